@@ -1,5 +1,5 @@
 ACLOCAL_AMFLAGS = -I m4
 
-SUBDIRS = src/lib
+SUBDIRS = src/lib bench/kit
 
 include_HEADERS = include/gpuring.h

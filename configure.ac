@@ -26,6 +26,7 @@ AC_SEARCH_LIBS([shm_open], [rt])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 GPURING_PYTHON
+GPURING_PROOF
 
 AC_CONFIG_FILES([Makefile src/lib/Makefile src/lib/gpuring.pc])
 AC_OUTPUT

@@ -1,0 +1,94 @@
+/* Streams, and host memory that kernels can reach. */
+#include "internal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CU_STREAM_NON_BLOCKING = 1,
+    CU_HOST_PORTABLE_MAPPED = 3, /* the same bits for allocating and for registering */
+    CUDA_ERROR_NOT_READY = 600,
+};
+
+static bool is_queue(const struct kit *kit, gpuring_stream stream)
+{
+    return kit->context && stream != GPURING_NO_STREAM;
+}
+
+int kit_stream_new(struct kit *kit, gpuring_stream *stream)
+{
+    *stream = GPURING_NO_STREAM;
+    return kit->context ? KIT_CALL(kit, cuStreamCreate, stream, CU_STREAM_NON_BLOCKING) : 0;
+}
+
+void kit_stream_free(struct kit *kit, gpuring_stream stream)
+{
+    if (stream && is_queue(kit, stream))
+        (void)KIT_TRY(kit, cuStreamDestroy_v2, stream);
+}
+
+int kit_stream_sync(struct kit *kit, gpuring_stream stream)
+{
+    return is_queue(kit, stream) ? KIT_CALL(kit, cuStreamSynchronize, stream) : 0;
+}
+
+int kit_stream_query(struct kit *kit, gpuring_stream stream)
+{
+    int result = is_queue(kit, stream) ? KIT_TRY(kit, cuStreamQuery, stream) : 0;
+
+    if (result == CUDA_ERROR_NOT_READY)
+        return kit_fail(EINPROGRESS, "the stream is busy");
+    return kit_result(kit, "cuStreamQuery", result);
+}
+
+int kit_words_new(struct kit *kit, size_t count, volatile uint64_t **words)
+{
+    size_t size = count * sizeof(uint64_t);
+    void *memory = NULL;
+
+    if (kit->context) {
+        int error = KIT_CALL(kit, cuMemHostAlloc, &memory, size, CU_HOST_PORTABLE_MAPPED);
+
+        if (error)
+            return error;
+    } else {
+        memory = malloc(size);
+    }
+    if (!memory)
+        return kit_fail(ENOMEM, "out of memory");
+    *words = memset(memory, 0, size);
+    return 0;
+}
+
+void kit_words_free(struct kit *kit, volatile uint64_t *words)
+{
+    if (!kit->context)
+        free((void *)words);
+    else if (words)
+        (void)KIT_TRY(kit, cuMemFreeHost, (void *)words);
+}
+
+int kit_register(struct kit *kit, void *host, size_t size, void **mapped)
+{
+    unsigned long long address = 0;
+    int error;
+
+    *mapped = host;
+    if (!kit->context)
+        return 0;
+    error = KIT_CALL(kit, cuMemHostRegister_v2, host, size, CU_HOST_PORTABLE_MAPPED);
+    if (error)
+        return error;
+    error = KIT_CALL(kit, cuMemHostGetDevicePointer_v2, &address, host, 0);
+    if (error)
+        kit_unregister(kit, host);
+    *mapped = (union kit_value){.number = address}.pointer;
+    return error;
+}
+
+void kit_unregister(struct kit *kit, void *host)
+{
+    if (kit->context)
+        (void)KIT_TRY(kit, cuMemHostUnregister, host);
+}
