@@ -1,0 +1,12 @@
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench/kit
+AM_CFLAGS = $(GPURING_CFLAGS)
+
+# -rpath makes libtool build a shared library, although it is never installed.
+noinst_LTLIBRARIES = libcuda.la
+libcuda_la_SOURCES = api.h calls.c context.c copy.c internal.h kernel.c linger.c memory.c \
+	order.c ranges.c stream.c test-driver.h
+# The prototypes are cuda.h's.
+libcuda_la_CFLAGS = $(AM_CFLAGS) -Wno-missing-prototypes
+libcuda_la_LIBADD = $(top_builddir)/bench/kit/libkit.la
+libcuda_la_LDFLAGS = -rpath /nonexistent -version-info 1 -Wl,-z,nodelete \
+	-export-symbols-regex '^(cu[A-Z]|test_driver_)'

@@ -1,0 +1,118 @@
+/* Ordering streams: events, and writing or waiting for a word. */
+#include "internal.h"
+
+#include <stdlib.h>
+
+/* An event is a place in a stream. */
+struct CUevent_st {
+    CUstream stream; /* NULL until it is recorded */
+    uint64_t count;
+};
+
+static CUresult create_event(CUevent *event)
+{
+    *event = calloc(1, sizeof(**event));
+    if (!*event)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    driver.counts[TEST_DRIVER_EVENTS][0]++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags)
+{
+    (void)flags;
+    return CALL(NEEDS_HEALTH, create_event(event));
+}
+
+static CUresult destroy_event(CUevent event)
+{
+    if (!event)
+        return CUDA_ERROR_INVALID_HANDLE;
+    free(event);
+    driver.counts[TEST_DRIVER_EVENTS][0]--;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy_v2(CUevent event)
+{
+    return CALL(NEEDS_CONTEXT | GIVES_BACK, destroy_event(event));
+}
+
+static CUresult record(CUevent event, CUstream handle)
+{
+    /* An empty task brings in what the legacy stream waits for. */
+    CUresult result = stream_submit_wait(handle, streams, 0);
+
+    if (!result)
+        result = stream_find(handle, &event->stream);
+    return result ? result : ANSWER(&event->count, event->stream->submitted);
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+    return CALL(NEEDS_HEALTH, record(event, stream));
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+    return CALL(NEEDS_HEALTH,
+                event->stream ? stream_await(event->stream, event->count) : CUDA_SUCCESS);
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+    (void)flags;
+    return CALL(NEEDS_HEALTH, event->stream
+                                  ? stream_submit_wait(stream, event->stream, event->count)
+                                  : CUDA_SUCCESS);
+}
+
+static bool step_write(struct task *task)
+{
+    __atomic_store_n((uint64_t *)task->operands[0].bytes, task->values[0].number, __ATOMIC_SEQ_CST);
+    return true;
+}
+
+static bool step_wait(struct task *task)
+{
+    uint64_t word = __atomic_load_n((uint64_t *)task->operands[0].bytes, __ATOMIC_SEQ_CST);
+    uint64_t value = task->values[0].number;
+
+    switch (task->values[1].number) {
+    case CU_STREAM_WAIT_VALUE_GEQ:
+        return (int64_t)(word - value) >= 0;
+    case CU_STREAM_WAIT_VALUE_EQ:
+        return word == value;
+    default:
+        return word & value;
+    }
+}
+
+static CUresult submit_word(CUstream stream, CUdeviceptr address, uint64_t value, unsigned flags,
+                            bool write)
+{
+    struct task task = {
+        .step = write ? step_write : step_wait,
+        .operands = {{.address = address, .size = sizeof(value), .write = write}},
+        .values = {{.number = value}, {.number = flags}},
+    };
+
+    if (!driver.stream_ops)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (flags > (write ? 0 : CU_STREAM_WAIT_VALUE_AND) || address % sizeof(value) ||
+        !range_usable(context_current(), address, sizeof(value), write))
+        return CUDA_ERROR_INVALID_VALUE;
+    return stream_submit(stream, &task);
+}
+
+CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr address, cuuint64_t value,
+                                 unsigned flags)
+{
+    return CALL(NEEDS_HEALTH, submit_word(stream, address, value, flags, true));
+}
+
+CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr address, cuuint64_t value,
+                                unsigned flags)
+{
+    return CALL(NEEDS_HEALTH, submit_word(stream, address, value, flags, false));
+}
