@@ -1,0 +1,260 @@
+/* What gpuringsrc makes of a ring. */
+#include "pipeline.h"
+
+#define FRAME (40 * GST_MSECOND)
+
+struct received {
+    uint8_t value;
+    int width;
+    GstClockTime time, running_time;
+    gboolean discont;
+};
+
+static struct received receive(GstElement *pipeline)
+{
+    GstSample *sample = pull(pipeline);
+    GstBuffer *buffer = gst_sample_get_buffer(sample);
+    struct received got = {.time = GST_BUFFER_PTS(buffer),
+                           .discont = GST_BUFFER_IS_DISCONT(buffer)};
+
+    got.running_time =
+        gst_segment_to_running_time(gst_sample_get_segment(sample), GST_FORMAT_TIME, got.time);
+    gst_structure_get_int(gst_caps_get_structure(gst_sample_get_caps(sample), 0), "width",
+                          &got.width);
+    ck_assert_int_eq(GST_BUFFER_DURATION(buffer), FRAME);
+    ck_assert_int_eq(gst_buffer_get_size(buffer), got.width * got.width);
+    gst_buffer_extract(buffer, gst_buffer_get_size(buffer) - 1, &got.value, 1);
+    gst_sample_unref(sample);
+    return got;
+}
+
+struct writing {
+    struct gpuring *ring;
+    struct gpuring_producer *producer;
+    GstElement *pipeline;
+};
+
+static struct writing start_writing(const char *description)
+{
+    struct writing writing = {.pipeline = play(description), .ring = create_ring(4096, 10)};
+
+    writing.producer = new_producer(writing.ring, 1);
+    return writing;
+}
+
+static void stop_writing(struct writing *writing)
+{
+    if (writing->pipeline)
+        finish(writing->pipeline);
+    gpuring_producer_free(writing->producer);
+    gpuring_close(writing->ring);
+}
+
+START_TEST(source_times_are_kept_and_run_from_zero)
+{
+    static const struct {
+        int64_t time, running_time;
+        gboolean discont;
+    } frames[] = {
+        {900 * GST_SECOND, 0, TRUE},
+        {901 * GST_SECOND, GST_SECOND, FALSE},
+        {5 * GST_SECOND, GST_SECOND + FRAME, TRUE},
+        {7 * GST_SECOND, 3 * GST_SECOND + FRAME, FALSE},
+    };
+    struct writing writing = start_writing(SRC APPSINK);
+
+    for (size_t n = 0; n < G_N_ELEMENTS(frames); n++) {
+        publish_gray(writing.producer, n, frames[n].time);
+        struct received got = receive(writing.pipeline);
+        ck_assert_int_eq(got.value, n);
+        ck_assert_int_eq(got.time, frames[n].time);
+        ck_assert_int_eq(got.running_time, frames[n].running_time);
+        ck_assert_int_eq(got.discont, frames[n].discont);
+    }
+    g_clear_pointer(&writing.producer, gpuring_producer_free);
+    expect_eos(writing.pipeline);
+    ck_assert_int_eq(status_of(writing.ring).consumers, 0);
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(frames_with_no_time_follow_the_rate_and_a_drop_is_marked)
+{
+    struct writing writing = start_writing(SRC APPSINK);
+
+    for (int n = 0; n < 4; n++) {
+        if (n == 2)
+            OK(gpuring_producer_drop(writing.producer));
+        publish_gray(writing.producer, n, GPURING_NO_TIME);
+        struct received got = receive(writing.pipeline);
+        ck_assert_int_eq(got.running_time, n * FRAME);
+        ck_assert_int_eq(got.discont, n == 0 || n == 2);
+    }
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(a_live_source_uses_the_pipelines_clock)
+{
+    struct writing writing = start_writing(SRC "is-live=true " APPSINK);
+
+    publish_gray(writing.producer, 1, 900 * GST_SECOND);
+    receive(writing.pipeline);
+    g_usleep(100000);
+    publish_gray(writing.producer, 2, 0);
+    struct received got = receive(writing.pipeline);
+    ck_assert_int_ge(got.running_time, 90 * GST_MSECOND);
+    ck_assert_int_lt(got.running_time, PATIENCE);
+    stop_writing(&writing);
+}
+END_TEST
+
+static GstPadProbeReturn offer_video_meta(GstPad *pad G_GNUC_UNUSED, GstPadProbeInfo *info,
+                                          void *context G_GNUC_UNUSED)
+{
+    if (GST_QUERY_TYPE(info->data) != GST_QUERY_ALLOCATION)
+        return GST_PAD_PROBE_OK;
+    gst_query_add_allocation_meta(info->data, GST_VIDEO_META_API_TYPE, NULL);
+    return GST_PAD_PROBE_HANDLED;
+}
+
+START_TEST(padded_slots_come_out_with_default_strides)
+{
+    struct writing writing = start_writing(SRC APPSINK);
+    GstElement *src = gst_bin_get_by_name(GST_BIN(writing.pipeline), "src");
+    struct gpuring_frame *frame;
+
+    if (_i)
+        gst_pad_add_probe(src->srcpads->data, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, offer_video_meta,
+                          NULL, NULL);
+    OK(gpuring_reserve(writing.producer, PATIENCE, &frame));
+    OK(gpuring_desc_image(&frame->desc, GPURING_RGB24, 1, 3, 64));
+    for (int i = 0; i < 3 * 64; i++)
+        ((uint8_t *)frame->data)[i] = i;
+    OK(gpuring_publish(frame, NULL));
+
+    GstSample *sample = pull(writing.pipeline);
+    for (int row = 0; row < 3; row++) {
+        const uint8_t expected[] = {64 * row, 64 * row + 1, 64 * row + 2};
+        ck_assert_int_eq(gst_buffer_memcmp(gst_sample_get_buffer(sample), 4 * row, expected, 3), 0);
+    }
+    gst_sample_unref(sample);
+    gst_object_unref(src);
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(caps_follow_the_sink_to_smaller_and_larger_frames)
+{
+    static const int widths[] = {64, 8, 128, 128, 16, 512};
+    GstElement *reader = play(SRC APPSINK);
+    GstElement *writer = play("appsrc name=in format=time ! " SINK "wait-consumers=1");
+
+    for (size_t n = 0; n < G_N_ELEMENTS(widths); n++) {
+        char *caps = g_strdup_printf("video/x-raw,format=GRAY8,width=%d,height=%d,framerate=25/1",
+                                     widths[n], widths[n]);
+        GstBuffer *buffer = gst_buffer_new_allocate(NULL, widths[n] * widths[n], NULL);
+
+        gst_buffer_memset(buffer, 0, n, widths[n] * widths[n]);
+        GST_BUFFER_PTS(buffer) = n * FRAME;
+        push(writer, caps, buffer);
+        g_free(caps);
+    }
+    push(writer, NULL, NULL);
+    for (size_t n = 0; n < G_N_ELEMENTS(widths); n++) {
+        struct received got = receive(reader);
+        ck_assert_int_eq(got.value, n);
+        ck_assert_int_eq(got.width, widths[n]);
+        ck_assert_int_eq(got.running_time, n * FRAME);
+    }
+    expect_eos(reader);
+    finish(writer);
+    finish(reader);
+}
+END_TEST
+
+START_TEST(keep_waiting_carries_on_with_the_next_producer)
+{
+    struct writing writing = start_writing(SRC "keep-waiting=true " APPSINK);
+
+    for (int n = 0; n < 3; n++) {
+        publish_gray(writing.producer, n, (9 - n) * GST_SECOND);
+        gpuring_producer_free(writing.producer);
+        struct received got = receive(writing.pipeline);
+        ck_assert_int_eq(got.value, n);
+        ck_assert_int_eq(got.running_time, n * FRAME);
+        g_usleep(50000); /* lets the source see the end of the stream */
+        writing.producer = new_producer(writing.ring, 1);
+    }
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(a_stuck_lossy_or_latest_reader_slows_nobody)
+{
+    struct writing writing = start_writing(_i ? SRC "role=lossy " APPSINK "max-buffers=1"
+                                              : SRC "role=latest " APPSINK "max-buffers=1");
+    int count = 1;
+
+    for (int n = 1; n <= 100; n++)
+        publish_gray(writing.producer, n, n * FRAME);
+    while (receive(writing.pipeline).value != 100)
+        count++;
+    ck_assert_int_le(count, _i ? 13 : 4);
+    ck_assert_int_ge(count, _i ? 8 : 1);
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(newest_starts_with_a_frame_published_earlier)
+{
+    struct writing writing = {.ring = create_ring(4096, 10)};
+
+    writing.producer = new_producer(writing.ring, 0);
+    publish_gray(writing.producer, 1, 0);
+    publish_gray(writing.producer, 2, FRAME);
+    writing.pipeline = play(SRC "newest=true " APPSINK);
+    ck_assert_int_eq(receive(writing.pipeline).value, 2);
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(frames_that_gstreamer_cannot_describe_are_named)
+{
+    struct writing writing = start_writing(SRC APPSINK);
+    struct gpuring_frame *frame;
+
+    OK(gpuring_reserve(writing.producer, PATIENCE, &frame));
+    if (_i)
+        OK(gpuring_desc_image(&frame->desc, GPURING_YUV420P9, 8, 8, 0));
+    OK(gpuring_publish(frame, NULL));
+    expect_error(g_steal_pointer(&writing.pipeline), _i ? "8x8 yuv420p9" : "not images");
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(bad_settings_are_named)
+{
+    expect_error(play("gpuringsrc ! fakesink"), "\"ring\"");
+    expect_error(play("gpuringsrc ring=a/b ! fakesink"), "slash");
+    expect_error(play(SRC "role=worker ! fakesink"), "\"group\"");
+    expect_error(play(SRC "group=g ! fakesink"), "role=worker");
+}
+END_TEST
+
+TCase *src_tests(void)
+{
+    TCase *tests = tcase_create("src");
+
+    tcase_add_test(tests, source_times_are_kept_and_run_from_zero);
+    tcase_add_test(tests, frames_with_no_time_follow_the_rate_and_a_drop_is_marked);
+    tcase_add_test(tests, a_live_source_uses_the_pipelines_clock);
+    tcase_add_loop_test(tests, padded_slots_come_out_with_default_strides, 0, 2);
+    tcase_add_test(tests, caps_follow_the_sink_to_smaller_and_larger_frames);
+    tcase_add_test(tests, keep_waiting_carries_on_with_the_next_producer);
+    tcase_add_loop_test(tests, a_stuck_lossy_or_latest_reader_slows_nobody, 0, 2);
+    tcase_add_test(tests, newest_starts_with_a_frame_published_earlier);
+    tcase_add_loop_test(tests, frames_that_gstreamer_cannot_describe_are_named, 0, 2);
+    tcase_add_test(tests, bad_settings_are_named);
+    return tests;
+}
