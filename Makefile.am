@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
-SUBDIRS = src/lib bench/kit tests/driver src/gstreamer
-SUBDIRS += doc tests/gstreamer tests/shipping
+SUBDIRS = src/lib bench/kit tests/driver src/gstreamer bench
+SUBDIRS += doc tests/gstreamer tests/bench tests/shipping
 
 include_HEADERS = include/gpuring.h
 

@@ -1,0 +1,266 @@
+"""gpuring-bench works and tells the truth. Nothing here asserts on speed."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+BUILD = Path(os.environ["BUILD"])
+SCRIPTS = Path(__file__).resolve().parents[2] / "bench"
+BENCH = BUILD / "bench/gpuring-bench"
+TEST_DRIVER = {
+    "LD_LIBRARY_PATH": str(BUILD / "tests/driver/.libs"),
+    "LD_PRELOAD": str(BUILD / "tests/bench/.libs/kernels.so"),
+}
+NO_GPU = TEST_DRIVER | {"TEST_DRIVER_GPUS": "0"}
+RING = ["gpuring", "gpuring-early", "gpuring-spin"]
+RIVALS = [
+    "floor",
+    "write-value",
+    "write-wake",
+    "stream-sync",
+    "host-copy",
+    "one-process",
+]
+ON_BOTH = {
+    "latency",
+    "throughput",
+    "fanout",
+    "size",
+    "cpu",
+    "idle",
+    "attach",
+    "slots",
+    "soak",
+}
+ON_DEVICE = ON_BOTH | {"upload", "busy", "jitter", "switches"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def rings(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        directory = tmp_path_factory.mktemp("rings")
+        patch.setenv("GPURING_DIR", str(directory))
+        patch.setenv("PATH", str(BUILD / "src/cli"), prepend=os.pathsep)
+        yield directory
+
+
+def run(*command, env=None, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    environment = os.environ | (env or {})
+    return subprocess.run(
+        command, env=environment, text=True, timeout=300, check=False, **options
+    )
+
+
+def only(*methods):
+    return [f"--method={method}" for method in methods]
+
+
+def measure(*arguments, env=None, status=0):
+    done = run(BENCH, "--quick", "--json", *arguments, env=env)
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+def methods(entries, scenario):
+    return [entry["method"] for entry in entries if entry["scenario"] == scenario]
+
+
+@pytest.fixture(scope="module")
+def host():
+    return measure("--memory=host", "all")
+
+
+@pytest.fixture(scope="module")
+def device():
+    """Everything but ipc-event, whose calls the test driver lacks."""
+    chosen = only(*RING, *RIVALS, "gpuring-send", "gpuring-kernel")
+    return measure("--memory=device", *chosen, "all", env=TEST_DRIVER)
+
+
+def test_every_host_scenario_runs(host):
+    assert host["machine"]["memory"] == "host"
+    assert host["machine"]["mps"] is False
+    assert {entry["scenario"] for entry in host["results"] + host["skipped"]} == ON_BOTH
+    assert {"gpuring", "gpuring-sleep", "floor", "socket"} <= set(
+        methods(host["results"], "latency")
+    )
+
+
+def test_iceoryx_runs(host):
+    for entry in host["skipped"]:
+        if entry["method"] == "iceoryx":
+            pytest.skip(entry["reason"])
+    assert "iceoryx" in methods(host["results"], "latency")
+
+
+def test_every_device_scenario_runs(device):
+    assert device["machine"]["gpu"] == "Test GPU 0"
+    assert {entry["scenario"] for entry in device["results"]} == ON_DEVICE
+    assert methods(device["results"], "latency") == RING + RIVALS
+    assert methods(device["results"], "switches") == [
+        "gpuring",
+        "gpuring-send",
+        "gpuring-kernel",
+    ]
+
+
+@pytest.mark.parametrize("memory", ["host", "device"])
+def test_figures_are_consistent(memory, request):
+    streamed = [
+        row for row in request.getfixturevalue(memory)["results"] if "drops" in row
+    ]
+    assert streamed
+    for row in streamed:
+        assert 0 < row["p50_us"] <= row["p99_us"] <= row["p999_us"] <= row["max_us"], (
+            row
+        )
+        assert row["frames"] >= 5 and row["drops"] == 0, row
+        if row["period_us"]:
+            assert row["result_p50_us"] >= row["p50_us"], row
+
+
+def test_every_scenario_runs_on_a_real_gpu():
+    done = run(BENCH, "--quick", "--json", "--memory=device", "all")
+    if not done.stdout:
+        pytest.skip(done.stderr.strip())
+    assert done.returncode == 0, done.stderr
+    assert "ipc-event" in methods(json.loads(done.stdout)["results"], "latency")
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("corrupt", "1 frames arrived with wrong bytes"), ("crash", "")],
+)
+def test_a_fault_gives_no_figure_and_the_run_goes_on(fault, reason):
+    env = TEST_DRIVER | {"BENCH_FAULT": fault}
+    report = measure(*only("gpuring", "floor"), "latency", "attach", env=env, status=1)
+    assert methods(report["failed"], "latency") == ["gpuring", "floor"]
+    assert all(reason in entry["reason"] for entry in report["failed"])
+    assert [row["scenario"] for row in report["results"]] == ["attach"]
+
+
+def test_a_missing_driver_call_is_named():
+    report = measure(*only("ipc-event"), "latency", env=TEST_DRIVER, status=1)
+    assert "cuIpcGetMemHandle" in report["failed"][0]["reason"]
+
+
+@pytest.mark.parametrize(("knob", "words"), [({}, "MPS off"), ({"TEST_DRIVER_MPS": "1"}, "MPS on")])
+def test_the_table_says_whether_mps_is_on(knob, words):
+    env = TEST_DRIVER | knob
+    lines = run(
+        BENCH, "--quick", *only("gpuring"), "latency", env=env
+    ).stdout.splitlines()
+    assert words in lines[0]
+    heading, row = lines[-2].split(), lines[-1].split()
+    assert heading[:5] == ["method", "p50", "p99", "p99.9", "max"]
+    assert row[0] == "gpuring" and len(row) == len(heading)
+
+
+def test_without_a_gpu_auto_says_so_and_device_fails():
+    done = run(BENCH, "--quick", "--json", "attach", "upload", env=NO_GPU)
+    assert done.returncode == 0 and "using host memory" in done.stderr
+    assert methods(json.loads(done.stdout)["skipped"], "upload") == ["all"]
+    done = run(BENCH, "--memory=device", env=NO_GPU)
+    assert (done.returncode, done.stdout) == (1, "") and done.stderr
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "--rounds=0",
+        "--rounds=1001",
+        "--rounds=2x",
+        "--rounds",
+        "--memory=x",
+        "--method=x",
+        "-x",
+        "x",
+    ],
+)
+def test_bad_usage_is_named(argument):
+    done = run(BENCH, argument)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert f"'{argument.split('=')[-1]}'" in done.stderr
+
+
+def test_a_full_disk_is_an_error():
+    with open("/dev/full", "w") as full:
+        done = run(BENCH, "--quick", "--memory=host", "attach", stdout=full)
+    assert done.returncode == 1 and "cannot write" in done.stderr
+
+
+def test_a_signal_ends_every_worker(rings):
+    command = [
+        BENCH,
+        "--memory=host",
+        "--rounds=1000",
+        *only("gpuring-sleep"),
+        "latency",
+    ]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as bench:
+        deadline = time.monotonic() + 60
+        while (
+            not any(path.is_socket() for path in rings.rglob("*"))
+            and time.monotonic() < deadline
+        ):
+            time.sleep(0.01)
+        bench.terminate()
+        bench.communicate(timeout=60)  # every worker holds stderr open
+    assert bench.returncode == -signal.SIGTERM
+
+
+def script(name, tmp_path, *reports, options=()):
+    paths = [tmp_path / f"{index}.json" for index in range(len(reports))]
+    for path, report in zip(paths, reports, strict=True):
+        path.write_text(json.dumps(report))
+    return run(sys.executable, "-B", SCRIPTS / name, *paths, *options)
+
+
+def test_every_target_is_measured(device, tmp_path):
+    done = script("targets.py", tmp_path, device)
+    assert done.returncode == 0 and "not run" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("gap", "line"), [(109, "1.09 | holds"), (111, "1.11 | **missed**")]
+)
+def test_a_target_is_judged(gap, line, tmp_path):
+    report = {
+        "machine": {"memory": "device", "gpu": "G", "mps": False},
+        "results": [
+            {"scenario": "latency", "method": method, "p50_us": median, "p99_us": 200}
+            for method, median in [("gpuring", gap), ("floor", 100)]
+        ],
+    }
+    assert line in script("targets.py", tmp_path, report).stdout
+
+
+def test_other_json_is_refused(tmp_path):
+    done = script("targets.py", tmp_path, {"results": []})
+    assert done.returncode == 1 and "not the output of gpuring-bench" in done.stderr
+
+
+def test_charts_are_drawn(device, host, tmp_path):
+    pytest.importorskip("matplotlib")
+    done = script(
+        "chart.py", tmp_path, device, host, options=["-o", tmp_path / "charts"]
+    )
+    assert done.returncode == 0, done.stderr
+    assert len(done.stdout.split()) == 6
+    words = set(ElementTree.parse(tmp_path / "charts/latency.svg").getroot().itertext())
+    assert {
+        "Host memory",
+        "Test GPU 0, without MPS",
+        "gpuring-early",
+        "socket",
+    } <= words
