@@ -10,3 +10,14 @@ libcuda_la_CFLAGS = $(AM_CFLAGS) -Wno-missing-prototypes
 libcuda_la_LIBADD = $(top_builddir)/bench/kit/libkit.la
 libcuda_la_LDFLAGS = -rpath /nonexistent -version-info 1 -Wl,-z,nodelete \
 	-export-symbols-regex '^(cu[A-Z]|test_driver_)'
+
+TESTS =
+if HAVE_CHECK
+check_PROGRAMS = test-driver
+test_driver_SOURCES = suites.h test-behaviour.c test-knobs.c test-main.c
+test_driver_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS) -Wno-strict-prototypes
+test_driver_LDADD = $(top_builddir)/bench/kit/libkit.la $(CHECK_LIBS)
+TESTS += on-test-driver.sh on-gpu.sh
+endif
+
+EXTRA_DIST = on-gpu.sh on-test-driver.sh

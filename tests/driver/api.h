@@ -1,4 +1,4 @@
-/* The part of cuda.h that the test driver needs. test-declarations.sh also compiles the driver
+/* The part of cuda.h that the test driver needs. declarations.sh also compiles the driver
  * against the real header, which checks every function's parameters. */
 #ifndef TEST_DRIVER_API_H
 #define TEST_DRIVER_API_H

@@ -1,0 +1,3 @@
+#!/bin/sh
+# Skips where there is no GPU.
+exec ./test-driver
