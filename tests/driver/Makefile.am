@@ -1,4 +1,4 @@
-AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench/kit
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench/kit -I$(top_srcdir)/src/lib
 AM_CFLAGS = $(GPURING_CFLAGS)
 
 # -rpath makes libtool build a shared library, although it is never installed.
@@ -11,7 +11,8 @@ libcuda_la_LIBADD = $(top_builddir)/bench/kit/libkit.la
 libcuda_la_LDFLAGS = -rpath /nonexistent -version-info 1 -Wl,-z,nodelete \
 	-export-symbols-regex '^(cu[A-Z]|test_driver_)'
 
-TESTS =
+AM_TESTS_ENVIRONMENT = export CC="$(CC)" top_srcdir="$(top_srcdir)";
+TESTS = declarations.sh
 if HAVE_CHECK
 check_PROGRAMS = test-driver
 test_driver_SOURCES = suites.h test-behaviour.c test-knobs.c test-main.c
@@ -20,4 +21,4 @@ test_driver_LDADD = $(top_builddir)/bench/kit/libkit.la $(CHECK_LIBS)
 TESTS += on-test-driver.sh on-gpu.sh
 endif
 
-EXTRA_DIST = on-gpu.sh on-test-driver.sh
+EXTRA_DIST = against-cuda-h.c declarations.sh on-gpu.sh on-test-driver.sh

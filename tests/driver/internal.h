@@ -54,11 +54,17 @@ bool start_thread(void *(*run)(void *), void *argument);
 
 /* == context.c == */
 
+/* How many tasks of each stream must have completed. */
+struct milestone {
+    uint64_t counts[MAX_STREAMS];
+};
+
 struct CUctx_st {
     bool live;
     int gpu, device, retains;
     _Atomic CUresult fault;
     CUstream legacy, per_thread;
+    struct milestone barrier; /* all later work waits for it */
 };
 
 CUcontext context_current(void);
@@ -138,6 +144,7 @@ struct task {
     };
     CUfunction function;
     CUstream stream, awaited;
+    void (*callback)(void *argument);
     void *staging;
     uint64_t start_ns; /* 0 until it starts */
     bool once;         /* repeating a half-done step would change the result */

@@ -160,3 +160,17 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     return CALL(NEEDS_HEALTH,
                 valid && !extra ? launch(function, stream, arguments) : CUDA_ERROR_INVALID_VALUE);
 }
+
+static bool step_callback(struct task *task)
+{
+    task->callback(task->values[0].pointer);
+    return true;
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, void (*callback)(void *), void *argument)
+{
+    struct task task = {
+        .step = step_callback, .callback = callback, .values = {{.pointer = argument}}};
+
+    return CALL(NEEDS_HEALTH, stream_submit(stream, &task));
+}

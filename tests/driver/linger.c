@@ -38,7 +38,7 @@ static void step_orphan(CUstream stream)
     struct task *task;
 
     while ((task = stream->head) && !stream->context->fault) {
-        if (task->once && task->start_ns)
+        if (task->callback || (task->once && task->start_ns))
             return;
         if ((!task->start_ns && !task_start(task)) || !task->step(task))
             return;

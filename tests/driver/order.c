@@ -3,10 +3,8 @@
 
 #include <stdlib.h>
 
-/* An event is a place in a stream. */
 struct CUevent_st {
-    CUstream stream; /* NULL until it is recorded */
-    uint64_t count;
+    struct milestone milestone;
 };
 
 static CUresult create_event(CUevent *event)
@@ -40,12 +38,16 @@ CUresult cuEventDestroy_v2(CUevent event)
 
 static CUresult record(CUevent event, CUstream handle)
 {
-    /* An empty task brings in what the legacy stream waits for. */
+    /* An empty task brings in what the stream waits for implicitly. */
     CUresult result = stream_submit_wait(handle, streams, 0);
+    CUstream stream = NULL;
 
     if (!result)
-        result = stream_find(handle, &event->stream);
-    return result ? result : ANSWER(&event->count, event->stream->submitted);
+        result = stream_find(handle, &stream);
+    if (result)
+        return result;
+    event->milestone = (struct milestone){{0}};
+    return ANSWER(&event->milestone.counts[stream - streams], stream->submitted);
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
@@ -53,18 +55,55 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     return CALL(NEEDS_HEALTH, record(event, stream));
 }
 
+static CUresult record_context(CUcontext context, CUevent event)
+{
+    for (int i = 0; i < MAX_STREAMS; i++) {
+        if (streams[i].context == context && streams[i].capturing)
+            return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+        event->milestone.counts[i] = streams[i].context == context ? streams[i].submitted : 0;
+    }
+    return context->fault;
+}
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
+{
+    return CALL(NEEDS_INIT, record_context(context, event));
+}
+
+static CUresult raise_barrier(CUcontext context, CUevent event)
+{
+    for (int i = 0; i < MAX_STREAMS; i++)
+        if (context->barrier.counts[i] < event->milestone.counts[i])
+            context->barrier.counts[i] = event->milestone.counts[i];
+    return context->fault;
+}
+
+CUresult cuCtxWaitEvent(CUcontext context, CUevent event)
+{
+    return CALL(NEEDS_INIT, raise_barrier(context, event));
+}
+
+/* With a NULL stream, the caller itself waits. */
+static CUresult await_event(const CUstream *stream, struct milestone milestone)
+{
+    CUresult result = CUDA_SUCCESS;
+
+    for (int i = 0; !result && i < MAX_STREAMS; i++)
+        if (milestone.counts[i] > streams[i].completed)
+            result = stream ? stream_submit_wait(*stream, &streams[i], milestone.counts[i])
+                            : stream_await(&streams[i], milestone.counts[i]);
+    return result;
+}
+
 CUresult cuEventSynchronize(CUevent event)
 {
-    return CALL(NEEDS_HEALTH,
-                event->stream ? stream_await(event->stream, event->count) : CUDA_SUCCESS);
+    return CALL(NEEDS_HEALTH, await_event(NULL, event->milestone));
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
 {
     (void)flags;
-    return CALL(NEEDS_HEALTH, event->stream
-                                  ? stream_submit_wait(stream, event->stream, event->count)
-                                  : CUDA_SUCCESS);
+    return CALL(NEEDS_HEALTH, await_event(&stream, event->milestone));
 }
 
 static bool step_write(struct task *task)

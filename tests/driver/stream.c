@@ -178,12 +178,17 @@ CUresult stream_submit(CUstream handle, const struct task *task)
         free(task->staging);
         return result;
     }
-    for (CUstream other = streams; other < streams + MAX_STREAMS; other++)
-        if (other->head && implicitly_ordered(stream, other)) {
-            struct task wait = wait_task(other, other->submitted);
+    for (CUstream other = streams; other < streams + MAX_STREAMS; other++) {
+        uint64_t count = stream->context->barrier.counts[other - streams];
+
+        if (other->head && implicitly_ordered(stream, other))
+            count = other->submitted;
+        if (count > other->completed) {
+            struct task wait = wait_task(other, count);
 
             append(stream, &wait);
         }
+    }
     append(stream, task);
     pthread_cond_signal(&stream->queued);
     return CUDA_SUCCESS;
@@ -322,4 +327,12 @@ static CUresult is_capturing(CUstream handle, CUstreamCaptureStatus *status)
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 {
     return CALL(NEEDS_HEALTH, is_capturing(stream, status));
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
+{
+    static _Thread_local CUstreamCaptureMode current;
+    CUstreamCaptureMode wanted = *mode;
+
+    return CALL(NEEDS_INIT | GIVES_BACK, (*mode = current, ANSWER(&current, wanted)));
 }

@@ -126,6 +126,26 @@ START_TEST(the_legacy_stream_and_events_order_work)
 }
 END_TEST
 
+START_TEST(events_can_cover_a_whole_context)
+{
+    gpuring_stream later;
+    CUevent event;
+
+    ck_assert(!kit_stream_new(kit, &later));
+    ck_assert(!DRIVER(cuEventCreate, &event, 0));
+    ck_assert(!kit_gate(kit, stream, &words[0]));
+    ck_assert(!DRIVER(cuCtxRecordEvent, kit_context(kit), event));
+    ck_assert(!(_i ? DRIVER(cuCtxWaitEvent, kit_context(kit), event)
+                   : DRIVER(cuStreamWaitEvent, later, event, 0)));
+    ck_assert(!kit_stamp(kit, later, &words[1]));
+    usleep(20000);
+    ck_assert(!words[1]);
+    words[0] = 1;
+    ck_assert(!kit_stream_sync(kit, later) && !DRIVER(cuEventDestroy_v2, event));
+    ck_assert(words[1]);
+}
+END_TEST
+
 START_TEST(memory_maps_whole_and_exports_once)
 {
     CUmemGenericAllocationHandle handle = create(SIZE), imported;
@@ -217,6 +237,7 @@ TCase *behaviour_cases(void)
     tcase_add_test(cases, timed_kernels_take_their_time);
     tcase_add_test(cases, a_gate_holds_only_its_own_stream);
     tcase_add_test(cases, the_legacy_stream_and_events_order_work);
+    tcase_add_loop_test(cases, events_can_cover_a_whole_context, 0, 2);
     tcase_add_test(cases, memory_maps_whole_and_exports_once);
     tcase_add_loop_test(cases, a_fault_ruins_the_context, 0, 2);
     tcase_add_test(cases, host_memory_registers_once);
