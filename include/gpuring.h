@@ -40,6 +40,10 @@ typedef struct CUstream_st *gpuring_stream;
 
 #define GPURING_NO_STREAM ((gpuring_stream)(intptr_t)-1)
 
+/* Every stream of the ring's context, for callers that cannot tell which ones used a frame. Not
+ * for copies or early acquire. With a driver older than CUDA 12.5, it waits for the context. */
+#define GPURING_ALL_STREAMS ((gpuring_stream)(intptr_t)-2)
+
 /* The cause and remedy of this thread's last failure, as one line of printable text. It stays
  * valid until the thread's next failing call. */
 const char *gpuring_error(void);
@@ -129,7 +133,7 @@ struct gpuring_image {
     uint8_t range;                       /* enum gpuring_range */
     uint8_t siting;                      /* enum gpuring_siting */
     uint8_t matrix, primaries, transfer; /* ITU-T H.273 codes, except that 0 is unknown */
-    uint8_t reserved[66];
+    uint8_t reserved[82];
 };
 
 /* The values are DLPack's type codes. */
@@ -229,7 +233,7 @@ struct gpuring_options {
  * stages and Unix group, slots and metadata at least as large, and the same slot count and GPU
  * where the options give them. Otherwise it gives -EEXIST.
  *
- * A name has 1 to 200 bytes, with no slash or control character. Processes meet in the
+ * A name is 1 to 200 bytes of UTF-8, with no slash or control character. Processes meet in the
  * directory $GPURING_DIR (default /dev/shm). A device ring binds the current CUDA context if
  * that is on the ring's GPU, else that GPU's primary context. There is no fallback to host
  * memory: without a usable GPU the call gives -ENODEV. */
@@ -317,7 +321,7 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
  * work behind them. When the last producer leaves, the stream ends. producer may be NULL. */
 void gpuring_producer_free(struct gpuring_producer *producer);
 
-/* Borrows the oldest free slot. It gives -ETIMEDOUT (the message names the member waited for),
+/* Borrows the oldest free slot. It gives -ETIMEDOUT (if it waited, the message names for whom),
  * -ENOBUFS at the hold limit, -ESTALE when the ring was replaced, -ECANCELED when interrupted,
  * or -EIO once this process's CUDA context has failed. */
 int gpuring_reserve(struct gpuring_producer *producer, int64_t timeout_ns,
@@ -470,7 +474,8 @@ struct gpuring_member_info {
     uint32_t holds, max_holds;
     uint32_t reserved;
     /* A consumer's range of sequence numbers: received + skipped + lost = next - first. Workers
-     * and stages show their group's totals, where the frames that a dead one held are lost. */
+     * and stages show their group's totals, where the frames that a dead one held are lost. When
+     * a group forms again, first grows by the frames published while it had no member. */
     uint64_t first, next, received, skipped, lost;
     uint64_t published, dropped; /* by a producer */
     char process[16];

@@ -1,0 +1,174 @@
+/* Copies between a frame and the caller's memory. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "format.h"
+#include "loan.h"
+#include "record.h"
+
+/* Rows of bytes that lie differently in the slot and outside it. */
+struct block {
+    uint64_t slot_offset, slot_pitch, outer_offset, outer_pitch;
+    uint64_t row_size, rows;
+};
+
+struct plan {
+    struct block blocks[GPURING_MAX_PLANES];
+    int count;
+    uint64_t outer_size;
+};
+
+/* Few, large copies: a small upload runs on the compute engine, and costs a context switch. */
+static void add_block(struct plan *plan, struct block block)
+{
+    uint64_t end = block.outer_offset + block.outer_pitch * (block.rows - 1) + block.row_size;
+
+    plan->outer_size = end > plan->outer_size ? end : plan->outer_size;
+    if (block.slot_pitch == block.row_size && block.outer_pitch == block.row_size) {
+        block.row_size *= block.rows;
+        block.rows = 1;
+    }
+    struct block *last = &plan->blocks[plan->count ? plan->count - 1 : 0];
+    if (plan->count && last->rows == 1 && block.rows == 1 &&
+        last->slot_offset + last->row_size == block.slot_offset &&
+        last->outer_offset + last->row_size == block.outer_offset)
+        last->row_size += block.row_size;
+    else if (block.row_size)
+        plan->blocks[plan->count++] = block;
+}
+
+static int plan_image(struct plan *plan, const struct gpuring_image *image,
+                      const struct gpuring_image *layout)
+{
+    struct gpuring_desc outer = {.content = GPURING_IMAGE, .image = *image};
+
+    if (layout) {
+        memcpy(outer.image.offset, layout->offset, sizeof layout->offset);
+        memcpy(outer.image.pitch, layout->pitch, sizeof layout->pitch);
+        if (layout->format != image->format || layout->width != image->width ||
+            layout->height != image->height)
+            return gr_fail(EINVAL, "the layout's format or size is not the frame's");
+    }
+    if (layout ? gpuring_desc_size(&outer) < 0
+               : gpuring_desc_image(&outer, image->format, image->width, image->height, 0) < 0)
+        return -EINVAL;
+    for (uint32_t i = 0; i < image->planes; i++) {
+        struct gpuring_plane plane = gr_format_plane(image, i);
+        add_block(plan, (struct block){image->offset[i], image->pitch[i], outer.image.offset[i],
+                                       outer.image.pitch[i], plane.row_size, plane.rows});
+    }
+    return 0;
+}
+
+static int plan_copy(struct plan *plan, const struct gpuring_frame *frame,
+                     const struct gr_shape *shape, const struct gpuring_image *layout)
+{
+    int64_t used = gr_record_check(frame, shape);
+
+    if (used < 0)
+        return (int)used;
+    if (frame->desc.content == GPURING_IMAGE)
+        return plan_image(plan, &frame->desc.image, layout);
+    if (layout)
+        return gr_fail(EINVAL, "a layout is only for images: describe the frame first");
+    add_block(plan, (struct block){.row_size = used, .rows = 1});
+    return 0;
+}
+
+static int copy_block(const struct block *block, char *slot, char *outer, bool inward,
+                      const struct gr_gpu *gpu, cu_stream stream)
+{
+    slot += block->slot_offset;
+    outer += block->outer_offset;
+    char *source = inward ? outer : slot, *target = inward ? slot : outer;
+    size_t source_pitch = inward ? block->outer_pitch : block->slot_pitch;
+    size_t target_pitch = inward ? block->slot_pitch : block->outer_pitch;
+
+    if (!gpu->context) {
+        for (uint64_t row = 0; row < block->rows; row++)
+            memmove(target + row * target_pitch, source + row * source_pitch, block->row_size);
+        return 0;
+    }
+    if (block->rows == 1)
+        return GR_CU(cuMemcpyAsync, (uintptr_t)target, (uintptr_t)source, block->row_size, stream);
+    const struct cu_copy copy = {
+        .source = {.memory_type = CU_UNIFIED, .device = (uintptr_t)source, .pitch = source_pitch},
+        .target = {.memory_type = CU_UNIFIED, .device = (uintptr_t)target, .pitch = target_pitch},
+        .width = block->row_size,
+        .height = block->rows,
+    };
+    return GR_CU(cuMemcpy2DAsync, &copy, stream);
+}
+
+static int run_plan(const struct plan *plan, const struct gr_loan *loan, char *outer, bool inward,
+                    gpuring_stream stream)
+{
+    const struct gr_member *member = loan->member;
+    const struct gr_gpu *gpu = &member->ring->gpu;
+    char *slot = member->base + loan->take.slot * member->control->shape.slot_stride;
+    bool at_once = stream == GPURING_NO_STREAM;
+    int entered = gpu->context ? gr_gpu_enter(gpu) : 0;
+    int error = entered < 0 ? entered : 0;
+
+    stream = at_once ? gpu->stream : stream;
+    /* A frame acquired early has only made the stream of that call wait. */
+    if (!error && loan->take.on_gpu)
+        error = gr_order_await(&member->ring->order, stream, loan->take.slot,
+                               loan->take.progress.writer, loan->take.progress.ticket);
+    for (int i = 0; !error && i < plan->count; i++)
+        error = copy_block(&plan->blocks[i], slot, outer, inward, gpu, stream);
+    if (!error && at_once && gpu->context)
+        error = GR_CU(cuStreamSynchronize, stream);
+    gr_gpu_leave(entered);
+    return error;
+}
+
+/* fields is the frame, as the copy should see it. */
+static int copy(const struct gr_loan *loan, const struct gpuring_frame *fields, char *outer,
+                size_t size, const struct gpuring_image *layout, bool inward, gpuring_stream stream)
+{
+    const struct gr_member *member = loan->member;
+    struct plan plan = {0};
+    int error = gr_ring_check_stream(member->ring, &stream);
+
+    if (!error)
+        error = plan_copy(&plan, fields, &member->control->shape, layout);
+    if (error)
+        return error;
+    if (stream == GPURING_ALL_STREAMS)
+        return gr_fail(EINVAL, "a copy runs on one stream: not GPURING_ALL_STREAMS");
+    if (!member->base)
+        return gr_fail(ENODEV, "a device ring opened with GPURING_NO_CUDA cannot copy");
+    if (size < plan.outer_size || (!outer && plan.outer_size))
+        return gr_fail(EINVAL, "the frame needs a buffer of %" PRIu64 " bytes, and this has %zu",
+                       plan.outer_size, outer ? size : 0);
+    return run_plan(&plan, loan, outer, inward, stream);
+}
+
+int gpuring_copy_in(struct gpuring_frame *frame, const void *source, size_t size,
+                    const struct gpuring_image *layout, gpuring_stream stream)
+{
+    struct gr_loan *loan;
+    int error = gr_loan_of(frame, &loan);
+
+    if (error)
+        return error;
+    if (loan->member->role != GPURING_PRODUCER && loan->member->role != GPURING_STAGE)
+        return gr_fail(EINVAL, "this frame is read-only: only producers and stages write");
+    struct gpuring_frame fields = *frame;
+    if (frame->desc.content == GPURING_BYTES)
+        fields.used = size;
+    error = copy(loan, &fields, (char *)source, size, layout, true, stream);
+    if (!error)
+        frame->used = fields.used;
+    return error;
+}
+
+int gpuring_copy_out(const struct gpuring_frame *frame, void *target, size_t size,
+                     const struct gpuring_image *layout, gpuring_stream stream)
+{
+    struct gr_loan *loan;
+    int error = gr_loan_of(frame, &loan);
+
+    return error ? error : copy(loan, frame, target, size, layout, false, stream);
+}

@@ -1,0 +1,162 @@
+/* The part of the CUDA driver API that gpuring uses, declared here so that building needs no
+ * toolkit. A test compares it with cuda.h. */
+#ifndef GR_DRIVER_H
+#define GR_DRIVER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef unsigned int cu_result;
+typedef unsigned long long cu_pointer;
+typedef unsigned long long cu_handle;
+typedef struct CUctx_st *cu_context;
+typedef struct CUstream_st *cu_stream;
+typedef struct CUevent_st *cu_event;
+
+/* X(our name, cuda.h's name, value) */
+#define GR_CU_CONSTANTS(X)                                                                         \
+    X(CU_OK, CUDA_SUCCESS, 0)                                                                      \
+    X(CU_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                                               \
+    X(CU_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED, 3)                                           \
+    X(CU_NOT_READY, CUDA_ERROR_NOT_READY, 600)                                                     \
+    X(CU_FIRST_CAPTURE_ERROR, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)                          \
+    X(CU_LAST_CAPTURE_ERROR, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908)                          \
+    X(CU_HAS_POSIX_FD, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 103)       \
+    X(CU_HAS_MPS, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, 133)                                            \
+    X(CU_PINNED, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                 \
+    X(CU_POSIX_FD, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 1)                                    \
+    X(CU_ON_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE, 1)                                                \
+    X(CU_MINIMUM_GRANULARITY, CU_MEM_ALLOC_GRANULARITY_MINIMUM, 0)                                 \
+    X(CU_READ, CU_MEM_ACCESS_FLAGS_PROT_READ, 1)                                                   \
+    X(CU_READ_WRITE, CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                                        \
+    X(CU_REGISTER_PORTABLE, CU_MEMHOSTREGISTER_PORTABLE, 1)                                        \
+    X(CU_REGISTER_DEVICE_MAP, CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                     \
+    X(CU_ALLOC_PORTABLE, CU_MEMHOSTALLOC_PORTABLE, 1)                                              \
+    X(CU_UNIFIED, CU_MEMORYTYPE_UNIFIED, 4)                                                        \
+    X(CU_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                                  \
+    X(CU_NO_TIMING, CU_EVENT_DISABLE_TIMING, 2)                                                    \
+    X(CU_WAIT_AT_LEAST, CU_STREAM_WAIT_VALUE_GEQ, 0)                                               \
+    X(CU_NOT_CAPTURING, CU_STREAM_CAPTURE_STATUS_NONE, 0)                                          \
+    X(CU_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED, 2)
+
+#define GR_CU_CONSTANT(ours, theirs, value) ours = (value),
+enum { GR_CU_CONSTANTS(GR_CU_CONSTANT) };
+
+struct cu_uuid { /* CUuuid */
+    uint8_t bytes[16];
+};
+
+struct cu_location { /* CUmemLocation */
+    unsigned type;
+    int id;
+};
+
+struct cu_allocation { /* CUmemAllocationProp */
+    unsigned type, handle_types;
+    struct cu_location location;
+    void *win32_metadata;
+    unsigned char flags[8];
+};
+
+struct cu_access { /* CUmemAccessDesc */
+    struct cu_location location;
+    unsigned flags;
+};
+
+struct cu_copy_side { /* the source or the target of a CUDA_MEMCPY2D */
+    size_t x, y;
+    unsigned memory_type;
+    void *host;
+    cu_pointer device;
+    void *array;
+    size_t pitch;
+};
+
+struct cu_copy { /* CUDA_MEMCPY2D */
+    struct cu_copy_side source, target;
+    size_t width, height;
+};
+
+/* X(name, suffix of the symbol, parameters) */
+#define GR_CU_FUNCTIONS(X)                                                                         \
+    X(cuInit, "", (unsigned))                                                                      \
+    X(cuDriverGetVersion, "", (int *))                                                             \
+    X(cuGetErrorName, "", (cu_result, const char **))                                              \
+    X(cuDeviceGetCount, "", (int *))                                                               \
+    X(cuDeviceGet, "", (int *, int))                                                               \
+    X(cuDeviceGetName, "", (char *, int, int))                                                     \
+    X(cuDeviceGetUuid, "_v2", (struct cu_uuid *, int))                                             \
+    X(cuDeviceGetAttribute, "", (int *, unsigned, int))                                            \
+    X(cuDevicePrimaryCtxRetain, "", (cu_context *, int))                                           \
+    X(cuDevicePrimaryCtxRelease, "_v2", (int))                                                     \
+    X(cuCtxGetCurrent, "", (cu_context *))                                                         \
+    X(cuCtxGetDevice, "", (int *))                                                                 \
+    X(cuCtxSynchronize, "", (void))                                                                \
+    X(cuCtxPushCurrent, "_v2", (cu_context))                                                       \
+    X(cuCtxPopCurrent, "_v2", (cu_context *))                                                      \
+    X(cuThreadExchangeStreamCaptureMode, "", (unsigned *))                                         \
+    X(cuMemGetInfo, "_v2", (size_t *, size_t *))                                                   \
+    X(cuMemGetAllocationGranularity, "", (size_t *, const struct cu_allocation *, unsigned))       \
+    X(cuMemCreate, "", (cu_handle *, size_t, const struct cu_allocation *, unsigned long long))    \
+    X(cuMemRelease, "", (cu_handle))                                                               \
+    X(cuMemExportToShareableHandle, "", (void *, cu_handle, unsigned, unsigned long long))         \
+    X(cuMemImportFromShareableHandle, "", (cu_handle *, void *, unsigned))                         \
+    X(cuMemAddressReserve, "", (cu_pointer *, size_t, size_t, cu_pointer, unsigned long long))     \
+    X(cuMemAddressFree, "", (cu_pointer, size_t))                                                  \
+    X(cuMemMap, "", (cu_pointer, size_t, size_t, cu_handle, unsigned long long))                   \
+    X(cuMemUnmap, "", (cu_pointer, size_t))                                                        \
+    X(cuMemSetAccess, "", (cu_pointer, size_t, const struct cu_access *, size_t))                  \
+    X(cuMemHostRegister, "_v2", (void *, size_t, unsigned))                                        \
+    X(cuMemHostUnregister, "", (void *))                                                           \
+    X(cuMemHostGetDevicePointer, "_v2", (cu_pointer *, void *, unsigned))                          \
+    X(cuMemHostAlloc, "", (void **, size_t, unsigned))                                             \
+    X(cuMemFreeHost, "", (void *))                                                                 \
+    X(cuMemAlloc, "_v2", (cu_pointer *, size_t))                                                   \
+    X(cuMemFree, "_v2", (cu_pointer))                                                              \
+    X(cuMemcpyAsync, "", (cu_pointer, cu_pointer, size_t, cu_stream))                              \
+    X(cuMemcpy2DAsync, "_v2", (const struct cu_copy *, cu_stream))                                 \
+    X(cuStreamCreate, "", (cu_stream *, unsigned))                                                 \
+    X(cuStreamDestroy, "_v2", (cu_stream))                                                         \
+    X(cuStreamQuery, "", (cu_stream))                                                              \
+    X(cuStreamSynchronize, "", (cu_stream))                                                        \
+    X(cuStreamIsCapturing, "", (cu_stream, unsigned *))                                            \
+    X(cuStreamWriteValue64, "_v2", (cu_stream, cu_pointer, uint64_t, unsigned))                    \
+    X(cuStreamWaitValue64, "_v2", (cu_stream, cu_pointer, uint64_t, unsigned))                     \
+    X(cuStreamWaitEvent, "", (cu_stream, cu_event, unsigned))                                      \
+    X(cuEventCreate, "", (cu_event *, unsigned))                                                   \
+    X(cuEventRecord, "", (cu_event, cu_stream))                                                    \
+    X(cuEventDestroy, "_v2", (cu_event))
+
+/* These stay NULL with a driver older than CUDA 12.5. */
+#define GR_CU_OPTIONAL_FUNCTIONS(X)                                                                \
+    X(cuCtxRecordEvent, "", (cu_context, cu_event))                                                \
+    X(cuCtxWaitEvent, "", (cu_context, cu_event))
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): these are declarators */
+#define GR_CU_POINTER(name, suffix, parameters) cu_result(*name) parameters;
+struct gr_driver {
+    GR_CU_FUNCTIONS(GR_CU_POINTER)
+    GR_CU_OPTIONAL_FUNCTIONS(GR_CU_POINTER)
+};
+
+/* Usable once gr_driver_load() has succeeded. */
+extern struct gr_driver gr_cu;
+
+/* Loads libcuda, once. Gives -ENODEV with a message. */
+int gr_driver_load(void);
+
+/* Loads libcuda and starts CUDA. */
+int gr_driver_start(void);
+
+/* Gives 0, or a negative errno with a message that names the call. */
+int gr_driver_check(cu_result result, const char *call);
+
+static inline bool gr_driver_is_capture_error(cu_result result)
+{
+    return result >= CU_FIRST_CAPTURE_ERROR && result <= CU_LAST_CAPTURE_ERROR;
+}
+
+#define GR_CU(name, ...) gr_driver_check(gr_cu.name(__VA_ARGS__), #name)
+
+#endif

@@ -1,0 +1,37 @@
+/* The messages that attachments exchange. Any change needs a new GR_HANDSHAKE_VERSION.
+ *
+ *     joining:  ASK ->, <- WELCOME (control block, slot memory)
+ *     linking:  HELLO ->, <- PEER (pidfd), PEER_BACK (pidfd) ->
+ *
+ * The opening message has no descriptor: a stopped member would leave it in flight, and the
+ * kernel limits how many one user may have there. */
+#ifndef GR_HANDSHAKE_H
+#define GR_HANDSHAKE_H
+
+#include <stdint.h>
+
+#define GR_HANDSHAKE_VERSION 1
+#define GR_MESSAGE_FDS 2
+
+enum gr_message_kind { GR_ASK = 1, GR_WELCOME, GR_REFUSED, GR_HELLO, GR_PEER, GR_PEER_BACK };
+
+/* The first two fields keep their place in every version. */
+struct gr_message {
+    uint64_t magic;
+    uint32_t version;
+    uint32_t kind;
+    uint64_t sender;    /* its attachment id */
+    uint64_t ring_id;   /* 0 while it has no ring */
+    int64_t created_ns; /* when that ring was made */
+};
+
+_Static_assert(sizeof(struct gr_message) == 40, "handshake");
+
+/* Fills in the magic and version, and sends without blocking. Gives 0 or a negative errno. */
+int gr_handshake_send(int socket, struct gr_message message, const int *fds, int fd_count);
+
+/* Receives without blocking. On success the caller owns fds, where unused entries are -1. Gives
+ * -EAGAIN, -EPIPE for a hang-up, or an error with a message: -EPROTO for another version. */
+int gr_handshake_receive(int socket, struct gr_message *message, int fds[GR_MESSAGE_FDS]);
+
+#endif

@@ -1,0 +1,129 @@
+/* Views of a running ring. They pin nothing, so they never hold a producer up. */
+#include <string.h>
+
+#include "protocol/log.h"
+#include "protocol/roster.h"
+#include "protocol/slot.h"
+#include "protocol/stall.h"
+#include "ring.h"
+#include "sized.h"
+
+int gpuring_get_status(struct gpuring *ring, struct gpuring_status *result)
+{
+    int error = gr_ring_check(ring);
+
+    if (error)
+        return error;
+    const struct gr_control *control = &ring->store.control;
+    struct gr_stall stall = gr_stall_of_producers(control);
+    struct gpuring_status status = {
+        .stages = control->shape.stages,
+        .member_ids = GR_MAX_MEMBERS,
+        .producers = __builtin_popcountll(gr_roster_live(control, GR_PRODUCERS)),
+        .consumers = __builtin_popcountll(gr_roster_live(control, GR_CONSUMERS)),
+        .replaced = gr_superseded(control),
+        .full = stall.stalled,
+        .absent_stage = stall.absent_stage,
+        .published = gr_log_head(control),
+        .dropped = atomic_load(&control->header->dropped),
+        .control_size = control->size,
+    };
+    memcpy(status.gpu_name, control->shape.gpu_name, sizeof status.gpu_name);
+    return gr_sized_write(result, &status, sizeof status);
+}
+
+static void read_counts(struct gpuring_member_info *info, const struct gr_control *control)
+{
+    uint32_t index = gr_cursor_index(control, info->id);
+    const struct gr_cursor *cursor = &control->header->cursors[index];
+
+    /* The position last: it moves before the counts do. */
+    info->first = atomic_load(&cursor->first);
+    info->skipped = atomic_load(&cursor->skipped);
+    info->lost = atomic_load(&cursor->lost);
+    info->next = gr_position(control, index);
+    uint64_t passed = info->first + info->skipped + info->lost;
+    info->received = info->next > passed ? info->next - passed : 0;
+    if (index >= GR_STAGE_CURSORS && index < GR_GROUP_CURSORS)
+        info->stage = index - GR_STAGE_CURSORS;
+}
+
+int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_info *result)
+{
+    int error = gr_ring_check(ring);
+
+    if (error)
+        return error;
+    const struct gr_control *control = &ring->store.control;
+    enum gr_tenancy tenancy = id < GR_MAX_MEMBERS ? gr_tenancy(control, id) : GR_VACANT;
+    if (tenancy <= GR_CLEANING || gr_role(control, id) > GPURING_PRODUCER)
+        return gr_fail_quickly(ENOENT, "no member has this id");
+
+    const struct gr_place *place = &control->header->places[id];
+    struct gpuring_member_info info = {
+        .id = id,
+        .role = gr_role(control, id) % (GPURING_PRODUCER + 1),
+        .pid = place->pid,
+        .leaving = tenancy >= GR_LEAVING,
+        .blocking = (gr_stall_of_producers(control).members & gr_bit(id)) != 0,
+        .max_holds = atomic_load(&place->max_holds),
+        .published = atomic_load(&place->published),
+        .dropped = atomic_load(&place->dropped),
+    };
+    memcpy(info.process, place->process, sizeof info.process - 1);
+    memcpy(info.group, place->group, sizeof info.group - 1);
+    for (uint32_t slot = 0; slot < control->shape.slots; slot++)
+        info.holds += (atomic_load(&control->slots[slot].holders) & gr_bit(id)) != 0;
+    if (info.role != GPURING_PRODUCER)
+        read_counts(&info, control);
+    return gr_sized_write(result, &info, sizeof info);
+}
+
+static enum gpuring_slot_state state_of(const struct gr_control *control, uint32_t slot,
+                                        const struct gpuring_slot_info *info)
+{
+    int logged = gr_log_find(control, info->sequence);
+    struct gr_progress progress;
+
+    switch (gr_frame_state(control, slot, info->sequence, control->shape.stages, &progress)) {
+    case GR_FRAME_ON_GPU:
+    case GR_FRAME_IN_STAGE:
+        return GPURING_SLOT_PENDING;
+    case GR_FRAME_FINISHED:
+        if (logged == (int)slot && info->sequence >= gr_roster_gate(control))
+            return GPURING_SLOT_UNREAD;
+        if (logged == (int)slot || logged == GR_FORGOTTEN)
+            return info->holders ? GPURING_SLOT_HELD : GPURING_SLOT_FREE;
+        break;
+    default:
+        break;
+    }
+    return info->holders ? GPURING_SLOT_WRITING : GPURING_SLOT_EMPTY;
+}
+
+int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_info *result)
+{
+    int error = gr_ring_check(ring);
+
+    if (error)
+        return error;
+    const struct gr_control *control = &ring->store.control;
+    if (slot >= control->shape.slots)
+        return gr_fail(EINVAL, "there is no slot %u: the ring has %u", slot, control->shape.slots);
+
+    const struct gr_slot *shared = &control->slots[slot];
+    struct gpuring_slot_info info = {.sequence = atomic_load(&shared->sequence)};
+    info.publish_time_ns = shared->publish_time_ns;
+    info.used = shared->used;
+    info.desc = shared->desc;
+    info.holders =
+        gr_slot_holders(control, atomic_load(&shared->holders)) | gr_slot_debtors(control, slot);
+    /* This reads the sequence number again, and so catches a producer that came in between. */
+    info.state = state_of(control, slot, &info);
+    if (info.state <= GPURING_SLOT_WRITING || info.used > control->shape.slot_size)
+        info = (struct gpuring_slot_info){.state = info.state, .holders = info.holders};
+    else if (info.desc.content != GPURING_BYTES &&
+             gpuring_desc_size(&info.desc) != (int64_t)info.used)
+        memset(&info.desc, 0, sizeof info.desc);
+    return gr_sized_write(result, &info, sizeof info);
+}

@@ -1,0 +1,23 @@
+/* When a waiting thread spins, and for how long it sleeps. A GPU's store wakes nobody, so the end
+ * of GPU work has to be polled for. The policy learns how long that work takes, to be spinning
+ * when it ends and asleep for the rest. */
+#ifndef GR_PACING_H
+#define GR_PACING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct gr_pacing {
+    int64_t spin_ns;             /* the caller's choice */
+    int64_t recent[2];           /* how long the last waits for the GPU took */
+    int64_t began, began_on_gpu; /* 0 outside such a wait */
+    bool may_have_overslept;
+};
+
+/* How long to sleep before the next attempt: 0 to spin, or GR_NEVER to sleep until rung. */
+int64_t gr_pacing_pause(struct gr_pacing *pacing, bool on_gpu, int64_t now);
+
+/* Ends a wait, in which the last call to gr_pacing_pause() may have been long ago. */
+void gr_pacing_end(struct gr_pacing *pacing, bool succeeded);
+
+#endif

@@ -1,0 +1,275 @@
+/* A hang-up only says where to look. An attachment is gone when its lock is free, and quiescent
+ * when its pidfd is readable: a killed process's kernel writes on for some milliseconds after its
+ * locks and sockets have been released. */
+#include "peers.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "guest.h"
+#include "handshake.h"
+#include "protocol/death.h"
+#include "protocol/roster.h"
+#include "rendezvous.h"
+
+/* Stands in for the pidfd when there is none, and after exec, which leaves it unreadable. */
+#define QUIESCENCE_GRACE (2 * GR_SECOND)
+/* For a live peer with no link, such as a stopped one whose door was deleted. */
+#define RECHECK_PERIOD (20 * GR_MS)
+
+static const struct gr_control *control_of(const struct gr_peers *peers)
+{
+    return &peers->store->control;
+}
+
+void gr_peers_init(struct gr_peers *peers, const struct gr_venue *venue,
+                   const struct gr_store *store, uint64_t self)
+{
+    peers->venue = venue;
+    peers->store = store;
+    peers->self = self;
+    peers->count = 0;
+    peers->next_knock_ns = 0;
+    gr_fd_begin();
+    peers->own_pidfd = gr_fd_end((int)syscall(SYS_pidfd_open, getpid(), 0));
+}
+
+static void forget(struct gr_link *link)
+{
+    gr_fd_close(&link->socket);
+    gr_fd_close(&link->pidfd);
+    link->id = 0;
+}
+
+static void keep_pidfd(struct gr_link *link, int *pidfd)
+{
+    if (link->pidfd >= 0)
+        return;
+    link->pidfd = *pidfd;
+    *pidfd = -1;
+}
+
+void gr_peers_close(struct gr_peers *peers)
+{
+    while (peers->count > 0)
+        forget(&peers->links[--peers->count]);
+    gr_fd_close(&peers->own_pidfd);
+}
+
+static struct gr_link *add_link(struct gr_peers *peers, uint64_t id, int socket)
+{
+    if (peers->count == GR_MAX_LINKS) {
+        gr_fd_close(&socket);
+        return NULL;
+    }
+    peers->links[peers->count] = (struct gr_link){.id = id, .socket = socket, .pidfd = -1};
+    return &peers->links[peers->count++];
+}
+
+/* Two that greet each other at once have two links. This prefers one that is connected. */
+static struct gr_link *find_link(struct gr_peers *peers, uint64_t id)
+{
+    struct gr_link *found = NULL;
+
+    for (struct gr_link *link = peers->links; link < peers->links + peers->count; link++)
+        if (link->id == id && (!found || link->socket >= 0))
+            found = link;
+    return found;
+}
+
+static void say(const struct gr_peers *peers, int socket, enum gr_message_kind kind)
+{
+    const struct gr_store *store = peers->store;
+    struct gr_message message = {.kind = kind,
+                                 .sender = peers->self,
+                                 .ring_id = store->control.shape.ring_id,
+                                 .created_ns = store->control.shape.created_ns};
+    int ring[] = {store->control_fd, store->memory_fd};
+    bool with_pidfd = (kind == GR_PEER || kind == GR_PEER_BACK) && peers->own_pidfd >= 0;
+
+    /* A peer that cannot be reached has hung up, and poll() will say so. */
+    if (kind == GR_WELCOME)
+        gr_handshake_send(socket, message, ring, 2);
+    else
+        gr_handshake_send(socket, message, &peers->own_pidfd, with_pidfd);
+}
+
+static int greet(struct gr_peers *peers, uint64_t id)
+{
+    struct gr_link *link = find_link(peers, id);
+
+    if (link && link->socket >= 0)
+        return 0;
+    int socket = gr_door_knock(peers->venue, id);
+    if (socket < 0)
+        return socket == -ENOENT || socket == -EAGAIN ? 0 : socket;
+    say(peers, socket, GR_HELLO);
+    if (link)
+        link->socket = socket;
+    else
+        add_link(peers, id, socket);
+    return 0;
+}
+
+int gr_peers_greet(struct gr_peers *peers)
+{
+    struct gr_doors doors;
+    int error = gr_door_list(peers->venue, peers->self, &doors);
+
+    for (size_t i = 0; !error && i < doors.count; i++)
+        error = greet(peers, doors.ids[i]);
+    return error;
+}
+
+void gr_peers_accept(struct gr_peers *peers, int socket)
+{
+    if (gr_venue_admits(peers->venue, socket)) {
+        add_link(peers, 0, socket);
+        return;
+    }
+    say(peers, socket, GR_REFUSED);
+    gr_fd_close(&socket);
+}
+
+/* Two rings share a name if one was created while the other's doors were deleted. The older one
+ * keeps it. Only answers count: a greeting may have been sent before its ring was replaced. */
+static void meet_rival(const struct gr_peers *peers, struct gr_link *link,
+                       const struct gr_message *message)
+{
+    const struct gr_shape *ours = &control_of(peers)->shape;
+    bool younger = ours->created_ns != message->created_ns ? ours->created_ns > message->created_ns
+                                                           : ours->ring_id > message->ring_id;
+    bool has_name = !gr_superseded(control_of(peers));
+
+    if (has_name && message->kind != GR_PEER_BACK)
+        say(peers, link->socket, message->kind == GR_HELLO ? GR_PEER : GR_PEER_BACK);
+    if (has_name && message->kind == GR_HELLO)
+        return;
+    if (has_name && younger)
+        gr_rendezvous_evict(peers->venue, peers->store);
+    forget(link);
+}
+
+static void obey(const struct gr_peers *peers, struct gr_link *link,
+                 const struct gr_message *message, int *pidfd)
+{
+    if (message->kind == GR_ASK) {
+        say(peers, link->socket, GR_WELCOME);
+    } else if (message->kind < GR_HELLO || message->sender == peers->self) {
+        gr_fd_close(&link->socket);
+    } else if (message->ring_id != control_of(peers)->shape.ring_id) {
+        meet_rival(peers, link, message);
+    } else {
+        link->id = message->sender;
+        keep_pidfd(link, pidfd);
+        if (message->kind != GR_PEER_BACK)
+            say(peers, link->socket, message->kind == GR_HELLO ? GR_PEER : GR_PEER_BACK);
+    }
+}
+
+static void hear(const struct gr_peers *peers, struct gr_link *link)
+{
+    struct gr_message message;
+    int fds[GR_MESSAGE_FDS];
+    int error = gr_handshake_receive(link->socket, &message, fds);
+
+    if (error == -EPROTO)
+        say(peers, link->socket, GR_REFUSED); /* which tells the peer our version */
+    if (error && error != -EAGAIN)
+        gr_fd_close(&link->socket);
+    if (error)
+        return;
+    obey(peers, link, &message, &fds[0]);
+    gr_fd_close(&fds[0]);
+    gr_fd_close(&fds[1]);
+}
+
+size_t gr_peers_polls(const struct gr_peers *peers, struct pollfd *polls)
+{
+    for (const struct gr_link *link = peers->links; link < peers->links + peers->count; link++) {
+        *polls++ = (struct pollfd){.fd = link->socket, .events = POLLIN};
+        *polls++ = (struct pollfd){.fd = link->pidfd, .events = POLLIN};
+    }
+    return peers->count * GR_POLLS_PER_LINK;
+}
+
+void gr_peers_answer(struct gr_peers *peers, const struct pollfd *polls, size_t count)
+{
+    for (size_t i = 0; i < count / GR_POLLS_PER_LINK; i++, polls += GR_POLLS_PER_LINK) {
+        struct gr_link *link = &peers->links[i];
+        if (polls[1].revents) {
+            if (link->id)
+                gr_death_bury(control_of(peers), link->id);
+            forget(link);
+        } else if (polls[0].revents) {
+            hear(peers, link);
+        }
+    }
+}
+
+static bool has_members(const struct gr_peers *peers, uint64_t id)
+{
+    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++)
+        if (gr_owner(control_of(peers), member) == id)
+            return true;
+    return false;
+}
+
+/* Gives the time at which to look at a disconnected peer again. */
+static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now)
+{
+    const struct gr_control *control = control_of(peers);
+
+    if (gr_store_is_signed_in(peers->store, link->id)) {
+        if (now >= peers->next_knock_ns)
+            greet(peers, link->id);
+        return now + RECHECK_PERIOD;
+    }
+    if (!has_members(peers, link->id)) {
+        forget(link);
+        return GR_NEVER;
+    }
+    if (!link->gone_ns) {
+        link->gone_ns = now;
+        gr_death_mark(control, link->id);
+    }
+    /* Only threads write host memory, and they ended before the lock did. */
+    if (control->shape.memory_kind == GPURING_MEMORY_DEVICE &&
+        now < link->gone_ns + QUIESCENCE_GRACE)
+        return link->gone_ns + QUIESCENCE_GRACE;
+    gr_death_bury(control, link->id);
+    forget(link);
+    return GR_NEVER;
+}
+
+int64_t gr_peers_review(struct gr_peers *peers)
+{
+    int64_t now = gr_now(), next = GR_NEVER;
+    size_t kept = 0;
+
+    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
+        uint64_t owner = gr_owner(control_of(peers), member);
+        if (owner && owner != peers->self && !find_link(peers, owner))
+            add_link(peers, owner, -1);
+    }
+    for (struct gr_link *link = peers->links; link < peers->links + peers->count; link++) {
+        if (link->socket >= 0 || !link->id)
+            continue;
+        struct gr_link *connected = find_link(peers, link->id);
+        if (connected->socket < 0) {
+            next = gr_earlier(next, examine(peers, link, now));
+            continue;
+        }
+        keep_pidfd(connected, &link->pidfd);
+        forget(link);
+    }
+    if (now >= peers->next_knock_ns)
+        peers->next_knock_ns = now + RECHECK_PERIOD;
+    for (size_t i = 0; i < peers->count; i++)
+        if (peers->links[i].id || peers->links[i].socket >= 0)
+            peers->links[kept++] = peers->links[i];
+    peers->count = kept;
+    return next;
+}

@@ -1,0 +1,150 @@
+#include "protocol/death.h"
+
+#include <errno.h>
+
+#include "protocol/bell.h"
+#include "protocol/ending.h"
+#include "protocol/log.h"
+#include "protocol/roster.h"
+#include "protocol/slot.h"
+#include "steps.h"
+
+static gr_word *tenancy_word(const struct gr_control *control, uint32_t member)
+{
+    return &control->header->places[member].tenancy;
+}
+
+static void blame_run(const struct gr_control *control, uint32_t member, uint64_t tenancy)
+{
+    uint64_t run = atomic_load(&control->header->runs);
+
+    /* Partner: gr_ending_note(), which can only follow the change of tenancy. */
+    if (gr_tenancy_of(tenancy) == GR_LIVE && gr_role(control, member) == GPURING_PRODUCER &&
+        atomic_load(tenancy_word(control, member)) == tenancy)
+        gr_raise(&control->header->crashed_run, run);
+}
+
+static void lose_frame(const struct gr_control *control, uint32_t slot, uint64_t sequence,
+                       uint64_t word)
+{
+    struct gr_progress progress = gr_progress_unpack(word);
+    int logged = gr_log_find(control, sequence);
+
+    if (logged == (int)slot || logged == GR_FORGOTTEN)
+        gr_raise(&control->lost[sequence & control->log_mask], sequence + 1);
+    progress.verdict = GR_LOST;
+    atomic_compare_exchange_strong(&control->slots[slot].progress, &word,
+                                   gr_progress_pack(progress));
+    GR_STEP(DEATH_FRAME_LOST);
+}
+
+/* Loses a quiescent member's unfinished frames and then pays its tickets, which frees any stream
+ * that is parked on one. Gives the number of frames that it took from its cursor and kept. */
+static uint64_t settle(const struct gr_control *control, uint32_t member, uint64_t tenancy)
+{
+    uint64_t position = gr_position(control, gr_cursor_index(control, member));
+    bool is_stage = gr_role(control, member) == GPURING_STAGE;
+    uint64_t kept = 0;
+
+    for (uint32_t slot = 0; slot < control->shape.slots; slot++) {
+        struct gr_slot *shared = &control->slots[slot];
+        uint64_t owed = atomic_load(&control->owed[slot].member[member]);
+        uint64_t holders = atomic_load(&shared->holders);
+        uint64_t word = atomic_load(&shared->progress);
+        uint64_t sequence = atomic_load(&shared->sequence);
+        struct gr_progress progress = gr_progress_unpack(word);
+        bool wrote = progress.writer == member;
+        bool unfinished = wrote && (progress.verdict == GR_OPEN ||
+                                    (progress.verdict == GR_QUEUED &&
+                                     !gr_ticket_paid(control, slot, member, progress.ticket)));
+
+        /* Partner: take_place(). Unless the tenant is the same, we read a successor's words. */
+        if (atomic_load(tenancy_word(control, member)) != tenancy)
+            break;
+        if (unfinished)
+            lose_frame(control, slot, sequence, word);
+        gr_ticket_pay(control, slot, member, owed); /* partner: gr_frame_state() */
+        if (holders & gr_bit(member))
+            kept += is_stage ? unfinished || (wrote && progress.verdict == GR_LOST)
+                             : sequence < position;
+    }
+    return kept;
+}
+
+void gr_death_mark(const struct gr_control *control, uint64_t owner)
+{
+    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
+        uint64_t tenancy = atomic_load(tenancy_word(control, member));
+        if (tenancy >> GR_OWNER_SHIFT != owner || gr_tenancy_of(tenancy) == GR_GONE)
+            continue;
+        /* One that died cleaning has no work of its own, and the bits left are not its holds. */
+        uint64_t gone =
+            gr_tenancy_of(tenancy) == GR_CLEANING ? GR_VACANT : owner << GR_OWNER_SHIFT | GR_GONE;
+        blame_run(control, member, tenancy);
+        atomic_compare_exchange_strong(tenancy_word(control, member), &tenancy, gone);
+        GR_STEP(DEATH_MARKED);
+    }
+    gr_ending_note(control);
+    gr_wake_all(control);
+}
+
+void gr_death_bury(const struct gr_control *control, uint64_t owner)
+{
+    const uint64_t gone = owner << GR_OWNER_SHIFT | GR_GONE;
+
+    gr_death_mark(control, owner);
+    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
+        uint64_t tenancy = atomic_load(tenancy_word(control, member));
+        if (tenancy != gone)
+            continue;
+        uint32_t cursor = gr_cursor_index(control, member);
+        uint64_t kept = settle(control, member, gone);
+        GR_STEP(DEATH_SETTLED);
+        /* Partner: take_place(). Only the survivor that wins counts the loss. */
+        if (atomic_compare_exchange_strong(tenancy_word(control, member), &tenancy, GR_VACANT) &&
+            cursor >= GR_STAGE_CURSORS)
+            atomic_fetch_add(&control->header->cursors[cursor].lost, kept);
+    }
+    gr_wake_all(control);
+}
+
+void gr_death_of_context(const struct gr_control *control, uint32_t member, bool first_time)
+{
+    blame_run(control, member, atomic_load(tenancy_word(control, member)));
+    gr_roster_retire(control, member);
+
+    uint32_t cursor = gr_cursor_index(control, member);
+    uint64_t kept = settle(control, member, atomic_load(tenancy_word(control, member)));
+    if (first_time && cursor >= GR_STAGE_CURSORS)
+        atomic_fetch_add(&control->header->cursors[cursor].lost, kept);
+    gr_wake_all(control);
+}
+
+static enum gr_frame_state find_frame(const struct gr_control *control, uint64_t sequence)
+{
+    enum gr_frame_state state = GR_FRAME_OVERWRITTEN;
+    uint32_t stages = control->shape.stages;
+    int logged = gr_log_find(control, sequence);
+    struct gr_progress progress;
+
+    if (logged >= 0)
+        return gr_frame_state(control, logged, sequence, stages, &progress);
+    for (uint32_t slot = 0; slot < control->shape.slots && state == GR_FRAME_OVERWRITTEN; slot++)
+        state = gr_frame_state(control, slot, sequence, stages, &progress);
+    return state;
+}
+
+int gr_death_verify(const struct gr_control *control, uint64_t sequence)
+{
+    enum gr_frame_state state = find_frame(control, sequence);
+
+    if (state == GR_FRAME_ON_GPU || state == GR_FRAME_IN_STAGE)
+        return -EINPROGRESS;
+    if (state == GR_FRAME_FINISHED)
+        return 0;
+    /* Partner: lose_frame(), which comes before the slot can be reused. */
+    uint64_t lost = atomic_load(&control->lost[sequence & control->log_mask]);
+    if (state == GR_FRAME_LOST || lost == sequence + 1)
+        return -EOWNERDEAD;
+    return lost > sequence ? -ENODATA : 0;
+}

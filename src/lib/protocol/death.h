@@ -1,0 +1,20 @@
+/* Clearing up after a member that died. Every survivor does all of it, in any overlap: each
+ * change is a CAS from a value that never returns, so a survivor that is late changes nothing. */
+#ifndef GR_DEATH_H
+#define GR_DEATH_H
+
+#include "protocol/layout.h"
+
+/* An attachment's threads are dead: stop waiting for its members. */
+void gr_death_mark(const struct gr_control *control, uint64_t owner);
+
+/* Its GPU work is dead too: lose its unfinished frames, and free its slots and places. */
+void gr_death_bury(const struct gr_control *control, uint64_t owner);
+
+/* The caller's own CUDA context has failed: retire, and give up its unfinished frames. */
+void gr_death_of_context(const struct gr_control *control, uint32_t member, bool first_time);
+
+/* Whether a published frame's writes finished, as gpuring_consumer_verify() gives it. */
+int gr_death_verify(const struct gr_control *control, uint64_t sequence);
+
+#endif

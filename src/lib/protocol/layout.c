@@ -1,0 +1,113 @@
+#include "protocol/layout.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "error.h"
+
+/* CUDA registers whole pages, and pages may be this large. */
+#define PAGE_ALIGN 65536
+
+/* C libraries lay sem_t out differently, and containers may mix them. */
+#ifdef __GLIBC__
+#define SEMAPHORE_ABI (0x100 | sizeof(sem_t))
+#else
+#define SEMAPHORE_ABI sizeof(sem_t)
+#endif
+
+struct plan {
+    size_t log_length, metadata_stride;
+    size_t log, lost, slots, owed, metadata, paid, size;
+};
+
+static struct plan plan_block(const struct gr_shape *shape)
+{
+    struct plan plan = {.log_length = 32,
+                        .metadata_stride = gr_round_up(shape->metadata_size, GR_LINE)};
+    size_t slots = shape->slots;
+
+    /* One lap covers every unread frame. The second lets a slow producer find its place. */
+    while (plan.log_length < 2 * slots)
+        plan.log_length *= 2;
+    plan.log = sizeof(struct gr_header);
+    plan.lost = plan.log + plan.log_length * sizeof(gr_word);
+    plan.slots = plan.lost + plan.log_length * sizeof(gr_word);
+    plan.owed = plan.slots + slots * sizeof(struct gr_slot);
+    plan.metadata = plan.owed + slots * sizeof(struct gr_tickets);
+    plan.paid = gr_round_up(plan.metadata + slots * plan.metadata_stride, PAGE_ALIGN);
+    plan.size = plan.paid + gr_round_up(slots * sizeof(struct gr_tickets), PAGE_ALIGN);
+    return plan;
+}
+
+size_t gr_control_size(const struct gr_shape *shape)
+{
+    return plan_block(shape).size;
+}
+
+void gr_control_format(void *block, const struct gr_shape *shape)
+{
+    struct gr_header *header = block;
+    struct gr_slot *slots = (void *)((char *)block + plan_block(shape).slots);
+
+    header->shape = *shape;
+    header->shape.magic = GR_MAGIC;
+    header->shape.version = GR_LAYOUT_VERSION;
+    header->shape.semaphore_abi = SEMAPHORE_ABI;
+    for (uint32_t slot = 0; slot < shape->slots; slot++)
+        atomic_init(&slots[slot].holders, GR_EMPTY);
+}
+
+static bool shape_is_sound(const struct gr_shape *shape)
+{
+    return shape->slots >= 1 && shape->slots <= GR_MAX_SLOTS && shape->stages <= GR_MAX_STAGES &&
+           shape->metadata_size <= GR_MAX_METADATA && shape->memory_kind <= GPURING_MEMORY_HOST &&
+           shape->slot_size >= 1 && shape->slot_size <= GR_MAX_SLOT_SIZE &&
+           shape->slot_stride == gr_round_up(shape->slot_size, GR_SLOT_ALIGN) &&
+           shape->memory_size >= shape->slot_stride * shape->slots;
+}
+
+int gr_control_bind(struct gr_control *control, void *block, size_t size)
+{
+    struct gr_shape shape;
+
+    if (size < sizeof shape)
+        return gr_fail(EPROTO, "the control block has only %zu bytes: not layout version %d", size,
+                       GR_LAYOUT_VERSION);
+    memcpy(&shape, block, sizeof shape);
+    if (shape.magic != GR_MAGIC)
+        return gr_fail(EPROTO, "the control block has bad magic: not layout version %d",
+                       GR_LAYOUT_VERSION);
+    if (shape.version != GR_LAYOUT_VERSION)
+        return gr_fail(EPROTO,
+                       "the ring has layout version %u and this library has version %d: "
+                       "use the same gpuring release in every member",
+                       shape.version, GR_LAYOUT_VERSION);
+    if (shape.semaphore_abi != SEMAPHORE_ABI)
+        return gr_fail(EPROTO, "the ring's semaphores are another C library's: "
+                               "use glibc in every member, or in none");
+    if (!shape_is_sound(&shape))
+        return gr_fail(EPROTO, "the control block is damaged: its sizes are out of range");
+
+    struct plan plan = plan_block(&shape);
+    if (size < plan.size)
+        return gr_fail(EPROTO, "the control block has %zu bytes, and layout version %d needs %zu",
+                       size, GR_LAYOUT_VERSION, plan.size);
+
+    unsigned char *bytes = block;
+    shape.gpu_name[sizeof shape.gpu_name - 1] = '\0';
+    *control = (struct gr_control){
+        .shape = shape,
+        .header = block,
+        .log = (void *)(bytes + plan.log),
+        .lost = (void *)(bytes + plan.lost),
+        .slots = (void *)(bytes + plan.slots),
+        .owed = (void *)(bytes + plan.owed),
+        .paid = (void *)(bytes + plan.paid),
+        .metadata = bytes + plan.metadata,
+        .log_mask = plan.log_length - 1,
+        .metadata_stride = plan.metadata_stride,
+        .paid_size = plan.size - plan.paid,
+        .size = plan.size,
+    };
+    return 0;
+}

@@ -1,0 +1,182 @@
+/* The control block as it lies in shared memory. Any change here needs a new GR_LAYOUT_VERSION.
+ *
+ * Atomic operations in this directory are sequentially consistent unless they say otherwise.
+ * Several pairs need that: each side writes its own word and then reads the other's. */
+#ifndef GR_LAYOUT_H
+#define GR_LAYOUT_H
+
+#include <semaphore.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "gpuring.h"
+
+#define GR_MAGIC UINT64_C(0x00676e6972757067) /* "gpuring" */
+#define GR_LAYOUT_VERSION 1
+
+#define GR_MAX_SLOTS 4096
+#define GR_MAX_SLOT_SIZE (UINT64_C(1) << 40)
+#define GR_MAX_STAGES 15
+#define GR_MAX_METADATA 65536
+#define GR_MAX_MEMBERS 62 /* a slot's holder word keeps two bits for flags */
+#define GR_MAX_GROUPS 256
+#define GR_ENDINGS 128
+#define GR_SLOT_ALIGN 4096
+#define GR_LINE 64
+
+/* Cursors: one for each member, then the stages', then the groups'. */
+#define GR_STAGE_CURSORS GR_MAX_MEMBERS
+#define GR_GROUP_CURSORS (GR_STAGE_CURSORS + GR_MAX_STAGES)
+#define GR_CURSORS (GR_GROUP_CURSORS + GR_MAX_GROUPS)
+
+/* Several words pack a 52-bit count above 12 bits of something else, to change both at once. */
+#define GR_LOW_BITS 12
+#define GR_LOW_MASK ((UINT64_C(1) << GR_LOW_BITS) - 1)
+
+#define GR_MEMBER_MASK ((UINT64_C(1) << GR_MAX_MEMBERS) - 1)
+#define GR_PROBING                                                                                 \
+    (UINT64_C(1) << 62)              /* nobody has touched the slot since a producer pinned it     \
+                                      */
+#define GR_EMPTY (UINT64_C(1) << 63) /* the slot has no frame to read */
+
+typedef _Atomic uint64_t gr_word;
+
+/* Written once, by the creator. The first two fields keep their place in every version. */
+struct gr_shape {
+    uint64_t magic;
+    uint32_t version;
+    uint32_t semaphore_abi;
+    uint64_t ring_id;
+    int64_t created_ns;
+    uint64_t slot_size, slot_stride, memory_size;
+    uint32_t slots, stages, metadata_size, memory_kind;
+    uint8_t gpu_uuid[16];
+    char gpu_name[64];
+};
+
+enum gr_side { GR_PRODUCERS, GR_CONSUMERS, GR_SIDES };
+
+/* A member's caller and the thread behind its descriptor sleep on separate semaphores. */
+enum gr_thread { GR_CALLER, GR_WATCHER, GR_THREADS };
+
+struct gr_place {
+    alignas(GR_LINE) gr_word tenancy; /* attachment id << 8 | enum gr_tenancy */
+    _Atomic uint32_t role, cursor, max_holds;
+    int32_t pid;
+    char process[16];
+    char group[64];
+    alignas(GR_LINE) gr_word published;
+    gr_word dropped;
+    struct {
+        alignas(GR_LINE) sem_t semaphore;
+    } bell[GR_THREADS];
+};
+
+struct gr_cursor {
+    alignas(GR_LINE) gr_word position; /* next sequence number << 12 | count of joins */
+    gr_word first, skipped, lost;
+    gr_word dropped_seen;
+};
+
+struct gr_header {
+    struct gr_shape shape;
+    alignas(GR_LINE) gr_word head; /* a hint: the log has the truth */
+    gr_word dropped;
+    alignas(GR_LINE) gr_word newest; /* the log entry of the newest frame known to be finished */
+    alignas(GR_LINE) gr_word gating; /* members that the producers wait for */
+    gr_word sampling;                /* lossy and latest readers */
+    gr_word joins; /* counts them, so that a scan of the members can tell that it was overtaken */
+    gr_word replaced;
+    gr_word runs;        /* producers that have ever joined */
+    gr_word crashed_run; /* the value of runs when a producer last crashed */
+    struct {
+        alignas(GR_LINE) gr_word thread[GR_THREADS];
+    } sleepers[GR_SIDES];
+    alignas(GR_LINE) gr_word endings[GR_ENDINGS];
+    gr_word group_keys[GR_MAX_GROUPS];
+    struct gr_place places[GR_MAX_MEMBERS];
+    struct gr_cursor cursors[GR_CURSORS];
+};
+
+struct gr_slot {
+    alignas(GR_LINE) gr_word holders; /* member bits, GR_PROBING and GR_EMPTY */
+    gr_word sequence;
+    gr_word progress; /* struct gr_progress */
+    gr_word debtors;  /* members that have taken a ticket since the slot was claimed */
+
+    /* The rest belongs to whoever may write the frame. */
+    int64_t publish_time_ns, source_time_ns;
+    uint64_t source_number, dropped;
+    /* These seldom change, and are stored only when they do, so readers keep them cached. */
+    uint64_t used;
+    uint32_t metadata_used, producer;
+    struct gpuring_desc desc;
+};
+
+/* One word for each member, and spares that keep rows aligned. */
+struct gr_tickets {
+    gr_word member[64];
+};
+
+_Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work across processes");
+_Static_assert(GR_MAX_SLOTS <= GR_LOW_MASK + 1, "a log entry holds a slot index");
+_Static_assert(sizeof(struct gpuring_desc) == 192, "layout");
+_Static_assert(sizeof(struct gr_shape) == 152, "layout");
+_Static_assert(sizeof(struct gr_place) == 320, "layout");
+_Static_assert(sizeof(struct gr_cursor) == 64, "layout");
+_Static_assert(sizeof(struct gr_slot) == 320, "layout");
+_Static_assert(sizeof(struct gr_header) == 44736, "layout");
+
+/* One process's view of a control block. The shape is a checked, private copy, so later damage to
+ * the block cannot move an access out of it. */
+struct gr_control {
+    struct gr_shape shape;
+    struct gr_header *header;
+    gr_word *log;  /* (sequence + 1) << 12 | slot, at sequence & log_mask */
+    gr_word *lost; /* sequence + 1 of frames lost to a crash, placed likewise */
+    struct gr_slot *slots;
+    struct gr_tickets *owed; /* the last ticket taken */
+    struct gr_tickets *paid; /* the last ticket that landed: the only part that GPUs touch */
+    unsigned char *metadata;
+    uint64_t log_mask;
+    size_t metadata_stride, paid_size, size;
+};
+
+/* The bytes that a control block of this shape takes. */
+size_t gr_control_size(const struct gr_shape *shape);
+
+/* Sets up zeroed memory of that size. The magic, version and semaphore ABI are filled in here. */
+void gr_control_format(void *block, const struct gr_shape *shape);
+
+/* Checks a block from anywhere, and makes a view of it. Gives -EPROTO with a message. */
+int gr_control_bind(struct gr_control *control, void *block, size_t size);
+
+static inline uint64_t gr_round_up(uint64_t value, uint64_t step)
+{
+    return (value + step - 1) / step * step;
+}
+
+static inline uint64_t gr_bit(uint32_t member)
+{
+    return UINT64_C(1) << member;
+}
+
+/* Takes the lowest member out of a set that is not empty. */
+static inline uint32_t gr_pop_member(uint64_t *members)
+{
+    uint32_t member = (uint32_t)__builtin_ctzll(*members);
+    *members &= *members - 1;
+    return member;
+}
+
+/* Raises a word to at least value, and gives what it held before. */
+static inline uint64_t gr_raise(gr_word *word, uint64_t value)
+{
+    uint64_t seen = atomic_load(word);
+    while (seen < value && !atomic_compare_exchange_weak(word, &seen, value)) {
+    }
+    return seen;
+}
+
+#endif

@@ -1,0 +1,175 @@
+#include "protocol/slot.h"
+
+#include "protocol/log.h"
+#include "protocol/roster.h"
+#include "steps.h"
+
+bool gr_slot_pin(const struct gr_control *control, uint32_t slot, uint32_t member)
+{
+    gr_word *word = &control->slots[slot].holders;
+    uint64_t holders = atomic_load(word);
+
+    /* Partner: the claiming CAS in writer.c, which fails once GR_PROBING is cleared. */
+    while (!(holders & GR_EMPTY))
+        if (atomic_compare_exchange_weak(word, &holders, (holders | gr_bit(member)) & ~GR_PROBING))
+            return true;
+    return false;
+}
+
+void gr_slot_unpin(const struct gr_control *control, uint32_t slot, uint32_t member)
+{
+    /* Partner: the probing CAS in writer.c, which then sees our ticket and follows our reads. */
+    atomic_fetch_and(&control->slots[slot].holders, ~(gr_bit(member) | GR_PROBING));
+}
+
+uint64_t gr_slot_holders(const struct gr_control *control, uint64_t holders)
+{
+    uint64_t counted = 0;
+
+    for (holders &= GR_MEMBER_MASK; holders;) {
+        uint32_t member = gr_pop_member(&holders);
+        if (gr_tenancy(control, member) > GR_CLEANING)
+            counted |= gr_bit(member);
+    }
+    return counted;
+}
+
+uint64_t gr_ticket_take(const struct gr_control *control, uint32_t slot, uint32_t member)
+{
+    /* Tickets rise across a place's tenants, so a late CAS on one can never hit a newer one. */
+    uint64_t ticket = atomic_fetch_add(&control->owed[slot].member[member], 1) + 1;
+
+    atomic_fetch_or(&control->slots[slot].debtors, gr_bit(member));
+    GR_STEP(TICKET_OWED);
+    return ticket;
+}
+
+void gr_ticket_pay(const struct gr_control *control, uint32_t slot, uint32_t member,
+                   uint64_t ticket)
+{
+    gr_raise(&control->paid[slot].member[member], ticket);
+}
+
+bool gr_ticket_paid(const struct gr_control *control, uint32_t slot, uint32_t member,
+                    uint64_t ticket)
+{
+    /* Partners: gr_ticket_pay(), and the stream's write, which fences the work before it. */
+    return ticket == 0 || atomic_load(&control->paid[slot].member[member]) >= ticket;
+}
+
+static bool owes(const struct gr_control *control, uint32_t slot, uint32_t member)
+{
+    return !gr_ticket_paid(control, slot, member, atomic_load(&control->owed[slot].member[member]));
+}
+
+uint64_t gr_slot_debtors(const struct gr_control *control, uint32_t slot)
+{
+    uint64_t unpaid = 0;
+
+    for (uint64_t debtors = atomic_load(&control->slots[slot].debtors) & GR_MEMBER_MASK; debtors;) {
+        uint32_t member = gr_pop_member(&debtors);
+        if (owes(control, slot, member))
+            unpaid |= gr_bit(member);
+    }
+    return unpaid;
+}
+
+bool gr_member_owes(const struct gr_control *control, uint32_t member)
+{
+    for (uint32_t slot = 0; slot < control->shape.slots; slot++)
+        if (owes(control, slot, member))
+            return true;
+    return false;
+}
+
+static enum gr_frame_state judge(const struct gr_control *control, uint32_t slot, uint32_t passes,
+                                 struct gr_progress progress)
+{
+    if (progress.passes > passes)
+        return GR_FRAME_TAKEN;
+    if (progress.verdict == GR_DROPPED)
+        return GR_FRAME_DROPPED;
+    if (progress.verdict == GR_LOST)
+        return GR_FRAME_LOST;
+    if (progress.passes < passes || progress.verdict == GR_OPEN)
+        return GR_FRAME_IN_STAGE;
+    return gr_ticket_paid(control, slot, progress.writer, progress.ticket) ? GR_FRAME_FINISHED
+                                                                           : GR_FRAME_ON_GPU;
+}
+
+enum gr_frame_state gr_frame_state(const struct gr_control *control, uint32_t slot,
+                                   uint64_t sequence, uint32_t passes, struct gr_progress *progress)
+{
+    struct gr_slot *shared = &control->slots[slot];
+    enum gr_frame_state state;
+    uint64_t word;
+
+    /* Partner: death.c marks a frame lost and then forces its ticket. Looking again after the
+     * ticket tells a forced one from one that landed. */
+    do {
+        word = atomic_load(&shared->progress);
+        *progress = gr_progress_unpack(word);
+        state = judge(control, slot, passes, *progress);
+    } while (atomic_load(&shared->progress) != word);
+
+    /* Partner: a producer sets GR_EMPTY, stores progress and sequence, and clears GR_EMPTY. Had we
+     * read a later frame's progress, one of these two would show it. */
+    if (atomic_load(&shared->holders) & GR_EMPTY || atomic_load(&shared->sequence) != sequence)
+        return GR_FRAME_OVERWRITTEN;
+    return state;
+}
+
+uint64_t gr_newest(const struct gr_control *control, uint64_t floor, bool *on_gpu)
+{
+    uint64_t known = atomic_load(&control->header->newest);
+    uint64_t head = gr_log_head(control);
+    uint64_t tail = gr_log_tail(control, head);
+
+    floor = floor > tail ? floor : tail;
+    floor = floor > gr_entry_end(known) ? floor : gr_entry_end(known);
+    *on_gpu = false;
+    for (uint64_t sequence = head; sequence-- > floor;) {
+        struct gr_progress progress;
+        int slot = gr_log_find(control, sequence);
+        if (slot < 0)
+            continue;
+        enum gr_frame_state state =
+            gr_frame_state(control, slot, sequence, control->shape.stages, &progress);
+        if (state == GR_FRAME_FINISHED) {
+            gr_raise(&control->header->newest, gr_entry(sequence, slot));
+            break;
+        }
+        *on_gpu |= state == GR_FRAME_ON_GPU;
+    }
+    return atomic_load(&control->header->newest);
+}
+
+/* A producer that runs ahead of its GPU would otherwise take each frame back as it finished, and
+ * starve the readers that it does not wait for. */
+static enum gr_outcome spare_newest(const struct gr_control *control, uint32_t slot,
+                                    uint64_t sequence)
+{
+    bool on_gpu;
+
+    if (!gr_roster_has_samplers(control) ||
+        gr_entry_end(atomic_load(&control->header->newest)) > sequence + 1 ||
+        gr_newest(control, sequence, &on_gpu) != gr_entry(sequence, slot))
+        return GR_READY;
+    return on_gpu ? GR_WAIT_GPU : GR_WAIT_BELL;
+}
+
+enum gr_outcome gr_slot_reusable(const struct gr_control *control, uint32_t slot, uint64_t holders)
+{
+    uint64_t sequence = atomic_load(&control->slots[slot].sequence);
+    bool has_frame = !(holders & GR_EMPTY);
+
+    if (gr_slot_holders(control, holders))
+        return GR_WAIT_BELL;
+    /* The log has the last word: a producer that died while publishing leaves a number here. */
+    if (has_frame && gr_log_find(control, sequence) == (int)slot &&
+        sequence >= gr_roster_gate(control))
+        return GR_WAIT_BELL;
+    if (gr_slot_debtors(control, slot))
+        return GR_WAIT_GPU;
+    return has_frame ? spare_newest(control, slot, sequence) : GR_READY;
+}

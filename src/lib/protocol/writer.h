@@ -1,0 +1,29 @@
+/* A producer's side of the protocol. Nothing here waits. */
+#ifndef GR_WRITER_H
+#define GR_WRITER_H
+
+#include "protocol/slot.h"
+
+struct gr_writer {
+    const struct gr_control *control;
+    uint32_t member;
+    /* Slots to try, oldest first: every slot is either here or in the log from tail on. The list
+     * is private, so a crash cannot damage it, and it holds only the slots being stepped over. */
+    uint64_t tail;
+    uint16_t last;
+    uint16_t next[GR_MAX_SLOTS + 1];
+};
+
+/* Makes a joining member live, and starts its run. */
+void gr_writer_start(struct gr_writer *writer, const struct gr_control *control, uint32_t member);
+
+/* Claims the oldest free slot. With a NULL slot it only looks. One thread at a time. */
+enum gr_outcome gr_writer_claim(struct gr_writer *writer, uint32_t *slot);
+
+/* Publishes a claimed slot, whose record is written and whose ticket (0 for none) is queued. */
+void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t ticket);
+
+/* Gives a claimed slot back, empty. */
+void gr_writer_cancel(const struct gr_writer *writer, uint32_t slot);
+
+#endif
