@@ -1,8 +1,10 @@
 ACLOCAL_AMFLAGS = -I m4
 
-SUBDIRS = src/lib bench/kit tests/driver src/gstreamer bench
+SUBDIRS = src/lib bench/kit tests/driver src/cli src/gstreamer bench bench/stress
 SUBDIRS += doc tests/gstreamer tests/bench tests/shipping
+SUBDIRS += src/python tests/python
 
 include_HEADERS = include/gpuring.h
 
 EXTRA_DIST = quickstart .ci/check .ci/lint .ci/packages .ci/run .clang-format .clang-tidy .gitignore
+EXTRA_DIST += pyproject.toml setup.py MANIFEST.in bench/python/handoff.py

@@ -1,0 +1,282 @@
+/* gpuring-stress: kills, stops and restarts the members of busy rings, and checks every promise. */
+#include "stress.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_JOBS 64
+#define MAX_KILLS UINT64_C(1000000000)
+#define MAX_TIMEOUT_S 86400
+#define MEMORY_AUTO 2
+
+/* Less than the smallest allocation that a ring can make. */
+#define GPU_MEMORY_SLACK (UINT64_C(1) << 20)
+
+struct settings settings = {.kills = 200, .jobs = 1, .trials = 5, .memory = MEMORY_AUTO};
+struct totals *totals;
+
+static char directory[PATH_MAX];
+
+static const char help[] =
+    "Usage: gpuring-stress [OPTION]...\n"
+    "Kills, stops and restarts the members of busy rings at random. Checks every byte of\n"
+    "every frame, the frame counts, and that nothing hangs or leaks.\n"
+    "\n"
+    "  --memory KIND      auto, device or host (default auto: the GPU if there is one)\n"
+    "  --kills N          SIGKILLs in all (default 200)\n"
+    "  --seed N           picks the rings and the faults (default: a new one, printed)\n"
+    "  --jobs N           rings to run at once (default 1)\n"
+    "  --trials N         measurements of each recovery time (default 5)\n"
+    "  --timeout SECONDS  a wait that counts as a hang (default 60)\n"
+    "  --defect KIND      misbehave on purpose, to show that the checks fail:\n"
+    "                     torn, duplicate, missed, hang or leak\n"
+    "  --help, --version\n"
+    "\n"
+    "Exit status: 0 passed, 1 fault or interrupted, 2 usage, 3 cannot run here.\n"
+    "\n"
+    "Examples:\n"
+    "  gpuring-stress --memory device --kills 200 --jobs 4\n"
+    "  gpuring-stress --memory host --kills 10000 --seed 1\n";
+
+static noreturn void bad_value(const char *option, const char *expected)
+{
+    fprintf(stderr, "gpuring-stress: --%s takes %s\n", option, expected);
+    exit(EXIT_USAGE);
+}
+
+static uint64_t parse_number(const char *option, uint64_t least, uint64_t most)
+{
+    char expected[80], *end;
+    uint64_t value;
+
+    errno = 0;
+    value = strtoull(optarg, &end, 10);
+    if (*optarg >= '0' && *optarg <= '9' && !*end && !errno && value >= least && value <= most)
+        return value;
+    snprintf(expected, sizeof(expected), "a whole number from %" PRIu64 " to %" PRIu64, least,
+             most);
+    bad_value(option, expected);
+}
+
+/* Gives the argument's place in a list such as "a|b|c". */
+static uint32_t parse_choice(const char *option, const char *choices)
+{
+    const char *choice = choices;
+
+    for (uint32_t place = 0; *choice; place++) {
+        size_t length = strcspn(choice, "|");
+
+        if (strlen(optarg) == length && !strncmp(optarg, choice, length))
+            return place;
+        choice += length + (choice[length] == '|');
+    }
+    bad_value(option, choices);
+}
+
+static void parse_options(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"memory", required_argument, NULL, 'm'}, {"kills", required_argument, NULL, 'k'},
+        {"seed", required_argument, NULL, 's'},   {"jobs", required_argument, NULL, 'j'},
+        {"trials", required_argument, NULL, 'r'}, {"timeout", required_argument, NULL, 't'},
+        {"defect", required_argument, NULL, 'd'}, {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},      {0},
+    };
+    int option;
+
+    settings.seed = scramble(kit_now_ns(), (uint64_t)getpid()) % 1000000;
+    settings.patience_ns = 60000 * MS;
+    while ((option = getopt_long(argc, argv, "", options, NULL)) != -1 && option != '?')
+        switch (option) {
+        case 'm':
+            settings.memory = parse_choice("memory", "device|host|auto");
+            break;
+        case 'k':
+            settings.kills = parse_number("kills", 0, MAX_KILLS);
+            break;
+        case 's':
+            settings.seed = parse_number("seed", 0, UINT64_MAX);
+            break;
+        case 'j':
+            settings.jobs = parse_number("jobs", 1, MAX_JOBS);
+            break;
+        case 'r':
+            settings.trials = parse_number("trials", 0, MAX_TRIALS);
+            break;
+        case 't':
+            settings.patience_ns = parse_number("timeout", 1, MAX_TIMEOUT_S) * 1000 * MS;
+            break;
+        case 'd':
+            settings.defect = TORN + parse_choice("defect", "torn|duplicate|missed|hang|leak");
+            break;
+        case 'h':
+            fputs(help, stdout);
+            exit(EXIT_PASSED);
+        default:
+            printf("gpuring-stress %s\n", gpuring_version());
+            exit(EXIT_PASSED);
+        }
+    if (option == '?' || optind < argc) {
+        fputs("gpuring-stress takes only the options that --help lists\n", stderr);
+        exit(EXIT_USAGE);
+    }
+}
+
+/* CUDA does not survive fork, so only a child may look at the GPU. */
+static void probe_gpu(void *unused)
+{
+    (void)unused;
+    totals->gpu.struct_size = sizeof(totals->gpu);
+    if (!gpuring_probe(NULL, &totals->gpu))
+        return;
+    fprintf(stderr, "gpuring-stress: no usable GPU: %s\n", gpuring_error());
+    exit(EXIT_CANNOT_RUN);
+}
+
+static bool has_gpu(void)
+{
+    int status = -1;
+
+    waitpid(spawn(probe_gpu, NULL), &status, 0);
+    return !status;
+}
+
+static void choose_memory(void)
+{
+    if (settings.memory == GPURING_MEMORY_HOST)
+        return;
+    if (!has_gpu()) {
+        if (settings.memory == GPURING_MEMORY_DEVICE)
+            exit(EXIT_CANNOT_RUN);
+        settings.memory = GPURING_MEMORY_HOST;
+        return;
+    }
+    settings.memory = GPURING_MEMORY_DEVICE;
+    if (totals->gpu.mps) {
+        fputs("gpuring-stress: refusing to run under MPS, where killing a client can harm the "
+              "others; stop MPS, or use --memory host\n",
+              stderr);
+        exit(EXIT_CANNOT_RUN);
+    }
+}
+
+static void check_gpu_memory(void *argument)
+{
+    uint64_t before = *(uint64_t *)argument;
+
+    if (!has_gpu())
+        fault("the GPU no longer answers");
+    if (totals->gpu.memory_free + GPU_MEMORY_SLACK < before)
+        fault("leak: the GPU has %" PRIu64 " bytes fewer free, unless another program took them",
+              before - totals->gpu.memory_free);
+}
+
+/* Each job has a directory of its own, and job number settings.jobs measures recovery. */
+static void run_job(void *argument)
+{
+    uint64_t job = *(uint64_t *)argument;
+    char path[sizeof(directory) + 24];
+
+    snprintf(path, sizeof(path), "%s/%" PRIu64, directory, job);
+    if (mkdir(path, 0700) || setenv("GPURING_DIR", path, 1))
+        fault("%s: %s", path, strerror(errno));
+    if (job == settings.jobs)
+        measure_recovery();
+    else
+        run_rounds(job, (settings.kills + job) / settings.jobs);
+}
+
+/* Orphans come here too, so nothing is left running afterwards. */
+static bool await_children(void)
+{
+    bool passed = true;
+    int status;
+
+    while (waitpid(-1, &status, __WALL) > 0)
+        passed &= !status;
+    return passed && !totals->faulted && !totals->interrupted;
+}
+
+static bool run(void)
+{
+    uint64_t free_before = totals->gpu.memory_free;
+
+    if (settings.trials)
+        spawn(run_job, &settings.jobs);
+    if (!await_children())
+        return false;
+    for (uint64_t job = 0; job < settings.jobs; job++)
+        spawn(run_job, &job);
+    if (!await_children())
+        return false;
+    if (settings.memory == GPURING_MEMORY_DEVICE)
+        spawn(check_gpu_memory, &free_before);
+    return await_children();
+}
+
+static void report(bool passed, uint64_t elapsed_ns)
+{
+    printf("faults     %" PRIu64 " kills (%" PRIu64 " of a creator, %" PRIu64
+           " with kernels in flight), %" PRIu64 " stops, %" PRIu64 " departures\n",
+           totals->kills, totals->creator_kills, totals->kills_in_flight, totals->stops,
+           totals->departures);
+    printf("frames     %" PRIu64 " published on %" PRIu64 " rings, %" PRIu64
+           " cut short by a kill, %" PRIu64 " early reads told of a crash\n",
+           totals->published, totals->rounds, totals->orphaned, totals->verified_lost);
+    printf("checked    %" PRIu64 " deliveries, %.1f GB, in %.1f s\n", totals->checked,
+           (double)totals->checked_bytes / 1e9, (double)elapsed_ns / 1e9);
+    if (passed)
+        puts("passed     no torn, duplicated or unaccounted frame, no hang and no leak");
+    else
+        puts(totals->interrupted ? "interrupted" : "FAILED");
+}
+
+static void on_interrupt(int signal)
+{
+    (void)signal;
+    totals->interrupted = true;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+int main(int argc, char **argv)
+{
+    struct sigaction interrupt = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+    const char *parent = getenv("GPURING_DIR");
+    uint64_t start = kit_now_ns();
+    bool passed;
+
+    parse_options(argc, argv);
+    totals = map_shared(sizeof(*totals));
+    choose_memory();
+    sigaction(SIGINT, &interrupt, NULL);
+    sigaction(SIGTERM, &interrupt, NULL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    snprintf(directory, sizeof(directory), "%s/stress-XXXXXX",
+             parent && *parent ? parent : "/dev/shm");
+    if (!mkdtemp(directory)) {
+        perror("gpuring-stress: cannot make a directory under GPURING_DIR (default /dev/shm)");
+        return EXIT_CANNOT_RUN;
+    }
+    printf("stress     seed %" PRIu64 ", on %s\n", settings.seed,
+           settings.memory == GPURING_MEMORY_HOST ? "host memory" : totals->gpu.name);
+    passed = run();
+    nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    report(passed, kit_now_ns() - start);
+    return passed ? EXIT_PASSED : EXIT_FAULT;
+}

@@ -1,0 +1,72 @@
+/* The process in a seat. */
+#ifndef MEMBER_H
+#define MEMBER_H
+
+#include "ledger.h"
+
+/* A stream, and the frame that it works on. */
+struct lane {
+    gpuring_stream stream;
+    struct job *job, *mapped; /* one record, for the CPU and for kernels */
+    struct gpuring_frame *held;
+    uint64_t sequence;
+};
+
+/* A consumer's own count since it joined. */
+struct tally {
+    uint64_t next, received, skipped, lost;
+};
+
+struct member {
+    const struct plan *plan;
+    const struct seat *seat;
+    struct ledger *ledger;
+    struct occupant *self;
+    struct random random;
+    bool creates;
+
+    struct kit *kit;
+    struct gpuring *ring;
+    struct gpuring_producer *producer;
+    struct gpuring_consumer *consumer;
+    struct lane lanes[LANES];
+    uint32_t holds;
+    struct tally tally;
+    long descriptors; /* before attaching */
+};
+
+/* Takes frames and gives them back until the order changes. The argument is a struct member that
+ * is filled in as far as creates. */
+void member_main(void *argument);
+
+/* Makes a member look at its order. */
+void member_nudge(pid_t process);
+
+/* Sometimes makes a stream busy, so that the work behind it runs late. */
+void member_dawdle(struct member *member, const struct lane *lane);
+uint64_t member_work_ns(struct member *member);
+
+/* Marks the end of a lane's kernels. */
+void member_queued(struct member *member, const struct lane *lane);
+
+/* Whether the user asked for this defect, and now is the time. */
+bool member_misbehaves(struct member *member, enum defect defect);
+
+/* == produce.c and consume.c ==
+ *
+ * A take gives what reserve or acquire did, and a give ends the lane's hold. */
+
+int producer_take(struct member *member, struct lane *lane, int64_t timeout_ns);
+void producer_give(struct member *member, struct lane *lane);
+
+void consumer_start(struct member *member);
+int consumer_take(struct member *member, struct lane *lane, int64_t timeout_ns);
+void consumer_give(struct member *member, struct lane *lane);
+
+/* Judges a job whose stream has run. */
+void consumer_judge(struct member *member, const struct lane *lane);
+
+/* Compares the library's counts with the tally, and says whether every frame has been seen. */
+bool consumer_reconcile(struct member *member);
+
+#endif

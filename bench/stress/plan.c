@@ -1,0 +1,110 @@
+#include "plan.h"
+
+#define METADATA_SIZE 100
+#define CROWD 26
+#define MANY_SLOTS 1024
+
+static struct seat *add_seat(struct plan *plan, struct random *random, uint32_t role, int team)
+{
+    struct seat *seat = &plan->seats[plan->seat_count++];
+    bool may_be_early = !role_writes(role) && role != GPURING_LATEST;
+
+    *seat = (struct seat){.role = role, .team = team};
+    seat->max_holds = (uint32_t)between(random, 1, MAX_HOLDS);
+    seat->spin_ns = one_in(random, 2) ? GPURING_NO_SPIN : 0;
+    seat->polls = one_in(random, 4);
+    if (may_be_early && one_in(random, 2))
+        seat->flags |= GPURING_EARLY;
+    if (!role_writes(role) && one_in(random, 4))
+        seat->flags |= GPURING_START_NEWEST;
+    return seat;
+}
+
+static void add_seats(struct plan *plan, struct random *random, uint32_t role, int team,
+                      uint64_t most)
+{
+    for (uint64_t count = between(random, 1, most); count > 0; count--)
+        add_seat(plan, random, role, team);
+}
+
+/* The fewest slots with which the library lets everyone in. */
+static uint32_t fewest_slots(const struct plan *plan)
+{
+    uint32_t sampled = 0, reserved = 0;
+
+    for (const struct seat *seat = plan->seats; seat < plan->seats + plan->seat_count; seat++)
+        if (seat->role == GPURING_PRODUCER)
+            reserved += seat->max_holds;
+        else if (role_samples(seat->role))
+            sampled += seat->max_holds;
+    return sampled ? sampled + reserved + 1 : 1;
+}
+
+void plan_draw(struct plan *plan, uint64_t job, uint64_t round)
+{
+    bool on_host = settings.memory == GPURING_MEMORY_HOST;
+    uint64_t seed = scramble(scramble(settings.seed, job), round), readers;
+    struct random random = {seed};
+
+    *plan = (struct plan){.seed = seed, .job = job, .round = round};
+    if (!one_in(&random, 4) || settings.defect) {
+        struct seat *witness = add_seat(plan, &random, GPURING_LOSSLESS, NO_TEAM);
+
+        witness->witness = true;
+        witness->flags = 0;
+    }
+    add_seats(plan, &random, GPURING_PRODUCER, NO_TEAM, 3);
+    plan->stages = one_in(&random, 2) ? (uint32_t)between(&random, 1, MAX_STAGES) : 0;
+    for (uint32_t stage = 0; stage < plan->stages; stage++)
+        add_seats(plan, &random, GPURING_STAGE, (int)stage, 2);
+    for (int group = (int)between(&random, 0, MAX_GROUPS); group-- > 0;)
+        add_seats(plan, &random, GPURING_WORKER, MAX_STAGES + group, 3);
+    /* Each process costs a GPU a context, so only host rings draw a crowd. */
+    readers = between(&random, 1, 4) + (on_host && one_in(&random, 16) ? CROWD : 0);
+    while (readers--)
+        add_seat(plan, &random, (uint32_t)between(&random, GPURING_LOSSLESS, GPURING_LATEST),
+                 NO_TEAM);
+
+    plan->slots = fewest_slots(plan) + (one_in(&random, 3) ? 0 : (uint32_t)between(&random, 1, 8));
+    if (one_in(&random, 16))
+        plan->slots = MANY_SLOTS;
+    /* Small frames go fast and find races; large ones take long enough to tear. */
+    plan->slot_size = UINT64_C(1) << between(&random, 6, on_host || plan->slots > 64 ? 16 : 21);
+    plan->slot_size += between(&random, 0, plan->slot_size);
+}
+
+struct gpuring_options plan_options(const struct plan *plan)
+{
+    return (struct gpuring_options){
+        .struct_size = sizeof(struct gpuring_options),
+        .slot_size = plan->slot_size,
+        .slots = plan->slots,
+        .stages = plan->stages,
+        .metadata_size = METADATA_SIZE,
+        .memory = settings.memory,
+    };
+}
+
+uint64_t frame_seed(const struct plan *plan, uint64_t id, uint32_t passes)
+{
+    return scramble(plan->seed, id) + passes;
+}
+
+/* Each stage takes a byte off, to show that its new description reaches the readers. */
+size_t frame_size(const struct plan *plan, uint64_t id, uint32_t passes)
+{
+    return plan->slot_size - frame_seed(plan, id, 0) % (plan->slot_size / 2) - passes;
+}
+
+size_t frame_metadata_size(const struct plan *plan, uint64_t id)
+{
+    return frame_seed(plan, id, 0) % (METADATA_SIZE + 1);
+}
+
+const char *role_name(uint32_t role)
+{
+    static const char *const names[] = {"lossless", "lossy", "latest",
+                                        "worker",   "stage", "producer"};
+
+    return role <= GPURING_PRODUCER ? names[role] : "unknown";
+}

@@ -1,0 +1,51 @@
+/* One round's ring and its seats. A seat is a kind of member, filled again after each death. */
+#ifndef PLAN_H
+#define PLAN_H
+
+#include "stress.h"
+
+#define MAX_SEATS 48
+#define MAX_HOLDS 3
+#define MAX_STAGES 3
+#define MAX_GROUPS 2
+
+/* Members that share their frames form a team: first the stages, then the groups. */
+#define TEAMS (MAX_STAGES + MAX_GROUPS)
+#define NO_TEAM (-1)
+
+struct seat {
+    uint32_t role, flags, max_holds;
+    int team;
+    int64_t spin_ns;
+    bool polls;   /* waits on its descriptor */
+    bool witness; /* a lossless reader that sees the whole round, and is never disturbed */
+};
+
+struct plan {
+    uint64_t seed, job, round;
+    uint64_t slot_size;
+    uint32_t slots, stages, seat_count;
+    struct seat seats[MAX_SEATS];
+};
+
+void plan_draw(struct plan *plan, uint64_t job, uint64_t round);
+struct gpuring_options plan_options(const struct plan *plan);
+
+/* What frame number id holds after some stages. */
+uint64_t frame_seed(const struct plan *plan, uint64_t id, uint32_t passes);
+size_t frame_size(const struct plan *plan, uint64_t id, uint32_t passes);
+size_t frame_metadata_size(const struct plan *plan, uint64_t id);
+
+const char *role_name(uint32_t role);
+
+static inline bool role_writes(uint32_t role)
+{
+    return role == GPURING_PRODUCER || role == GPURING_STAGE;
+}
+
+static inline bool role_samples(uint32_t role)
+{
+    return role == GPURING_LOSSY || role == GPURING_LATEST;
+}
+
+#endif

@@ -1,0 +1,59 @@
+/* A producer. Each frame gets an id, from which its size and every byte follow. */
+#include "member.h"
+
+static void write_frame(struct member *member, const struct lane *lane, void *data)
+{
+    uint64_t id = lane->job->id, seed = frame_seed(member->plan, id, 0);
+    size_t size = frame_size(member->plan, id, 0);
+
+    /* Junk comes first and lasts, so that reading too soon, or a write that outlives this process,
+     * spoils a frame. */
+    must_work(kit_keep_filling(member->kit, lane->stream, data, size, ~seed, member_work_ns(member),
+                               NULL));
+    must_work(kit_fill(member->kit, lane->stream, data, size, seed));
+    member_queued(member, lane);
+}
+
+int producer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
+{
+    struct gpuring_frame *frame;
+    uint64_t id;
+    int result;
+
+    if (one_in(&member->random, 32)) {
+        member->ledger->drops_begun++;
+        MUST(gpuring_producer_drop(member->producer));
+        member->ledger->drops_done++;
+    }
+    result = gpuring_reserve(member->producer, timeout_ns, &frame);
+    if (result)
+        return result;
+    id = ++member->ledger->last_id;
+    if (id >= MAX_FRAMES)
+        fault("the ledger is full");
+    lane->held = frame;
+    lane->job->id = id;
+    frame->source_number = id;
+    frame->used = frame_size(member->plan, id, 0);
+    frame->metadata_used = frame_metadata_size(member->plan, id);
+    kit_cpu_fill(frame->metadata, frame->metadata_used, frame_seed(member->plan, id, 0));
+    if (settings.defect != TORN)
+        write_frame(member, lane, frame->data);
+    return 0;
+}
+
+void producer_give(struct member *member, struct lane *lane)
+{
+    struct entry *entry = &member->ledger->frames[lane->job->id];
+    void *data = lane->held->data;
+
+    if (one_in(&member->random, 16)) {
+        MUST(gpuring_cancel(lane->held, lane->stream));
+        return;
+    }
+    entry->marks |= PUBLISHING;
+    MUST(gpuring_publish(lane->held, lane->stream));
+    entry->marks |= PUBLISHED;
+    if (settings.defect == TORN)
+        write_frame(member, lane, data);
+}
