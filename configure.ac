@@ -27,6 +27,7 @@ PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 GPURING_PYTHON
 GPURING_PROOF
+GPURING_CLI
 GPURING_BENCH
 GPURING_SHIP
 

@@ -1,0 +1,208 @@
+/* A frame is read into one pinned buffer while the copy engine uploads the other. Nothing here runs
+ * a kernel or makes a small copy, so the sender costs other processes no GPU context switch. */
+#include "sender.h"
+
+#include "console.h"
+#include "stop.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* The legacy default stream: this process has no other GPU work. */
+#define UPLOAD_STREAM NULL
+
+/* A pace that falls further behind than this starts afresh, with no burst to catch up. */
+#define MAX_LAG (50 * MILLISECOND)
+
+struct sender {
+    const struct send_plan *plan;
+    struct tally *tally;
+
+    struct gpuring *ring;
+    struct gpuring_producer *producer;
+    struct {
+        void *bytes;
+        size_t size;
+    } buffers[2];
+    unsigned turn; /* the buffer that no upload is reading */
+
+    int64_t pace_start_ns;
+    uint64_t paced_frames;
+};
+
+static void leave_ring(struct sender *sender)
+{
+    stop_watch_producer(NULL);
+    /* This waits for the last upload, after which the buffers can go. */
+    gpuring_producer_free(sender->producer);
+    for (int i = 0; i < 2; i++) {
+        if (sender->buffers[i].bytes)
+            gpuring_buffer_free(sender->ring, sender->buffers[i].bytes);
+    }
+    gpuring_close(sender->ring);
+    *sender = (struct sender){.plan = sender->plan, .tally = sender->tally};
+}
+
+static enum status wait_for_consumers(struct sender *sender)
+{
+    uint32_t count = (uint32_t)sender->plan->consumers;
+    struct patience patience = patience_begin(sender->tally, sender->plan->timeout_ns);
+    int result;
+
+    do
+        result = gpuring_producer_wait_consumers(sender->producer, count, patience.slice_ns);
+    while (patience_again(&patience, result));
+    return check(result);
+}
+
+/* Joins or makes a ring that can take the picture, unless the present one can. */
+static enum status find_room(struct sender *sender, const struct picture *picture)
+{
+    const struct send_plan *plan = sender->plan;
+    struct shape shape = plan->shape;
+    struct gpuring *ring = NULL;
+
+    if (sender->ring) {
+        struct gpuring_memory memory = memory_of(sender->ring);
+        struct text what = text_desc(&picture->desc, 0);
+
+        if (picture->size <= memory.slot_size)
+            return STATUS_OK;
+        if (!shape.replace)
+            return fail("the input changes to %s, whose %s do not fit the ring's slots; leave room "
+                        "with --slot-size, or add --replace",
+                        what.chars, text_count(picture->size, "byte").chars);
+        say("the input changes to %s: replacing the ring with a larger one", what.chars);
+        shape.memory = memory.kind == GPURING_MEMORY_HOST ? MEMORY_HOST : MEMORY_DEVICE;
+        shape.slot_size = 0;
+    }
+
+    /* Leaving the old ring first would tell its readers that the stream had ended. */
+    enum status status = shape_attach(&shape, plan->name, picture->size, &ring);
+    leave_ring(sender);
+    sender->ring = ring;
+    if (!status)
+        status = check(gpuring_producer_new(ring, NULL, &sender->producer));
+    stop_watch_producer(sender->producer);
+    return status || !plan->consumers ? status : wait_for_consumers(sender);
+}
+
+static enum status lend_buffer(struct sender *sender, struct picture *picture)
+{
+    void **bytes = &sender->buffers[sender->turn].bytes;
+    size_t *size = &sender->buffers[sender->turn].size;
+    enum status status = STATUS_OK;
+
+    if (*size < picture->size) {
+        gpuring_buffer_free(sender->ring, *bytes);
+        *bytes = NULL;
+        *size = picture->size;
+        status = check(gpuring_buffer_new(sender->ring, GPURING_MEMORY_HOST, *size, bytes));
+    }
+    picture->bytes = *bytes;
+    return status;
+}
+
+static enum status keep_pace(struct sender *sender)
+{
+    struct ratio rate = sender->plan->rate;
+    int64_t now = now_ns();
+
+    if (!rate.num)
+        return stop_requested ? STATUS_END : STATUS_OK;
+
+    double offset_ns = (double)sender->paced_frames * 1e9 * rate.den / rate.num;
+    int64_t due = sender->pace_start_ns + (int64_t)offset_ns;
+    if (!sender->paced_frames || now - due > MAX_LAG) {
+        sender->pace_start_ns = due = now;
+        sender->paced_frames = 0;
+    }
+    sender->paced_frames++;
+    return sleep_for(due - now);
+}
+
+static int reserve(struct sender *sender, struct gpuring_frame **frame)
+{
+    const struct send_plan *plan = sender->plan;
+    struct patience patience = patience_begin(sender->tally, plan->drop ? 0 : plan->timeout_ns);
+    int result;
+
+    do
+        result = gpuring_reserve(sender->producer, patience.slice_ns, frame);
+    while (patience_again(&patience, result));
+    return result;
+}
+
+static enum status upload(struct sender *sender, const struct source *source)
+{
+    const struct picture *picture = &source->picture;
+    uint64_t stamp = sender->plan->stamp ? sender->plan->stamp(picture) : 0;
+    int64_t ready_ns = now_ns();
+    struct gpuring_frame *frame;
+
+    /* The previous upload ran during this frame's read. Seeing it done frees the other buffer. */
+    int result = gpuring_stream_sync(sender->ring, UPLOAD_STREAM);
+    if (result == 0)
+        result = reserve(sender, &frame);
+    if (result == -ETIMEDOUT && sender->plan->drop) {
+        sender->tally->skipped++;
+        return check(gpuring_producer_drop(sender->producer));
+    }
+    if (result != 0)
+        return check(result);
+
+    frame->desc = picture->desc;
+    frame->source_number = source->number - 1;
+    frame->source_time_ns = source->time_ns;
+    if (sender->plan->stamp && frame->metadata_capacity >= sizeof stamp) {
+        memcpy(frame->metadata, &stamp, sizeof stamp);
+        frame->metadata_used = sizeof stamp;
+    }
+    result = gpuring_copy_in(frame, picture->bytes, picture->size, NULL, UPLOAD_STREAM);
+    bool still_held = result < 0;
+    if (result == 0) {
+        result = gpuring_publish(frame, UPLOAD_STREAM);
+        still_held = result == -EINVAL;
+    }
+    enum status status = check(result);
+    if (still_held)
+        gpuring_cancel(frame, UPLOAD_STREAM);
+    if (status)
+        return status;
+
+    sender->turn ^= 1;
+    tally_frame(sender->tally, picture->size, now_ns() - ready_ns);
+    return STATUS_OK;
+}
+
+static enum status send_one(struct sender *sender, struct source *source)
+{
+    enum status status = source_next(source);
+
+    if (!status)
+        status = find_room(sender, &source->picture);
+    if (!status)
+        status = lend_buffer(sender, &source->picture);
+    if (!status)
+        status = source_read(source);
+    if (!status)
+        status = keep_pace(sender);
+    return status ? status : upload(sender, source);
+}
+
+enum status send_frames(const struct send_plan *plan, struct source *source, struct tally *tally)
+{
+    struct sender sender = {.plan = plan, .tally = tally};
+    enum status status = STATUS_OK;
+
+    tally->verb = "sent";
+    while (!status && (!plan->count || source->number < plan->count))
+        status = send_one(&sender, source);
+
+    bool unread = sender.ring && !plan->consumers && !status_of(sender.ring).consumers;
+    if (unread && tally->frames && exit_code(status) == 0 && !stop_requested)
+        say("nobody is reading: --wait-consumers waits for readers, and 'gpuring hold' keeps the "
+            "newest frame for later ones");
+    leave_ring(&sender);
+    return status;
+}

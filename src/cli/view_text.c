@@ -1,0 +1,257 @@
+#include "view.h"
+
+#include "shape.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define LABEL "  %-8s"
+#define LABEL_WIDTH 10
+
+#define BOLD "1"
+#define RED "1;31"
+
+static const struct {
+    char symbol;
+    const char *style;
+} slot_looks[] = {
+    [GPURING_SLOT_EMPTY] = {'_', "2"},       [GPURING_SLOT_WRITING] = {'W', "30;45"},
+    [GPURING_SLOT_PENDING] = {'P', "30;46"}, [GPURING_SLOT_UNREAD] = {'U', "30;43"},
+    [GPURING_SLOT_HELD] = {'H', "30;42"},    [GPURING_SLOT_FREE] = {'.', "0"},
+};
+#define SLOT_STATES (sizeof slot_looks / sizeof *slot_looks)
+
+static void set_style(FILE *out, bool color, const char *style)
+{
+    if (color)
+        fprintf(out, "\033[%sm", style);
+}
+
+static void print_padded(FILE *out, const char *text, int width)
+{
+    int used = print_escaped(out, text);
+
+    fprintf(out, "%*s", width > used ? width - used : 0, "");
+}
+
+static int wider(int width, const char *text)
+{
+    int needed = print_escaped(NULL, text);
+
+    return needed > width ? needed : width;
+}
+
+static struct text kind_of(const struct gpuring_member_info *member)
+{
+    if (member->role == GPURING_WORKER)
+        return text_format("worker:%s", member->group);
+    if (member->role == GPURING_STAGE)
+        return text_format("stage:%u", member->stage);
+    return text_format("%s", role_name(member->role));
+}
+
+static struct text newest_desc(const struct view *view)
+{
+    return view->newest ? text_desc(&view->newest->desc, view->newest->used) : text_format("-");
+}
+
+static const char *state_of(const struct view *view)
+{
+    if (!view->status.producers)
+        return "no producer";
+    if (view_stalled(view))
+        return "held up";
+    return view->rate > 0 ? "streaming" : "idle";
+}
+
+static void print_culprit(FILE *out, const struct view *view, const struct member_view *member)
+{
+    const struct gpuring_member_info *info = &member->info;
+    bool reader = info->role <= GPURING_LATEST;
+
+    print_escaped(out, kind_of(info).chars);
+    fprintf(out, "%s %u (", reader ? " reader" : ", member", info->id);
+    print_escaped(out, info->process);
+    fprintf(out, ", pid %d%s): ", info->pid, member->stopped ? ", stopped" : "");
+    if (info->role != GPURING_PRODUCER)
+        fprintf(out, "%" PRIu64 " behind, ", member_lag(view, info));
+    fprintf(out, "holds %u\n", info->holds);
+}
+
+static void print_state(FILE *out, const struct view *view, bool color)
+{
+    bool named = false;
+
+    if (!view_stalled(view)) {
+        fprintf(out, LABEL "%s\n", "state", state_of(view));
+        return;
+    }
+    set_style(out, color, RED);
+    if (view->status.absent_stage >= 0) {
+        fprintf(out, LABEL "held up by stage %d, which has no member\n", "state",
+                view->status.absent_stage);
+        named = true;
+    }
+    for (uint32_t i = 0; i < view->member_count; i++) {
+        if (!view->members[i].info.blocking)
+            continue;
+        fprintf(out, LABEL "held up by ", named ? "" : "state");
+        print_culprit(out, view, &view->members[i]);
+        named = true;
+    }
+    if (!named)
+        fprintf(out, LABEL "held up by GPU work that has not finished\n", "state");
+    set_style(out, color, "0");
+}
+
+static void print_overview(FILE *out, const struct view *view)
+{
+    const struct gpuring_memory *memory = &view->memory;
+    const struct gpuring_status *status = &view->status;
+
+    fprintf(out, LABEL "%s, %s of %s, %s in all", "memory", memory_name(memory->kind),
+            text_count(memory->slots, "slot").chars, text_bytes(memory->slot_size).chars,
+            text_bytes(memory->size).chars);
+    if (status->stages)
+        fprintf(out, ", %s", text_count(status->stages, "stage").chars);
+    if (memory->kind == GPURING_MEMORY_DEVICE) {
+        fprintf(out, "\n" LABEL, "gpu");
+        print_escaped(out, status->gpu_name);
+        fprintf(out, ", %s", text_uuid(memory->gpu_uuid).chars);
+    }
+    fprintf(out, "\n" LABEL "%" PRIu64 " published, %" PRIu64 " dropped, %.1f frames/s\n", "frames",
+            status->published, status->dropped, view->rate);
+    if (view->newest)
+        fprintf(out, LABEL "%s, %s ago\n", "newest", newest_desc(view).chars,
+                text_duration(view->time_ns - view->newest->publish_time_ns).chars);
+}
+
+static void print_member(FILE *out, const struct view *view, const struct member_view *member,
+                         int kind_width, int process_width)
+{
+    const struct gpuring_member_info *info = &member->info;
+    struct text holds = text_format("%u/%u", info->holds, info->max_holds);
+
+    fprintf(out, "  %2u  ", info->id);
+    print_padded(out, kind_of(info).chars, kind_width + 2);
+    print_padded(out, info->process, process_width);
+    if (info->role == GPURING_PRODUCER)
+        fprintf(out, " %7d %5s %5s %9" PRIu64 " %7" PRIu64 " %4s", info->pid, "-", holds.chars,
+                info->published, info->dropped, "-");
+    else
+        fprintf(out, " %7d %5" PRIu64 " %5s %9" PRIu64 " %7" PRIu64 " %4" PRIu64, info->pid,
+                member_lag(view, info), holds.chars, info->received, info->skipped, info->lost);
+    fprintf(out, "%s%s", member->stopped ? " stopped" : "", info->leaving ? " leaving" : "");
+}
+
+static void print_members(FILE *out, const struct view *view, bool color)
+{
+    int kind_width = wider(0, "producer");
+    int process_width = wider(0, "PROCESS");
+
+    for (uint32_t i = 0; i < view->member_count; i++) {
+        kind_width = wider(kind_width, kind_of(&view->members[i].info).chars);
+        process_width = wider(process_width, view->members[i].info.process);
+    }
+    fprintf(out, "\n  ID  %-*s  %-*s     PID   LAG HOLDS    FRAMES SKIPPED LOST\n", kind_width,
+            "KIND", process_width, "PROCESS");
+    for (uint32_t i = 0; i < view->member_count; i++) {
+        set_style(out, color && view_stalled(view) && view->members[i].info.blocking, RED);
+        print_member(out, view, &view->members[i], kind_width, process_width);
+        set_style(out, color, "0");
+        fputc('\n', out);
+    }
+}
+
+static void print_slot(FILE *out, uint32_t state, bool color)
+{
+    set_style(out, color && state < SLOT_STATES, slot_looks[state % SLOT_STATES].style);
+    fputc(state < SLOT_STATES ? slot_looks[state].symbol : '?', out);
+    set_style(out, color, "0");
+}
+
+static void print_slot_picture(FILE *out, const struct view *view, int columns, bool color)
+{
+    uint32_t room = columns > LABEL_WIDTH + 10 ? (uint32_t)(columns - LABEL_WIDTH) : 10;
+    bool spaced = view->memory.slots * 2 <= room;
+
+    for (uint32_t i = 0; i < view->memory.slots; i++) {
+        if (i % room == 0)
+            fprintf(out, "\n" LABEL, i ? "" : "slots");
+        else if (spaced)
+            fputc(' ', out);
+        print_slot(out, view->slots[i].state, color);
+    }
+    fprintf(out, "\n%*s", LABEL_WIDTH, "");
+    for (uint32_t state = 0; state < SLOT_STATES; state++) {
+        print_slot(out, state, color);
+        fprintf(out, " %s%s", slot_state_name(state), state + 1 < SLOT_STATES ? "  " : "\n");
+    }
+}
+
+void view_print(FILE *out, const struct view *view, int columns, bool color)
+{
+    set_style(out, color, BOLD);
+    print_escaped(out, view->name);
+    set_style(out, color, "0");
+    fputc('\n', out);
+    if (view->result < 0) {
+        fputs("  ", out);
+        print_escaped(out, view->error);
+        fputc('\n', out);
+        return;
+    }
+    print_state(out, view, color);
+    print_overview(out, view);
+    if (view->member_count)
+        print_members(out, view, color);
+    print_slot_picture(out, view, columns, color);
+}
+
+void view_print_slot_table(FILE *out, const struct view *view)
+{
+    fputs("\n  SLOT  STATE        FRAME       AGE  HELD BY\n", out);
+    for (uint32_t i = 0; i < view->memory.slots; i++) {
+        const struct gpuring_slot_info *slot = &view->slots[i];
+
+        fprintf(out, "  %4u  %-7s ", i, slot_state_name(slot->state));
+        if (slot_has_frame(slot))
+            fprintf(out, "%10" PRIu64 " %9s", slot->sequence,
+                    text_duration(view->time_ns - slot->publish_time_ns).chars);
+        else
+            fprintf(out, "%10s %9s", "-", "-");
+        const char *separator = "  ";
+        for (unsigned id = 0; id < VIEW_MAX_MEMBERS; id++) {
+            if (slot->holders >> id & 1) {
+                fprintf(out, "%s%u", separator, id);
+                separator = ", ";
+            }
+        }
+        fputc('\n', out);
+    }
+}
+
+void views_print_table(FILE *out, const struct views *views)
+{
+    int name_width = wider(0, "NAME");
+    int desc_width = wider(0, "FRAME");
+
+    for (size_t i = 0; i < views->count; i++) {
+        name_width = wider(name_width, views->rings[i].name);
+        desc_width = wider(desc_width, newest_desc(&views->rings[i]).chars);
+    }
+    fprintf(out, "%-*s  MEMORY  SLOTS        SIZE  %-*s  FRAMES/S  READERS  STATE\n", name_width,
+            "NAME", desc_width, "FRAME");
+    for (const struct view *view = views->rings; view < views->rings + views->count; view++) {
+        if (view->result == -ENOENT)
+            continue; /* it ended after it was listed */
+        print_padded(out, view->name, name_width + 2);
+        if (view->result < 0)
+            print_escaped(out, view->error);
+        else
+            fprintf(out, "%-6s  %5u  %10s  %-*s  %8.1f  %7u  %s", memory_name(view->memory.kind),
+                    view->memory.slots, text_bytes(view->memory.size).chars, desc_width,
+                    newest_desc(view).chars, view->rate, view->status.consumers, state_of(view));
+        fputc('\n', out);
+    }
+}
