@@ -1,0 +1,41 @@
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench/kit -I$(top_srcdir)/tests/driver \
+	-I$(top_srcdir)/src/lib
+AM_CFLAGS = $(GPURING_CFLAGS) $(CHECK_CFLAGS)
+AM_LDFLAGS = -no-install
+
+# Each topic is one source file. These run on host memory, on the test driver and on a real GPU.
+TOPICS = frames slots readers workers stages mixes early endings waiting polling context copies \
+	inspection options rendezvous death containers users resources guest versions threads crashes
+CUDA_TOPICS = $(TOPICS) ordering identity
+HOST_TOPICS = $(TOPICS) descriptions protocol
+
+if HAVE_CHECK
+check_LIBRARIES = libharness.a
+check_PROGRAMS = conformance crashes protocol
+TESTS = $(HOST_TOPICS:=.host.test) $(CUDA_TOPICS:=.driver.test) $(CUDA_TOPICS:=.gpu.test)
+endif
+
+libharness_a_SOURCES = harness/actions.c harness/frames.c harness/harness.h harness/member.c \
+	harness/peer.c harness/runner.c harness/system.c
+harness = libharness.a $(top_builddir)/bench/kit/libkit.la
+
+conformance_SOURCES = containers.c context.c copies.c death.c descriptions.c early.c endings.c \
+	frames.c guest.c identity.c inspection.c mixes.c options.c ordering.c polling.c readers.c \
+	rendezvous.c resources.c slots.c stages.c threads.c users.c versions.c waiting.c workers.c
+conformance_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring.la $(CHECK_LIBS)
+
+# These two take the build of the library that reports each step of the protocol.
+crashes_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring-steps.la $(CHECK_LIBS)
+protocol_LDADD = $(crashes_LDADD)
+
+TEST_LOG_COMPILER = $(srcdir)/run-topic.sh
+$(TESTS):
+	@touch $@
+
+# The tests that mean most in a build with -fsanitize=thread.
+check-threads:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='protocol.host.test threads.host.test threads.driver.test'
+.PHONY: check-threads
+
+EXTRA_DIST = run-topic.sh
+CLEANFILES = *.test

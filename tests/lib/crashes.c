@@ -1,0 +1,368 @@
+/* A victim halts at one step of the protocol, and is then killed or left stopped. Each scenario
+ * is played again for every step that the victim takes in it. */
+#include "harness/harness.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "steps.h"
+
+#define SLOTS 8
+#define BIT(step) (1L << STEP_##step)
+#define EVERY_STEP ((1L << STEP_COUNT) - 1)
+#define CREATING (BIT(CREATE_ALONE) | BIT(CREATE_SHM_NAMED) | BIT(CREATE_ALLOCATED))
+#define BURYING (BIT(DEATH_MARKED) | BIT(DEATH_FRAME_LOST) | BIT(DEATH_SETTLED))
+#define STREAMING (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | BURYING))
+
+enum fate { KILLED, STOPPED, FATES };
+enum { WATCHED, HALTED_AT, FATE, READY }; /* the board's words */
+
+#define STEP_NAME(name) #name,
+static const char *const step_names[] = {GR_STEPS(STEP_NAME)};
+
+static atomic_long steps_to_go;
+
+void gpuring_test_step(enum step step)
+{
+    if (steps_to_go <= 0 || !(board->word[WATCHED] & 1L << step) || --steps_to_go > 0)
+        return;
+    /* The test driver's streams stop with their process, which a real GPU's do not. */
+    if (board->word[FATE] == STOPPED && (1L << step & STREAMING))
+        for (int i = 0; i < STREAMS; i++)
+            kit_stream_sync(kit(), stream(i));
+    board->word[HALTED_AT] = step;
+    raise(SIGSTOP);
+}
+
+static ACTION(arm)
+{
+    kit();
+    steps_to_go = n;
+}
+
+static bool has_halted(const struct peer *victim)
+{
+    int status;
+
+    if (waitpid(victim->pid, &status, WUNTRACED | WNOHANG) != victim->pid)
+        return false;
+    ck_assert_msg(WIFSTOPPED(status), "the victim failed");
+    printf("    at %s\n", step_names[board->word[HALTED_AT]]);
+    return true;
+}
+
+/* A scenario gives false if its victim had no nth step to halt at. */
+typedef bool scenario(long nth, long role);
+
+/* Gives the steps that it reached. */
+static long play(scenario *story, long role, long watched, enum fate fate)
+{
+    long reached = 0;
+
+    for (long nth = 1;; nth++) {
+        bool halted;
+
+        open_board();
+        board->word[WATCHED] = watched;
+        board->word[FATE] = fate;
+        halted = story(nth, role);
+        dismiss_all();
+        end_work();
+        leave_all();
+        if (!halted)
+            return reached;
+        reached |= 1L << board->word[HALTED_AT];
+    }
+}
+
+static void insist_on(long wanted, long reached)
+{
+    for (int step = 0; step < STEP_COUNT; step++)
+        ck_assert_msg(!(wanted & ~reached & 1L << step), "%s was never reached", step_names[step]);
+}
+
+/* == Creating and replacing == */
+
+static ACTION(create_and_sign)
+{
+    create(.slots = SLOTS, .flags = GPURING_REPLACE);
+    steps_to_go = 0;
+    OK(gpuring_producer_drop(producer()));
+}
+
+static bool halt_a_creator(long nth, long replacing)
+{
+    struct peer *victim = in(spawn(), arm, nth);
+    char named_shm[100] = "";
+    const char *path;
+    int result;
+
+    if (replacing)
+        create(.slots = 1);
+    start(victim, create_and_sign, 0);
+    while (!has_halted(victim))
+        if (finished(victim, MS))
+            return false;
+
+    if (board->word[FATE] == KILLED) {
+        if (find_descriptor(victim->pid, "/dev/shm/", &path) >= 0)
+            snprintf(named_shm, sizeof(named_shm), "%s", path);
+        kill_peer(victim);
+        create_and_sign(0);
+        ck_assert_uint_eq(ring_status().dropped, 1);
+        ck_assert_msg(access(named_shm, F_OK) != 0, "%s was left behind", named_shm);
+        leave_all();
+        ck_assert_int_eq(files_left(), 0);
+        return true;
+    }
+    result = try_create(.slots = SLOTS, .flags = GPURING_REPLACE, .timeout_ns = MOMENT);
+    if (result)
+        FAILS(result, -ETIMEDOUT);
+    continue_peer(victim);
+    finish(victim);
+    if (result)
+        create(.slots = SLOTS);
+    ck_assert_uint_eq(ring_status().dropped, 1);
+    ck_assert_uint_eq(ring_status().replaced, 0);
+    return true;
+}
+
+TEST_EACH(a_halted_creator_leaves_one_ring_or_nothing, NEEDS_QUICK_STARTS, FATES)
+{
+    insist_on(CREATING, play(halt_a_creator, false, EVERY_STEP, _i));
+    insist_on(BIT(REPLACE_MARKED), play(halt_a_creator, true, EVERY_STEP, _i));
+}
+
+/* == Streaming ==
+ *
+ * The victim joins a company: a producer, a stage, a lossless reader and a worker. */
+
+static struct gpuring_consumer *company[GPURING_PRODUCER];
+static uint64_t next, received;
+
+static ACTION(form_company)
+{
+    create(.slots = SLOTS, .stages = 1, .slot_size = 1000);
+    company[GPURING_STAGE] = consumer(.role = GPURING_STAGE);
+    company[GPURING_LOSSLESS] = consumer();
+    company[GPURING_WORKER] = consumer(.role = GPURING_WORKER, .group = "group");
+    OK(try_producer());
+    next = received = 0;
+}
+
+static void finish_frame(long role, struct gpuring_frame *frame)
+{
+    if (role == GPURING_WORKER)
+        ck_assert_uint_eq(board->taken[frame->sequence % MAX_FRAMES]++, 0);
+    ck_assert_uint_eq(frame->metadata_used, role != GPURING_STAGE);
+    if (role == GPURING_STAGE)
+        pass_on(frame);
+    else
+        release(frame);
+}
+
+/* Each of the company takes one turn without waiting, but leaves one role's frames to others. */
+static void take_turns(long resting)
+{
+    if (resting != GPURING_PRODUCER && try_reserve(me.producer, 0) == 0)
+        publish(me.frame);
+    for (long role = GPURING_STAGE; role >= 0; role--) {
+        if (!company[role] || (role == resting && role != GPURING_LOSSLESS))
+            continue;
+        KIT(kit_stream_sync(kit(), stream(WRITING)));
+        if (try_acquire(company[role], 0) != 0)
+            continue;
+        if (role == GPURING_LOSSLESS) {
+            ck_assert_uint_eq(me.frame->sequence, next + me.frame->lost);
+            next = me.frame->sequence + 1;
+            received++;
+        }
+        finish_frame(role, me.frame);
+    }
+    settle();
+}
+
+static ACTION(flow_for_laps)
+{
+    uint64_t goal = received + n * SLOTS, since = kit_now_ns();
+
+    while (received < goal) {
+        take_turns(-1);
+        ck_assert_msg(kit_now_ns() - since < PATIENCE, "the company is stuck: %s", gpuring_error());
+    }
+}
+
+static bool is_drained(void)
+{
+    uint64_t head = ring_status().published;
+
+    take_turns(GPURING_PRODUCER);
+    return next == head && consumer_info(company[GPURING_WORKER]).next == head;
+}
+
+/* Every place and slot has returned, and every frame is accounted for. */
+static ACTION(confirm_recovery)
+{
+    struct gpuring_member_info counts;
+
+    EVENTUALLY(members() == 4);
+    flow_for_laps(2);
+    EVENTUALLY(is_drained());
+    counts = consumer_info(company[GPURING_LOSSLESS]);
+    ck_assert_uint_eq(counts.received, received);
+    ck_assert_uint_eq(counts.received + counts.lost, ring_status().published);
+
+    for (int i = 0; i < SLOTS; i++) {
+        OK(try_reserve(me.producer, 0));
+        publish(me.frame);
+    }
+    flow_for_laps(1);
+}
+
+static ACTION(live_a_life)
+{
+    attach();
+    if (n == GPURING_PRODUCER) {
+        OK(try_producer(.spin_ns = GPURING_NO_SPIN));
+        FAILS(gpuring_producer_wait_consumers(me.producer, 9, 5 * MS), -ETIMEDOUT);
+        board->word[READY] = true;
+        fill(reserve(me.producer), WRITING);
+        OK(gpuring_cancel(me.frame, stream(WRITING)));
+        send_frames(me.producer, 2);
+    } else {
+        OK(try_consumer(.role = n, .group = n == GPURING_WORKER ? "group" : NULL,
+                        .spin_ns = GPURING_NO_SPIN));
+        FAILS(try_acquire(me.consumer, 5 * MS), -ETIMEDOUT);
+        board->word[READY] = true;
+        for (int i = 0; i < 2; i++)
+            finish_frame(n, acquire(me.consumer));
+    }
+    leave_all();
+    steps_to_go = 0;
+}
+
+/* Only a lossless reader or a stage may hold the company up, and then it is named. */
+static void go_on_beside(const struct peer *stopped, long role)
+{
+    if (role != GPURING_LOSSLESS && role != GPURING_STAGE) {
+        flow_for_laps(3);
+        return;
+    }
+    for (int i = 0; i < 3 * SLOTS; i++)
+        take_turns(-1);
+    if (try_reserve(me.producer, 0) == 0)
+        publish(me.frame);
+    else
+        FAILS(try_reserve(me.producer, MS), -ETIMEDOUT,
+              role == GPURING_LOSSLESS ? text("%d", stopped->pid) : "");
+}
+
+static bool halt_a_member(long nth, long role)
+{
+    struct peer *victim = in(spawn(), arm, nth);
+
+    form_company(0);
+    flow_for_laps(1);
+    EVENTUALLY(is_drained());
+    start(victim, live_a_life, role);
+    while (!has_halted(victim)) {
+        if (finished(victim, MS))
+            return false;
+        if (board->word[READY])
+            take_turns(role);
+    }
+    if (board->word[FATE] == KILLED) {
+        kill_peer(victim);
+    } else {
+        if (board->word[READY] || role == GPURING_PRODUCER)
+            go_on_beside(victim, role);
+        continue_peer(victim);
+        while (!finished(victim, MS))
+            if (board->word[READY])
+                take_turns(role);
+        dismiss(victim);
+    }
+    confirm_recovery(0);
+    return true;
+}
+
+TEST_EACH(the_others_go_on_wherever_a_member_halts, NEEDS_QUICK_STARTS, FATES)
+{
+    long reached = 0;
+
+    for (long role = 0; role <= GPURING_PRODUCER; role++) {
+        printf("  role %ld\n", role);
+        reached |= play(halt_a_member, role, EVERY_STEP, _i);
+    }
+    insist_on(STREAMING, reached);
+}
+
+/* A real GPU has time only for the steps at which a writer has work in flight. */
+TEST(a_writer_is_killed_with_work_in_flight, NEEDS_CUDA)
+{
+    long publishing = BIT(PUBLISH_RECORDED) | BIT(PUBLISH_LOGGED);
+
+    insist_on(publishing, play(halt_a_member, GPURING_PRODUCER, publishing, KILLED));
+    insist_on(BIT(RELEASE_STAGE_PASSED),
+              play(halt_a_member, GPURING_STAGE, BIT(RELEASE_STAGE_PASSED), KILLED));
+}
+
+/* == Clearing up after another == */
+
+static ACTION(see_the_burial)
+{
+    EVENTUALLY(members() == 4 || board->word[READY]);
+    steps_to_go = 0;
+}
+
+static ACTION(take_the_dead_ones_place)
+{
+    EVENTUALLY(members() == 4);
+    flow_for_laps(2);
+    EVENTUALLY(is_drained());
+    send_frames(me.producer, 1);
+    acquire(consumer(.role = n));
+}
+
+static ACTION(give_that_place_up)
+{
+    pass_on(me.frame);
+    leave(me.consumer);
+    confirm_recovery(0);
+    ck_assert_uint_eq(consumer_info(company[GPURING_LOSSLESS]).lost, 2);
+    ck_assert_uint_eq(consumer_info(company[GPURING_STAGE]).lost, 2);
+}
+
+static bool halt_a_survivor(long nth, long role)
+{
+    struct peer *others = in(spawn(), form_company, 0);
+    struct peer *victim = in(in(spawn(), attach_only, 0), arm, nth);
+    struct peer *casualty = consumer_peer(.role = role);
+    bool halted;
+
+    in(others, send_n, 2);
+    in(casualty, hold_n, 2);
+    stop_peer(others); /* so that the victim is the first to clear up */
+    kill_peer(casualty);
+    start(victim, see_the_burial, 0);
+    while (!(halted = has_halted(victim)) && !finished(victim, MS))
+        ;
+    if (board->word[FATE] == KILLED)
+        kill_peer(victim);
+    continue_peer(others);
+
+    /* A survivor that wakes up late must not bury the place's next tenant. */
+    in(others, take_the_dead_ones_place, role);
+    if (board->word[FATE] == STOPPED) {
+        board->word[READY] = true;
+        continue_peer(victim);
+        dismiss(victim);
+    }
+    in(others, give_that_place_up, 0);
+    return halted;
+}
+
+TEST_EACH(nothing_depends_on_the_survivor_that_clears_up, NEEDS_QUICK_STARTS, FATES)
+{
+    insist_on(BURYING, play(halt_a_survivor, GPURING_STAGE, BURYING, _i));
+}

@@ -1,0 +1,192 @@
+/* Living in someone else's process: fork, exec, signals and output. */
+#include "harness/harness.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+static int use_inherited_handles(struct gpuring_frame *written, struct gpuring_frame *read)
+{
+    const int results[] = {
+        try_reserve(me.producer, PATIENCE),
+        gpuring_acquire(me.consumer, NULL, PATIENCE, &me.frame),
+        gpuring_publish(written, NULL),
+        gpuring_cancel(written, NULL),
+        gpuring_copy_in(written, "", 1, NULL, NULL),
+        gpuring_release(read, NULL),
+        gpuring_producer_drop(me.producer),
+        gpuring_producer_wait_consumers(me.producer, 9, PATIENCE),
+        gpuring_producer_fd(me.producer),
+        gpuring_consumer_fd(me.consumer),
+        gpuring_consumer_verify(me.consumer, 0),
+        gpuring_consumer_info(me.consumer, &SIZED(gpuring_member_info)),
+        gpuring_get_status(me.ring, &SIZED(gpuring_status)),
+        gpuring_get_memory(me.ring, &SIZED(gpuring_memory)),
+        gpuring_stream_sync(me.ring, NULL),
+        try_consumer(),
+        try_producer(),
+    };
+
+    for (int i = 0; i < COUNT(results); i++)
+        if (results[i] != -ECHILD)
+            return 1 + i;
+    gpuring_producer_interrupt(me.producer, 1);
+    gpuring_consumer_interrupt(me.consumer, 1);
+    gpuring_producer_free(me.producer);
+    gpuring_consumer_free(me.consumer);
+    gpuring_close(me.ring);
+    return strstr(gpuring_error(), "fork") ? 0 : 100;
+}
+
+static ACTION(fork_and_misbehave)
+{
+    struct gpuring_frame *written, *read;
+    int status;
+    pid_t child;
+
+    create();
+    OK(gpuring_consumer_fd(consumer()));
+    send_frames(producer(), 1);
+    read = acquire(me.consumer);
+    written = reserve(me.producer);
+    child = SYS(fork());
+    if (child == 0) /* a leak checker would blame the child for what the parent has open */
+        (SANITIZED ? _exit : exit)(use_inherited_handles(written, read));
+    SYS(waitpid(child, &status, 0));
+    ck_assert_msg(status == 0, "the child's status is %#x", status);
+
+    ck_assert_int_eq(members(), 2);
+    release(read);
+    publish(written);
+    expect(me.consumer, 1, 1);
+    attach();
+}
+
+TEST(a_forked_child_is_refused_and_harms_nothing, ANYWHERE)
+{
+    in(spawn(), fork_and_misbehave, 0);
+}
+
+static ACTION(fork_a_sleeper)
+{
+    if (SYS(fork()) == 0) {
+        for (uint64_t since = kit_now_ns(); !board->word[0] && kit_now_ns() - since < 2 * PATIENCE;)
+            nap(MS);
+        board->word[1] = 1;
+        _exit(EXIT_SUCCESS);
+    }
+}
+
+TEST(a_sleeping_child_does_not_hide_its_parents_death, ANYWHERE)
+{
+    struct peer *parent = in(in(spawn(), create_slots, 1), join_as_producer, 0);
+
+    attach();
+    OK(try_consumer());
+    kill_peer(in(in(parent, reserve_one, 0), fork_a_sleeper, 0));
+    FAILS(try_acquire(me.consumer, PATIENCE), -EOWNERDEAD);
+    send_frames(producer(), 1);
+    leave_all();
+    FAILS(try_open(0), -ENOENT);
+    board->word[0] = 1;
+    EVENTUALLY(board->word[1]);
+}
+
+static void *attach_repeatedly(void *stop)
+{
+    while (!atomic_load((atomic_bool *)stop)) {
+        struct gpuring *ring;
+
+        OK(gpuring_open(RING, NULL, PATIENCE, &ring));
+        gpuring_close(ring);
+    }
+    return NULL;
+}
+
+static ACTION(fork_while_attaching)
+{
+    int before = open_descriptors(), status;
+    atomic_bool stop = false;
+    pthread_t thread;
+
+    create(.memory = GPURING_MEMORY_HOST);
+    ck_assert_int_eq(pthread_create(&thread, NULL, attach_repeatedly, &stop), 0);
+    for (int i = 0; i < 200; i++) {
+        pid_t child = SYS(fork());
+
+        if (child == 0)
+            _exit(open_descriptors() != before || try_open(PATIENCE));
+        SYS(waitpid(child, &status, 0));
+        ck_assert_int_eq(status, 0);
+    }
+    stop = true;
+    ck_assert_int_eq(pthread_join(thread, NULL), 0);
+}
+
+TEST(a_child_forked_at_any_moment_has_no_descriptor_and_may_attach, NEEDS_NO_SANITIZER)
+{
+    in(spawn(), fork_while_attaching, 0);
+}
+
+static ACTION(go_through_trouble_in_silence)
+{
+    int saved[] = {SYS(dup(STDOUT_FILENO)), SYS(dup(STDERR_FILENO))};
+    int output = SYS(memfd_create("output", MFD_CLOEXEC));
+    struct sigaction before[NSIG] = {0}, after;
+    sigset_t blocked;
+
+    signal(SIGPIPE, SIG_DFL);
+    for (int i = 1; i < NSIG; i++)
+        sigaction(i, NULL, &before[i]);
+    SYS(dup2(output, STDOUT_FILENO));
+    SYS(dup2(output, STDERR_FILENO));
+
+    try_open(0);
+    try_create(.memory = GPURING_MEMORY_HOST, .slots = 5000);
+    create(.memory = GPURING_MEMORY_HOST);
+    OK(gpuring_consumer_fd(consumer()));
+    board->word[0] = 1;
+    EVENTUALLY(board->word[1]);
+
+    fflush(NULL);
+    SYS(dup2(saved[0], STDOUT_FILENO));
+    SYS(dup2(saved[1], STDERR_FILENO));
+    ck_assert_int_eq(lseek(output, 0, SEEK_END), 0);
+    for (int i = 1; i < NSIG; i++)
+        ck_assert(sigaction(i, NULL, &after) < 0 || after.sa_handler == before[i].sa_handler);
+    SYS(sigprocmask(SIG_BLOCK, NULL, &blocked));
+    ck_assert(sigisemptyset(&blocked));
+}
+
+TEST(the_library_prints_nothing_and_leaves_signals_alone, ANYWHERE)
+{
+    struct peer *quiet = start(spawn(), go_through_trouble_in_silence, 0);
+
+    /* It will answer a caller that has hung up, which must raise no SIGPIPE. */
+    EVENTUALLY(board->word[0]);
+    stop_peer(quiet);
+    FAILS(try_create(.memory = GPURING_MEMORY_HOST, .timeout_ns = MS), -ETIMEDOUT);
+    continue_peer(quiet);
+    kill_peer(in(spawn(), attach_only, 0));
+    board->word[1] = 1;
+}
+
+static ACTION(block_a_signal_and_get_it)
+{
+    sigset_t wanted;
+
+    create(.memory = GPURING_MEMORY_HOST);
+    OK(gpuring_consumer_fd(consumer()));
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGTERM);
+    SYS(sigprocmask(SIG_BLOCK, &wanted, NULL));
+    SYS(kill(getpid(), SIGTERM));
+    nap(MOMENT);
+    ck_assert_int_eq(sigwaitinfo(&wanted, NULL), SIGTERM);
+}
+
+TEST(the_librarys_threads_take_no_signals, ANYWHERE)
+{
+    in(spawn(), block_a_signal_and_get_it, 0);
+}

@@ -1,0 +1,162 @@
+/* Runs the chosen tests on one backend, and reports each as passed, failed or skipped. */
+#include "harness.h"
+
+#include <sys/stat.h>
+
+#define EXIT_SKIPPED 77
+#define TIME_LIMIT_S 120
+#define MAX_TESTS 512
+
+enum backend backend;
+
+static struct test {
+    const TTest *body;
+    unsigned needs;
+    int runs;
+} tests[MAX_TESTS];
+static int test_count, passed, failures, skipped;
+static const char *no_gpu;
+static char root[] = "/tmp/gpuring-test-XXXXXX";
+
+void register_test(const TTest *test, unsigned needs, int runs)
+{
+    if (test_count == MAX_TESTS)
+        abort();
+    tests[test_count++] = (struct test){test, needs, runs};
+}
+
+static const char *reason_to_skip(unsigned needs)
+{
+    if (no_gpu)
+        return no_gpu;
+    if ((needs & NEEDS_CUDA) && backend == ON_HOST)
+        return "needs CUDA";
+    if ((needs & NEEDS_TEST_DRIVER) && backend != ON_TEST_DRIVER)
+        return "needs the test driver";
+    if ((needs & NEEDS_ROOT) && geteuid() != 0)
+        return "needs root";
+    if ((needs & NEEDS_NAMESPACES) && !can_contain())
+        return "needs the right to make namespaces";
+    if ((needs & NEEDS_NO_SANITIZER) && SANITIZED)
+        return "a sanitizer would disturb it";
+    if ((needs & NEEDS_QUICK_STARTS) && backend == ON_GPU)
+        return "starts too many processes for a real GPU";
+    return NULL;
+}
+
+static void set_up(void)
+{
+    char directory[sizeof(root) + 8];
+
+    alarm(TIME_LIMIT_S);
+    snprintf(directory, sizeof(directory), "%s/XXXXXX", root);
+    ck_assert_ptr_nonnull(mkdtemp(directory));
+    SYS(setenv("GPURING_DIR", directory, 1));
+    open_board();
+    me = (struct self){0};
+}
+
+static void tear_down(void)
+{
+    dismiss_all();
+    end_work();
+    leave_all();
+}
+
+bool run_in_check(const TTest *test, int runs, enum fork_status forking, SFun before, SFun after)
+{
+    Suite *suite = suite_create("gpuring");
+    TCase *tcase = tcase_create("library");
+    SRunner *runner = srunner_create(suite);
+    TestResult **results;
+    int count;
+
+    tcase_add_checked_fixture(tcase, before, after);
+    tcase_set_timeout(tcase, TIME_LIMIT_S);
+    tcase_add_loop_test(tcase, test, 0, runs);
+    suite_add_tcase(suite, tcase);
+    srunner_set_fork_status(runner, forking);
+    srunner_run_all(runner, CK_SILENT);
+    alarm(0);
+
+    count = srunner_ntests_failed(runner);
+    results = srunner_results(runner);
+    for (int i = 0; i < srunner_ntests_run(runner); i++)
+        if (tr_rtype(results[i]) != CK_PASS)
+            printf("%s:%d: run %d: %s\n", tr_lfile(results[i]), tr_lno(results[i]), i,
+                   tr_msg(results[i]));
+    free(results);
+    srunner_free(runner);
+    return count == 0;
+}
+
+static void run_test(const struct test *test)
+{
+    const char *reason = reason_to_skip(test->needs);
+    /* Starting CUDA anew for each test would take longer than the tests do. */
+    enum fork_status forking = backend == ON_GPU ? CK_NOFORK : CK_FORK_GETENV;
+    uint64_t began = kit_now_ns();
+    bool good;
+
+    if (reason) {
+        printf("SKIP %s: %s\n", test->body->name, reason);
+        skipped++;
+        return;
+    }
+    good = run_in_check(test->body, test->runs, forking, set_up, tear_down);
+    printf("%s %s (%.2f s)\n", good ? "PASS" : "FAIL", test->body->name,
+           (double)(kit_now_ns() - began) / 1e9);
+    *(good ? &passed : &failures) += 1;
+    /* Without a fork, a failure has left its peers and stalled streams in this process. */
+    if (!good) {
+        kill_all();
+        unstall_all();
+    }
+}
+
+static bool is_chosen(const TTest *test, char **names)
+{
+    for (char **name = names; *name; name++)
+        if (!strcmp(*name, test->name) || !strcmp(text("%s.c", *name), basename(test->file)))
+            return true;
+    return !*names;
+}
+
+static bool choose_backend(const char *name)
+{
+    static const char *const names[] = {"host", "driver", "gpu"};
+
+    for (backend = ON_HOST; name && backend <= ON_GPU; backend++)
+        if (!strcmp(name, names[backend]))
+            return setenv("GPURING_TEST_BACKEND", name, 1) == 0;
+    return false;
+}
+
+int main(int argc, char **argv)
+{
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    if (argc == 2 && !strcmp(argv[1], "peer") && choose_backend(getenv("GPURING_TEST_BACKEND")))
+        be_peer();
+    if (argc < 2 || !choose_backend(argv[1])) {
+        fprintf(stderr, "usage: %s host|driver|gpu [TOPIC|TEST]...\n", argv[0]);
+        return 2;
+    }
+    /* Some peers become other users. */
+    if (!mkdtemp(root) || chmod(root, 0755)) {
+        perror(root);
+        return EXIT_FAILURE;
+    }
+    if (backend == ON_GPU && gpuring_probe(NULL, NULL) == -ENODEV)
+        no_gpu = "needs a GPU";
+
+    for (int i = 0; i < test_count; i++)
+        if (is_chosen(tests[i].body, argv + 2))
+            run_test(&tests[i]);
+
+    remove_contents(root);
+    rmdir(root);
+    printf("%d passed, %d failed, %d skipped\n", passed, failures, skipped);
+    if (failures || passed + skipped == 0)
+        return EXIT_FAILURE;
+    return passed ? EXIT_SUCCESS : EXIT_SKIPPED;
+}

@@ -1,0 +1,219 @@
+/* Descriptors and GPU memory: running out of them, and giving them back. */
+#include "harness/harness.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+static void limit_descriptors(rlim_t count)
+{
+    struct rlimit limit;
+
+    SYS(getrlimit(RLIMIT_NOFILE, &limit));
+    limit.rlim_cur = count ? count : limit.rlim_max;
+    SYS(setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+static ACTION(attach_with_few_descriptors)
+{
+    int before = open_descriptors(), result = -1, limit = 1;
+
+    for (; result < 0; limit++) {
+        limit_descriptors(limit);
+        result = n ? try_create(.memory = GPURING_MEMORY_HOST) : try_open(PATIENCE);
+        result = result ? result : try_consumer();
+        result = result ? result : gpuring_consumer_fd(me.consumer);
+        limit_descriptors(0);
+        if (result < 0)
+            FAILS(result, -EMFILE, "RLIMIT_NOFILE");
+        leave_all();
+        ck_assert_int_eq(open_descriptors(), before);
+    }
+    ck_assert_int_gt(limit, 5);
+}
+
+TEST(running_out_of_descriptors_names_the_limit, ANYWHERE)
+{
+    struct peer *poor = in(spawn(), attach_with_few_descriptors, true);
+
+    ck_assert_int_eq(files_left(), 0);
+    create_host_ring(0);
+    in(poor, attach_with_few_descriptors, false);
+}
+
+static ACTION(set_descriptor_limit)
+{
+    limit_descriptors(n);
+}
+
+TEST(a_member_with_no_descriptors_left_answers_once_it_has_some, ANYWHERE)
+{
+    struct peer *poor = in(in(spawn(), create_host_ring, 0), set_descriptor_limit, 3);
+
+    ck_assert_int_lt(try_create(.memory = GPURING_MEMORY_HOST, .timeout_ns = MOMENT), 0);
+    in(poor, set_descriptor_limit, 0);
+    attach();
+}
+
+static ACTION(attach_without_standard_streams)
+{
+    int output = SYS(dup(STDOUT_FILENO)), errors = SYS(dup(STDERR_FILENO)), taken = 0, failure;
+
+    kit();
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    failure = try_create(.memory = GPURING_MEMORY_HOST) || try_open(0) || try_consumer() ||
+              gpuring_consumer_fd(me.consumer) < 0;
+    nap(MOMENT);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        taken += fcntl(fd, F_GETFD) >= 0;
+    SYS(dup2(output, STDOUT_FILENO));
+    SYS(dup2(errors, STDERR_FILENO));
+    ck_assert_msg(!failure, "%s", gpuring_error());
+    ck_assert_int_eq(taken, 0);
+}
+
+TEST(closed_standard_streams_are_left_closed, ANYWHERE)
+{
+    in(spawn(), attach_without_standard_streams, 0);
+}
+
+static int count_mappings(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    int count = 0;
+
+    ck_assert_ptr_nonnull(maps);
+    for (int c; (c = getc(maps)) != EOF;)
+        count += c == '\n';
+    fclose(maps);
+    return count;
+}
+
+static void attach_and_leave(int times)
+{
+    while (times-- > 0) {
+        attach();
+        OK(try_consumer());
+        OK(try_producer());
+        leave_all();
+    }
+}
+
+TEST(ten_thousand_attaches_leave_every_count_flat, ANYWHERE)
+{
+    struct peer *keeper = in(spawn(), create_slots, 2);
+    char theirs[32];
+    int ours, keepers, mappings, files = files_left();
+
+    snprintf(theirs, sizeof(theirs), "/proc/%d/fd", keeper->pid);
+    keepers = count_entries(theirs);
+    kit();
+    attach_and_leave(10);
+    ours = open_descriptors(), mappings = count_mappings();
+    attach_and_leave(backend == ON_HOST && !SANITIZED ? 10000 : SCALED(1000, 100));
+    ck_assert_int_eq(open_descriptors(), ours);
+    ck_assert(SANITIZED || count_mappings() <= mappings + 8); /* the C library keeps a few */
+    ck_assert_int_eq(files_left(), files);
+    EVENTUALLY(count_entries(theirs) == keepers);
+}
+
+/* Other programs share a real GPU, so it is asked only for more than a leak would leave. */
+TEST(gpu_memory_returns_although_children_live, NEEDS_CUDA)
+{
+    struct gpuring_gpu_info gpu = SIZED(gpuring_gpu_info);
+    pid_t children[100];
+    const char *path;
+
+    kit();
+    OK(gpuring_probe(NULL, &gpu));
+    for (int i = 0; i < COUNT(children); i++) {
+        create(.slots = 1, .slot_size = gpu.memory_total / 64);
+        OK(try_producer());
+        ck_assert_int_eq(posix_spawnp(&children[i], "sleep", NULL, NULL,
+                                      (char *[]){"sleep", "99", NULL}, environ),
+                         0);
+        leave_all();
+    }
+    for (int i = 0; i < COUNT(children); i++) {
+        ck_assert_int_eq(find_descriptor(children[i], "gpuring", &path), -1);
+        SYS(kill(children[i], SIGKILL));
+        SYS(waitpid(children[i], NULL, 0));
+    }
+}
+
+TEST(more_memory_than_the_gpu_has_is_refused_with_the_size, NEEDS_CUDA)
+{
+    FAILS(try_create(.slots = 1, .slot_size = UINT64_C(1) << 40), -ENOMEM, "1099511627776");
+    ck_assert_int_eq(files_left(), 0);
+}
+
+static int first_error;
+
+static bool works(int result)
+{
+    if (result < 0 && !first_error) {
+        first_error = result;
+        FAILS(result, result, HOOK(test_driver_failed_call)());
+    }
+    return result >= 0;
+}
+
+/* Goes as far as it can, and gives back whatever it got. */
+static void use_the_driver(bool creating)
+{
+    static char host[FRAME_SIZE];
+    void *buffers[2] = {0};
+    struct gpuring *ring;
+
+    if (!works(creating ? try_create() : try_open(PATIENCE)))
+        return;
+    ring = me.ring;
+    if (works(try_consumer(.flags = GPURING_EARLY)) && works(try_producer()) &&
+        works(gpuring_buffer_new(ring, GPURING_MEMORY_DEVICE, 8, &buffers[0])) &&
+        works(gpuring_buffer_new(ring, GPURING_MEMORY_HOST, 8, &buffers[1])) &&
+        works(try_reserve(me.producer, PATIENCE))) {
+        works(gpuring_copy_in(me.frame, host, sizeof(host), NULL, NULL));
+        if (works(gpuring_publish(me.frame, NULL)) && works(gpuring_stream_sync(ring, NULL)) &&
+            works(gpuring_acquire(me.consumer, NULL, PATIENCE, &me.frame))) {
+            works(gpuring_copy_out(me.frame, host, sizeof(host), NULL, GPURING_NO_STREAM));
+            works(gpuring_release(me.frame, NULL));
+        }
+    }
+    gpuring_buffer_free(ring, buffers[0]);
+    gpuring_buffer_free(ring, buffers[1]);
+    leave_all();
+}
+
+static ACTION(fail_one_driver_call)
+{
+    int descriptors = open_descriptors(), files = files_left();
+    const char *call;
+
+    HOOK(test_driver_fail)(text("%ld", n));
+    use_the_driver(files == 0);
+    call = HOOK(test_driver_failed_call)();
+    board->word[0] = call != NULL;
+    board->word[1] += first_error != 0;
+    for (int resource = 0; resource < TEST_DRIVER_RESOURCES; resource++)
+        ck_assert_msg(HOOK(test_driver_count)(resource, 0) == 0,
+                      "resource %d leaks when call %ld (%s) fails", resource, n, call);
+    ck_assert_int_eq(open_descriptors(), descriptors);
+    ck_assert_int_eq(files_left(), files);
+}
+
+TEST_EACH(each_driver_call_fails_in_turn_by_name_and_leaks_nothing, NEEDS_TEST_DRIVER, 2)
+{
+    long call = 0;
+
+    if (_i)
+        create();
+    do
+        dismiss(in(spawn(), fail_one_driver_call, ++call));
+    while (board->word[0]);
+    ck_assert_int_gt(board->word[1], 15);
+    if (_i)
+        ck_assert_int_eq(members(), 0);
+}
