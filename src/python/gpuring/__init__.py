@@ -1,0 +1,32 @@
+"""Stream frames between processes through a ring of GPU memory, with no copies."""
+
+from ._consumer import Consumer, ConsumerCounts
+from ._desc import Bytes, Image, Tensor
+from ._errors import EndOfStream, HoldLimitError, ProducerCrashedError, RingReplacedError
+from ._frame import Frame, Plane, WritableFrame
+from ._native import VERSION
+from ._producer import Producer, ProducerCounts
+from ._ring import Ring, create
+from ._ring import open as open  # not in __all__, so that "import *" spares the built-in
+
+__version__ = VERSION
+del VERSION
+
+__all__ = [
+    "Bytes",
+    "Consumer",
+    "ConsumerCounts",
+    "EndOfStream",
+    "Frame",
+    "HoldLimitError",
+    "Image",
+    "Plane",
+    "Producer",
+    "ProducerCounts",
+    "ProducerCrashedError",
+    "Ring",
+    "RingReplacedError",
+    "Tensor",
+    "WritableFrame",
+    "create",
+]

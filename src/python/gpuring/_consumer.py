@@ -1,0 +1,99 @@
+"""Reading frames."""
+
+from types import TracebackType
+from typing import Generic, NamedTuple, Self, TypeVar
+
+from . import _native
+from ._errors import ClosedError, EndOfStream
+from ._frame import Frame
+from ._member import Member
+from ._wait import take, take_async
+
+FrameT = TypeVar("FrameT", bound=Frame)
+
+
+class ConsumerCounts(NamedTuple):
+    """Frames since joining. Workers and stages show their group's totals."""
+
+    received: int
+    skipped: int
+    lost: int
+
+
+class Consumer(Member, Generic[FrameT]):
+    """A reader or a stage, made by Ring.consumer() or Ring.stage().
+
+    Iterating, with for or async for, closes each frame before it waits for the next. It stops at
+    the end of the stream, or when the consumer is closed.
+    """
+
+    _frame_class: type[FrameT]
+    _early = False
+    _current: FrameT | None = None
+
+    def acquire(self, timeout: float | None = None) -> FrameT:
+        """Borrows the next frame. It raises EndOfStream after the last one."""
+        return self._wrap(take(self._member, timeout))
+
+    async def acquire_async(self, timeout: float | None = None) -> FrameT:
+        """As acquire(), for asyncio."""
+        return self._wrap(await take_async(self._member, timeout))
+
+    def verify(self, sequence: int) -> bool:
+        """Whether a frame acquired early is complete by now.
+
+        It raises ProducerCrashedError if the frame never will be.
+        """
+        return self._member.verify(sequence)
+
+    @property
+    def counts(self) -> ConsumerCounts:
+        return ConsumerCounts(*self._member.counts()[2:])
+
+    def close(self) -> None:
+        """Closes the loop's last frame, and leaves the ring. Other frames and views stay valid."""
+        try:
+            self._close_current()
+        finally:
+            super().close()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            self._close_current(kind)
+        finally:
+            self.close()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> FrameT:
+        self._close_current()
+        try:
+            frame = self._current = self.acquire()
+        except (EndOfStream, ClosedError):
+            raise StopIteration from None
+        return frame
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> FrameT:
+        self._close_current()
+        try:
+            frame = self._current = await self.acquire_async()
+        except (EndOfStream, ClosedError):
+            raise StopAsyncIteration from None
+        return frame
+
+    def _wrap(self, loan: _native.Loan) -> FrameT:
+        return self._frame_class(loan, self._early)
+
+    def _close_current(self, failure: type[BaseException] | None = None) -> None:
+        frame, self._current = self._current, None
+        if frame is not None:
+            frame.__exit__(failure, None, None)

@@ -1,0 +1,151 @@
+"""What a frame holds: an image, a tensor or plain bytes."""
+
+import functools
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, InitVar, dataclass, field
+from typing import Any, Literal, TypeVar
+
+from . import _native
+
+_T = TypeVar("_T")
+
+# DLPack's type code, and bits.
+DTYPES = {
+    **{f"int{bits}": (0, bits) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (1, bits) for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": (2, bits) for bits in (16, 32, 64)},
+    "bfloat16": (4, 16),
+    **{f"complex{bits}": (5, bits) for bits in (32, 64, 128)},
+    "bool": (6, 8),
+}
+_DTYPE_NAMES = {value: name for name, value in DTYPES.items()}
+
+# In the order of the C enums.
+_INTERLACES = (None, "progressive", "top-first", "bottom-first")
+_RANGES = (None, "limited", "full")
+_SITINGS = (None, "left", "center", "top-left")
+
+
+def choose(what: str, value: _T, choices: Sequence[_T]) -> int:
+    """The index of value, or an error that lists the choices."""
+    if value not in choices:
+        raise ValueError(f"{what} is {value!r}, but must be one of {list(choices)}")
+    return choices.index(value)
+
+
+def dtype_name(dtype: tuple[int, int]) -> str:
+    if dtype not in _DTYPE_NAMES:
+        raise TypeError(f"DLPack type {dtype[0]} with {dtype[1]} bits is not supported")
+    return _DTYPE_NAMES[dtype]
+
+
+def _integers(values: Iterable[int]) -> tuple[int, ...]:
+    return tuple(map(operator.index, values))
+
+
+@dataclass(frozen=True)
+class Bytes:
+    """Plain bytes."""
+
+    nbytes: int
+    _packed = _native.pack_bytes()[0]
+
+    def __post_init__(self) -> None:
+        if operator.index(self.nbytes) < 0:
+            raise ValueError(f"a frame cannot hold {self.nbytes} bytes")
+
+
+@dataclass(frozen=True, init=False)
+class Tensor:
+    """An array of up to 8 dimensions. Strides count elements, and are row-major by default.
+
+    dtype is a name such as "float32", or a NumPy, PyTorch, CuPy or JAX dtype.
+    """
+
+    shape: tuple[int, ...]
+    dtype: str
+    strides: tuple[int, ...]
+    nbytes: int = field(init=False, repr=False, compare=False)
+    _packed: bytes = field(init=False, repr=False, compare=False)
+
+    def __init__(
+        self, shape: Iterable[int], dtype: object, strides: Iterable[int] | None = None
+    ) -> None:
+        name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
+        # A Python type is not a dtype, so "float" and "int" are refused too.
+        choose("dtype", name, list(DTYPES))
+        packed, nbytes = _native.pack_tensor(
+            DTYPES[name], _integers(shape), None if strides is None else _integers(strides)
+        )
+        _, (_, shape, strides) = _native.unpack(packed)
+        vars(self).update(shape=shape, dtype=name, strides=strides, nbytes=nbytes, _packed=packed)
+
+
+@dataclass(frozen=True)
+class Image:
+    """A picture in one of FFmpeg's pixel formats, such as "rgb24" or "nv12".
+
+    Planes follow one another with their rows padded to pitch_align, unless offsets and pitches
+    (in bytes) place them. None and 0 mean unknown. The last three fields are ITU-T H.273 codes.
+    """
+
+    format: str
+    width: int
+    height: int
+    _: KW_ONLY
+    pitch_align: InitVar[int] = 0
+    offsets: tuple[int, ...] = ()
+    pitches: tuple[int, ...] = ()
+    rate: tuple[int, int] = (0, 0)
+    aspect: tuple[int, int] = (0, 0)
+    interlace: Literal["progressive", "top-first", "bottom-first"] | None = None
+    range: Literal["limited", "full"] | None = None
+    siting: Literal["left", "center", "top-left"] | None = None
+    matrix: int = 0
+    primaries: int = 0
+    transfer: int = 0
+    nbytes: int = field(init=False, repr=False, compare=False)
+    _packed: bytes = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self, pitch_align: int) -> None:
+        details = (
+            tuple(self.rate),
+            tuple(self.aspect),
+            choose("interlace", self.interlace, _INTERLACES),
+            choose("range", self.range, _RANGES),
+            choose("siting", self.siting, _SITINGS),
+            self.matrix,
+            self.primaries,
+            self.transfer,
+        )
+        offsets, pitches = _integers(self.offsets) or None, _integers(self.pitches) or None
+        packed, nbytes = _native.pack_image(
+            self.format, self.width, self.height, pitch_align, offsets, pitches, details
+        )
+        vars(self).update(_image_fields(*_native.unpack(packed)[1]), nbytes=nbytes, _packed=packed)
+
+
+Desc = Image | Tensor | Bytes
+
+
+def _image_fields(*values: Any) -> dict[str, Any]:
+    names = (
+        "format width height offsets pitches rate aspect interlace range siting"
+        " matrix primaries transfer"
+    )
+    fields = dict(zip(names.split(), values, strict=True))
+    for name, choices in (("interlace", _INTERLACES), ("range", _RANGES), ("siting", _SITINGS)):
+        fields[name] = dict(enumerate(choices)).get(fields[name])  # a later value is unknown
+    return fields
+
+
+@functools.lru_cache(maxsize=256)
+def unpack(packed: bytes, used: int) -> Desc:
+    content, values = _native.unpack(packed)
+    if content == "image":
+        return Image(**_image_fields(*values))
+    if content == "tensor":
+        dtype, shape, strides = values
+        return Tensor(shape, dtype_name(dtype), strides)
+    return Bytes(used)

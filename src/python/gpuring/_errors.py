@@ -1,0 +1,48 @@
+"""The library's errors as exceptions."""
+
+import errno
+
+
+class EndOfStream(EOFError):
+    """The last producer left. The consumer may wait on for another."""
+
+    __module__ = "gpuring"
+
+
+class ProducerCrashedError(OSError):
+    """A producer died. The consumer may wait on for another."""
+
+    __module__ = "gpuring"
+
+
+class RingReplacedError(OSError):
+    """Another ring has taken this one's name. Open the name again."""
+
+    __module__ = "gpuring"
+
+
+class HoldLimitError(OSError):
+    """Open frames, or views of closed ones, leave no room for another frame."""
+
+    __module__ = "gpuring"
+
+
+class ClosedError(ValueError):
+    """Callers see a ValueError, as with a closed file."""
+
+
+_CLASSES: dict[int, type[OSError]] = {
+    errno.EOWNERDEAD: ProducerCrashedError,
+    errno.ESTALE: RingReplacedError,
+    errno.ENOBUFS: HoldLimitError,
+}
+
+
+def from_errno(code: int, message: str) -> Exception:
+    if code == errno.EPIPE:
+        return EndOfStream(message)
+    if code in (errno.EINVAL, errno.ENAMETOOLONG):
+        return ValueError(message)
+    if code == errno.ECANCELED:  # the binding interrupts a wait only to close its handle
+        return ClosedError("the producer or consumer is closed")
+    return _CLASSES.get(code, OSError)(code, message)

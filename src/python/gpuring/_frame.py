@@ -1,0 +1,326 @@
+"""Frames, their planes and their copies."""
+
+import importlib
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from . import _native
+from ._desc import Desc, choose, dtype_name, unpack
+from ._view import (
+    CUDA,
+    HOST,
+    LEGACY_STREAM,
+    Layout,
+    View,
+    frame_layout,
+    plane_layouts,
+    without_padding,
+)
+
+Memory = Literal["device", "host"]
+MEMORIES: tuple[Memory, Memory] = ("device", "host")  # in the order of the C enum
+
+
+def device_of(ring: _native.Ring) -> tuple[int, int]:
+    return HOST if MEMORIES[ring.kind] == "host" else (CUDA, ring.gpu)
+
+
+class _Array(_native.Exporter):
+    """What a frame and a plane both offer to array libraries."""
+
+    @property
+    def _frame(self) -> "Frame":
+        raise NotImplementedError
+
+    @property
+    def _layout(self) -> Layout:
+        raise NotImplementedError
+
+    def copy(self, memory: Memory | None = None) -> "_Array":
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._layout.shape
+
+    @property
+    def dtype(self) -> str:
+        """A name such as "uint8" or "float32"."""
+        return dtype_name(self._layout.dtype)
+
+    @property
+    def data_ptr(self) -> int:
+        """The first element's address, for your own kernels. It does not keep the slot."""
+        return self._view().address
+
+    def _view(self) -> View:
+        frame, (offset, dtype, shape, strides) = self._frame, self._layout
+        owner = frame._owner()
+        address = owner.address + offset
+        return View(owner, address, frame.readonly, frame._device, dtype, shape, strides)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._frame._device
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        array, device = self, self._frame._device
+        if dl_device is not None and tuple(dl_device) != device:
+            if tuple(dl_device) != HOST or copy is False:
+                raise BufferError(f"the frame is on DLPack device {device}, not {dl_device}")
+            array = self.copy("host")
+        elif copy:
+            array = self.copy()
+        array._frame._use_on(stream or LEGACY_STREAM)
+        versioned = max_version is not None and max_version[0] >= 1
+        return _native.export_dlpack(array._view(), versioned, array is not self)
+
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> Any:
+        # NumPy comes here when the buffer is refused. Otherwise it would hide the reason, and
+        # make an array of one object.
+        return importlib.import_module("numpy").array(memoryview(self), dtype, copy=copy)
+
+    if TYPE_CHECKING:
+
+        def __buffer__(self, flags: int) -> memoryview: ...
+
+
+class Plane(_Array):
+    """One plane of an image: rows x columns, with a third axis if it has several channels."""
+
+    def __init__(self, frame: "Frame", index: int, layout: Layout) -> None:
+        self.__frame, self.__index, self.__layout = frame, index, layout
+
+    @property
+    def _frame(self) -> "Frame":
+        return self.__frame
+
+    @property
+    def _layout(self) -> Layout:
+        return self.__layout
+
+    def copy(self, memory: Memory | None = None) -> "Plane":
+        """This plane of a copy of the frame."""
+        return self._frame.copy(memory).planes[self.__index]
+
+    def __repr__(self) -> str:
+        return f"<gpuring.Plane {self.shape} {self.dtype}>"
+
+
+class Frame(_Array):
+    """A read-only slot on loan, or a copy of one.
+
+    Array libraries see it through DLPack, and in host memory through the buffer protocol too. The
+    slot goes back when the frame is closed or collected, and the last such view is gone.
+    """
+
+    readonly = True
+
+    metadata: bytes
+    source_number: int
+    source_time_ns: int | None
+    slot: int
+    sequence: int
+    publish_time_ns: int
+    producer: int
+    skipped: int
+    lost: int
+    dropped: int
+
+    def __init__(self, loan: _native.Loan, early: bool = False) -> None:
+        self._storage: _native.Loan | _native.Buffer | None = loan
+        self._device = device_of(loan.ring)
+        self._early_stream = loan.stream if early and self._device != HOST else None
+        (
+            packed,
+            used,
+            self.metadata,
+            self.source_number,
+            time,
+            self.slot,
+            self.sequence,
+            self.publish_time_ns,
+            self.producer,
+            self.skipped,
+            self.lost,
+            self.dropped,
+        ) = loan.fields()
+        self.source_time_ns = None if time == _native.NO_TIME else time
+        self._desc = unpack(packed, used)
+
+    @property
+    def desc(self) -> Desc:
+        """What the frame holds: an Image, a Tensor or Bytes."""
+        return self._desc
+
+    @property
+    def planes(self) -> tuple[Plane, ...]:
+        """An image's planes. Other content has none."""
+        return tuple(Plane(self, *entry) for entry in enumerate(plane_layouts(self._desc)))
+
+    @property
+    def memory(self) -> Memory:
+        return "host" if self._device == HOST else "device"
+
+    @property
+    def closed(self) -> bool:
+        return self._storage is None
+
+    def copy(self, memory: Memory | None = None) -> "Frame":
+        """A private, writable copy that holds no slot. An image loses its padding.
+
+        It lies in the same kind of memory unless memory says otherwise, and is complete on return.
+        """
+        source, desc = self._owner(), without_padding(self._desc)
+        to_host = MEMORIES[choose("memory", memory or self.memory, MEMORIES)] == "host"
+        if self._device == HOST and not to_host:
+            raise ValueError("a frame in host memory has no GPU to be copied to")
+        if isinstance(source, _native.Loan):
+            buffer = _native.Buffer(desc.nbytes, *(() if to_host else (source.ring,)))
+            self._settle()
+            source.copy_out(buffer.address, desc.nbytes)
+        elif self._device == HOST:
+            buffer = _native.Buffer(desc.nbytes)
+            _native.gather(buffer.address, source.address, desc.nbytes, (1,), (0,))
+        else:
+            raise BufferError("a copy in GPU memory is copied again by your array library")
+
+        copy = Frame.__new__(Frame)
+        vars(copy).update(vars(self), _storage=buffer, _desc=desc, readonly=False)
+        copy._device = HOST if to_host else self._device
+        return copy
+
+    def close(self) -> None:
+        """Lets the slot go once its views have gone. The attributes stay readable."""
+        self._storage = None
+
+    def _abandon(self) -> None:
+        """Ends the use of a frame whose work failed."""
+        self.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self._abandon()
+
+    @property
+    def _frame(self) -> "Frame":
+        return self
+
+    @property
+    def _layout(self) -> Layout:
+        return frame_layout(self._desc)
+
+    def _owner(self) -> _native.Loan | _native.Buffer:
+        storage = self._storage
+        if storage is None:
+            raise ValueError(
+                "the frame is closed: to keep its contents, copy() it while it is open"
+            )
+        return storage
+
+    def _use_on(self, stream: int) -> None:
+        """Notes the stream that a DLPack borrower names.
+
+        Its handle is not kept, because the stream may be destroyed before the view is.
+        """
+        loan = self._owner()
+        if self._device == HOST or not isinstance(loan, _native.Loan):
+            return
+        if self._early_stream not in (None, stream) and stream != -1:
+            loan.ring.order(self._early_stream or 0, stream)
+        if stream != loan.stream:
+            loan.stream = _native.ALL_STREAMS
+
+    def _settle(self) -> None:
+        """Waits for GPU work that may still be writing this frame."""
+        loan = self._owner()
+        if isinstance(loan, _native.Loan) and (not self.readonly or self._early_stream):
+            loan.ring.sync(loan.stream)
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a frame cannot be pickled: open the ring in the other process")
+
+    def __repr__(self) -> str:
+        state = "closed" if self.closed else self.memory
+        return f"<gpuring.{type(self).__name__} {self.sequence}, {state}: {self._desc}>"
+
+
+class WritableFrame(Frame):
+    """A producer's or a stage's frame. desc, metadata and the source's fields may be set.
+
+    Closing hands it on at once. Views that remain stay mapped, but must not be used again.
+    """
+
+    readonly = False
+
+    @property
+    def desc(self) -> Desc:
+        """What the frame holds. Setting it changes no bytes."""
+        return self._desc
+
+    @desc.setter
+    def desc(self, desc: Desc) -> None:
+        loan = self._loan()
+        check_fit(desc, loan.ring)
+        loan.describe(desc._packed, desc.nbytes)
+        self._desc = desc
+
+    def close(self) -> None:
+        """Publishes the frame, or passes it on, after the GPU work queued so far."""
+        if self.closed:
+            return
+        loan = self._loan()
+        time = _native.NO_TIME if self.source_time_ns is None else self.source_time_ns
+        loan.annotate(self.metadata, self.source_number, time)
+        loan.finish(True)
+        self._storage = None
+
+    def cancel(self) -> None:
+        """Gives a producer's slot back unpublished, or drops a stage's frame from the stream."""
+        if not self.closed:
+            self._loan().finish(False)
+            self._storage = None
+
+    def _abandon(self) -> None:
+        self.cancel()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            super().__exit__(kind, error, traceback)
+        finally:
+            self.cancel()  # if publishing was refused
+
+    def _loan(self) -> _native.Loan:
+        loan = self._owner()
+        assert isinstance(loan, _native.Loan)
+        return loan
+
+
+def check_fit(desc: Desc, ring: _native.Ring) -> None:
+    if not isinstance(desc, Desc):
+        raise TypeError(f"a description is an Image, a Tensor or Bytes, not {desc!r}")
+    if desc.nbytes > ring.slot_size:
+        raise ValueError(
+            f"{desc} needs {desc.nbytes} bytes, but the ring's slot_size is {ring.slot_size}"
+        )

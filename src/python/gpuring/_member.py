@@ -1,0 +1,75 @@
+"""What producers and consumers have in common."""
+
+import operator
+from types import TracebackType
+from typing import Any, Self
+
+from . import _native
+from ._frame import device_of
+from ._view import HOST, LEGACY_STREAM, PER_THREAD_STREAM
+
+
+def _stream_handle(stream: Any, ring: _native.Ring) -> int:
+    if device_of(ring) == HOST:
+        if stream is not None:
+            raise ValueError("a ring in host memory takes no CUDA stream")
+        return _native.NO_STREAM
+    if stream is None:
+        return _native.ALL_STREAMS
+    if hasattr(stream, "__cuda_stream__"):
+        stream = stream.__cuda_stream__()[1]
+    handle = operator.index(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
+    if handle < 0 or handle == PER_THREAD_STREAM:
+        raise ValueError(f"{handle} is not a CUDA stream that every thread can use")
+    return handle or LEGACY_STREAM
+
+
+def _spin_ns(spin: float | None) -> int:
+    if spin is None:
+        return 0
+    if not 0 <= spin <= 3600:
+        raise ValueError(f"spin is {spin}, but must be seconds from 0 to 3600, or None")
+    return int(spin * 1e9) or -1
+
+
+class Member:
+    def __init__(
+        self,
+        ring: _native.Ring,
+        stream: object,
+        max_holds: int | None,
+        spin: float | None,
+        *role: Any,
+    ) -> None:
+        if max_holds is not None and max_holds < 1:
+            raise ValueError(f"max_holds is {max_holds}, but must be at least 1")
+        handle = _stream_handle(stream, ring)
+        self._member = _native.Member(ring, handle, stream, max_holds or 0, _spin_ns(spin), *role)
+
+    @property
+    def closed(self) -> bool:
+        return self._member.closed
+
+    @property
+    def holds(self) -> int:
+        """How many slots it has: open frames, and closed ones that still have views."""
+        return self._member.holds
+
+    def fileno(self) -> int:
+        """A descriptor for select or epoll, readable when there is a frame or an error to take."""
+        return self._member.fileno()
+
+    def close(self) -> None:
+        """Leaves the ring, and ends other threads' waits. Frames and views stay valid."""
+        self._member.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()

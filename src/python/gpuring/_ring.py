@@ -1,0 +1,150 @@
+"""Creating, opening and joining rings."""
+
+import os
+from typing import Literal, Self
+
+from . import _native
+from ._consumer import Consumer
+from ._desc import choose
+from ._frame import MEMORIES, Frame, Memory, WritableFrame
+from ._producer import Producer
+from ._wait import retry
+
+_ROLES = ("lossless", "lossy", "latest", "worker")  # in the order of the C enum
+_STAGE = len(_ROLES)
+_ANSWER_NS = 1_000_000_000  # for a ring's members to answer, as in opening
+
+
+class Ring:
+    """An attachment to a ring, made by create() or open()."""
+
+    def __init__(self, name: str, ring: _native.Ring) -> None:
+        self._ring: _native.Ring | None = ring
+        self.name = name
+        self.memory: Memory = MEMORIES[ring.kind]
+        self.gpu = ring.gpu if self.memory == "device" else None
+        self.slots = ring.slots
+        self.slot_size = ring.slot_size
+        self.metadata_size = ring.metadata_size
+
+    def producer(
+        self, *, max_holds: int = 1, stream: object = None, spin: float | None = None
+    ) -> Producer:
+        """Joins as a producer.
+
+        By default a frame is handed on after the work on every CUDA stream of this process. stream
+        is a promise that only that one matters. spin is seconds to poll before sleeping.
+        """
+        return Producer(self._open(), stream, max_holds, spin)
+
+    def consumer(
+        self,
+        role: Literal["lossless", "lossy", "latest", "worker"] = "lossless",
+        *,
+        group: str | None = None,
+        newest: bool = False,
+        early: bool = False,
+        max_holds: int | None = None,
+        stream: object = None,
+        spin: float | None = None,
+    ) -> Consumer[Frame]:
+        """Joins as a reader. max_holds defaults to 2. stream and spin are as for producer().
+
+        A worker needs a group. newest starts at the newest frame and not the next. early takes a
+        frame before its GPU work ends, and makes stream wait for that work.
+        """
+        if (role == "worker") != (group is not None):
+            raise ValueError('the role "worker" and a group go together')
+        if early and stream is None and self.memory == "device":
+            raise ValueError("early=True needs the stream that is to wait for each frame")
+        options = (choose("role", role, _ROLES), group, 0, newest, early)
+        consumer: Consumer[Frame] = Consumer(self._open(), stream, max_holds, spin, *options)
+        consumer._frame_class, consumer._early = Frame, early
+        return consumer
+
+    def stage(
+        self,
+        number: int = 0,
+        *,
+        max_holds: int | None = None,
+        stream: object = None,
+        spin: float | None = None,
+    ) -> Consumer[WritableFrame]:
+        """Joins as a stage, which changes each frame in place before later stages and readers."""
+        stage: Consumer[WritableFrame]
+        stage = Consumer(self._open(), stream, max_holds, spin, _STAGE, None, number)
+        stage._frame_class = WritableFrame
+        return stage
+
+    @property
+    def closed(self) -> bool:
+        return self._ring is None
+
+    def close(self) -> None:
+        """Gives up this handle. Members and views stay valid, and the last of them detaches."""
+        self._ring = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open(self) -> _native.Ring:
+        ring = self._ring
+        if ring is None:
+            raise ValueError("the ring is closed")
+        return ring
+
+    def __repr__(self) -> str:
+        return f"<gpuring.Ring {self.name!r}: {self.slots} x {self.slot_size} bytes, {self.memory}>"
+
+
+def _has_gpu(gpu: str | None) -> bool:
+    try:
+        _native.probe(gpu)
+    except OSError:
+        return False
+    return True
+
+
+def create(
+    name: str,
+    slot_size: int,
+    *,
+    slots: int | None = None,
+    stages: int = 0,
+    metadata_size: int = 256,
+    memory: Literal["device", "host", "auto"] = "device",
+    gpu: int | str | None = None,
+    unix_group: int | str | None = None,
+    replace: bool = False,
+    sync_streams: bool = False,
+    timeout: float | None = 10,
+) -> Ring:
+    """Creates a ring of slots (10 by default), or joins a compatible one of this name.
+
+    An incompatible one raises FileExistsError, unless replace is set. "auto" takes the GPU if
+    there is a usable one, and host memory if not. gpu is an ordinal or "GPU-<uuid>".
+    """
+    choose("memory", memory, (*MEMORIES, "auto"))
+    if slots is not None and slots < 1:
+        raise ValueError(f"slots is {slots}, but must be at least 1")
+    gpu_name, group = (None if value is None else str(value) for value in (gpu, unix_group))
+    host = memory == "host" or (memory == "auto" and not _has_gpu(gpu_name))
+    settings = (slot_size, slots or 0, stages, metadata_size, host)
+    access = (None if host else gpu_name, group, replace)
+    path = os.fsencode(name)
+    ring = retry(
+        lambda _: _native.Ring(path, _ANSWER_NS, sync_streams, *settings, *access), timeout
+    )
+    return Ring(name, ring)
+
+
+def open(name: str, timeout: float | None = None, *, sync_streams: bool = False) -> Ring:
+    """Attaches to a ring, waiting for it to be created.
+
+    With a timeout of 0, a ring that does not exist raises FileNotFoundError.
+    """
+    path = os.fsencode(name)
+    return Ring(name, retry(lambda ns: _native.Ring(path, ns, sync_streams), timeout))

@@ -1,0 +1,126 @@
+"""Waiting in short slices, since no signal ends the library's waits."""
+
+import errno
+import gc
+import math
+import os
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from . import _native
+from ._errors import HoldLimitError
+
+_T = TypeVar("_T")
+
+SLICE = 0.05  # seconds, and so the longest that Ctrl-C goes unanswered
+GRACE = 2.0  # seconds for another thread, or JAX, to let go of views
+_NAP = 0.001
+
+_AT_LIMIT = "so another needs a higher max_holds"
+_NO_SLOT = "so another needs a ring with more slots"
+_ADVICE = (
+    "A frame keeps its slot until it is closed and every array made from it is gone: delete old"
+    " arrays and their slices, or keep frame.copy()"
+)
+
+
+class Deadline:
+    def __init__(self, timeout: float | None) -> None:
+        if timeout is not None and not timeout >= 0:
+            raise ValueError(f"timeout is {timeout}, but must be seconds from 0 up, or None")
+        self._end = math.inf if timeout is None else time.monotonic() + timeout
+
+    def next_slice(self) -> float:
+        return max(0.0, min(SLICE, self._end - time.monotonic()))
+
+    def has_passed(self) -> bool:
+        return time.monotonic() >= self._end
+
+
+def _nanoseconds(seconds: float) -> int:
+    """Never 0, because after a mere poll the library does not say whom it waited for."""
+    return max(1, int(seconds * 1e9))
+
+
+def retry(call: Callable[[int], _T], timeout: float | None) -> _T:
+    """Repeats call(nanoseconds) for as long as it times out."""
+    deadline = Deadline(timeout)
+    while True:
+        try:
+            return call(0 if timeout == 0 else _nanoseconds(deadline.next_slice()))
+        except TimeoutError:
+            if deadline.has_passed():
+                raise
+
+
+class _FrameWait(Deadline):
+    """A wait for a frame, which fails if the caller's own holds mean that none can come."""
+
+    def __init__(self, member: _native.Member, timeout: float | None) -> None:
+        super().__init__(timeout)
+        self._member = member
+        self._stuck_since: float | None = None
+        self._collected = False
+        self.at_limit = False
+
+    def attempt(self, seconds: float) -> _native.Loan | None:
+        try:
+            return self._member.take(_nanoseconds(seconds))
+        except HoldLimitError:
+            self.at_limit = True
+            self._bear(_NO_SLOT if self._member.starves_ring() else _AT_LIMIT)
+        except TimeoutError:
+            self.at_limit = False
+            if self.has_passed():
+                raise
+            if self._member.starves_ring():
+                self._bear(_NO_SLOT)
+            else:
+                self._stuck_since = None
+        return None
+
+    def _bear(self, cause: str) -> None:
+        """Gives the views time to go, collects those in reference cycles, and then gives up."""
+        now = time.monotonic()
+        if self._stuck_since is None:
+            self._stuck_since = now
+            gc.collect(1)
+        elif now - self._stuck_since > GRACE / 2 and not self._collected:
+            self._collected = True
+            gc.collect()
+        elif now - self._stuck_since > GRACE or self.has_passed():
+            holds = self._member.holds
+            held = "1 frame is" if holds == 1 else f"{holds} frames are"
+            raise HoldLimitError(errno.ENOBUFS, f"{held} still held, {cause}. {_ADVICE}") from None
+
+
+def take(member: _native.Member, timeout: float | None) -> _native.Loan:
+    wait = _FrameWait(member, timeout)
+    while (loan := wait.attempt(wait.next_slice())) is None:
+        if wait.at_limit:
+            time.sleep(_NAP)
+    return loan
+
+
+async def take_async(member: _native.Member, timeout: float | None) -> _native.Loan:
+    """Takes a frame only in its last step, so cancelling the task loses none."""
+    import asyncio  # slow to import, and most programs never need it
+
+    wait = _FrameWait(member, timeout)
+    await asyncio.sleep(0)  # a ring that is always ready must not starve other tasks
+    while (loan := wait.attempt(0)) is None:
+        if wait.at_limit:
+            await asyncio.sleep(_NAP)
+            continue
+        # Our own descriptor, because another task may wait on the member, or close it.
+        loop, ready, fd = asyncio.get_running_loop(), asyncio.Event(), os.dup(member.fileno())
+        timer = loop.call_later(wait.next_slice(), ready.set)
+        try:
+            loop.add_reader(fd, ready.set)
+            await ready.wait()
+        finally:
+            timer.cancel()
+            loop.remove_reader(fd)
+            os.close(fd)
+    return loan

@@ -1,0 +1,274 @@
+/* Member: a producer or a consumer, made safe for any mix of Python threads. */
+#include "native.h"
+
+static void nap(void)
+{
+    PyThreadState *state = PyEval_SaveThread();
+
+    usleep(1000);
+    PyEval_RestoreThread(state);
+}
+
+/* A forked child inherits the counts of threads that it does not have. */
+static bool is_forked(const struct member *self)
+{
+    return self->pid != getpid();
+}
+
+static void await_other_threads(struct member *self)
+{
+    while (atomic_load(&self->calls) > 0 && !is_forked(self))
+        nap();
+}
+
+static bool is_open(const struct member *self)
+{
+    if (!self->ring)
+        raise_error(-ECANCELED, "");
+    return self->ring;
+}
+
+static void leave(struct member *self)
+{
+    struct ring *ring = self->ring;
+
+    loan_retry_parked(self);
+    if (!ring)
+        return;
+    self->ring = NULL;
+    if (self->producer)
+        gpuring_producer_interrupt(self->producer, 1);
+    if (self->consumer)
+        gpuring_consumer_interrupt(self->consumer, 1);
+    await_other_threads(self);
+
+    PyThreadState *state = PyEval_SaveThread();
+    gpuring_producer_free(self->producer);
+    gpuring_consumer_free(self->consumer);
+    PyEval_RestoreThread(state);
+    Py_DECREF(ring);
+}
+
+static void member_dealloc(struct member *self)
+{
+    leave(self);
+    Py_XDECREF(self->stream_owner);
+    free_object(self);
+}
+
+static PyObject *member_close(struct member *self, PyObject *Py_UNUSED(args))
+{
+    leave(self);
+    return Py_NewRef(Py_None);
+}
+
+/* A consumer if a role is given, else a producer. */
+static PyObject *member_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
+{
+    struct gpuring_consumer_options options = {.struct_size = sizeof options,
+                                               .role = GPURING_PRODUCER};
+    struct ring *ring;
+    gpuring_stream stream;
+    PyObject *stream_owner;
+    int newest = 0, early = 0, result;
+
+    if (!PyArg_ParseTuple(args, "O!O&OO&L|O&zO&pp", ring_type, &ring, to_stream, &stream,
+                          &stream_owner, to_u32, &options.max_holds, &options.spin_ns, to_u32,
+                          &options.role, &options.group, to_u32, &options.stage, &newest, &early))
+        return NULL;
+    options.flags = (newest ? GPURING_START_NEWEST : 0) | (early ? GPURING_EARLY : 0);
+
+    struct member *self = (struct member *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    if (options.role == GPURING_PRODUCER) {
+        struct gpuring_producer_options own = {sizeof own, options.max_holds, options.spin_ns};
+
+        UNLOCKED(result, gpuring_producer_new(ring->handle, &own, &self->producer));
+    } else {
+        UNLOCKED(result, gpuring_consumer_new(ring->handle, &options, &self->consumer));
+    }
+    if (result < 0) {
+        Py_DECREF(self);
+        return raise_error(result, gpuring_error());
+    }
+    self->ring = (struct ring *)Py_NewRef((PyObject *)ring);
+    self->pid = ring->pid;
+    self->stream = stream;
+    self->stream_owner = Py_NewRef(stream_owner);
+    self->writes = options.role == GPURING_PRODUCER || options.role == GPURING_STAGE;
+    return (PyObject *)self;
+}
+
+/* The library lets one thread wait at a time. The others time out, and their callers try again. */
+static bool begin_wait(struct member *self)
+{
+    if (!is_open(self))
+        return false;
+    if (self->waiting && !is_forked(self)) {
+        nap();
+        raise_error(-ETIMEDOUT, "timed out behind another thread that waits on the same handle");
+        return false;
+    }
+    self->waiting = true;
+    return true;
+}
+
+static PyObject *member_take(struct member *self, PyObject *args)
+{
+    struct gpuring_frame *frame;
+    long long timeout;
+    int result;
+
+    loan_retry_parked(self);
+    if (!PyArg_ParseTuple(args, "L", &timeout) || !begin_wait(self))
+        return NULL;
+
+    /* Another thread may close the member as soon as the call returns. */
+    struct ring *ring = (struct ring *)Py_NewRef((PyObject *)self->ring);
+    if (self->producer)
+        UNLOCKED_ON(self, result, gpuring_reserve(self->producer, timeout, &frame));
+    else
+        UNLOCKED_ON(self, result, gpuring_acquire(self->consumer, self->stream, timeout, &frame));
+    self->waiting = false;
+
+    PyObject *loan = result < 0 ? none_or_error(result) : loan_new(self, ring, frame);
+    Py_DECREF(ring);
+    return loan;
+}
+
+static PyObject *member_wait_consumers(struct member *self, PyObject *args)
+{
+    uint32_t count;
+    long long timeout;
+    int result;
+
+    if (!PyArg_ParseTuple(args, "O&L", to_u32, &count, &timeout) || !begin_wait(self))
+        return NULL;
+    UNLOCKED_ON(self, result, gpuring_producer_wait_consumers(self->producer, count, timeout));
+    self->waiting = false;
+    return none_or_error(result);
+}
+
+static PyObject *member_drop(struct member *self, PyObject *Py_UNUSED(args))
+{
+    return is_open(self) ? none_or_error(gpuring_producer_drop(self->producer)) : NULL;
+}
+
+static PyObject *member_verify(struct member *self, PyObject *args)
+{
+    uint64_t sequence;
+
+    if (!PyArg_ParseTuple(args, "O&", to_u64, &sequence) || !is_open(self))
+        return NULL;
+
+    int result = gpuring_consumer_verify(self->consumer, sequence);
+    if (result < 0 && result != -EINPROGRESS)
+        return none_or_error(result);
+    return PyBool_FromLong(result == 0);
+}
+
+/* Keeps the GIL, since no other call may overlap with this one. */
+static PyObject *member_fileno(struct member *self, PyObject *Py_UNUSED(args))
+{
+    await_other_threads(self);
+    if (!is_open(self))
+        return NULL;
+
+    int fd =
+        self->producer ? gpuring_producer_fd(self->producer) : gpuring_consumer_fd(self->consumer);
+    return fd < 0 ? none_or_error(fd) : PyLong_FromLong(fd);
+}
+
+static bool describe(struct member *self, struct gpuring_member_info *info)
+{
+    *info = (struct gpuring_member_info){.struct_size = sizeof *info};
+    if (!is_open(self))
+        return false;
+
+    int result = self->producer ? gpuring_producer_info(self->producer, info)
+                                : gpuring_consumer_info(self->consumer, info);
+    if (result < 0)
+        none_or_error(result);
+    return result == 0;
+}
+
+static PyObject *member_counts(struct member *self, PyObject *Py_UNUSED(args))
+{
+    struct gpuring_member_info info;
+
+    if (!describe(self, &info))
+        return NULL;
+    return Py_BuildValue("KKKKK", info.published, info.dropped, info.received, info.skipped,
+                         info.lost);
+}
+
+/* Whether every slot is held by this consumer or by workers. Readers that wait with a view of
+ * their last frame all hold the same slot, but workers hold one each, and can hold them all. */
+static PyObject *member_starves_ring(struct member *self, PyObject *Py_UNUSED(args))
+{
+    struct gpuring_member_info info;
+
+    if (!self->consumer || self->holds == 0)
+        return Py_NewRef(Py_False);
+    if (!describe(self, &info))
+        return NULL;
+
+    uint64_t suspects = UINT64_C(1) << info.id;
+    for (uint32_t id = 0; id < 64; id++)
+        if (gpuring_get_member(self->ring->handle, id, &info) == 0 && info.role == GPURING_WORKER)
+            suspects |= UINT64_C(1) << id;
+
+    for (uint32_t i = 0; i < self->ring->memory.slots; i++) {
+        struct gpuring_slot_info slot = {.struct_size = sizeof slot};
+
+        if (gpuring_get_slot(self->ring->handle, i, &slot) < 0 || !(slot.holders & suspects))
+            return Py_NewRef(Py_False);
+    }
+    return Py_NewRef(Py_True);
+}
+
+static PyObject *member_closed(struct member *self, void *Py_UNUSED(closure))
+{
+    return PyBool_FromLong(!self->ring);
+}
+
+static PyObject *member_ring(struct member *self, void *Py_UNUSED(closure))
+{
+    return is_open(self) ? Py_NewRef((PyObject *)self->ring) : NULL;
+}
+
+static PyMethodDef methods[] = {
+    {"close", (PyCFunction)member_close, METH_NOARGS, NULL},
+    {"take", (PyCFunction)member_take, METH_VARARGS, NULL},
+    {"wait_consumers", (PyCFunction)member_wait_consumers, METH_VARARGS, NULL},
+    {"drop", (PyCFunction)member_drop, METH_NOARGS, NULL},
+    {"verify", (PyCFunction)member_verify, METH_VARARGS, NULL},
+    {"fileno", (PyCFunction)member_fileno, METH_NOARGS, NULL},
+    {"counts", (PyCFunction)member_counts, METH_NOARGS, NULL},
+    {"starves_ring", (PyCFunction)member_starves_ring, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {.name = "closed", .get = (getter)member_closed},
+    {.name = "ring", .get = (getter)member_ring},
+    {0},
+};
+
+static PyMemberDef members[] = {
+    {"holds", T_INT, offsetof(struct member, holds), READONLY, NULL},
+    {"stream", T_LONG, offsetof(struct member, stream), READONLY, NULL},
+    {0},
+};
+
+PyType_Spec member_spec = {
+    .name = "gpuring._native.Member",
+    .basicsize = sizeof(struct member),
+    .slots = (PyType_Slot[]){{Py_tp_new, member_new},
+                             {Py_tp_dealloc, member_dealloc},
+                             {Py_tp_methods, methods},
+                             {Py_tp_getset, properties},
+                             {Py_tp_members, members},
+                             {0}},
+};

@@ -1,0 +1,89 @@
+/* gpuring._native: the library's handles as Python objects. The package above it sets policy. */
+#ifndef GPURING_NATIVE_H
+#define GPURING_NATIVE_H
+
+#define Py_LIMITED_API 0x030b0000 /* the first with the buffer protocol */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <errno.h>
+#include <gpuring.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <structmember.h>
+#include <unistd.h>
+
+/* Closed when the last member, loan and buffer that refer to it are gone. */
+struct ring {
+    PyObject base;
+    struct gpuring *handle;
+    struct gpuring_memory memory;
+    pid_t pid;
+};
+
+struct member {
+    PyObject base;
+    struct ring *ring; /* NULL once closed */
+    struct gpuring_producer *producer;
+    struct gpuring_consumer *consumer;
+    gpuring_stream stream;
+    PyObject *stream_owner; /* keeps stream alive until the last loan has ended */
+    struct parked_frame *parked;
+    atomic_int calls; /* now running without the GIL */
+    pid_t pid;
+    int holds;
+    bool waiting, writes;
+};
+
+extern PyType_Spec ring_spec, buffer_spec, member_spec, loan_spec, exporter_spec;
+extern PyTypeObject *ring_type, *loan_type;
+extern PyMethodDef desc_functions[], export_functions[], source_functions[];
+
+/* Sets result to a library call, made without the GIL. */
+#define UNLOCKED(result, call)                                                                     \
+    do {                                                                                           \
+        PyThreadState *state_ = PyEval_SaveThread();                                               \
+        (result) = (call);                                                                         \
+        PyEval_RestoreThread(state_);                                                              \
+    } while (0)
+
+/* The same, counted so that closing the member can wait for it. The count falls before the GIL is
+ * taken again, because a daemon thread may never get it back. */
+#define UNLOCKED_ON(member, result, call)                                                          \
+    do {                                                                                           \
+        atomic_fetch_add(&(member)->calls, 1);                                                     \
+        PyThreadState *state_ = PyEval_SaveThread();                                               \
+        (result) = (call);                                                                         \
+        atomic_fetch_sub(&(member)->calls, 1);                                                     \
+        PyEval_RestoreThread(state_);                                                              \
+    } while (0)
+
+/* Raises the exception for a negative errno, and returns NULL. */
+PyObject *raise_error(int result, const char *message);
+
+/* None, or the exception for the library call that gave result. */
+PyObject *none_or_error(int result);
+
+/* "O&" converters. Unlike "I" and "K", the first two refuse what does not fit. */
+int to_u32(PyObject *object, void *target);
+int to_u64(PyObject *object, void *target);
+int to_pointer(PyObject *object, void *target);
+int to_stream(PyObject *object, void *target);
+int to_desc(PyObject *object, void *target);
+
+/* Reads a tuple of up to limit integers, and gives their number or -1. */
+int read_integers(PyObject *tuple, int64_t *values, int limit);
+PyObject *make_integers(const int64_t *values, uint32_t count);
+
+/* The end of every tp_dealloc. */
+void free_object(void *object);
+
+/* Takes over a frame that member has just reserved or acquired. */
+PyObject *loan_new(struct member *member, struct ring *ring, struct gpuring_frame *frame);
+
+/* Tries again to give back the frames that met a graph capture. */
+void loan_retry_parked(struct member *member);
+
+#endif

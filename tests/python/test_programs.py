@@ -1,0 +1,89 @@
+"""The C tool, the examples, the benchmark and the manual's code."""
+
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import gpuring
+from helpers import PATIENCE, SOURCE, built, finish, pattern, running
+
+EXAMPLES = SOURCE / "doc/examples/python"
+SLOW_START = 200  # seconds: several processes import PyTorch
+
+either_memory = pytest.mark.parametrize(
+    "memory", ["host", pytest.param("device", marks=pytest.mark.gpu)]
+)
+
+
+def test_from_c_through_python_to_c(memory, tmp_path):
+    tool, source, target = built("src/cli/gpuring"), tmp_path / "in.y4m", tmp_path / "out.y4m"
+    tags = [b"W161", b"H91", b"F30000:1001", b"It", b"A4:3", b"C420mpeg2"]
+    body = b"".join(b"FRAME\n" + pattern(seed, (22103,)).tobytes() for seed in range(30))
+    source.write_bytes(b" ".join([b"YUV4MPEG2", *tags]) + b"\n" + body)
+    with (
+        running(tool, "send", "in", source, "--wait-consumers", "1", "--memory", memory) as sender,
+        running(tool, "recv", "out", "-o", target, stdin=subprocess.DEVNULL) as receiver,
+    ):
+        with gpuring.create("out", 22103, memory=memory).producer() as producer:
+            producer.wait_consumers(1, PATIENCE)
+            for frame in gpuring.open("in", PATIENCE).consumer():
+                assert [plane.shape for plane in frame.planes] == [(91, 161), (46, 81), (46, 81)]
+                producer.publish(frame)
+        finish(sender)
+        finish(receiver)
+    header, frames = target.read_bytes().split(b"\n", 1)
+    assert set(tags) <= set(header.split())
+    assert frames == body
+
+
+def test_the_opencv_example(memory):
+    pytest.importorskip("cv2")
+    y, x, channel = np.ogrid[:720, :1280, :3]
+    desc = gpuring.Image("rgb24", 1280, 720, pitch_align=512)
+    with running(sys.executable, EXAMPLES / "resize_opencv.py") as example:
+        with gpuring.create("image", desc.nbytes, memory=memory).producer() as producer:
+            producer.wait_consumers(1, PATIENCE)
+            for number in range(30):
+                image = (x // 2 + 2 * (y // 2) + 64 * channel + number).astype(np.uint8)
+                producer.publish(image, desc, source_number=number, timeout=PATIENCE)
+        assert "30 frames" in finish(example)[0]
+
+
+@pytest.mark.gpu
+def test_the_opencv_example_with_the_cuda_writer():
+    pytest.importorskip("cv2")
+    with (
+        running(built("doc/examples/image-writer")) as writer,
+        running(sys.executable, EXAMPLES / "resize_opencv.py") as example,
+    ):
+        assert "30 frames" in finish(example)[0]
+        finish(writer)
+
+
+@either_memory
+def test_the_cameras_example(memory):
+    pytest.importorskip("torch")
+    with running(sys.executable, EXAMPLES / "cameras.py", memory) as example:
+        output = finish(example, SLOW_START)[0]
+    assert all(part in output for part in ("batched 60", "previewed", "recorded"))
+
+
+@either_memory
+def test_the_benchmark(memory):
+    pytest.importorskip("torch")
+    options = "--memory", memory, "--frames", "10", "--json"
+    with running(sys.executable, SOURCE / "bench/python/handoff.py", *options) as benchmark:
+        results = json.loads(finish(benchmark, SLOW_START)[0])["results"]
+    assert {"gpuring", "torch-queue"} <= {result["method"] for result in results}
+
+
+def test_the_first_example_of_the_manual(memory, monkeypatch):
+    if memory == "host":
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    code = re.search(r"```python\n(.*?)```", (SOURCE / "doc/python.md").read_text(), re.DOTALL)[1]
+    with running(sys.executable, "-c", code) as example:
+        assert finish(example)[0] == f"0 {memory} (1080, 1920, 3) 7\n"

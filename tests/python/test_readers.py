@@ -1,0 +1,109 @@
+"""Every kind of reader."""
+
+import select
+import threading
+
+import numpy as np
+import pytest
+
+import gpuring
+from helpers import PATIENCE, assert_same, contents, pattern, publishing
+
+
+def test_lossless_gets_every_frame_and_then_the_end(ring):
+    with ring.consumer() as consumer:
+        with publishing(ring, map(pattern, range(50))):
+            for number, frame in enumerate(consumer):
+                assert_same(contents(frame), pattern(number))
+        assert consumer.counts == (50, 0, 0)
+
+        ring.producer().publish(b"again")
+        assert consumer.acquire(PATIENCE).sequence == 50
+        with pytest.raises(gpuring.EndOfStream):
+            consumer.acquire(PATIENCE)
+        with pytest.raises(TimeoutError):
+            consumer.acquire(0)
+
+
+@pytest.mark.parametrize(("role", "received"), [("lossy", range(15, 25)), ("latest", [24])])
+def test_a_slow_reader_skips(ring, role, received):
+    with ring.consumer(role) as consumer:
+        with ring.producer() as producer:
+            for number in range(25):
+                producer.publish(pattern(number), timeout=PATIENCE)
+        frames = [frame.copy("host") for frame in consumer]
+        assert consumer.counts == (len(received), received[0], 0)
+    assert frames[0].skipped == received[0]
+    for frame, number in zip(frames, received, strict=True):
+        assert_same(np.asarray(frame), pattern(number))
+
+
+def test_workers_share_the_frames(ring):
+    workers = [ring.consumer("worker", group="pool") for _ in range(3)]
+    with publishing(ring, map(pattern, range(30))):
+        numbers = [workers[turn % 3].acquire(PATIENCE).sequence for turn in range(30)]
+    assert numbers == list(range(30))
+
+
+def test_a_late_reader_can_start_at_the_newest(ring):
+    with ring.producer() as producer:
+        producer.publish(b"old")
+        producer.publish(b"new")
+        assert bytes(ring.consumer(newest=True).acquire(PATIENCE).copy("host")) == b"new"
+
+
+def test_stages_pass_a_frame_on_although_their_views_live():
+    with gpuring.create("cloud", 1 << 16, slots=1, stages=2, memory="host") as ring:
+        producer, reader = ring.producer(), ring.consumer()
+        first, second = ring.stage(0), ring.stage(1)
+    producer.publish(np.arange(6, dtype=np.float32))
+    with first.acquire(0) as frame:
+        points = np.from_dlpack(frame)
+        points *= 2
+    with second.acquire(0) as frame:
+        frame.desc, frame.metadata = gpuring.Tensor((2, 2), "float32"), b"cropped"
+    frame = reader.acquire(0)
+    assert_same(np.asarray(frame), np.float32([[0, 2], [4, 6]]))
+    assert frame.metadata == b"cropped"
+
+
+def test_a_stage_drops_what_it_does_not_finish(memory):
+    with gpuring.create("x", 1, stages=1, memory=memory) as ring:
+        reader, producer = ring.consumer(), ring.producer()
+        for number in range(5):
+            producer.publish(bytes([number]))
+        with ring.stage() as stage:
+            stage.acquire(PATIENCE).cancel()
+            with pytest.warns(RuntimeWarning, match="never closed"):
+                stage.acquire(PATIENCE)
+            for _ in stage:
+                break
+        with pytest.raises(KeyError), ring.stage() as stage:
+            for frame in stage:
+                if frame.sequence == 4:
+                    raise KeyError
+    producer.close()
+    assert [frame.sequence for frame in reader] == [2, 3]
+
+
+def test_the_descriptor_works_with_select(ring):
+    with ring.producer() as producer, ring.consumer() as consumer:
+        assert select.select([consumer], [], [], 0)[0] == []
+        producer.publish(b"abc")
+        assert select.select([consumer], [], [], PATIENCE)[0] == [consumer]
+        assert consumer.acquire(0).sequence == 0
+
+
+def test_waiting_for_consumers(host_ring):
+    with host_ring.producer() as producer, host_ring.consumer():
+        producer.wait_consumers(1, PATIENCE)
+        with pytest.raises(TimeoutError):
+            producer.wait_consumers(2, 0.12)
+
+
+def test_another_thread_can_end_a_wait(ring):
+    consumer = ring.consumer()
+    closer = threading.Timer(0.1, consumer.close)  # which runs only if the wait frees the GIL
+    closer.start()
+    assert list(consumer) == []
+    closer.join()

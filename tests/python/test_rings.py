@@ -1,0 +1,149 @@
+"""Creating, opening and closing rings, and the errors on the way."""
+
+import errno
+import os
+import threading
+
+import pytest
+
+import gpuring
+from helpers import PATIENCE, finish, python
+
+
+def test_open_sees_what_create_made(memory):
+    with gpuring.create("a b\u00e9", 5000, slots=3, metadata_size=1000, memory=memory):
+        ring = gpuring.open("a b\u00e9")
+    assert (ring.name, ring.memory, ring.slots) == ("a b\u00e9", memory, 3)
+    assert ring.slot_size >= 5000 and ring.metadata_size >= 1000
+    assert ring.gpu == (0 if memory == "device" else None)
+
+
+def test_open_waits_for_the_creator():
+    rings = []
+    creator = threading.Timer(0.2, lambda: rings.append(gpuring.create("x", 1, memory="host")))
+    creator.start()
+    assert gpuring.open("x", PATIENCE).slots == 10
+    creator.join()
+
+
+def test_open_gives_up():
+    with pytest.raises(FileNotFoundError, match="absent"):
+        gpuring.open("absent", 0)
+    with pytest.raises(TimeoutError, match="absent"):
+        gpuring.open("absent", 0.12)
+
+
+def test_the_name_is_free_once_everything_is_closed(memory):
+    with (
+        gpuring.create("x", 100, memory=memory) as ring,
+        ring.producer() as producer,
+        ring.consumer() as consumer,
+    ):
+        producer.publish(b"abc")
+        frame = next(consumer)
+    assert frame.closed and consumer.closed and producer.closed and ring.closed
+    with pytest.raises(FileNotFoundError):
+        gpuring.open("x", 0)
+
+
+def test_members_outlive_the_ring_handle(ring):
+    producer, consumer = ring.producer(), ring.consumer()
+    ring.close()
+    producer.publish(b"abc")
+    assert bytes(consumer.acquire(PATIENCE).copy("host")) == b"abc"
+    with pytest.raises(ValueError, match="closed"):
+        ring.consumer()
+
+
+def test_an_incompatible_ring_is_refused_or_replaced(host_ring):
+    consumer = host_ring.consumer()
+    with pytest.raises(FileExistsError):
+        gpuring.create("ring", 1 << 22, memory="host")
+    with (
+        gpuring.create("ring", 1 << 22, memory="host", replace=True),
+        pytest.raises(gpuring.RingReplacedError),
+    ):
+        consumer.acquire(PATIENCE)
+
+
+def test_only_auto_falls_back_to_host_memory(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    code = """
+        print(gpuring.create("a", 1, memory="auto").memory)
+        try:
+            gpuring.create("b", 1)
+        except OSError as error:
+            print(error.errno)
+    """
+    with python(code) as process:
+        assert finish(process)[0].split() == ["host", str(errno.ENODEV)]
+
+
+@pytest.mark.device
+def test_auto_takes_the_gpu():
+    assert gpuring.create("x", 1, memory="auto").memory == "device"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"name": "a/b"},
+        {"name": "a\0b"},
+        {"name": ""},
+        {"name": "a" * 1000},
+        {"slot_size": 0},
+        {"slot_size": -1},
+        {"slot_size": 1 << 64},
+        {"slots": 0},
+        {"slots": (1 << 32) + 2},
+        {"stages": 16},
+        {"memory": "gpu"},
+        {"timeout": -1},
+        {"timeout": float("nan")},
+    ],
+    ids=lambda options: str(options)[:30],
+)
+def test_bad_ring_options(options):
+    with pytest.raises(ValueError):
+        gpuring.create(**{"name": "x", "slot_size": 1, "memory": "host", **options})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"role": "newest"},
+        {"role": "worker"},
+        {"group": "a"},
+        {"max_holds": 0},
+        {"stream": 0},
+        {"spin": -1},
+        {"role": "latest", "early": True},
+    ],
+    ids=str,
+)
+def test_bad_consumer_options(host_ring, options):
+    with pytest.raises(ValueError):
+        host_ring.consumer(**options)
+
+
+def test_a_closed_member_says_so(host_ring):
+    with host_ring.producer() as producer, host_ring.consumer() as consumer:
+        pass
+    for call in (producer.reserve, producer.drop, producer.fileno, consumer.acquire):
+        with pytest.raises(ValueError, match="closed"):
+            call()
+    assert list(consumer) == []
+    consumer.close()
+
+
+def test_nothing_leaks(memory):
+    def cycle():
+        with gpuring.create("x", 100, memory=memory) as ring:
+            producer, consumer = ring.producer(), ring.consumer()
+            producer.publish(b"abc")
+            consumer.fileno()
+            consumer.acquire(PATIENCE).copy().__dlpack__()
+        del producer, consumer
+        return len(os.listdir("/proc/self/fd"))
+
+    assert cycle() >= [cycle() for _ in range(20)][-1]
