@@ -107,20 +107,20 @@ static int create(struct gpuring *ring, struct gr_blueprint *blueprint)
     }
 }
 
-int gpuring_create(const char *name, const struct gpuring_options *given, struct gpuring **result)
+int gpuring_create(const char *name, const struct gpuring_options *options, struct gpuring **ring)
 {
-    struct gpuring_options options;
+    struct gpuring_options known;
     struct gr_blueprint blueprint;
-    struct gpuring *ring;
-    int error = begin(name, given, &options, result, &ring);
+    struct gpuring *attachment;
+    int error = begin(name, options, &known, ring, &attachment);
 
     if (error)
         return error;
-    error = gr_blueprint_init(&blueprint, &options, ring);
+    error = gr_blueprint_init(&blueprint, &known, attachment);
     if (!error)
-        error = create(ring, &blueprint);
+        error = create(attachment, &blueprint);
     gr_store_close(&blueprint.built);
-    return finish(error, ring, result);
+    return finish(error, attachment, ring);
 }
 
 /* One who only waits opens no door, which would keep a creator from seeing that it is alone. */
@@ -159,12 +159,12 @@ static int join(struct gpuring *ring, const volatile int *interrupt, int64_t tim
     }
 }
 
-int gpuring_open(const char *name, const struct gpuring_options *given, int64_t timeout_ns,
-                 struct gpuring **result)
+int gpuring_open(const char *name, const struct gpuring_options *options, int64_t timeout_ns,
+                 struct gpuring **ring)
 {
-    struct gpuring_options options;
-    struct gpuring *ring;
-    int error = begin(name, given, &options, result, &ring);
+    struct gpuring_options known;
+    struct gpuring *attachment;
+    int error = begin(name, options, &known, ring, &attachment);
 
-    return error ? error : finish(join(ring, options.interrupt, timeout_ns), ring, result);
+    return error ? error : finish(join(attachment, known.interrupt, timeout_ns), attachment, ring);
 }

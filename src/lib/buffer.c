@@ -45,11 +45,11 @@ static void deallocate(const struct gpuring *ring, const struct gr_buffer *buffe
     gr_gpu_leave(entered);
 }
 
-int gpuring_buffer_new(struct gpuring *ring, uint32_t kind, size_t size, void **result)
+int gpuring_buffer_new(struct gpuring *ring, uint32_t kind, size_t size, void **buffer)
 {
-    if (!result)
+    if (!buffer)
         return gr_fail(EINVAL, "the pointer for the result is NULL");
-    *result = NULL;
+    *buffer = NULL;
     int error = gr_ring_check(ring);
     if (error)
         return error;
@@ -58,39 +58,39 @@ int gpuring_buffer_new(struct gpuring *ring, uint32_t kind, size_t size, void **
     if (size > GR_MAX_SLOT_SIZE)
         return gr_fail(EINVAL, "a buffer of %zu bytes is over the limit of 1 TiB", size);
 
-    struct gr_buffer *buffer = calloc(1, sizeof *buffer);
-    if (!buffer)
+    struct gr_buffer *entry = calloc(1, sizeof *entry);
+    if (!entry)
         return gr_fail(ENOMEM, "out of memory");
-    buffer->kind = kind;
-    error = allocate(ring, buffer, size ? size : 1);
+    entry->kind = kind;
+    error = allocate(ring, entry, size ? size : 1);
     if (error) {
-        free(buffer);
+        free(entry);
         return error;
     }
-    *result = buffer->address;
+    *buffer = entry->address;
     gr_ring_retain(ring);
     pthread_mutex_lock(&ring->lock);
-    buffer->next = ring->buffers;
-    ring->buffers = buffer;
+    entry->next = ring->buffers;
+    ring->buffers = entry;
     pthread_mutex_unlock(&ring->lock);
     return 0;
 }
 
-void gpuring_buffer_free(struct gpuring *ring, void *address)
+void gpuring_buffer_free(struct gpuring *ring, void *buffer)
 {
-    if (!address || !ring || gr_ring_is_inherited(ring))
+    if (!buffer || !ring || gr_ring_is_inherited(ring))
         return;
     pthread_mutex_lock(&ring->lock);
     struct gr_buffer **link = &ring->buffers;
-    while (*link && (*link)->address != address)
+    while (*link && (*link)->address != buffer)
         link = &(*link)->next;
-    struct gr_buffer *buffer = *link;
-    if (buffer)
-        *link = buffer->next;
+    struct gr_buffer *entry = *link;
+    if (entry)
+        *link = entry->next;
     pthread_mutex_unlock(&ring->lock);
-    if (!buffer)
+    if (!entry)
         return;
-    deallocate(ring, buffer);
-    free(buffer);
+    deallocate(ring, entry);
+    free(entry);
     gpuring_close(ring);
 }

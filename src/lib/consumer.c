@@ -86,42 +86,42 @@ static int check_options(const struct gpuring_consumer_options *options, uint32_
                : 0;
 }
 
-int gpuring_consumer_new(struct gpuring *ring, const struct gpuring_consumer_options *given,
-                         struct gpuring_consumer **result)
+int gpuring_consumer_new(struct gpuring *ring, const struct gpuring_consumer_options *options,
+                         struct gpuring_consumer **consumer)
 {
-    struct gpuring_consumer_options options;
+    struct gpuring_consumer_options known;
 
-    if (!result)
+    if (!consumer)
         return gr_fail(EINVAL, "the pointer for the result is NULL");
-    *result = NULL;
+    *consumer = NULL;
     int error = gr_ring_check(ring);
     if (!error)
-        error = gr_sized_read(&options, sizeof options, given);
+        error = gr_sized_read(&known, sizeof known, options);
     if (!error)
-        error = check_options(&options, ring->store.control.shape.stages);
+        error = check_options(&known, ring->store.control.shape.stages);
     if (error)
         return error;
 
     uint32_t usual_holds = ring->store.control.shape.slots == 1 ? 1 : DEFAULT_HOLDS;
     struct gr_application application = {
-        .role = options.role,
-        .max_holds = options.max_holds ? options.max_holds : usual_holds,
-        .stage = options.stage,
-        .group = options.group,
+        .role = known.role,
+        .max_holds = known.max_holds ? known.max_holds : usual_holds,
+        .stage = known.stage,
+        .group = known.group,
     };
-    struct gpuring_consumer *consumer = calloc(1, sizeof *consumer);
-    if (!consumer)
+    struct gpuring_consumer *joiner = calloc(1, sizeof *joiner);
+    if (!joiner)
         return gr_fail(ENOMEM, "out of memory");
-    error = gr_member_join(&consumer->member, ring, &application, options.spin_ns);
+    error = gr_member_join(&joiner->member, ring, &application, known.spin_ns);
     if (error) {
-        free(consumer);
+        free(joiner);
         return error;
     }
-    consumer->member.get_frame = try_acquire;
-    consumer->early = options.flags & GPURING_EARLY && ring->order.host;
-    gr_reader_start(&consumer->reader, consumer->member.control, consumer->member.id,
-                    options.flags & GPURING_START_NEWEST);
-    *result = consumer;
+    joiner->member.get_frame = try_acquire;
+    joiner->early = known.flags & GPURING_EARLY && ring->order.host;
+    gr_reader_start(&joiner->reader, joiner->member.control, joiner->member.id,
+                    known.flags & GPURING_START_NEWEST);
+    *consumer = joiner;
     return 0;
 }
 

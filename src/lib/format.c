@@ -121,7 +121,7 @@ struct gpuring_plane gr_format_plane(const struct gpuring_image *image, uint32_t
 }
 
 int gpuring_image_plane(const struct gpuring_image *image, uint32_t index,
-                        struct gpuring_plane *result)
+                        struct gpuring_plane *plane)
 {
     if (!image)
         return gr_fail(EINVAL, "the image is NULL");
@@ -130,6 +130,6 @@ int gpuring_image_plane(const struct gpuring_image *image, uint32_t index,
         return planes;
     if (index >= (uint32_t)planes)
         return gr_fail(EINVAL, "%s has no plane %u", formats[image->format].name, index);
-    struct gpuring_plane plane = gr_format_plane(image, index);
-    return gr_sized_write(result, &plane, sizeof plane);
+    struct gpuring_plane shape = gr_format_plane(image, index);
+    return gr_sized_write(plane, &shape, sizeof shape);
 }

@@ -129,7 +129,7 @@ void *gr_map(int fd, size_t size, int protection, int flags)
     return address == MAP_FAILED ? NULL : address;
 }
 
-int gr_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+int gr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     sigset_t all, before;
 
@@ -139,6 +139,5 @@ int gr_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), v
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error)
         return gr_fail_errno(error, "cannot start a thread");
-    pthread_setname_np(*thread, name);
     return 0;
 }

@@ -35,6 +35,6 @@ struct gr_fd_path gr_fd_path(int fd, const char *name);
 void *gr_map(int fd, size_t size, int protection, int flags);
 
 /* Starts a thread that takes no signals. Gives 0, or an error with a message. */
-int gr_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+int gr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 #endif

@@ -8,7 +8,7 @@
 #include "ring.h"
 #include "sized.h"
 
-int gpuring_get_status(struct gpuring *ring, struct gpuring_status *result)
+int gpuring_get_status(struct gpuring *ring, struct gpuring_status *status)
 {
     int error = gr_ring_check(ring);
 
@@ -16,7 +16,7 @@ int gpuring_get_status(struct gpuring *ring, struct gpuring_status *result)
         return error;
     const struct gr_control *control = &ring->store.control;
     struct gr_stall stall = gr_stall_of_producers(control);
-    struct gpuring_status status = {
+    struct gpuring_status found = {
         .stages = control->shape.stages,
         .member_ids = GR_MAX_MEMBERS,
         .producers = __builtin_popcountll(gr_roster_live(control, GR_PRODUCERS)),
@@ -28,8 +28,8 @@ int gpuring_get_status(struct gpuring *ring, struct gpuring_status *result)
         .dropped = atomic_load(&control->header->dropped),
         .control_size = control->size,
     };
-    memcpy(status.gpu_name, control->shape.gpu_name, sizeof status.gpu_name);
-    return gr_sized_write(result, &status, sizeof status);
+    memcpy(found.gpu_name, control->shape.gpu_name, sizeof found.gpu_name);
+    return gr_sized_write(status, &found, sizeof found);
 }
 
 static void read_counts(struct gpuring_member_info *info, const struct gr_control *control)
@@ -48,7 +48,7 @@ static void read_counts(struct gpuring_member_info *info, const struct gr_contro
         info->stage = index - GR_STAGE_CURSORS;
 }
 
-int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_info *result)
+int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_info *info)
 {
     int error = gr_ring_check(ring);
 
@@ -60,7 +60,7 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
         return gr_fail_quickly(ENOENT, "no member has this id");
 
     const struct gr_place *place = &control->header->places[id];
-    struct gpuring_member_info info = {
+    struct gpuring_member_info found = {
         .id = id,
         .role = gr_role(control, id) % (GPURING_PRODUCER + 1),
         .pid = place->pid,
@@ -70,13 +70,13 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
         .published = atomic_load(&place->published),
         .dropped = atomic_load(&place->dropped),
     };
-    memcpy(info.process, place->process, sizeof info.process - 1);
-    memcpy(info.group, place->group, sizeof info.group - 1);
+    memcpy(found.process, place->process, sizeof found.process - 1);
+    memcpy(found.group, place->group, sizeof found.group - 1);
     for (uint32_t slot = 0; slot < control->shape.slots; slot++)
-        info.holds += (atomic_load(&control->slots[slot].holders) & gr_bit(id)) != 0;
-    if (info.role != GPURING_PRODUCER)
-        read_counts(&info, control);
-    return gr_sized_write(result, &info, sizeof info);
+        found.holds += (atomic_load(&control->slots[slot].holders) & gr_bit(id)) != 0;
+    if (found.role != GPURING_PRODUCER)
+        read_counts(&found, control);
+    return gr_sized_write(info, &found, sizeof found);
 }
 
 static enum gpuring_slot_state state_of(const struct gr_control *control, uint32_t slot,
@@ -101,7 +101,7 @@ static enum gpuring_slot_state state_of(const struct gr_control *control, uint32
     return info->holders ? GPURING_SLOT_WRITING : GPURING_SLOT_EMPTY;
 }
 
-int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_info *result)
+int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_info *info)
 {
     int error = gr_ring_check(ring);
 
@@ -112,18 +112,18 @@ int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_in
         return gr_fail(EINVAL, "there is no slot %u: the ring has %u", slot, control->shape.slots);
 
     const struct gr_slot *shared = &control->slots[slot];
-    struct gpuring_slot_info info = {.sequence = atomic_load(&shared->sequence)};
-    info.publish_time_ns = shared->publish_time_ns;
-    info.used = shared->used;
-    info.desc = shared->desc;
-    info.holders =
+    struct gpuring_slot_info found = {.sequence = atomic_load(&shared->sequence)};
+    found.publish_time_ns = shared->publish_time_ns;
+    found.used = shared->used;
+    found.desc = shared->desc;
+    found.holders =
         gr_slot_holders(control, atomic_load(&shared->holders)) | gr_slot_debtors(control, slot);
     /* This reads the sequence number again, and so catches a producer that came in between. */
-    info.state = state_of(control, slot, &info);
-    if (info.state <= GPURING_SLOT_WRITING || info.used > control->shape.slot_size)
-        info = (struct gpuring_slot_info){.state = info.state, .holders = info.holders};
-    else if (info.desc.content != GPURING_BYTES &&
-             gpuring_desc_size(&info.desc) != (int64_t)info.used)
-        memset(&info.desc, 0, sizeof info.desc);
-    return gr_sized_write(result, &info, sizeof info);
+    found.state = state_of(control, slot, &found);
+    if (found.state <= GPURING_SLOT_WRITING || found.used > control->shape.slot_size)
+        found = (struct gpuring_slot_info){.state = found.state, .holders = found.holders};
+    else if (found.desc.content != GPURING_BYTES &&
+             gpuring_desc_size(&found.desc) != (int64_t)found.used)
+        memset(&found.desc, 0, sizeof found.desc);
+    return gr_sized_write(info, &found, sizeof found);
 }

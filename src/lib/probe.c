@@ -62,16 +62,16 @@ static int probe(struct gr_gpu *gpu, const char *wanted, struct gpuring_gpu_info
     return error ? error : try_context(gpu, info);
 }
 
-int gpuring_probe(const char *wanted, struct gpuring_gpu_info *result)
+int gpuring_probe(const char *gpu, struct gpuring_gpu_info *info)
 {
-    struct gpuring_gpu_info info = {.ordinal = -1};
-    struct gr_gpu gpu = {0};
+    struct gpuring_gpu_info found = {.ordinal = -1};
+    struct gr_gpu tried = {0};
 
-    if (result && gr_sized_write(result, &info, sizeof info))
+    if (info && gr_sized_write(info, &found, sizeof found))
         return -EINVAL;
-    int error = probe(&gpu, wanted, &info);
-    gr_gpu_unbind(&gpu);
-    if (result)
-        gr_sized_write(result, &info, sizeof info);
+    int error = probe(&tried, gpu, &found);
+    gr_gpu_unbind(&tried);
+    if (info)
+        gr_sized_write(info, &found, sizeof found);
     return error;
 }

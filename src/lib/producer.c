@@ -51,33 +51,33 @@ static int try_reserve(struct gr_member *member, void *request)
     return GR_READY;
 }
 
-int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_options *given,
-                         struct gpuring_producer **result)
+int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_options *options,
+                         struct gpuring_producer **producer)
 {
-    struct gpuring_producer_options options;
+    struct gpuring_producer_options known;
 
-    if (!result)
+    if (!producer)
         return gr_fail(EINVAL, "the pointer for the result is NULL");
-    *result = NULL;
+    *producer = NULL;
     int error = gr_ring_check(ring);
     if (!error)
-        error = gr_sized_read(&options, sizeof options, given);
+        error = gr_sized_read(&known, sizeof known, options);
     if (error)
         return error;
 
     struct gr_application application = {.role = GPURING_PRODUCER,
-                                         .max_holds = options.max_holds ? options.max_holds : 1};
-    struct gpuring_producer *producer = calloc(1, sizeof *producer);
-    if (!producer)
+                                         .max_holds = known.max_holds ? known.max_holds : 1};
+    struct gpuring_producer *joiner = calloc(1, sizeof *joiner);
+    if (!joiner)
         return gr_fail(ENOMEM, "out of memory");
-    error = gr_member_join(&producer->member, ring, &application, options.spin_ns);
+    error = gr_member_join(&joiner->member, ring, &application, known.spin_ns);
     if (error) {
-        free(producer);
+        free(joiner);
         return error;
     }
-    producer->member.get_frame = try_reserve;
-    gr_writer_start(&producer->writer, producer->member.control, producer->member.id);
-    *result = producer;
+    joiner->member.get_frame = try_reserve;
+    gr_writer_start(&joiner->writer, joiner->member.control, joiner->member.id);
+    *producer = joiner;
     return 0;
 }
 

@@ -154,14 +154,14 @@ void gpuring_close(struct gpuring *ring)
     free(ring);
 }
 
-int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *result)
+int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *memory)
 {
     int error = gr_ring_check(ring);
 
     if (error)
         return error;
     const struct gr_shape *shape = &ring->store.control.shape;
-    struct gpuring_memory memory = {
+    struct gpuring_memory found = {
         .kind = shape->memory_kind,
         .base = ring->base,
         .size = shape->memory_size,
@@ -172,9 +172,9 @@ int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *result)
         .gpu_ordinal = gr_ring_has_cuda(ring) ? ring->gpu.ordinal : -1,
         .metadata_size = shape->metadata_size,
     };
-    memcpy(memory.gpu_uuid, shape->gpu_uuid, sizeof memory.gpu_uuid);
+    memcpy(found.gpu_uuid, shape->gpu_uuid, sizeof found.gpu_uuid);
     pthread_mutex_lock(&ring->lock);
-    memory.writable_base = ring->writable_base;
+    found.writable_base = ring->writable_base;
     pthread_mutex_unlock(&ring->lock);
-    return gr_sized_write(result, &memory, sizeof memory);
+    return gr_sized_write(memory, &found, sizeof found);
 }

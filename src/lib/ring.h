@@ -29,7 +29,7 @@ struct gpuring {
 };
 
 /* An attachment that has no ring yet. */
-int gr_ring_new(const char *name, uint32_t flags, struct gpuring **ring);
+int gr_ring_new(const char *name, uint32_t flags, struct gpuring **result);
 
 /* Completes an attachment whose store is open and signed in. */
 int gr_ring_start(struct gpuring *ring);

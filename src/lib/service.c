@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -112,6 +113,7 @@ static void *serve(void *argument)
     struct gr_service *service = argument;
     struct pollfd *polls = service->polls;
 
+    prctl(PR_SET_NAME, "gpuring");
     for (;;) {
         bool deaf = gr_now() < service->deaf_until;
         int64_t deadline = gr_earlier(service->next_door_check, service->next_review);
@@ -170,7 +172,7 @@ int gr_service_start(struct gr_service **result, struct gr_venue *venue, struct 
         error = gr_peers_greet(&service->peers);
     if (!error) {
         service->next_review = gr_peers_review(&service->peers);
-        error = gr_thread_start(&service->thread, "gpuring", serve, service);
+        error = gr_thread_start(&service->thread, serve, service);
     }
     if (error)
         release(service);

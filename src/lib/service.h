@@ -9,7 +9,7 @@
 struct gr_service;
 
 /* The thread has the use of venue and door until it is stopped. */
-int gr_service_start(struct gr_service **service, struct gr_venue *venue, struct gr_door *door,
+int gr_service_start(struct gr_service **result, struct gr_venue *venue, struct gr_door *door,
                      struct gr_store *store);
 
 /* Signs the attachment out and hangs up on its peers. service may be NULL. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 
 #include "wait.h"
 
@@ -50,6 +51,7 @@ static void *watch(void *argument)
 {
     struct gr_watcher *watcher = argument;
 
+    prctl(PR_SET_NAME, "gpuring-fd");
     for (bool stopping = false; !stopping;) {
         gr_wait(watcher->member, &watcher->waiter, GPURING_FOREVER, attempt_on_thread, watcher);
         pthread_mutex_lock(&watcher->lock);
@@ -83,7 +85,7 @@ int gr_watcher_fd(struct gr_member *member)
         error = gr_fail_errno(errno, "cannot open an eventfd");
     } else {
         look(watcher);
-        error = gr_thread_start(&watcher->thread, "gpuring-fd", watch, watcher);
+        error = gr_thread_start(&watcher->thread, watch, watcher);
     }
     if (error) {
         gr_watcher_free(watcher);
