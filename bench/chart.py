@@ -33,11 +33,7 @@ def colour(method: str) -> str:
 
 def number(amount: float) -> str:
     return (
-        f"{amount:,.0f}"
-        if amount >= 100
-        else f"{amount:.1f}"
-        if amount >= 2
-        else f"{amount:.2f}"
+        f"{amount:,.0f}" if amount >= 100 else f"{amount:.1f}" if amount >= 2 else f"{amount:.2f}"
     )
 
 
@@ -75,14 +71,10 @@ def rates(axes: Axes, rows: list[Row]) -> None:
 
 def curves(field: str, tick: Callable[[int], str]) -> Callable[[Axes, list[Row]], None]:
     def draw(axes: Axes, rows: list[Row]) -> None:
-        for method, marker in zip(
-            dict.fromkeys(row["method"] for row in rows), "osx^vD"
-        ):
+        for method, marker in zip(dict.fromkeys(row["method"] for row in rows), "osx^vD"):
             own = [row for row in rows if row["method"] == method]
             points = [row[field] for row in own], [row["p50_us"] for row in own]
-            axes.loglog(
-                *points, marker=marker, fillstyle="none", linewidth=1, label=method
-            )
+            axes.loglog(*points, marker=marker, fillstyle="none", linewidth=1, label=method)
         steps = sorted({row[field] for row in rows})
         axes.set_xticks(steps, [tick(step) for step in steps])
         axes.xaxis.set_minor_locator(NullLocator())
@@ -124,9 +116,7 @@ def chart(scenario: str, runs: list[Run]) -> Figure:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path, metavar="JSON")
-    parser.add_argument(
-        "-o", "--output", type=Path, default=Path(), metavar="DIRECTORY"
-    )
+    parser.add_argument("-o", "--output", type=Path, default=Path(), metavar="DIRECTORY")
     arguments = parser.parse_args()
     runs = [load(path) for path in arguments.files]
     matplotlib.style.use(STYLE)
@@ -135,9 +125,7 @@ def main() -> None:
             path = arguments.output / f"{scenario}.svg"
             try:
                 arguments.output.mkdir(parents=True, exist_ok=True)
-                chart(scenario, measured).savefig(
-                    path, metadata={"Date": None, "Creator": None}
-                )
+                chart(scenario, measured).savefig(path, metadata={"Date": None, "Creator": None})
             except OSError as error:
                 sys.exit(f"{path}: {error.strerror}")
             print(path)

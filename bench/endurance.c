@@ -1,4 +1,5 @@
 /* The ring's own cost per frame, flat out with no payload: by slot count, and over a long run. */
+#include "cpu.h"
 #include "scenario.h"
 
 #include <stdio.h>
@@ -48,6 +49,7 @@ static void endure_job(unsigned worker)
     worker_open();
     memset(tally->call_ns, 0, sizeof(tally->call_ns));
     gpuring_default.open(&link);
+    cpu_pin(worker);
     resident_bytes(); /* whose own first use takes memory */
     barrier(2);
     for (uint64_t batch = 0; batch < load.warm_up; batch++)
@@ -64,6 +66,7 @@ static void endure_job(unsigned worker)
     must_ring(gpuring_get_status(link.ring, &status));
     if (link.producing)
         board->trial.control_size = status.control_size;
+    cpu_unpin();
     barrier(2);
     gpuring_default.close(&link);
 }

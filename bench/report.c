@@ -1,6 +1,6 @@
 #include "report.h"
 
-#include "trial.h"
+#include "cpu.h"
 
 #include <err.h>
 #include <math.h>

@@ -22,9 +22,7 @@ class Run:
     def title(self) -> str:
         if not self.on_device:
             return "Host memory"
-        return (
-            f"{self.machine['gpu']}, {'with' if self.machine['mps'] else 'without'} MPS"
-        )
+        return f"{self.machine['gpu']}, {'with' if self.machine['mps'] else 'without'} MPS"
 
     def rows(self, scenario: str, method: str | None = None) -> list[Row]:
         return [

@@ -1,6 +1,6 @@
 /* The list of scenarios, and the workloads of those that compare methods. */
+#include "cpu.h"
 #include "scenario.h"
-#include "trial.h"
 
 #include <stdio.h>
 #include <string.h>

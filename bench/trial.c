@@ -1,44 +1,13 @@
 #include "trial.h"
 
+#include "cpu.h"
 #include "method.h"
 
-#include <sched.h>
 #include <string.h>
-#include <time.h>
 
 /* A sleep overshoots, so the producer spins for this long before a frame is due. */
 #define PACE_SPIN_NS (300 * MICROSECOND)
 #define LEAD_IN_NS (2 * MILLISECOND)
-
-static uint64_t cpu_time_ns(void)
-{
-    struct timespec used;
-
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return used.tv_sec * SECOND + used.tv_nsec;
-}
-
-unsigned cpu_count(void)
-{
-    cpu_set_t allowed;
-
-    return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
-/* The distance between two CPUs outweighs the differences between methods on host memory, so all
- * of them get the same ones. Every other CPU comes first, since neighbours often share a core. */
-static void pin(unsigned worker, const cpu_set_t *allowed)
-{
-    unsigned count = CPU_COUNT(allowed), half = (count + 1) / 2, turn = worker % count;
-    unsigned rank = turn < half ? 2 * turn : 2 * (turn - half) + 1;
-    cpu_set_t one;
-
-    CPU_ZERO(&one);
-    for (int cpu = CPU_SETSIZE - 1; cpu >= 0; cpu--)
-        if (CPU_ISSET(cpu, allowed) && rank-- == 0)
-            CPU_SET(cpu, &one);
-    sched_setaffinity(0, sizeof(one), &one);
-}
 
 /* Gives the time spent spinning, which is no method's cost. */
 static uint64_t pace(uint64_t due_ns)
@@ -162,8 +131,6 @@ void trial_job(unsigned worker)
     struct tally *tally = &board->tallies[worker];
     unsigned parties = method->one_process ? 1 : 1 + load.consumers;
     size_t frames = load.warm_up + load.frames;
-    cpu_set_t allowed;
-    bool pinned = !on_device() && sched_getaffinity(0, sizeof(allowed), &allowed) == 0;
 
     link.consumer = link.producing ? 0 : worker - FIRST_CONSUMER;
     worker_open();
@@ -182,8 +149,7 @@ void trial_job(unsigned worker)
     barrier(parties);
     if (!link.producing)
         method->open(&link);
-    if (pinned)
-        pin(worker, &allowed);
+    cpu_pin(worker);
     barrier(parties);
     if (link.producing)
         board->trial.start_ns = kit_now_ns() + LEAD_IN_NS + load.period_ns;
@@ -197,8 +163,7 @@ void trial_job(unsigned worker)
         fetch_stamps(PRODUCER, self.produced, frames);
     if (on_device() && (!link.producing || method->one_process))
         fetch_stamps(FIRST_CONSUMER + link.consumer, self.consumed, frames);
-    if (pinned)
-        sched_setaffinity(0, sizeof(allowed), &allowed);
+    cpu_unpin();
     if (!link.producing)
         method->close(&link);
     barrier(parties);

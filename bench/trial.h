@@ -5,7 +5,4 @@
 /* The job of the producer and of each consumer. It fills in the worker's tally. */
 void trial_job(unsigned worker);
 
-/* The CPUs that this process may run on. */
-unsigned cpu_count(void);
-
 #endif

@@ -54,9 +54,7 @@ def rings(tmp_path_factory):
 def run(*command, env=None, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     environment = os.environ | (env or {})
-    return subprocess.run(
-        command, env=environment, text=True, timeout=300, check=False, **options
-    )
+    return subprocess.run(command, env=environment, text=True, timeout=300, check=False, **options)
 
 
 def only(*methods):
@@ -114,14 +112,10 @@ def test_every_device_scenario_runs(device):
 
 @pytest.mark.parametrize("memory", ["host", "device"])
 def test_figures_are_consistent(memory, request):
-    streamed = [
-        row for row in request.getfixturevalue(memory)["results"] if "drops" in row
-    ]
+    streamed = [row for row in request.getfixturevalue(memory)["results"] if "drops" in row]
     assert streamed
     for row in streamed:
-        assert 0 < row["p50_us"] <= row["p99_us"] <= row["p999_us"] <= row["max_us"], (
-            row
-        )
+        assert 0 < row["p50_us"] <= row["p99_us"] <= row["p999_us"] <= row["max_us"], row
         assert row["frames"] >= 5 and row["drops"] == 0, row
         if row["period_us"]:
             assert row["result_p50_us"] >= row["p50_us"], row
@@ -155,9 +149,7 @@ def test_a_missing_driver_call_is_named():
 @pytest.mark.parametrize(("knob", "words"), [({}, "MPS off"), ({"TEST_DRIVER_MPS": "1"}, "MPS on")])
 def test_the_table_says_whether_mps_is_on(knob, words):
     env = TEST_DRIVER | knob
-    lines = run(
-        BENCH, "--quick", *only("gpuring"), "latency", env=env
-    ).stdout.splitlines()
+    lines = run(BENCH, "--quick", *only("gpuring"), "latency", env=env).stdout.splitlines()
     assert words in lines[0]
     heading, row = lines[-2].split(), lines[-1].split()
     assert heading[:5] == ["method", "p50", "p99", "p99.9", "max"]
@@ -205,13 +197,10 @@ def test_a_signal_ends_every_worker(rings):
         *only("gpuring-sleep"),
         "latency",
     ]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as bench:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as bench:
         deadline = time.monotonic() + 60
         while (
-            not any(path.is_socket() for path in rings.rglob("*"))
-            and time.monotonic() < deadline
+            not any(path.is_socket() for path in rings.rglob("*")) and time.monotonic() < deadline
         ):
             time.sleep(0.01)
         bench.terminate()
@@ -231,9 +220,7 @@ def test_every_target_is_measured(device, tmp_path):
     assert done.returncode == 0 and "not run" not in done.stdout
 
 
-@pytest.mark.parametrize(
-    ("gap", "line"), [(109, "1.09 | holds"), (111, "1.11 | **missed**")]
-)
+@pytest.mark.parametrize(("gap", "line"), [(109, "1.09 | holds"), (111, "1.11 | **missed**")])
 def test_a_target_is_judged(gap, line, tmp_path):
     report = {
         "machine": {"memory": "device", "gpu": "G", "mps": False},
@@ -252,9 +239,7 @@ def test_other_json_is_refused(tmp_path):
 
 def test_charts_are_drawn(device, host, tmp_path):
     pytest.importorskip("matplotlib")
-    done = script(
-        "chart.py", tmp_path, device, host, options=["-o", tmp_path / "charts"]
-    )
+    done = script("chart.py", tmp_path, device, host, options=["-o", tmp_path / "charts"])
     assert done.returncode == 0, done.stderr
     assert len(done.stdout.split()) == 6
     words = set(ElementTree.parse(tmp_path / "charts/latency.svg").getroot().itertext())
