@@ -68,6 +68,8 @@ void plan_draw(struct plan *plan, uint64_t job, uint64_t round)
     plan->slots = fewest_slots(plan) + (one_in(&random, 3) ? 0 : (uint32_t)between(&random, 1, 8));
     if (one_in(&random, 16))
         plan->slots = MANY_SLOTS;
+    for (struct seat *seat = plan->seats; seat < plan->seats + plan->seat_count; seat++)
+        seat->max_holds = seat->max_holds < plan->slots ? seat->max_holds : plan->slots;
     /* Small frames go fast and find races; large ones take long enough to tear. */
     plan->slot_size = UINT64_C(1) << between(&random, 6, on_host || plan->slots > 64 ? 16 : 21);
     plan->slot_size += between(&random, 0, plan->slot_size);
