@@ -433,6 +433,10 @@ int gpuring_copy_out(const struct gpuring_frame *frame, void *target, size_t siz
  * is pinned, so copies from it overlap with the caller's work. */
 int gpuring_buffer_new(struct gpuring *ring, uint32_t kind, size_t size, void **buffer);
 
+/* Copies between buffers or any other memory that gpuring_copy_in() takes, in the same way. */
+int gpuring_buffer_copy(struct gpuring *ring, void *target, const void *source, size_t size,
+                        gpuring_stream stream);
+
 /* Frees a buffer of this ring, which may be closed by now. buffer may be NULL. */
 void gpuring_buffer_free(struct gpuring *ring, void *buffer);
 

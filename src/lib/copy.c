@@ -100,21 +100,26 @@ static int copy_block(const struct block *block, char *slot, char *outer, bool i
     return GR_CU(cuMemcpy2DAsync, &copy, stream);
 }
 
-static int run_plan(const struct plan *plan, const struct gr_loan *loan, char *outer, bool inward,
-                    gpuring_stream stream)
+/* early is a frame whose writes may not have finished. Acquiring it made only one stream wait. */
+static int run_plan(const struct plan *plan, const struct gpuring *ring, char *slot, char *outer,
+                    bool inward, const struct gr_take *early, gpuring_stream stream)
 {
-    const struct gr_member *member = loan->member;
-    const struct gr_gpu *gpu = &member->ring->gpu;
-    char *slot = member->base + loan->take.slot * member->control->shape.slot_stride;
+    const struct gr_gpu *gpu = &ring->gpu;
+    int error = gr_ring_check_stream(ring, &stream);
+
+    if (error)
+        return error;
+    if (stream == GPURING_ALL_STREAMS)
+        return gr_fail(EINVAL, "a copy runs on one stream: not GPURING_ALL_STREAMS");
     bool at_once = stream == GPURING_NO_STREAM;
     int entered = gpu->context ? gr_gpu_enter(gpu) : 0;
-    int error = entered < 0 ? entered : 0;
+    if (entered < 0)
+        return entered;
 
     stream = at_once ? gpu->stream : stream;
-    /* A frame acquired early has only made the stream of that call wait. */
-    if (!error && loan->take.on_gpu)
-        error = gr_order_await(&member->ring->order, stream, loan->take.slot,
-                               loan->take.progress.writer, loan->take.progress.ticket);
+    if (early)
+        error = gr_order_await(&ring->order, stream, early->slot, early->progress.writer,
+                               early->progress.ticket);
     for (int i = 0; !error && i < plan->count; i++)
         error = copy_block(&plan->blocks[i], slot, outer, inward, gpu, stream);
     if (!error && at_once && gpu->context)
@@ -129,20 +134,18 @@ static int copy(const struct gr_loan *loan, const struct gpuring_frame *fields, 
 {
     const struct gr_member *member = loan->member;
     struct plan plan = {0};
-    int error = gr_ring_check_stream(member->ring, &stream);
+    int error = plan_copy(&plan, fields, &member->control->shape, layout);
 
-    if (!error)
-        error = plan_copy(&plan, fields, &member->control->shape, layout);
     if (error)
         return error;
-    if (stream == GPURING_ALL_STREAMS)
-        return gr_fail(EINVAL, "a copy runs on one stream: not GPURING_ALL_STREAMS");
     if (!member->base)
         return gr_fail(ENODEV, "a device ring opened with GPURING_NO_CUDA cannot copy");
     if (size < plan.outer_size || (!outer && plan.outer_size))
         return gr_fail(EINVAL, "the frame needs a buffer of %" PRIu64 " bytes, and this has %zu",
                        plan.outer_size, outer ? size : 0);
-    return run_plan(&plan, loan, outer, inward, stream);
+    char *slot = member->base + loan->take.slot * member->control->shape.slot_stride;
+    return run_plan(&plan, member->ring, slot, outer, inward,
+                    loan->take.on_gpu ? &loan->take : NULL, stream);
 }
 
 int gpuring_copy_in(struct gpuring_frame *frame, const void *source, size_t size,
@@ -171,4 +174,18 @@ int gpuring_copy_out(const struct gpuring_frame *frame, void *target, size_t siz
     int error = gr_loan_of(frame, &loan);
 
     return error ? error : copy(loan, frame, target, size, layout, false, stream);
+}
+
+int gpuring_buffer_copy(struct gpuring *ring, void *target, const void *source, size_t size,
+                        gpuring_stream stream)
+{
+    struct plan plan = {0};
+    int error = gr_ring_check(ring);
+
+    if (error)
+        return error;
+    if (size && (!target || !source))
+        return gr_fail(EINVAL, "the source or the target of a copy is NULL");
+    add_block(&plan, (struct block){.row_size = size, .rows = 1});
+    return run_plan(&plan, ring, target, (char *)source, true, NULL, stream);
 }

@@ -82,6 +82,8 @@ int gr_gpu_bind(struct gr_gpu *gpu)
     if (entered < 0)
         return entered;
     error = GR_CU(cuStreamCreate, &gpu->stream, CU_NON_BLOCKING);
+    if (!error)
+        error = GR_CU(cuStreamCreate, &gpu->follower, CU_NON_BLOCKING);
     gr_gpu_leave(entered);
     return error;
 }
@@ -90,6 +92,8 @@ void gr_gpu_unbind(struct gr_gpu *gpu)
 {
     if (gpu->stream)
         gr_cu.cuStreamDestroy(gpu->stream);
+    if (gpu->follower)
+        gr_cu.cuStreamDestroy(gpu->follower);
     if (gpu->retained)
         gr_cu.cuDevicePrimaryCtxRelease(gpu->device);
     *gpu = (struct gr_gpu){0};

@@ -12,7 +12,8 @@ struct gr_gpu {
     char name[64];
     cu_context context; /* NULL until bound */
     bool retained;      /* the context is the primary one, and we hold a reference */
-    cu_stream stream;   /* our own */
+    cu_stream stream;   /* our own, for work that we wait for */
+    cu_stream follower; /* our own, for tickets that follow all other streams */
 };
 
 struct gr_uuid_text {

@@ -72,12 +72,12 @@ static int queue_ticket(struct gr_loan *loan, gpuring_stream stream)
     if (member->ring->flags & GPURING_SYNC_STREAMS)
         return gr_order_sync(stream);
     int error =
-        after_all ? gr_order_chain(gpu, stream, gpu->stream) : gr_order_check_stream(stream);
+        after_all ? gr_order_chain(gpu, stream, gpu->follower) : gr_order_check_stream(stream);
     if (error)
         return error;
     uint64_t ticket =
         is_stage ? loan->take.progress.ticket : gr_ticket_take(control, slot, member->id);
-    error = gr_order_pay(&member->ring->order, after_all ? gpu->stream : stream, slot, member->id,
+    error = gr_order_pay(&member->ring->order, after_all ? gpu->follower : stream, slot, member->id,
                          ticket);
     if (error) {
         if (!is_stage)
