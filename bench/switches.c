@@ -121,7 +121,7 @@ static void count_switches(const char *method, pool_job *producer_job, bool uplo
         report_failed(method, pool_recover());
         return;
     }
-    result.values[BYTES] = CAMERA_FRAME_SIZE;
+    result.values[BYTES] = (double)load.size;
     result.values[FRAMES] = load.frames;
     result.values[SWITCHES_PER_FRAME] = (double)board->trial.switches / load.frames;
     report_result(&result);

@@ -108,7 +108,7 @@ def table(run: Run) -> str:
     for target in targets_of(run):
         try:
             measured = target.measure(run)
-        except IndexError:
+        except LookupError:
             shown, verdict = "", "not run"
         else:
             holds = RELATIONS[target.relation](measured, target.bound)

@@ -123,7 +123,7 @@ def test_figures_are_consistent(memory, request):
 
 def test_every_scenario_runs_on_a_real_gpu():
     done = run(BENCH, "--quick", "--json", "--memory=device", "all")
-    if not done.stdout:
+    if (done.returncode, done.stdout) == (1, ""):
         pytest.skip(done.stderr.strip())
     assert done.returncode == 0, done.stderr
     assert "ipc-event" in methods(json.loads(done.stdout)["results"], "latency")
