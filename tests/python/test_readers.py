@@ -2,6 +2,7 @@
 
 import select
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -84,6 +85,24 @@ def test_a_stage_drops_what_it_does_not_finish(memory):
                     raise KeyError
     producer.close()
     assert [frame.sequence for frame in reader] == [2, 3]
+
+
+@pytest.mark.parametrize("stop", ["close", "another thread's with"])
+def test_stopping_a_stage_never_passes_on_half_a_frame(stop):
+    with gpuring.create("x", 2, stages=1, memory="host") as ring:
+        reader, producer, stage = ring.consumer(), ring.producer(), ring.stage()
+    producer.publish(b"aa")
+    for frame in stage:
+        memoryview(frame)[0] = ord("b")
+        if stop == "close":
+            stage.close()  # as a signal handler might
+        else:
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(stage.__exit__, None, None, None).result()
+        with pytest.raises(TimeoutError):
+            reader.acquire(0)
+        memoryview(frame)[1] = ord("b")
+    assert bytes(reader.acquire(0)) == b"bb"
 
 
 def test_the_descriptor_works_with_select(ring):

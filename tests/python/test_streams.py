@@ -127,6 +127,17 @@ def test_copying_a_written_frame_waits_for_the_writing(ring, streams):
         assert_same(contents(frame), pattern(1, SHAPE))
 
 
+def test_publishing_a_copy_waits_for_the_work_on_it(ring, streams):
+    source = driver.Memory(pattern(1, SHAPE))
+    with ring.producer() as producer, ring.consumer() as consumer:
+        producer.publish(pattern(0, SHAPE))
+        copy = consumer.acquire(PATIENCE).copy()
+        streams["work"].delay()
+        streams["work"].copy(copy.data_ptr, source.ptr, source.nbytes)
+        producer.publish(copy)
+        assert_same(contents(consumer.acquire(PATIENCE)), pattern(1, SHAPE))
+
+
 @pytest.mark.parametrize("told", ["promised", "another"])
 def test_an_early_frame_makes_its_borrowers_wait(ring, streams, told):
     own = driver.Stream()

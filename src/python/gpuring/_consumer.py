@@ -1,5 +1,7 @@
 """Reading frames."""
 
+import sys
+import threading
 from types import TracebackType
 from typing import Generic, NamedTuple, Self, TypeVar
 
@@ -10,6 +12,14 @@ from ._member import Member
 from ._wait import take, take_async
 
 FrameT = TypeVar("FrameT", bound=Frame)
+
+
+def _whoever_runs() -> object:
+    """The current asyncio task, or else thread."""
+    try:
+        return id(sys.modules["asyncio"].current_task())
+    except (KeyError, AttributeError, RuntimeError):  # not imported, half imported, or no loop
+        return threading.get_ident()
 
 
 class ConsumerCounts(NamedTuple):
@@ -30,6 +40,7 @@ class Consumer(Member, Generic[FrameT]):
     _frame_class: type[FrameT]
     _early = False
     _current: FrameT | None = None
+    _looper: object = None
 
     def acquire(self, timeout: float | None = None) -> FrameT:
         """Borrows the next frame. It raises EndOfStream after the last one."""
@@ -51,11 +62,10 @@ class Consumer(Member, Generic[FrameT]):
         return ConsumerCounts(*self._member.counts()[2:])
 
     def close(self) -> None:
-        """Closes the loop's last frame, and leaves the ring. Other frames and views stay valid."""
-        try:
-            self._close_current()
-        finally:
-            super().close()
+        """Leaves the ring, and ends any loop. Frames and views stay valid."""
+        if self._frame_class.readonly:
+            self._current = None  # a stage's loop has yet to pass its frame on
+        super().close()
 
     def __exit__(
         self,
@@ -64,7 +74,9 @@ class Consumer(Member, Generic[FrameT]):
         traceback: TracebackType | None,
     ) -> None:
         try:
-            self._close_current(kind)
+            # A loop in another thread or task may be in the middle of its frame.
+            if self._looper == _whoever_runs():
+                self._close_current(kind)
         finally:
             self.close()
 
@@ -73,6 +85,7 @@ class Consumer(Member, Generic[FrameT]):
 
     def __next__(self) -> FrameT:
         self._close_current()
+        self._looper = _whoever_runs()
         try:
             frame = self._current = self.acquire()
         except (EndOfStream, ClosedError):
@@ -84,6 +97,7 @@ class Consumer(Member, Generic[FrameT]):
 
     async def __anext__(self) -> FrameT:
         self._close_current()
+        self._looper = _whoever_runs()
         try:
             frame = self._current = await self.acquire_async()
         except (EndOfStream, ClosedError):

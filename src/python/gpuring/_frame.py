@@ -183,7 +183,8 @@ class Frame(_Array):
             raise ValueError("a frame in host memory has no GPU to be copied to")
         if isinstance(source, _native.Loan):
             buffer = _native.Buffer(desc.nbytes, *(() if to_host else (source.ring,)))
-            self._settle()
+            if not self.readonly:
+                source.ring.sync(source.stream)
             source.copy_out(buffer.address, desc.nbytes)
         elif self._device == HOST:
             buffer = _native.Buffer(desc.nbytes)
@@ -242,16 +243,10 @@ class Frame(_Array):
         loan = self._owner()
         if self._device == HOST or not isinstance(loan, _native.Loan):
             return
-        if self._early_stream not in (None, stream) and stream != -1:
-            loan.ring.order(self._early_stream or 0, stream)
+        if self._early_stream is not None and stream != -1:  # which asks for no ordering
+            loan.ring.order(self._early_stream, stream)
         if stream != loan.stream:
             loan.stream = _native.ALL_STREAMS
-
-    def _settle(self) -> None:
-        """Waits for GPU work that may still be writing this frame."""
-        loan = self._owner()
-        if isinstance(loan, _native.Loan) and (not self.readonly or self._early_stream):
-            loan.ring.sync(loan.stream)
 
     def __reduce__(self) -> Any:
         raise TypeError("a frame cannot be pickled: open the ring in the other process")

@@ -22,6 +22,7 @@ class Buffer:
 class Member:
     closed: bool
     holds: int
+    taken: int
     ring: Ring
     stream: int
     def __init__(

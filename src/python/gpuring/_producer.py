@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from . import _native
 from ._desc import Bytes, Desc, Image, Tensor, dtype_name
-from ._frame import Frame, WritableFrame, check_fit, device_of
+from ._frame import Frame, Plane, WritableFrame, check_fit, device_of
 from ._member import Member
 from ._view import (
     HOST,
@@ -66,6 +66,8 @@ class _Source:
         self._layout: tuple[bytes, ...] = ()
         target = device_of(member.ring)
 
+        if isinstance(array, Frame | Plane) and not array._frame.readonly and target != HOST:
+            member.ring.order(_native.ALL_STREAMS, self._stream)  # any of them may be writing it
         if isinstance(array, Frame) and desc is None:
             self.desc = without_padding(array.desc)
             self._view = self._view_of_frame(array, target)
@@ -79,8 +81,6 @@ class _Source:
     def _view_of_frame(self, frame: Frame, target: tuple[int, int]) -> View:
         if frame._device not in (HOST, target):
             frame = frame.copy("host")
-        if not frame.readonly:
-            frame._settle()
         frame._use_on(self._stream)
         self._layout = (frame.desc._packed,)
         return frame._view()._replace(

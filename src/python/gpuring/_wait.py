@@ -20,8 +20,8 @@ _NAP = 0.001
 _AT_LIMIT = "so another needs a higher max_holds"
 _NO_SLOT = "so another needs a ring with more slots"
 _ADVICE = (
-    "A frame keeps its slot until it is closed and every array made from it is gone: delete old"
-    " arrays and their slices, or keep frame.copy()"
+    "A frame keeps its slot until it is closed, and a reader's until every array made from it is"
+    " gone too: delete old arrays and their slices, or keep frame.copy()"
 )
 
 
@@ -62,6 +62,7 @@ class _FrameWait(Deadline):
         self._member = member
         self._stuck_since: float | None = None
         self._collected = False
+        self._taken = member.taken
         self.at_limit = False
 
     def attempt(self, seconds: float) -> _native.Loan | None:
@@ -86,6 +87,8 @@ class _FrameWait(Deadline):
         if self._stuck_since is None:
             self._stuck_since = now
             gc.collect(1)
+        elif self._taken != self._member.taken and not self.has_passed():
+            self._stuck_since, self._taken = now, self._member.taken  # others merely came first
         elif now - self._stuck_since > GRACE / 2 and not self._collected:
             self._collected = True
             gc.collect()

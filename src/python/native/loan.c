@@ -50,6 +50,7 @@ PyObject *loan_new(struct member *member, struct ring *ring, struct gpuring_fram
     struct loan *self = (struct loan *)PyType_GenericAlloc(loan_type, 0);
 
     member->holds++;
+    member->taken++;
     if (!self) {
         abandon(member, frame, member->stream);
         return NULL;

@@ -258,6 +258,7 @@ static PyGetSetDef properties[] = {
 
 static PyMemberDef members[] = {
     {"holds", T_INT, offsetof(struct member, holds), READONLY, NULL},
+    {"taken", T_ULONG, offsetof(struct member, taken), READONLY, NULL},
     {"stream", T_LONG, offsetof(struct member, stream), READONLY, NULL},
     {0},
 };

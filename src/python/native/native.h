@@ -34,6 +34,7 @@ struct member {
     atomic_int calls; /* now running without the GIL */
     pid_t pid;
     int holds;
+    unsigned long taken; /* frames so far */
     bool waiting, writes;
 };
 
