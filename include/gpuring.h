@@ -308,7 +308,7 @@ struct gpuring_frame {
 
 struct gpuring_producer_options {
     uint32_t struct_size;
-    uint32_t max_holds; /* frames reserved at once; default 1 */
+    uint32_t max_holds; /* frames reserved at once, up to the slots; default 1 */
     int64_t spin_ns;    /* how long a wait spins before it sleeps */
 };
 
@@ -376,7 +376,7 @@ struct gpuring_consumer_options {
     uint32_t struct_size;
     uint32_t role;      /* enum gpuring_role */
     uint32_t flags;     /* enum gpuring_consumer_flag */
-    uint32_t max_holds; /* frames held at once; default 2 */
+    uint32_t max_holds; /* frames held at once, up to the slots; default 2, or 1 of 1 */
     int64_t spin_ns;    /* how long a wait spins before it sleeps */
     const char *group;  /* a worker's group: 1 to 63 bytes; 256 names in a ring's life */
     uint32_t stage;     /* a stage's number, from 0; members of one stage share its frames */

@@ -130,8 +130,12 @@ static int try_open(struct gpuring *ring, const struct gr_patience *patience)
 
     if (!error)
         error = gr_venue_open(&ring->venue);
-    if (!error)
-        error = gr_door_find_anyone(&ring->venue);
+    if (error)
+        return error;
+    error = gr_door_find_anyone(&ring->venue);
+    if (error == -ENOENT)
+        return gr_fail(ENOENT, "there is no ring '%s' (nobody is in %s)", ring->venue.name,
+                       ring->venue.path);
     if (!error)
         error = gr_rendezvous(&ring->venue, &ring->door, &ring->store, patience);
     return error == -ESRCH ? -EAGAIN : error;

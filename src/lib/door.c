@@ -182,7 +182,7 @@ int gr_door_find_anyone(const struct gr_venue *venue)
         gr_fd_close(&fd);
         return error;
     }
-    return gr_fail(ENOENT, "there is no ring '%s' (nobody is in %s)", venue->name, venue->path);
+    return -ENOENT;
 }
 
 void gr_door_remove(const struct gr_venue *venue, uint64_t id)

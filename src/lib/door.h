@@ -33,7 +33,8 @@ int gr_door_list(const struct gr_venue *venue, uint64_t self, struct gr_doors *d
  * -ENOENT if nobody is there, in which case it removes what a crash left. */
 int gr_door_knock(const struct gr_venue *venue, uint64_t id);
 
-/* Gives 0 if anyone is listening in a venue, and -ENOENT if not. */
+/* Gives 0 if anyone is listening in a venue. If not, it has swept the venue, and gives -ENOENT
+ * with no message. */
 int gr_door_find_anyone(const struct gr_venue *venue);
 
 /* Takes a door's name away, whether or not its owner lives. */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "protocol/death.h"
+#include "protocol/ending.h"
 #include "wait.h"
 #include "watcher.h"
 
@@ -62,9 +63,12 @@ void gr_member_unref(struct gr_member *member)
     /* Partner: the other decrements, so that the last one follows all their uses. */
     if (atomic_fetch_sub(&member->references, 1) > 1)
         return;
-    gr_roster_retire(member->control, member->id);
-    /* Not interruptible: the place and the mappings must outlast the GPU work that uses them. */
+    /* Not interruptible: the place and the mappings must outlast the GPU work that uses them. A
+     * producer's end is clean only if that work finishes, so it retires afterwards. */
     gr_wait(member, &member->waiter, GPURING_FOREVER, all_paid, NULL);
+    if (member->side == GR_PRODUCERS && !atomic_load(&member->failed))
+        gr_ending_absolve(member->control);
+    gr_roster_retire(member->control, member->id);
     gr_watcher_free(member->watcher);
     gr_roster_leave(member->control, member->id);
     gpuring_close(member->ring);

@@ -39,23 +39,36 @@ uint64_t gr_random_id(void)
     return bits >> GR_OWNER_SHIFT | 1;
 }
 
+static int ask(struct asking *asking, const struct gr_venue *venue, uint64_t self, uint64_t other)
+{
+    int fd = gr_door_knock(venue, other);
+
+    if (fd < 0 && fd != -EAGAIN)
+        return fd == -ENOENT ? 0 : fd;
+    asking->silent++;
+    if (fd >= 0) {
+        gr_handshake_send(fd, (struct gr_message){.kind = GR_ASK, .sender = self}, NULL, 0);
+        asking->polls[asking->count++] = (struct pollfd){.fd = fd, .events = POLLIN};
+    }
+    return 0;
+}
+
+/* Only an empty listing shows us alone. A door that has closed since may first have handed the
+ * ring to someone whom the listing missed. */
 static int ask_everyone(struct asking *asking, const struct gr_venue *venue, uint64_t self)
 {
     struct gr_doors doors;
-    int error = gr_door_list(venue, self, &doors);
 
-    for (size_t i = 0; !error && i < doors.count; i++) {
-        int fd = gr_door_knock(venue, doors.ids[i]);
-        if (fd >= 0) {
-            gr_handshake_send(fd, (struct gr_message){.kind = GR_ASK, .sender = self}, NULL, 0);
-            asking->polls[asking->count++] = (struct pollfd){.fd = fd, .events = POLLIN};
-        }
-        if (fd >= 0 || fd == -EAGAIN)
-            asking->silent++;
-        else if (fd != -ENOENT)
-            error = fd;
+    for (int listing = 0; listing < 2 && !asking->silent; listing++) {
+        int error = gr_door_list(venue, self, &doors);
+        if (!error && doors.count == 0)
+            return -ESRCH;
+        for (size_t i = 0; !error && i < doors.count; i++)
+            error = ask(asking, venue, self, doors.ids[i]);
+        if (error)
+            return error;
     }
-    return error;
+    return asking->silent ? 0 : -EAGAIN;
 }
 
 /* Gives 0 for a welcome, and -EAGAIN to go on listening to the others. */
@@ -138,7 +151,7 @@ int gr_rendezvous(const struct gr_venue *venue, struct gr_door *door, struct gr_
         error = ask_everyone(&asking, venue, door->id);
     }
     if (!error)
-        error = asking.silent ? await_welcome(&asking, venue, door, store, patience) : -ESRCH;
+        error = await_welcome(&asking, venue, door, store, patience);
     for (size_t i = 1; i < asking.count; i++)
         gr_fd_close(&asking.polls[i].fd);
     if (error)

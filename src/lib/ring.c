@@ -145,10 +145,13 @@ void gpuring_close(struct gpuring *ring)
     unmap_slots(ring, ring->writable_base);
     gr_gpu_leave(entered);
 
+    bool was_member = ring->service != NULL;
     gr_service_stop(ring->service);
     gr_door_close(&ring->door, &ring->venue);
-    gr_venue_close(&ring->venue);
     gr_store_close(&ring->store);
+    if (was_member && ring->venue.fd >= 0)
+        gr_door_find_anyone(&ring->venue); /* so that the last to leave clears up after crashes */
+    gr_venue_close(&ring->venue);
     gr_gpu_unbind(&ring->gpu);
     pthread_mutex_destroy(&ring->lock);
     free(ring);

@@ -38,6 +38,11 @@ void gr_ending_start_run(const struct gr_control *control)
     atomic_store(entry_of(control, run + REMEMBERED_RUNS), 0);
 }
 
+void gr_ending_absolve(const struct gr_control *control)
+{
+    atomic_store(&control->header->crashed_run, 0);
+}
+
 void gr_ending_note(const struct gr_control *control)
 {
     struct gr_header *header = control->header;

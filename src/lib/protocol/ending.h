@@ -13,6 +13,9 @@ struct gr_ending {
 /* Starts a run. The producer is already live. */
 void gr_ending_start_run(const struct gr_control *control);
 
+/* For a producer about to leave cleanly: an earlier crash is not what ends the stream. */
+void gr_ending_absolve(const struct gr_control *control);
+
 /* Records the current run's ending, if there is no producer. Anyone may call it at any time. */
 void gr_ending_note(const struct gr_control *control);
 
