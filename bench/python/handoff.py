@@ -27,14 +27,14 @@ now = time.monotonic_ns  # one clock for all processes
 
 
 class Method:
-    """Made in the producer, and sent to the consumer, which calls join() and receive()."""
+    """Made before the fork, so it starts no CUDA. The consumer calls join() and receive()."""
 
     def __init__(self, context: Any, memory: Any, elements: int) -> None:
         self.memory, self.elements = memory, elements
         self.device = "cuda" if memory == "device" else "cpu"
 
     def start(self) -> None:
-        """Runs in the producer, once the consumer has its copy."""
+        """Runs in the producer."""
 
     def join(self) -> None:
         """Runs in the consumer."""
@@ -122,9 +122,15 @@ class Pool(Method):
 
     def __init__(self, context: Any, memory: Any, elements: int) -> None:
         super().__init__(context, memory, elements)
-        self.tensors = [self.empty().share_memory_() for _ in range(SLOTS)]
         self.reader, self.writer = context.Pipe(duplex=False)
         self.index = 0
+
+    def start(self) -> None:
+        self.tensors = [self.empty().share_memory_() for _ in range(SLOTS)]
+        self.writer.send(self.tensors)
+
+    def join(self) -> None:
+        self.tensors = self.reader.recv()
 
     def send(self, value: int) -> int:
         self.index = (self.index + 1) % SLOTS
@@ -157,7 +163,6 @@ def schedule(frames: int) -> Iterator[tuple[str, int, bool]]:
 
 
 def consume(methods: dict[str, Method], frames: int, results: Any) -> None:
-    torch.set_num_threads(1)
     for method in methods.values():
         method.join()
     for name, _, _ in schedule(frames):
@@ -169,12 +174,14 @@ def consume(methods: dict[str, Method], frames: int, results: Any) -> None:
 
 def measure(memory: str, elements: int, frames: int) -> list[dict[str, Any]]:
     torch.set_num_threads(1)
-    context = torch.multiprocessing.get_context("spawn")
+    context = torch.multiprocessing.get_context("fork")
     methods = {name: kind(context, memory, elements) for name, kind in METHODS.items()}
     results, writer = context.Pipe(duplex=False)
     consumer = context.Process(target=consume, args=(methods, frames, writer), daemon=True)
     consumer.start()
     writer.close()
+    if memory == "device" and not torch.cuda.is_available():  # asking must follow the fork
+        raise SystemExit("PyTorch finds no GPU: try --memory host")
     for method in methods.values():
         method.start()
 
@@ -212,8 +219,6 @@ def main() -> None:
     options = parser.parse_args()
     if options.size < 4 or options.frames < 2:
         parser.error("it takes at least 4 bytes and 2 frames")
-    if options.memory == "device" and not torch.cuda.is_available():
-        parser.error("PyTorch finds no GPU: try --memory host")
 
     results = measure(options.memory, options.size // 4, options.frames)
     gpu = torch.cuda.get_device_name() if options.memory == "device" else None
