@@ -155,7 +155,8 @@ TEST(a_producer_goes_on_while_500_consumers_are_killed, ANYWHERE)
         kill_peer(victim);
         EVENTUALLY(ring_status().consumers == 0);
     }
-    EVENTUALLY(members() == 1 && open_descriptors() == descriptors);
+    EVENTUALLY(members() == 1);
+    EVENTUALLY(open_descriptors() <= descriptors + LATE_DESCRIPTORS);
     OK(try_consumer());
     send_frames(me.producer, slots);
     leave_all();

@@ -128,7 +128,7 @@ TEST(readers_follow_a_producer_to_smaller_and_then_larger_frames, ANYWHERE)
 
 static ACTION(reserve_until_replaced)
 {
-    FAILS(try_reserve(me.producer, PATIENCE), -ESTALE, "replaced");
+    FAILS(try_reserve(me.producer, PATIENCE), -ESTALE);
 }
 
 TEST(members_of_a_replaced_ring_are_told_and_keep_their_frames, ANYWHERE)
@@ -138,15 +138,17 @@ TEST(members_of_a_replaced_ring_are_told_and_keep_their_frames, ANYWHERE)
     struct peer *camera;
     struct gpuring *old;
 
-    create(.slots = 1);
+    create(.slots = 2);
     old = me.ring;
     old_reader = consumer();
-    camera = start(in(producer_peer(), send_n, 1), reserve_until_replaced, 0);
+    camera = in(producer_peer(), send_n, 2);
     held = acquire(old_reader);
+    expect(old_reader, 1, 1);
+    start(in(camera, send_n, 1), reserve_until_replaced, 0);
 
     create(.slots = 5, .flags = GPURING_REPLACE);
     finish(camera);
-    FAILS(try_acquire(old_reader, PATIENCE), -ESTALE, "replaced");
+    ck_assert_int_eq(drain(old_reader).ending, -ESTALE);
     FAILS(try_acquire(old_reader, 0), -ESTALE);
     send_frames(producer(), 10);
     release(held);

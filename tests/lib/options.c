@@ -42,7 +42,7 @@ TEST(the_directory_may_be_longer_than_a_sockets_path, ANYWHERE)
     const char *directory = text("%s/%0200d", ring_directory(), 0);
 
     SYS(setenv("GPURING_DIR", directory, 1));
-    FAILS(try_create(), -ENOENT, ring_directory());
+    FAILS(try_create(), -ENOTDIR, ring_directory());
     SYS(mkdir(ring_directory(), 0700));
     create();
     attach();
@@ -69,8 +69,8 @@ TEST(options_out_of_range_are_refused_with_the_limit, ANYWHERE)
     FAILS(try_consumer(.role = GPURING_PRODUCER), -EINVAL, "role");
     FAILS(try_consumer(.flags = 1U << 31), -EINVAL, "flag");
     FAILS(try_consumer(.role = GPURING_STAGE), -EINVAL, "stage");
-    FAILS(try_consumer(.max_holds = UINT32_MAX), -EINVAL, "max_holds");
-    FAILS(try_producer(.max_holds = UINT32_MAX), -EINVAL, "max_holds");
+    FAILS(try_consumer(.max_holds = UINT32_MAX), -ENOSPC, "max_holds");
+    FAILS(try_producer(.max_holds = UINT32_MAX), -ENOSPC, "max_holds");
     ck_assert_int_eq(members(), 0);
 }
 

@@ -35,7 +35,7 @@ TEST(a_lossy_reader_that_keeps_within_a_ring_loses_nothing, ANYWHERE)
 {
     struct peer *camera;
 
-    create(.slots = 5);
+    create(.slots = 6); /* one is kept for the newest finished frame */
     OK(try_consumer(.role = GPURING_LOSSY));
     camera = producer_peer();
     for (int lap = 0; lap < 5; lap++) {

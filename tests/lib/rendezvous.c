@@ -65,7 +65,8 @@ TEST(joining_against_the_last_leave_gives_one_ring, ANYWHERE)
         start(leaver, leave_ring, 0);
         create_and_sign(0);
         finish(leaver);
-        in(finish(joiner), expect_signatures, ring_status().dropped);
+        finish(joiner);
+        in(joiner, expect_signatures, ring_status().dropped);
         ck_assert_uint_eq(ring_status().producers, 2);
         in(joiner, leave_ring, 0);
         leave_all();

@@ -117,7 +117,7 @@ TEST(ten_thousand_attaches_leave_every_count_flat, ANYWHERE)
     ck_assert_int_eq(open_descriptors(), ours);
     ck_assert(SANITIZED || count_mappings() <= mappings + 8); /* the C library keeps a few */
     ck_assert_int_eq(files_left(), files);
-    EVENTUALLY(count_entries(theirs) == keepers);
+    EVENTUALLY(count_entries(theirs) <= keepers + LATE_DESCRIPTORS);
 }
 
 /* Other programs share a real GPU, so it is asked only for more than a leak would leave. */
@@ -155,8 +155,11 @@ static int first_error;
 static bool works(int result)
 {
     if (result < 0 && !first_error) {
+        const char *call = HOOK(test_driver_failed_call)();
+
+        ck_assert_msg(call, "%s", gpuring_error());
         first_error = result;
-        FAILS(result, result, HOOK(test_driver_failed_call)());
+        FAILS(result, result, text("%.*s", (int)strcspn(call, "_"), call));
     }
     return result >= 0;
 }

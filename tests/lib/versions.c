@@ -111,8 +111,8 @@ TEST_EACH(another_handshake_or_a_short_block_is_refused, ANYWHERE, 4)
         if (readable(door, 0)) {
             int caller = SYS(accept4(door, NULL, NULL, SOCK_CLOEXEC));
 
-            SYS(read(caller, bytes, sizeof(bytes)));
-            send_welcome(caller, _i ? GR_HANDSHAKE_VERSION : OTHER_VERSION, block);
+            if (read(caller, bytes, sizeof(bytes)) > 0)
+                send_welcome(caller, _i ? GR_HANDSHAKE_VERSION : OTHER_VERSION, block);
             close(caller);
         }
     close(door);

@@ -13,7 +13,7 @@
 
 static ACTION(take_a_name)
 {
-    SYS(prctl(PR_SET_NAME, "slow\ncoach"));
+    program_invocation_short_name = "slow\ncoach";
 }
 
 static struct peer *named_peer(void)

@@ -96,7 +96,7 @@ TEST(group_names_have_limits, ANYWHERE)
 {
     create();
     FAILS(try_consumer(.role = GPURING_WORKER), -EINVAL, "group");
-    FAILS(try_consumer(.role = GPURING_WORKER, .group = ""), -EINVAL, "63");
+    FAILS(try_consumer(.role = GPURING_WORKER, .group = ""), -EINVAL, "empty");
     FAILS(try_consumer(.role = GPURING_WORKER, .group = text("%064d", 0)), -EINVAL, "63");
     for (int i = 0; i < 256; i++)
         leave(worker(text("%063d", i)));

@@ -41,6 +41,7 @@ ACTION(join_as_consumer)
 {
     struct gpuring_consumer_options options = board->options;
 
+    options.struct_size = sizeof(options);
     options.group = options.group ? board->group : NULL;
     prepare();
     OK(new_consumer(options));

@@ -22,7 +22,7 @@
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define MS INT64_C(1000000)
-#define PATIENCE (30000 * MS) /* for what must happen, even on a loaded machine */
+#define PATIENCE (20000 * MS) /* for what must happen, even on a loaded machine */
 #define MOMENT (30 * MS)      /* for what must not */
 #define RING "ring"
 #define FRAME_SIZE 20000
@@ -242,6 +242,7 @@ void nap(int64_t ns);
 bool readable(int fd, int64_t timeout_ns);
 int count_entries(const char *directory);
 #define open_descriptors() count_entries("/proc/self/fd")
+#define LATE_DESCRIPTORS 1        /* an attachment starts to watch its directory after a while */
 const char *ring_directory(void); /* $GPURING_DIR, which is private to each test */
 int files_left(void);             /* anywhere below it */
 void remove_contents(const char *directory);

@@ -49,6 +49,9 @@ static void set_up(void)
     char directory[sizeof(root) + 8];
 
     alarm(TIME_LIMIT_S);
+    /* Without a fork, a test that failed has left its peers and stalled streams behind. */
+    kill_all();
+    unstall_all();
     snprintf(directory, sizeof(directory), "%s/XXXXXX", root);
     ck_assert_ptr_nonnull(mkdtemp(directory));
     SYS(setenv("GPURING_DIR", directory, 1));
@@ -58,6 +61,7 @@ static void set_up(void)
 
 static void tear_down(void)
 {
+    unstall_all();
     dismiss_all();
     end_work();
     leave_all();
@@ -107,11 +111,6 @@ static void run_test(const struct test *test)
     printf("%s %s (%.2f s)\n", good ? "PASS" : "FAIL", test->body->name,
            (double)(kit_now_ns() - began) / 1e9);
     *(good ? &passed : &failures) += 1;
-    /* Without a fork, a failure has left its peers and stalled streams in this process. */
-    if (!good) {
-        kill_all();
-        unstall_all();
-    }
 }
 
 static bool is_chosen(const TTest *test, char **names)
@@ -153,6 +152,7 @@ int main(int argc, char **argv)
         if (is_chosen(tests[i].body, argv + 2))
             run_test(&tests[i]);
 
+    kill_all();
     remove_contents(root);
     rmdir(root);
     printf("%d passed, %d failed, %d skipped\n", passed, failures, skipped);
