@@ -90,10 +90,13 @@ int gr_gpu_bind(struct gr_gpu *gpu)
 
 void gr_gpu_unbind(struct gr_gpu *gpu)
 {
+    int entered = gpu->stream ? gr_gpu_enter(gpu) : 0;
+
     if (gpu->stream)
         gr_cu.cuStreamDestroy(gpu->stream);
     if (gpu->follower)
         gr_cu.cuStreamDestroy(gpu->follower);
+    gr_gpu_leave(entered);
     if (gpu->retained)
         gr_cu.cuDevicePrimaryCtxRelease(gpu->device);
     *gpu = (struct gr_gpu){0};
