@@ -164,6 +164,14 @@ static bool works(int result)
     return result >= 0;
 }
 
+/* After -EINVAL the caller still holds the frame. */
+static bool hand_in(int (*finish_frame)(struct gpuring_frame *, gpuring_stream))
+{
+    int result = finish_frame(me.frame, NULL);
+
+    return works(result) || (result == -EINVAL && OK(finish_frame(me.frame, NULL)) == 0);
+}
+
 /* Goes as far as it can, and gives back whatever it got. */
 static void use_the_driver(bool creating)
 {
@@ -179,10 +187,10 @@ static void use_the_driver(bool creating)
         works(gpuring_buffer_new(ring, GPURING_MEMORY_HOST, 8, &buffers[1])) &&
         works(try_reserve(me.producer, PATIENCE))) {
         works(gpuring_copy_in(me.frame, host, sizeof(host), NULL, NULL));
-        if (works(gpuring_publish(me.frame, NULL)) && works(gpuring_stream_sync(ring, NULL)) &&
+        if (hand_in(gpuring_publish) && works(gpuring_stream_sync(ring, NULL)) &&
             works(gpuring_acquire(me.consumer, NULL, PATIENCE, &me.frame))) {
             works(gpuring_copy_out(me.frame, host, sizeof(host), NULL, GPURING_NO_STREAM));
-            works(gpuring_release(me.frame, NULL));
+            hand_in(gpuring_release);
         }
     }
     gpuring_buffer_free(ring, buffers[0]);
