@@ -35,14 +35,15 @@ static const char fragment_shader[] =
 static bool use_device(EGLDeviceEXT device, const uint8_t *uuid)
 {
     EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, device, NULL);
+    PFNGLGETUNSIGNEDBYTEI_VEXTPROC get_bytes =
+        EXTENSION(PFNGLGETUNSIGNEDBYTEI_VEXTPROC, "glGetUnsignedBytei_vEXT");
     uint8_t found[GL_UUID_SIZE_EXT] = {0};
 
     if (!eglInitialize(display, NULL, NULL) || !eglBindAPI(EGL_OPENGL_API))
         return false;
     EGLContext context = eglCreateContext(display, EGL_NO_CONFIG_KHR, EGL_NO_CONTEXT, NULL);
     if (context && eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context))
-        EXTENSION(PFNGLGETUNSIGNEDBYTEI_VEXTPROC, "glGetUnsignedBytei_vEXT")
-        (GL_DEVICE_UUID_EXT, 0, found);
+        get_bytes(GL_DEVICE_UUID_EXT, 0, found);
     return memcmp(found, uuid, sizeof found) == 0;
 }
 

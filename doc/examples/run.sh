@@ -9,7 +9,7 @@ passed=0 failed=0 skipped=0
 
 # Runs its commands at once, and gives the first bad exit status. 77 means "cannot run here".
 together() (
-    trap 'jobs -pr | xargs -r kill; wait' EXIT
+    trap 'jobs -pr | xargs -r kill 2>/dev/null; wait' EXIT
     for command; do
         [[ -x ${command%% *} ]] || { echo "${command%% *} was not built" && exit 77; }
     done

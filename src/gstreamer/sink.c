@@ -220,7 +220,8 @@ static gboolean stop(GstBaseSink *base)
     GstGpuringSink *self = GST_GPURING_SINK(base);
 
     swap_producer(self, NULL);
-    g_clear_pointer(&self->ring, gpuring_close);
+    gpuring_close(self->ring);
+    self->ring = NULL;
     return TRUE;
 }
 

@@ -129,6 +129,9 @@ static GstFlowReturn copy_frame(GstGpuringSrc *self, const struct gpuring_frame 
     if (flow != GST_FLOW_OK)
         return flow;
     if (gst_buffer_map(buffer, &map, GST_MAP_WRITE)) {
+        /* Row padding must not carry old heap contents into files. */
+        if ((int64_t)map.size != gpuring_desc_size(&self->video.packed))
+            memset(map.data, 0, map.size);
         int copied =
             gpuring_copy_out(frame, map.data, map.size, &self->video.layout, GPURING_NO_STREAM);
         error = copied < 0 ? gpuring_error() : NULL;
@@ -159,7 +162,7 @@ static GstFlowReturn create(GstPushSrc *push, GstBuffer **buffer)
         swap_consumer(self, NULL);
         return GST_FLOW_EOS;
     }
-    if (result < 0) {
+    if (result != 0) {
         GST_ELEMENT_ERROR(self, RESOURCE, READ, ("%s", gpuring_error()), (NULL));
         return GST_FLOW_ERROR;
     }

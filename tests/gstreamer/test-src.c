@@ -71,7 +71,7 @@ START_TEST(source_times_are_kept_and_run_from_zero)
         ck_assert_int_eq(got.running_time, frames[n].running_time);
         ck_assert_int_eq(got.discont, frames[n].discont);
     }
-    g_clear_pointer(&writing.producer, gpuring_producer_free);
+    gpuring_producer_free(g_steal_pointer(&writing.producer));
     expect_eos(writing.pipeline);
     ck_assert_int_eq(status_of(writing.ring).consumers, 0);
     stop_writing(&writing);

@@ -3,6 +3,9 @@
 
 #define TINY "videotestsrc ! video/x-raw,format=GRAY8,width=8,height=8 ! "
 
+/* For GLib's pooled threads and descriptors opened once. A leak would cost 95 or more. */
+#define SLACK 8
+
 enum peer { NO_RING, IDLE_RING, STUCK_CONSUMER, BUSY_PRODUCER };
 
 static const struct {
@@ -57,8 +60,8 @@ START_TEST(cycles_neither_hang_nor_leak)
             threads = count_entries("/proc/self/task");
         }
     }
-    WAIT_UNTIL(count_entries("/proc/self/fd") <= descriptors);
-    ck_assert_int_le(count_entries("/proc/self/task"), threads + 2); /* GLib pools its threads */
+    WAIT_UNTIL(count_entries("/proc/self/fd") <= descriptors + SLACK);
+    WAIT_UNTIL(count_entries("/proc/self/task") <= threads + SLACK);
     finish(pipeline);
     gpuring_producer_free(producer);
     gpuring_consumer_free(consumer);

@@ -104,7 +104,7 @@ def clip(tmp_path_factory):
 
 def succeed(*processes):
     for process in processes:
-        assert process.wait(120) == 0, process.log.read_text()
+        assert process.wait(90) == 0, process.log.read_text()
 
 
 def wait_for(process, words):
@@ -122,7 +122,7 @@ def same(first, second):
 
 def require(*elements):
     for element in elements:
-        if subprocess.run(["gst-inspect-1.0", "--exists", element]).returncode != 0:
+        if subprocess.call(["gst-inspect-1.0", "--exists", element]) != 0:
             pytest.skip(f"no {element} element")
 
 
@@ -181,7 +181,7 @@ def test_each_format_has_ffmpegs_name_and_layout(start, name):
     source = pattern(name, 64, 48)
     succeed(
         start(
-            f"gst {source} ! tee name=t ! {SINK} memory=host t. ! queue ! filesink location=in.raw"
+            f"gst {source} ! tee name=t ! queue ! {SINK} memory=host t. ! queue ! filesink location=in.raw"
         ),
         start("gpuring recv test -o out.raw"),
     )
@@ -242,7 +242,8 @@ def test_y4m_header_survives_gstreamer(start):
 def test_workers_share_the_frames(start):
     worker = f"gst -v {SRC} role=worker group=g ! identity sleep-time=2000 ! fakesink silent=false"
     workers = [start(worker), start(worker)]
-    succeed(start(f"gst {pattern('I420', 64, 48, 200)} ! {SINK} memory=host wait-consumers=2"))
+    sink = "gpuringsink ring=test memory=host wait-consumers=2"
+    succeed(start(f"gst {pattern('I420', 64, 48, 200)} ! {sink}"))
     succeed(*workers)
     numbers = [int(number) for worker in workers for _, _, number in buffers(worker)]
     assert sorted(numbers) == list(range(200))
