@@ -4,6 +4,7 @@
 #include "peers.h"
 
 #include <errno.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,6 +19,10 @@
 #define QUIESCENCE_GRACE (2 * GR_SECOND)
 /* For a live peer with no link, such as a stopped one whose door was deleted. */
 #define RECHECK_PERIOD (20 * GR_MS)
+
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77 /* on x86-64 and aarch64 */
+#endif
 
 static const struct gr_control *control_of(const struct gr_peers *peers)
 {
@@ -49,6 +54,19 @@ static void keep_pidfd(struct gr_link *link, int *pidfd)
         return;
     link->pidfd = *pidfd;
     *pidfd = -1;
+}
+
+/* From Linux 6.5 the kernel gives it, so a peer that is stopped or killed early need not. */
+static void fetch_pidfd(struct gr_link *link)
+{
+    int pidfd = -1;
+    socklen_t size = sizeof pidfd;
+
+    if (link->pidfd >= 0)
+        return;
+    gr_fd_begin();
+    getsockopt(link->socket, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size);
+    link->pidfd = gr_fd_end(pidfd);
 }
 
 void gr_peers_close(struct gr_peers *peers)
@@ -109,7 +127,9 @@ static int greet(struct gr_peers *peers, uint64_t id)
     if (link)
         link->socket = socket;
     else
-        add_link(peers, id, socket);
+        link = add_link(peers, id, socket);
+    if (link)
+        fetch_pidfd(link);
     return 0;
 }
 
@@ -164,6 +184,7 @@ static void obey(const struct gr_peers *peers, struct gr_link *link,
     } else {
         link->id = message->sender;
         keep_pidfd(link, pidfd);
+        fetch_pidfd(link);
         if (message->kind != GR_PEER_BACK)
             say(peers, link->socket, message->kind == GR_HELLO ? GR_PEER : GR_PEER_BACK);
     }
