@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 SUBDIRS = src/lib bench/kit tests/driver src/cli src/gstreamer bench bench/stress
 SUBDIRS += tests/lib
-SUBDIRS += doc tests/gstreamer tests/bench tests/shipping
+SUBDIRS += doc tests/cli tests/gstreamer tests/bench tests/shipping
 SUBDIRS += src/python tests/python
 
 include_HEADERS = include/gpuring.h

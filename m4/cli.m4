@@ -9,5 +9,5 @@ AS_IF([test "x$with_ffmpeg" != xno],
         [have_ffmpeg=yes],
         [AS_IF([test "x$with_ffmpeg" = xyes], [AC_MSG_ERROR([$FFMPEG_PKG_ERRORS])])])])
 AM_CONDITIONAL([HAVE_FFMPEG], [test "$have_ffmpeg" = yes])
-AC_CONFIG_FILES([src/cli/Makefile])
+AC_CONFIG_FILES([src/cli/Makefile tests/cli/Makefile])
 ])

@@ -51,7 +51,7 @@ void command_print_help(const struct command *command)
            *command->operands ? " " : "", command->operands, command->details);
     for (int i = 0; i < count; i++) {
         const struct flag *flag = flags[i];
-        struct text letter = text_format(flag->letter ? "-%c, " : "", flag->letter);
+        struct text letter = flag->letter ? text_format("-%c, ", flag->letter) : (struct text){""};
         struct text form = text_format("%s--%s %s", letter.chars, flag->name,
                                        flag->value_name ? flag->value_name : "");
 

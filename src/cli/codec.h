@@ -7,9 +7,8 @@
 struct decoder;
 
 /* Call decoder_close() whatever the result. The input must outlive the decoder. */
-enum status decoder_open_input(struct input *input, struct decoder **decoder);
-enum status decoder_open_live(const struct source_spec *spec, bool camera,
-                              struct decoder **decoder);
+enum status decoder_open_input(struct input *input, struct decoder **result);
+enum status decoder_open_live(const struct source_spec *spec, bool camera, struct decoder **result);
 void decoder_close(struct decoder *decoder);
 
 /* As source_next() and source_read(). time_ns is left alone when the frame has no time. */

@@ -96,8 +96,10 @@ void progress(const char *format, ...)
     char line[256];
     va_list arguments;
 
+    if (!progress_shown())
+        return;
     /* A background job would scribble over the shell's prompt. */
-    pid_t foreground = progress_shown() ? tcgetpgrp(STDERR_FILENO) : 0;
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
     if (foreground != -1 && foreground != getpgrp())
         return;
 

@@ -6,15 +6,15 @@ const char *codec_problem(void)
     return "this gpuring was built without FFmpeg";
 }
 
-enum status decoder_open_input(struct input *input, struct decoder **decoder)
+enum status decoder_open_input(struct input *input, struct decoder **result)
 {
-    *decoder = NULL;
+    *result = NULL;
     return decoder_require(input->name);
 }
 
-enum status decoder_open_live(const struct source_spec *spec, bool camera, struct decoder **decoder)
+enum status decoder_open_live(const struct source_spec *spec, bool camera, struct decoder **result)
 {
-    *decoder = NULL;
+    *result = NULL;
     return decoder_require(camera ? spec->path : "a URL");
 }
 

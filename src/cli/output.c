@@ -46,9 +46,10 @@ static int open_path(struct output *output, int flags)
 
 static bool can_create(const char *path)
 {
-    char copy[PATH_MAX];
+    char copy[PATH_MAX + 1];
 
-    snprintf(copy, sizeof copy, "%s", path);
+    /* With a letter added, a name that ends in a slash is its own directory. */
+    snprintf(copy, sizeof copy, "%sx", path);
     return faccessat(AT_FDCWD, dirname(copy), W_OK | X_OK, AT_EACCESS) == 0;
 }
 

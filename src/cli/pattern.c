@@ -59,14 +59,12 @@ static void draw_row(uint8_t *row, const struct gpuring_plane *plane, struct com
                      unsigned band, const struct gpuring_image *image, uint64_t number)
 {
     bool full_range = image->range == GPURING_RANGE_FULL;
-    size_t groups = plane->row_size / plane->sample_size / components.count;
-    size_t pixels_a_group = (image->width + groups / 2) / (groups ? groups : 1);
     size_t samples = plane->row_size / plane->sample_size;
     struct color color = {0};
 
-    for (size_t sample = 0, at = 0, x = 0; sample < samples; sample++) {
+    for (size_t sample = 0, at = 0; sample < samples; sample++) {
         if (at == 0)
-            color = color_at(band, x < image->width ? x : image->width - 1, image->width, number);
+            color = color_at(band, sample * image->width / samples, image->width, number);
 
         unsigned value = component_of(color, components.letters[at], full_range);
         if (plane->sample_size == 1) {
@@ -77,10 +75,8 @@ static void draw_row(uint8_t *row, const struct gpuring_plane *plane, struct com
             *row++ = (uint8_t)value;
             *row++ = (uint8_t)(value >> 8);
         }
-        if (++at == components.count) {
+        if (++at == components.count)
             at = 0;
-            x += pixels_a_group;
-        }
     }
 }
 

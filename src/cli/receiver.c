@@ -143,6 +143,9 @@ enum status receiver_next(struct receiver *receiver)
         int result = acquire(receiver, &frame);
         if (result == 0)
             return take(receiver, frame);
+        if (!receiver->follow && result == -ESTALE)
+            return fail("ring '%s' was replaced; 'recv --follow' moves to the new one",
+                        receiver->name);
         if (!receiver->follow || (result != -EPIPE && result != -EOWNERDEAD && result != -ESTALE))
             return check(result);
 

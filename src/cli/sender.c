@@ -19,6 +19,7 @@ struct sender {
     struct tally *tally;
 
     struct gpuring *ring;
+    struct gpuring_memory memory;
     struct gpuring_producer *producer;
     struct {
         void *bytes;
@@ -62,45 +63,57 @@ static enum status find_room(struct sender *sender, const struct picture *pictur
     struct shape shape = plan->shape;
     struct gpuring *ring = NULL;
 
+    if (picture->size <= sender->memory.slot_size)
+        return STATUS_OK;
     if (sender->ring) {
-        struct gpuring_memory memory = memory_of(sender->ring);
         struct text what = text_desc(&picture->desc, 0);
 
-        if (picture->size <= memory.slot_size)
-            return STATUS_OK;
         if (!shape.replace)
             return fail("the input changes to %s, whose %s do not fit the ring's slots; leave room "
                         "with --slot-size, or add --replace",
                         what.chars, text_count(picture->size, "byte").chars);
         say("the input changes to %s: replacing the ring with a larger one", what.chars);
-        shape.memory = memory.kind == GPURING_MEMORY_HOST ? MEMORY_HOST : MEMORY_DEVICE;
+        shape.memory = sender->memory.kind == GPURING_MEMORY_HOST ? MEMORY_HOST : MEMORY_DEVICE;
         shape.slot_size = 0;
     }
 
     /* Leaving the old ring first would tell its readers that the stream had ended. */
     enum status status = shape_attach(&shape, plan->name, picture->size, &ring);
     leave_ring(sender);
+    if (status)
+        return status;
     sender->ring = ring;
-    if (!status)
-        status = check(gpuring_producer_new(ring, NULL, &sender->producer));
+    sender->memory = memory_of(ring);
+    status = check(gpuring_producer_new(ring, NULL, &sender->producer));
     stop_watch_producer(sender->producer);
     return status || !plan->consumers ? status : wait_for_consumers(sender);
+}
+
+static size_t upload_size(const struct sender *sender, const struct picture *picture)
+{
+    size_t least = sender->memory.kind == GPURING_MEMORY_DEVICE ? SMALLEST_UPLOAD : 0;
+
+    if (least > sender->memory.slot_size)
+        least = sender->memory.slot_size;
+    return picture->size > least ? picture->size : least;
 }
 
 static enum status lend_buffer(struct sender *sender, struct picture *picture)
 {
     void **bytes = &sender->buffers[sender->turn].bytes;
     size_t *size = &sender->buffers[sender->turn].size;
-    enum status status = STATUS_OK;
 
     if (*size < picture->size) {
         gpuring_buffer_free(sender->ring, *bytes);
         *bytes = NULL;
-        *size = picture->size;
-        status = check(gpuring_buffer_new(sender->ring, GPURING_MEMORY_HOST, *size, bytes));
+        *size = upload_size(sender, picture);
+        int result = gpuring_buffer_new(sender->ring, GPURING_MEMORY_HOST, *size, bytes);
+        if (result < 0)
+            return check(result);
+        memset((uint8_t *)*bytes + picture->size, 0, *size - picture->size);
     }
     picture->bytes = *bytes;
-    return status;
+    return STATUS_OK;
 }
 
 static enum status keep_pace(struct sender *sender)
@@ -133,10 +146,32 @@ static int reserve(struct sender *sender, struct gpuring_frame **frame)
     return result;
 }
 
-static enum status upload(struct sender *sender, const struct source *source)
+/* Whatever the result, the frame is no longer held. */
+static enum status fill_and_publish(const struct sender *sender, const struct source *source,
+                                    struct gpuring_frame *frame)
 {
     const struct picture *picture = &source->picture;
-    uint64_t stamp = sender->plan->stamp ? sender->plan->stamp(picture) : 0;
+
+    /* The frame is still plain bytes here, so all planes go in one copy. */
+    int result =
+        gpuring_copy_in(frame, picture->bytes, upload_size(sender, picture), NULL, UPLOAD_STREAM);
+    bool still_held = result < 0;
+    if (result == 0) {
+        frame->desc = picture->desc;
+        frame->source_number = source->number - 1;
+        frame->source_time_ns = source->time_ns;
+        result = gpuring_publish(frame, UPLOAD_STREAM);
+        still_held = result == -EINVAL;
+    }
+    enum status status = check(result);
+    if (still_held)
+        gpuring_cancel(frame, UPLOAD_STREAM);
+    return status;
+}
+
+static enum status upload(struct sender *sender, const struct source *source)
+{
+    uint64_t stamp = sender->plan->stamp ? sender->plan->stamp(&source->picture) : 0;
     int64_t ready_ns = now_ns();
     struct gpuring_frame *frame;
 
@@ -151,27 +186,15 @@ static enum status upload(struct sender *sender, const struct source *source)
     if (result != 0)
         return check(result);
 
-    frame->desc = picture->desc;
-    frame->source_number = source->number - 1;
-    frame->source_time_ns = source->time_ns;
     if (sender->plan->stamp && frame->metadata_capacity >= sizeof stamp) {
         memcpy(frame->metadata, &stamp, sizeof stamp);
         frame->metadata_used = sizeof stamp;
     }
-    result = gpuring_copy_in(frame, picture->bytes, picture->size, NULL, UPLOAD_STREAM);
-    bool still_held = result < 0;
-    if (result == 0) {
-        result = gpuring_publish(frame, UPLOAD_STREAM);
-        still_held = result == -EINVAL;
-    }
-    enum status status = check(result);
-    if (still_held)
-        gpuring_cancel(frame, UPLOAD_STREAM);
+    enum status status = fill_and_publish(sender, source, frame);
     if (status)
         return status;
-
     sender->turn ^= 1;
-    tally_frame(sender->tally, picture->size, now_ns() - ready_ns);
+    tally_frame(sender->tally, source->picture.size, now_ns() - ready_ns);
     return STATUS_OK;
 }
 

@@ -7,6 +7,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* For hold and recv --follow to reach a new ring, which a short stream could otherwise take away
+ * again before they had seen it. */
+#define TIME_TO_MOVE_OVER (500 * MILLISECOND)
+
 struct shape given_shape;
 
 const struct flag shape_flags[] = {
@@ -136,12 +140,20 @@ enum status shape_attach(const struct shape *shape, const char *name, uint64_t f
     if (existing && suits(shape, &options, existing)) {
         result = gpuring_open(name, &options, 0, ring);
     } else {
+        bool may_join = existing && memory_of(existing).slot_size >= options.slot_size;
+
+        if (options.memory == GPURING_MEMORY_DEVICE && !may_join && !shape->slot_size &&
+            options.slot_size < SMALLEST_UPLOAD)
+            options.slot_size = SMALLEST_UPLOAD;
         options.flags |= shape->replace ? GPURING_REPLACE : 0;
         result = gpuring_create(name, &options, ring);
     }
     enum status status = check(result);
     if (result == -EEXIST)
         say("add --replace to supersede that ring; readers with --follow move to the new one");
+    bool replaced = !status && existing && status_of(existing).replaced;
     gpuring_close(existing);
+    if (replaced)
+        sleep_for(TIME_TO_MOVE_OVER);
     return status;
 }

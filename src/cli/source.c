@@ -167,8 +167,7 @@ static enum status restart(struct source *source)
 {
     decoder_close(source->decoder);
     source->decoder = NULL;
-    source->pass_start = source->number;
-    source->pass_time_ns = (int64_t)source->next_time_ns;
+    source->restarted = true;
     if (input_seek(&source->input, 0) < 0)
         return fail("cannot go back to the start of %s", source->input.name);
     return start_pass(source);
@@ -182,14 +181,19 @@ static void stamp(struct source *source, int64_t time_ns)
         image->rate_num = source->spec.rate.num;
         image->rate_den = source->spec.rate.den;
     }
-    if (time_ns != GPURING_NO_TIME)
-        source->next_time_ns = (double)time_ns + (double)source->pass_time_ns;
-    if (!(source->next_time_ns > -9e18 && source->next_time_ns < 9e18))
-        source->next_time_ns = 0; /* only an absurd rate or timestamp gets here */
+    if (time_ns != GPURING_NO_TIME) {
+        if (source->restarted)
+            source->loop_offset_ns = source->next_time_ns - (double)time_ns;
+        source->next_time_ns = (double)time_ns + source->loop_offset_ns;
+    }
+    source->restarted = false;
 
-    source->time_ns = time_ns;
-    if (time_ns == GPURING_NO_TIME ? image->rate_num != 0 : source->pass_start != 0)
-        source->time_ns = (int64_t)(source->next_time_ns + 0.5);
+    /* Only an absurd rate or timestamp takes the time out of range. */
+    bool known = (time_ns != GPURING_NO_TIME || image->rate_num) && source->next_time_ns > -9e18 &&
+                 source->next_time_ns < 9e18;
+    source->time_ns = known && (time_ns == GPURING_NO_TIME || source->loop_offset_ns != 0)
+                          ? (int64_t)(source->next_time_ns + 0.5)
+                          : time_ns;
     if (image->rate_num)
         source->next_time_ns += 1e9 * image->rate_den / image->rate_num;
 }

@@ -28,9 +28,9 @@ struct source {
     struct input input;
     struct y4m_reader y4m;
     struct decoder *decoder;
-    uint64_t pass_start;  /* the first number of this pass through the input */
-    int64_t pass_time_ns; /* added to the input's own times, so that a loop keeps them rising */
-    double next_time_ns;  /* one period after the last frame */
+    bool restarted;        /* the next frame is the first of another pass */
+    double loop_offset_ns; /* added to the input's own times, so that a loop keeps them rising */
+    double next_time_ns;   /* one period after the last frame */
 };
 
 /* Call source_close() whatever the result. */

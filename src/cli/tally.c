@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #define STEPS (1 << TALLY_STEP_BITS)
 #define PROGRESS_PERIOD (250 * MILLISECOND)
@@ -123,7 +124,11 @@ bool patience_again(struct patience *patience, int result)
 {
     if (result != -ETIMEDOUT || patience->left_ns == 0)
         return false;
-    progress("%s %" PRIu64 "; %s", patience->tally->verb, patience->tally->frames, gpuring_error());
+
+    /* Only the slice has timed out, so leave those words off. */
+    const char *waiting = strstr(gpuring_error(), "waiting");
+    progress("%s %" PRIu64 "; %s", patience->tally->verb, patience->tally->frames,
+             waiting ? waiting : gpuring_error());
     cut_slice(patience);
     return true;
 }

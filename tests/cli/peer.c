@@ -1,0 +1,89 @@
+/* The other end of a ring, for what the tool cannot send or show itself. As a producer, it waits
+ * for one reader and publishes one frame whose samples are the bytes of standard input:
+ *
+ *   peer NAME host|device padded FORMAT WIDTH HEIGHT   rows padded to 256 bytes, with 0xee
+ *   peer NAME host|device tensor ROWS COLUMNS          of float32
+ *   peer NAME host|device bytes
+ *
+ * As a consumer, it prints the source number and time of each frame:
+ *
+ *   peer NAME
+ */
+#include <gpuring.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SLOT_SIZE (4 << 20)
+#define PATIENCE INT64_C(60000000000)
+
+static void must(int result)
+{
+    if (result < 0) {
+        fprintf(stderr, "peer: %s\n", gpuring_error());
+        exit(1);
+    }
+}
+
+static uint32_t number(const char *text)
+{
+    return (uint32_t)strtoul(text, NULL, 10);
+}
+
+static void describe(struct gpuring_desc *desc, char **words)
+{
+    if (strcmp(words[0], "padded") == 0) {
+        uint32_t format = (uint32_t)gpuring_format_from_name(words[1]);
+        must(gpuring_desc_image(desc, format, number(words[2]), number(words[3]), 256));
+    } else if (strcmp(words[0], "tensor") == 0) {
+        const int64_t shape[] = {number(words[1]), number(words[2])};
+        must(gpuring_desc_tensor(desc, GPURING_FLOAT, 32, 2, shape));
+    }
+}
+
+static int print_times(const char *name)
+{
+    struct gpuring *ring;
+    struct gpuring_consumer *consumer;
+    struct gpuring_frame *frame;
+
+    must(gpuring_open(name, NULL, PATIENCE, &ring));
+    must(gpuring_consumer_new(ring, NULL, &consumer));
+    while (gpuring_acquire(consumer, GPURING_NO_STREAM, PATIENCE, &frame) == 0) {
+        printf("%" PRIu64 " %" PRId64 "\n", frame->source_number, frame->source_time_ns);
+        must(gpuring_release(frame, GPURING_NO_STREAM));
+    }
+    gpuring_consumer_free(consumer);
+    gpuring_close(ring);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    static uint8_t bytes[SLOT_SIZE];
+    struct gpuring_options options = {
+        .struct_size = sizeof options, .slot_size = SLOT_SIZE, .slots = 4};
+    struct gpuring *ring;
+    struct gpuring_producer *producer;
+    struct gpuring_frame *frame;
+
+    if (argc < 4)
+        return argc == 2 ? print_times(argv[1]) : 2;
+    options.memory = strcmp(argv[2], "host") == 0 ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE;
+    must(gpuring_create(argv[1], &options, &ring));
+    must(gpuring_producer_new(ring, NULL, &producer));
+    must(gpuring_producer_wait_consumers(producer, 1, PATIENCE));
+    must(gpuring_reserve(producer, PATIENCE, &frame));
+
+    memset(bytes, 0xee, sizeof bytes);
+    must(gpuring_copy_in(frame, bytes, sizeof bytes, NULL, GPURING_NO_STREAM));
+    describe(&frame->desc, argv + 3);
+    size_t size = fread(bytes, 1, sizeof bytes, stdin);
+    must(gpuring_copy_in(frame, bytes, size, NULL, GPURING_NO_STREAM));
+    must(gpuring_publish(frame, GPURING_NO_STREAM));
+
+    gpuring_producer_free(producer);
+    gpuring_close(ring);
+    return 0;
+}

@@ -1,0 +1,158 @@
+"""ls, stat, top and snapshot."""
+
+import json
+import os
+import re
+import signal
+import termios
+
+import pytest
+from frames import clip, header, noise, pictures, y4m
+from harness import eventually
+
+CAMERA = ["send", "cam", "--pattern", "--format", "nv12", "--size", "64x48"]
+
+
+@pytest.fixture
+def stopped_reader(tool):
+    """A stream that one of three readers holds up."""
+    tool.start("recv", "cam", "--latest")
+    tool.start("recv", "cam")
+    culprit = tool.start("recv", "cam")
+    tool.start(*CAMERA, "--fps", 200, "--wait-consumers", 3)
+    tool.ring_when(lambda ring: ring["published"])
+    culprit.pause()
+    tool.ring_when(lambda ring: len(ring["held_up_by"]) == 1 and ring["rate"] == 0)
+    return culprit
+
+
+def blame(process):
+    return rf"held up by lossless reader \d+ \(gpuring, pid {process.pid}, stopped\)"
+
+
+def test_stat_ls_and_top_name_a_stopped_lossless_reader(tool, stopped_reader, terminal):
+    ring = tool.stat()
+    (culprit,) = [member for member in ring["members"] if member["id"] in ring["held_up_by"]]
+    assert (culprit["pid"], culprit["kind"]) == (stopped_reader.pid, "lossless")
+    assert ring["held_up"] and culprit["stopped"] and culprit["lag"] >= 9
+    assert {slot["state"] for slot in ring["slots"]} <= {"unread", "held"}
+
+    text = tool.run("stat", "cam").output.decode()
+    assert re.search(blame(stopped_reader), text) and text.count("held up by") == 1
+    assert re.search(r"cam .* held up\n", tool.run("ls").output.decode())
+
+    tool.start("top", "cam", stdout=terminal.fd)
+    eventually(lambda: re.search(blame(stopped_reader), terminal.read()))
+    stopped_reader.send_signal(signal.SIGCONT)
+    terminal.shows("streaming")
+
+
+def test_stat_names_an_absent_stage(host):
+    host.start(*CAMERA, "--stages", 1)
+    assert host.ring_when(lambda ring: ring["held_up"])["absent_stage"] == 0
+    assert b"held up by stage 0, which has no member" in host.run("stat", "cam").output
+
+
+def test_stat_gives_the_ring_and_its_members(tool):
+    worker = tool.start("recv", "cam", "--group", 'a"b')
+    sender = tool.start("send", "cam", "--slots", 5, "--wait-consumers", 1)
+    sender.feed(clip(3))
+    ring = tool.ring_when(
+        lambda ring: [slot["state"] for slot in ring["slots"]] == ["free"] * 3 + ["empty"] * 2
+    )
+    assert (ring["name"], ring["memory"], ring["published"]) == ("cam", tool.memory, 3)
+    assert (ring["gpu_uuid"] is None) == (tool.memory == "host")
+    assert [slot["sequence"] for slot in ring["slots"]] == [0, 1, 2, None, None]
+    picture = {"sequence": 2, "format": "yuv420p", "width": 16, "height": 16, "bytes": 384}
+    assert picture.items() <= ring["newest"].items()
+    members = {member["pid"]: member for member in ring["members"]}
+    assert {"kind": "producer", "published": 3}.items() <= members[sender.pid].items()
+    reading = {"kind": "worker", "group": 'a"b', "received": 3, "lag": 0, "holds": 0}
+    assert reading.items() <= members[worker.pid].items()
+    assert b"slots   . . . _ _\n" in tool.run("stat", "cam").output
+
+
+def test_the_rate_is_the_senders_and_falls_to_zero(host):
+    sender = host.start(*CAMERA, "--fps", 50)
+    host.start("hold", "cam").says("holding")
+    host.ring_when(lambda ring: 45 < ring["rate"] < 55)
+    sender.pause()
+    host.ring_when(lambda ring: ring["rate"] == 0)
+
+
+def test_stat_describes_a_tensor(host, peer):
+    host.start("recv", "cam", "--follow")
+    host.run("cam", "host", "tensor", 5, 3, program=peer, data=noise(60))
+    assert {"dtype": "float32", "shape": [5, 3]}.items() <= host.stat()["newest"].items()
+    assert b"float32[5,3]" in host.run("ls").output
+
+
+def test_ls_with_no_rings(host):
+    assert host.run("ls", "--json").output == b"[]\n"
+    assert "no rings" in host.run("ls").messages
+    assert "'cam'" in host.run("stat", "cam", code=1).messages
+
+
+def test_names_stay_text(host):
+    names = sorted(["-x", '"\\', "a b", "caméra", "%s%n", "$(x)", "right\u202eleft"])
+    for name in names:
+        host.hold(name=name)
+    assert [ring["name"] for ring in json.loads(host.run("ls", "--json").output)] == names
+    assert host.run("ls", "--names").output.decode().split("\n")[:-1] == names
+    table = host.run("ls").output.decode()
+    assert r"right\xe2\x80\xaeleft" in table and "%s%n" in table and "caméra" in table
+    assert host.stat("-x")["name"] == "-x"
+
+
+def test_a_ring_whose_members_are_all_stopped_hides_no_other(host):
+    host.hold(name="asleep").pause()
+    host.hold(name="awake")
+    asleep, awake = json.loads(host.run("ls", "--json").output)
+    assert "stopped" in asleep["error"] and awake["memory"] == "host"
+    assert "stopped" in host.run("stat", "asleep", code=3).messages
+
+
+@pytest.mark.parametrize("how", ["q", "Ctrl-C"])
+def test_top_puts_the_terminal_back(host, terminal, how):
+    before = termios.tcgetattr(terminal.fd)
+    top = host.start("top", stdin=terminal.fd, stdout=terminal.fd)
+    terminal.shows("No rings")
+    assert termios.tcgetattr(terminal.fd) != before
+    if how == "q":
+        os.write(terminal.master, b"q")
+    else:
+        top.send_signal(signal.SIGINT)
+    top.finish()
+    assert terminal.read().endswith("\x1b[?25h\x1b[?1049l")
+    assert termios.tcgetattr(terminal.fd) == before
+
+
+def test_top_keeps_no_ring_alive(host, terminal):
+    holder = host.hold("--slot-size", 1, "--slots", 1024)
+    host.start("top", stdout=terminal.fd)
+    terminal.shows("1024 slots")
+    holder.interrupt()
+    terminal.shows("No rings")
+
+
+def test_top_needs_a_terminal(host):
+    assert "terminal" in host.run("top", code=2).messages
+
+
+@pytest.mark.parametrize("slots", [1, 10])
+def test_snapshot_saves_the_newest_frame(tool, slots):
+    tool.hold("--size", "161x91", "--slots", slots)
+    tool.run("send", "cam", data=clip(3, 161, 91))
+    tool.run("snapshot", "cam", "-o", "now.y4m")
+    assert tool.read("now.y4m") == y4m(header(161, 91), pictures(3, 161, 91)[2:])
+
+
+def test_snapshot_of_a_stalled_stream(tool, stopped_reader):
+    tool.run("snapshot", "cam", "-o", "now.raw")
+    assert len(tool.read("now.raw")) == 64 * 48 * 3 // 2
+
+
+def test_a_failed_snapshot_keeps_the_old_file(host):
+    host.hold()
+    host.run("snapshot", "cam", "-o", host.file("now.y4m", b"old"), "--timeout", 0.05, code=3)
+    assert host.read("now.y4m") == b"old"
