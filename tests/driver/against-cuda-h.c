@@ -29,6 +29,7 @@ GR_CU_CONSTANTS(SAME_CONSTANT)
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), cu_result parameters), #name);   \
     _Static_assert(!__builtin_strcmp(SYMBOL_OF(name), #name suffix), #name "'s symbol");
 GR_CU_FUNCTIONS(SAME_FUNCTION)
+GR_CU_OPTIONAL_FUNCTIONS(SAME_FUNCTION)
 
 #define SAME_SIZE(ours, theirs) _Static_assert(sizeof(struct ours) == sizeof(theirs), #theirs)
 #define SAME_FIELD(ours, our_field, theirs, their_field)                                           \
