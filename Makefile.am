@@ -4,6 +4,7 @@ SUBDIRS = src/lib bench/kit tests/driver src/cli src/gstreamer bench bench/stres
 SUBDIRS += tests/lib
 SUBDIRS += doc tests/cli tests/gstreamer tests/bench tests/shipping
 SUBDIRS += src/python tests/python
+SUBDIRS += tests/model tests/fuzz
 
 include_HEADERS = include/gpuring.h
 

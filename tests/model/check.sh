@@ -1,0 +1,55 @@
+#!/bin/sh
+# Verifies every scenario of ring.pml, and that each seeded bug breaks one.
+#
+# To see how a run fails, keep the verifier and replay its trail:
+#   KEEP=dir make check; cd dir; SCENARIO=7 BUG=9 ./pan -E; SCENARIO=7 BUG=9 ./pan -r ring.pml.trail
+set -eu
+if ! command -v spin >/dev/null; then
+    echo "skipped: spin is not installed"
+    exit 77
+fi
+source=$(cd "${srcdir:-.}" && pwd)
+work=${KEEP:-$(mktemp -d)}
+[ -n "${KEEP:-}" ] || trap 'rm -rf "$work"' EXIT
+mkdir -p "$work"
+cp -f "$source"/*.pml "$work"
+cd "$work"
+spin -a ring.pml
+${CC:-cc} -O1 -w -DSAFETY -DNOREDUCE -DNOFAIR -DMEMLIM=1500 -o pan pan.c
+
+passed=0 failed=0
+
+# verify SCENARIO BUG PATTERN: the search ends with PATTERN, and no limit cut it short.
+verify() {
+    number=$(sed -n "s/^#define $2 //p" ring.pml)
+    SCENARIO=$1 BUG=${number:?} ./pan -E -n -w22 >log 2>&1 || true
+    if grep -q "$3" log && ! grep -Eq 'depth too small|MEMLIM|out of memory' log; then
+        echo "scenario $1, $2: $(grep -Eo 'assertion violated|[0-9]+ states, stored' log | xargs)"
+        passed=$((passed + 1))
+    else
+        echo "scenario $1, $2: FAILED"
+        cat log
+        failed=$((failed + 1))
+    fi
+}
+
+catch() {
+    verify "$1" "$2" 'assertion violated'
+}
+
+for scenario in $(seq "$(grep -c ':: scenario ==' scenarios.pml)"); do
+    verify "$scenario" NO_BUG 'errors: 0'
+done
+catch 2 CLAIM_WITHOUT_SECOND_CHECK
+catch 1 REUSE_WITH_UNPAID_TICKET
+catch 4 TRUST_FRAME_BEFORE_PIN
+catch 12 BURY_BEFORE_QUIESCENT
+catch 10 PAY_BEFORE_LOSING
+catch 10 NO_SECOND_LOOK_AT_PROGRESS
+catch 11 SETTLE_WITHOUT_TENANCY_CHECK
+catch 2 RELEASE_WITHOUT_WAKING
+catch 7 GATE_WITHOUT_RESCAN
+catch 8 STAGE_TAKES_WITHOUT_CAS
+
+echo "$passed passed, $failed failed, 0 skipped"
+[ "$failed" = 0 ]

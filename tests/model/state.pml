@@ -1,0 +1,136 @@
+/* == The control block (layout.h) == */
+
+#define MEMBER_MASK 15
+#define PROBING 64
+#define EMPTY 128
+
+/* A tenancy is owner << 3 | state. An owner is a process. */
+#define VACANT 0
+#define CLEANING 1
+#define JOINING 2
+#define LIVE 3
+#define LEAVING 4
+#define GONE 5
+#define state_of(member) (tenancy[member] & 7)
+#define tenant(owner, state) ((owner) << 3 | (state))
+#define counts(member) (state_of(member) == JOINING || state_of(member) == LIVE)
+
+#define LOSSLESS 0
+#define LOSSY 1
+#define LATEST 2
+#define WORKER 3
+#define STAGE 4
+#define PRODUCER 5
+#define samples(role) (role == LOSSY || role == LATEST)
+
+/* Each place has a cursor, and then come the stage's and the group's. */
+#define STAGE_CURSOR PLACES
+#define GROUP_CURSOR (PLACES + 1)
+#define CURSORS (PLACES + 2)
+
+#define QUEUED 0
+#define OPEN 1
+#define DROPPED 2
+#define LOST 3
+#define pack(ticket, writer, passes, verdict) \
+    ((ticket) << 5 | (writer) << 3 | (passes) << 2 | (verdict))
+#define ticket_of(word) (word >> 5)
+#define writer_of(word) (word >> 3 & 3)
+#define passes_of(word) (word >> 2 & 1)
+#define verdict_of(word) (word & 3)
+
+byte holders[MAX_SLOTS] = EMPTY;
+byte sequence[MAX_SLOTS], progress[MAX_SLOTS], debtors[MAX_SLOTS];
+byte owed[MAX_SLOTS * PLACES], paid[MAX_SLOTS * PLACES];
+byte head, logged[FRAMES]; /* a slot for each sequence number below head */
+byte lost;                 /* a bit for each sequence number */
+byte newest;               /* 1 + a sequence number */
+byte tenancy[PLACES], cursor_of[PLACES];
+byte gating, sampling, joins;
+byte position[CURSORS], cursor_joins[CURSORS];
+
+/* == Waiting (bell.c) ==
+ *
+ * A member sets its bits and then looks at the ring. It sleeps until the bit is cleared: by a
+ * wake-up or, if it waits for the GPU and so polls, by a ticket too. */
+
+#define READY 0
+#define WAIT_BELL 1
+#define WAIT_GPU 2
+
+byte listening, polling, producers;
+
+#define wake_producers() listening = listening & ~producers
+#define wake_consumers() listening = listening & producers
+#define wake_all() listening = 0
+
+inline listen()
+{
+    listening = listening | bit(me);
+    polling = polling | bit(me)
+}
+
+inline ignore()
+{
+    listening = listening & ~bit(me);
+    polling = polling & ~bit(me)
+}
+
+#define is_woken(outcome) (!(listening & bit(me)) || (outcome == WAIT_GPU && !(polling & bit(me))))
+
+/* == The truth, which only the checks and the GPU see == */
+
+byte writing[MAX_SLOTS], reading[MAX_SLOTS]; /* places whose hands or kernels are on a slot */
+byte passes_done[MAX_SLOTS];                 /* 1 for the producer's writes, 1 for the stage's */
+byte queued[MAX_SLOTS * PLACES];             /* a ticket that a stream has yet to write */
+byte parked[MAX_SLOTS * PLACES];             /* the progress word that the stream waits for */
+byte taken[CURSORS];                         /* a bit for each sequence number */
+short finished, publishing;                  /* a bit for each process */
+byte doomed;                                 /* frames that the victim left unfinished */
+bool killed;
+
+#define is_whole(slot, passes) (!writing[slot] && passes_done[slot] == (passes) + 1)
+
+inline queue_ticket()
+{
+    assert(!queued[cell(slot, me)]); /* one write is outstanding on a word */
+    queued[cell(slot, me)] = ticket
+}
+
+#define owes_any (queued[cell(0, me)] || queued[cell(1, me)] || queued[cell(2, me)])
+#define can_land(s, m) (queued[cell(s, m)] && \
+    paid[cell(s, writer_of(parked[cell(s, m)]))] >= ticket_of(parked[cell(s, m)]))
+
+/* Member m's work on slot s runs, and then its ticket lands. */
+inline land()
+{
+    if
+    :: writing[s] & bit(m) -> passes_done[s]++
+    :: parked[cell(s, m)] -> assert(is_whole(s, stages) || lost & bit(sequence[s]))
+    :: else
+    fi;
+    writing[s] = writing[s] & ~bit(m);
+    reading[s] = reading[s] & ~bit(m);
+    paid[cell(s, m)] = queued[cell(s, m)];
+    queued[cell(s, m)] = 0;
+    parked[cell(s, m)] = 0;
+    polling = 0
+}
+
+#define LAND(slot, member) :: can_land(slot, member) -> s = slot; m = member
+#define LAND_ON(s) LAND(s, 0) LAND(s, 1) LAND(s, 2) LAND(s, 3)
+
+proctype gpu()
+{
+    byte s, m;
+
+    do
+    :: atomic {
+           if
+           LAND_ON(0) LAND_ON(1) LAND_ON(2)
+           fi;
+           land();
+           s = 0; m = 0
+       }
+    od
+}

@@ -1,0 +1,117 @@
+/* == writer.c == */
+
+#define probing_word (seen | bit(me) | PROBING)
+
+/* Sets outcome. The slot is checked once before the probing pin, and once under it. */
+inline try_claim()
+{
+    do
+    :: if
+       :: !probing -> STEP; seen = holders[slot]
+       :: else
+       fi;
+       if
+       :: probing && bug == CLAIM_WITHOUT_SECOND_CHECK
+       :: else -> gr_slot_reusable()
+       fi;
+       if
+       :: !probing && outcome != READY -> break
+       :: !probing && outcome == READY ->
+           STEP;
+           if
+           :: holders[slot] == seen -> holders[slot] = probing_word; probing = true
+           :: else -> seen = 0
+           fi
+       :: probing ->
+           probing = false;
+           if
+           :: outcome == READY ->
+               STEP;
+               if
+               :: holders[slot] == probing_word ->
+                   holders[slot] = bit(me) | EMPTY;
+                   assert(!writing[slot] && !reading[slot]);
+                   writing[slot] = bit(me);
+                   passes_done[slot] = 0;
+                   seen = 0;
+                   STEP; debtors[slot] = 0;
+                   break
+               :: else
+               fi
+           :: else
+           fi;
+           seen = 0; outcome = 0;
+           gr_slot_unpin(); wake_producers()
+       fi
+    od;
+    seen = 0
+}
+
+inline gr_writer_claim()
+{
+    listen();
+    do
+    :: tried < slots ->
+        try_claim();
+        if
+        :: outcome == READY -> break
+        :: else -> on_gpu_somewhere = on_gpu_somewhere || outcome == WAIT_GPU; outcome = 0
+        fi;
+        slot = (slot + 1) % slots;
+        tried++
+    :: else ->
+        AWAIT(is_woken((on_gpu_somewhere -> WAIT_GPU : WAIT_BELL)));
+        tried = 0; on_gpu_somewhere = false;
+        listen()
+    od;
+    tried = 0; on_gpu_somewhere = false;
+    ignore()
+}
+
+inline gr_writer_publish()
+{
+    STEP; number = head;
+    STEP; progress[slot] = pack(ticket, me, 0, QUEUED);
+    STEP; sequence[slot] = number;
+    STEP; holders[slot] = holders[slot] & ~(EMPTY | PROBING);
+    do
+    :: STEP;
+       if
+       :: head == number -> logged[head] = slot; head++; number = 0; break
+       :: else -> STEP; number = head; STEP; sequence[slot] = number
+       fi
+    od
+}
+
+/* A producer that cancels gives its first slot back unpublished. */
+proctype producer(byte me; byte frames; bool joined; bool cancels)
+{
+    byte slot, tried, seen, outcome, ticket, number;
+    byte set, gate, scan, found, state, word;
+    bool probing, on_gpu, on_gpu_somewhere;
+
+    atomic {
+        AWAIT(true);
+        if
+        :: joined
+        :: else -> gr_roster_join(PRODUCER, me); STEP; tenancy[me] = tenant(_pid, LIVE)
+        fi;
+        do
+        :: frames ->
+            gr_writer_claim();
+            gr_ticket_take();
+            queue_ticket();
+            if
+            :: cancels -> cancels = false
+            :: else -> gr_writer_publish(); frames--
+            fi;
+            ticket = 0;
+            gr_slot_unpin(); wake_all();
+            slot = (slot + 1) % slots
+        :: else -> break
+        od;
+        slot = 0;
+        publishing = publishing & ~bit(_pid);
+        finished = finished | bit(_pid)
+    }
+}
