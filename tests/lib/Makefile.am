@@ -4,8 +4,9 @@ AM_CFLAGS = $(GPURING_CFLAGS) $(CHECK_CFLAGS)
 AM_LDFLAGS = -no-install
 
 # Each topic is one source file. These run on host memory, on the test driver and on a real GPU.
-TOPICS = frames slots readers workers stages mixes early endings waiting polling context copies \
-	inspection options rendezvous death containers users resources guest versions threads crashes
+TOPICS = frames slots readers workers stages mixes model early endings waiting polling context \
+	copies inspection options rendezvous death containers users resources guest versions threads \
+	crashes
 CUDA_TOPICS = $(TOPICS) ordering identity
 HOST_TOPICS = $(TOPICS) descriptions protocol
 
@@ -20,8 +21,9 @@ libharness_a_SOURCES = harness/actions.c harness/frames.c harness/harness.h harn
 harness = libharness.a $(top_builddir)/bench/kit/libkit.la
 
 conformance_SOURCES = containers.c context.c copies.c death.c descriptions.c early.c endings.c \
-	frames.c guest.c identity.c inspection.c mixes.c options.c ordering.c polling.c readers.c \
-	rendezvous.c resources.c slots.c stages.c threads.c users.c versions.c waiting.c workers.c
+	frames.c guest.c identity.c inspection.c mixes.c model.c options.c ordering.c polling.c \
+	readers.c rendezvous.c resources.c slots.c stages.c threads.c users.c versions.c waiting.c \
+	workers.c
 conformance_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring.la $(CHECK_LIBS)
 
 # These two take the build of the library that reports each step of the protocol.

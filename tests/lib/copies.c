@@ -139,6 +139,23 @@ TEST_EACH(bytes_and_tensors_are_copied_through_buffers, ANYWHERE, 2)
     ck_assert_int_eq(files_left(), 0);
 }
 
+TEST(a_buffer_is_copied_in_stream_order_or_at_once, ANYWHERE)
+{
+    void *first, *second;
+
+    create();
+    OK(gpuring_buffer_new(me.ring, memory_kind(), 1001, &first));
+    OK(gpuring_buffer_new(me.ring, memory_kind(), 1001, &second));
+    KIT(kit_delay(kit(), stream(WRITING), MOMENT));
+    KIT(kit_fill(kit(), stream(WRITING), first, 1001, 9));
+    OK(gpuring_buffer_copy(me.ring, second, first, 1001, stream(WRITING)));
+    OK(gpuring_stream_sync(me.ring, stream(WRITING)));
+    OK(gpuring_buffer_copy(me.ring, target, second, 1001, GPURING_NO_STREAM));
+    ck_assert_uint_eq(kit_cpu_check(target, 1001, 9), 0);
+    gpuring_buffer_free(me.ring, first);
+    gpuring_buffer_free(me.ring, second);
+}
+
 TEST(a_copy_that_does_not_fit_is_refused, ANYWHERE)
 {
     struct gpuring_desc other = image(GPURING_GRAY8, 10, 11, 0);

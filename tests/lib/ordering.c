@@ -81,6 +81,27 @@ TEST(publish_and_release_return_before_their_streams_run, NEEDS_CUDA)
     send_frames(me.producer, 1);
 }
 
+TEST(the_frame_path_never_copies_maps_allocates_or_synchronises, NEEDS_TEST_DRIVER)
+{
+    static const char *const forbidden[] = {
+        "cuMemcpyAsync", "cuMemcpy2DAsync_v2",  "cuMemMap",         "cuMemAlloc_v2",
+        "cuEventCreate", "cuStreamSynchronize", "cuCtxSynchronize", "cuMemHostRegister_v2"};
+
+    create(.slots = 2);
+    OK(try_consumer());
+    OK(try_producer());
+    for (int i = 0; i < COUNT(forbidden); i++) {
+        driver_symbol(forbidden[i]);
+        HOOK(test_driver_fail)(forbidden[i]);
+        for (int frame = 0; frame < 5; frame++) {
+            send_frames(me.producer, 1);
+            release(acquire(me.consumer));
+        }
+        ck_assert_ptr_null(HOOK(test_driver_failed_call)());
+    }
+    HOOK(test_driver_fail)(NULL);
+}
+
 TEST(a_cancelled_slot_waits_for_its_stream, NEEDS_CUDA)
 {
     create(.slots = 1);

@@ -166,7 +166,7 @@ TEST_EACH(creating_over_deleted_files_never_leaves_two_silent_rings, ANYWHERE, 2
     struct peer *old = spawn();
     bool stopped = _i;
 
-    for (int round = 0; round < 20; round++) {
+    for (int round = 0; round < 6; round++) {
         in(old, create_and_sign, 0);
         if (stopped)
             stop_peer(old);

@@ -105,7 +105,7 @@ TEST_EACH(another_handshake_or_a_short_block_is_refused, ANYWHERE, 4)
     SYS(bind(door, (struct sockaddr *)&address, sizeof(address)));
     SYS(listen(door, 1));
 
-    board->word[0] = _i ? GR_LAYOUT_VERSION : GR_HANDSHAKE_VERSION;
+    board->word[0] = (long[]){GR_HANDSHAKE_VERSION, GR_LAYOUT_VERSION}[_i > 0];
     newcomer = start(spawn(), be_refused, _i ? 0 : OTHER_VERSION);
     while (!finished(newcomer, MS))
         if (readable(door, 0)) {
