@@ -113,6 +113,23 @@ TEST(killing_the_producer_frees_a_parked_stream, NEEDS_CUDA)
     FAILS(gpuring_consumer_verify(me.consumer, 1), -EOWNERDEAD);
 }
 
+TEST(a_later_crash_never_makes_a_lost_frame_look_finished, NEEDS_CUDA)
+{
+    int verdict;
+
+    create(.slots = 8, .slot_size = 64);
+    early(GPURING_LOSSY);
+    OK(try_producer());
+    for (int crash = 0; crash < 2; crash++) {
+        kill_peer(in(in(producer_peer(), stall_stream, WRITING), send_n, 1));
+        send_frames(me.producer, 1023);
+        EVENTUALLY(members() == 2);
+    }
+    FAILS(gpuring_consumer_verify(me.consumer, 1024), -EOWNERDEAD);
+    verdict = gpuring_consumer_verify(me.consumer, 0);
+    ck_assert(verdict == -EOWNERDEAD || verdict == -ENODATA);
+}
+
 TEST(a_reader_killed_while_parked_gives_its_slots_back, NEEDS_CUDA)
 {
     struct peer *victim;

@@ -172,6 +172,32 @@ TEST(the_library_prints_nothing_and_leaves_signals_alone, ANYWHERE)
     board->word[1] = 1;
 }
 
+static void *outlive_the_main_thread(void *main_thread)
+{
+    pthread_join(*(pthread_t *)main_thread, NULL);
+    nap(MOMENT);
+    if (try_create(.memory = GPURING_MEMORY_HOST) || try_open(0))
+        puts(gpuring_error());
+    else
+        board->word[0] = 1;
+    _exit(EXIT_SUCCESS);
+}
+
+static ACTION(end_the_main_thread)
+{
+    static pthread_t main_thread, other;
+
+    main_thread = pthread_self();
+    ck_assert_int_eq(pthread_create(&other, NULL, outlive_the_main_thread, &main_thread), 0);
+    pthread_exit(NULL);
+}
+
+TEST(the_main_thread_may_have_exited, NEEDS_NO_SANITIZER)
+{
+    reap(start(spawn(), end_the_main_thread, 0));
+    ck_assert_int_eq(board->word[0], 1);
+}
+
 static ACTION(block_a_signal_and_get_it)
 {
     sigset_t wanted;

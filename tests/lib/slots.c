@@ -18,6 +18,25 @@ TEST_EACH(every_slot_of_a_ring_is_used, ANYWHERE, 4)
     }
 }
 
+static ACTION(use_slots_beyond_4_gib)
+{
+    SYS(setenv("TEST_DRIVER_MEMORY", "8000000000", 1));
+    create(.slots = 3, .slot_size = UINT64_C(1) << 31);
+    OK(try_consumer());
+    OK(try_producer());
+    for (uint64_t i = 0; i < 3; i++) {
+        ck_assert_uint_eq(reserve(me.producer)->offset, i << 31);
+        me.frame->used = FRAME_SIZE;
+        publish(me.frame);
+    }
+    expect(me.consumer, 0, 3);
+}
+
+TEST(a_ring_may_be_larger_than_4_gib, NEEDS_CUDA)
+{
+    in(spawn(), use_slots_beyond_4_gib, 0);
+}
+
 TEST(one_slot_serves_a_stage_and_two_readers, ANYWHERE)
 {
     create(.slots = 1, .stages = 1);
