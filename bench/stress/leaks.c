@@ -3,10 +3,13 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <glob.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* The C library keeps some freed memory, and some for each thread that has run. */
 #define HEAP_SLACK (64 * 1024)
@@ -76,4 +79,23 @@ void check_no_files(const char *directory)
 
     if (count_entries(directory, name))
         fault("leak: %s/%s remains after the last member left", directory, name);
+}
+
+void check_no_control_blocks(time_t since)
+{
+    uint64_t deadline = patience_deadline();
+    struct stat status;
+    glob_t found;
+
+    if (glob("/dev/shm/gpuring-control-*", 0, NULL, &found))
+        return;
+    /* It may be another program's, which is about to remove it. */
+    for (char **path = found.gl_pathv; *path; path++)
+        while (!stat(*path, &status) && status.st_uid == geteuid() && status.st_ctime >= since) {
+            if (kit_now_ns() > deadline)
+                fault("leak: %s remains", *path);
+            stop_if_over();
+            pause_ns(MS);
+        }
+    globfree(&found);
 }

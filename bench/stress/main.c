@@ -13,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MAX_JOBS 64
@@ -171,10 +172,20 @@ static void choose_memory(void)
     }
 }
 
-static void check_gpu_memory(void *argument)
-{
-    uint64_t before = *(uint64_t *)argument;
+/* How the machine stood before the run. */
+struct baseline {
+    time_t time;
+    uint64_t gpu_memory_free;
+};
 
+static void check_machine(void *argument)
+{
+    const struct baseline *baseline = argument;
+    uint64_t before = baseline->gpu_memory_free;
+
+    check_no_control_blocks(baseline->time);
+    if (settings.memory == GPURING_MEMORY_HOST)
+        return;
     if (!has_gpu())
         fault("the GPU no longer answers");
     if (totals->gpu.memory_free + GPU_MEMORY_SLACK < before)
@@ -210,7 +221,7 @@ static bool await_children(void)
 
 static bool run(void)
 {
-    uint64_t free_before = totals->gpu.memory_free;
+    struct baseline baseline = {time(NULL), totals->gpu.memory_free};
 
     if (settings.trials)
         spawn(run_job, &settings.jobs);
@@ -220,8 +231,7 @@ static bool run(void)
         spawn(run_job, &job);
     if (!await_children())
         return false;
-    if (settings.memory == GPURING_MEMORY_DEVICE)
-        spawn(check_gpu_memory, &free_before);
+    spawn(check_machine, &baseline);
     return await_children();
 }
 

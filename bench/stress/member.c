@@ -66,7 +66,7 @@ void member_queued(struct member *member, const struct lane *lane)
 
 bool member_misbehaves(struct member *member, enum defect defect)
 {
-    return settings.defect == defect && one_in(&member->random, 4);
+    return settings.defect == defect && member->seat->witness && one_in(&member->random, 4);
 }
 
 /* Waits for a lane's last job, and clears its record. The supervisor watches for a hang. */

@@ -49,7 +49,7 @@ uint64_t member_work_ns(struct member *member);
 /* Marks the end of a lane's kernels. */
 void member_queued(struct member *member, const struct lane *lane);
 
-/* Whether the user asked for this defect, and now is the time. */
+/* Whether the user asked for this defect, and the witness should show it now. */
 bool member_misbehaves(struct member *member, enum defect defect);
 
 /* == produce.c and consume.c ==

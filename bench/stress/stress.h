@@ -91,6 +91,9 @@ struct usage measure_usage(void);
 void check_usage(const struct usage *before);
 void check_no_files(const char *directory);
 
+/* A control block has a name in /dev/shm for a moment. None made since a time may last. */
+void check_no_control_blocks(time_t since);
+
 /* == round.c and recovery.c == */
 
 /* Runs rounds, each on a new ring of a new shape, until it has made this many kills. */
