@@ -52,8 +52,9 @@ struct kit {
 /* The text of kernels.ptx. */
 extern const char kit_ptx[];
 
-/* Sets the message of kit_error(), and gives -code. */
-__attribute__((format(printf, 2, 3))) int kit_fail(int code, const char *format, ...);
+/* Sets the message of kit_error(). kit_fail() then gives -code. */
+__attribute__((format(printf, 1, 2))) void kit_explain(const char *format, ...);
+#define kit_fail(code, ...) (kit_explain(__VA_ARGS__), -(code))
 
 /* Pops the context that was pushed for a call, and gives that call's result. */
 int kit_pop(struct kit *kit, int result);

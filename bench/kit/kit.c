@@ -16,14 +16,13 @@ const char *kit_error(void)
     return message;
 }
 
-int kit_fail(int code, const char *format, ...)
+void kit_explain(const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
-    return -code;
 }
 
 int kit_result(struct kit *kit, const char *call, int result)

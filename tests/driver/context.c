@@ -146,7 +146,7 @@ CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device)
 
 static CUresult destroy(CUcontext context)
 {
-    if (context < &contexts[MAX_GPUS])
+    if (!context || context < &contexts[MAX_GPUS])
         return CUDA_ERROR_INVALID_CONTEXT;
     if (context == context_current())
         pop(NULL);
