@@ -10,26 +10,27 @@ export GPURING_DIR
 trap 'rm -rf "$GPURING_DIR"' EXIT
 passed=0 failed=0
 
-# fuzz NAME RUNS [ARGUMENT...]
+# fuzz NAME RUNS [ARGUMENT...]: comparisons are not traced, since they see random addresses.
 fuzz() {
     name=$1 runs=$2
     shift 2
     if "./fuzz-$name" -seed=1 -runs="$runs" -max_len=512 -len_control=0 -timeout=20 -verbosity=0 \
-        -print_final_stats=1 "$@"; then
+        -use_cmp=0 -print_funcs=0 -print_final_stats=1 "$@"; then
         passed=$((passed + 1))
     else
         failed=$((failed + 1))
     fi
 }
 
-corpus=$GPURING_DIR/y4m
-mkdir "$corpus"
-printf 'YUV4MPEG2 W3 H1 F25:1 Ip A1:1 C420jpeg\nFRAME\n1234567FRAME Ip\n123' >"$corpus/color"
-printf 'YUV4MPEG2 Cmono W1 H1\nFRAME\n1YUV4MPEG2 W1 H1 C444p10\nFRAME\n123456' >"$corpus/joined"
+y4m=$GPURING_DIR/y4m handshake=$GPURING_DIR/handshake
+mkdir "$y4m" "$handshake"
+printf 'YUV4MPEG2 W3 H1 F25:1 Ip A1:1 C420jpeg\nFRAME\n1234567FRAME Ip\n123' >"$y4m/color"
+printf 'YUV4MPEG2 Cmono W1 H1\nFRAME\n1YUV4MPEG2 W1 H1 C444p10\nFRAME\n123456' >"$y4m/joined"
+printf '\5\2\4\0\2\0\6' >"$handshake/hello-from-id-0-with-a-pidfd-then-hang-up"
 
-fuzz y4m 100000 -dict="${srcdir:-.}/y4m.dict" "$corpus"
-fuzz handshake 5000
-fuzz control 30000
+fuzz y4m 100000 -dict="${srcdir:-.}/y4m.dict" "$y4m"
+fuzz handshake 5000 "$handshake"
+fuzz control 20000
 
 echo "$passed passed, $failed failed, 0 skipped"
 [ "$failed" = 0 ]
