@@ -242,13 +242,16 @@ static bool has_members(const struct gr_peers *peers, uint64_t id)
 static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now)
 {
     const struct gr_control *control = control_of(peers);
+    /* Before the lock: a peer that is still joining takes the lock and then a place, and could
+     * do both between our two looks. */
+    bool had_members = has_members(peers, link->id);
 
     if (gr_store_is_signed_in(peers->store, link->id)) {
         if (now >= peers->next_knock_ns)
             greet(peers, link->id);
         return now + RECHECK_PERIOD;
     }
-    if (!has_members(peers, link->id)) {
+    if (!had_members) {
         forget(link);
         return GR_NEVER;
     }

@@ -52,6 +52,8 @@ void gr_ending_note(const struct gr_control *control)
     /* Partner: each leaver's store to its tenancy. Of two that race, one sees both gone. */
     if (run == 0 || (entry & LAP_MASK) == lap_of(run) || gr_roster_live(control, GR_PRODUCERS))
         return;
+    if (gr_superseded(control))
+        return; /* the stream goes on, in the ring that has the name */
     uint64_t ending = gr_log_head(control) << GR_LOW_BITS | lap_of(run) |
                       (atomic_load(&header->crashed_run) == run);
     /* Partner: gr_ending_start_run(). If no run has started since, nobody moved that head. */
