@@ -172,12 +172,17 @@ static void meet_rival(const struct gr_peers *peers, struct gr_link *link,
     forget(link);
 }
 
+static bool is_peer_id(const struct gr_peers *peers, uint64_t id)
+{
+    return id != 0 && id <= UINT64_MAX >> GR_OWNER_SHIFT && id != peers->self;
+}
+
 static void obey(const struct gr_peers *peers, struct gr_link *link,
                  const struct gr_message *message, int *pidfd)
 {
     if (message->kind == GR_ASK) {
         say(peers, link->socket, GR_WELCOME);
-    } else if (message->kind < GR_HELLO || message->sender == peers->self) {
+    } else if (message->kind < GR_HELLO || !is_peer_id(peers, message->sender)) {
         gr_fd_close(&link->socket);
     } else if (message->ring_id != control_of(peers)->shape.ring_id) {
         meet_rival(peers, link, message);
