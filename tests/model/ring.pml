@@ -12,7 +12,7 @@
  *
  * Bounds: at most 4 places, 3 slots, 4 frames, 1 stage, 1 group, 1 victim and 2 survivors;
  * scenarios.pml has the mixes. A member takes one frame at a time, though its GPU work on several
- * may be outstanding, and ends in any order.
+ * may be outstanding, and ends in any order. A wake-up is one step with the change before it.
  *
  * Not covered: weak memory ordering (every step is sequentially consistent), the log's wrapping,
  * a producer's private list (it tries the slots in turn), starting at the newest frame,
