@@ -7,11 +7,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define GR_PACING_HISTORY 7
+
 struct gr_pacing {
-    int64_t spin_ns;             /* the caller's choice */
-    int64_t recent[2];           /* how long the last waits for the GPU took */
-    int64_t began, began_on_gpu; /* 0 outside such a wait */
-    bool may_have_overslept;
+    int64_t spin_ns;                   /* the caller's choice */
+    int64_t recent[GR_PACING_HISTORY]; /* how long the last waits for the GPU took */
+    uint32_t oldest, known;            /* the next of those to replace, and how many are filled */
+    int64_t shortest, usual;           /* their minimum and median */
+    int64_t began, began_on_gpu;       /* 0 outside such a wait */
+    int64_t last_pending;              /* when the GPU was last seen at work */
 };
 
 /* How long to sleep before the next attempt: 0 to spin, or GR_NEVER to sleep until rung. */
