@@ -9,7 +9,7 @@
 enum { MAX_METHODS = 12, MIN_FRAMES = 5 };
 
 /* Rates in bytes a nanosecond that any machine should reach, to space large frames out. */
-enum { DEVICE_COPY_RATE = 8, DEVICE_WORK_RATE = 200, HOST_COPY_RATE = 1, HOST_WORK_RATE = 2 };
+enum { DEVICE_COPY_RATE = 8, HOST_COPY_RATE = 1 };
 
 /* One method's measurements, over all rounds. */
 struct entrant {
@@ -27,8 +27,6 @@ static uint64_t result_ns[MAX_FRAMES];
 static struct workload fit(struct workload load, const struct method *method, uint64_t round_ns)
 {
     if (load.period_ns) {
-        load.period_ns += load.size / (on_device() ? DEVICE_WORK_RATE : HOST_WORK_RATE) /
-                          (100 * MICROSECOND) * (100 * MICROSECOND);
         if (method->copies)
             load.period_ns +=
                 load.size * load.consumers / (on_device() ? DEVICE_COPY_RATE : HOST_COPY_RATE);

@@ -86,6 +86,45 @@ const struct method write_wake = {
     .release = write_released,
 };
 
+/* == same-calls: the driver calls and wake-up of gpuring's default mode, and nothing else == */
+
+static void check_context_and_stream(void)
+{
+    void *context;
+    int capturing;
+
+    CU(cuCtxGetCurrent, &context);
+    CU(cuStreamIsCapturing, self.stream, &capturing);
+}
+
+static void check_and_publish(struct link *link, uint64_t frame)
+{
+    check_context_and_stream();
+    write_and_wake(link, frame);
+}
+
+static void *wake_and_spin(struct link *link, uint64_t frame)
+{
+    semaphore_wait(&board->trial.filled[link->consumer]);
+    return acquire_spinning(link, frame);
+}
+
+static void check_and_release(struct link *link, uint64_t frame)
+{
+    check_context_and_stream();
+    write_released(link, frame);
+}
+
+const struct method same_calls = {
+    .name = "same-calls",
+    .open = link_map_slots,
+    .close = link_unmap_slots,
+    .reserve = reserve_by_counter,
+    .publish = check_and_publish,
+    .acquire = wake_and_spin,
+    .release = check_and_release,
+};
+
 /* == host-copy: down to shared pinned memory and up again, ordered as the floor is == */
 
 static void *private_frame;

@@ -40,7 +40,7 @@ struct method {
 extern const struct method gpuring_default, gpuring_early, gpuring_spin;
 extern const struct method host_gpuring, host_gpuring_sleep;
 /* method-value.c */
-extern const struct method value_floor, write_value, write_wake, host_copy, one_process;
+extern const struct method value_floor, write_value, write_wake, same_calls, host_copy, one_process;
 /* method-ipc.c */
 extern const struct method ipc_event, stream_sync;
 /* method-host.c */

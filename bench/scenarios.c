@@ -7,12 +7,13 @@
 
 #define METHODS(...) ((const struct method *const[]){__VA_ARGS__, NULL})
 #define SMALL_FRAME_SIZE 4096
+#define HOST_BYTES_A_NS 1 /* that a CPU should fill or check */
 
 struct settings settings;
 
 static const struct method *const device_methods[] = {
     &gpuring_default, &gpuring_early, &gpuring_spin, &value_floor, &write_value, &write_wake,
-    &ipc_event,       &stream_sync,   &host_copy,    &one_process, NULL,
+    &same_calls,      &ipc_event,     &stream_sync,  &host_copy,   &one_process, NULL,
 };
 
 static const struct method *const host_methods[] = {
@@ -76,8 +77,8 @@ static void run_upload(void)
     struct workload load = headline();
 
     load.upload = true;
-    compare(METHODS(&gpuring_default, &gpuring_early, &gpuring_spin, &value_floor, &stream_sync,
-                    &one_process),
+    compare(METHODS(&gpuring_default, &gpuring_early, &gpuring_spin, &value_floor, &same_calls,
+                    &stream_sync, &one_process),
             load, 200 * MILLISECOND);
 }
 
@@ -123,12 +124,15 @@ static void run_size(void)
 
         load.size = sizes[i];
         load.slots = STAGING_SIZE / MAX_FRAME_SIZE;
-        if (on_device())
+        if (on_device()) {
+            load.period_ns = 3 * MILLISECOND; /* one period that suits every size */
             compare(METHODS(&gpuring_default, &gpuring_early, &value_floor, &host_copy), load,
-                    80 * MILLISECOND);
-        else if (load.size < MAX_FRAME_SIZE) /* CPUs would take a minute to fill and check those */
+                    90 * MILLISECOND);
+        } else if (load.size < MAX_FRAME_SIZE) { /* CPUs would take a minute over those */
+            load.period_ns += load.size / HOST_BYTES_A_NS;
             compare(METHODS(&host_gpuring, &host_floor, &host_iceoryx, &host_socket), load,
                     100 * MILLISECOND);
+        }
     }
 }
 
@@ -149,7 +153,7 @@ static void run_cpu(void)
     load.period_ns = SECOND / 60;
     load.kernel_ns = 5 * MILLISECOND;
     compare(on_device() ? METHODS(&gpuring_default, &gpuring_early) : METHODS(&host_gpuring_sleep),
-            load, 500 * MILLISECOND);
+            load, 400 * MILLISECOND);
 }
 
 #define SHOW_CPU (SHOW(PRODUCER_CPU) | SHOW(CONSUMER_CPU))

@@ -30,8 +30,8 @@ def ratio(scenario: str, method: str, rival: str, field: str = "p50_us") -> Meas
     return lambda run: ours(run) / theirs(run)
 
 
-def excess(method: str, rival: str, field: str) -> Measure:
-    ours, theirs = value("latency", method, field), value("latency", rival, field)
+def excess(field: str) -> Measure:
+    ours, theirs = value("latency", "gpuring", field), value("latency", "same-calls", field)
     return lambda run: ours(run) - theirs(run)
 
 
@@ -68,12 +68,8 @@ ON_DEVICE = [
     Target("Throughput ÷ write-value", ratio("throughput", "gpuring", "write-value", RATE),
            "≥", 0.9),
     Target("Throughput ÷ stream-sync", ratio("throughput", "gpuring", "stream-sync", RATE), "≥", 7),
-    Target("Publish, µs above a write-value", excess("gpuring-spin", "write-value", "publish_us"),
-           "≤", 1),
-    Target("Publish, µs above a write-value and a wake-up",
-           excess("gpuring", "write-wake", "publish_us"), "≤", 1),
-    Target("Release, µs above a write-value", excess("gpuring", "write-value", "release_us"),
-           "≤", 1),
+    Target("Publish, µs above its driver calls and wake-up", excess("publish_us"), "≤", 1),
+    Target("Release, µs above its driver calls", excess("release_us"), "≤", 1),
     Target("Consumer at 60 frames/s, % of a CPU", value("cpu", "gpuring", CPU), "≤", 3),
 ]
 

@@ -10,6 +10,8 @@
  * declared as pointers, which a 64-bit ABI passes as it does CUdeviceptr. */
 struct driver {
     int (*cuDeviceGetAttribute)(int *value, int attribute, int device);
+    int (*cuCtxGetCurrent)(void **context);
+    int (*cuStreamIsCapturing)(gpuring_stream stream, int *status);
     int (*cuMemAlloc_v2)(void **memory, size_t size);
     int (*cuMemFree_v2)(void *memory);
     int (*cuMemsetD8Async)(void *memory, unsigned char value, size_t size, gpuring_stream stream);

@@ -24,6 +24,7 @@ RIVALS = [
     "floor",
     "write-value",
     "write-wake",
+    "same-calls",
     "stream-sync",
     "host-copy",
     "one-process",
