@@ -53,6 +53,9 @@ class Method:
 class Ring(Method):
     """Writes in the slot, with the default options."""
 
+    early = False
+    spin: float | None = None
+
     def __init__(self, context: Any, memory: Any, elements: int) -> None:
         super().__init__(context, memory, elements)
         self.name = f"handoff-{os.getpid()}-{type(self).__name__}"
@@ -67,7 +70,8 @@ class Ring(Method):
         self.producer.wait_consumers(1, PATIENCE)
 
     def join(self) -> None:
-        self.consumer = gpuring.open(self.name, PATIENCE).consumer(stream=self.stream())
+        ring = gpuring.open(self.name, PATIENCE)
+        self.consumer = ring.consumer(stream=self.stream(), early=self.early, spin=self.spin)
 
     def send(self, value: int) -> int:
         with self.producer.reserve(self.desc) as frame:
@@ -85,6 +89,18 @@ class RingOnStream(Ring):
 
     def stream(self) -> Any:
         return torch.cuda.current_stream() if self.memory == "device" else None
+
+
+class RingEarly(RingOnStream):
+    """Also queues the consumer's kernel while the producer's is still to run."""
+
+    early = True
+
+
+class RingSpinning(RingEarly):
+    """Also spends a core on never sleeping, which no rival here does."""
+
+    spin = 1.0
 
 
 class RingPublish(Ring):
@@ -148,6 +164,8 @@ class Pool(Method):
 METHODS = {
     "gpuring": Ring,
     "gpuring-stream": RingOnStream,
+    "gpuring-early": RingEarly,
+    "gpuring-spin": RingSpinning,
     "gpuring-publish": RingPublish,
     "torch-queue": Queue,
     "torch-pool": Pool,

@@ -88,9 +88,10 @@ class Memory:
 class Array:
     """Memory as a DLPack array, whose work is on one stream, as in PyTorch and CuPy."""
 
-    def __init__(self, array, stream, ordinal=0):
+    def __init__(self, array, stream, ordinal=0, part=...):
         self.memory, self._stream, self._ordinal = Memory(array), stream, ordinal
-        self._like = np.ascontiguousarray(array)
+        self._like = array[part]
+        self._offset = self._like.ctypes.data - array.ctypes.data
 
     def __dlpack_device__(self):
         return (2, self._ordinal)
@@ -104,7 +105,7 @@ class Array:
             call("cuEventDestroy_v2", event)
         capsule = self._like.__dlpack__()
         tensor = DLTensor.inside(capsule)
-        tensor.data, tensor.device_type = self.memory.ptr, 2
+        tensor.data, tensor.device_type = self.memory.ptr + self._offset, 2
         return capsule
 
 

@@ -118,10 +118,11 @@ def test_too_many_views_raise_and_lose_nothing(ring, short_grace):
 
 def test_copies_hold_no_slots(ring):
     with ring.consumer() as consumer, publishing(ring, map(pattern, range(30))):
-        copies = [frame.copy("host") for frame in consumer]
+        copies = [frame.copy() for frame in consumer]
+    ring.close()
     for number, copy in enumerate(copies):
-        assert copy.sequence == number and np.asarray(copy).flags.writeable
-        assert_same(np.asarray(copy), pattern(number))
+        assert (copy.sequence, copy.memory, copy.readonly) == (number, ring.memory, False)
+        assert_same(np.from_dlpack(copy, device="cpu"), pattern(number))
 
 
 def test_a_view_of_the_only_slot_raises_instead_of_hanging(memory, short_grace):

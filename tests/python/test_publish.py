@@ -93,7 +93,7 @@ def test_a_frame_is_relayed_with_its_description(producer, consumer, other, copi
     producer.publish(data, Image("yuv420p", 161, 91, pitch_align=256, rate=(25, 1)))
     frame = consumer.acquire(PATIENCE)
     with gpuring.create("next", 1 << 16, memory=other) as ring, ring.consumer() as reader:
-        ring.producer().publish(frame.copy(other if other == "host" else None) if copied else frame)
+        ring.producer().publish(frame.copy() if copied else frame)
         relayed = reader.acquire(PATIENCE)
         assert relayed.desc == Image("yuv420p", 161, 91, rate=(25, 1))
         assert_same(contents(relayed), data)

@@ -114,6 +114,16 @@ def test_a_published_array_is_read_after_earlier_work_and_before_later(ring, str
         assert_same(contents(consumer.acquire(PATIENCE)), pattern(1, SHAPE))
 
 
+@pytest.mark.parametrize("part", [np.s_[3:9, 5:20], np.s_[::-2, 4, ::-1], np.s_[..., 1]], ids=str)
+def test_a_strided_array_needs_no_help_from_its_library(ring, streams, part):
+    array, later = driver.Array(pattern(0), streams["work"], part=part), driver.Memory(pattern(1))
+    with ring.producer() as producer, ring.consumer() as consumer:
+        streams["work"].delay()
+        streams["work"].copy(array.memory.ptr, later.ptr, later.nbytes)
+        producer.publish(array)
+        assert_same(contents(consumer.acquire(PATIENCE)), pattern(1)[part])
+
+
 def test_an_array_on_another_gpu_is_refused(ring, streams):
     with pytest.raises(ValueError, match="GPU 0"):
         ring.producer().publish(driver.Array(pattern(0), streams["work"], ordinal=1))
@@ -127,15 +137,18 @@ def test_copying_a_written_frame_waits_for_the_writing(ring, streams):
         assert_same(contents(frame), pattern(1, SHAPE))
 
 
-def test_publishing_a_copy_waits_for_the_work_on_it(ring, streams):
+@pytest.mark.parametrize("published", [True, False])
+def test_reading_a_copy_waits_for_the_work_on_it(ring, streams, published):
     source = driver.Memory(pattern(1, SHAPE))
     with ring.producer() as producer, ring.consumer() as consumer:
         producer.publish(pattern(0, SHAPE))
         copy = consumer.acquire(PATIENCE).copy()
         streams["work"].delay()
         streams["work"].copy(copy.data_ptr, source.ptr, source.nbytes)
-        producer.publish(copy)
-        assert_same(contents(consumer.acquire(PATIENCE)), pattern(1, SHAPE))
+        if published:
+            producer.publish(copy)
+            copy = consumer.acquire(PATIENCE)
+        assert_same(contents(copy), pattern(1, SHAPE))
 
 
 @pytest.mark.parametrize("told", ["promised", "another"])

@@ -2,10 +2,8 @@
 
 import sys
 import threading
-from types import TracebackType
 from typing import Generic, NamedTuple, Self, TypeVar
 
-from . import _native
 from ._errors import ClosedError, EndOfStream
 from ._frame import Frame
 from ._member import Member
@@ -44,11 +42,11 @@ class Consumer(Member, Generic[FrameT]):
 
     def acquire(self, timeout: float | None = None) -> FrameT:
         """Borrows the next frame. It raises EndOfStream after the last one."""
-        return self._wrap(take(self._member, timeout))
+        return self._frame_class(take(self._member, timeout), self._device, self._early)
 
     async def acquire_async(self, timeout: float | None = None) -> FrameT:
         """As acquire(), for asyncio."""
-        return self._wrap(await take_async(self._member, timeout))
+        return self._frame_class(await take_async(self._member, timeout), self._device, self._early)
 
     def verify(self, sequence: int) -> bool:
         """Whether a frame acquired early is complete by now.
@@ -67,12 +65,7 @@ class Consumer(Member, Generic[FrameT]):
             self._current = None  # a stage's loop has yet to pass its frame on
         super().close()
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         try:
             # A loop in another thread or task may be in the middle of its frame.
             if self._looper == _whoever_runs():
@@ -104,10 +97,7 @@ class Consumer(Member, Generic[FrameT]):
             raise StopAsyncIteration from None
         return frame
 
-    def _wrap(self, loan: _native.Loan) -> FrameT:
-        return self._frame_class(loan, self._early)
-
     def _close_current(self, failure: type[BaseException] | None = None) -> None:
         frame, self._current = self._current, None
         if frame is not None:
-            frame.__exit__(failure, None, None)
+            frame.__exit__(failure)

@@ -1,6 +1,5 @@
 """What a frame holds: an image, a tensor or plain bytes."""
 
-import functools
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
@@ -140,7 +139,6 @@ def _image_fields(*values: Any) -> dict[str, Any]:
     return fields
 
 
-@functools.lru_cache(maxsize=256)
 def unpack(packed: bytes, used: int) -> Desc:
     content, values = _native.unpack(packed)
     if content == "image":

@@ -1,39 +1,41 @@
 """Frames, their planes and their copies."""
 
+import functools
 import importlib
-from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from . import _native
 from ._desc import Desc, choose, dtype_name, unpack
 from ._view import (
-    CUDA,
     HOST,
     LEGACY_STREAM,
+    MEMORIES,
     Layout,
-    View,
+    Memory,
     frame_layout,
     plane_layouts,
     without_padding,
 )
 
-Memory = Literal["device", "host"]
-MEMORIES: tuple[Memory, Memory] = ("device", "host")  # in the order of the C enum
 
-
-def device_of(ring: _native.Ring) -> tuple[int, int]:
-    return HOST if MEMORIES[ring.kind] == "host" else (CUDA, ring.gpu)
+@functools.lru_cache(maxsize=256)
+def _contents(packed: bytes, used: int) -> tuple[Desc, Layout]:
+    desc = unpack(packed, used)
+    return desc, frame_layout(desc)
 
 
 class _Array(_native.Exporter):
-    """What a frame and a plane both offer to array libraries."""
+    """What a frame and a plane both offer to array libraries.
 
-    @property
-    def _frame(self) -> "Frame":
-        raise NotImplementedError
+    Exporting makes few calls, since each one is slow on a core that has just woken.
+    """
 
-    @property
-    def _layout(self) -> Layout:
+    readonly: bool
+    _device: tuple[int, int]
+    _layout: Layout
+
+    def _owner(self, stream: int | None = None) -> _native.Loan | _native.Buffer:
+        """What keeps the memory valid, for a borrower that may name its stream."""
         raise NotImplementedError
 
     def copy(self, memory: Memory | None = None) -> "_Array":
@@ -51,16 +53,15 @@ class _Array(_native.Exporter):
     @property
     def data_ptr(self) -> int:
         """The first element's address, for your own kernels. It does not keep the slot."""
-        return self._view().address
+        return self._owner().address + self._layout.offset
 
-    def _view(self) -> View:
-        frame, (offset, dtype, shape, strides) = self._frame, self._layout
-        owner = frame._owner()
-        address = owner.address + offset
-        return View(owner, address, frame.readonly, frame._device, dtype, shape, strides)
+    def _view(self, stream: int | None = None) -> tuple[object, ...]:
+        """The fields of a View."""
+        owner, (offset, dtype, shape, strides) = self._owner(stream), self._layout
+        return owner, owner.address + offset, self.readonly, self._device, dtype, shape, strides
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self._frame._device
+        return self._device
 
     def __dlpack__(
         self,
@@ -70,16 +71,17 @@ class _Array(_native.Exporter):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        array, device = self, self._frame._device
+        array, device = self, self._device
         if dl_device is not None and tuple(dl_device) != device:
             if tuple(dl_device) != HOST or copy is False:
                 raise BufferError(f"the frame is on DLPack device {device}, not {dl_device}")
             array = self.copy("host")
         elif copy:
             array = self.copy()
-        array._frame._use_on(stream or LEGACY_STREAM)
         versioned = max_version is not None and max_version[0] >= 1
-        return _native.export_dlpack(array._view(), versioned, array is not self)
+        return _native.export_dlpack(
+            array._view(stream or LEGACY_STREAM), versioned, array is not self
+        )
 
     def __array__(self, dtype: object = None, copy: bool | None = None) -> Any:
         # NumPy comes here when the buffer is refused. Otherwise it would hide the reason, and
@@ -95,19 +97,15 @@ class Plane(_Array):
     """One plane of an image: rows x columns, with a third axis if it has several channels."""
 
     def __init__(self, frame: "Frame", index: int, layout: Layout) -> None:
-        self.__frame, self.__index, self.__layout = frame, index, layout
+        self._frame, self._index, self._layout = frame, index, layout
+        self.readonly, self._device = frame.readonly, frame._device
 
-    @property
-    def _frame(self) -> "Frame":
-        return self.__frame
-
-    @property
-    def _layout(self) -> Layout:
-        return self.__layout
+    def _owner(self, stream: int | None = None) -> _native.Loan | _native.Buffer:
+        return self._frame._owner(stream)
 
     def copy(self, memory: Memory | None = None) -> "Plane":
         """This plane of a copy of the frame."""
-        return self._frame.copy(memory).planes[self.__index]
+        return self._frame.copy(memory).planes[self._index]
 
     def __repr__(self) -> str:
         return f"<gpuring.Plane {self.shape} {self.dtype}>"
@@ -133,10 +131,10 @@ class Frame(_Array):
     lost: int
     dropped: int
 
-    def __init__(self, loan: _native.Loan, early: bool = False) -> None:
+    def __init__(self, loan: _native.Loan, device: tuple[int, int], early: bool = False) -> None:
         self._storage: _native.Loan | _native.Buffer | None = loan
-        self._device = device_of(loan.ring)
-        self._early_stream = loan.stream if early and self._device != HOST else None
+        self._device = device
+        self._early_stream = loan.stream if early and device != HOST else None
         (
             packed,
             used,
@@ -152,7 +150,7 @@ class Frame(_Array):
             self.dropped,
         ) = loan.fields()
         self.source_time_ns = None if time == _native.NO_TIME else time
-        self._desc = unpack(packed, used)
+        self._desc, self._layout = _contents(packed, used)
 
     @property
     def desc(self) -> Desc:
@@ -181,72 +179,50 @@ class Frame(_Array):
         to_host = MEMORIES[choose("memory", memory or self.memory, MEMORIES)] == "host"
         if self._device == HOST and not to_host:
             raise ValueError("a frame in host memory has no GPU to be copied to")
+        ring = source.ring
+        buffer = _native.Buffer(desc.nbytes, None if to_host else ring)
         if isinstance(source, _native.Loan):
-            buffer = _native.Buffer(desc.nbytes, *(() if to_host else (source.ring,)))
             if not self.readonly:
                 source.ring.sync(source.stream)
             source.copy_out(buffer.address, desc.nbytes)
-        elif self._device == HOST:
-            buffer = _native.Buffer(desc.nbytes)
-            _native.gather(buffer.address, source.address, desc.nbytes, (1,), (0,))
+        elif ring is not None:
+            ring.sync(_native.ALL_STREAMS)
+            ring.copy(buffer.address, source.address, desc.nbytes)
         else:
-            raise BufferError("a copy in GPU memory is copied again by your array library")
+            _native.gather(buffer.address, source.address, desc.nbytes, (1,), (0,))
 
         copy = Frame.__new__(Frame)
         vars(copy).update(vars(self), _storage=buffer, _desc=desc, readonly=False)
-        copy._device = HOST if to_host else self._device
+        copy._device, copy._layout = HOST if to_host else self._device, frame_layout(desc)
         return copy
 
     def close(self) -> None:
         """Lets the slot go once its views have gone. The attributes stay readable."""
         self._storage = None
 
-    def _abandon(self) -> None:
-        """Ends the use of a frame whose work failed."""
-        self.close()
-
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if kind is None:
-            self.close()
-        else:
-            self._abandon()
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        self.close()
 
-    @property
-    def _frame(self) -> "Frame":
-        return self
-
-    @property
-    def _layout(self) -> Layout:
-        return frame_layout(self._desc)
-
-    def _owner(self) -> _native.Loan | _native.Buffer:
-        storage = self._storage
-        if storage is None:
+    def _owner(self, stream: int | None = None) -> _native.Loan | _native.Buffer:
+        owner = self._storage
+        if owner is None:
             raise ValueError(
                 "the frame is closed: to keep its contents, copy() it while it is open"
             )
-        return storage
-
-    def _use_on(self, stream: int) -> None:
-        """Notes the stream that a DLPack borrower names.
-
-        Its handle is not kept, because the stream may be destroyed before the view is.
-        """
-        loan = self._owner()
-        if self._device == HOST or not isinstance(loan, _native.Loan):
-            return
-        if self._early_stream is not None and stream != -1:  # which asks for no ordering
-            loan.ring.order(self._early_stream, stream)
-        if stream != loan.stream:
-            loan.stream = _native.ALL_STREAMS
+        if (
+            stream
+            and self._device != HOST
+            and type(owner) is _native.Loan
+            and stream != owner.stream
+        ):
+            if self._early_stream is not None and stream != -1:  # which asks for no ordering
+                owner.ring.order(self._early_stream, stream)
+            # The handle is not kept, because the stream may be destroyed before the view is.
+            owner.stream = _native.ALL_STREAMS
+        return owner
 
     def __reduce__(self) -> Any:
         raise TypeError("a frame cannot be pickled: open the ring in the other process")
@@ -274,17 +250,17 @@ class WritableFrame(Frame):
         loan = self._loan()
         check_fit(desc, loan.ring)
         loan.describe(desc._packed, desc.nbytes)
-        self._desc = desc
+        self._desc, self._layout = _contents(desc._packed, desc.nbytes)
 
     def close(self) -> None:
         """Publishes the frame, or passes it on, after the GPU work queued so far."""
-        if self.closed:
-            return
-        loan = self._loan()
-        time = _native.NO_TIME if self.source_time_ns is None else self.source_time_ns
-        loan.annotate(self.metadata, self.source_number, time)
-        loan.finish(True)
-        self._storage = None
+        loan, time = self._storage, self.source_time_ns
+        if type(loan) is _native.Loan:
+            loan.annotate(
+                self.metadata, self.source_number, _native.NO_TIME if time is None else time
+            )
+            loan.finish(True)
+            self._storage = None
 
     def cancel(self) -> None:
         """Gives a producer's slot back unpublished, or drops a stage's frame from the stream."""
@@ -292,19 +268,12 @@ class WritableFrame(Frame):
             self._loan().finish(False)
             self._storage = None
 
-    def _abandon(self) -> None:
-        self.cancel()
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         try:
-            super().__exit__(kind, error, traceback)
+            if kind is None:
+                self.close()
         finally:
-            self.cancel()  # if publishing was refused
+            self.cancel()  # after an exception, or if publishing was refused
 
     def _loan(self) -> _native.Loan:
         loan = self._owner()

@@ -1,12 +1,10 @@
 """What producers and consumers have in common."""
 
 import operator
-from types import TracebackType
 from typing import Any, Self
 
 from . import _native
-from ._frame import device_of
-from ._view import HOST, LEGACY_STREAM, PER_THREAD_STREAM
+from ._view import HOST, LEGACY_STREAM, PER_THREAD_STREAM, device_of
 
 
 def _stream_handle(stream: Any, ring: _native.Ring) -> int:
@@ -43,6 +41,7 @@ class Member:
     ) -> None:
         if max_holds is not None and max_holds < 1:
             raise ValueError(f"max_holds is {max_holds}, but must be at least 1")
+        self._device = device_of(ring)
         handle = _stream_handle(stream, ring)
         self._member = _native.Member(ring, handle, stream, max_holds or 0, _spin_ns(spin), *role)
 
@@ -66,10 +65,5 @@ class Member:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self.close()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from . import _native
 from ._desc import Bytes, Desc, Image, Tensor, dtype_name
-from ._frame import Frame, Plane, WritableFrame, check_fit, device_of
+from ._frame import Frame, Plane, WritableFrame, check_fit
 from ._member import Member
 from ._view import (
     HOST,
@@ -13,6 +13,7 @@ from ._view import (
     UINT8,
     View,
     dense_view_of,
+    device_of,
     frame_layout,
     without_padding,
 )
@@ -66,13 +67,13 @@ class _Source:
         self._layout: tuple[bytes, ...] = ()
         target = device_of(member.ring)
 
-        if isinstance(array, Frame | Plane) and not array._frame.readonly and target != HOST:
+        if isinstance(array, Frame | Plane) and not array.readonly and target != HOST:
             member.ring.order(_native.ALL_STREAMS, self._stream)  # any of them may be writing it
         if isinstance(array, Frame) and desc is None:
             self.desc = without_padding(array.desc)
             self._view = self._view_of_frame(array, target)
         else:
-            self._view = view = dense_view_of(array, target, self._stream, member.ring.slot_size)
+            self._view = view = dense_view_of(array, member.ring, self._stream)
             if desc is None and view.dtype == UINT8 and len(view.shape) == 1:
                 desc = None if hasattr(array, "__dlpack__") else Bytes(view.nbytes)
             self.desc = _describe(view.shape, view.dtype, desc)
@@ -81,11 +82,8 @@ class _Source:
     def _view_of_frame(self, frame: Frame, target: tuple[int, int]) -> View:
         if frame._device not in (HOST, target):
             frame = frame.copy("host")
-        frame._use_on(self._stream)
-        self._layout = (frame.desc._packed,)
-        return frame._view()._replace(
-            address=frame._owner().address, dtype=UINT8, shape=(frame.desc.nbytes,), strides=(1,)
-        )
+        owner, self._layout = frame._owner(self._stream), (frame.desc._packed,)
+        return View(owner, owner.address, True, frame._device, UINT8, (frame.desc.nbytes,), (1,))
 
     def publish(
         self, frame: WritableFrame, metadata: bytes, number: int, time_ns: int | None
@@ -170,9 +168,8 @@ class Producer(Member):
         if desc is not None:
             check_fit(desc, self._member.ring)
 
-    @staticmethod
-    def _wrap(loan: _native.Loan, desc: Desc | None) -> WritableFrame:
-        frame = WritableFrame(loan)
+    def _wrap(self, loan: _native.Loan, desc: Desc | None) -> WritableFrame:
+        frame = WritableFrame(loan, self._device)
         if desc is not None:
             frame.desc = desc
         return frame

@@ -6,8 +6,9 @@ from typing import Literal, Self
 from . import _native
 from ._consumer import Consumer
 from ._desc import choose
-from ._frame import MEMORIES, Frame, Memory, WritableFrame
+from ._frame import Frame, WritableFrame
 from ._producer import Producer
+from ._view import MEMORIES, Memory
 from ._wait import retry
 
 _ROLES = ("lossless", "lossy", "latest", "worker")  # in the order of the C enum

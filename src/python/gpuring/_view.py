@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import sys
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from . import _native
 from ._desc import DTYPES, Desc, Image, Tensor
@@ -15,6 +15,13 @@ HOST = (CPU, 0)
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 
 UINT8 = DTYPES["uint8"]
+
+Memory = Literal["device", "host"]
+MEMORIES: tuple[Memory, Memory] = ("device", "host")  # in the order of the C enum
+
+
+def device_of(ring: _native.Ring) -> tuple[int, int]:
+    return HOST if MEMORIES[ring.kind] == "host" else (CUDA, ring.gpu)
 
 
 class Layout(NamedTuple):
@@ -144,21 +151,34 @@ def view_of(array: Any, target: tuple[int, int], stream: int) -> View:
     return _from_dlpack(array, target, stream=stream)
 
 
-def dense_view_of(array: Any, target: tuple[int, int], stream: int, limit: int) -> View:
-    """As view_of(), but packs a strided array of up to limit bytes first."""
+def _download(view: View, ring: _native.Ring, stream: int) -> View:
+    """The same array in host memory, gaps and all."""
+    reaches = [(size - 1) * stride for size, stride in zip(view.shape, view.strides, strict=True)]
+    before = -sum(reach for reach in reaches if reach < 0)
+    span = sum(map(abs, reaches)) + view.itemsize
+    buffer = _native.Buffer(span, None)
+    ring.sync(stream)
+    ring.copy(buffer.address, view.address - before, span)
+    return view._replace(owner=buffer, address=buffer.address + before, device=HOST)
+
+
+def dense_view_of(array: Any, ring: _native.Ring, stream: int) -> View:
+    """As view_of(), but packs a strided array first."""
+    target = device_of(ring)
     view = view_of(array, target, stream)
+    if view.nbytes > ring.slot_size:  # before packing, since a broadcast array can be any size
+        raise ValueError(
+            f"the array has {view.nbytes} bytes, but the ring's slot_size is {ring.slot_size}"
+        )
+    if view.device != HOST and not view.is_dense:
+        # Packing on the GPU takes a kernel. PyTorch and CuPy have one.
+        pack = getattr(array, "contiguous", None) or getattr(array, "copy", None)
+        view = view if pack is None else view_of(pack(), target, stream)
     if view.is_dense:
         return view
-    if view.nbytes > limit:  # a broadcast array can be any size
-        raise ValueError(f"the array has {view.nbytes} bytes, but the ring's slot_size is {limit}")
-    if view.device == HOST:
-        packed = _native.Buffer(view.nbytes)
-        _native.gather(packed.address, view.address, view.itemsize, view.shape, view.strides)
-        strides = dense_strides(view.shape, view.itemsize)
-        return view._replace(owner=packed, address=packed.address, strides=strides)
 
-    # Packing on the GPU takes a kernel, which the array's own library has.
-    pack = getattr(array, "contiguous", None) or getattr(array, "copy", None)
-    if pack is not None and (view := view_of(pack(), target, stream)).is_dense:
-        return view
-    raise ValueError(f"cannot pack a strided {type(array).__name__} on the GPU: make it contiguous")
+    view = view if view.device == HOST else _download(view, ring, stream)
+    packed = _native.Buffer(view.nbytes, None)
+    _native.gather(packed.address, view.address, view.itemsize, view.shape, view.strides)
+    strides = dense_strides(view.shape, view.itemsize)
+    return view._replace(owner=packed, address=packed.address, strides=strides)

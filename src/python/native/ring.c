@@ -68,7 +68,20 @@ static PyObject *ring_order(struct ring *self, PyObject *args)
     return none_or_error(result);
 }
 
+static PyObject *ring_copy(struct ring *self, PyObject *args)
+{
+    void *target, *source;
+    uint64_t size;
+    int result;
+
+    if (!PyArg_ParseTuple(args, "O&O&O&", to_pointer, &target, to_pointer, &source, to_u64, &size))
+        return NULL;
+    UNLOCKED(result, gpuring_buffer_copy(self->handle, target, source, size, GPURING_NO_STREAM));
+    return none_or_error(result);
+}
+
 static PyMethodDef ring_methods[] = {
+    {"copy", (PyCFunction)ring_copy, METH_VARARGS, NULL},
     {"sync", (PyCFunction)ring_sync, METH_VARARGS, NULL},
     {"order", (PyCFunction)ring_order, METH_VARARGS, NULL},
     {0},
@@ -118,15 +131,16 @@ static void buffer_dealloc(struct buffer *self)
 static PyObject *buffer_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
 {
     enum { DLPACK_ALIGNMENT = 256 };
-    struct ring *ring = NULL;
+    PyObject *owner;
     uint64_t size;
     void *data;
     int result;
 
-    if (!PyArg_ParseTuple(args, "O&|O!", to_u64, &size, ring_type, &ring))
+    if (!PyArg_ParseTuple(args, "O&O", to_u64, &size, &owner))
         return NULL;
     size += !size;
 
+    struct ring *ring = Py_IS_TYPE(owner, ring_type) ? (struct ring *)owner : NULL;
     struct buffer *self = (struct buffer *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
@@ -145,6 +159,7 @@ static PyObject *buffer_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
 
 static PyMemberDef buffer_members[] = {
     {"address", T_ULONG, offsetof(struct buffer, data), READONLY, NULL},
+    {"ring", T_OBJECT, offsetof(struct buffer, ring), READONLY, NULL},
     {0},
 };
 
