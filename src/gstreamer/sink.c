@@ -40,6 +40,29 @@ static void swap_producer(GstGpuringSink *self, struct gpuring_producer *produce
     gpuring_producer_free(old);
 }
 
+static enum gpuring_memory_kind choose_memory(GstGpuringSink *self)
+{
+    struct gpuring_options peek = {
+        .struct_size = sizeof peek, .flags = GPURING_NO_CUDA, .interrupt = &self->interrupted};
+    struct gpuring_memory memory = {.struct_size = sizeof memory};
+    struct gpuring *existing;
+
+    if (self->memory != MEMORY_AUTO)
+        return self->memory;
+    if (self->gpu)
+        return GPURING_MEMORY_DEVICE;
+    if (gpuring_open(self->name, &peek, 0, &existing) == 0) {
+        gpuring_get_memory(existing, &memory);
+        gpuring_close(existing);
+        return memory.kind;
+    }
+    if (gpuring_probe(NULL, NULL) == 0)
+        return GPURING_MEMORY_DEVICE;
+    GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND, ("Using host memory: %s", gpuring_error()),
+                        (NULL));
+    return GPURING_MEMORY_HOST;
+}
+
 static int create_ring(GstGpuringSink *self, uint64_t frame_size, struct gpuring **ring)
 {
     struct gpuring_options options = {
@@ -50,16 +73,11 @@ static int create_ring(GstGpuringSink *self, uint64_t frame_size, struct gpuring
         .slot_size = MAX(self->slot_size, frame_size),
         .slots = self->slots,
         .stages = self->stages,
-        .memory = self->memory == MEMORY_AUTO ? GPURING_MEMORY_DEVICE : self->memory,
+        .memory = choose_memory(self),
         .gpu = self->gpu,
         .unix_group = self->unix_group,
     };
 
-    if (self->memory == MEMORY_AUTO && !self->gpu && gpuring_probe(NULL, NULL) < 0) {
-        GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND, ("Using host memory: %s", gpuring_error()),
-                            (NULL));
-        options.memory = GPURING_MEMORY_HOST;
-    }
     return gpuring_create(self->name, &options, ring);
 }
 
@@ -237,7 +255,7 @@ static void gst_gpuring_sink_init(GstGpuringSink *self)
 static void install_properties(GObjectClass *class)
 {
     static const GEnumValue memories[] = {
-        {MEMORY_AUTO, "The GPU if one is usable, else the host, with a warning", "auto"},
+        {MEMORY_AUTO, "An existing ring's, else the GPU, else the host with a warning", "auto"},
         {GPURING_MEMORY_DEVICE, "GPU memory", "device"},
         {GPURING_MEMORY_HOST, "Host memory", "host"},
         {0},

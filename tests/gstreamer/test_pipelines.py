@@ -271,3 +271,11 @@ def test_auto_warns_when_it_falls_back_and_device_never_does(start, monkeypatch)
     succeed(auto)
     assert "Using host memory" in auto.log.read_text()
     assert start("gst videotestsrc ! gpuringsink ring=test memory=device").wait(60) == 1
+
+
+def test_auto_joins_an_existing_ring_of_either_kind(start, memory):
+    holder = start(f"gpuring hold test --memory {memory} --format gray --size 64x48")
+    wait_for(holder, "holding")
+    writer = start(f"gst {pattern('GRAY8', 64, 48)} ! gpuringsink ring=test")
+    succeed(writer)
+    assert "WARNING" not in writer.log.read_text()
