@@ -33,14 +33,14 @@ example() {
 }
 
 example "1. Plain C, host memory" "./producer host" ./consumer
-example "2. Resizing with a kernel" ./image-writer ./image-resizer
-example "3. Point cloud" ./cloud-reader "./cloud-stage shift" "./cloud-stage rotate" ./cloud-loader
-example "4. OpenGL" ./image-writer "./gl-renderer render.ppm"
 if [[ -e /dev/nvidiactl ]]; then
     example "1. Plain C, GPU memory" ./producer ./consumer
 else
     ((++skipped))
 fi
+example "2. Resizing with a kernel" ./image-writer ./image-resizer
+example "3. Point cloud" ./cloud-reader "./cloud-stage shift" "./cloud-stage rotate" ./cloud-loader
+example "4. OpenGL" ./image-writer "./gl-renderer render.ppm"
 
 echo "$passed passed, $failed failed, $skipped skipped"
 ((failed == 0))
