@@ -11,9 +11,11 @@ int gr_loan_find(struct gr_member *member, bool only_look, struct gr_loan **resu
         struct gr_loan *loan = &member->loans[index];
         /* Partner: gr_loan_end(), perhaps on another thread. */
         enum gr_loan_state state = atomic_load_explicit(&loan->state, memory_order_acquire);
-        if (state == GR_LOAN_FREE ||
-            (state == GR_LOAN_DRAINING &&
-             gr_ticket_paid(member->control, loan->take.slot, member->id, loan->ticket))) {
+        /* Freed now, since an attempt that fails may still overwrite the slot number. */
+        if (state == GR_LOAN_DRAINING &&
+            gr_ticket_paid(member->control, loan->take.slot, member->id, loan->ticket))
+            atomic_store(&loan->state, state = GR_LOAN_FREE);
+        if (state == GR_LOAN_FREE) {
             *result = loan;
             return GR_READY;
         }

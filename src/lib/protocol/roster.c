@@ -91,15 +91,29 @@ static void furnish(const struct gr_control *control, uint32_t member, uint32_t 
     enrol(&header->gating, member, !samples && application->role != GPURING_PRODUCER);
 }
 
+/* The slots that a member may keep from the producers. One that is leaving takes no more. */
+static uint32_t claim_on_slots(const struct gr_control *control, uint32_t member)
+{
+    uint32_t held = 0;
+
+    if (counts(control, member))
+        return atomic_load(&control->header->places[member].max_holds);
+    if (gr_tenancy(control, member) != GR_LEAVING)
+        return 0;
+    for (uint32_t slot = 0; slot < control->shape.slots; slot++) {
+        uint64_t holders = atomic_load(&control->slots[slot].holders);
+        held += ((holders | gr_slot_debtors(control, slot)) & gr_bit(member)) != 0;
+    }
+    return held;
+}
+
 /* Each applicant counts itself before it counts the others, so two cannot both squeeze in. */
 static int check_room(const struct gr_control *control)
 {
     unsigned long long sampled = 0, reserved = 0;
 
     for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
-        if (!counts(control, member))
-            continue;
-        uint32_t holds = atomic_load(&control->header->places[member].max_holds);
+        uint32_t holds = claim_on_slots(control, member);
         if (gr_role(control, member) == GPURING_PRODUCER)
             reserved += holds;
         else if (gr_role_samples(gr_role(control, member)))
