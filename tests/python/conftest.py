@@ -1,5 +1,4 @@
 import os
-import tempfile
 
 import pytest
 
@@ -33,10 +32,8 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def private_directory(monkeypatch):
-    with tempfile.TemporaryDirectory(prefix="gpuring-") as directory:
-        monkeypatch.setenv("GPURING_DIR", directory)
-        yield
+def private_directory(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("GPURING_DIR", str(tmp_path_factory.mktemp("rings")))
 
 
 @pytest.fixture(params=["host", pytest.param("device", marks=pytest.mark.device)])
