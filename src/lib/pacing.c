@@ -63,11 +63,11 @@ int64_t gr_pacing_pause(struct gr_pacing *pacing, bool on_gpu, int64_t now)
     return pacing->spin_ns == 0 ? pause_for_gpu(pacing, waited) : step_after(waited);
 }
 
-void gr_pacing_end(struct gr_pacing *pacing, bool succeeded)
+void gr_pacing_end(struct gr_pacing *pacing, bool succeeded, int64_t now)
 {
     if (succeeded && pacing->began_on_gpu) {
         /* The work ended somewhere between the last two looks. */
-        int64_t ended = pacing->last_pending + (gr_now() - pacing->last_pending) / 2;
+        int64_t ended = pacing->last_pending + (now - pacing->last_pending) / 2;
         pacing->recent[pacing->oldest] = ended - pacing->began_on_gpu;
         pacing->oldest = (pacing->oldest + 1) % GR_PACING_HISTORY;
         pacing->known += pacing->known < GR_PACING_HISTORY;

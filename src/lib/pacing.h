@@ -21,7 +21,7 @@ struct gr_pacing {
 /* How long to sleep before the next attempt: 0 to spin, or GR_NEVER to sleep until rung. */
 int64_t gr_pacing_pause(struct gr_pacing *pacing, bool on_gpu, int64_t now);
 
-/* Ends a wait, in which the last call to gr_pacing_pause() may have been long ago. */
-void gr_pacing_end(struct gr_pacing *pacing, bool succeeded);
+/* Ends a wait, whose last attempt was made at now. */
+void gr_pacing_end(struct gr_pacing *pacing, bool succeeded, int64_t now);
 
 #endif

@@ -44,8 +44,10 @@ static int keep_trying(struct gr_member *member, struct gr_waiter *waiter, int64
 
     for (;; now = gr_now()) {
         int64_t until = gr_earlier(deadline, watch_own_tickets(member, waiter, now));
-        if (now >= deadline)
-            return -ETIMEDOUT;
+        if (now >= deadline) {
+            outcome = -ETIMEDOUT;
+            break;
+        }
         int64_t pause = gr_pacing_pause(&waiter->pacing, outcome == GR_WAIT_GPU, now);
         if (pause == 0) {
             relax_cpu();
@@ -57,12 +59,15 @@ static int keep_trying(struct gr_member *member, struct gr_waiter *waiter, int64
             if (outcome == before)
                 gr_bell_sleep(&waiter->bell, gr_earlier(until, gr_deadline(now, pause)));
             gr_bell_ignore(&waiter->bell);
+            now = gr_now();
         }
         if (outcome > GR_READY)
             outcome = attempt(member, request);
         if (outcome <= GR_READY)
-            return outcome;
+            break;
     }
+    gr_pacing_end(&waiter->pacing, outcome == GR_READY, now);
+    return outcome;
 }
 
 int gr_wait(struct gr_member *member, struct gr_waiter *waiter, int64_t timeout_ns,
@@ -70,10 +75,8 @@ int gr_wait(struct gr_member *member, struct gr_waiter *waiter, int64_t timeout_
 {
     int result = attempt(member, request);
 
-    if (result > GR_READY) {
+    if (result > GR_READY)
         result = keep_trying(member, waiter, timeout_ns, attempt, request, result);
-        gr_pacing_end(&waiter->pacing, result == 0);
-    }
     if (result == 0)
         waiter->next_health_check = 0;
     return result;
