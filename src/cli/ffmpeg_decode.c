@@ -118,6 +118,8 @@ static enum status start(struct decoder *decoder, const char *url, const AVInput
     int result = ffmpeg.avformat_open_input(&decoder->container, url, format, &options);
 
     ffmpeg.av_dict_free(&options);
+    if (result < 0 && !decoder->input)
+        return report(decoder, "open", result, "");
     decoder->waiting_since = now_ns();
     if (result >= 0)
         result = ffmpeg.avformat_find_stream_info(decoder->container, NULL);

@@ -76,19 +76,34 @@ struct screen_size screen_size(void)
                                 window.ws_col ? window.ws_col : 80};
 }
 
+/* Prints the start of a line and all of its changes of style, and gives the next line. */
+static const char *print_clipped(const char *text, int columns)
+{
+    bool in_style = false;
+
+    for (int column = 0; *text && *text != '\n'; text++) {
+        in_style |= *text == '\033';
+        column += !in_style && (*text & 0xc0) != 0x80; /* not the tail of a UTF-8 character */
+        if (in_style || column <= columns)
+            putchar(*text);
+        in_style &= *text != 'm';
+    }
+    return text + (*text == '\n');
+}
+
 enum status screen_show(const char *text)
 {
-    int rows = screen_size().rows;
+    struct screen_size size = screen_size();
 
     fputs(HOME, stdout);
-    for (int row = 1; row < rows && *text; row++) {
-        int length = (int)strcspn(text, "\n");
-
-        printf(ERASE_LINE_END "%.*s\n", length, text);
-        text += length + (text[length] == '\n');
+    for (int row = 1; row < size.rows && *text; row++) {
+        fputs(ERASE_LINE_END, stdout);
+        text = print_clipped(text, size.columns);
+        putchar('\n');
     }
-    printf("\033[0m" ERASE_SCREEN_END "\033[%d;1H%s", rows,
-           *text ? "q quits. There is more: enlarge the window, or name one ring." : "q quits.");
+    printf("\033[0m" ERASE_SCREEN_END "\033[%d;1Hq quits.", size.rows);
+    if (*text)
+        print_clipped(" There is more: enlarge the window, or name one ring.", size.columns - 8);
     return flush_stdout();
 }
 

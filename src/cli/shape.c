@@ -70,41 +70,77 @@ const char *ring_directory(void)
     return directory && *directory ? directory : "/dev/shm";
 }
 
-static uint32_t choose_memory(const struct shape *shape, const char *name, struct gpuring *existing)
-{
-    struct gpuring_gpu_info gpu = {.struct_size = sizeof gpu};
-
-    if (shape->memory == MEMORY_HOST)
-        return GPURING_MEMORY_HOST;
-    if (shape->memory == MEMORY_DEVICE || shape->gpu)
-        return GPURING_MEMORY_DEVICE;
-    if (existing) {
-        uint32_t kind = memory_of(existing).kind;
-        say("using %s memory, as the existing ring '%s' does", memory_name(kind), name);
-        return kind;
-    }
-
-    int result = gpuring_probe(NULL, &gpu);
-    bool only_lacks_stream_ops = gpu.can_export && !gpu.stream_ops;
-    if (result == 0 || (only_lacks_stream_ops && shape->sync_streams)) {
-        say("using device memory: GPU %d (%s) can share it", gpu.ordinal, gpu.name);
-        return GPURING_MEMORY_DEVICE;
-    }
-    say("using host memory: %s%s", gpuring_error(),
-        only_lacks_stream_ops ? " (the tool's option is --sync-streams)" : "");
-    return GPURING_MEMORY_HOST;
-}
-
 /* What the user left unsaid, such as the Unix group, is then as the ring already has it. */
-static bool suits(const struct shape *shape, const struct gpuring_options *options,
-                  struct gpuring *existing)
+static bool suits(const struct gpuring_options *options, struct gpuring *existing)
 {
     struct gpuring_memory memory = memory_of(existing);
 
-    return !shape->gpu && !shape->unix_group && memory.kind == options->memory &&
+    return !options->gpu && !options->unix_group && memory.kind == options->memory &&
            memory.slot_size >= options->slot_size &&
-           (!shape->slots || memory.slots == shape->slots) &&
+           (!options->slots || memory.slots == options->slots) &&
            status_of(existing).stages == options->stages;
+}
+
+static int create(const struct shape *shape, const char *name, struct gpuring_options options,
+                  struct gpuring *existing, struct gpuring **ring)
+{
+    bool may_join = existing && memory_of(existing).slot_size >= options.slot_size;
+
+    if (options.memory == GPURING_MEMORY_DEVICE && !may_join && !shape->slot_size &&
+        options.slot_size < SMALLEST_UPLOAD)
+        options.slot_size = SMALLEST_UPLOAD;
+    if (shape->replace)
+        options.flags |= GPURING_REPLACE;
+    return gpuring_create(name, &options, ring);
+}
+
+/* The GPU is probed only after a failure, because a probe costs a CUDA context of its own. It tells
+ * a machine that cannot hold rings from a ring that is too large, which must not move quietly. */
+static enum status create_in_best_memory(const struct shape *shape, const char *name,
+                                         struct gpuring_options options, struct gpuring **ring)
+{
+    struct gpuring_gpu_info gpu = {.struct_size = sizeof gpu};
+    char cause[1024];
+    int result = create(shape, name, options, NULL, ring);
+
+    if (result == 0)
+        say("using device memory: %s can share it", status_of(*ring).gpu_name);
+    if (result == 0 || result == -ECANCELED || result == -ETIMEDOUT)
+        return check(result);
+
+    snprintf(cause, sizeof cause, "%s", gpuring_error());
+    result = gpuring_probe(NULL, &gpu);
+    bool only_lacks_stream_ops = gpu.memory_total && !gpu.stream_ops;
+    if (result == 0 || (only_lacks_stream_ops && shape->sync_streams))
+        return fail("%s", cause);
+
+    say("using host memory: %s%s", gpuring_error(),
+        only_lacks_stream_ops ? " (the tool's option is --sync-streams)" : "");
+    options.memory = GPURING_MEMORY_HOST;
+    return check(create(shape, name, options, NULL, ring));
+}
+
+static enum status join_or_replace(const struct shape *shape, const char *name,
+                                   struct gpuring_options options, struct gpuring *existing,
+                                   struct gpuring **ring)
+{
+    if (shape->memory == MEMORY_AUTO && !shape->gpu) {
+        options.memory = memory_of(existing).kind;
+        say("using %s memory, as the existing ring '%s' does", memory_name(options.memory), name);
+    }
+    /* Frames must not slip past a ring's stages just because this command did not mention them. */
+    if (!shape->stages)
+        options.stages = status_of(existing).stages;
+    if (suits(&options, existing))
+        return check(gpuring_open(name, &options, 0, ring));
+
+    int result = create(shape, name, options, existing, ring);
+    enum status status = check(result);
+    if (result == -EEXIST)
+        say("add --replace to supersede that ring; readers with --follow move to the new one");
+    if (result == 0 && status_of(existing).replaced)
+        sleep_for(TIME_TO_MOVE_OVER);
+    return status;
 }
 
 enum status shape_attach(const struct shape *shape, const char *name, uint64_t frame_size,
@@ -117,6 +153,7 @@ enum status shape_attach(const struct shape *shape, const char *name, uint64_t f
         .slot_size = shape->slot_size ? shape->slot_size : frame_size,
         .slots = (uint32_t)shape->slots,
         .stages = (uint32_t)shape->stages,
+        .memory = shape->memory == MEMORY_HOST ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE,
         .gpu = shape->gpu,
         .unix_group = shape->unix_group,
     };
@@ -132,28 +169,12 @@ enum status shape_attach(const struct shape *shape, const char *name, uint64_t f
     int result = open_without_cuda(name, 0, &existing);
     if (result == -EINVAL || result == -ECANCELED)
         return check(result);
-    options.memory = choose_memory(shape, name, existing);
-    /* Frames must not slip past a ring's stages just because this command did not mention them. */
-    if (existing && !shape->stages)
-        options.stages = status_of(existing).stages;
-
-    if (existing && suits(shape, &options, existing)) {
-        result = gpuring_open(name, &options, 0, ring);
-    } else {
-        bool may_join = existing && memory_of(existing).slot_size >= options.slot_size;
-
-        if (options.memory == GPURING_MEMORY_DEVICE && !may_join && !shape->slot_size &&
-            options.slot_size < SMALLEST_UPLOAD)
-            options.slot_size = SMALLEST_UPLOAD;
-        options.flags |= shape->replace ? GPURING_REPLACE : 0;
-        result = gpuring_create(name, &options, ring);
+    if (existing) {
+        enum status status = join_or_replace(shape, name, options, existing, ring);
+        gpuring_close(existing);
+        return status;
     }
-    enum status status = check(result);
-    if (result == -EEXIST)
-        say("add --replace to supersede that ring; readers with --follow move to the new one");
-    bool replaced = !status && existing && status_of(existing).replaced;
-    gpuring_close(existing);
-    if (replaced)
-        sleep_for(TIME_TO_MOVE_OVER);
-    return status;
+    if (shape->memory == MEMORY_AUTO && !shape->gpu)
+        return create_in_best_memory(shape, name, options, ring);
+    return check(create(shape, name, options, NULL, ring));
 }

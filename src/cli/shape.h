@@ -6,9 +6,10 @@
 
 #include <gpuring.h>
 
-/* The driver runs a small upload on the compute engine, which costs every other process on the GPU
- * a context switch. So a small frame gets a slot of this size, and its upload is padded to it. */
-#define SMALLEST_UPLOAD (128 << 10)
+/* An upload of a few KiB waits for a turn on the compute engine, and so costs other processes a
+ * context switch; one of 32 KiB does not. So a small frame gets a slot of this size, and its upload
+ * is padded to it. */
+#define SMALLEST_UPLOAD (64 << 10)
 
 /* Zero is "not given". */
 struct shape {

@@ -64,7 +64,7 @@ static const char *state_of(const struct view *view)
     return view->rate > 0 ? "streaming" : "idle";
 }
 
-static void print_culprit(FILE *out, const struct view *view, const struct member_view *member)
+static void print_culprit(FILE *out, const struct member_view *member)
 {
     const struct gpuring_member_info *info = &member->info;
     bool reader = info->role <= GPURING_LATEST;
@@ -72,10 +72,7 @@ static void print_culprit(FILE *out, const struct view *view, const struct membe
     print_escaped(out, kind_of(info).chars);
     fprintf(out, "%s %u (", reader ? " reader" : ", member", info->id);
     print_escaped(out, info->process);
-    fprintf(out, ", pid %d%s): ", info->pid, member->stopped ? ", stopped" : "");
-    if (info->role != GPURING_PRODUCER)
-        fprintf(out, "%" PRIu64 " behind, ", member_lag(view, info));
-    fprintf(out, "holds %u\n", info->holds);
+    fprintf(out, ", pid %d%s)\n", info->pid, member->stopped ? ", stopped" : "");
 }
 
 static void print_state(FILE *out, const struct view *view, bool color)
@@ -96,7 +93,7 @@ static void print_state(FILE *out, const struct view *view, bool color)
         if (!view->members[i].info.blocking)
             continue;
         fprintf(out, LABEL "held up by ", named ? "" : "state");
-        print_culprit(out, view, &view->members[i]);
+        print_culprit(out, &view->members[i]);
         named = true;
     }
     if (!named)

@@ -171,6 +171,23 @@ static int refuse_stray_bytes(struct y4m_reader *reader)
                   reader->frames);
 }
 
+static bool is_blank(char byte)
+{
+    return byte && strchr(" \t\r\n", byte);
+}
+
+/* Editors and echo add blanks at the very end. Anywhere else, they mean that frames are askew. */
+static int read_closing_blanks(struct y4m_reader *reader)
+{
+    char byte = ' ';
+
+    for (int count = 0; count < Y4M_MAX_LINE && is_blank(byte); count++) {
+        if (reader->read(reader->context, &byte, 1) != 1)
+            return 0;
+    }
+    return refuse_stray_bytes(reader);
+}
+
 /* Reads a header or a FRAME line, without its newline. Gives 1, 0 at the end, or -1. */
 static int read_line(struct y4m_reader *reader, char line[Y4M_MAX_LINE])
 {
@@ -185,13 +202,15 @@ static int read_line(struct y4m_reader *reader, char line[Y4M_MAX_LINE])
             return refuse(reader, "frame %" PRIu64 " is cut off in its FRAME line",
                           reader->frames + 1);
         }
+        if (reader->frames && is_blank(line[0]))
+            return read_closing_blanks(reader);
         if (!may_be(line, length, Y4M_MAGIC) &&
             !(reader->frame_size && may_be(line, length, "FRAME")))
             return refuse_stray_bytes(reader);
         if (*last == '\0')
             return refuse(reader, "a Y4M header line holds a zero byte");
-        if (*last == '\n' && last[-1] == '\r')
-            return refuse(reader, "a Y4M header line ends in CR LF: the stream was written or "
+        if (*last == '\r')
+            return refuse(reader, "a Y4M header line ends in CR: the stream was written or "
                                   "copied as text, which also damages its pixels");
         if (*last == '\n') {
             *last = '\0';

@@ -96,6 +96,10 @@ def test_frame_parameters_are_passed_over(host):
     assert host.carry(data=data)[0] == clip(3)
 
 
+def test_blanks_after_the_last_frame_are_harmless(host):
+    assert host.carry(data=clip(2) + b"  \r\n\n")[0] == clip(2)
+
+
 def test_pixels_that_look_like_headers_stay_pixels(host):
     data = y4m("W12 H1 F1:1 Ip A1:1 Cmono", [b"FRAME\nFRAME\n", b"YUV4MPEG2 W\n"])
     assert host.carry(data=data)[0] == data

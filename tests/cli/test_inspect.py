@@ -1,5 +1,6 @@
 """ls, stat, top and snapshot."""
 
+import contextlib
 import json
 import os
 import re
@@ -8,7 +9,7 @@ import termios
 
 import pytest
 from frames import clip, header, noise, pictures, y4m
-from harness import eventually
+from harness import Terminal, eventually
 
 CAMERA = ["send", "cam", "--pattern", "--format", "nv12", "--size", "64x48"]
 
@@ -133,6 +134,16 @@ def test_top_keeps_no_ring_alive(host, terminal):
     terminal.shows("1024 slots")
     holder.interrupt()
     terminal.shows("No rings")
+
+
+def test_top_fits_a_small_window(host):
+    host.hold(name="é" * 50)
+    with contextlib.closing(Terminal(rows=4, columns=30)) as terminal:
+        host.start("top", stdout=terminal.fd)
+        terminal.shows("There is more")
+        screen = terminal.read().split("\x1b[H")[1]
+    lines = re.sub(r"\x1b\[[\d;]*\w", "", screen).splitlines()
+    assert lines[0] == "é" * 30 and len(lines) == 4 and max(map(len, lines)) == 30
 
 
 def test_top_needs_a_terminal(host):

@@ -90,7 +90,7 @@ def test_a_failed_upload_still_delivers_the_frames_before_it(driver):
 
 def test_small_frames_get_room_for_a_large_upload_unless_told_otherwise(device):
     device.hold("--size", "16x16")
-    assert device.stat()["slot_size"] >= 128 << 10
+    assert device.stat()["slot_size"] >= 64 << 10
     device.hold("--slot-size", 384, name="small")
     device.run("send", "small", "--gpu", 0, data=clip(2))
     ring = device.stat("small")
