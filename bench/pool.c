@@ -201,10 +201,17 @@ void pool_retire(unsigned first, unsigned count)
     }
 }
 
+static int pass_by(const char *ring_name, void *context)
+{
+    (void)ring_name, (void)context;
+    return 0;
+}
+
 const char *pool_recover(void)
 {
     stop_because("interrupted");
     pool_retire(0, WORKERS);
+    gpuring_list(pass_by, NULL); /* which clears away the sockets that the workers left */
     atomic_flag_clear(&shared->failed);
     board->stopping = caught != 0;
     return shared->cause;

@@ -207,6 +207,7 @@ def test_a_signal_ends_every_worker(rings):
         bench.terminate()
         bench.communicate(timeout=60)  # every worker holds stderr open
     assert bench.returncode == -signal.SIGTERM
+    assert not list(rings.iterdir())
 
 
 def script(name, tmp_path, *reports, options=()):
