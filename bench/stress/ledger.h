@@ -48,7 +48,7 @@ enum order { STAY, REJOIN, LEAVE };
 /* The process in a seat. */
 struct occupant {
     alignas(64) _Atomic enum order order;
-    atomic_bool joined, acquiring, drained;
+    atomic_bool started, joined, acquiring, drained;
     _Atomic uint64_t frames;
     struct job jobs[LANES];
 };

@@ -263,6 +263,7 @@ void member_main(void *argument)
     set_identity("job %" PRIu64 ", round %" PRIu64 ", seat %td, %s", member->plan->job,
                  member->plan->round, member->seat - member->plan->seats,
                  role_name(member->seat->role));
+    member->self->started = true;
     sigaction(NUDGE, &(struct sigaction){.sa_handler = on_nudge}, NULL);
     open_lanes(member);
     before = measure_usage();

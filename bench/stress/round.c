@@ -140,7 +140,8 @@ static bool strike(struct crew *crew)
 
     let_ring_turn(crew);
     seat = pick_victim(crew);
-    if (one_in(&crew->random, 3)) {
+    /* One that was stopped before it had asked to die with us could be left behind. */
+    if (one_in(&crew->random, 3) && crew->ledger->occupants[seat].started) {
         crew_stop(crew, seat, between(&crew->random, 0, LONGEST_STOP_NS));
         totals->stops++;
         return false;
