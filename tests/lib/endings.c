@@ -87,6 +87,7 @@ static ACTION(restart_with_width)
 {
     struct gpuring_desc desc;
 
+    kit();
     OK(gpuring_desc_image(&desc, GPURING_GRAY8, n, n, 0));
     create(.slot_size = n * n, .flags = GPURING_REPLACE);
     OK(gpuring_producer_wait_consumers(producer(), 1, PATIENCE));
@@ -110,7 +111,7 @@ static void expect_width(uint32_t width, uint64_t first)
 
 TEST(readers_follow_a_producer_to_smaller_and_then_larger_frames, ANYWHERE)
 {
-    struct peer *camera = start(spawn(), restart_with_width, 100);
+    struct peer *camera = start(hire(), restart_with_width, 100);
 
     attach();
     OK(try_consumer());

@@ -65,7 +65,7 @@ static ACTION(fork_and_misbehave)
 
 TEST(a_forked_child_is_refused_and_harms_nothing, ANYWHERE)
 {
-    in(spawn(), fork_and_misbehave, 0);
+    in(hire(), fork_and_misbehave, 0);
 }
 
 static ACTION(fork_a_sleeper)

@@ -160,7 +160,7 @@ TEST(living_rings_are_listed_in_order_of_name, ANYWHERE)
     struct gpuring_options options = SIZED(gpuring_options, .memory = GPURING_MEMORY_HOST);
     char names[100] = "";
 
-    kill_peer(in(spawn(), create_slots, 1));
+    kill_peer(in(spawn(), create_host_ring, 0));
     ck_assert_int_eq(gpuring_list(note_name, names), 0);
     ck_assert_str_eq(names, "");
     for (int i = 0; i < COUNT(created); i++)

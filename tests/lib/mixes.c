@@ -91,7 +91,7 @@ TEST(a_ring_has_room_for_62_members, ANYWHERE)
     create(.slots = 3, .slot_size = 1000);
     OK(try_producer());
     for (int i = 0; i < processes; i++) {
-        last = in(spawn(), join_as_crowd, i ? each : each + 61 % processes);
+        last = in(hire(), join_as_crowd, i ? each : each + 61 % processes);
         start(last, read_as_crowd, 10);
     }
     ck_assert_int_eq(members(), MAX_MEMBERS);

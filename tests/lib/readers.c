@@ -112,7 +112,7 @@ TEST(slow_readers_hold_nobody_up, ANYWHERE)
     for (int i = 0; i < 2; i++) {
         continue_peer(slow[i][1]);
         in(slow[i][1], drain_all, 0);
-        kill_peer(in(slow[i][0], release_it, 0));
+        in(slow[i][0], release_it, 0);
     }
 }
 

@@ -23,7 +23,7 @@ TEST(consumers_may_start_first, ANYWHERE)
     FAILS(try_open(0), -ENOENT, RING);
     FAILS(try_open(MOMENT), -ETIMEDOUT, RING);
     for (int i = 0; i < COUNT(readers); i++)
-        readers[i] = start(spawn(), join_as_consumer, 0);
+        readers[i] = start(hire(), join_as_consumer, 0);
     ck_assert(!finished(readers[0], 3 * MOMENT));
     create();
     for (int i = 0; i < COUNT(readers); i++)

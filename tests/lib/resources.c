@@ -104,7 +104,7 @@ static void attach_and_leave(int times)
 
 TEST(ten_thousand_attaches_leave_every_count_flat, ANYWHERE)
 {
-    struct peer *keeper = in(spawn(), create_slots, 2);
+    struct peer *keeper = in(hire(), create_slots, 2);
     char theirs[32];
     int ours, keepers, mappings, files = files_left();
 

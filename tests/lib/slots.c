@@ -98,7 +98,7 @@ TEST(holds_finish_in_any_order, ANYWHERE)
 
     create(.slots = 9);
     OK(try_consumer(.max_holds = 5));
-    start(in(spawn(), join_as_producer, 4), publish_in_any_order, 50);
+    start(in(hire(), join_as_producer, 4), publish_in_any_order, 50);
     while (next < 200) {
         for (int i = 0; i < COUNT(frames); i++) {
             frames[i] = acquire(me.consumer);

@@ -55,8 +55,7 @@ static ACTION(meet_a_changed_block)
 
 TEST(another_layout_or_bad_magic_is_refused_and_the_ring_is_untouched, ANYWHERE)
 {
-    in(in(in(spawn(), meet_a_changed_block, OTHER_VERSION), leave_ring, 0), meet_a_changed_block,
-       0);
+    in(in(in(hire(), meet_a_changed_block, OTHER_VERSION), leave_ring, 0), meet_a_changed_block, 0);
 }
 
 static struct sockaddr_un address_of_a_member(void)

@@ -18,7 +18,7 @@ static ACTION(take_a_name)
 
 static struct peer *named_peer(void)
 {
-    return in(spawn(), take_a_name, 0);
+    return in(hire(), take_a_name, 0);
 }
 
 #define TIMES_OUT_NAMING(call, peer) FAILS(call, -ETIMEDOUT, "coach", text("%d", (peer)->pid))
@@ -95,6 +95,7 @@ static void signal_every(long microseconds)
 
 static ACTION(wait_through_signals)
 {
+    kit();
     make_every_wait_endless(n);
     for (int which = 0; which < WAITS; which++) {
         uint64_t began = kit_now_ns();
@@ -114,7 +115,7 @@ static ACTION(wait_through_signals)
 
 TEST_EACH(a_signal_ends_no_wait_unless_its_handler_interrupts, ANYWHERE, 3)
 {
-    in(spawn(), wait_through_signals, ((int64_t[]){0, GPURING_NO_SPIN, INT64_MAX})[_i]);
+    in(hire(), wait_through_signals, ((int64_t[]){0, GPURING_NO_SPIN, INT64_MAX})[_i]);
 }
 
 static ACTION(open_until_a_signal)
@@ -151,7 +152,7 @@ TEST(a_producer_waits_for_its_consumers, ANYWHERE)
     OK(gpuring_producer_wait_consumers(producer(), 0, 0));
     OK(try_consumer());
     FAILS(gpuring_producer_wait_consumers(me.producer, 2, MOMENT), -ETIMEDOUT, "1", "2");
-    start(spawn(), join_as_consumer, 0);
+    start(hire(), join_as_consumer, 0);
     OK(gpuring_producer_wait_consumers(me.producer, 2, PATIENCE));
 }
 

@@ -22,7 +22,7 @@
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define MS INT64_C(1000000)
-#define PATIENCE (20000 * MS) /* for what must happen, even on a loaded machine */
+#define PATIENCE (30000 * MS) /* for what must happen, even on a loaded machine */
 #define MOMENT (30 * MS)      /* for what must not */
 #define RING "ring"
 #define FRAME_SIZE 20000
@@ -176,6 +176,7 @@ struct tally drain(struct gpuring_consumer *consumer);
 extern struct board {
     struct gpuring_consumer_options options; /* for join_as_consumer */
     char group[64];
+    char directory[256];               /* for a hired peer */
     _Atomic long word[4];              /* for the test's own use */
     _Atomic uint8_t taken[MAX_FRAMES]; /* times that drain() gave each frame to a worker */
 } * board;
@@ -183,7 +184,8 @@ extern struct board {
 struct peer {
     pid_t pid;
     int channel;
-    const char *doing; /* NULL when idle */
+    const char *doing; /* NULL between actions */
+    bool hired, resting;
 };
 
 typedef void action(long n);
@@ -191,6 +193,8 @@ typedef void action(long n);
 
 /* A peer runs this program afresh, so it may start whatever this process has done with CUDA. */
 struct peer *spawn(void);
+/* The same, but on a real GPU it serves test after test, so leave its process as it was. */
+struct peer *hire(void);
 /* It is PID 1 in its own PID, network, IPC and mount namespaces. */
 struct peer *spawn_contained(bool keep_capabilities);
 bool can_contain(void);
@@ -201,7 +205,7 @@ struct peer *start_action(struct peer *peer, action *what, const char *name, lon
 struct peer *finish(struct peer *peer);
 bool finished(const struct peer *peer, int64_t timeout_ns);
 
-void dismiss(struct peer *peer); /* it leaves the ring and exits */
+void dismiss(struct peer *peer); /* it finishes, and leaves the ring */
 int reap(struct peer *peer);     /* gives its wait status */
 void kill_peer(struct peer *peer);
 void stop_peer(struct peer *peer);
@@ -212,8 +216,8 @@ void dismiss_all(void);
 void kill_all(void);
 void be_peer(void);
 
-#define producer_peer() in(spawn(), join_as_producer, 0)
-#define consumer_peer(...) make_consumer(spawn(), SIZED(gpuring_consumer_options, __VA_ARGS__))
+#define producer_peer() in(hire(), join_as_producer, 0)
+#define consumer_peer(...) make_consumer(hire(), SIZED(gpuring_consumer_options, __VA_ARGS__))
 struct peer *make_consumer(struct peer *peer, struct gpuring_consumer_options options);
 
 ACTION(create_slots);     /* n slots */

@@ -92,6 +92,31 @@ struct peer *spawn(void)
     return launch(fork, true);
 }
 
+static ACTION(take_up_work)
+{
+    SYS(setenv("GPURING_DIR", board->directory, 1));
+}
+
+static ACTION(lay_down_work)
+{
+    end_work();
+    leave_all();
+}
+
+struct peer *hire(void)
+{
+    struct peer *peer = peers;
+
+    while (peer < peers + MAX_PEERS && !peer->resting)
+        peer++;
+    if (peer == peers + MAX_PEERS)
+        peer = spawn();
+    peer->hired = true;
+    peer->resting = false;
+    snprintf(board->directory, sizeof(board->directory), "%s", ring_directory());
+    return in(peer, take_up_work, 0);
+}
+
 struct peer *spawn_contained(bool keep_capabilities)
 {
     return launch(fork_contained, keep_capabilities);
@@ -136,6 +161,10 @@ void dismiss(struct peer *peer)
 {
     if (peer->doing)
         finish(peer);
+    if (peer->hired && backend == ON_GPU) {
+        in(peer, lay_down_work, 0)->resting = true;
+        return;
+    }
     SYS(shutdown(peer->channel, SHUT_WR));
     ck_assert_msg(reap(peer) == 0, "a peer failed as it left");
 }
@@ -166,14 +195,14 @@ void continue_peer(struct peer *peer)
 void dismiss_all(void)
 {
     for (struct peer *peer = peers; peer < peers + MAX_PEERS; peer++)
-        if (peer->pid)
+        if (peer->pid && !peer->resting)
             dismiss(peer);
 }
 
 void kill_all(void)
 {
     for (struct peer *peer = peers; peer < peers + MAX_PEERS; peer++)
-        if (peer->pid && kill(peer->pid, SIGKILL) == 0)
+        if (peer->pid && !peer->resting && kill(peer->pid, SIGKILL) == 0)
             reap(peer);
 }
 
@@ -187,8 +216,7 @@ START_TEST(obey)
         ((action *)((uintptr_t)be_peer + command.distance))(command.n);
         SYS(send(CHANNEL_FD, "", 1, MSG_NOSIGNAL));
     }
-    end_work();
-    leave_all();
+    lay_down_work(0);
 }
 
 /* A peer is a Check test of its own, so that it can assert. */

@@ -16,6 +16,7 @@ static struct test {
 } tests[MAX_TESTS];
 static int test_count, passed, failures, skipped;
 static const char *no_gpu;
+static struct kit *gpu; /* which keeps the context from one test to the next */
 static char root[] = "/tmp/gpuring-test-XXXXXX";
 
 void register_test(const TTest *test, unsigned needs, int runs)
@@ -145,7 +146,7 @@ int main(int argc, char **argv)
         perror(root);
         return EXIT_FAILURE;
     }
-    if (backend == ON_GPU && gpuring_probe(NULL, NULL) == -ENODEV)
+    if (backend == ON_GPU && kit_open(GPURING_MEMORY_DEVICE, 0, &gpu) == -ENODEV)
         no_gpu = "needs a GPU";
 
     for (int i = 0; i < test_count; i++)
