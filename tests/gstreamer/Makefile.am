@@ -16,5 +16,5 @@ AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' \
 	GPURING_TOOL='$(abs_top_builddir)/src/cli/gpuring' \
 	GPURING_TEST_DRIVER='$(abs_top_builddir)/tests/driver/.libs';
 
-EXTRA_DIST = $(TESTS) test_pipelines.py
+EXTRA_DIST = $(TESTS) preload.sh test_pipelines.py
 CLEANFILES = registry.bin

@@ -4,4 +4,4 @@
 GPURING_DIR=$(mktemp -d)
 export GPURING_DIR
 trap 'rm -rf "$GPURING_DIR"' EXIT
-./elements
+(. "$(dirname "$0")/preload.sh" && exec ./elements)
