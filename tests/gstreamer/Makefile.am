@@ -1,5 +1,6 @@
 AM_CPPFLAGS = $(GPURING_CPPFLAGS)
 AM_CFLAGS = $(GPURING_CFLAGS) $(GST_CFLAGS) $(CHECK_CFLAGS)
+AM_LDFLAGS = -no-install
 LDADD = $(top_builddir)/src/lib/libgpuring.la $(GST_LIBS) $(CHECK_LIBS)
 
 if HAVE_GSTREAMER
