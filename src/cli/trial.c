@@ -118,13 +118,15 @@ static enum status start_child(struct child *child)
 }
 
 /* Gives STATUS_OK while the child runs. */
-static enum status poll_child(struct child *child)
+static enum status poll_child(struct child *child, bool told_to_stop)
 {
     int ending;
 
     if (!child->running || waitpid(child->pid, &ending, WNOHANG) == 0)
         return STATUS_OK;
     child->running = false;
+    if (WIFSIGNALED(ending) && told_to_stop)
+        return STATUS_END;
     if (WIFSIGNALED(ending))
         return fail("process %d died: %s", child->pid, strsignal(WTERMSIG(ending)));
     return (enum status)WEXITSTATUS(ending);
@@ -148,7 +150,7 @@ static enum status run_children(struct child *children, size_t count)
         usleep(CHILD_CHECK_PERIOD / 1000);
         running = false;
         for (size_t i = 0; i < count; i++) {
-            enum status ending = poll_child(&children[i]);
+            enum status ending = poll_child(&children[i], status || stop_requested);
 
             status = status ? status : ending;
             running |= children[i].running;

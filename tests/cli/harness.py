@@ -36,6 +36,7 @@ class Process(subprocess.Popen):
     def finish(self, code=0):
         """Waits for the exit code, and gives what went to standard error."""
         assert self.wait(PATIENCE) == code, self.messages
+        assert not re.search("Sanitizer|runtime error", self.messages)  # which also exit with 1
         return self.messages
 
     def says(self, text):

@@ -13,4 +13,4 @@ GPURING_TOOL=$(unwrapped src/cli gpuring) \
 GPURING_PEER=$(unwrapped tests/cli peer) \
 GPURING_TEST_DRIVER=$BUILD/tests/driver/.libs \
 LD_LIBRARY_PATH=$BUILD/src/lib/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
-    exec "$PYTHON" -B -m pytest -q -rs "$(dirname "$0")" "$@"
+    exec "$PYTHON" -B -m pytest -q -rsfE "$(dirname "$0")" "$@"
