@@ -152,8 +152,9 @@ static ACTION(form_company)
 
 static void finish_frame(long role, struct gpuring_frame *frame)
 {
+    ck_assert_uint_lt(frame->sequence, MAX_FRAMES);
     if (role == GPURING_WORKER)
-        ck_assert_uint_eq(board->taken[frame->sequence % MAX_FRAMES]++, 0);
+        ck_assert_uint_eq(board->taken[frame->sequence]++, 0);
     ck_assert_uint_eq(frame->metadata_used, role != GPURING_STAGE);
     if (role == GPURING_STAGE)
         pass_on(frame);
@@ -204,6 +205,7 @@ static bool is_drained(void)
 static ACTION(confirm_recovery)
 {
     struct gpuring_member_info counts;
+    uint64_t untaken = 0;
 
     EVENTUALLY(members() == 4);
     flow_for_laps(2);
@@ -211,6 +213,13 @@ static ACTION(confirm_recovery)
     counts = consumer_info(company[GPURING_LOSSLESS]);
     ck_assert_uint_eq(counts.received, received);
     ck_assert_uint_eq(counts.received + counts.lost, ring_status().published);
+
+    /* A frame that the victim had begun to release is both taken and lost. */
+    for (uint64_t frame = 0; frame < next; frame++)
+        untaken += !board->taken[frame];
+    counts = consumer_info(company[GPURING_WORKER]);
+    ck_assert_uint_eq(counts.skipped, 0);
+    ck_assert(counts.lost == untaken || counts.lost == untaken + 1);
 
     for (int i = 0; i < SLOTS; i++) {
         OK(try_reserve(me.producer, 0));

@@ -161,6 +161,16 @@ TEST(members_of_a_replaced_ring_are_told_and_keep_their_frames, ANYWHERE)
     ck_assert_uint_eq(ring_status().replaced, 1);
 }
 
+TEST(a_producer_that_leaves_a_replaced_ring_ends_no_stream, ANYWHERE)
+{
+    create();
+    OK(try_consumer());
+    OK(try_producer());
+    create(.slots = 2, .flags = GPURING_REPLACE);
+    leave(me.producer);
+    FAILS(try_acquire(me.consumer, 0), -ESTALE);
+}
+
 TEST(a_replacement_that_fails_leaves_the_old_ring_alone, NEEDS_CUDA)
 {
     create();

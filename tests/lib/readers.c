@@ -167,6 +167,23 @@ TEST_EACH(a_late_reader_starts_at_the_next_frame_or_the_newest, ANYWHERE, 4)
     expect(reader, 13, 1);
 }
 
+TEST(the_newest_frame_is_kept_for_a_lossless_reader_that_starts_at_it, ANYWHERE)
+{
+    struct gpuring_frame *held;
+
+    create(.slots = 1);
+    OK(try_consumer());
+    send_frames(producer(), 1);
+    held = acquire(me.consumer);
+    FAILS(try_reserve(me.producer, 0), -ETIMEDOUT); /* it now has its eye on that slot */
+    OK(try_consumer(.flags = GPURING_START_NEWEST));
+    release(held);
+    settle();
+    FAILS(try_reserve(me.producer, 0), -ETIMEDOUT);
+    expect(me.consumer, 0, 1);
+    send_frames(me.producer, 1);
+}
+
 TEST(starting_at_the_newest_of_no_frames_waits_for_the_first, ANYWHERE)
 {
     create();

@@ -162,6 +162,20 @@ TEST(joining_is_refused_if_it_could_starve_a_producer, ANYWHERE)
     OK(try_producer(.max_holds = 3));
 }
 
+TEST(frames_that_a_freed_reader_still_holds_count_against_the_slots, ANYWHERE)
+{
+    struct gpuring_frame *held;
+
+    create(.slots = 4);
+    OK(try_consumer(.role = GPURING_LOSSY));
+    send_frames(producer(), 1);
+    held = acquire(me.consumer);
+    leave(me.consumer);
+    FAILS(try_consumer(.role = GPURING_LOSSY), -ENOSPC);
+    release(held);
+    OK(try_consumer(.role = GPURING_LOSSY));
+}
+
 TEST(one_slot_is_too_few_for_readers_that_never_slow_anyone, ANYWHERE)
 {
     create(.slots = 1);

@@ -35,7 +35,7 @@ static ACTION(be_refused_by)
 {
     const char *owner = text("%ld", n);
 
-    FAILS(try_open(GPURING_FOREVER), -EACCES, ring_directory(), owner);
+    FAILS(try_open(PATIENCE), -EACCES, ring_directory(), owner);
     FAILS(try_create(.memory = GPURING_MEMORY_HOST, .flags = GPURING_REPLACE), -EACCES,
           ring_directory(), owner);
 }
