@@ -4,4 +4,7 @@
 GPURING_DIR=$(mktemp -d)
 export GPURING_DIR
 trap 'rm -rf "$GPURING_DIR"' EXIT
+
+# Allocators' caches would look like a growing heap.
+export G_SLICE=always-malloc GLIBC_TUNABLES=glibc.malloc.tcache_count=0
 (. "$(dirname "$0")/preload.sh" && exec ./elements)

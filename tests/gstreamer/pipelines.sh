@@ -7,5 +7,4 @@ if ! [ -f "$GST_PLUGIN_PATH/libgstgpuring.so" ] || ! command -v gst-launch-1.0 |
     exit 77
 fi
 . "$here/preload.sh"
-export ASAN_OPTIONS=detect_leaks=0 # Python and gst-launch-1.0 free little at exit
 exec "$PYTHON" -B -m pytest -q -rs -p no:cacheprovider "$here/test_pipelines.py" "$@"

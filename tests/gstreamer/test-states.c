@@ -1,10 +1,13 @@
 /* 200 changes between PLAYING and NULL, in every place where an element can be blocked. */
+#include <malloc.h>
+
 #include "pipeline.h"
 
 #define TINY "videotestsrc ! video/x-raw,format=GRAY8,width=8,height=8 ! "
 
 /* For GLib's pooled threads and descriptors opened once. A leak would cost 95 or more. */
 #define SLACK 8
+#define HEAP_SLACK (SLACK * 6000) /* about 250 bytes a cycle */
 
 enum peer { NO_RING, IDLE_RING, STUCK_CONSUMER, BUSY_PRODUCER };
 
@@ -42,6 +45,7 @@ START_TEST(cycles_neither_hang_nor_leak)
     struct gpuring_producer *producer = peer == BUSY_PRODUCER ? new_producer(ring, 0) : NULL;
     GstElement *pipeline = play(situations[_i].description);
     int descriptors = 0, threads = 0;
+    size_t heap = 0;
 
     for (int cycle = 0; cycle < 200; cycle++) {
         set_state(pipeline, GST_STATE_PLAYING);
@@ -58,10 +62,12 @@ START_TEST(cycles_neither_hang_nor_leak)
         if (cycle == 10) {
             descriptors = count_entries("/proc/self/fd");
             threads = count_entries("/proc/self/task");
+            heap = mallinfo2().uordblks;
         }
     }
     WAIT_UNTIL(count_entries("/proc/self/fd") <= descriptors + SLACK);
     WAIT_UNTIL(count_entries("/proc/self/task") <= threads + SLACK);
+    ck_assert_uint_le(mallinfo2().uordblks, heap + HEAP_SLACK);
     finish(pipeline);
     gpuring_producer_free(producer);
     gpuring_consumer_free(consumer);
