@@ -157,19 +157,23 @@ int kit_open(uint32_t memory, int ordinal, struct kit **kit)
     return error;
 }
 
-void kit_close(struct kit *kit)
+static void close_device(struct kit *kit)
 {
-    if (!kit)
-        return;
     for (struct kit_module *module = kit->modules, *next; module; module = next) {
         next = module->next;
         (void)KIT_TRY(kit, cuModuleUnload, module->handle);
         free(module);
     }
-    if (kit->context) {
-        kit_stream_free(kit, kit->own_stream);
-        kit->cuDevicePrimaryCtxRelease_v2(kit->device);
-    }
+    kit_stream_free(kit, kit->own_stream);
+    kit->cuDevicePrimaryCtxRelease_v2(kit->device);
+}
+
+void kit_close(struct kit *kit)
+{
+    if (!kit)
+        return;
+    if (kit->context)
+        close_device(kit);
     if (kit->library)
         dlclose(kit->library);
     free(kit);
