@@ -364,9 +364,9 @@ enum gpuring_role {
 };
 
 enum gpuring_consumer_flag {
-    /* Start at the newest frame still in the ring, not the next. Even a lossless reader may skip
-     * frames published before it joined. A stage, and a worker whose group has members, carry on
-     * from the cursor that they share. */
+    /* Start at the newest finished frame, not the next. If a later one is already overwritten, a
+     * lossless reader or group starts after that. A stage, and a worker whose group has members,
+     * carry on from the cursor that they share. */
     GPURING_START_NEWEST = 1 << 0,
     /* Acquire a frame before its GPU work ends, and make the stream wait for it. Not for latest
      * readers and stages. See gpuring_consumer_verify(). */

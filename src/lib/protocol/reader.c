@@ -33,6 +33,27 @@ static uint64_t starting_point(const struct gr_control *control, bool at_newest)
     return head - 1; /* nothing is finished, so wait for the last one published */
 }
 
+/* Frames from before the join were nobody's to wait for, so a producer may have taken some, or be
+ * about to. Gives the sequence number from which none is missing, now or later. */
+static uint64_t secure_backlog(const struct gr_reader *reader, uint64_t start)
+{
+    const struct gr_control *control = reader->control;
+    struct gr_progress progress;
+
+    for (uint64_t end = gr_log_head(control); end > start; end--) {
+        int slot = gr_log_find(control, end - 1);
+        /* Partner: try_claim(). The pin fails a claim that looked before our cursor moved. */
+        if (slot < 0 || !gr_slot_pin(control, slot, reader->member))
+            return end;
+        enum gr_frame_state state =
+            gr_frame_state(control, slot, end - 1, reader->passes, &progress);
+        gr_slot_unpin(control, slot, reader->member);
+        if (state == GR_FRAME_OVERWRITTEN)
+            return end;
+    }
+    return start;
+}
+
 /* Moves a cursor that no live member uses to the start of a new range. */
 static void restart_cursor(const struct gr_reader *reader, uint32_t index, bool at_newest)
 {
@@ -52,6 +73,13 @@ static void restart_cursor(const struct gr_reader *reader, uint32_t index, bool 
     } while (!atomic_compare_exchange_strong(&cursor->position, &position,
                                              start << GR_LOW_BITS | (position & GR_LOW_MASK)));
 
+    if (at_newest && !gr_role_samples(reader->role)) {
+        uint64_t placed = start << GR_LOW_BITS | (position & GR_LOW_MASK);
+        uint64_t whole = secure_backlog(reader, start);
+        if (atomic_compare_exchange_strong(&cursor->position, &placed,
+                                           whole << GR_LOW_BITS | (position & GR_LOW_MASK)))
+            start = whole;
+    }
     if (reader->role == GPURING_WORKER) {
         /* A fellow worker may be counting already, so nothing is reset. */
         atomic_fetch_add(&cursor->first, start - (position >> GR_LOW_BITS));
