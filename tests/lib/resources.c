@@ -138,7 +138,7 @@ TEST(gpu_memory_returns_although_children_live, NEEDS_CUDA)
         leave_all();
     }
     for (int i = 0; i < COUNT(children); i++) {
-        ck_assert_int_eq(find_descriptor(children[i], "gpuring", &path), -1);
+        ck_assert_int_eq(find_descriptor(children[i], "gpuring-control", &path), -1);
         SYS(kill(children[i], SIGKILL));
         SYS(waitpid(children[i], NULL, 0));
     }
