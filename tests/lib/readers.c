@@ -92,20 +92,18 @@ TEST(slow_readers_hold_nobody_up, ANYWHERE)
     struct peer *fast, *slow[2][2];
     long count = SCALED(500, 100);
 
-    create();
+    create(.slots = 6);
     OK(try_producer());
-    fast = start(consumer_peer(), drain_all, 2 + count);
+    fast = start(consumer_peer(), drain_all, 1 + count);
     for (int i = 0; i < 2; i++)
         for (int k = 0; k < 2; k++)
-            slow[i][k] = consumer_peer(.role = never_slowing[i]);
+            slow[i][k] = consumer_peer(.role = never_slowing[i], .max_holds = 1);
     /* Of each kind, one reader never releases and the other is stopped. */
-    for (int frame = 0; frame < 2; frame++) {
-        send_frames(me.producer, 1);
-        for (int i = 0; i < 2; i++)
-            in(slow[i][0], hold_n, 1);
-    }
-    for (int i = 0; i < 2; i++)
+    send_frames(me.producer, 1);
+    for (int i = 0; i < 2; i++) {
+        in(slow[i][0], hold_n, 1);
         stop_peer(slow[i][1]);
+    }
 
     send_and_end(count);
     finish(fast);
