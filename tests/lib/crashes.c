@@ -301,7 +301,9 @@ TEST_EACH(the_others_go_on_wherever_a_member_halts, NEEDS_QUICK_STARTS, FATES)
 
     for (long role = 0; role <= GPURING_PRODUCER; role++) {
         printf("  role %ld\n", role);
-        reached |= play(halt_a_member, role, EVERY_STEP, _i);
+        /* How often it sleeps varies, which would shift the count of the other steps. */
+        reached |= play(halt_a_member, role, EVERY_STEP & ~BIT(SLEEP_ANNOUNCED), _i);
+        reached |= play(halt_a_member, role, BIT(SLEEP_ANNOUNCED), _i);
     }
     insist_on(STREAMING, reached);
 }
