@@ -21,15 +21,7 @@ static struct gpuring_member_info own_info(const struct member *member)
 
 void consumer_start(struct member *member)
 {
-    struct gpuring_status status = {.struct_size = sizeof(status)};
-    const struct seat *seat = member->seat;
-
     member->tally = (struct tally){.next = own_info(member).next};
-    /* Starting at the newest frame, a reader may skip others from before it joined. So may a
-     * worker whose group did. */
-    if (seat->flags & GPURING_START_NEWEST || seat->role == GPURING_WORKER)
-        MUST(gpuring_get_status(member->ring, &status));
-    member->owed_from = status.published;
 }
 
 /* A frame has one sequence number, and a sequence number one frame, whoever looks. */
@@ -47,12 +39,11 @@ static void pair(struct entry *entry, uint64_t index, uint64_t partner, const ch
 static void record_gap(struct member *member, uint64_t end)
 {
     const struct seat *seat = member->seat;
-    uint64_t from = member->tally.next > member->owed_from ? member->tally.next : member->owed_from;
     uint32_t mark = seat->team != NO_TEAM ? OWED_TO(seat->team) : PASSED_BY;
 
     if (role_samples(seat->role))
         return;
-    for (uint64_t sequence = from; sequence < end; sequence++)
+    for (uint64_t sequence = member->tally.next; sequence < end; sequence++)
         member->ledger->sequences[sequence].marks |= mark;
 }
 

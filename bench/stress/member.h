@@ -32,8 +32,7 @@ struct member {
     struct lane lanes[LANES];
     uint32_t holds;
     struct tally tally;
-    uint64_t owed_from; /* a lossless reader or team must get every frame from this one on */
-    long descriptors;   /* before attaching */
+    long descriptors; /* before attaching */
 };
 
 /* Takes frames and gives them back until the order changes. The argument is a struct member that
