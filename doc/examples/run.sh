@@ -15,7 +15,7 @@ together() (
     done
     for command; do
         read -ra words <<<"$command"
-        timeout 120 "${words[@]}" &
+        timeout --foreground 120 "${words[@]}" &
     done
     for _; do
         wait -n || exit
