@@ -1,19 +1,17 @@
 #include "door.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "directory.h"
 #include "error.h"
 #include "guest.h"
 #include "steps.h"
@@ -134,37 +132,35 @@ int gr_door_knock(const struct gr_venue *venue, uint64_t id)
     return knock(venue, FINAL, id);
 }
 
-static void note_entry(const struct gr_venue *venue, const char *name, uint64_t self,
-                       struct gr_doors *doors)
+struct listing {
+    const struct gr_venue *venue;
+    uint64_t self;
+    struct gr_doors *doors;
+};
+
+static void note_entry(const char *name, void *context)
 {
+    const struct listing *listing = context;
+    struct gr_doors *doors = listing->doors;
     uint64_t id = id_in(name, FINAL);
     uint64_t draft = id_in(name, DRAFT);
 
-    if (id && id != self && doors->count < GR_MAX_DOORS)
+    if (id && id != listing->self && doors->count < GR_MAX_DOORS)
         doors->ids[doors->count++] = id;
     if (draft) {
-        int fd = knock(venue, DRAFT, draft);
+        int fd = knock(listing->venue, DRAFT, draft);
         gr_fd_close(&fd);
     }
 }
 
-/* readdir() would open a descriptor that a forked child could inherit. */
 int gr_door_list(const struct gr_venue *venue, uint64_t self, struct gr_doors *doors)
 {
-    alignas(struct dirent64) char buffer[8192];
-    long size;
+    struct listing listing = {venue, self, doors};
 
     doors->count = 0;
-    lseek(venue->fd, 0, SEEK_SET);
-    while ((size = syscall(SYS_getdents64, venue->fd, buffer, sizeof buffer)) > 0) {
-        for (char *next = buffer; next < buffer + size;) {
-            unsigned short length;
-            memcpy(&length, next + offsetof(struct dirent64, d_reclen), sizeof length);
-            note_entry(venue, next + offsetof(struct dirent64, d_name), self, doors);
-            next += length;
-        }
-    }
-    return size < 0 ? gr_fail_errno(errno, "cannot read %s", venue->path) : 0;
+    if (gr_directory_walk(venue->fd, note_entry, &listing) < 0)
+        return gr_fail_errno(errno, "cannot read %s", venue->path);
+    return 0;
 }
 
 int gr_door_find_anyone(const struct gr_venue *venue)

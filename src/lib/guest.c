@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #include "error.h"
+#include "fork_gpu.h"
 
 unsigned gr_process_generation;
 
-static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool *ours; /* by descriptor */
 static size_t ours_length;
@@ -31,16 +31,21 @@ static void after_fork(void)
 
 static void after_fork_in_child(void)
 {
+    int saved = errno;
+
     for (size_t fd = 0; fd < ours_length; fd++) {
         if (ours[fd])
             close((int)fd);
         ours[fd] = false;
     }
+    gr_fork_gpu_disown();
     gr_process_generation++;
+    errno = saved;
     after_fork();
 }
 
-static void install_handlers(void)
+/* On loading: a child that is forked before the first ring is opened shares the GPU context too. */
+__attribute__((constructor)) static void install_handlers(void)
 {
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
@@ -69,7 +74,6 @@ static void close_keeping_errno(int fd)
 
 void gr_fd_begin(void)
 {
-    pthread_once(&handlers_once, install_handlers);
     pthread_mutex_lock(&fork_lock);
 }
 
