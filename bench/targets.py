@@ -30,8 +30,8 @@ def ratio(scenario: str, method: str, rival: str, field: str = "p50_us") -> Meas
     return lambda run: ours(run) / theirs(run)
 
 
-def excess(field: str) -> Measure:
-    ours, theirs = value("latency", "gpuring", field), value("latency", "same-calls", field)
+def excess(scenario: str, rival: str, field: str) -> Measure:
+    ours, theirs = value(scenario, "gpuring", field), value(scenario, rival, field)
     return lambda run: ours(run) - theirs(run)
 
 
@@ -68,8 +68,12 @@ ON_DEVICE = [
     Target("Throughput ÷ write-value", ratio("throughput", "gpuring", "write-value", RATE),
            "≥", 0.9),
     Target("Throughput ÷ stream-sync", ratio("throughput", "gpuring", "stream-sync", RATE), "≥", 7),
-    Target("Publish, µs above its driver calls and wake-up", excess("publish_us"), "≤", 1),
-    Target("Release, µs above its driver calls", excess("release_us"), "≤", 1),
+    Target("Publish flat out, µs above write-value",
+           excess("throughput", "write-value", "publish_us"), "≤", 1),
+    Target("Release flat out, µs above write-value",
+           excess("throughput", "write-value", "release_us"), "≤", 1),
+    Target("Publish with a wake-up, µs above same-calls",
+           excess("latency", "same-calls", "publish_us"), "≤", 1),
     Target("Consumer at 60 frames/s, % of a CPU", value("cpu", "gpuring", CPU), "≤", 3),
 ]
 
@@ -96,7 +100,7 @@ def targets_of(run: Run) -> list[Target]:
 
 
 def number(amount: float) -> str:
-    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.3g}"
+    return f"{amount:,.0f}" if abs(amount) >= 100 or not amount else f"{amount:.2f}"
 
 
 def table(run: Run) -> str:
