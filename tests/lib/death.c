@@ -103,6 +103,34 @@ TEST_EACH(a_slot_is_not_reused_while_a_dead_kernel_writes_to_it, NEEDS_CUDA, WAY
     release(me.frame);
 }
 
+static ACTION(start_cuda)
+{
+    stream(WRITING);
+}
+
+/* The real driver stops a dead process's kernels only when no child has its descriptors. */
+TEST_EACH(a_forked_child_does_not_keep_a_dead_kernel_writing, NEEDS_CUDA, 2)
+{
+    struct peer *victim = in(spawn(), start_cuda, 0);
+    bool before_attaching = _i;
+
+    create(.slots = 1);
+    if (before_attaching)
+        in(victim, fork_a_sleeper, 0);
+    in(victim, join_as_producer, 0);
+    if (!before_attaching)
+        in(victim, fork_a_sleeper, 0);
+    kill_peer(in(victim, keep_writing, PUBLISHED));
+
+    publish(reserve(producer()));
+    acquire(consumer(.flags = GPURING_START_NEWEST));
+    nap(MOMENT);
+    release(me.frame);
+    settle();
+    board->word[0] = 1;
+    EVENTUALLY(board->word[1]);
+}
+
 TEST(every_kind_of_reader_passes_over_a_frame_that_a_crash_left_unfinished, NEEDS_CUDA)
 {
     struct gpuring_consumer *readers[4];

@@ -1,9 +1,14 @@
 /* Living in someone else's process: fork, exec, signals and output. */
 #include "harness/harness.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 
 static int use_inherited_handles(struct gpuring_frame *written, struct gpuring_frame *read)
@@ -68,16 +73,6 @@ TEST(a_forked_child_is_refused_and_harms_nothing, ANYWHERE)
     in(hire(), fork_and_misbehave, 0);
 }
 
-static ACTION(fork_a_sleeper)
-{
-    if (SYS(fork()) == 0) {
-        for (uint64_t since = kit_now_ns(); !board->word[0] && kit_now_ns() - since < 2 * PATIENCE;)
-            nap(MS);
-        board->word[1] = 1;
-        _exit(EXIT_SUCCESS);
-    }
-}
-
 TEST(a_sleeping_child_does_not_hide_its_parents_death, ANYWHERE)
 {
     struct peer *parent = in(in(spawn(), create_slots, 1), join_as_producer, 0);
@@ -91,6 +86,42 @@ TEST(a_sleeping_child_does_not_hide_its_parents_death, ANYWHERE)
     FAILS(try_open(0), -ENOENT);
     board->word[0] = 1;
     EVENTUALLY(board->word[1]);
+}
+
+static dev_t device_of(int fd)
+{
+    struct stat status;
+
+    SYS(fstat(fd, &status));
+    return status.st_rdev;
+}
+
+/* In a /dev of its own, /dev/zero's device plays the driver's. */
+static ACTION(fork_with_driver_descriptors)
+{
+    int driver = SYS(open("/dev/zero", O_RDONLY)), other = SYS(open("/dev/full", O_RDONLY));
+    dev_t zero = device_of(driver), full = device_of(other), null = makedev(1, 3);
+    int status;
+
+    SYS(unshare(CLONE_NEWNS));
+    SYS(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+    int null_node = SYS(open("/dev/null", O_PATH)), zero_node = SYS(open("/dev/zero", O_PATH));
+    SYS(mount("none", "/dev", "tmpfs", 0, NULL));
+    SYS(symlink(text("/proc/self/fd/%d", null_node), "/dev/null"));
+    SYS(symlink(text("/proc/self/fd/%d", zero_node), "/dev/nvidia-uvm"));
+
+    pid_t child = SYS(fork());
+    if (child == 0)
+        _exit(device_of(driver) != null || device_of(other) != full);
+    SYS(waitpid(child, &status, 0));
+    ck_assert_int_eq(status, 0);
+    ck_assert(device_of(driver) == zero);
+    SYS(umount2("/dev", MNT_DETACH));
+}
+
+TEST(a_forked_child_loses_the_drivers_descriptors_and_no_others, NEEDS_NAMESPACES)
+{
+    in(spawn_contained(true), fork_with_driver_descriptors, 0);
 }
 
 static void *attach_repeatedly(void *stop)

@@ -123,3 +123,13 @@ ACTION(leave_ring)
 {
     leave_all();
 }
+
+ACTION(fork_a_sleeper)
+{
+    if (SYS(fork()) == 0) {
+        for (uint64_t since = kit_now_ns(); !board->word[0] && kit_now_ns() - since < 2 * PATIENCE;)
+            nap(MS);
+        board->word[1] = 1;
+        _exit(EXIT_SUCCESS);
+    }
+}

@@ -239,6 +239,7 @@ ACTION(stall_stream);
 ACTION(unstall_stream);
 ACTION(settle_work);
 ACTION(leave_ring);
+ACTION(fork_a_sleeper); /* it wakes when word[0] is set, sets word[1] and exits */
 
 /* == The system: system.c == */
 
