@@ -20,7 +20,8 @@ extern "C" {
  * Any thread may make any call, with no current CUDA context. Only one thread at a time may
  * wait on one producer or consumer, and none may be using a handle while it is freed. Handles
  * and frames do not survive fork: in the child, calls on them give -ECHILD and freeing them
- * does nothing.
+ * does nothing. Load this library before forking from a process that has started CUDA: it takes
+ * the driver's descriptors from the child, which would keep a killed parent's kernels running.
  */
 
 #define GPURING_VERSION_MAJOR 0
