@@ -208,31 +208,41 @@ static void run_job(void *argument)
         run_rounds(job, (settings.kills + job) / settings.jobs);
 }
 
-/* Orphans come here too, so nothing is left running afterwards. */
-static bool await_children(void)
+/* Orphans come here too, so nothing is left running afterwards. They belong to members that were
+ * killed, so only the jobs' own statuses count. */
+static bool await_jobs(const pid_t *jobs, uint64_t count)
 {
     bool passed = true;
     int status;
 
-    while (waitpid(-1, &status, __WALL) > 0)
-        passed &= !status;
+    for (pid_t pid; (pid = waitpid(-1, &status, __WALL)) > 0;) {
+        for (uint64_t job = 0; job < count; job++) {
+            if (pid != jobs[job] || !status)
+                continue;
+            passed = false;
+            if (!totals->faulted && !totals->interrupted)
+                fprintf(stderr, "gpuring-stress: a job ended with wait status %#x\n", status);
+        }
+    }
     return passed && !totals->faulted && !totals->interrupted;
 }
 
 static bool run(void)
 {
     struct baseline baseline = {time(NULL), totals->gpu.memory_free};
+    pid_t jobs[MAX_JOBS] = {0};
 
-    if (settings.trials)
-        spawn(run_job, &settings.jobs);
-    if (!await_children())
-        return false;
+    if (settings.trials) {
+        jobs[0] = spawn(run_job, &settings.jobs);
+        if (!await_jobs(jobs, 1))
+            return false;
+    }
     for (uint64_t job = 0; job < settings.jobs; job++)
-        spawn(run_job, &job);
-    if (!await_children())
+        jobs[job] = spawn(run_job, &job);
+    if (!await_jobs(jobs, settings.jobs))
         return false;
-    spawn(check_machine, &baseline);
-    return await_children();
+    jobs[0] = spawn(check_machine, &baseline);
+    return await_jobs(jobs, 1);
 }
 
 static void report(bool passed, uint64_t elapsed_ns)
