@@ -20,8 +20,8 @@ extern "C" {
  * Any thread may make any call, with no current CUDA context. Only one thread at a time may
  * wait on one producer or consumer, and none may be using a handle while it is freed. Handles
  * and frames do not survive fork: in the child, calls on them give -ECHILD and freeing them
- * does nothing. Load this library before forking from a process that has started CUDA: it takes
- * the driver's descriptors from the child, which would keep a killed parent's kernels running.
+ * does nothing. Load this library before forking from a process that has started CUDA: a child
+ * that is forked earlier can keep a killed parent's kernels writing to the ring.
  */
 
 #define GPURING_VERSION_MAJOR 0
@@ -378,7 +378,7 @@ struct gpuring_consumer_options {
     uint32_t struct_size;
     uint32_t role;      /* enum gpuring_role */
     uint32_t flags;     /* enum gpuring_consumer_flag */
-    uint32_t max_holds; /* frames held at once, up to the slots; default 2, or 1 of 1 */
+    uint32_t max_holds; /* frames held at once, up to the slots; default 2 (1 with one slot) */
     int64_t spin_ns;    /* how long a wait spins before it sleeps */
     const char *group;  /* a worker's group: 1 to 63 bytes; 256 names in a ring's life */
     uint32_t stage;     /* a stage's number, from 0; members of one stage share its frames */

@@ -1,8 +1,10 @@
 /* Keeps a forked child from keeping its parent's GPU work alive.
  *
- * The driver stops a dead process's kernels when its descriptors for /dev/nvidia-uvm close. While
- * a child has copies, the kernels run on after the parent's pidfd has reported it dead, into slots
- * that the survivors reuse. CUDA does not work in a forked child, so it has no use for them. */
+ * The driver stops a dead process's kernels when its descriptors close. While a child has copies,
+ * the kernels run on after the parent's pidfd has reported it dead, into slots that the survivors
+ * reuse. Only /dev/nvidia-uvm is taken: it serves CUDA, which does not work in a forked child,
+ * while the others may be memory that the program has exported. See doc/design.md for the limits.
+ */
 #include "fork_gpu.h"
 
 #include <fcntl.h>
