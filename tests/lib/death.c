@@ -1,7 +1,11 @@
 /* Members that exit, are killed, or are only stopped. */
 #include "harness/harness.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 static ACTION(exit_abruptly)
 {
@@ -101,6 +105,48 @@ TEST_EACH(a_slot_is_not_reused_while_a_dead_kernel_writes_to_it, NEEDS_CUDA, WAY
     kill_peer(victim);
     ck_assert_uint_eq(me.frame->lost, _i == PUBLISHED || _i == IN_A_STAGE);
     release(me.frame);
+}
+
+/* As before Linux 5.3, or in a sandbox. */
+static ACTION(do_without_pidfds)
+{
+    enum { PEER_PIDFD_OPTION = 77 };
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pidfd_open, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getsockopt, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PEER_PIDFD_OPTION, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+
+    SYS(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    SYS(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(rules), rules}));
+}
+
+static ACTION(take_over_the_slot)
+{
+    const char *path;
+
+    ck_assert_int_lt(find_descriptor(getpid(), "pidfd", &path), 0);
+    OK(try_consumer());
+    OK(try_producer());
+    SYS(kill(n, SIGKILL));
+    send_frames(me.producer, 1);
+    acquire(me.consumer);
+    nap(MOMENT);
+    release_it(0);
+}
+
+TEST(without_pidfds_a_grace_outlasts_a_dead_kernel, NEEDS_CUDA)
+{
+    struct peer *survivor = in(in(spawn(), do_without_pidfds, 0), create_slots, 1);
+    struct peer *victim = in(in(spawn(), do_without_pidfds, 0), linger, 0);
+
+    in(in(victim, join_as_producer, 0), keep_writing, RESERVED);
+    in(survivor, take_over_the_slot, victim->pid);
+    kill_peer(victim);
 }
 
 static ACTION(start_cuda)
