@@ -19,8 +19,10 @@
     X(TICKET_OWED)                                                                                 \
     X(PUBLISH_RECORDED)                                                                            \
     X(PUBLISH_NUMBERED)                                                                            \
+    X(PUBLISH_READABLE)                                                                            \
     X(PUBLISH_LOGGED)                                                                              \
     X(PUBLISH_UNPINNED)                                                                            \
+    X(ACQUIRE_CHOSEN)                                                                              \
     X(ACQUIRE_PINNED)                                                                              \
     X(ACQUIRE_STAGE_TAKEN)                                                                         \
     X(ACQUIRE_ADVANCED)                                                                            \

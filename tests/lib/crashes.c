@@ -1,92 +1,15 @@
 /* A victim halts at one step of the protocol, and is then killed or left stopped. Each scenario
  * is played again for every step that the victim takes in it. */
-#include "harness/harness.h"
-
-#include <signal.h>
-#include <sys/wait.h>
-
-#include "steps.h"
+#include "harness/halting.h"
 
 #define SLOTS 8
-#define BIT(step) (1L << STEP_##step)
-#define EVERY_STEP ((1L << STEP_COUNT) - 1)
-#define CREATING (BIT(CREATE_ALONE) | BIT(CREATE_SHM_NAMED) | BIT(CREATE_ALLOCATED))
-#define BURYING (BIT(DEATH_MARKED) | BIT(DEATH_FRAME_LOST) | BIT(DEATH_SETTLED))
-#define STREAMING (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | BURYING))
-
-enum fate { KILLED, STOPPED, FATES };
-enum { WATCHED, HALTED_AT, FATE, READY }; /* the board's words */
-
-#define STEP_NAME(name) #name,
-static const char *const step_names[] = {GR_STEPS(STEP_NAME)};
-
-static atomic_long steps_to_go;
-
-void gpuring_test_step(enum step step)
-{
-    if (steps_to_go <= 0 || !(board->word[WATCHED] & 1L << step) || --steps_to_go > 0)
-        return;
-    /* The test driver's streams stop with their process, which a real GPU's do not. */
-    if (board->word[FATE] == STOPPED && (1L << step & STREAMING))
-        for (int i = 0; i < STREAMS; i++)
-            kit_stream_sync(kit(), stream(i));
-    board->word[HALTED_AT] = step;
-    raise(SIGSTOP);
-}
-
-static ACTION(arm)
-{
-    kit();
-    steps_to_go = n;
-}
-
-static bool has_halted(const struct peer *victim)
-{
-    int status;
-
-    if (waitpid(victim->pid, &status, WUNTRACED | WNOHANG) != victim->pid)
-        return false;
-    ck_assert_msg(WIFSTOPPED(status), "the victim failed");
-    printf("    at %s\n", step_names[board->word[HALTED_AT]]);
-    return true;
-}
-
-/* A scenario gives false if its victim had no nth step to halt at. */
-typedef bool scenario(long nth, long role);
-
-/* Gives the steps that it reached. */
-static long play(scenario *story, long role, long watched, enum fate fate)
-{
-    long reached = 0;
-
-    for (long nth = 1;; nth++) {
-        bool halted;
-
-        open_board();
-        board->word[WATCHED] = watched;
-        board->word[FATE] = fate;
-        halted = story(nth, role);
-        dismiss_all();
-        end_work();
-        leave_all();
-        if (!halted)
-            return reached;
-        reached |= 1L << board->word[HALTED_AT];
-    }
-}
-
-static void insist_on(long wanted, long reached)
-{
-    for (int step = 0; step < STEP_COUNT; step++)
-        ck_assert_msg(!(wanted & ~reached & 1L << step), "%s was never reached", step_names[step]);
-}
 
 /* == Creating and replacing == */
 
 static ACTION(create_and_sign)
 {
     create(.slots = SLOTS, .flags = GPURING_REPLACE);
-    steps_to_go = 0;
+    disarm();
     OK(gpuring_producer_drop(producer()));
 }
 
@@ -247,7 +170,7 @@ static ACTION(live_a_life)
             finish_frame(n, acquire(me.consumer));
     }
     leave_all();
-    steps_to_go = 0;
+    disarm();
 }
 
 /* Only a lossless reader or a stage may hold the company up, and then it is named. */
@@ -323,7 +246,7 @@ TEST(a_writer_is_killed_with_work_in_flight, NEEDS_CUDA)
 static ACTION(see_the_burial)
 {
     EVENTUALLY(members() == 4 || board->word[READY]);
-    steps_to_go = 0;
+    disarm();
 }
 
 static ACTION(take_the_dead_ones_place)

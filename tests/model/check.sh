@@ -50,6 +50,8 @@ catch 11 SETTLE_WITHOUT_TENANCY_CHECK
 catch 2 RELEASE_WITHOUT_WAKING
 catch 7 GATE_WITHOUT_RESCAN
 catch 8 STAGE_TAKES_WITHOUT_CAS
+catch 10 PROGRESS_BEFORE_NUMBER
+catch 11 LOOK_AT_LOG_AFTER_TENANCY
 
 echo "$passed passed, $failed failed, 0 skipped"
 [ "$failed" = 0 ]

@@ -23,7 +23,7 @@ proctype fate(byte victim; byte me; bool kills)
         kills;
         do
         :: slot < slots && tenancy[me] >> 3 == victim ->
-            doomed = (left_unfinished -> doomed | bit(sequence[slot]) : doomed);
+            doomed = (left_unfinished && !(holders[slot] & EMPTY) -> doomed | bit(sequence[slot]) : doomed);
             writing[slot] = writing[slot] & ~bit(me);
             reading[slot] = reading[slot] & ~bit(me);
             queued[cell(slot, me)] = 0;
@@ -36,9 +36,14 @@ proctype fate(byte victim; byte me; bool kills)
     }
 }
 
+#define is_published (number < head && logged[number] == slot)
+
 inline lose_frame()
 {
-    STEP; lost = (number < head && logged[number] == slot -> lost | bit(number) : lost);
+    STEP;
+    published = (bug == LOOK_AT_LOG_AFTER_TENANCY -> is_published : published);
+    lost = (published -> lost | bit(number) : lost);
+    assert((lost & ~doomed) == 0);
     STEP; progress[slot] = (progress[slot] == word -> word | LOST : progress[slot])
 }
 
@@ -51,6 +56,10 @@ inline settle()
         STEP; number = sequence[slot];
         STEP; unfinished = writer_of(word) == member &&
             (verdict_of(word) == OPEN || (verdict_of(word) == QUEUED && !is_paid(slot, word)));
+        if
+        :: unfinished -> STEP; published = is_published
+        :: else
+        fi;
         STEP;
         if
         :: tenancy[member] != tenant(victim, GONE) && bug != SETTLE_WITHOUT_TENANCY_CHECK -> break
@@ -64,20 +73,20 @@ inline settle()
         :: unfinished -> lose_frame()
         :: else
         fi;
-        word = 0; number = 0; unfinished = false;
+        word = 0; number = 0; unfinished = false; published = false;
         gr_ticket_pay(member);
         ticket = 0;
         slot++
     :: else -> break
     od;
-    slot = 0; ticket = 0; word = 0; number = 0; unfinished = false
+    slot = 0; ticket = 0; word = 0; number = 0; unfinished = false; published = false
 }
 
 /* Another member's service thread. */
 proctype survivor(byte victim; byte member)
 {
     byte slot, ticket, word, number;
-    bool unfinished;
+    bool unfinished, published;
 
     atomic {
         /* gr_death_mark() */

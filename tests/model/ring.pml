@@ -7,7 +7,7 @@
  *   - no slot is claimed while anyone, or any GPU work of a dead process, still uses it;
  *   - a delivered frame is whole, and an early reader that saw one that was not can learn so;
  *   - a lossless reader, group or stage gets every frame once, unless it was dropped or lost;
- *   - only a frame whose writer died is lost;
+ *   - only a frame whose writer died is lost, or recorded as lost;
  *   - every member that is still running finishes, so no wake-up is missed.
  *
  * Bounds: at most 4 places, 3 slots, 4 frames, 1 stage, 1 group, 1 victim and 2 survivors;
@@ -38,6 +38,8 @@
 #define RELEASE_WITHOUT_WAKING 8
 #define GATE_WITHOUT_RESCAN 9
 #define STAGE_TAKES_WITHOUT_CAS 10
+#define PROGRESS_BEFORE_NUMBER 11
+#define LOOK_AT_LOG_AFTER_TENANCY 12
 
 /* Set once, before anything runs. */
 hidden byte scenario, bug, slots, stages;

@@ -71,8 +71,12 @@ inline gr_writer_claim()
 inline gr_writer_publish()
 {
     STEP; number = head;
-    STEP; progress[slot] = pack(ticket, me, 0, QUEUED);
+    if
+    :: bug == PROGRESS_BEFORE_NUMBER -> STEP; progress[slot] = pack(ticket, me, 0, QUEUED)
+    :: else
+    fi;
     STEP; sequence[slot] = number;
+    STEP; progress[slot] = pack(ticket, me, 0, QUEUED);
     STEP; holders[slot] = holders[slot] & ~(EMPTY | PROBING);
     do
     :: STEP;

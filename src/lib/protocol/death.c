@@ -24,14 +24,19 @@ static void blame_run(const struct gr_control *control, uint32_t member, uint64_
         gr_raise(&control->header->crashed_run, run);
 }
 
-static void lose_frame(const struct gr_control *control, uint32_t slot, uint64_t sequence,
-                       uint64_t word)
+/* A producer that died while publishing leaves a number that may have gone to another frame. Once
+ * the log has lapped it there is no telling, and a false alarm is the lesser harm. */
+static bool may_be_published(const struct gr_control *control, uint32_t slot, uint64_t sequence)
 {
-    struct gr_progress progress = gr_progress_unpack(word);
     int logged = gr_log_find(control, sequence);
 
-    if (logged == (int)slot || logged == GR_FORGOTTEN)
-        gr_raise(&control->lost[sequence & control->log_mask], sequence + 1);
+    return logged == (int)slot || logged == GR_FORGOTTEN;
+}
+
+static void lose_frame(const struct gr_control *control, uint32_t slot, uint64_t word)
+{
+    struct gr_progress progress = gr_progress_unpack(word);
+
     progress.verdict = GR_LOST;
     atomic_compare_exchange_strong(&control->slots[slot].progress, &word,
                                    gr_progress_pack(progress));
@@ -57,12 +62,15 @@ static uint64_t settle(const struct gr_control *control, uint32_t member, uint64
         bool unfinished = wrote && (progress.verdict == GR_OPEN ||
                                     (progress.verdict == GR_QUEUED &&
                                      !gr_ticket_paid(control, slot, member, progress.ticket)));
+        bool published = unfinished && may_be_published(control, slot, sequence);
 
         /* Partner: take_place(). Unless the tenant is the same, we read a successor's words. */
         if (atomic_load(tenancy_word(control, member)) != tenancy)
             break;
+        if (published)
+            gr_raise(&control->lost[sequence & control->log_mask], sequence + 1);
         if (unfinished)
-            lose_frame(control, slot, sequence, word);
+            lose_frame(control, slot, word);
         gr_ticket_pay(control, slot, member, owed); /* partner: gr_frame_state() */
         if (holders & gr_bit(member))
             kept += is_stage ? unfinished || (wrote && progress.verdict == GR_LOST)
@@ -142,7 +150,7 @@ int gr_death_verify(const struct gr_control *control, uint64_t sequence)
         return -EINPROGRESS;
     if (state == GR_FRAME_FINISHED)
         return 0;
-    /* Partner: lose_frame(), which comes before the slot can be reused. */
+    /* Partner: settle(), which records the loss before the slot can be reused. */
     uint64_t lost = atomic_load(&control->lost[sequence & control->log_mask]);
     if (state == GR_FRAME_LOST || lost == sequence + 1)
         return -EOWNERDEAD;

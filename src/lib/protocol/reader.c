@@ -189,6 +189,7 @@ static bool try_take(struct gr_reader *reader, uint64_t position, uint32_t slot,
 {
     const struct gr_control *control = reader->control;
 
+    GR_STEP(ACQUIRE_CHOSEN);
     if (!gr_slot_pin(control, slot, reader->member))
         return false;
     GR_STEP(ACQUIRE_PINNED);

@@ -112,7 +112,7 @@ enum gr_frame_state gr_frame_state(const struct gr_control *control, uint32_t sl
         state = judge(control, slot, passes, *progress);
     } while (atomic_load(&shared->progress) != word);
 
-    /* Partner: a producer sets GR_EMPTY, stores progress and sequence, and clears GR_EMPTY. Had we
+    /* Partner: a producer sets GR_EMPTY, stores sequence and progress, and clears GR_EMPTY. Had we
      * read a later frame's progress, one of these two would show it. */
     if (atomic_load(&shared->holders) & GR_EMPTY || atomic_load(&shared->sequence) != sequence)
         return GR_FRAME_OVERWRITTEN;

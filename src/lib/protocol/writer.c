@@ -158,11 +158,13 @@ void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t t
 
     GR_STEP(PUBLISH_RECORDED);
     /* Partner of all three: gr_frame_state(). The slot must be readable before it is logged, or a
-     * producer stopped in between would block the readers. */
-    atomic_store_explicit(&shared->progress, gr_progress_pack(progress), memory_order_release);
+     * producer stopped in between would block the readers. The number comes first, or settle()
+     * could take the slot's last frame for the unfinished one. */
     atomic_store_explicit(&shared->sequence, sequence, memory_order_release);
-    atomic_fetch_and(&shared->holders, ~(GR_EMPTY | GR_PROBING));
     GR_STEP(PUBLISH_NUMBERED);
+    atomic_store_explicit(&shared->progress, gr_progress_pack(progress), memory_order_release);
+    atomic_fetch_and(&shared->holders, ~(GR_EMPTY | GR_PROBING));
+    GR_STEP(PUBLISH_READABLE);
     while (!append(control, sequence, slot)) {
         sequence = gr_log_head(control);
         atomic_store_explicit(&shared->sequence, sequence, memory_order_release);

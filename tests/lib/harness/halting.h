@@ -1,0 +1,28 @@
+/* Halting a peer at one step of the protocol, in programs that link the library's test build. */
+#ifndef HALTING_H
+#define HALTING_H
+
+#include "harness.h"
+#include "steps.h"
+
+#define BIT(step) (1L << STEP_##step)
+#define EVERY_STEP ((1L << STEP_COUNT) - 1)
+#define CREATING (BIT(CREATE_ALONE) | BIT(CREATE_SHM_NAMED) | BIT(CREATE_ALLOCATED))
+#define BURYING (BIT(DEATH_MARKED) | BIT(DEATH_FRAME_LOST) | BIT(DEATH_SETTLED))
+#define STREAMING (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | BURYING))
+
+enum fate { KILLED, STOPPED, FATES };
+enum { WATCHED, HALTED_AT, FATE, READY }; /* the board's words */
+
+ACTION(arm); /* to halt at the nth watched step from now */
+void disarm(void);
+bool has_halted(const struct peer *victim);
+
+/* A scenario gives false if its victim had no nth step to halt at. */
+typedef bool scenario(long nth, long role);
+
+/* Plays a scenario again for every watched step, and gives the steps that it reached. */
+long play(scenario *story, long role, long watched, enum fate fate);
+void insist_on(long wanted, long reached);
+
+#endif

@@ -1,0 +1,68 @@
+/* Narrow windows that chance seldom hits, held open by halting a member inside them. */
+#include "harness/halting.h"
+
+static bool kill_a_publisher(long nth, long role)
+{
+    struct peer *victim = in(spawn(), arm, nth);
+
+    (void)role;
+    create(.slots = 1);
+    OK(try_consumer(.flags = GPURING_EARLY));
+    send_frames(producer(), 1);
+    expect(me.consumer, 0, 1);
+
+    in(in(victim, join_as_producer, 0), stall_stream, WRITING);
+    start(victim, send_n, 1);
+    while (!has_halted(victim))
+        if (finished(victim, MS))
+            return false;
+    kill_peer(victim);
+    EVENTUALLY(members() == 2);
+    OK(gpuring_consumer_verify(me.consumer, 0));
+    return true;
+}
+
+TEST(a_crash_in_publishing_casts_no_doubt_on_the_slots_last_frame, NEEDS_CUDA)
+{
+    long publishing = BIT(PUBLISH_NUMBERED) | BIT(PUBLISH_READABLE);
+
+    insist_on(publishing, play(kill_a_publisher, 0, publishing, KILLED));
+}
+
+static ACTION(find_no_frame)
+{
+    FAILS(try_acquire(me.consumer, 0), -ETIMEDOUT);
+}
+
+static void send_finished_frames(long count)
+{
+    send_frames(me.producer, count);
+    KIT(kit_stream_sync(kit(), stream(WRITING)));
+}
+
+TEST(a_lossy_reader_that_loses_a_race_keeps_its_hold, NEEDS_CUDA)
+{
+    struct peer *reader;
+
+    create(.slots = 4);
+    reader = consumer_peer(.role = GPURING_LOSSY, .max_holds = 1);
+    OK(try_producer());
+    send_finished_frames(2);
+    in(reader, expect_n, 1); /* its only hold has now drained, on another slot than the next */
+
+    board->word[WATCHED] = BIT(ACQUIRE_CHOSEN);
+    start(in(reader, arm, 1), find_no_frame, 0);
+    EVENTUALLY(has_halted(reader));
+
+    /* The frame that it chose is overwritten, and the one after that is unfinished. */
+    stall(SPARE);
+    fill(reserve(me.producer), SPARE);
+    OK(gpuring_publish(me.frame, stream(SPARE)));
+    for (int i = 0; i < 3; i++)
+        send_finished_frames(1);
+    continue_peer(reader);
+    finish(reader);
+
+    unstall(SPARE);
+    in(reader, expect_n, 4);
+}
