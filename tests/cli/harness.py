@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
+MEDIA = Path(os.environ.get("GPURING_MEDIA", "/nonexistent"))
 PATIENCE = 60  # seconds; only a hang gets near it
 
 

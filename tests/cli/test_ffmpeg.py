@@ -3,16 +3,14 @@
 import functools
 import hashlib
 import http.server
-import os
 import re
 import socket
 import threading
-from pathlib import Path
 
 import pytest
 from frames import clip, decoded, ffmpeg, noise, split
+from harness import MEDIA
 
-MEDIA = Path(os.environ.get("GPURING_MEDIA", "/nonexistent"))
 MEDIA_FILES = sorted(path.name for path in MEDIA.glob("*") if path.suffix != ".md")
 
 
