@@ -2,7 +2,8 @@
 
 The producer fills a tensor with a kernel and hands it over. The consumer sums it, reads the sum and
 checks it. "launch" runs from the fill's launch to that result, and "total" also counts getting the
-memory to fill. The methods take turns in the same two processes, with one frame in flight.
+memory to fill. "arrival" runs from the launch until the consumer has the tensor, so the rest is the
+consumer's own sum. The methods take turns in the same two processes, with one frame in flight.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import os
 import statistics
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.multiprocessing
@@ -23,7 +24,19 @@ WARM_UP = 2  # turns that do not count
 PAUSE = 0.001  # seconds between frames, in which the consumer falls asleep
 PATIENCE = 120
 SLOTS = 10
+COLUMNS = {
+    "launch p50": "p50_us",
+    "launch p99": "p99_us",
+    "total p50": "total_p50_us",
+    "arrival p50": "arrival_p50_us",
+}
 now = time.monotonic_ns  # one clock for all processes
+
+
+class Sample(NamedTuple):
+    launch_ns: int
+    total_ns: int
+    arrival_ns: int
 
 
 class Method:
@@ -185,8 +198,9 @@ def consume(methods: dict[str, Method], frames: int, results: Any) -> None:
         method.join()
     for name, _, _ in schedule(frames):
         tensor = methods[name].receive()  # the last one lives until now, as in a plain loop
+        arrival = now()
         total = tensor.sum().item()
-        results.send((now(), total))
+        results.send((arrival, now(), total))
     methods.clear()
 
 
@@ -203,28 +217,29 @@ def measure(memory: str, elements: int, frames: int) -> list[dict[str, Any]]:
     for method in methods.values():
         method.start()
 
-    times: dict[str, list[tuple[float, float]]] = {name: [] for name in methods}
+    times: dict[str, list[Sample]] = {name: [] for name in methods}
     for name, value, counts in schedule(frames):
         time.sleep(PAUSE)
         begin = now()
         launch = methods[name].send(value)
-        end, total = results.recv()
+        arrival, end, total = results.recv()
         if abs(total / elements - value) > 1e-4:
             raise SystemExit(f"{name} delivered a wrong tensor")
         if counts:
-            times[name].append(((end - launch) / 1e3, (end - begin) / 1e3))
+            times[name].append(Sample(end - launch, end - begin, arrival - launch))
     consumer.join()
     return [summarise(name, samples) for name, samples in times.items()]
 
 
-def summarise(name: str, samples: list[tuple[float, float]]) -> dict[str, Any]:
-    launch, total = zip(*samples, strict=True)
+def summarise(name: str, samples: list[Sample]) -> dict[str, Any]:
+    launch, total, arrival = ([ns / 1e3 for ns in column] for column in zip(*samples, strict=True))
     return {
         "scenario": "python",
         "method": name,
         "p50_us": round(statistics.median(launch), 1),
         "p99_us": round(statistics.quantiles(launch, n=100, method="inclusive")[98], 1),
         "total_p50_us": round(statistics.median(total), 1),
+        "arrival_p50_us": round(statistics.median(arrival), 1),
     }
 
 
@@ -245,9 +260,9 @@ def main() -> None:
         print(json.dumps({"machine": machine, "results": results}, indent=2))
         return
     print(f"{gpu or 'host memory'}, PyTorch {torch.__version__}, {options.size} bytes, in us")
-    print(f"{'':16}{'launch p50':>12}{'launch p99':>12}{'total p50':>12}")
+    print(f"{'':16}" + "".join(f"{title:>13}" for title in COLUMNS))
     for row in results:
-        print(f"{row['method']:16}{row['p50_us']:12}{row['p99_us']:12}{row['total_p50_us']:12}")
+        print(f"{row['method']:16}" + "".join(f"{row[field]:13}" for field in COLUMNS.values()))
 
 
 if __name__ == "__main__":
