@@ -2,6 +2,7 @@
 #include "harness/harness.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -80,14 +81,16 @@ TEST(closed_standard_streams_are_left_closed, ANYWHERE)
     in(spawn(), attach_without_standard_streams, 0);
 }
 
-static int count_mappings(void)
+/* Those whose line has a text in it. */
+static int count_mappings(const char *part)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
+    char line[PATH_MAX];
     int count = 0;
 
     ck_assert_ptr_nonnull(maps);
-    for (int c; (c = getc(maps)) != EOF;)
-        count += c == '\n';
+    while (fgets(line, sizeof(line), maps))
+        count += strstr(line, part) != NULL;
     fclose(maps);
     return count;
 }
@@ -106,16 +109,21 @@ TEST(ten_thousand_attaches_leave_every_count_flat, ANYWHERE)
 {
     struct peer *keeper = in(hire(), create_slots, 2);
     char theirs[32];
-    int ours, keepers, mappings, files = files_left();
+    int attaches = backend == ON_HOST && !SANITIZED ? 10000 : SCALED(1000, 100);
+    int ours, keepers, mappings, shm, memfds, files = files_left();
 
     snprintf(theirs, sizeof(theirs), "/proc/%d/fd", keeper->pid);
     keepers = count_entries(theirs);
     kit();
     attach_and_leave(10);
-    ours = open_descriptors(), mappings = count_mappings();
-    attach_and_leave(backend == ON_HOST && !SANITIZED ? 10000 : SCALED(1000, 100));
+    ours = open_descriptors(), mappings = count_mappings("");
+    shm = count_mappings("/dev/shm/"), memfds = count_mappings("/memfd:");
+    attach_and_leave(attaches);
     ck_assert_int_eq(open_descriptors(), ours);
-    ck_assert(SANITIZED || count_mappings() <= mappings + 8); /* the C library keeps a few */
+    ck_assert_int_eq(count_mappings("/dev/shm/"), shm);
+    ck_assert_int_eq(count_mappings("/memfd:"), memfds);
+    /* The C library keeps stacks and arenas for as many threads as have ever overlapped. */
+    ck_assert(SANITIZED || count_mappings("") < mappings + attaches / 2);
     ck_assert_int_eq(files_left(), files);
     EVENTUALLY(count_entries(theirs) <= keepers + LATE_DESCRIPTORS);
 }
