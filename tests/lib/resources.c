@@ -97,11 +97,17 @@ static int count_mappings(const char *part)
 
 static void attach_and_leave(int times)
 {
+    int threads = count_entries("/proc/self/task");
+
     while (times-- > 0) {
         attach();
         OK(try_consumer());
         OK(try_producer());
         leave_all();
+        /* Its streams' threads end by themselves. If they piled up, the C library would keep a
+         * stack and an arena for each. */
+        if (backend == ON_TEST_DRIVER && !SANITIZED)
+            EVENTUALLY(count_entries("/proc/self/task") <= threads);
     }
 }
 
@@ -109,7 +115,6 @@ TEST(ten_thousand_attaches_leave_every_count_flat, ANYWHERE)
 {
     struct peer *keeper = in(hire(), create_slots, 2);
     char theirs[32];
-    int attaches = backend == ON_HOST && !SANITIZED ? 10000 : SCALED(1000, 100);
     int ours, keepers, mappings, shm, memfds, files = files_left();
 
     snprintf(theirs, sizeof(theirs), "/proc/%d/fd", keeper->pid);
@@ -118,12 +123,11 @@ TEST(ten_thousand_attaches_leave_every_count_flat, ANYWHERE)
     attach_and_leave(10);
     ours = open_descriptors(), mappings = count_mappings("");
     shm = count_mappings("/dev/shm/"), memfds = count_mappings("/memfd:");
-    attach_and_leave(attaches);
+    attach_and_leave(backend == ON_HOST && !SANITIZED ? 10000 : SCALED(1000, 100));
     ck_assert_int_eq(open_descriptors(), ours);
     ck_assert_int_eq(count_mappings("/dev/shm/"), shm);
     ck_assert_int_eq(count_mappings("/memfd:"), memfds);
-    /* The C library keeps stacks and arenas for as many threads as have ever overlapped. */
-    ck_assert(SANITIZED || count_mappings("") < mappings + attaches / 2);
+    ck_assert(SANITIZED || count_mappings("") <= mappings + 8); /* the C library keeps a few */
     ck_assert_int_eq(files_left(), files);
     EVENTUALLY(count_entries(theirs) <= keepers + LATE_DESCRIPTORS);
 }
