@@ -6,7 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from frames import decoded, header
+from frames import decoded, header, split
 from harness import MEDIA
 
 CLIP = MEDIA / "bottle-detection.mp4"
@@ -17,8 +17,7 @@ FRAME_SIZE = WIDTH * HEIGHT * 3 // 2
 def camera_frames():
     """Either decoder will do, since the frames are compared only with themselves."""
     if shutil.which("ffmpeg"):
-        pixels = memoryview(decoded(CLIP))
-        return [pixels[start : start + FRAME_SIZE] for start in range(0, len(pixels), FRAME_SIZE)]
+        return split(memoryview(decoded(CLIP)), FRAME_SIZE)
     cv2 = pytest.importorskip("cv2", reason="needs the ffmpeg program or OpenCV")
     video, frames = cv2.VideoCapture(str(CLIP)), []
     while (picture := video.read()[1]) is not None:

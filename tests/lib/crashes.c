@@ -23,9 +23,8 @@ static bool halt_a_creator(long nth, long replacing)
     if (replacing)
         create(.slots = 1);
     start(victim, create_and_sign, 0);
-    while (!has_halted(victim))
-        if (finished(victim, MS))
-            return false;
+    if (!await_halt(victim))
+        return false;
 
     if (board->word[FATE] == KILLED) {
         if (find_descriptor(victim->pid, "/dev/shm/", &path) >= 0)
@@ -279,8 +278,7 @@ static bool halt_a_survivor(long nth, long role)
     stop_peer(others); /* so that the victim is the first to clear up */
     kill_peer(casualty);
     start(victim, see_the_burial, 0);
-    while (!(halted = has_halted(victim)) && !finished(victim, MS))
-        ;
+    halted = await_halt(victim);
     if (board->word[FATE] == KILLED)
         kill_peer(victim);
     continue_peer(others);

@@ -13,9 +13,8 @@ static bool kill_a_publisher(long nth, long role)
 
     in(in(victim, join_as_producer, 0), stall_stream, WRITING);
     start(victim, send_n, 1);
-    while (!has_halted(victim))
-        if (finished(victim, MS))
-            return false;
+    if (!await_halt(victim))
+        return false;
     kill_peer(victim);
     EVENTUALLY(members() == 2);
     OK(gpuring_consumer_verify(me.consumer, 0));

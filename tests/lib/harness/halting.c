@@ -42,6 +42,14 @@ bool has_halted(const struct peer *victim)
     return true;
 }
 
+bool await_halt(const struct peer *victim)
+{
+    while (!has_halted(victim))
+        if (finished(victim, MS))
+            return false;
+    return true;
+}
+
 long play(scenario *story, long role, long watched, enum fate fate)
 {
     long reached = 0;

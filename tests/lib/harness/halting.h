@@ -17,6 +17,7 @@ enum { WATCHED, HALTED_AT, FATE, READY }; /* the board's words */
 ACTION(arm); /* to halt at the nth watched step from now */
 void disarm(void);
 bool has_halted(const struct peer *victim);
+bool await_halt(const struct peer *victim); /* false if it finishes its action first */
 
 /* A scenario gives false if its victim had no nth step to halt at. */
 typedef bool scenario(long nth, long role);
