@@ -9,6 +9,7 @@
 #include "protocol/log.h"
 #include "record.h"
 #include "sized.h"
+#include "steps.h"
 #include "text.h"
 #include "wait.h"
 #include "watcher.h"
@@ -219,6 +220,7 @@ int gr_consumer_give_back(struct gr_loan *loan, gpuring_stream stream, enum gr_v
 
     if (error == -EINVAL)
         return error;
+    GR_STEP(RELEASE_ORDERED);
     if (is_stage) {
         if (rewrites && !error)
             gr_record_write(&control->slots[take->slot], &loan->frame, used);

@@ -1,5 +1,6 @@
 #include "loan.h"
 
+#include "protocol/death.h"
 #include "watcher.h"
 
 int gr_loan_find(struct gr_member *member, bool only_look, struct gr_loan **result)
@@ -118,6 +119,9 @@ void gr_loan_end(struct gr_loan *loan)
     struct gr_member *member = loan->member;
     bool drains = loan->ticket && gr_role_samples(member->role);
 
+    /* Partner: gr_member_check_context(). Either it sees the slot unpinned, or we see the flag. */
+    if (atomic_load(&member->failed))
+        gr_death_of_context(member->control, member->id, false);
     /* Partner: gr_loan_find(). The loan may be lent again from here on. */
     atomic_store_explicit(&loan->state, drains ? GR_LOAN_DRAINING : GR_LOAN_FREE,
                           memory_order_release);

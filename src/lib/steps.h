@@ -26,18 +26,20 @@
     X(ACQUIRE_PINNED)                                                                              \
     X(ACQUIRE_STAGE_TAKEN)                                                                         \
     X(ACQUIRE_ADVANCED)                                                                            \
+    X(RELEASE_ORDERED)                                                                             \
     X(RELEASE_STAGE_PASSED)                                                                        \
     X(RELEASE_UNPINNED)                                                                            \
     X(SLEEP_ANNOUNCED)                                                                             \
     X(LEAVE_RETIRED)                                                                               \
     X(DEATH_MARKED)                                                                                \
+    X(DEATH_FRAME_JUDGED)                                                                          \
     X(DEATH_FRAME_LOST)                                                                            \
     X(DEATH_SETTLED)
 
 #define GR_STEP_CONSTANT(name) STEP_##name,
 enum step { GR_STEPS(GR_STEP_CONSTANT) STEP_COUNT };
 
-/* The test program defines this. The DEATH steps run on a survivor's service thread. */
+/* The test program defines this. A survivor takes the DEATH steps on its service thread. */
 void gpuring_test_step(enum step step);
 
 #ifdef GPURING_TEST_STEPS

@@ -27,7 +27,7 @@ conformance_SOURCES = containers.c context.c copies.c death.c descriptions.c ear
 conformance_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring.la $(CHECK_LIBS)
 
 # These two take the build of the library that reports each step of the protocol.
-crashes_SOURCES = crashes.c harness/halting.c harness/halting.h races.c
+crashes_SOURCES = crashes.c faults.c harness/halting.c harness/halting.h races.c
 crashes_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring-steps.la $(CHECK_LIBS)
 protocol_LDADD = $(crashes_LDADD)
 

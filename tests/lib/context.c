@@ -110,13 +110,6 @@ TEST(a_capturing_stream_is_refused_and_the_frame_is_kept, NEEDS_CUDA)
     expect(me.consumer, 1, 2);
 }
 
-/* The kit cannot outlive its context, so the peer leaves by itself. */
-static ACTION(leave_the_ruins)
-{
-    leave_all();
-    _exit(EXIT_SUCCESS);
-}
-
 static ACTION(fault_while_writing)
 {
     struct gpuring_frame *frame = reserve(me.producer);

@@ -35,11 +35,16 @@ static bool may_be_published(const struct gr_control *control, uint32_t slot, ui
 
 static void lose_frame(const struct gr_control *control, uint32_t slot, uint64_t word)
 {
-    struct gr_progress progress = gr_progress_unpack(word);
+    gr_word *shared = &control->slots[slot].progress;
+    struct gr_progress lost = gr_progress_unpack(word), queued = lost;
 
-    progress.verdict = GR_LOST;
-    atomic_compare_exchange_strong(&control->slots[slot].progress, &word,
-                                   gr_progress_pack(progress));
+    GR_STEP(DEATH_FRAME_JUDGED);
+    lost.verdict = GR_LOST;
+    queued.verdict = GR_QUEUED;
+    /* Partner: gr_reader_pass_on(), on another thread of a stage whose context has failed. */
+    if (!atomic_compare_exchange_strong(shared, &word, gr_progress_pack(lost)) &&
+        word == gr_progress_pack(queued))
+        atomic_compare_exchange_strong(shared, &word, gr_progress_pack(lost));
     GR_STEP(DEATH_FRAME_LOST);
 }
 
@@ -49,6 +54,8 @@ static uint64_t settle(const struct gr_control *control, uint32_t member, uint64
 {
     uint64_t position = gr_position(control, gr_cursor_index(control, member));
     bool is_stage = gr_role(control, member) == GPURING_STAGE;
+    bool may_publish =
+        gr_role(control, member) == GPURING_PRODUCER && gr_tenancy_of(tenancy) != GR_GONE;
     uint64_t kept = 0;
 
     for (uint32_t slot = 0; slot < control->shape.slots; slot++) {
@@ -67,6 +74,9 @@ static uint64_t settle(const struct gr_control *control, uint32_t member, uint64
         /* Partner: take_place(). Unless the tenant is the same, we read a successor's words. */
         if (atomic_load(tenancy_word(control, member)) != tenancy)
             break;
+        /* Partner: gr_loan_end(), which settles a slot that another thread still had. */
+        if (may_publish && holders & gr_bit(member))
+            continue;
         if (published)
             gr_raise(&control->lost[sequence & control->log_mask], sequence + 1);
         if (unfinished)

@@ -11,7 +11,8 @@ void gr_death_mark(const struct gr_control *control, uint64_t owner);
 /* Its GPU work is dead too: lose its unfinished frames, and free its slots and places. */
 void gr_death_bury(const struct gr_control *control, uint64_t owner);
 
-/* The caller's own CUDA context has failed: retire, and give up its unfinished frames. */
+/* The caller's own CUDA context has failed: retire, and give up its unfinished frames. The slots
+ * that a producer still holds are left for another call, once it has let go of them. */
 void gr_death_of_context(const struct gr_control *control, uint32_t member, bool first_time);
 
 /* Whether a published frame's writes finished, as gpuring_consumer_verify() gives it. */

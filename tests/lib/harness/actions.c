@@ -119,6 +119,12 @@ ACTION(settle_work)
     settle();
 }
 
+ACTION(leave_the_ruins)
+{
+    leave_all();
+    _exit(EXIT_SUCCESS);
+}
+
 ACTION(leave_ring)
 {
     leave_all();

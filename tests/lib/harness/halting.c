@@ -7,9 +7,19 @@
 static const char *const step_names[] = {GR_STEPS(STEP_NAME)};
 
 static atomic_long steps_to_go;
+static action *_Atomic interjections[STEP_COUNT];
+
+void interject(enum step step, action *what)
+{
+    interjections[step] = what;
+}
 
 void gpuring_test_step(enum step step)
 {
+    action *interjection = atomic_exchange(&interjections[step], NULL);
+
+    if (interjection)
+        interjection(0);
     if (steps_to_go <= 0 || !(board->word[WATCHED] & 1L << step) || --steps_to_go > 0)
         return;
     /* The test driver's streams stop with their process, which a real GPU's do not. */

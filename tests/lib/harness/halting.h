@@ -8,7 +8,8 @@
 #define BIT(step) (1L << STEP_##step)
 #define EVERY_STEP ((1L << STEP_COUNT) - 1)
 #define CREATING (BIT(CREATE_ALONE) | BIT(CREATE_SHM_NAMED) | BIT(CREATE_ALLOCATED))
-#define BURYING (BIT(DEATH_MARKED) | BIT(DEATH_FRAME_LOST) | BIT(DEATH_SETTLED))
+#define BURYING                                                                                    \
+    (BIT(DEATH_MARKED) | BIT(DEATH_FRAME_JUDGED) | BIT(DEATH_FRAME_LOST) | BIT(DEATH_SETTLED))
 #define STREAMING (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | BURYING))
 
 enum fate { KILLED, STOPPED, FATES };
@@ -18,6 +19,9 @@ ACTION(arm); /* to halt at the nth watched step from now */
 void disarm(void);
 bool has_halted(const struct peer *victim);
 bool await_halt(const struct peer *victim); /* false if it finishes its action first */
+
+/* Runs an action once, on whichever of this process's threads next takes a step. */
+void interject(enum step step, action *what);
 
 /* A scenario gives false if its victim had no nth step to halt at. */
 typedef bool scenario(long nth, long role);

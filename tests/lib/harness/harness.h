@@ -239,7 +239,8 @@ ACTION(stall_stream);
 ACTION(unstall_stream);
 ACTION(settle_work);
 ACTION(leave_ring);
-ACTION(fork_a_sleeper); /* it wakes when word[0] is set, sets word[1] and exits */
+ACTION(leave_the_ruins); /* and exits, since the kit cannot outlive a failed context */
+ACTION(fork_a_sleeper);  /* it wakes when word[0] is set, sets word[1] and exits */
 
 /* == The system: system.c == */
 

@@ -1,0 +1,110 @@
+/* A context fails, and one thread finds out while another is in the middle of a call. */
+#include <pthread.h>
+
+#include "harness/halting.h"
+
+static struct gpuring_frame *other_frame;
+
+static void queue_a_fault(void)
+{
+    stall(WRITING);
+    KIT(kit_fault(kit(), stream(WRITING)));
+}
+
+static void let_it_fault(void)
+{
+    unstall(WRITING);
+    ck_assert_int_eq(kit_stream_sync(kit(), stream(WRITING)), -EIO);
+}
+
+static void *find_the_fault(void *stream)
+{
+    FAILS(gpuring_cancel(other_frame, stream), -EIO);
+    return NULL;
+}
+
+static ACTION(fault_and_find_it)
+{
+    let_it_fault();
+    find_the_fault(stream(WRITING));
+}
+
+static ACTION(publish_with_a_fault_at_step)
+{
+    other_frame = reserve(me.producer);
+    reserve(me.producer);
+    queue_a_fault();
+    interject(n, fault_and_find_it);
+    publish(me.frame);
+}
+
+TEST_EACH(a_frame_published_as_its_context_fails_is_lost, NEEDS_CUDA,
+          STEP_PUBLISH_UNPINNED - STEP_PUBLISH_RECORDED + 1)
+{
+    struct peer *camera;
+
+    create(.slots = 2);
+    OK(try_consumer());
+    camera = in(spawn(), join_as_producer, 2);
+    in(camera, publish_with_a_fault_at_step, STEP_PUBLISH_RECORDED + _i);
+    FAILS(gpuring_consumer_verify(me.consumer, 0), -EOWNERDEAD);
+    ck_assert_int_eq(reap(start(camera, leave_the_ruins, 0)), 0);
+    ck_assert_uint_eq(drain(me.consumer).received, 0);
+    expect_nothing(me.consumer);
+    ck_assert_uint_eq(consumer_info(me.consumer).lost, 1);
+
+    /* The loss is remembered when the slot has a new frame. */
+    send_frames(producer(), 2);
+    FAILS(gpuring_consumer_verify(me.consumer, 0), -EOWNERDEAD);
+    expect(me.consumer, 1, 2);
+}
+
+static pthread_t finder;
+static atomic_bool judged, passed;
+
+static ACTION(wait_for_the_pass)
+{
+    judged = true;
+    EVENTUALLY(passed);
+}
+
+static ACTION(start_the_finder)
+{
+    let_it_fault();
+    ck_assert_int_eq(pthread_create(&finder, NULL, find_the_fault, stream(WRITING)), 0);
+    EVENTUALLY(judged);
+}
+
+static ACTION(let_the_finder_finish)
+{
+    passed = true;
+    ck_assert_int_eq(pthread_join(finder, NULL), 0);
+}
+
+/* The finder sees the frame open, and the stage passes it on before the finder can lose it. */
+static ACTION(pass_on_with_a_fault)
+{
+    struct gpuring_frame *frame = acquire(me.consumer);
+
+    other_frame = acquire(me.consumer);
+    queue_a_fault();
+    interject(STEP_RELEASE_ORDERED, start_the_finder);
+    interject(STEP_DEATH_FRAME_JUDGED, wait_for_the_pass);
+    interject(STEP_RELEASE_STAGE_PASSED, let_the_finder_finish);
+    pass_on(frame);
+}
+
+TEST(a_frame_passed_on_as_its_context_fails_is_lost, NEEDS_CUDA)
+{
+    struct peer *stage;
+
+    create(.slots = 2, .stages = 1);
+    OK(try_consumer());
+    stage = make_consumer(spawn(),
+                          SIZED(gpuring_consumer_options, .role = GPURING_STAGE, .max_holds = 2));
+    send_frames(producer(), 2);
+    in(stage, pass_on_with_a_fault, 0);
+    expect_nothing(me.consumer);
+    ck_assert_uint_eq(consumer_info(me.consumer).lost, 2);
+    ck_assert_int_eq(reap(start(stage, leave_the_ruins, 0)), 0);
+}
