@@ -1,7 +1,7 @@
 /* Draws image-writer's images with OpenGL, and saves the last: gl-renderer FILE.ppm [RING]
  *
  * This process never loads CUDA. It imports the ring's descriptor as an OpenGL buffer, and a
- * fragment shader reads each slot where it lies. */
+ * shader reads each slot where it lies. README.md says why that is a compute shader. */
 #define GL_GLEXT_PROTOTYPES
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
@@ -15,20 +15,20 @@
 
 #define EXTENSION(type, name) ((type)eglGetProcAddress(name))
 
-enum { WIDTH = 1280, HEIGHT = 720 };
+enum { WIDTH = 1280, HEIGHT = 720, TILE = 16 };
 
-static const char vertex_shader[] = "#version 450\n"
-                                    "void main() { gl_Position = vec4((gl_VertexID & 1) * 4 - 1, "
-                                    "(gl_VertexID & 2) * 2 - 1, 0, 1); }";
-
-static const char fragment_shader[] =
+static const char shader_source[] =
     "#version 450\n"
+    "layout(local_size_x = 16, local_size_y = 16) in;\n"
     "layout(location = 0) uniform int pitch;\n"
     "layout(binding = 0) uniform samplerBuffer slot;\n"
-    "out vec3 color;\n"
+    "layout(binding = 0, rgba8) uniform writeonly image2D canvas;\n"
     "void main() {\n"
-    "    int at = int(gl_FragCoord.y) * pitch + int(gl_FragCoord.x) * 3;\n"
+    "    ivec2 pixel = ivec2(gl_GlobalInvocationID);\n"
+    "    int at = pixel.y * pitch + pixel.x * 3;\n"
+    "    vec4 color = vec4(1);\n"
     "    for (int c = 0; c < 3; c++) color[c] = texelFetch(slot, at + c).r;\n"
+    "    imageStore(canvas, pixel, color);\n"
     "}";
 
 /* Makes a headless context current on device, if that is the GPU with this UUID. */
@@ -79,33 +79,19 @@ static GLuint import_slots(const struct gpuring_memory *memory)
     return buffer;
 }
 
-static void attach_shader(GLuint program, GLenum type, const char *source)
+/* Gives the texture that draw() draws in. */
+static GLuint prepare_drawing(void)
 {
-    GLuint shader = glCreateShader(type);
+    const char *source = shader_source;
+    GLuint slot, canvas;
 
-    glShaderSource(shader, 1, &source, NULL);
-    glCompileShader(shader);
-    glAttachShader(program, shader);
-}
-
-static void prepare_drawing(void)
-{
-    GLuint program = glCreateProgram(), framebuffer, target, texture, vertices;
-
-    attach_shader(program, GL_VERTEX_SHADER, vertex_shader);
-    attach_shader(program, GL_FRAGMENT_SHADER, fragment_shader);
-    glLinkProgram(program);
-    glUseProgram(program);
-    glCreateRenderbuffers(1, &target);
-    glNamedRenderbufferStorage(target, GL_RGBA8, WIDTH, HEIGHT);
-    glCreateFramebuffers(1, &framebuffer);
-    glNamedFramebufferRenderbuffer(framebuffer, GL_COLOR_ATTACHMENT0, GL_RENDERBUFFER, target);
-    glBindFramebuffer(GL_FRAMEBUFFER, framebuffer);
-    glViewport(0, 0, WIDTH, HEIGHT);
-    glCreateTextures(GL_TEXTURE_BUFFER, 1, &texture);
-    glBindTextureUnit(0, texture);
-    glCreateVertexArrays(1, &vertices);
-    glBindVertexArray(vertices);
+    glUseProgram(glCreateShaderProgramv(GL_COMPUTE_SHADER, 1, &source));
+    glCreateTextures(GL_TEXTURE_BUFFER, 1, &slot);
+    glBindTextureUnit(0, slot);
+    glCreateTextures(GL_TEXTURE_2D, 1, &canvas);
+    glTextureStorage2D(canvas, 1, GL_RGBA8, WIDTH, HEIGHT);
+    glBindImageTexture(0, canvas, 0, GL_FALSE, 0, GL_WRITE_ONLY, GL_RGBA8);
+    return canvas;
 }
 
 static void draw(GLuint slots, const struct gpuring_frame *frame)
@@ -113,7 +99,8 @@ static void draw(GLuint slots, const struct gpuring_frame *frame)
     glTexBufferRange(GL_TEXTURE_BUFFER, GL_R8, slots, (GLintptr)frame->offset,
                      (GLsizeiptr)frame->used);
     glUniform1i(0, (GLint)frame->desc.image.pitch[0]);
-    glDrawArrays(GL_TRIANGLES, 0, 3);
+    glDispatchCompute(WIDTH / TILE, HEIGHT / TILE, 1);
+    glMemoryBarrier(GL_TEXTURE_UPDATE_BARRIER_BIT);
     glFinish(); /* the ring cannot see OpenGL's queue, so finish before releasing */
 
     GLenum error = glGetError();
@@ -123,20 +110,22 @@ static void draw(GLuint slots, const struct gpuring_frame *frame)
     }
 }
 
-static bool save(const char *path, const uint8_t *pixels)
+static bool save(const char *path, uint8_t (*pixels)[4])
 {
     FILE *file = fopen(path, "wb");
 
     if (!file)
         return false;
     fprintf(file, "P6\n%d %d\n255\n", WIDTH, HEIGHT);
-    bool whole = fwrite(pixels, WIDTH * 3, HEIGHT, file) == HEIGHT;
+    for (int i = 0; i < HEIGHT * WIDTH; i++)
+        fwrite(pixels[i], 1, 3, file);
+    bool whole = !ferror(file);
     return fclose(file) == 0 && whole;
 }
 
 int main(int argc, char **argv)
 {
-    static uint8_t pixels[HEIGHT * WIDTH * 3];
+    static uint8_t pixels[HEIGHT * WIDTH][4];
     struct gpuring_options options = {.struct_size = sizeof options, .flags = GPURING_NO_CUDA};
     struct gpuring_memory memory = {.struct_size = sizeof memory};
     struct gpuring *ring;
@@ -152,7 +141,7 @@ int main(int argc, char **argv)
     check(gpuring_get_memory(ring, &memory));
     use_gpu(memory.gpu_uuid);
     GLuint slots = import_slots(&memory);
-    prepare_drawing();
+    GLuint canvas = prepare_drawing();
 
     check(gpuring_consumer_new(ring, NULL, &consumer));
     for (int result; (result = gpuring_acquire(consumer, NULL, TIMEOUT_NS, &frame)) != -EPIPE;) {
@@ -160,9 +149,10 @@ int main(int argc, char **argv)
         draw(slots, frame);
         check(gpuring_release(frame, GPURING_NO_STREAM));
 
-        glReadPixels(0, 0, WIDTH, HEIGHT, GL_RGB, GL_UNSIGNED_BYTE, pixels);
-        for (int i = 0; i < HEIGHT * WIDTH * 3; i++)
-            wrong += pixels[i] != image_sample(i / 3 % WIDTH, i / 3 / WIDTH, i % 3, frames);
+        glGetTextureImage(canvas, 0, GL_RGBA, GL_UNSIGNED_BYTE, sizeof pixels, pixels);
+        for (int i = 0; i < HEIGHT * WIDTH; i++)
+            for (int c = 0; c < 3; c++)
+                wrong += pixels[i][c] != image_sample(i % WIDTH, i / WIDTH, c, frames);
         frames++;
     }
     gpuring_consumer_free(consumer);
