@@ -11,15 +11,24 @@
 struct ffmpeg ffmpeg;
 
 static _Thread_local struct text last_complaint;
+static _Thread_local const void *watched;
+static _Thread_local struct text *watched_complaint;
 
 __attribute__((format(printf, 3, 0))) static void
 remember_complaint(void *context, int level, const char *format, va_list arguments)
 {
-    (void)context;
     if (level > AV_LOG_ERROR)
         return;
     vsnprintf(last_complaint.chars, sizeof last_complaint.chars, format, arguments);
     last_complaint.chars[strcspn(last_complaint.chars, "\n")] = '\0';
+    if (watched && context == watched && !*watched_complaint->chars)
+        *watched_complaint = last_complaint;
+}
+
+void ffmpeg_watch(const AVFormatContext *container, struct text *complaint)
+{
+    watched = container;
+    watched_complaint = complaint;
 }
 
 struct text ffmpeg_error(int code)

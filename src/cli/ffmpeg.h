@@ -49,6 +49,8 @@
     X(AVFORMAT, avformat_alloc_context)                                                            \
     X(AVFORMAT, avformat_close_input)                                                              \
     X(AVFORMAT, avformat_find_stream_info)                                                         \
+    X(AVFORMAT, avformat_index_get_entries_count)                                                  \
+    X(AVFORMAT, avformat_index_get_entry)                                                          \
     X(AVFORMAT, avformat_network_init)                                                             \
     X(AVFORMAT, avformat_open_input)                                                               \
     X(AVFORMAT, avio_alloc_context)                                                                \
@@ -72,6 +74,10 @@ enum status ffmpeg_load_devices(void);
 
 /* The text of an error code, with FFmpeg's last complaint on this thread. */
 struct text ffmpeg_error(int code);
+
+/* Keeps the first error that a container logs on this thread, until called with NULL. Some skip
+ * damage, or end early, with no other sign. */
+void ffmpeg_watch(const AVFormatContext *container, struct text *complaint);
 
 /* == Between FFmpeg's frames and the ring's: ffmpeg_pixels.c == */
 

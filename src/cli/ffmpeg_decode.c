@@ -26,6 +26,7 @@ struct decoder {
 
     int read_error; /* reported once the frames before it are out */
     uint64_t damaged;
+    struct text complaint; /* of the container of a file or pipe */
 };
 
 static int read_input(void *context, uint8_t *bytes, int size)
@@ -121,6 +122,8 @@ static enum status start(struct decoder *decoder, const char *url, const AVInput
     if (result < 0 && !decoder->input)
         return report(decoder, "open", result, "");
     decoder->waiting_since = now_ns();
+    if (decoder->input)
+        ffmpeg_watch(decoder->container, &decoder->complaint);
     if (result >= 0)
         result = ffmpeg.avformat_find_stream_info(decoder->container, NULL);
     if (result >= 0)
@@ -207,6 +210,7 @@ void decoder_close(struct decoder *decoder)
 {
     if (!decoder)
         return;
+    ffmpeg_watch(NULL, NULL);
     ffmpeg.sws_freeContext(decoder->scaler);
     ffmpeg.av_frame_free(&decoder->converted);
     ffmpeg.av_frame_free(&decoder->decoded);
@@ -238,6 +242,16 @@ static void feed_codec(struct decoder *decoder)
     ffmpeg.av_packet_unref(packet);
 }
 
+/* An MP4 that is cut between two frames gives no other sign. */
+static bool index_goes_on(const struct decoder *decoder)
+{
+    int count = ffmpeg.avformat_index_get_entries_count(decoder->stream);
+    const AVIndexEntry *last = ffmpeg.avformat_index_get_entry(decoder->stream, count - 1);
+    int64_t end = decoder->input->seekable ? input_size(decoder->input) : decoder->io->pos;
+
+    return last && last->size > 0 && last->pos >= end;
+}
+
 /* Damage in a live stream is ordinary. In a file it is a failure, once the rest is delivered. */
 static enum status finish(struct decoder *decoder)
 {
@@ -246,6 +260,10 @@ static enum status finish(struct decoder *decoder)
     if (decoder->read_error != AVERROR_EOF || should_give_up(decoder) ||
         (decoder->input && decoder->input->status))
         return report(decoder, "read to the end of", decoder->read_error, "");
+    if (decoder->input && index_goes_on(decoder))
+        return fail("%s is cut off: its index lists more frames", decoder->name);
+    if (*decoder->complaint.chars)
+        return fail("%s is damaged or cut off: %s", decoder->name, decoder->complaint.chars);
     if (decoder->damaged && decoder->input)
         return fail("%s is damaged or cut off: %s left out", decoder->name, damaged.chars);
     if (decoder->damaged)

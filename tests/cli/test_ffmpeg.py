@@ -96,6 +96,16 @@ def test_a_cut_off_video_delivers_its_whole_frames(host, codecs):
     assert 0 < len(split(out, 64 * 48 * 3 // 2)) < 10 and decoded(path).startswith(out)
 
 
+@pytest.mark.parametrize("name", ["in.mkv", "in.mp4"])
+def test_a_video_that_is_cut_between_frames_is_an_error(host, codecs, name):
+    data = make(host, name, "-c:v", "mpeg4", "-g", 1, "-movflags", "faststart").read_bytes()
+    cut = [frame.start() for frame in re.finditer(b"\0\0\1\xb3", data)][6]
+    out, sender = host.carry(data=data[:cut], to="o", code=1)
+    assert "standard input" in sender.messages
+    assert out == decoded(host.folder / name, "-frames", 6)
+    assert "cut off" in host.run("send", "cam", host.file(name, data[:cut]), code=1).messages
+
+
 @pytest.mark.parametrize("name", ["in.jpg", "in.png", "in.mp4"])
 def test_half_a_file_is_not_published(host, codecs, name):
     data = make(host, name, frames=1, size="320x240").read_bytes()
