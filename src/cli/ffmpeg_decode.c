@@ -107,6 +107,11 @@ static int open_codec(struct decoder *decoder, int index)
     /* Decoding several frames at once delays each of them. */
     if (!decoder->input || !decoder->input->seekable)
         context->thread_type = FF_THREAD_SLICE;
+    /* H.264's slice threads lose the mark of a damaged frame, as do its frame threads in older
+     * releases. */
+    if (codec->id == AV_CODEC_ID_H264 && decoder->input &&
+        (!decoder->input->seekable || LIBAVCODEC_VERSION_MAJOR < 61))
+        context->thread_count = 1;
     /* Otherwise a JPEG that is cut off is filled in without a word. */
     if (codec->id == AV_CODEC_ID_MJPEG)
         context->err_recognition |= AV_EF_EXPLODE;

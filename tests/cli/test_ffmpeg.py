@@ -106,6 +106,18 @@ def test_a_video_that_is_cut_between_frames_is_an_error(host, codecs, name):
     assert "cut off" in host.run("send", "cam", host.file(name, data[:cut]), code=1).messages
 
 
+@pytest.mark.parametrize("slices", [1, 4])
+def test_a_damaged_h264_frame_is_noticed_every_time(host, codecs, slices):
+    if b"libx264" not in ffmpeg("-encoders"):
+        pytest.skip("needs libx264")
+    path = make(host, "in.h264", "-pix_fmt", "yuv420p", "-slices", slices, size="320x240")
+    data = bytearray(path.read_bytes())
+    start = data.index(b"\0\0\1\x65") + 100  # in the key frame's first slice
+    data[start : start + 40] = b"U" * 40
+    for source in [host.file("bad.h264", data)] * 5 + ["-"]:
+        assert "damaged" in host.run("send", "cam", source, data=data, code=1).messages
+
+
 @pytest.mark.parametrize("name", ["in.jpg", "in.png", "in.mp4"])
 def test_half_a_file_is_not_published(host, codecs, name):
     data = make(host, name, frames=1, size="320x240").read_bytes()
