@@ -5,7 +5,9 @@
 #include "text.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* For hold and recv --follow to reach a new ring, which a short stream could otherwise take away
  * again before they had seen it. */
@@ -120,6 +122,18 @@ static enum status create_in_best_memory(const struct shape *shape, const char *
     return check(create(shape, name, options, NULL, ring));
 }
 
+/* The number of the group that a ring lets in, or "". Its directory is shared with that group. */
+static struct text unix_group_of(const char *name)
+{
+    char path[PATH_MAX];
+    struct stat info;
+
+    snprintf(path, sizeof path, "%s/gpuring.%s", ring_directory(), name);
+    if (lstat(path, &info) < 0 || (info.st_mode & 0777) != 0770)
+        return (struct text){""};
+    return text_format("%u", (unsigned)info.st_gid);
+}
+
 static enum status join_or_replace(const struct shape *shape, const char *name,
                                    struct gpuring_options options, struct gpuring *existing,
                                    struct gpuring **ring)
@@ -133,6 +147,16 @@ static enum status join_or_replace(const struct shape *shape, const char *name,
         options.stages = status_of(existing).stages;
     if (suits(&options, existing))
         return check(gpuring_open(name, &options, 0, ring));
+
+    /* Nor must a replacement lock its readers out, or move to a GPU that they may not see. */
+    struct gpuring_memory memory = memory_of(existing);
+    struct text gpu = text_uuid(memory.gpu_uuid), group = unix_group_of(name);
+    if (!options.slots)
+        options.slots = memory.slots;
+    if (!options.gpu && options.memory == GPURING_MEMORY_DEVICE && memory.kind == options.memory)
+        options.gpu = gpu.chars;
+    if (!options.unix_group && *group.chars)
+        options.unix_group = group.chars;
 
     int result = create(shape, name, options, existing, ring);
     enum status status = check(result);

@@ -62,6 +62,15 @@ def test_send_keeps_the_stages_and_group_of_a_ring_that_it_joins(host):
     assert (ring["stages"], ring["published"]) == (1, 2)
 
 
+def test_a_replacement_keeps_the_slots_gpu_and_group(driver):
+    driver.env.update(TEST_DRIVER_GPUS="2", CUDA_VISIBLE_DEVICES="0,1")
+    driver.hold("--slot-size", "1K", "--slots", 3, "--gpu", 1, "--unix-group", os.getgid())
+    driver.run("send", "cam", "--replace", data=clip(1, 400, 300))
+    ring = driver.stat()
+    assert (ring["slot_count"], ring["gpu_name"], ring["published"]) == (3, "Test GPU 1", 1)
+    assert (driver.rings / "gpuring.cam").stat().st_mode & 0o070 == 0o070
+
+
 def test_an_unknown_unix_group_is_named(host):
     sender = host.run("send", "cam", "--unix-group", "no-such-group", data=clip(1), code=1)
     assert "no-such-group" in sender.messages
