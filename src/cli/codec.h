@@ -6,8 +6,9 @@
 
 struct decoder;
 
-/* Call decoder_close() whatever the result. The input must outlive the decoder. */
-enum status decoder_open_input(struct input *input, struct decoder **result);
+/* Call decoder_close() whatever the result. The input must outlive the decoder. The rate,
+ * unless zero, is for an input that has none. */
+enum status decoder_open_input(struct input *input, struct ratio rate, struct decoder **result);
 enum status decoder_open_live(const struct source_spec *spec, bool camera, struct decoder **result);
 void decoder_close(struct decoder *decoder);
 

@@ -6,8 +6,9 @@ const char *codec_problem(void)
     return "this gpuring was built without FFmpeg";
 }
 
-enum status decoder_open_input(struct input *input, struct decoder **result)
+enum status decoder_open_input(struct input *input, struct ratio rate, struct decoder **result)
 {
+    (void)rate;
     *result = NULL;
     return decoder_require(input->name);
 }

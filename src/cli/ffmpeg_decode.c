@@ -141,9 +141,15 @@ static enum status start(struct decoder *decoder, const char *url, const AVInput
     return result < 0 ? report(decoder, "decode", result, "") : STATUS_OK;
 }
 
+static void set_rate(AVDictionary **options, struct ratio rate)
+{
+    if (rate.num)
+        ffmpeg.av_dict_set(options, "framerate", text_format("%u/%u", rate.num, rate.den).chars, 0);
+}
+
 /* FFmpeg sees neither the file's name, which it might take for a protocol or a numbering pattern,
  * nor any other file that the contents name. */
-enum status decoder_open_input(struct input *input, struct decoder **result)
+enum status decoder_open_input(struct input *input, struct ratio rate, struct decoder **result)
 {
     AVDictionary *options = NULL;
     enum status status = allocate(input->name, result);
@@ -163,6 +169,7 @@ enum status decoder_open_input(struct input *input, struct decoder **result)
     decoder->input = input;
     decoder->container->pb = decoder->io;
     ffmpeg.av_dict_set(&options, "protocol_whitelist", "none", 0);
+    set_rate(&options, rate); /* or images and MJPEG are given 25 frames a second */
     return start(decoder, "", NULL, options);
 }
 
@@ -182,9 +189,7 @@ static enum status open_camera(struct decoder *decoder, const struct source_spec
     if (spec->size.width)
         ffmpeg.av_dict_set(&options, "video_size",
                            text_format("%ux%u", spec->size.width, spec->size.height).chars, 0);
-    if (spec->rate.num)
-        ffmpeg.av_dict_set(&options, "framerate",
-                           text_format("%u/%u", spec->rate.num, spec->rate.den).chars, 0);
+    set_rate(&options, spec->rate);
     /* A blocking read of a camera would not answer Ctrl-C. */
     decoder->container->flags |= AVFMT_FLAG_NONBLOCK;
     return start(decoder, spec->path, format, options);

@@ -98,7 +98,9 @@ static enum status start_pass(struct source *source)
         return STATUS_OK;
     }
     source->kind = SOURCE_DECODER;
-    return input->status ? input->status : decoder_open_input(input, &source->decoder);
+    if (input->status)
+        return input->status;
+    return decoder_open_input(input, source->spec.rate, &source->decoder);
 }
 
 enum status source_open(struct source *source, const struct source_spec *spec)

@@ -77,6 +77,15 @@ def test_times_are_the_files_and_run_on_evenly_in_a_loop(host, codecs):
     assert times == [(number, 7 * 10**9 + number * 40 * 10**6) for number in range(8)]
 
 
+@pytest.mark.parametrize(
+    "name, frames, period_ms", [("in.png", 1, 10), ("in.mjpeg", 3, 10), ("in.m2v", 3, 40)]
+)
+def test_fps_is_the_rate_only_of_a_source_that_has_none(host, codecs, name, frames, period_ms):
+    path = make(host, name, frames=frames)
+    times = [time for _, time in host.times(path, "--loop", "--count", 2, "--fps", 100)]
+    assert times[1] - times[0] == period_ms * 10**6
+
+
 def test_a_size_change_in_mid_stream(host, codecs):
     parts = [make(host, f"{size}.mjpeg", size=size, frames=2) for size in ("64x48", "32x16")]
     out, _ = host.carry(data=b"".join(part.read_bytes() for part in parts), to="o")
