@@ -73,7 +73,10 @@ static enum status open_raw(struct source *source)
 
     /* Read as raw, these would go out as noise. */
     if (input_has_signature(input, 0, Y4M_MAGIC " ") ||
-        input_has_signature(input, 0, "\x89PNG\r\n") || input_has_signature(input, 4, "ftyp"))
+        input_has_signature(input, 0, "\x89PNG\r\n") || input_has_signature(input, 4, "ftyp") ||
+        input_has_signature(input, 0, "\x1a\x45\xdf\xa3") /* Matroska and WebM */ ||
+        input_has_signature(input, 6, "JFIF") || input_has_signature(input, 6, "Exif") ||
+        input_has_signature(input, 8, "AVI LIST"))
         return refuse_raw_flags(input->name);
     return input->status;
 }

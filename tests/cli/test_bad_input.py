@@ -109,6 +109,13 @@ def test_raw_flags_do_not_turn_a_y4m_file_into_noise(host):
     assert "gives its own format" in sender.messages
 
 
+@pytest.mark.parametrize(
+    "start", [b"\x1aE\xdf\xa3", b"\xff\xd8\xff\xe0\0\x10JFIF", b"RIFFsizeAVI LIST"]
+)
+def test_raw_flags_do_not_turn_other_files_into_noise(host, start):
+    host.run("send", "cam", "--format", "gray", "--size", "4x4", data=start + noise(99), code=2)
+
+
 def test_raw_frames_without_flags_are_explained(host):
     assert "--format and --size" in host.run("send", "cam", data=bytes(5000), code=1).messages
 
