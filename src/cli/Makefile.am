@@ -11,6 +11,7 @@ gpuring_SOURCES = \
 	args.c args.h values.c \
 	codec.c codec.h \
 	console.c console.h \
+	draft.c draft.h \
 	input.c input.h \
 	output.c output.h \
 	picture.c picture.h pattern.c \

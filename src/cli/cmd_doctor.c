@@ -193,6 +193,13 @@ static enum status check_sharing(const struct probe *probe)
     return status;
 }
 
+/* An exit status of 0 would say that every check had passed. */
+static enum status interrupted(void)
+{
+    printf("\nInterrupted before the checks were done.\n");
+    return STATUS_ERROR;
+}
+
 static enum status run(char **operands)
 {
     struct probe probe = {
@@ -204,7 +211,7 @@ static enum status run(char **operands)
     (void)operands;
     console_quiet();
     if (run_in_child(probe_gpu, &probe, sizeof probe) == STATUS_END)
-        return STATUS_END;
+        return interrupted();
     check_gpu(&probe);
     bool has_directory = check_directory();
     check_shared_memory();
@@ -213,7 +220,7 @@ static enum status run(char **operands)
     if (!has_directory)
         report(SKIP, "sharing", "not checked");
     else if (check_sharing(&probe) == STATUS_END)
-        return STATUS_END;
+        return interrupted();
 
     if (codec_problem())
         report(NOTE, "ffmpeg", "%s, so only Y4M and raw frames can be read", codec_problem());

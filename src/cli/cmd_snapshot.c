@@ -70,6 +70,7 @@ static enum status run(char **operands)
 
     receiver.name = operands[0];
     enum status status = output_open(&output, path, names_y4m(path));
+    output.whole_or_nothing = true;
     if (!status)
         status = take_frame();
     if (!status && encoded)
@@ -77,6 +78,8 @@ static enum status run(char **operands)
     else if (!status)
         status = output_write_frame(&output, &receiver.picture);
     receiver_close(&receiver);
+    if (status == STATUS_END && stop_requested)
+        status = fail("interrupted before a frame was saved");
     return output_close(&output, status);
 }
 

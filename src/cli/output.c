@@ -76,6 +76,16 @@ enum status output_open(struct output *output, const char *path, bool y4m)
 
 static enum status start(struct output *output)
 {
+    bool is_file = output->fd < 0 || output->regular;
+    int draft =
+        output->whole_or_nothing && is_file ? draft_begin(&output->draft, output->name) : -1;
+
+    if (draft >= 0) {
+        if (output->fd >= 0)
+            close(output->fd);
+        output->fd = draft;
+        output->regular = true;
+    }
     if (output->fd < 0 && open_path(output, O_CREAT) < 0)
         return cannot_write(output);
     if (output->regular && ftruncate(output->fd, 0) < 0)
@@ -174,7 +184,8 @@ enum status output_write_frame(struct output *output, const struct picture *pict
         status = output_write_bytes(output, picture->bytes, picture->size);
     if (!status)
         output->whole_size += (int64_t)(length + picture->size);
-    else if (output->started && output->regular && ftruncate(output->fd, output->whole_size) == 0)
+    else if (output->started && output->regular && !output->draft.path[0] &&
+             ftruncate(output->fd, output->whole_size) == 0)
         say("%s ends at the last whole frame", output->name);
     return status;
 }
@@ -184,6 +195,6 @@ enum status output_close(struct output *output, enum status status)
     free(output->planar.bytes);
     /* A network file system may report a full disk only now. */
     if (output->fd >= 0 && close(output->fd) < 0 && errno != EINTR && exit_code(status) == 0)
-        return cannot_write(output);
-    return status;
+        status = cannot_write(output);
+    return draft_end(&output->draft, status == STATUS_OK) < 0 ? cannot_write(output) : status;
 }

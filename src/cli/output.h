@@ -2,6 +2,7 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
+#include "draft.h"
 #include "picture.h"
 
 #include <stdbool.h>
@@ -13,6 +14,9 @@ struct output {
     bool regular;       /* a regular file that the tool opened, and so may truncate */
     bool started;       /* something has been written */
     int64_t whole_size; /* bytes up to the end of the last whole frame */
+
+    bool whole_or_nothing; /* set after opening, to spare the old file until the new one closes */
+    struct draft draft;
 
     struct gpuring_desc last_desc;
     struct picture planar; /* for interleaved formats, which Y4M lacks */

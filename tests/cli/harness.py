@@ -51,12 +51,12 @@ class Process(subprocess.Popen):
     def _status(self, field):
         return re.search(rf"{field}:\s*(\S+)", Path(f"/proc/{self.pid}/status").read_text())[1]
 
-    def interrupt(self, number=signal.SIGINT):
+    def interrupt(self, number=signal.SIGINT, code=0):
         """Sends Ctrl-C once the process is ready for it and asleep, and expects a clean end."""
         eventually(lambda: int(self._status("SigCgt"), 16) >> (signal.SIGALRM - 1) & 1)
         eventually(lambda: self._status("State") == "S")
         self.send_signal(number)
-        return self.finish()
+        return self.finish(code)
 
     def pause(self):
         self.send_signal(signal.SIGSTOP)

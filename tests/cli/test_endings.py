@@ -77,7 +77,6 @@ def test_a_stopped_sender_ends_the_stream_cleanly(tool, number):
         ["recv", "cam"],
         ["recv", "cam", "-o", "fifo"],
         ["hold", "cam"],
-        ["snapshot", "cam", "-o", "out.y4m", "--timeout", 600],
     ],
     ids=lambda words: " ".join(map(str, words)),
 )
@@ -88,6 +87,11 @@ def test_ctrl_c_ends_a_wait(host, arguments):
         host.ring_when(lambda ring: ring["producers"] == 1)
     process.interrupt()
     assert not list(host.rings.iterdir())
+
+
+def test_an_interrupted_snapshot_is_a_failure(host):
+    snapshot = host.start("snapshot", "cam", "-o", "out.y4m", "--timeout", 600)
+    assert "before a frame was saved" in snapshot.interrupt(code=1)
 
 
 def test_ctrl_c_in_the_middle_of_an_input_frame_is_no_error(host):

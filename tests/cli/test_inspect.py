@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import resource
 import signal
 import termios
 
@@ -167,3 +168,28 @@ def test_a_failed_snapshot_keeps_the_old_file(host):
     host.hold()
     host.run("snapshot", "cam", "-o", host.file("now.y4m", b"old"), "--timeout", 0.05, code=3)
     assert host.read("now.y4m") == b"old"
+
+
+def test_a_snapshot_that_fills_the_disk_keeps_the_old_file(host):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
+
+    host.hold()
+    host.run("send", "cam", data=clip(1))
+    host.file("now.y4m", b"old")
+    snapshot = host.run("snapshot", "cam", "-o", "now.y4m", preexec_fn=limit_files, code=1)
+    assert "File too large" in snapshot.messages
+    assert host.read("now.y4m") == b"old"
+    assert [path.name for path in host.folder.glob("now*")] == ["now.y4m"]
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_snapshot_keeps_the_files_links_and_mode(host, link):
+    host.hold()
+    host.run("send", "cam", data=clip(1))
+    host.file("old.y4m", b"old")
+    (host.folder / "old.y4m").chmod(0o640)
+    link(host.folder / "old.y4m", host.folder / "now.y4m")
+    host.run("snapshot", "cam", "-o", "now.y4m")
+    assert host.read("old.y4m") == clip(1)
+    assert (host.folder / "now.y4m").stat().st_mode & 0o777 == 0o640

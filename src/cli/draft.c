@@ -1,0 +1,49 @@
+#include "draft.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Renaming would leave another link with the old contents, and cannot replace a mount point. */
+static bool can_stand_in(int fd, const struct stat *old)
+{
+    struct stat draft;
+
+    return fstat(fd, &draft) == 0 && draft.st_dev == old->st_dev && old->st_nlink == 1 &&
+           fchown(fd, old->st_uid, old->st_gid) == 0 && fchmod(fd, old->st_mode & 0777) == 0;
+}
+
+int draft_begin(struct draft *draft, const char *path)
+{
+    struct stat old;
+    bool exists = lstat(path, &old) == 0;
+
+    if (!exists)
+        snprintf(draft->target, sizeof draft->target, "%s", path);
+    else if (!realpath(path, draft->target) || stat(path, &old) < 0 || !S_ISREG(old.st_mode))
+        return -1;
+    snprintf(draft->path, sizeof draft->path, "%s.%d~", draft->target, (int)getpid());
+
+    int fd = open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
+    if (fd >= 0 && (!exists || can_stand_in(fd, &old)))
+        return fd;
+    if (fd >= 0) {
+        close(fd);
+        unlink(draft->path);
+    }
+    draft->path[0] = '\0';
+    return -1;
+}
+
+int draft_end(struct draft *draft, bool keep)
+{
+    if (!draft->path[0] || (keep && rename(draft->path, draft->target) == 0))
+        return 0;
+    int error = errno;
+    unlink(draft->path);
+    errno = error;
+    return keep ? -1 : 0;
+}
