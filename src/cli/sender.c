@@ -6,6 +6,7 @@
 #include "stop.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The legacy default stream: this process has no other GPU work. */
@@ -69,8 +70,8 @@ static enum status find_room(struct sender *sender, const struct picture *pictur
         struct text what = text_desc(&picture->desc, 0);
 
         if (!shape.replace)
-            return fail("the input changes to %s, whose %s do not fit the ring's slots; leave room "
-                        "with --slot-size, or add --replace",
+            return fail("the input changes to %s, whose %s do not fit the ring's slots; 'gpuring "
+                        "send' can leave room with --slot-size, or grow with --replace",
                         what.chars, text_count(picture->size, "byte").chars);
         say("the input changes to %s: replacing the ring with a larger one", what.chars);
         shape.memory = sender->memory.kind == GPURING_MEMORY_HOST ? MEMORY_HOST : MEMORY_DEVICE;
@@ -198,16 +199,45 @@ static enum status upload(struct sender *sender, const struct source *source)
     return STATUS_OK;
 }
 
+static enum status find_buffer(struct sender *sender, struct picture *picture)
+{
+    enum status status = find_room(sender, picture);
+
+    return status ? status : lend_buffer(sender, picture);
+}
+
+/* Replacing a ring destroys its frames, so first make sure of a whole one to put there. */
+static enum status read_before_replacing(struct sender *sender, struct source *source)
+{
+    struct picture *picture = &source->picture;
+    void *bytes = picture->bytes = malloc(picture->size);
+
+    if (!bytes)
+        return fail("out of memory for a frame of %s", text_count(picture->size, "byte").chars);
+    enum status status = source_read(source);
+    if (!status)
+        status = find_buffer(sender, picture);
+    if (!status)
+        memcpy(picture->bytes, bytes, picture->size);
+    free(bytes);
+    return status;
+}
+
+static enum status read_frame(struct sender *sender, struct source *source)
+{
+    if (sender->plan->shape.replace && source->picture.size > sender->memory.slot_size)
+        return read_before_replacing(sender, source);
+
+    enum status status = find_buffer(sender, &source->picture);
+    return status ? status : source_read(source);
+}
+
 static enum status send_one(struct sender *sender, struct source *source)
 {
     enum status status = source_next(source);
 
     if (!status)
-        status = find_room(sender, &source->picture);
-    if (!status)
-        status = lend_buffer(sender, &source->picture);
-    if (!status)
-        status = source_read(source);
+        status = read_frame(sender, source);
     if (!status)
         status = keep_pace(sender);
     return status ? status : upload(sender, source);

@@ -117,6 +117,13 @@ def test_hold_moves_to_a_replacement(host):
     assert host.run("snapshot", "cam", "-o", "-").output == clip(1, 400, 300)
 
 
+def test_a_cut_off_first_frame_replaces_nothing(host):
+    host.hold()
+    host.run("send", "cam", data=clip(1))
+    host.run("send", "cam", "--replace", data=clip(1, 400, 300)[:-1], code=1)
+    assert host.run("snapshot", "cam", "-o", "-").output == clip(1)
+
+
 def test_follow_carries_on_across_a_crash_and_an_end(tool):
     reader = tool.start("recv", "cam", "--follow", "-o", "out")
     sender = tool.start("send", "cam", *RAW, "--wait-consumers", 1)
