@@ -262,6 +262,14 @@ static bool index_goes_on(const struct decoder *decoder)
     return last && last->size > 0 && last->pos >= end;
 }
 
+static const char *pipe_remedy(const struct decoder *decoder)
+{
+    bool passed_by = decoder->input && !decoder->input->seekable &&
+                     strstr(decoder->container->iformat->name, "mp4");
+
+    return passed_by ? "; an MP4 with its index at the end must be given as FILE" : "";
+}
+
 /* Damage in a live stream is ordinary. In a file it is a failure, once the rest is delivered. */
 static enum status finish(struct decoder *decoder)
 {
@@ -269,7 +277,7 @@ static enum status finish(struct decoder *decoder)
 
     if (decoder->read_error != AVERROR_EOF || should_give_up(decoder) ||
         (decoder->input && decoder->input->status))
-        return report(decoder, "read to the end of", decoder->read_error, "");
+        return report(decoder, "read to the end of", decoder->read_error, pipe_remedy(decoder));
     if (decoder->input && index_goes_on(decoder))
         return fail("%s is cut off: its index lists more frames", decoder->name);
     if (*decoder->complaint.chars)

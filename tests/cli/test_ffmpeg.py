@@ -115,6 +115,11 @@ def test_a_video_that_is_cut_between_frames_is_an_error(host, codecs, name):
     assert "cut off" in host.run("send", "cam", host.file(name, data[:cut]), code=1).messages
 
 
+def test_an_mp4_that_a_pipe_cannot_carry_is_explained(host, codecs):
+    data = make(host, "in.mp4", "-c:v", "mpeg4", "-g", 1, "-q", 1, frames=300, size="640x480")
+    assert "as FILE" in host.run("send", "cam", data=data.read_bytes(), code=1).messages
+
+
 @pytest.mark.parametrize("slices", [1, 4])
 def test_a_damaged_h264_frame_is_noticed_every_time(host, codecs, slices):
     if b"libx264" not in ffmpeg("-encoders"):
