@@ -122,8 +122,11 @@ static int run_plan(const struct plan *plan, const struct gpuring *ring, char *s
                                early->progress.ticket);
     for (int i = 0; !error && i < plan->count; i++)
         error = copy_block(&plan->blocks[i], slot, outer, inward, gpu, stream);
-    if (!error && at_once && gpu->context)
-        error = GR_CU(cuStreamSynchronize, stream);
+    if (at_once && gpu->context) {
+        /* After a failure too: the caller cannot wait for the blocks that are on our stream. */
+        cu_result result = gr_cu.cuStreamSynchronize(stream);
+        error = error ? error : gr_driver_check(result, "cuStreamSynchronize");
+    }
     gr_gpu_leave(entered);
     return error;
 }

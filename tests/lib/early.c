@@ -158,3 +158,37 @@ TEST(a_frame_that_was_never_published_is_not_verified, ANYWHERE)
     ck_assert_int_lt(gpuring_consumer_verify(early(GPURING_LOSSLESS), 0), 0);
     ck_assert_int_lt(gpuring_consumer_verify(me.consumer, UINT64_MAX), 0);
 }
+
+static ACTION(publish_an_image)
+{
+    OK(gpuring_desc_image(&reserve(me.producer)->desc, GPURING_NV12, 30, 30, 64));
+    publish(me.frame);
+}
+
+static ACTION(unstall_in_a_while)
+{
+    nap(10 * MOMENT);
+    unstall(WRITING);
+}
+
+TEST(a_copy_that_fails_half_way_writes_nothing_after_it_returns, NEEDS_TEST_DRIVER)
+{
+    static const char zeros[FRAME_SIZE];
+    struct peer *camera;
+    void *target;
+
+    create();
+    early(GPURING_LOSSLESS);
+    OK(gpuring_buffer_new(me.ring, GPURING_MEMORY_HOST, FRAME_SIZE, &target));
+    camera = in(in(producer_peer(), stall_stream, WRITING), publish_an_image, 0);
+    acquire(me.consumer);
+    start(camera, unstall_in_a_while, 0);
+    HOOK(test_driver_fail)("cuMemcpy2DAsync_v2:2");
+    FAILS(gpuring_copy_out(me.frame, target, FRAME_SIZE, NULL, GPURING_NO_STREAM), -EIO);
+    memset(target, 0, FRAME_SIZE);
+    finish(camera);
+    OK(gpuring_stream_sync(me.ring, GPURING_ALL_STREAMS));
+    ck_assert_msg(!memcmp(target, zeros, FRAME_SIZE), "the copy went on after its call");
+    OK(gpuring_release(me.frame, NULL));
+    gpuring_buffer_free(me.ring, target);
+}
