@@ -75,8 +75,10 @@ static int try_create(struct gpuring *ring, struct gr_blueprint *blueprint,
     error = gr_rendezvous(&ring->venue, &ring->door, &ring->store, patience);
     if (error == -ESRCH)
         return found_ring(ring, blueprint);
-    if (!error)
-        error = gr_blueprint_match(blueprint, ring);
+    if (error)
+        return error;
+    gr_venue_refresh(&ring->venue);
+    error = gr_blueprint_match(blueprint, ring);
     if (error != -EEXIST || !(ring->flags & GPURING_REPLACE))
         return error;
 
@@ -138,6 +140,8 @@ static int try_open(struct gpuring *ring, const struct gr_patience *patience)
                        ring->venue.path);
     if (!error)
         error = gr_rendezvous(&ring->venue, &ring->door, &ring->store, patience);
+    if (!error)
+        gr_venue_refresh(&ring->venue);
     return error == -ESRCH ? -EAGAIN : error;
 }
 

@@ -102,6 +102,12 @@ static int refuse(const struct gr_venue *venue, const struct stat *status)
                    venue->path, status->st_uid, status->st_gid, status->st_mode & 07777, geteuid());
 }
 
+static void note_access(struct gr_venue *venue, const struct stat *status)
+{
+    venue->owner = status->st_uid;
+    venue->group = (status->st_mode & 0777) == SHARED_MODE ? status->st_gid : GR_NO_GROUP;
+}
+
 static int open_once(struct gr_venue *venue, struct stat *status)
 {
     gr_fd_begin();
@@ -119,8 +125,7 @@ static int open_once(struct gr_venue *venue, struct stat *status)
                            venue->path, status->st_uid);
         return refuse(venue, status);
     }
-    venue->owner = status->st_uid;
-    venue->group = (status->st_mode & 0777) == SHARED_MODE ? status->st_gid : GR_NO_GROUP;
+    note_access(venue, status);
     /* Root gets no exception: a directory that it can enter may still be a stranger's. */
     if (venue->owner == geteuid() || (venue->group != GR_NO_GROUP && caller_is_in(venue->group)))
         return 0;
@@ -177,6 +182,14 @@ int gr_venue_share(struct gr_venue *venue, gid_t group)
                              venue->path, (int)group);
     venue->group = group;
     return 0;
+}
+
+void gr_venue_refresh(struct gr_venue *venue)
+{
+    struct stat status;
+
+    if (fstat(venue->fd, &status) == 0)
+        note_access(venue, &status);
 }
 
 static bool peer_is_in(int socket, gid_t group)

@@ -38,6 +38,9 @@ int gr_venue_make(struct gr_venue *venue, gid_t group);
 /* Lets in exactly one group, or none. */
 int gr_venue_share(struct gr_venue *venue, gid_t group);
 
+/* Reads the group again: a creator may have set it since the directory was opened. */
+void gr_venue_refresh(struct gr_venue *venue);
+
 /* Whether the process behind a connected socket belongs here. */
 bool gr_venue_admits(const struct gr_venue *venue, int socket);
 

@@ -65,3 +65,17 @@ TEST(a_lossy_reader_that_loses_a_race_keeps_its_hold, NEEDS_CUDA)
     unstall(SPARE);
     in(reader, expect_n, 4);
 }
+
+static struct peer *rival;
+
+static ACTION(let_the_rival_create)
+{
+    in(rival, create_host_ring, getegid() + (getegid() == 0));
+}
+
+TEST(a_private_creator_never_joins_a_ring_that_a_racer_has_shared, ANYWHERE)
+{
+    rival = spawn();
+    interject(STEP_MEET_DIRECTORY_OPEN, let_the_rival_create);
+    FAILS(try_create(.memory = GPURING_MEMORY_HOST), -EEXIST, "Unix group");
+}
