@@ -64,7 +64,7 @@ static int found_ring(struct gpuring *ring, struct gr_blueprint *blueprint)
 }
 
 static int try_create(struct gpuring *ring, struct gr_blueprint *blueprint,
-                      const struct gr_patience *patience)
+                      struct gr_patience *patience)
 {
     int error = gr_patience_check(patience);
 
@@ -83,9 +83,12 @@ static int try_create(struct gpuring *ring, struct gr_blueprint *blueprint,
         return error;
 
     /* Build first, so that a replacement that fails leaves the old ring running. */
+    int64_t began = gr_now();
     error = gr_blueprint_build(blueprint, ring);
     if (error)
         return error;
+    /* The timeout is for answers. Running out of it now would leave the name with no ring. */
+    patience->deadline = gr_deadline(patience->deadline, gr_now() - began);
     gr_rendezvous_evict(&ring->venue, &ring->store);
     return -EAGAIN;
 }

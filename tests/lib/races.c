@@ -79,3 +79,31 @@ TEST(a_private_creator_never_joins_a_ring_that_a_racer_has_shared, ANYWHERE)
     interject(STEP_MEET_DIRECTORY_OPEN, let_the_rival_create);
     FAILS(try_create(.memory = GPURING_MEMORY_HOST), -EEXIST, "Unix group");
 }
+
+#define TIME_TO_ANSWER (10 * MOMENT)
+
+static int ignore_name(const char *name, void *context)
+{
+    (void)name;
+    (void)context;
+    return 0;
+}
+
+/* As does anyone who opens or closes the ring, this removes its directory if that is empty. */
+static ACTION(list_rings)
+{
+    OK(gpuring_list(ignore_name, NULL));
+}
+
+static ACTION(allocate_slowly)
+{
+    nap(TIME_TO_ANSWER);
+    interject(STEP_MEET_DIRECTORY_OPEN, list_rings);
+}
+
+TEST(a_slow_allocation_does_not_make_a_replacer_give_up, ANYWHERE)
+{
+    in(spawn(), create_host_ring, 0);
+    interject(STEP_CREATE_ALLOCATED, allocate_slowly);
+    create(.slots = 2, .flags = GPURING_REPLACE, .timeout_ns = TIME_TO_ANSWER);
+}
