@@ -31,6 +31,7 @@ struct gr_service {
     pthread_t thread;
     int stop_fd, inotify_fd;
     int64_t next_door_check, next_review, deaf_until;
+    bool must_greet; /* since the door came back */
     struct gr_peers peers;
     struct pollfd polls[OWN_POLLS + GR_MAX_LINKS * GR_POLLS_PER_LINK];
     struct pollfd open_polls[OWN_POLLS + GR_MAX_LINKS * GR_POLLS_PER_LINK];
@@ -53,7 +54,7 @@ static void restore_door(struct gr_service *service)
     gr_fd_close(&service->venue->fd);
     if (gr_venue_make(service->venue, service->group) == 0 &&
         gr_door_open(service->door, service->venue) == 0)
-        gr_peers_greet(&service->peers);
+        service->must_greet = gr_peers_greet(&service->peers) != 0;
 }
 
 /* Gives the time of the next check. */
@@ -65,8 +66,10 @@ static int64_t check_door(struct gr_service *service)
         gr_door_close(service->door, service->venue);
         return GR_NEVER;
     }
-    if (gr_door_is_visible(service->door, service->venue))
-        return watched ? GR_NEVER : gr_now() + DOOR_CHECK_PERIOD;
+    if (gr_door_is_visible(service->door, service->venue)) {
+        service->must_greet = service->must_greet && gr_peers_greet(&service->peers) != 0;
+        return watched && !service->must_greet ? GR_NEVER : gr_now() + DOOR_CHECK_PERIOD;
+    }
     restore_door(service);
     return gr_now() + (service->door->fd >= 0 ? AFTER_DELETION : DOOR_CHECK_PERIOD);
 }

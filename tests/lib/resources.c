@@ -240,3 +240,24 @@ TEST_EACH(each_driver_call_fails_in_turn_by_name_and_leaks_nothing, NEEDS_TEST_D
     if (_i)
         ck_assert_int_eq(members(), 0);
 }
+
+static ACTION(use_every_descriptor)
+{
+    limit_descriptors(open_descriptors() + 8);
+    while (dup(STDOUT_FILENO) >= 0) {
+    }
+}
+
+TEST(a_ring_that_was_short_of_descriptors_still_finds_its_rival, ANYWHERE)
+{
+    struct peer *old = in(spawn(), create_host_ring, 0);
+
+    nap(10 * MOMENT); /* until it watches its directory */
+    stop_peer(in(old, use_every_descriptor, 0));
+    remove_contents(ring_directory());
+    create_host_ring(0);
+    continue_peer(old);
+    nap(10 * MOMENT);
+    in(old, set_descriptor_limit, 0);
+    EVENTUALLY(ring_status().replaced);
+}
