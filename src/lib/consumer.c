@@ -229,6 +229,9 @@ int gr_consumer_give_back(struct gr_loan *loan, gpuring_stream stream, enum gr_v
         gr_reader_pass_on(reader, take, error ? GR_LOST : verdict);
     }
     gr_reader_release(reader, take->slot);
+    /* Only now: gr_death_bury() counts the frames that are still held. */
+    if (error && (is_stage || member->role == GPURING_WORKER))
+        atomic_fetch_add(&reader->cursor->lost, 1);
     gr_loan_end(loan);
     return error;
 }

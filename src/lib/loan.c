@@ -121,7 +121,7 @@ void gr_loan_end(struct gr_loan *loan)
 
     /* Partner: gr_member_check_context(). Either it sees the slot unpinned, or we see the flag. */
     if (atomic_load(&member->failed))
-        gr_death_of_context(member->control, member->id, false);
+        gr_death_of_context(member->control, member->id);
     /* Partner: gr_loan_find(). The loan may be lent again from here on. */
     atomic_store_explicit(&loan->state, drains ? GR_LOAN_DRAINING : GR_LOAN_FREE,
                           memory_order_release);

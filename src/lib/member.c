@@ -123,7 +123,8 @@ int gr_member_check_context(struct gr_member *member)
     if (!error)
         return 0;
     /* Also when already failed: another thread may have queued a ticket since. */
-    gr_death_of_context(member->control, member->id, !atomic_exchange(&member->failed, true));
+    atomic_store(&member->failed, true);
+    gr_death_of_context(member->control, member->id);
     gr_member_nudge(member);
     return error;
 }

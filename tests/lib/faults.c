@@ -108,3 +108,32 @@ TEST(a_frame_passed_on_as_its_context_fails_is_lost, NEEDS_CUDA)
     ck_assert_uint_eq(consumer_info(me.consumer).lost, 2);
     ck_assert_int_eq(reap(start(stage, leave_the_ruins, 0)), 0);
 }
+
+static ACTION(fault_with_two_frames_held)
+{
+    acquire(me.consumer);
+    acquire(me.consumer);
+    queue_a_fault();
+    let_it_fault();
+    FAILS(gpuring_release(me.frame, stream(WRITING)), -EIO);
+}
+
+TEST_EACH(a_frame_held_through_a_fault_and_a_crash_is_lost_once, NEEDS_CUDA, 2)
+{
+    struct gpuring_consumer_options options =
+        SIZED(gpuring_consumer_options, .role = _i ? GPURING_STAGE : GPURING_WORKER, .max_holds = 2,
+              .group = _i ? NULL : "group");
+    struct gpuring_member_info info;
+    struct peer *victim;
+
+    create(.stages = _i);
+    OK(new_consumer(options));
+    victim = make_consumer(spawn(), options);
+    send_frames(producer(), 2);
+    kill_peer(in(victim, fault_with_two_frames_held, 0));
+    EVENTUALLY(members() == 2);
+    nap(MOMENT); /* the count follows the place */
+    info = consumer_info(me.consumer);
+    ck_assert_uint_eq(info.next - info.first, 2);
+    ck_assert_uint_eq(info.lost, 2);
+}

@@ -126,15 +126,11 @@ void gr_death_bury(const struct gr_control *control, uint64_t owner)
     gr_wake_all(control);
 }
 
-void gr_death_of_context(const struct gr_control *control, uint32_t member, bool first_time)
+void gr_death_of_context(const struct gr_control *control, uint32_t member)
 {
     blame_run(control, member, atomic_load(tenancy_word(control, member)));
     gr_roster_retire(control, member);
-
-    uint32_t cursor = gr_cursor_index(control, member);
-    uint64_t kept = settle(control, member, atomic_load(tenancy_word(control, member)));
-    if (first_time && cursor >= GR_STAGE_CURSORS)
-        atomic_fetch_add(&control->header->cursors[cursor].lost, kept);
+    settle(control, member, atomic_load(tenancy_word(control, member)));
     gr_wake_all(control);
 }
 

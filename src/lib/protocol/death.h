@@ -13,7 +13,7 @@ void gr_death_bury(const struct gr_control *control, uint64_t owner);
 
 /* The caller's own CUDA context has failed: retire, and give up its unfinished frames. The slots
  * that a producer still holds are left for another call, once it has let go of them. */
-void gr_death_of_context(const struct gr_control *control, uint32_t member, bool first_time);
+void gr_death_of_context(const struct gr_control *control, uint32_t member);
 
 /* Whether a published frame's writes finished, as gpuring_consumer_verify() gives it. */
 int gr_death_verify(const struct gr_control *control, uint64_t sequence);
