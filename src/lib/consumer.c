@@ -173,6 +173,12 @@ static int describe(struct gr_loan *loan)
     return gr_record_read(frame, &control->slots[loan->take.slot], &control->shape);
 }
 
+static int disown(struct gr_member *member, void *take)
+{
+    gr_reader_disown(&consumer_of(member)->reader, take);
+    return GR_READY;
+}
+
 int gpuring_acquire(struct gpuring_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
                     struct gpuring_frame **frame)
 {
@@ -200,6 +206,10 @@ int gpuring_acquire(struct gpuring_consumer *consumer, gpuring_stream stream, in
     error = describe(loan);
     if (!error && loan->take.on_gpu)
         error = use_stream(member, stream, &loan->take);
+    if (error == -EINVAL && member->watcher)
+        gr_watcher_attempt(member->watcher, disown, &loan->take);
+    else if (error == -EINVAL)
+        disown(member, &loan->take);
     if (error)
         gr_consumer_give_back(loan, GPURING_NO_STREAM, GR_DROPPED);
     else

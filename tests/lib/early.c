@@ -192,3 +192,21 @@ TEST(a_copy_that_fails_half_way_writes_nothing_after_it_returns, NEEDS_TEST_DRIV
     OK(gpuring_release(me.frame, NULL));
     gpuring_buffer_free(me.ring, target);
 }
+
+TEST_EACH(a_frame_that_the_stream_cannot_wait_for_is_skipped, NEEDS_TEST_DRIVER, 2)
+{
+    struct peer *camera;
+
+    create();
+    early(GPURING_LOSSLESS);
+    if (_i)
+        OK(gpuring_consumer_fd(me.consumer));
+    camera = in(in(producer_peer(), stall_stream, WRITING), send_n, 2);
+    HOOK(test_driver_fail)("cuStreamWaitValue64_v2");
+    FAILS(try_acquire(me.consumer, PATIENCE), -EINVAL, "cuStreamWaitValue64");
+    in(camera, unstall_stream, WRITING);
+    ck_assert_uint_eq(acquire(me.consumer)->sequence, 1);
+    ck_assert_uint_eq(me.frame->skipped, 1);
+    ck_assert_uint_eq(consumer_info(me.consumer).received, 1);
+    release(me.frame);
+}

@@ -294,6 +294,14 @@ enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_t
     }
 }
 
+void gr_reader_disown(struct gr_reader *reader, const struct gr_take *take)
+{
+    atomic_fetch_add(&reader->cursor->skipped, 1);
+    atomic_fetch_sub(&reader->cursor->dropped_seen, take->dropped);
+    reader->skipped += take->skipped + 1;
+    reader->lost += take->lost;
+}
+
 void gr_reader_pass_on(const struct gr_reader *reader, const struct gr_take *take,
                        enum gr_verdict verdict)
 {

@@ -29,6 +29,9 @@ void gr_reader_start(struct gr_reader *reader, const struct gr_control *control,
  * passes frames that will never be delivered. One thread at a time. */
 enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_take *take);
 
+/* Counts a frame that was taken and could not be delivered as skipped. One thread at a time. */
+void gr_reader_disown(struct gr_reader *reader, const struct gr_take *take);
+
 /* Sends a stage's frame on, as GR_QUEUED or GR_DROPPED. Its ticket is queued or paid. */
 void gr_reader_pass_on(const struct gr_reader *reader, const struct gr_take *take,
                        enum gr_verdict verdict);
