@@ -18,15 +18,18 @@ static int by_name(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-static bool has_anyone(const char *name)
+/* Gives 0 if the ring can be reached and has a member. */
+static int find_anyone(const char *name)
 {
     struct gr_venue venue;
+    int error = gr_venue_init(&venue, name);
 
-    if (gr_venue_init(&venue, name) || gr_venue_open(&venue))
-        return false;
-    int error = gr_door_find_anyone(&venue);
+    if (!error)
+        error = gr_venue_open(&venue);
+    if (!error)
+        error = gr_door_find_anyone(&venue);
     gr_venue_close(&venue);
-    return !error;
+    return error;
 }
 
 int gpuring_list(int (*visit)(const char *name, void *context), void *context)
@@ -42,8 +45,11 @@ int gpuring_list(int (*visit)(const char *name, void *context), void *context)
         return gr_fail_errno(errno, "cannot read %s", root);
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name + strlen(GR_VENUE_PREFIX);
-        if (!result && has_anyone(name))
+        int error = result ? result : find_anyone(name);
+        if (!error)
             result = visit(name, context);
+        else if (error == -EMFILE || error == -ENFILE || error == -ENOMEM)
+            result = error;
         free(entries[i]);
     }
     free(entries);
