@@ -173,3 +173,12 @@ def test_threads_can_share_a_producer(producer, consumer):
         done = [pool.submit(producer.publish, bytes([number]) * 999) for number in range(100)]
         received = [bytes(consumer.acquire(PATIENCE).copy("host")) for _ in done]
     assert sorted(received) == [bytes([number]) * 999 for number in range(100)]
+
+
+@pytest.mark.device
+def test_a_download_of_a_writable_frame_refuses_writes_that_would_be_lost():
+    with gpuring.create("x", 64) as ring, ring.producer().reserve(Image("gray", 4, 4)) as frame:
+        for source in (frame, frame.planes[0]):
+            with pytest.raises(ValueError, match="read-only"):
+                np.from_dlpack(source, device="cpu")[:] = 7
+            assert np.from_dlpack(source, device="cpu", copy=True).flags.writeable

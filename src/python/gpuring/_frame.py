@@ -76,6 +76,8 @@ class _Array(_native.Exporter):
             if tuple(dl_device) != HOST or copy is False:
                 raise BufferError(f"the frame is on DLPack device {device}, not {dl_device}")
             array = self.copy("host")
+            # A writer who did not ask for a copy would take this one for the slot.
+            array.readonly = not (copy or self.readonly) and type(self._owner()) is _native.Loan
         elif copy:
             array = self.copy()
         versioned = max_version is not None and max_version[0] >= 1
