@@ -2,6 +2,7 @@
 
 import select
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -126,3 +127,25 @@ def test_another_thread_can_end_a_wait(ring):
     closer.start()
     assert list(consumer) == []
     closer.join()
+
+
+def test_a_thread_that_waits_for_consumers_lets_others_publish(host_ring):
+    with ThreadPoolExecutor(1) as pool, host_ring.producer() as producer:
+        waiting = pool.submit(producer.wait_consumers, 1, PATIENCE)
+        time.sleep(0.1)
+        for _ in range(200):
+            producer.publish(b"abc", timeout=2)
+        with host_ring.consumer():
+            waiting.result()
+
+
+def test_a_waiting_thread_lets_others_have_their_turn(host_ring):
+    with ThreadPoolExecutor(1) as pool, host_ring.producer() as producer, host_ring.consumer():
+        for _ in range(host_ring.slots):
+            producer.publish(b"abc")
+        pool.submit(producer.reserve, timeout=10)
+        time.sleep(0.1)
+        start = time.monotonic()
+        producer.fileno()
+        producer.wait_consumers(1, 2)
+        assert time.monotonic() - start < 2

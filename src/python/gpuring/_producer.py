@@ -17,7 +17,7 @@ from ._view import (
     frame_layout,
     without_padding,
 )
-from ._wait import retry, take, take_async
+from ._wait import poll, take, take_async
 
 
 class ProducerCounts(NamedTuple):
@@ -158,7 +158,7 @@ class Producer(Member):
 
     def wait_consumers(self, count: int = 1, timeout: float | None = None) -> None:
         """Waits until at least count consumers have joined."""
-        retry(lambda ns: self._member.wait_consumers(count, ns), timeout)
+        poll(lambda ns: self._member.wait_consumers(count, ns), timeout)
 
     @property
     def counts(self) -> ProducerCounts:

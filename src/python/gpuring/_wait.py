@@ -54,6 +54,18 @@ def retry(call: Callable[[int], _T], timeout: float | None) -> _T:
                 raise
 
 
+def poll(call: Callable[[int], _T], timeout: float | None) -> _T:
+    """As retry(), but sleeps outside the library, so that other threads may wait on the handle."""
+    deadline = Deadline(timeout)
+    while True:
+        try:
+            return call(_nanoseconds(0))
+        except TimeoutError:
+            if deadline.has_passed():
+                raise
+        time.sleep(min(5 * _NAP, deadline.next_slice()))
+
+
 class _FrameWait(Deadline):
     """A wait for a frame, which fails if the caller's own holds mean that none can come."""
 

@@ -103,15 +103,27 @@ static PyObject *member_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
 /* The library lets one thread wait at a time. The others time out, and their callers try again. */
 static bool begin_wait(struct member *self)
 {
+    if (self->waiting && !is_forked(self)) {
+        self->queued++;
+        nap();
+        self->queued--;
+    }
     if (!is_open(self))
         return false;
     if (self->waiting && !is_forked(self)) {
-        nap();
         raise_error(-ETIMEDOUT, "timed out behind another thread that waits on the same handle");
         return false;
     }
     self->waiting = true;
     return true;
+}
+
+/* A thread that timed out would start its next wait before any other got the GIL. */
+static void end_wait(struct member *self, int result)
+{
+    self->waiting = false;
+    if (result == -ETIMEDOUT && self->queued > 0)
+        nap();
 }
 
 static PyObject *member_take(struct member *self, PyObject *args)
@@ -130,7 +142,7 @@ static PyObject *member_take(struct member *self, PyObject *args)
         UNLOCKED_ON(self, result, gpuring_reserve(self->producer, timeout, &frame));
     else
         UNLOCKED_ON(self, result, gpuring_acquire(self->consumer, self->stream, timeout, &frame));
-    self->waiting = false;
+    end_wait(self, result);
 
     PyObject *loan = result < 0 ? none_or_error(result) : loan_new(self, ring, frame);
     Py_DECREF(ring);
@@ -146,7 +158,7 @@ static PyObject *member_wait_consumers(struct member *self, PyObject *args)
     if (!PyArg_ParseTuple(args, "O&L", to_u32, &count, &timeout) || !begin_wait(self))
         return NULL;
     UNLOCKED_ON(self, result, gpuring_producer_wait_consumers(self->producer, count, timeout));
-    self->waiting = false;
+    end_wait(self, result);
     return none_or_error(result);
 }
 
@@ -171,13 +183,19 @@ static PyObject *member_verify(struct member *self, PyObject *args)
 /* Keeps the GIL, since no other call may overlap with this one. */
 static PyObject *member_fileno(struct member *self, PyObject *Py_UNUSED(args))
 {
+    if (self->has_fd && !is_forked(self))
+        return is_open(self) ? PyLong_FromLong(self->fd) : NULL;
+
+    self->queued++;
     await_other_threads(self);
+    self->queued--;
     if (!is_open(self))
         return NULL;
 
-    int fd =
+    self->fd =
         self->producer ? gpuring_producer_fd(self->producer) : gpuring_consumer_fd(self->consumer);
-    return fd < 0 ? none_or_error(fd) : PyLong_FromLong(fd);
+    self->has_fd = self->fd >= 0;
+    return self->has_fd ? PyLong_FromLong(self->fd) : none_or_error(self->fd);
 }
 
 static bool describe(struct member *self, struct gpuring_member_info *info)

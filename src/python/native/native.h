@@ -34,8 +34,10 @@ struct member {
     atomic_int calls; /* now running without the GIL */
     pid_t pid;
     int holds;
+    int queued;          /* threads that need the current wait to end */
+    int fd;              /* valid once has_fd is set */
     unsigned long taken; /* frames so far */
-    bool waiting, writes;
+    bool waiting, writes, has_fd;
 };
 
 extern PyType_Spec ring_spec, buffer_spec, member_spec, loan_spec, exporter_spec;
