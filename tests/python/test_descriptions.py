@@ -108,7 +108,7 @@ def test_sizes():
 
 def test_a_strided_tensor_is_seen_with_its_strides(host_ring):
     data = pattern(1, (4, 3), "int32")
-    frame = round_trip(host_ring, data, Tensor((3, 4), "int32", strides=(1, 3)))
+    frame = round_trip(host_ring, data.ravel(), Tensor((3, 4), "int32", strides=(1, 3)))
     assert_same(np.from_dlpack(frame), data.T)
     assert_same(contents(frame), data.T)
 

@@ -46,6 +46,17 @@ def _describe(shape: tuple[int, ...], dtype: tuple[int, int], desc: Desc | str |
     if isinstance(wanted, Image) and len(wanted.pitches) == 1 and len(shape) > 1:
         # Counting bytes would let channels-first or floating-point pixels through.
         agrees = shape in (layout.shape, (*layout.shape, 1)) and dtype == layout.dtype
+    elif isinstance(wanted, Tensor) and (shape, dtype) == (layout.shape, layout.dtype):
+        steps = zip(shape, array.strides, wanted.strides, strict=True)
+        if array.nbytes and any(extent > 1 and ours != theirs for extent, ours, theirs in steps):
+            raise ValueError(
+                f"an array is published in row-major order, which {wanted} is not:"
+                " leave out the strides, or pass the tensor's bytes in a row"
+            )
+        agrees = True
+    elif isinstance(wanted, Tensor):
+        in_a_row = len(shape) == 1 and dtype in (UINT8, layout.dtype)
+        agrees = in_a_row and array.nbytes == packed.nbytes
     else:
         agrees = array.nbytes == packed.nbytes
     if not agrees:
