@@ -171,3 +171,9 @@ def test_dlpack_can_ask_for_a_copy(host_ring):
 def test_a_frame_cannot_be_pickled(host_ring):
     with pytest.raises(TypeError, match="other process"):
         pickle.dumps(round_trip(host_ring, b"abc"))
+
+
+def test_planes_with_pitches_and_no_offsets_follow_one_another(ring):
+    desc = Image("yuv420p", 4, 4, pitches=(8, 8, 4))
+    assert desc.offsets == (0, 32, 48)
+    assert bytes(round_trip(ring, bytes(range(24)), desc).copy("host")) == bytes(range(24))

@@ -40,6 +40,15 @@ static bool override(int64_t *values, uint32_t count, PyObject *tuple)
     return false;
 }
 
+/* Puts each plane after the one before, at the pitches that the image now has. */
+static void stack_planes(struct gpuring_image *image)
+{
+    struct gpuring_plane plane = {.struct_size = sizeof plane};
+
+    for (uint32_t i = 1; i < image->planes && gpuring_image_plane(image, i - 1, &plane) == 0; i++)
+        image->offset[i] = image->offset[i - 1] + image->pitch[i - 1] * plane.rows;
+}
+
 static PyObject *pack_image(PyObject *Py_UNUSED(module), PyObject *args)
 {
     struct gpuring_desc desc;
@@ -63,6 +72,8 @@ static PyObject *pack_image(PyObject *Py_UNUSED(module), PyObject *args)
                           &image->interlace, &image->range, &image->siting, &image->matrix,
                           &image->primaries, &image->transfer))
         return NULL;
+    if (offsets == Py_None && pitches != Py_None)
+        stack_planes(image);
     return pack(&desc);
 }
 
