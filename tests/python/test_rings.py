@@ -84,6 +84,15 @@ def test_auto_takes_the_gpu():
     assert gpuring.create("x", 1, memory="auto").memory == "device"
 
 
+def test_auto_joins_a_ring_of_either_kind(ring):
+    assert gpuring.create("ring", 1, memory="auto").memory == ring.memory
+
+
+def test_auto_does_not_fall_back_from_a_named_gpu():
+    with pytest.raises(OSError):
+        gpuring.create("x", 1, memory="auto", gpu=99)
+
+
 @pytest.mark.parametrize(
     "options",
     [

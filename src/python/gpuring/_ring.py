@@ -1,5 +1,6 @@
 """Creating, opening and joining rings."""
 
+import contextlib
 import os
 from typing import Literal, Self
 
@@ -101,12 +102,14 @@ class Ring:
         return f"<gpuring.Ring {self.name!r}: {self.slots} x {self.slot_size} bytes, {self.memory}>"
 
 
-def _has_gpu(gpu: str | None) -> bool:
+def _choose_memory(path: bytes) -> Memory:
+    with contextlib.suppress(OSError):
+        return MEMORIES[_native.Ring(path, 0, False).kind]
     try:
-        _native.probe(gpu)
+        _native.probe(None)
     except OSError:
-        return False
-    return True
+        return "host"
+    return "device"
 
 
 def create(
@@ -125,17 +128,20 @@ def create(
 ) -> Ring:
     """Creates a ring of slots (10 by default), or joins a compatible one of this name.
 
-    An incompatible one raises FileExistsError, unless replace is set. "auto" takes the GPU if
-    there is a usable one, and host memory if not. gpu is an ordinal or "GPU-<uuid>".
+    An incompatible one raises FileExistsError, unless replace is set. "auto" takes an existing
+    ring's kind, else the GPU if there is a usable one, else host memory. gpu is an ordinal or
+    "GPU-<uuid>", and with it "auto" never falls back.
     """
     choose("memory", memory, (*MEMORIES, "auto"))
     if slots is not None and slots < 1:
         raise ValueError(f"slots is {slots}, but must be at least 1")
     gpu_name, group = (None if value is None else str(value) for value in (gpu, unix_group))
-    host = memory == "host" or (memory == "auto" and not _has_gpu(gpu_name))
+    path = os.fsencode(name)
+    if memory == "auto" and gpu is None:
+        memory = _choose_memory(path)
+    host = memory == "host"
     settings = (slot_size, slots or 0, stages, metadata_size, host)
     access = (None if host else gpu_name, group, replace)
-    path = os.fsencode(name)
     ring = retry(
         lambda _: _native.Ring(path, _ANSWER_NS, sync_streams, *settings, *access), timeout
     )
