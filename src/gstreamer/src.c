@@ -157,11 +157,8 @@ static GstFlowReturn create(GstPushSrc *push, GstBuffer **buffer)
 
     if (result == -ECANCELED)
         return GST_FLOW_FLUSHING;
-    if (result == -EPIPE) {
-        /* A finished reader must not hold up the ring's next producer. */
-        swap_consumer(self, NULL);
+    if (result == -EPIPE)
         return GST_FLOW_EOS;
-    }
     if (result != 0) {
         GST_ELEMENT_ERROR(self, RESOURCE, READ, ("%s", gpuring_error()), (NULL));
         return GST_FLOW_ERROR;
@@ -171,6 +168,15 @@ static GstFlowReturn create(GstPushSrc *push, GstBuffer **buffer)
         flow = copy_frame(self, frame, buffer);
     gpuring_release(frame, GPURING_NO_STREAM);
     return flow;
+}
+
+/* A finished reader must not hold up a producer. Whatever ends the stream (the ring, num-buffers,
+ * downstream, the application or an error), the streaming thread pushes EOS. */
+static GstPadProbeReturn leave_at_eos(GstPad *pad G_GNUC_UNUSED, GstPadProbeInfo *info, void *self)
+{
+    if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS)
+        swap_consumer(self, NULL);
+    return GST_PAD_PROBE_OK;
 }
 
 static GstCaps *get_caps(GstBaseSrc *base, GstCaps *filter)
@@ -280,6 +286,8 @@ static void apply_live(GstGpuringSrc *self)
 static void gst_gpuring_src_init(GstGpuringSrc *self)
 {
     gst_base_src_set_format(GST_BASE_SRC(self), GST_FORMAT_TIME);
+    gst_pad_add_probe(GST_BASE_SRC_PAD(self), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, leave_at_eos,
+                      self, NULL);
     g_signal_connect(self, "notify::is-live", G_CALLBACK(apply_live), NULL);
 }
 

@@ -233,6 +233,28 @@ START_TEST(frames_that_gstreamer_cannot_describe_are_named)
 }
 END_TEST
 
+START_TEST(a_source_that_stops_early_leaves_the_ring)
+{
+    static const char *const descriptions[] = {
+        SRC "num-buffers=1 ! fakesink",
+        SRC "! identity eos-after=2 ! fakesink",
+        SRC "! video/x-raw,format=RGB ! fakesink",
+        SRC "! fakesink",
+    };
+    struct writing writing = start_writing(descriptions[_i]);
+
+    publish_gray(writing.producer, 0, 0);
+    publish_gray(writing.producer, 1, FRAME);
+    if (_i == 3) {
+        /* GStreamer deadlocks if EOS is sent to a pipeline that is still prerolling. */
+        gst_element_get_state(writing.pipeline, NULL, NULL, PATIENCE);
+        gst_element_send_event(writing.pipeline, gst_event_new_eos());
+    }
+    WAIT_UNTIL(status_of(writing.ring).consumers == 0);
+    stop_writing(&writing);
+}
+END_TEST
+
 START_TEST(bad_settings_are_named)
 {
     expect_error(play("gpuringsrc ! fakesink"), "\"ring\"");
@@ -255,6 +277,7 @@ TCase *src_tests(void)
     tcase_add_loop_test(tests, a_stuck_lossy_or_latest_reader_slows_nobody, 0, 2);
     tcase_add_test(tests, newest_starts_with_a_frame_published_earlier);
     tcase_add_loop_test(tests, frames_that_gstreamer_cannot_describe_are_named, 0, 2);
+    tcase_add_loop_test(tests, a_source_that_stops_early_leaves_the_ring, 0, 4);
     tcase_add_test(tests, bad_settings_are_named);
     return tests;
 }
