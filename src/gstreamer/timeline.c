@@ -49,9 +49,13 @@ void timeline_stamp(struct timeline *timeline, GstBaseSrc *src, const struct gpu
     if (gst_base_src_is_live(src)) {
         time = MAX(live_time(src, frame), timeline->last);
     } else {
+        GstClockTime step = frame->source_time_ns >= 0 ? 0 : duration;
+
         time = source_time(frame);
-        if (time < timeline->last || frame->producer != timeline->producer)
+        if (time < timeline->last || frame->producer != timeline->producer ||
+            step != timeline->step)
             timeline->unbroken = FALSE;
+        timeline->step = step;
         if (!timeline->unbroken)
             start_segment(timeline, src, time);
         timeline->end = timeline->base + (time - timeline->start) +

@@ -9,6 +9,7 @@
 struct timeline {
     gboolean unbroken; /* clear it when the next frame starts another stream */
     uint32_t producer;
+    GstClockTime step;        /* the duration that times are counted in; 0 for the source's own */
     GstClockTime start, last; /* on the source's clock */
     GstClockTime base, end;   /* running times: of start, and of the last frame's end */
 };

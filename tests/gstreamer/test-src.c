@@ -255,6 +255,26 @@ START_TEST(a_source_that_stops_early_leaves_the_ring)
 }
 END_TEST
 
+START_TEST(a_change_of_rate_leaves_no_gap_in_counted_times)
+{
+    struct writing writing = start_writing(SRC APPSINK);
+
+    for (int n = 0; n < 4; n++) {
+        struct gpuring_frame *frame = reserve_gray(writing.producer, 8, n);
+
+        frame->desc.image.rate_num = n < 3 ? 25 : 1;
+        OK(gpuring_publish(frame, NULL));
+        GstSample *sample = pull(writing.pipeline);
+        ck_assert_int_eq(gst_segment_to_running_time(gst_sample_get_segment(sample),
+                                                     GST_FORMAT_TIME,
+                                                     GST_BUFFER_PTS(gst_sample_get_buffer(sample))),
+                         n * FRAME);
+        gst_sample_unref(sample);
+    }
+    stop_writing(&writing);
+}
+END_TEST
+
 START_TEST(bad_settings_are_named)
 {
     expect_error(play("gpuringsrc ! fakesink"), "\"ring\"");
@@ -278,6 +298,7 @@ TCase *src_tests(void)
     tcase_add_test(tests, newest_starts_with_a_frame_published_earlier);
     tcase_add_loop_test(tests, frames_that_gstreamer_cannot_describe_are_named, 0, 2);
     tcase_add_loop_test(tests, a_source_that_stops_early_leaves_the_ring, 0, 4);
+    tcase_add_test(tests, a_change_of_rate_leaves_no_gap_in_counted_times);
     tcase_add_test(tests, bad_settings_are_named);
     return tests;
 }
