@@ -112,9 +112,11 @@ static int fill(GstGpuringSink *self, struct gpuring_frame *frame, GstBuffer *bu
                 const GstMapInfo *map)
 {
     struct gpuring_image layout = video_buffer_layout(&self->video, buffer);
-    GstClockTime time =
-        gst_segment_to_running_time(&self->parent.segment, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer));
+    GstClockTime time = GST_BUFFER_PTS(buffer);
 
+    /* filesrc, and appsrc by default, count bytes and have no running time. */
+    if (self->parent.segment.format == GST_FORMAT_TIME)
+        time = gst_segment_to_running_time(&self->parent.segment, GST_FORMAT_TIME, time);
     frame->desc = self->video.packed;
     frame->desc.image.interlace = video_buffer_interlace(&self->video, buffer);
     frame->source_number = self->frames_seen;

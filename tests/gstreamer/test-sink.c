@@ -179,6 +179,20 @@ START_TEST(properties_shape_the_ring)
 }
 END_TEST
 
+START_TEST(a_segment_of_bytes_keeps_the_buffers_time)
+{
+    struct reading reading = start_reading(10, "appsrc name=in ! " SINK);
+    GstBuffer *buffer = counting_buffer(64);
+
+    GST_BUFFER_PTS(buffer) = GST_SECOND;
+    push(reading.pipeline, GRAY ",framerate=25/1", buffer);
+    struct gpuring_frame *frame = acquire(reading.consumer);
+    ck_assert_int_eq(frame->source_time_ns, GST_SECOND);
+    OK(gpuring_release(frame, NULL));
+    stop_reading(&reading);
+}
+END_TEST
+
 START_TEST(bad_settings_are_named)
 {
     expect_error(play("videotestsrc ! gpuringsink"), "\"ring\"");
@@ -200,6 +214,7 @@ TCase *sink_tests(void)
     tcase_add_test(tests, pausing_a_blocked_sink_loses_no_frame);
     tcase_add_test(tests, an_incompatible_ring_is_replaced_only_on_request);
     tcase_add_test(tests, properties_shape_the_ring);
+    tcase_add_test(tests, a_segment_of_bytes_keeps_the_buffers_time);
     tcase_add_test(tests, bad_settings_are_named);
     return tests;
 }
