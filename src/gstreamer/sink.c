@@ -18,7 +18,7 @@ struct _GstGpuringSink {
 
     struct video video;
     struct gpuring *ring;
-    uint64_t ring_slot_size;
+    struct gpuring_memory ring_memory;
     gboolean consumers_joined;
     uint64_t frames_seen;
 
@@ -78,6 +78,10 @@ static int create_ring(GstGpuringSink *self, uint64_t frame_size, struct gpuring
         .unix_group = self->unix_group,
     };
 
+    if (self->ring) {
+        options.slots = self->ring_memory.slots;
+        options.metadata_size = self->ring_memory.metadata_size;
+    }
     return gpuring_create(self->name, &options, ring);
 }
 
@@ -90,7 +94,7 @@ static int join(GstGpuringSink *self)
     struct gpuring *ring;
     int result;
 
-    if (self->producer && frame_size <= self->ring_slot_size)
+    if (self->producer && frame_size <= self->ring_memory.slot_size)
         return 0;
     if ((result = create_ring(self, frame_size, &ring)) < 0)
         return result;
@@ -103,7 +107,7 @@ static int join(GstGpuringSink *self)
     swap_producer(self, producer);
     gpuring_close(self->ring);
     self->ring = ring;
-    self->ring_slot_size = memory.slot_size;
+    self->ring_memory = memory;
     self->consumers_joined = FALSE;
     return 0;
 }

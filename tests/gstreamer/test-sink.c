@@ -193,6 +193,26 @@ START_TEST(a_segment_of_bytes_keeps_the_buffers_time)
 }
 END_TEST
 
+START_TEST(an_outgrown_ring_keeps_its_number_of_slots)
+{
+    struct gpuring_memory memory = {.struct_size = sizeof memory};
+    struct reading reading = start_reading(32, APPSRC SINK);
+    struct gpuring *larger;
+
+    push(reading.pipeline, GRAY ",framerate=25/1", counting_buffer(64));
+    push(reading.pipeline, "video/x-raw,format=GRAY8,width=128,height=128,framerate=25/1",
+         counting_buffer(16384));
+    push(reading.pipeline, NULL, NULL);
+    expect_eos(reading.pipeline);
+    OK(gpuring_open(RING, NULL, PATIENCE, &larger));
+    OK(gpuring_get_memory(larger, &memory));
+    ck_assert_int_eq(memory.slot_size, 16384);
+    ck_assert_int_eq(memory.slots, 32);
+    gpuring_close(larger);
+    stop_reading(&reading);
+}
+END_TEST
+
 START_TEST(bad_settings_are_named)
 {
     expect_error(play("videotestsrc ! gpuringsink"), "\"ring\"");
@@ -215,6 +235,7 @@ TCase *sink_tests(void)
     tcase_add_test(tests, an_incompatible_ring_is_replaced_only_on_request);
     tcase_add_test(tests, properties_shape_the_ring);
     tcase_add_test(tests, a_segment_of_bytes_keeps_the_buffers_time);
+    tcase_add_test(tests, an_outgrown_ring_keeps_its_number_of_slots);
     tcase_add_test(tests, bad_settings_are_named);
     return tests;
 }
