@@ -257,6 +257,8 @@ static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now
         return now + RECHECK_PERIOD;
     }
     if (!had_members) {
+        if (has_members(peers, link->id))
+            return now; /* it has joined since, and may have died too */
         forget(link);
         return GR_NEVER;
     }
