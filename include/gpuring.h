@@ -45,8 +45,8 @@ typedef struct CUstream_st *gpuring_stream;
  * for copies or early acquire. With a driver older than CUDA 12.5, it waits for the context. */
 #define GPURING_ALL_STREAMS ((gpuring_stream)(intptr_t)-2)
 
-/* The cause and remedy of this thread's last failure, as one line of printable text. It stays
- * valid until the thread's next failing call. */
+/* The cause and remedy of this thread's last failure, as one line of printable text. The
+ * thread's next call that fails, waits, attaches or lists may replace it. */
 const char *gpuring_error(void);
 
 /* The version of the library in use, such as "0.1.0". */

@@ -12,10 +12,11 @@ library_sources = \
 	attach.c blame.c blame.h blueprint.c blueprint.h buffer.c clock.h consumer.c consumer.h \
 	copy.c desc.c device_memory.c device_memory.h directory.c directory.h door.c door.h \
 	driver.c driver.h error.c error.h fork_gpu.c fork_gpu.h format.c format.h gpu.c gpu.h \
-	guest.c guest.h handshake.c handshake.h inspect.c list.c loan.c loan.h member.c member.h \
-	order.c order.h pacing.c pacing.h peers.c peers.h probe.c producer.c record.c record.h \
-	rendezvous.c rendezvous.h ring.c ring.h service.c service.h sized.c sized.h steps.h \
-	store.c store.h stream.c text.c text.h venue.c venue.h wait.c wait.h watcher.c watcher.h
+	guest.c guest.h handshake.c handshake.h health.c health.h inspect.c list.c loan.c loan.h \
+	member.c member.h order.c order.h pacing.c pacing.h peers.c peers.h probe.c producer.c \
+	record.c record.h rendezvous.c rendezvous.h ring.c ring.h service.c service.h sized.c \
+	sized.h steps.h store.c store.h stream.c text.c text.h venue.c venue.h wait.c wait.h \
+	watcher.c watcher.h
 
 lib_LTLIBRARIES = libgpuring.la
 libgpuring_la_SOURCES = $(protocol_sources) $(library_sources)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "blame.h"
+#include "health.h"
 #include "loan.h"
 #include "protocol/death.h"
 #include "protocol/log.h"
@@ -122,6 +123,7 @@ int gpuring_consumer_new(struct gpuring *ring, const struct gpuring_consumer_opt
     joiner->early = known.flags & GPURING_EARLY && ring->order.host;
     gr_reader_start(&joiner->reader, joiner->member.control, joiner->member.id,
                     known.flags & GPURING_START_NEWEST);
+    gr_health_enrol(&joiner->member);
     *consumer = joiner;
     return 0;
 }
@@ -158,7 +160,7 @@ static int use_stream(struct gr_member *member, gpuring_stream stream, const str
                                       take->progress.ticket)
                      : gr_order_check_stream(stream);
     gr_gpu_leave(entered);
-    return error && error != -EINVAL ? gr_member_sort_out(member) : error;
+    return error && error != -EINVAL ? gr_health_sort_out(member) : error;
 }
 
 static int describe(struct gr_loan *loan)

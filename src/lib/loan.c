@@ -1,5 +1,6 @@
 #include "loan.h"
 
+#include "health.h"
 #include "protocol/death.h"
 #include "watcher.h"
 
@@ -88,11 +89,7 @@ static int queue_ticket(struct gr_loan *loan, gpuring_stream stream)
         return error;
     }
     loan->ticket = ticket;
-    /* Partner: watch_own_tickets(), which a thread already asleep must now run. */
-    if (!atomic_load(&member->may_owe)) {
-        atomic_store(&member->may_owe, true);
-        gr_member_nudge(member);
-    }
+    gr_health_expect_ticket();
     return 0;
 }
 
@@ -111,7 +108,7 @@ int gr_loan_order(struct gr_loan *loan, gpuring_stream stream)
     int entered = gr_gpu_enter(&member->ring->gpu);
     error = entered < 0 ? entered : queue_ticket(loan, stream);
     gr_gpu_leave(entered);
-    return error && error != -EINVAL ? gr_member_sort_out(member) : error;
+    return error && error != -EINVAL ? gr_health_sort_out(member) : error;
 }
 
 void gr_loan_end(struct gr_loan *loan)
@@ -119,7 +116,7 @@ void gr_loan_end(struct gr_loan *loan)
     struct gr_member *member = loan->member;
     bool drains = loan->ticket && gr_role_samples(member->role);
 
-    /* Partner: gr_member_check_context(). Either it sees the slot unpinned, or we see the flag. */
+    /* Partner: fail_all_in(). Either it sees the slot unpinned, or we see the flag. */
     if (atomic_load(&member->failed))
         gr_death_of_context(member->control, member->id);
     /* Partner: gr_loan_find(). The loan may be lent again from here on. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "protocol/death.h"
+#include "health.h"
 #include "protocol/ending.h"
 #include "wait.h"
 #include "watcher.h"
@@ -66,6 +66,7 @@ void gr_member_unref(struct gr_member *member)
     /* Not interruptible: the place and the mappings must outlast the GPU work that uses them. A
      * producer's end is clean only if that work finishes, so it retires afterwards. */
     gr_wait(member, &member->waiter, GPURING_FOREVER, all_paid, NULL);
+    gr_health_withdraw(member);
     if (member->side == GR_PRODUCERS && !atomic_load(&member->failed))
         gr_ending_absolve(member->control);
     gr_roster_retire(member->control, member->id);
@@ -91,7 +92,7 @@ int gr_member_check(const struct gr_member *member)
 {
     if (atomic_load(&member->interrupted)) /* partner: gr_member_interrupt() */
         return gr_fail_quickly(ECANCELED, "interrupted");
-    if (atomic_load(&member->failed)) /* partner: gr_member_check_context() */
+    if (atomic_load(&member->failed)) /* partner: fail_all_in() */
         return gr_fail_quickly(EIO, GR_CONTEXT_FAILED);
     return 0;
 }
@@ -114,28 +115,6 @@ void gr_member_interrupt(struct gr_member *member, int on)
     if (on)
         gr_member_nudge(member);
     errno = saved;
-}
-
-int gr_member_check_context(struct gr_member *member)
-{
-    int error = gr_gpu_check_health(&member->ring->gpu);
-
-    if (!error)
-        return 0;
-    /* Also when already failed: another thread may have queued a ticket since. */
-    atomic_store(&member->failed, true);
-    gr_death_of_context(member->control, member->id);
-    gr_member_nudge(member);
-    return error;
-}
-
-int gr_member_sort_out(struct gr_member *member)
-{
-    char cause[GR_MESSAGE_SIZE / 2];
-
-    (void)snprintf(cause, sizeof cause, "%s", gpuring_error());
-    int error = gr_member_check_context(member);
-    return error ? error : gr_fail(EINVAL, "cannot use this stream: %s", cause);
 }
 
 int gr_member_info(const struct gr_member *member, struct gpuring_member_info *info)

@@ -32,7 +32,6 @@ struct gr_loan {
 struct gr_waiter {
     struct gr_bell bell;
     struct gr_pacing pacing;
-    int64_t next_health_check; /* 0 after a success */
 };
 
 /* One try, without waiting. A NULL request only looks. Gives GR_READY, GR_WAIT_BELL, GR_WAIT_GPU
@@ -53,7 +52,7 @@ struct gr_member {
     struct gr_watcher *watcher;
     atomic_uint references; /* the user's handle, and each held frame */
     atomic_bool waiting, interrupted, failed;
-    atomic_bool may_owe; /* set when a ticket is queued, and cleared when all have landed */
+    struct gr_member *next_enrolled; /* in health.c's list */
 };
 
 /* Takes a place, which the caller then makes live. On failure the caller frees the member. */
@@ -70,12 +69,6 @@ int gr_member_check(const struct gr_member *member);
 /* Wakes both of the member's own threads. Safe in a signal handler. */
 void gr_member_nudge(const struct gr_member *member);
 void gr_member_interrupt(struct gr_member *member, int on);
-
-/* Gives -EIO if the CUDA context has failed, having told the ring so. */
-int gr_member_check_context(struct gr_member *member);
-
-/* After a driver error: -EIO for the end of the context, or -EINVAL for a mere bad stream. */
-int gr_member_sort_out(struct gr_member *member);
 
 int gr_member_info(const struct gr_member *member, struct gpuring_member_info *info);
 

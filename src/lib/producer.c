@@ -3,6 +3,7 @@
 #include "blame.h"
 #include "clock.h"
 #include "consumer.h"
+#include "health.h"
 #include "loan.h"
 #include "protocol/writer.h"
 #include "record.h"
@@ -77,6 +78,7 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
     }
     joiner->member.get_frame = try_reserve;
     gr_writer_start(&joiner->writer, joiner->member.control, joiner->member.id);
+    gr_health_enrol(&joiner->member);
     *producer = joiner;
     return 0;
 }

@@ -1,10 +1,9 @@
 #include "wait.h"
 
 #include "clock.h"
+#include "health.h"
 #include "steps.h"
 #include "watcher.h"
-
-#define HEALTH_PERIOD (100 * GR_MS)
 
 static void relax_cpu(void)
 {
@@ -15,27 +14,6 @@ static void relax_cpu(void)
 #endif
 }
 
-/* A kernel that faults takes its stream's tickets with it, and only this process can find out.
- * Everyone else may be waiting for them. Gives the time by which to call again. */
-static int64_t watch_own_tickets(struct gr_member *member, struct gr_waiter *waiter, int64_t now)
-{
-    if (!atomic_load(&member->may_owe))
-        return GR_NEVER;
-    if (waiter->next_health_check && now >= waiter->next_health_check) {
-        waiter->next_health_check = 0;
-        /* Partner: queue_ticket(). Either we see its ticket, or it sees the flag clear. */
-        atomic_store(&member->may_owe, false);
-        if (!gr_member_owes(member->control, member->id))
-            return GR_NEVER;
-        atomic_store(&member->may_owe, true);
-        if (gr_member_check_context(member))
-            return now;
-    }
-    if (!waiter->next_health_check)
-        waiter->next_health_check = now + HEALTH_PERIOD;
-    return waiter->next_health_check;
-}
-
 static int keep_trying(struct gr_member *member, struct gr_waiter *waiter, int64_t timeout_ns,
                        gr_attempt *attempt, void *request, int outcome)
 {
@@ -43,7 +21,7 @@ static int keep_trying(struct gr_member *member, struct gr_waiter *waiter, int64
     int64_t deadline = gr_deadline(now, timeout_ns);
 
     for (;; now = gr_now()) {
-        int64_t until = gr_earlier(deadline, watch_own_tickets(member, waiter, now));
+        int64_t until = gr_earlier(deadline, gr_health_watch(member, now));
         if (now >= deadline) {
             outcome = -ETIMEDOUT;
             break;
@@ -75,11 +53,8 @@ int gr_wait(struct gr_member *member, struct gr_waiter *waiter, int64_t timeout_
 {
     int result = attempt(member, request);
 
-    if (result > GR_READY)
-        result = keep_trying(member, waiter, timeout_ns, attempt, request, result);
-    if (result == 0)
-        waiter->next_health_check = 0;
-    return result;
+    return result > GR_READY ? keep_trying(member, waiter, timeout_ns, attempt, request, result)
+                             : result;
 }
 
 struct guarded {

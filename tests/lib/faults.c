@@ -1,4 +1,4 @@
-/* A context fails, and one thread finds out while another is in the middle of a call. */
+/* A context fails at an awkward moment: in the middle of a call, or with nobody looking. */
 #include <pthread.h>
 
 #include "harness/halting.h"
@@ -136,4 +136,43 @@ TEST_EACH(a_frame_held_through_a_fault_and_a_crash_is_lost_once, NEEDS_CUDA, 2)
     info = consumer_info(me.consumer);
     ck_assert_uint_eq(info.next - info.first, 2);
     ck_assert_uint_eq(info.lost, 2);
+}
+
+static void *wait_for_an_answer(void *answers)
+{
+    struct gpuring_frame *frame;
+
+    FAILS(gpuring_acquire(answers, NULL, PATIENCE, &frame), -EIO, "CUDA");
+    return NULL;
+}
+
+/* With n, the wait begins first, and is asleep by the time that there is a ticket to watch. */
+static ACTION(send_a_request_that_faults)
+{
+    pthread_t waiter;
+
+    OK(create_ring("answers", SIZED(gpuring_options)));
+    OK(try_consumer());
+    if (n) {
+        ck_assert_int_eq(pthread_create(&waiter, NULL, wait_for_an_answer, me.consumer), 0);
+        nap(MOMENT);
+    }
+    queue_a_fault();
+    send_frames(me.producer, 1);
+    unstall(WRITING);
+    if (n)
+        ck_assert_int_eq(pthread_join(waiter, NULL), 0);
+    else
+        wait_for_an_answer(me.consumer);
+}
+
+TEST_EACH(a_wait_on_another_ring_finds_the_fault, NEEDS_CUDA, 2)
+{
+    struct peer *client;
+
+    create();
+    OK(try_consumer());
+    client = in(in(spawn(), join_as_producer, 0), send_a_request_that_faults, _i);
+    FAILS(try_acquire(me.consumer, PATIENCE), -EOWNERDEAD);
+    ck_assert_int_eq(reap(start(client, leave_the_ruins, 0)), 0);
 }
