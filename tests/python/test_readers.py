@@ -1,5 +1,7 @@
 """Every kind of reader."""
 
+import asyncio
+import contextlib
 import select
 import threading
 import time
@@ -86,6 +88,50 @@ def test_a_stage_drops_what_it_does_not_finish(memory):
                     raise KeyError
     producer.close()
     assert [frame.sequence for frame in reader] == [2, 3]
+
+
+def change_half(frame):
+    memoryview(frame)[0] = ord("b")
+    raise KeyError
+
+
+def plain_loop(stage):
+    with contextlib.suppress(KeyError):
+        for frame in stage:
+            change_half(frame)
+
+
+def wrapped_loop(stage):
+    def loop():
+        for _, frame in enumerate(stage):
+            change_half(frame)
+
+    with contextlib.suppress(KeyError):
+        loop()
+
+
+def cancelled_loop(stage):
+    async def loop():
+        with contextlib.suppress(asyncio.CancelledError):
+            async for frame in stage:
+                memoryview(frame)[0] = ord("b")
+                asyncio.current_task().cancel()
+                await asyncio.sleep(PATIENCE)
+
+    asyncio.run(loop())
+
+
+@pytest.mark.parametrize("loop", [plain_loop, wrapped_loop, cancelled_loop])
+def test_a_caught_exception_never_passes_on_half_a_frame(loop):
+    with gpuring.create("x", 2, stages=1, memory="host") as ring:
+        reader = ring.consumer()
+        with ring.stage() as stage:
+            with ring.producer() as producer:
+                producer.publish(b"aa")
+                producer.publish(b"cc")
+            loop(stage)
+            assert len(list(stage)) == 1
+    assert [bytes(frame) for frame in reader] == [b"cc"]
 
 
 @pytest.mark.parametrize("stop", ["close", "another thread's with"])

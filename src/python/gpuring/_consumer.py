@@ -2,10 +2,12 @@
 
 import sys
 import threading
+from collections.abc import AsyncIterator, Iterator
 from typing import Generic, NamedTuple, Self, TypeVar
 
+from . import _native
 from ._errors import ClosedError, EndOfStream
-from ._frame import Frame
+from ._frame import Frame, WritableFrame
 from ._member import Member
 from ._wait import take, take_async
 
@@ -73,8 +75,8 @@ class Consumer(Member, Generic[FrameT]):
         finally:
             self.close()
 
-    def __iter__(self) -> Self:
-        return self
+    def __iter__(self) -> Iterator[FrameT]:
+        return self if self._frame_class.readonly else _StageLoop(self)
 
     def __next__(self) -> FrameT:
         self._close_current()
@@ -85,8 +87,8 @@ class Consumer(Member, Generic[FrameT]):
             raise StopIteration from None
         return frame
 
-    def __aiter__(self) -> Self:
-        return self
+    def __aiter__(self) -> AsyncIterator[FrameT]:
+        return self if self._frame_class.readonly else _StageLoop(self)
 
     async def __anext__(self) -> FrameT:
         self._close_current()
@@ -101,3 +103,30 @@ class Consumer(Member, Generic[FrameT]):
         frame, self._current = self._current, None
         if frame is not None:
             frame.__exit__(failure)
+
+
+class _StageLoop(Generic[FrameT]):
+    """Drops the half-changed frame of a loop that an exception ends, even if that is caught.
+
+    The exception destroys the loop's iterator on its way out, and the tripwire with it.
+    """
+
+    def __init__(self, stage: Consumer[FrameT]) -> None:
+        self._stage = stage
+
+    def _guard(self, frame: FrameT) -> FrameT:
+        assert isinstance(frame, WritableFrame)
+        self._tripwire = _native.tripwire(frame.cancel)
+        return frame
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> FrameT:
+        return self._guard(next(self._stage))
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> FrameT:
+        return self._guard(await anext(self._stage))
