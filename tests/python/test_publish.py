@@ -99,6 +99,17 @@ def test_a_frame_is_relayed_with_its_description(producer, consumer, other, copi
         assert_same(contents(relayed), data)
 
 
+def test_a_relayed_frame_keeps_what_the_call_does_not_give(host_ring):
+    producer, consumer = host_ring.producer(), host_ring.consumer()
+    producer.publish(b"x", metadata=bytearray(b"note"), source_number=7, source_time_ns=9)
+    with consumer.acquire(0) as frame:
+        producer.publish(frame)
+        producer.publish(frame, metadata=b"", source_number=0)
+    for fields in (b"note", 7, 9), (b"", 0, 9):
+        with consumer.acquire(0) as frame:
+            assert (frame.metadata, frame.source_number, frame.source_time_ns) == fields
+
+
 @pytest.mark.parametrize(
     ("array", "options", "error", "text"),
     [

@@ -258,9 +258,8 @@ class WritableFrame(Frame):
         """Publishes the frame, or passes it on, after the GPU work queued so far."""
         loan, time = self._storage, self.source_time_ns
         if type(loan) is _native.Loan:
-            loan.annotate(
-                self.metadata, self.source_number, _native.NO_TIME if time is None else time
-            )
+            metadata = bytes(memoryview(self.metadata))  # it may be any buffer
+            loan.annotate(metadata, self.source_number, _native.NO_TIME if time is None else time)
             loan.finish(True)
             self._storage = None
 

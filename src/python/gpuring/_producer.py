@@ -76,6 +76,7 @@ class _Source:
         self._everywhere = member.stream == _native.ALL_STREAMS
         self._stream = LEGACY_STREAM if self._everywhere else member.stream
         self._layout: tuple[bytes, ...] = ()
+        self._relayed = array if isinstance(array, Frame) else None
         target = device_of(member.ring)
 
         if isinstance(array, Frame | Plane) and not array.readonly and target != HOST:
@@ -97,10 +98,13 @@ class _Source:
         return View(owner, owner.address, True, frame._device, UINT8, (frame.desc.nbytes,), (1,))
 
     def publish(
-        self, frame: WritableFrame, metadata: bytes, number: int, time_ns: int | None
+        self, frame: WritableFrame, metadata: bytes | None, number: int | None, time_ns: int | None
     ) -> None:
         with frame:
-            frame.metadata, frame.source_number, frame.source_time_ns = metadata, number, time_ns
+            origin = self._relayed or frame
+            frame.metadata = origin.metadata if metadata is None else metadata
+            frame.source_number = origin.source_number if number is None else number
+            frame.source_time_ns = origin.source_time_ns if time_ns is None else time_ns
             loan, view = frame._loan(), self._view
             # The caller may change a host array as soon as we return, so that copy is waited for.
             stream = loan.stream = _native.NO_STREAM if view.device == HOST else self._stream
@@ -134,15 +138,16 @@ class Producer(Member):
         array: object,
         desc: Desc | str | None = None,
         *,
-        metadata: bytes = b"",
-        source_number: int = 0,
+        metadata: bytes | None = None,
+        source_number: int | None = None,
         source_time_ns: int | None = None,
         timeout: float | None = None,
     ) -> None:
         """Copies an array into a slot, and publishes it. The array is yours again on return.
 
         It may be any DLPack or buffer object, on the host or the GPU, with any strides. It becomes
-        a tensor, unless desc describes it or names its pixel format. A Frame keeps its description.
+        a tensor, unless desc describes it or names its pixel format. A Frame keeps its description,
+        metadata, source number and source time, unless they are given.
         """
         source = _Source(self._member, array, desc)
         frame = self.reserve(source.desc, timeout=timeout)
@@ -153,8 +158,8 @@ class Producer(Member):
         array: object,
         desc: Desc | str | None = None,
         *,
-        metadata: bytes = b"",
-        source_number: int = 0,
+        metadata: bytes | None = None,
+        source_number: int | None = None,
         source_time_ns: int | None = None,
         timeout: float | None = None,
     ) -> None:
