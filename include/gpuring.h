@@ -314,7 +314,8 @@ struct gpuring_producer_options {
 };
 
 /* Joins a ring as a producer. options may be NULL. It gives -EUSERS when the ring has 62
- * producers and consumers, and -ENOSPC when there are too few slots for everyone's holds. */
+ * producers and consumers, -ENOSPC when there are too few slots for everyone's holds, and -EIO
+ * once this process's CUDA context has failed. */
 int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_options *options,
                          struct gpuring_producer **producer);
 

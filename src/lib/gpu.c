@@ -134,7 +134,8 @@ int gr_gpu_check_health(const struct gr_gpu *gpu)
 
     if (result == CU_OK || result == CU_NOT_READY || gr_driver_is_capture_error(result))
         return 0;
-    gr_driver_check(result, "cuStreamQuery");
+    if (entered >= 0)
+        gr_driver_check(result, "cuStreamQuery");
     return gr_fail(EIO, "this process's CUDA context has failed (%s): restart the process",
                    gpuring_error());
 }

@@ -19,8 +19,9 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring,
     if (application->max_holds > control->shape.slots)
         return gr_fail(ENOSPC, "max_holds is %u, and the ring has only %u slots",
                        application->max_holds, control->shape.slots);
-    int error =
-        role == GPURING_PRODUCER || role == GPURING_STAGE ? gr_ring_map_writable(ring, &base) : 0;
+    int error = gr_ring_has_cuda(ring) ? gr_gpu_check_health(&ring->gpu) : 0;
+    if (!error && (role == GPURING_PRODUCER || role == GPURING_STAGE))
+        error = gr_ring_map_writable(ring, &base);
     if (error)
         return error;
     member->loans = calloc(application->max_holds, sizeof *member->loans);

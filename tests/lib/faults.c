@@ -176,3 +176,21 @@ TEST_EACH(a_wait_on_another_ring_finds_the_fault, NEEDS_CUDA, 2)
     FAILS(try_acquire(me.consumer, PATIENCE), -EOWNERDEAD);
     ck_assert_int_eq(reap(start(client, leave_the_ruins, 0)), 0);
 }
+
+static ACTION(join_after_a_fault)
+{
+    other_frame = reserve(me.producer);
+    queue_a_fault();
+    fault_and_find_it(0);
+    FAILS(try_consumer(), -EIO, "CUDA");
+    FAILS(try_producer(), -EIO, "CUDA");
+}
+
+TEST(a_failed_context_cannot_join_again, NEEDS_CUDA)
+{
+    struct peer *victim;
+
+    create();
+    victim = in(in(spawn(), join_as_producer, 0), join_after_a_fault, 0);
+    ck_assert_int_eq(reap(start(victim, leave_the_ruins, 0)), 0);
+}
