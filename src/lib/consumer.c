@@ -205,6 +205,8 @@ int gpuring_acquire(struct gpuring_consumer *consumer, gpuring_stream stream, in
         return error == -ETIMEDOUT ? timed_out(consumer, timeout_ns) : error;
 
     struct gr_loan *loan = request.loan;
+    if (member->role == GPURING_STAGE && gr_ring_has_cuda(member->ring))
+        gr_health_expect_ticket(); /* which it took with the frame */
     error = describe(loan);
     if (!error && loan->take.on_gpu)
         error = use_stream(member, stream, &loan->take);

@@ -10,7 +10,7 @@
 void gr_health_enrol(struct gr_member *member);
 void gr_health_withdraw(struct gr_member *member);
 
-/* Call after queuing a ticket. */
+/* Call after queuing a ticket, or taking one as a stage. */
 void gr_health_expect_ticket(void);
 
 /* Call while waiting. Gives the time by which to call again. */

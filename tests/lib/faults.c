@@ -194,3 +194,25 @@ TEST(a_failed_context_cannot_join_again, NEEDS_CUDA)
     victim = in(in(spawn(), join_as_producer, 0), join_after_a_fault, 0);
     ck_assert_int_eq(reap(start(victim, leave_the_ruins, 0)), 0);
 }
+
+static ACTION(hold_a_frame_through_a_fault)
+{
+    acquire(me.consumer);
+    queue_a_fault();
+    let_it_fault();
+    FAILS(try_acquire(me.consumer, PATIENCE), -EIO, "CUDA");
+}
+
+TEST(a_stage_that_waits_with_a_frame_finds_the_fault, NEEDS_CUDA)
+{
+    struct peer *stage;
+
+    create(.stages = 1);
+    OK(try_consumer());
+    stage = make_consumer(spawn(), SIZED(gpuring_consumer_options, .role = GPURING_STAGE));
+    send_frames(producer(), 1);
+    in(stage, hold_a_frame_through_a_fault, 0);
+    expect_nothing(me.consumer);
+    ck_assert_uint_eq(consumer_info(me.consumer).lost, 1);
+    ck_assert_int_eq(reap(start(stage, leave_the_ruins, 0)), 0);
+}
