@@ -74,20 +74,24 @@ def test_stages_pass_a_frame_on_although_their_views_live():
 def test_a_stage_drops_what_it_does_not_finish(memory):
     with gpuring.create("x", 1, stages=1, memory=memory) as ring:
         reader, producer = ring.consumer(), ring.producer()
-        for number in range(5):
+        for number in range(6):
             producer.publish(bytes([number]))
         with ring.stage() as stage:
             stage.acquire(PATIENCE).cancel()
             with pytest.warns(RuntimeWarning, match="never closed"):
                 stage.acquire(PATIENCE)
+            for frame in stage:
+                frame.close()
+                break
+        with pytest.warns(RuntimeWarning, match="left early"), ring.stage() as stage:
             for _ in stage:
                 break
         with pytest.raises(KeyError), ring.stage() as stage:
             for frame in stage:
-                if frame.sequence == 4:
+                if frame.sequence == 5:
                     raise KeyError
     producer.close()
-    assert [frame.sequence for frame in reader] == [2, 3]
+    assert [frame.sequence for frame in reader] == [2, 4]
 
 
 def change_half(frame):
@@ -101,13 +105,9 @@ def plain_loop(stage):
             change_half(frame)
 
 
-def wrapped_loop(stage):
-    def loop():
-        for _, frame in enumerate(stage):
-            change_half(frame)
-
+def comprehension(stage):
     with contextlib.suppress(KeyError):
-        loop()
+        _ = [change_half(frame) for frame in stage]
 
 
 def cancelled_loop(stage):
@@ -121,7 +121,7 @@ def cancelled_loop(stage):
     asyncio.run(loop())
 
 
-@pytest.mark.parametrize("loop", [plain_loop, wrapped_loop, cancelled_loop])
+@pytest.mark.parametrize("loop", [plain_loop, comprehension, cancelled_loop])
 def test_a_caught_exception_never_passes_on_half_a_frame(loop):
     with gpuring.create("x", 2, stages=1, memory="host") as ring:
         reader = ring.consumer()
@@ -130,7 +130,8 @@ def test_a_caught_exception_never_passes_on_half_a_frame(loop):
                 producer.publish(b"aa")
                 producer.publish(b"cc")
             loop(stage)
-            assert len(list(stage)) == 1
+            with pytest.warns(RuntimeWarning, match="left early"):
+                assert len(list(stage)) == 1
     assert [bytes(frame) for frame in reader] == [b"cc"]
 
 

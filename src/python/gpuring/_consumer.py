@@ -2,16 +2,17 @@
 
 import sys
 import threading
-from collections.abc import AsyncIterator, Iterator
+import warnings
 from typing import Generic, NamedTuple, Self, TypeVar
 
-from . import _native
 from ._errors import ClosedError, EndOfStream
 from ._frame import Frame, WritableFrame
 from ._member import Member
 from ._wait import take, take_async
 
 FrameT = TypeVar("FrameT", bound=Frame)
+
+_LEFT_EARLY = "a stage's loop was left early, so its frame was dropped: close() it before break"
 
 
 def _whoever_runs() -> object:
@@ -34,7 +35,8 @@ class Consumer(Member, Generic[FrameT]):
     """A reader or a stage, made by Ring.consumer() or Ring.stage().
 
     Iterating, with for or async for, closes each frame before it waits for the next. It stops at
-    the end of the stream, or when the consumer is closed.
+    the end of the stream, or when the consumer is closed. A stage's loop that is left early drops
+    its frame, unless that was closed.
     """
 
     _frame_class: type[FrameT]
@@ -71,12 +73,14 @@ class Consumer(Member, Generic[FrameT]):
         try:
             # A loop in another thread or task may be in the middle of its frame.
             if self._looper == _whoever_runs():
-                self._close_current(kind)
+                self._drop_unfinished(warn=kind is None)
+                self._close_current()
         finally:
             self.close()
 
-    def __iter__(self) -> Iterator[FrameT]:
-        return self if self._frame_class.readonly else _StageLoop(self)
+    def __iter__(self) -> Self:
+        self._drop_unfinished()
+        return self
 
     def __next__(self) -> FrameT:
         self._close_current()
@@ -87,8 +91,9 @@ class Consumer(Member, Generic[FrameT]):
             raise StopIteration from None
         return frame
 
-    def __aiter__(self) -> AsyncIterator[FrameT]:
-        return self if self._frame_class.readonly else _StageLoop(self)
+    def __aiter__(self) -> Self:
+        self._drop_unfinished()
+        return self
 
     async def __anext__(self) -> FrameT:
         self._close_current()
@@ -99,34 +104,15 @@ class Consumer(Member, Generic[FrameT]):
             raise StopAsyncIteration from None
         return frame
 
-    def _close_current(self, failure: type[BaseException] | None = None) -> None:
+    def _close_current(self) -> None:
         frame, self._current = self._current, None
         if frame is not None:
-            frame.__exit__(failure)
+            frame.__exit__(None)
 
-
-class _StageLoop(Generic[FrameT]):
-    """Drops the half-changed frame of a loop that an exception ends, even if that is caught.
-
-    The exception destroys the loop's iterator on its way out, and the tripwire with it.
-    """
-
-    def __init__(self, stage: Consumer[FrameT]) -> None:
-        self._stage = stage
-
-    def _guard(self, frame: FrameT) -> FrameT:
-        assert isinstance(frame, WritableFrame)
-        self._tripwire = _native.tripwire(frame.cancel)
-        return frame
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> FrameT:
-        return self._guard(next(self._stage))
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> FrameT:
-        return self._guard(await anext(self._stage))
+    def _drop_unfinished(self, warn: bool = True) -> None:
+        """From here, break looks the same as a caught exception that left half a frame."""
+        frame = self._current
+        if isinstance(frame, WritableFrame) and not frame.closed:
+            frame.cancel()
+            if warn:
+                warnings.warn(_LEFT_EARLY, RuntimeWarning, stacklevel=3)

@@ -114,30 +114,6 @@ static PyObject *probe(PyObject *Py_UNUSED(module), PyObject *args)
     return none_or_error(result);
 }
 
-static void call_if_raising(PyObject *capsule)
-{
-    PyObject *type, *value, *traceback;
-
-    PyErr_Fetch(&type, &value, &traceback);
-    PyObject *callback = PyCapsule_GetPointer(capsule, NULL);
-    PyObject *result = type ? PyObject_CallNoArgs(callback) : Py_NewRef(Py_None);
-    if (!result)
-        PyErr_WriteUnraisable(callback);
-    Py_XDECREF(result);
-    Py_DECREF(callback);
-    PyErr_Restore(type, value, traceback);
-}
-
-/* An object that calls back if an exception is what destroys it, which __del__ cannot tell. */
-static PyObject *tripwire(PyObject *Py_UNUSED(module), PyObject *callback)
-{
-    PyObject *capsule = PyCapsule_New(callback, NULL, call_if_raising);
-
-    if (capsule)
-        Py_INCREF(callback);
-    return capsule;
-}
-
 /* The type is never freed: the module cannot be unloaded. */
 static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)
 {
@@ -172,11 +148,7 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-    static PyMethodDef functions[] = {
-        {"probe", probe, METH_VARARGS, NULL},
-        {"tripwire", tripwire, METH_O, NULL},
-        {0},
-    };
+    static PyMethodDef functions[] = {{"probe", probe, METH_VARARGS, NULL}, {0}};
     static PyModuleDef definition = {
         .m_base = PyModuleDef_HEAD_INIT,
         .m_name = "gpuring._native",
