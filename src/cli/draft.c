@@ -7,6 +7,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Before Linux 5.8, only one from another file system shows, by its device. */
+static bool is_mount_point(const char *path)
+{
+    enum { MOUNT_ROOT = 0x2000 }; /* STATX_ATTR_MOUNT_ROOT, which older headers lack */
+    struct statx info;
+
+    return statx(AT_FDCWD, path, 0, 0, &info) == 0 && info.stx_attributes & MOUNT_ROOT;
+}
+
 /* Renaming would leave another link with the old contents, and cannot replace a mount point. */
 static bool can_stand_in(int fd, const struct stat *old)
 {
@@ -23,7 +32,8 @@ int draft_begin(struct draft *draft, const char *path)
 
     if (!exists)
         snprintf(draft->target, sizeof draft->target, "%s", path);
-    else if (!realpath(path, draft->target) || stat(path, &old) < 0 || !S_ISREG(old.st_mode))
+    else if (!realpath(path, draft->target) || stat(path, &old) < 0 || !S_ISREG(old.st_mode) ||
+             is_mount_point(path))
         return -1;
     snprintf(draft->path, sizeof draft->path, "%s.%d~", draft->target, (int)getpid());
 

@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import signal
+import subprocess
 import termios
 
 import pytest
@@ -193,3 +194,16 @@ def test_a_snapshot_keeps_the_files_links_and_mode(host, link):
     host.run("snapshot", "cam", "-o", "now.y4m")
     assert host.read("old.y4m") == clip(1)
     assert (host.folder / "now.y4m").stat().st_mode & 0o777 == 0o640
+
+
+def test_a_snapshot_is_written_into_a_mounted_file(host):
+    host.hold()
+    host.run("send", "cam", data=clip(1))
+    host.file("real.y4m", b"old")
+    host.file("now.y4m", b"")
+    mounted = ["unshare", "-rm", "sh", "-c", 'mount --bind real.y4m now.y4m && exec "$@"', "-"]
+    if subprocess.run([*mounted, "true"], cwd=host.folder, check=False).returncode:
+        pytest.skip("needs a mount namespace")
+    command = [*mounted, os.environ["GPURING_TOOL"], "snapshot", "cam", "-o", "now.y4m"]
+    subprocess.run(command, cwd=host.folder, env=host.env, check=True)
+    assert host.read("real.y4m") == clip(1)
