@@ -9,8 +9,9 @@
 #define PERIOD (100 * GR_MS)
 
 /* A forked child never comes here: the list is empty unless CUDA has started, and then the child
- * can get no context. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+ * can get no context. Walks share the lock, so that publish never waits for one that is held up in
+ * the driver. */
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 static struct gr_member *members;
 static _Atomic int64_t next_check; /* 0 while no ticket can be unpaid */
 
@@ -23,22 +24,22 @@ void gr_health_enrol(struct gr_member *member)
 {
     if (!context_of(member))
         return;
-    pthread_mutex_lock(&lock);
+    pthread_rwlock_wrlock(&lock);
     member->next_enrolled = members;
     members = member;
-    pthread_mutex_unlock(&lock);
+    pthread_rwlock_unlock(&lock);
 }
 
 void gr_health_withdraw(struct gr_member *member)
 {
     if (!context_of(member))
         return;
-    pthread_mutex_lock(&lock);
+    pthread_rwlock_wrlock(&lock);
     struct gr_member **link = &members;
     while (*link != member)
         link = &(*link)->next_enrolled;
     *link = member->next_enrolled;
-    pthread_mutex_unlock(&lock);
+    pthread_rwlock_unlock(&lock);
 }
 
 void gr_health_expect_ticket(void)
@@ -49,10 +50,10 @@ void gr_health_expect_ticket(void)
     if (atomic_load(&next_check) ||
         !atomic_compare_exchange_strong(&next_check, &none, gr_now() + PERIOD))
         return;
-    pthread_mutex_lock(&lock);
+    pthread_rwlock_rdlock(&lock);
     for (const struct gr_member *member = members; member; member = member->next_enrolled)
         gr_member_nudge(member); /* which may be asleep with no time set */
-    pthread_mutex_unlock(&lock);
+    pthread_rwlock_unlock(&lock);
 }
 
 /* The lock is held. Those that have failed before may have queued a ticket since. */
@@ -72,7 +73,7 @@ static bool check_debtors(void)
 {
     bool unpaid = false;
 
-    pthread_mutex_lock(&lock);
+    pthread_rwlock_rdlock(&lock);
     for (const struct gr_member *member = members; member; member = member->next_enrolled) {
         if (!gr_member_owes(member->control, member->id))
             continue;
@@ -80,7 +81,7 @@ static bool check_debtors(void)
         if (gr_gpu_check_health(&member->ring->gpu))
             fail_all_in(context_of(member));
     }
-    pthread_mutex_unlock(&lock);
+    pthread_rwlock_unlock(&lock);
     return unpaid;
 }
 
@@ -104,8 +105,8 @@ int gr_health_sort_out(const struct gr_member *member)
     int error = gr_gpu_check_health(&member->ring->gpu);
     if (!error)
         return gr_fail(EINVAL, "cannot use this stream: %s", cause);
-    pthread_mutex_lock(&lock);
+    pthread_rwlock_rdlock(&lock);
     fail_all_in(context_of(member));
-    pthread_mutex_unlock(&lock);
+    pthread_rwlock_unlock(&lock);
     return error;
 }
