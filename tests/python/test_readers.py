@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import select
 import threading
 import time
@@ -84,8 +85,7 @@ def test_a_stage_drops_what_it_does_not_finish(memory):
                 frame.close()
                 break
         with pytest.warns(RuntimeWarning, match="left early"), ring.stage() as stage:
-            for _ in stage:
-                break
+            list(itertools.islice(stage, 1))
         with pytest.raises(KeyError), ring.stage() as stage:
             for frame in stage:
                 if frame.sequence == 5:
