@@ -34,8 +34,10 @@ void fault(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
-    if (!totals->interrupted && !atomic_exchange(&totals->faulted, true))
+    totals->faulted = true;
+    if (!totals->interrupted && !totals->reported)
         fprintf(stderr, "gpuring-stress: FAULT (%s): %s\n", identity, message);
+    totals->reported = true; /* only now, since our parent then exits, and that kills us */
     _exit(EXIT_FAULT);
 }
 
@@ -113,7 +115,7 @@ uint64_t patience_deadline(void)
 
 void stop_if_over(void)
 {
-    if (totals->faulted || totals->interrupted)
+    if (totals->reported || totals->interrupted)
         _exit(EXIT_FAULT);
 }
 

@@ -27,7 +27,7 @@ struct settings {
 
 /* In memory that all processes share. */
 struct totals {
-    atomic_bool faulted, interrupted;
+    atomic_bool faulted, reported, interrupted;
     _Atomic uint64_t rounds, kills, kills_in_flight, creator_kills, stops, departures;
     _Atomic uint64_t published, checked, checked_bytes, orphaned, verified_lost;
     struct gpuring_gpu_info gpu;
