@@ -1,13 +1,12 @@
 """Exit codes, Ctrl-C, closed pipes, full disks, and files that must not be harmed."""
 
 import os
-import resource
 import signal
 import subprocess
 
 import pytest
 from frames import clip, noise
-from harness import eventually
+from harness import eventually, files_up_to
 
 SMALL_PATTERN = ["--pattern", "--size", "16x16"]
 
@@ -156,11 +155,7 @@ def test_a_full_disk_is_an_error(host):
 
 def test_a_file_that_fills_up_ends_at_a_whole_frame(host):
     limit = len(clip(5)) + 100
-
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-
-    reader = host.start("recv", "cam", "-o", "out.y4m", preexec_fn=limit_files)
+    reader = host.start("recv", "cam", "-o", "out.y4m", preexec_fn=files_up_to(limit))
     host.run("send", "cam", "--wait-consumers", 1, data=clip(9))
     assert "cannot write to out.y4m: File too large" in reader.finish(1)
     assert host.read("out.y4m") == clip(5)

@@ -4,14 +4,13 @@ import contextlib
 import json
 import os
 import re
-import resource
 import signal
 import subprocess
 import termios
 
 import pytest
 from frames import clip, header, noise, pictures, y4m
-from harness import Terminal, eventually
+from harness import Terminal, eventually, files_up_to
 
 CAMERA = ["send", "cam", "--pattern", "--format", "nv12", "--size", "64x48"]
 
@@ -172,13 +171,10 @@ def test_a_failed_snapshot_keeps_the_old_file(host):
 
 
 def test_a_snapshot_that_fills_the_disk_keeps_the_old_file(host):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
-
     host.hold()
     host.run("send", "cam", data=clip(1))
     host.file("now.y4m", b"old")
-    snapshot = host.run("snapshot", "cam", "-o", "now.y4m", preexec_fn=limit_files, code=1)
+    snapshot = host.run("snapshot", "cam", "-o", "now.y4m", preexec_fn=files_up_to(200), code=1)
     assert "File too large" in snapshot.messages
     assert host.read("now.y4m") == b"old"
     assert [path.name for path in host.folder.glob("now*")] == ["now.y4m"]
@@ -204,6 +200,6 @@ def test_a_snapshot_is_written_into_a_mounted_file(host):
     mounted = ["unshare", "-rm", "sh", "-c", 'mount --bind real.y4m now.y4m && exec "$@"', "-"]
     if subprocess.run([*mounted, "true"], cwd=host.folder, check=False).returncode:
         pytest.skip("needs a mount namespace")
-    command = [*mounted, os.environ["GPURING_TOOL"], "snapshot", "cam", "-o", "now.y4m"]
+    command = [*mounted, host.path, "snapshot", "cam", "-o", "now.y4m"]
     subprocess.run(command, cwd=host.folder, env=host.env, check=True)
     assert host.read("real.y4m") == clip(1)

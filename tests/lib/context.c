@@ -115,11 +115,9 @@ static ACTION(fault_while_writing)
     struct gpuring_frame *frame = reserve(me.producer);
     int result;
 
-    stall(WRITING);
-    KIT(kit_fault(kit(), stream(WRITING)));
+    queue_a_fault();
     publish(frame);
-    unstall(WRITING);
-    ck_assert_int_eq(kit_stream_sync(kit(), stream(WRITING)), -EIO);
+    let_it_fault();
     while ((result = try_reserve(me.producer, PATIENCE)) == 0)
         gpuring_publish(me.frame, stream(WRITING));
     FAILS(result, -EIO, "CUDA");
@@ -144,8 +142,7 @@ TEST(a_producer_whose_context_fails_counts_as_crashed, NEEDS_CUDA)
 
 static ACTION(fault_and_fall_silent)
 {
-    stall(WRITING);
-    KIT(kit_fault(kit(), stream(WRITING)));
+    queue_a_fault();
     send_frames(me.producer, 1);
     unstall(WRITING);
 }

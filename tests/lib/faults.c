@@ -5,18 +5,6 @@
 
 static struct gpuring_frame *other_frame;
 
-static void queue_a_fault(void)
-{
-    stall(WRITING);
-    KIT(kit_fault(kit(), stream(WRITING)));
-}
-
-static void let_it_fault(void)
-{
-    unstall(WRITING);
-    ck_assert_int_eq(kit_stream_sync(kit(), stream(WRITING)), -EIO);
-}
-
 static void *find_the_fault(void *stream)
 {
     FAILS(gpuring_cancel(other_frame, stream), -EIO);

@@ -82,17 +82,10 @@ TEST(a_private_creator_never_joins_a_ring_that_a_racer_has_shared, ANYWHERE)
 
 #define TIME_TO_ANSWER (10 * MOMENT)
 
-static int ignore_name(const char *name, void *context)
-{
-    (void)name;
-    (void)context;
-    return 0;
-}
-
 /* As does anyone who opens or closes the ring, this removes its directory if that is empty. */
 static ACTION(list_rings)
 {
-    OK(gpuring_list(ignore_name, NULL));
+    OK(try_count_rings());
 }
 
 static ACTION(allocate_slowly)

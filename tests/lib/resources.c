@@ -262,25 +262,18 @@ TEST(a_ring_that_was_short_of_descriptors_still_finds_its_rival, ANYWHERE)
     EVENTUALLY(ring_status().replaced);
 }
 
-static int count_ring(const char *name, void *count)
-{
-    (void)name;
-    ++*(int *)count;
-    return 0;
-}
-
 static ACTION(list_with_few_descriptors)
 {
-    int result = -1, count = 0;
+    int result = -1;
 
     for (int limit = 1; result < 0; limit++) {
         limit_descriptors(limit);
-        result = gpuring_list(count_ring, &count);
+        result = try_count_rings();
         limit_descriptors(0);
         if (result < 0)
             FAILS(result, -EMFILE, "RLIMIT_NOFILE");
     }
-    ck_assert_int_eq(count, 1);
+    ck_assert_int_eq(result, 1);
 }
 
 TEST(a_listing_that_is_short_of_descriptors_hides_no_ring, ANYWHERE)

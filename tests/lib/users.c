@@ -40,19 +40,9 @@ static ACTION(be_refused_by)
           ring_directory(), owner);
 }
 
-static int count_ring(const char *name, void *count)
-{
-    (void)name;
-    ++*(int *)count;
-    return 0;
-}
-
 static ACTION(list_rings)
 {
-    int count = 0;
-
-    OK(gpuring_list(count_ring, &count));
-    ck_assert_int_eq(count, n);
+    ck_assert_int_eq(OK(try_count_rings()), n);
 }
 
 TEST_EACH(a_ring_is_private_even_from_root, NEEDS_ROOT, COUNT(umasks))

@@ -58,6 +58,18 @@ void unstall_all(void)
             unstall(i);
 }
 
+void queue_a_fault(void)
+{
+    stall(WRITING);
+    KIT(kit_fault(kit(), stream(WRITING)));
+}
+
+void let_it_fault(void)
+{
+    unstall(WRITING);
+    ck_assert_int_eq(kit_stream_sync(kit(), stream(WRITING)), -EIO);
+}
+
 uint64_t wrong_bytes(void)
 {
     KIT(kit_stream_sync(kit(), stream(READING)));

@@ -122,6 +122,7 @@ struct gpuring_slot_info slot_info(uint32_t slot);
 struct gpuring_member_info producer_info(struct gpuring_producer *producer);
 struct gpuring_member_info consumer_info(struct gpuring_consumer *consumer);
 int members(void); /* those that are leaving too */
+int try_count_rings(void);
 
 /* == Frames and GPU work: frames.c ==
  *
@@ -135,6 +136,8 @@ gpuring_stream stream(enum stream which);
 void stall(enum stream which); /* later work on it waits for unstall() */
 void unstall(enum stream which);
 void unstall_all(void);
+void queue_a_fault(void);   /* on WRITING, which it stalls */
+void let_it_fault(void);    /* and waits until it has */
 uint64_t wrong_bytes(void); /* waits for the checks, and counts since the last call */
 void settle(void);          /* waits for all work, and insists that every byte was right */
 void end_work(void);

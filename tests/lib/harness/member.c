@@ -192,3 +192,17 @@ int members(void)
         count += gpuring_get_member(me.ring, id, &SIZED(gpuring_member_info)) == 0;
     return count;
 }
+
+static int count_ring(const char *name, void *count)
+{
+    (void)name;
+    ++*(int *)count;
+    return 0;
+}
+
+int try_count_rings(void)
+{
+    int count = 0, error = gpuring_list(count_ring, &count);
+
+    return error ? error : count;
+}
