@@ -91,6 +91,7 @@ def test_ctrl_c_ends_a_wait(host, arguments):
 def test_an_interrupted_snapshot_is_a_failure(host):
     snapshot = host.start("snapshot", "cam", "-o", "out.y4m", "--timeout", 600)
     assert "before a frame was saved" in snapshot.interrupt(code=1)
+    assert not list(host.rings.iterdir())
 
 
 def test_ctrl_c_in_the_middle_of_an_input_frame_is_no_error(host):
