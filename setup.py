@@ -8,7 +8,7 @@ from setuptools import Extension, setup
 
 header = Path("include/gpuring.h").read_text()
 version = ".".join(re.findall(r"#define GPURING_VERSION_[A-Z]+ (\d+)", header))
-directories = ["src/python/native", "src/lib", "src/lib/protocol"]
+directories = ["src/python/native", *glob("src/lib/*/")]
 
 native = Extension(
     "gpuring._native",

@@ -12,5 +12,5 @@ AC_CACHE_CHECK([for libFuzzer], [gpuring_cv_libfuzzer], [
 AM_CONDITIONAL([HAVE_LIBFUZZER], [test "$gpuring_cv_libfuzzer" = yes])
 
 AC_CONFIG_FILES([bench/kit/Makefile bench/stress/Makefile])
-AC_CONFIG_FILES([tests/driver/Makefile tests/fuzz/Makefile tests/model/Makefile])
+AC_CONFIG_FILES([tests/fake-cuda/Makefile tests/fuzz/Makefile tests/model/Makefile])
 ])

@@ -26,5 +26,5 @@ PKG_CHECK_MODULES([EGL], [egl opengl], [have_egl=yes], [have_egl=no])
 AM_CONDITIONAL([HAVE_EGL], [test "$have_egl" = yes])
 
 AC_CONFIG_FILES([src/gstreamer/Makefile doc/Makefile doc/examples/Makefile
-                 tests/gstreamer/Makefile tests/shipping/Makefile])
+                 tests/gstreamer/Makefile tests/install/Makefile])
 ])

@@ -27,7 +27,7 @@ host() {
 }
 
 test_driver() {
-    LD_LIBRARY_PATH="$PWD/../../tests/driver/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
+    LD_LIBRARY_PATH="$PWD/../../tests/fake-cuda/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
         ./gpuring-stress --memory device --seed 2 "$@"
 }
 

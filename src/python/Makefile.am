@@ -12,7 +12,7 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 
 # -rpath makes libtool build a shared library, although it is never installed.
 check_LTLIBRARIES = _native.la
-_native_la_SOURCES = native/desc.c native/dlpack.h native/export.c native/loan.c native/member.c \
+_native_la_SOURCES = native/desc.c native/dlpack.h native/export.c native/hold.c native/member.c \
 	native/module.c native/native.h native/ring.c native/source.c
 _native_la_LIBADD = $(top_builddir)/src/lib/libgpuring.la
 _native_la_LDFLAGS = -module -avoid-version -shared -rpath /nonexistent \

@@ -1,4 +1,4 @@
-AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench -I$(top_srcdir)/tests/driver
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench -I$(top_srcdir)/tests/fake-cuda
 AM_CFLAGS = $(GPURING_CFLAGS)
 
 # -rpath makes libtool build a shared library, although it is never installed.
@@ -9,11 +9,3 @@ kernels_la_LDFLAGS = -module -avoid-version -rpath /nonexistent
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
 TESTS = bench.sh
 EXTRA_DIST = bench.sh test_bench.py
-
-if HAVE_CHECK
-check_PROGRAMS = pacing
-pacing_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src/lib
-pacing_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS) -Wno-strict-prototypes
-pacing_LDADD = $(top_builddir)/src/lib/libgpuring-steps.la $(CHECK_LIBS)
-TESTS += pacing
-endif

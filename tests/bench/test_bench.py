@@ -15,7 +15,7 @@ BUILD = Path(os.environ["BUILD"])
 SCRIPTS = Path(__file__).resolve().parents[2] / "bench"
 BENCH = BUILD / "bench/gpuring-bench"
 TEST_DRIVER = {
-    "LD_LIBRARY_PATH": str(BUILD / "tests/driver/.libs"),
+    "LD_LIBRARY_PATH": str(BUILD / "tests/fake-cuda/.libs"),
     "LD_PRELOAD": str(BUILD / "tests/bench/.libs/kernels.so"),
 }
 NO_GPU = TEST_DRIVER | {"TEST_DRIVER_GPUS": "0"}

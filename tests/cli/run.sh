@@ -11,6 +11,6 @@ unwrapped() {
 
 GPURING_TOOL=$(unwrapped src/cli gpuring) \
 GPURING_PEER=$(unwrapped tests/cli peer) \
-GPURING_TEST_DRIVER=$BUILD/tests/driver/.libs \
+GPURING_TEST_DRIVER=$BUILD/tests/fake-cuda/.libs \
 LD_LIBRARY_PATH=$BUILD/src/lib/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
     exec "$PYTHON" -B -m pytest -q -rsfE "$(dirname "$0")" "$@"

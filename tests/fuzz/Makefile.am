@@ -9,7 +9,7 @@ endif
 
 # The built library stands for all of its sources.
 library.o: $(top_builddir)/src/lib/libgpuring.la
-	$(AM_V_GEN)for file in $(top_srcdir)/src/lib/*.c $(top_srcdir)/src/lib/protocol/*.c; do \
+	$(AM_V_GEN)for file in $(top_srcdir)/src/lib/*/*.c; do \
 	    $(fuzz_compile) -fsanitize=fuzzer-no-link,address,undefined -c "$$file" \
 	        -o "part-$$(basename "$$file" .c).o" || exit; \
 	done && $(LD) -r part-*.o -o $@ && rm part-*.o

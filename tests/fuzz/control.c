@@ -3,13 +3,14 @@
  *
  * The input is a shape and then a series of actions: members' steps, and damage in between. The
  * semaphores are spared, since they belong to the C library, which trusts them. */
+#include "frame/slot_fields.h"
 #include "fuzz.h"
-#include "protocol/death.h"
+#include "protocol/fence.h"
+#include "protocol/join.h"
 #include "protocol/reader.h"
-#include "protocol/roster.h"
+#include "protocol/recovery.h"
 #include "protocol/writer.h"
-#include "record.h"
-#include "ring.h"
+#include "ring/ring.h"
 
 #define MEMBERS 4
 #define WORD sizeof(uint64_t)
@@ -26,7 +27,7 @@ struct member {
 
 static struct member members[MEMBERS];
 static struct gpuring ring;
-static struct gr_control *const control = &ring.store.control;
+static struct gr_control *const control = &ring.files.control;
 
 /* Aims at the words that are in use, which are few among many. */
 static void *pick_word(struct input *input)
@@ -41,14 +42,14 @@ static void *pick_word(struct input *input)
     } parts[] = {
         {header, offsetof(struct gr_header, endings) + 4 * WORD},
         {header->group_keys, 2 * WORD},
-        {&header->places[member], offsetof(struct gr_place, bell)},
+        {&header->members[member], offsetof(struct gr_member_entry, wakeup)},
         {&header->cursors[cursors[index / MEMBERS % 3]], sizeof(struct gr_cursor)},
         {control->log, (control->log_mask + 1) * WORD},
         {control->lost, (control->log_mask + 1) * WORD},
         {&control->slots[slot], offsetof(struct gr_slot, desc)},
         {&control->slots[slot].desc, sizeof(struct gpuring_desc)},
-        {&control->owed[slot], MEMBERS * WORD},
-        {&control->paid[slot], MEMBERS * WORD},
+        {&control->issued[slot], MEMBERS * WORD},
+        {&control->signalled[slot], MEMBERS * WORD},
     };
 
     part %= sizeof(parts) / sizeof(parts[0]);
@@ -71,7 +72,7 @@ static void damage(struct input *input)
 
 static void join(struct member *member, uint8_t choice)
 {
-    struct gr_application application = {
+    struct gr_join_request request = {
         .owner = (uint64_t)(member - members) + 1,
         .role = choice % (GPURING_PRODUCER + 1),
         .max_holds = 1,
@@ -79,16 +80,16 @@ static void join(struct member *member, uint8_t choice)
     };
     int id;
 
-    if (application.role == GPURING_STAGE && !control->shape.stages)
-        application.role = GPURING_PRODUCER;
-    id = gr_roster_join(control, &application);
+    if (request.role == GPURING_STAGE && !control->shape.stages)
+        request.role = GPURING_PRODUCER;
+    id = gr_join(control, &request);
     if (id < 0)
         return;
     REQUIRE(id < GR_MAX_MEMBERS);
     member->joined = true;
     member->holding = false;
     member->id = (uint32_t)id;
-    member->role = application.role;
+    member->role = request.role;
     if (member->role == GPURING_PRODUCER)
         gr_writer_start(&member->writer, control, member->id);
     else
@@ -97,7 +98,7 @@ static void join(struct member *member, uint8_t choice)
 
 static void produce(struct member *member, uint8_t choice)
 {
-    uint64_t ticket = 0;
+    uint64_t fence = 0;
 
     if (!member->holding) {
         member->holding = gr_writer_claim(&member->writer, &member->slot) == GR_READY;
@@ -106,11 +107,11 @@ static void produce(struct member *member, uint8_t choice)
     }
     member->holding = false;
     if (choice & 1)
-        ticket = gr_ticket_take(control, member->slot, member->id);
+        fence = gr_fence_issue(control, member->slot, member->id);
     if (choice & 2)
-        gr_ticket_pay(control, member->slot, member->id, ticket);
+        gr_fence_signal(control, member->slot, member->id, fence);
     if (choice < 224)
-        gr_writer_publish(&member->writer, member->slot, ticket);
+        gr_writer_publish(&member->writer, member->slot, fence);
     else
         gr_writer_cancel(&member->writer, member->slot);
 }
@@ -120,7 +121,7 @@ static void check_record(uint32_t slot)
     struct gpuring_frame frame;
 
     REQUIRE(slot < control->shape.slots);
-    if (gr_record_read(&frame, &control->slots[slot], &control->shape))
+    if (gr_slot_fields_read(&frame, &control->slots[slot], &control->shape))
         return;
     REQUIRE(frame.used <= control->shape.slot_size);
     REQUIRE(frame.metadata_used <= control->shape.metadata_size);
@@ -137,13 +138,13 @@ static void consume(struct member *member, uint8_t choice)
         if (member->holding) {
             check_record(take->slot);
             REQUIRE(take->progress.writer < GR_MAX_MEMBERS);
-            gr_death_verify(control, take->sequence);
+            gr_recovery_verify(control, take->sequence);
         }
         return;
     }
     member->holding = false;
     if (member->role == GPURING_STAGE) {
-        gr_ticket_pay(control, take->slot, member->id, take->progress.ticket);
+        gr_fence_signal(control, take->slot, member->id, take->progress.fence);
         gr_reader_pass_on(&member->reader, take, choice & 1 ? GR_DROPPED : GR_QUEUED);
     }
     gr_reader_release(&member->reader, take->slot);
@@ -177,8 +178,9 @@ static void rebind(uint8_t choice)
         return;
     }
     REQUIRE(view.size <= size && view.shape.slots >= 1 && view.shape.stages <= GR_MAX_STAGES);
-    REQUIRE((char *)&view.paid[view.shape.slots] <= (char *)control->header + size);
-    REQUIRE(view.metadata + view.shape.slots * view.metadata_stride <= (unsigned char *)view.paid);
+    REQUIRE((char *)&view.signalled[view.shape.slots] <= (char *)control->header + size);
+    REQUIRE(view.metadata + view.shape.slots * view.metadata_stride <=
+            (unsigned char *)view.signalled);
     REQUIRE(view.shape.slot_size <= view.shape.memory_size / view.shape.slots);
 }
 
@@ -197,11 +199,11 @@ static void act(struct input *input)
     } else if (!member->joined) {
         join(member, take_byte(input));
     } else if (action == LEAVE) {
-        gr_roster_retire(control, member->id);
-        gr_roster_leave(control, member->id);
+        gr_retire(control, member->id);
+        gr_leave(control, member->id);
         member->joined = false;
     } else if (action == DIE) {
-        gr_death_bury(control, (uint64_t)(member - members) + 1);
+        gr_recovery_reclaim(control, (uint64_t)(member - members) + 1);
         member->joined = false;
     } else {
         (member->role == GPURING_PRODUCER ? produce : consume)(member, take_byte(input));

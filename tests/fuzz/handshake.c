@@ -2,10 +2,10 @@
  *
  * The input is a series of actions on a few connections. One goes straight to the function that
  * receives messages, as a joiner's does, and the rest to a member's service. */
-#include "handshake.h"
+#include "discovery/handshake.h"
+#include "base/fork_safe.h"
+#include "discovery/peers.h"
 #include "fuzz.h"
-#include "guest.h"
-#include "peers.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -20,16 +20,16 @@
 
 enum action { SEND_BYTES, SEND_MESSAGE, HANG_UP, CONNECT, ACTIONS };
 
-static struct gr_venue venue;
-static struct gr_store store;
+static struct gr_ring_dir dir;
+static struct gr_shared_files files;
 static struct gr_peers peers;
 
 /* Stand-ins for the pidfds of a live process and a dead one. */
 static int gifts[2];
 
-static void close_venue(void)
+static void close_dir(void)
 {
-    gr_venue_close(&venue);
+    gr_ring_dir_close(&dir);
 }
 
 static void set_up(void)
@@ -46,11 +46,11 @@ static void set_up(void)
     char name[32];
 
     snprintf(name, sizeof(name), "fuzz-%d", getpid());
-    REQUIRE(!gr_venue_init(&venue, name) && !gr_venue_make(&venue, GR_NO_GROUP));
-    atexit(close_venue);
-    store = GR_STORE_CLOSED;
-    REQUIRE(!gr_store_create_control(&store, &shape, (uint64_t)getpid()));
-    REQUIRE(!gr_store_create_host_memory(&store, shape.memory_size));
+    REQUIRE(!gr_ring_dir_init(&dir, name) && !gr_ring_dir_make(&dir, GR_NO_GROUP));
+    atexit(close_dir);
+    files = GR_SHARED_FILES_CLOSED;
+    REQUIRE(!gr_shared_files_create_control(&files, &shape, (uint64_t)getpid()));
+    REQUIRE(!gr_shared_files_create_host_memory(&files, shape.memory_size));
     gifts[0] = eventfd(0, 0);
     gifts[1] = eventfd(1, 0);
 }
@@ -159,11 +159,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct input input = {data, size};
     int ours[CONNECTIONS], joiner, descriptors;
 
-    if (!store.block)
+    if (!files.block)
         set_up();
     descriptors = count_descriptors();
-    store.control.header->replaced = 0;
-    gr_peers_init(&peers, &venue, &store, SELF);
+    files.control.header->replaced = 0;
+    gr_peers_init(&peers, &dir, &files, SELF);
     ours[0] = open_connection(&joiner);
     for (int i = 1; i < CONNECTIONS; i++)
         reconnect(&ours[i]);

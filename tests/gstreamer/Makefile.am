@@ -15,7 +15,7 @@ AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' \
 	GST_PLUGIN_PATH='$(abs_top_builddir)/src/gstreamer/.libs' \
 	GST_REGISTRY='$(abs_builddir)/registry.bin' \
 	GPURING_TOOL='$(abs_top_builddir)/src/cli/gpuring' \
-	GPURING_TEST_DRIVER='$(abs_top_builddir)/tests/driver/.libs';
+	GPURING_TEST_DRIVER='$(abs_top_builddir)/tests/fake-cuda/.libs';
 
 EXTRA_DIST = $(TESTS) preload.sh test_pipelines.py
 CLEANFILES = registry.bin

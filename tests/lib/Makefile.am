@@ -1,28 +1,28 @@
-AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench/kit -I$(top_srcdir)/tests/driver \
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench/kit -I$(top_srcdir)/tests/fake-cuda \
 	-I$(top_srcdir)/src/lib
 AM_CFLAGS = $(GPURING_CFLAGS) $(CHECK_CFLAGS)
 AM_LDFLAGS = -no-install
 
 # Each topic is one source file. These run on host memory, on the test driver and on a real GPU.
-TOPICS = frames slots readers workers stages mixes model early endings waiting polling context \
-	copies inspection options rendezvous death containers users resources guest versions threads \
+TOPICS = frames slots readers workers stages mixes random_operations early endings waiting polling context \
+	copies inspection options discovery death containers users resources fork_and_signals versions threads \
 	crashes
 CUDA_TOPICS = $(TOPICS) ordering identity
 HOST_TOPICS = $(TOPICS) descriptions protocol
 
 if HAVE_CHECK
 check_LIBRARIES = libharness.a
-check_PROGRAMS = conformance crashes protocol
-TESTS = $(HOST_TOPICS:=.host.test) $(CUDA_TOPICS:=.driver.test) $(CUDA_TOPICS:=.gpu.test)
+check_PROGRAMS = conformance crashes protocol spin_policy
+TESTS = $(HOST_TOPICS:=.host.test) $(CUDA_TOPICS:=.driver.test) $(CUDA_TOPICS:=.gpu.test) spin_policy
 endif
 
 libharness_a_SOURCES = harness/actions.c harness/frames.c harness/harness.h harness/member.c \
 	harness/peer.c harness/runner.c harness/system.c
 harness = libharness.a $(top_builddir)/bench/kit/libkit.la
 
-conformance_SOURCES = containers.c context.c copies.c death.c descriptions.c early.c endings.c \
-	frames.c guest.c identity.c inspection.c mixes.c model.c options.c ordering.c polling.c \
-	readers.c rendezvous.c resources.c slots.c stages.c threads.c users.c versions.c waiting.c \
+conformance_SOURCES = containers.c context.c copies.c death.c descriptions.c discovery.c early.c endings.c \
+	fork_and_signals.c frames.c identity.c inspection.c mixes.c options.c ordering.c polling.c \
+	random_operations.c readers.c resources.c slots.c stages.c threads.c users.c versions.c waiting.c \
 	workers.c
 conformance_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring.la $(CHECK_LIBS)
 
@@ -30,9 +30,10 @@ conformance_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring.la $(CHECK_LIB
 crashes_SOURCES = crashes.c faults.c harness/halting.c harness/halting.h races.c
 crashes_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring-steps.la $(CHECK_LIBS)
 protocol_LDADD = $(crashes_LDADD)
+spin_policy_LDADD = $(top_builddir)/src/lib/libgpuring-steps.la $(CHECK_LIBS)
 
 TEST_LOG_COMPILER = $(srcdir)/run-topic.sh
-$(TESTS):
+$(filter %.test,$(TESTS)):
 	@touch $@
 
 # The tests that mean most in a build with -fsanitize=thread.

@@ -123,7 +123,7 @@ static bool is_drained(void)
     return next == head && consumer_info(company[GPURING_WORKER]).next == head;
 }
 
-/* Every place and slot has returned, and every frame is accounted for. */
+/* Every entry and slot has returned, and every frame is accounted for. */
 static ACTION(confirm_recovery)
 {
     struct gpuring_member_info counts;
@@ -283,7 +283,7 @@ static bool halt_a_survivor(long nth, long role)
         kill_peer(victim);
     continue_peer(others);
 
-    /* A survivor that wakes up late must not bury the place's next tenant. */
+    /* A survivor that wakes up late must not reclaim the entry's next occupant. */
     in(others, take_the_dead_ones_place, role);
     if (board->word[FATE] == STOPPED) {
         board->word[READY] = true;
@@ -296,5 +296,5 @@ static bool halt_a_survivor(long nth, long role)
 
 TEST_EACH(nothing_depends_on_the_survivor_that_clears_up, NEEDS_QUICK_STARTS, FATES)
 {
-    insist_on(BURYING, play(halt_a_survivor, GPURING_STAGE, BURYING, _i));
+    insist_on(RECOVERING, play(halt_a_survivor, GPURING_STAGE, RECOVERING, _i));
 }

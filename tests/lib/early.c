@@ -115,7 +115,7 @@ TEST(killing_the_producer_frees_a_parked_stream, NEEDS_CUDA)
 
 TEST(a_later_crash_never_makes_a_lost_frame_look_finished, NEEDS_CUDA)
 {
-    int verdict;
+    int result;
 
     create(.slots = 8, .slot_size = 64);
     early(GPURING_LOSSY);
@@ -126,8 +126,8 @@ TEST(a_later_crash_never_makes_a_lost_frame_look_finished, NEEDS_CUDA)
         EVENTUALLY(members() == 2);
     }
     FAILS(gpuring_consumer_verify(me.consumer, 1024), -EOWNERDEAD);
-    verdict = gpuring_consumer_verify(me.consumer, 0);
-    ck_assert(verdict == -EOWNERDEAD || verdict == -ENODATA);
+    result = gpuring_consumer_verify(me.consumer, 0);
+    ck_assert(result == -EOWNERDEAD || result == -ENODATA);
 }
 
 TEST(a_reader_killed_while_parked_gives_its_slots_back, NEEDS_CUDA)

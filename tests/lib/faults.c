@@ -77,7 +77,7 @@ static ACTION(pass_on_with_a_fault)
     other_frame = acquire(me.consumer);
     queue_a_fault();
     interject(STEP_RELEASE_ORDERED, start_the_finder);
-    interject(STEP_DEATH_FRAME_JUDGED, wait_for_the_pass);
+    interject(STEP_RECOVERY_FRAME_JUDGED, wait_for_the_pass);
     interject(STEP_RELEASE_STAGE_PASSED, let_the_finder_finish);
     pass_on(frame);
 }
@@ -120,7 +120,7 @@ TEST_EACH(a_frame_held_through_a_fault_and_a_crash_is_lost_once, NEEDS_CUDA, 2)
     send_frames(producer(), 2);
     kill_peer(in(victim, fault_with_two_frames_held, 0));
     EVENTUALLY(members() == 2);
-    nap(MOMENT); /* the count follows the place */
+    nap(MOMENT); /* the count follows the entry */
     info = consumer_info(me.consumer);
     ck_assert_uint_eq(info.next - info.first, 2);
     ck_assert_uint_eq(info.lost, 2);

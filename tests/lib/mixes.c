@@ -97,7 +97,7 @@ TEST(a_ring_has_room_for_62_members, ANYWHERE)
     ck_assert_int_eq(members(), MAX_MEMBERS);
     FAILS(try_consumer(), -EUSERS, "62");
     FAILS(try_producer(), -EUSERS, "62");
-    attach(); /* which needs no place */
+    attach(); /* which needs no entry */
     send_frames(me.producer, 10);
     dismiss(last);
     OK(try_consumer());

@@ -1,20 +1,21 @@
 /* The lock-free layer alone, with threads for members, so that ThreadSanitizer can see it all.
  *
- * A frame is plain memory. Members touch it after they have published or released it, and pay
- * their ticket afterwards, as a stream would. */
+ * A frame is plain memory. Members touch it after they have published or released it, and signal
+ * their fence afterwards, as a stream would. */
 #include "harness/harness.h"
 
 #include <pthread.h>
 #include <sched.h>
 
-#include "clock.h"
-#include "protocol/bell.h"
-#include "protocol/death.h"
+#include "base/clock.h"
+#include "base/test_steps.h"
+#include "protocol/fence.h"
+#include "protocol/join.h"
 #include "protocol/log.h"
 #include "protocol/reader.h"
-#include "protocol/roster.h"
+#include "protocol/recovery.h"
+#include "protocol/wakeup.h"
 #include "protocol/writer.h"
-#include "steps.h"
 
 #define FRAMES 5000 /* from each producer */
 #define PRODUCERS 2
@@ -47,8 +48,8 @@ struct actor {
 static void join(struct actor *actor)
 {
     actor->owner = ++owners;
-    actor->id = OK(gr_roster_join(
-        &control, &(struct gr_application){actor->owner, actor->role, 1, .group = "group"}));
+    actor->id = OK(gr_join(
+        &control, &(struct gr_join_request){actor->owner, actor->role, 1, .group = "group"}));
     if (actor->role == GPURING_PRODUCER)
         gr_writer_start(&actor->writer, &control, actor->id);
     else
@@ -65,16 +66,16 @@ static enum gr_outcome attempt(struct actor *actor, struct gr_take *take)
 static bool obtain(struct actor *actor, struct gr_take *take)
 {
     enum gr_side side = actor->role == GPURING_PRODUCER ? GR_PRODUCERS : GR_CONSUMERS;
-    struct gr_bell bell = gr_bell_of(&control, actor->id, side, GR_CALLER);
+    struct gr_wakeup wakeup = gr_wakeup_of(&control, actor->id, side, GR_CALLER);
     int64_t deadline = gr_now() + PATIENCE;
     enum gr_outcome outcome = attempt(actor, take);
 
-    while (outcome == GR_WAIT_BELL || outcome == GR_WAIT_GPU) {
-        gr_bell_listen(&bell);
+    while (outcome == GR_WAIT_WAKEUP || outcome == GR_WAIT_GPU) {
+        gr_wakeup_arm(&wakeup);
         outcome = attempt(actor, take);
-        if (outcome == GR_WAIT_BELL)
-            gr_bell_sleep(&bell, deadline);
-        gr_bell_ignore(&bell);
+        if (outcome == GR_WAIT_WAKEUP)
+            gr_wakeup_sleep(&wakeup, deadline);
+        gr_wakeup_disarm(&wakeup);
         if (outcome == GR_WAIT_GPU)
             sched_yield();
         if (gr_now() >= deadline)
@@ -91,39 +92,39 @@ static void write_payload(uint32_t slot, uint64_t value)
 
 static void produce_one(struct actor *actor, uint32_t slot, bool dying)
 {
-    uint64_t value = (uint64_t)gr_now(), ticket = gr_ticket_take(&control, slot, actor->id);
+    uint64_t value = (uint64_t)gr_now(), fence = gr_fence_issue(&control, slot, actor->id);
 
     control.slots[slot].source_number = value;
-    gr_writer_publish(&actor->writer, slot, ticket);
+    gr_writer_publish(&actor->writer, slot, fence);
     if (dying)
         return;
     write_payload(slot, value);
-    gr_ticket_pay(&control, slot, actor->id, ticket);
+    gr_fence_signal(&control, slot, actor->id, fence);
 }
 
 static void consume_one(struct actor *actor, const struct gr_take *take)
 {
-    uint64_t value = control.slots[take->slot].source_number, ticket = take->progress.ticket;
+    uint64_t value = control.slots[take->slot].source_number, fence = take->progress.fence;
     bool is_stage = actor->role == GPURING_STAGE;
 
     if (is_stage) {
         control.slots[take->slot].source_number = value + 1;
         gr_reader_pass_on(&actor->reader, take, GR_QUEUED);
     } else {
-        ticket = gr_ticket_take(&control, take->slot, actor->id);
+        fence = gr_fence_issue(&control, take->slot, actor->id);
     }
     gr_reader_release(&actor->reader, take->slot);
 
-    while (take->on_gpu &&
-           !gr_ticket_paid(&control, take->slot, take->progress.writer, take->progress.ticket))
+    while (take->on_gpu && !gr_fence_is_signalled(&control, take->slot, take->progress.writer,
+                                                  take->progress.fence))
         sched_yield();
-    if (!take->on_gpu || gr_death_verify(&control, take->sequence) == 0)
+    if (!take->on_gpu || gr_recovery_verify(&control, take->sequence) == 0)
         for (int i = 0; i < WORDS; i++)
             if (payload[take->slot][i] != value)
                 ck_abort_msg("role %u got a torn frame", actor->role);
     if (is_stage)
         write_payload(take->slot, value + 1);
-    gr_ticket_pay(&control, take->slot, actor->id, ticket);
+    gr_fence_signal(&control, take->slot, actor->id, fence);
 }
 
 static void *act(void *argument)
@@ -142,17 +143,18 @@ static void *act(void *argument)
         actor->received++;
         consume_one(actor, &take);
     }
-    gr_roster_retire(&control, actor->id);
+    gr_retire(&control, actor->id);
     return NULL;
 }
 
-static void *bury(void *actor)
+static void *reclaim(void *actor)
 {
-    gr_death_bury(&control, ((struct actor *)actor)->owner);
+    gr_recovery_reclaim(&control, ((struct actor *)actor)->owner);
     return NULL;
 }
 
-/* Members of every kind join, take a frame and die with it, and two survivors race to bury each. */
+/* Members of every kind join, take a frame and die with it, and two survivors race to reclaim each.
+ */
 static void *keep_dying(void *unused)
 {
     static struct actor victim;
@@ -166,8 +168,8 @@ static void *keep_dying(void *unused)
         join(&victim);
         if (attempt(&victim, &take) == GR_READY && victim.role == GPURING_PRODUCER)
             produce_one(&victim, take.slot, true);
-        ck_assert_int_eq(pthread_create(&rival, NULL, bury, &victim), 0);
-        bury(&victim);
+        ck_assert_int_eq(pthread_create(&rival, NULL, reclaim, &victim), 0);
+        reclaim(&victim);
         ck_assert_int_eq(pthread_join(rival, NULL), 0);
     }
     return unused;
@@ -215,7 +217,7 @@ TEST_EACH(every_kind_of_member_races_on_one_block, ANYWHERE, 4)
         if (i == PRODUCERS) {
             ended = true;
             ck_assert_int_eq(pthread_join(reaper, NULL), 0);
-            gr_roster_retire(&control, anchor.id);
+            gr_retire(&control, anchor.id);
         }
         ck_assert_int_eq(pthread_join(cast[i].thread, NULL), 0);
     }

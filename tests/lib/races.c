@@ -76,7 +76,7 @@ static ACTION(let_the_rival_create)
 TEST(a_private_creator_never_joins_a_ring_that_a_racer_has_shared, ANYWHERE)
 {
     rival = spawn();
-    interject(STEP_MEET_DIRECTORY_OPEN, let_the_rival_create);
+    interject(STEP_FIND_DIRECTORY_OPEN, let_the_rival_create);
     FAILS(try_create(.memory = GPURING_MEMORY_HOST), -EEXIST, "Unix group");
 }
 
@@ -91,7 +91,7 @@ static ACTION(list_rings)
 static ACTION(allocate_slowly)
 {
     nap(TIME_TO_ANSWER);
-    interject(STEP_MEET_DIRECTORY_OPEN, list_rings);
+    interject(STEP_FIND_DIRECTORY_OPEN, list_rings);
 }
 
 TEST(a_slow_allocation_does_not_make_a_replacer_give_up, ANYWHERE)

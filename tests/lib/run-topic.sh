@@ -5,7 +5,7 @@ topic=${name%.*}
 backend=${name#*.}
 
 if [ "$backend" = driver ]; then
-    LD_LIBRARY_PATH=$PWD/../driver/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    LD_LIBRARY_PATH=$PWD/../fake-cuda/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     export LD_LIBRARY_PATH
 fi
 case $topic in

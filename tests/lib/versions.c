@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "handshake.h"
+#include "discovery/handshake.h"
 #include "protocol/layout.h"
 
 #define OTHER_VERSION 7777
@@ -91,7 +91,7 @@ TEST_EACH(another_handshake_or_a_short_block_is_refused, ANYWHERE, 4)
     size_t length = (size_t[]){0, 0, 10, 5000}[_i];
     struct peer *member = in(spawn(), create_host_ring, 0), *newcomer;
     struct sockaddr_un address = address_of_a_member();
-    int door = SYS(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+    int listener = SYS(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
     int block = SYS(memfd_create("short", MFD_CLOEXEC));
     char bytes[5000];
 
@@ -101,20 +101,20 @@ TEST_EACH(another_handshake_or_a_short_block_is_refused, ANYWHERE, 4)
     leave_all();
     kill_peer(member);
     SYS(unlink(address.sun_path));
-    SYS(bind(door, (struct sockaddr *)&address, sizeof(address)));
-    SYS(listen(door, 1));
+    SYS(bind(listener, (struct sockaddr *)&address, sizeof(address)));
+    SYS(listen(listener, 1));
 
     board->word[0] = (long[]){GR_HANDSHAKE_VERSION, GR_LAYOUT_VERSION}[_i > 0];
     newcomer = start(spawn(), be_refused, _i ? 0 : OTHER_VERSION);
     while (!finished(newcomer, MS))
-        if (readable(door, 0)) {
-            int caller = SYS(accept4(door, NULL, NULL, SOCK_CLOEXEC));
+        if (readable(listener, 0)) {
+            int caller = SYS(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
 
             if (read(caller, bytes, sizeof(bytes)) > 0)
                 send_welcome(caller, _i ? GR_HANDSHAKE_VERSION : OTHER_VERSION, block);
             close(caller);
         }
-    close(door);
+    close(listener);
     close(block);
 }
 

@@ -1,3 +1,3 @@
 AM_TESTS_ENVIRONMENT = export CC="$(CC)";
 TESTS = check.sh
-EXTRA_DIST = check.sh death.pml reader.pml ring.pml scenarios.pml slot.pml state.pml writer.pml
+EXTRA_DIST = check.sh reader.pml recovery.pml ring.pml scenarios.pml slot.pml state.pml writer.pml

@@ -10,7 +10,7 @@ inline gr_reader_start()
     :: role == STAGE -> break
     :: else ->
         read_cursor();
-        set = (role == WORKER -> gating & ~bit(me) : 0);
+        set = (role == WORKER -> blocking & ~bit(me) : 0);
         ANY(state_of(lowest) == LIVE && cursor_of[lowest] == cursor);
         if
         :: set -> break
@@ -24,7 +24,7 @@ inline gr_reader_start()
         fi
     od;
     set = 0; next = 0; scan = 0; join_count = 0;
-    STEP; tenancy[me] = tenant(_pid, LIVE);
+    STEP; member_state[me] = occupant(_pid, LIVE);
     STEP; cursor_joins[cursor]++; wake_producers()
 }
 
@@ -33,11 +33,11 @@ inline pass_over(to)
     STEP;
     if
     :: cursor_is_unmoved ->
-        assert(samples(role) || state != OVERWRITTEN);
+        assert(is_nonblocking(role) || state != OVERWRITTEN);
         assert(state != FRAME_LOST || doomed & bit(next));
         position[cursor] = to;
         next = to;
-        listening = (samples(role) -> listening : listening & ~producers)
+        listening = (is_nonblocking(role) -> listening : listening & ~producers)
     :: else
     fi
 }
@@ -45,7 +45,7 @@ inline pass_over(to)
 inline deliver()
 {
     assert(!(taken[cursor] & bit(next)) && sequence[slot] == next && logged[next] == slot);
-    assert(state == ON_GPU || is_whole(slot, passes));
+    assert(state == ON_GPU || is_whole(slot, stages_done));
     taken[cursor] = taken[cursor] | bit(next);
     holding = true;
     if
@@ -56,14 +56,14 @@ inline deliver()
 
 inline become_writer()
 {
-    gr_ticket_take();
+    gr_fence_issue();
     STEP;
     if
     :: progress[slot] == word || bug == STAGE_TAKES_WITHOUT_CAS ->
-        progress[slot] = pack(ticket, me, 1, OPEN);
+        progress[slot] = pack(fence, me, 1, OPEN);
         deliver();
         STEP; position[cursor] = (cursor_is_unmoved -> next + 1 : position[cursor])
-    :: else -> gr_ticket_pay(me)
+    :: else -> gr_fence_signal(me)
     fi
 }
 
@@ -89,7 +89,7 @@ inline try_take()
         holders[slot] = (holders[slot] | bit(me)) & ~PROBING;
         if
         :: bug == TRUST_FRAME_BEFORE_PIN
-        :: else -> state = 0; word = 0; gr_frame_state(slot, next, passes)
+        :: else -> state = 0; word = 0; gr_frame_state(slot, next, stages_done)
         fi;
         if
         :: deliverable -> consume()
@@ -108,7 +108,7 @@ inline gr_reader_next()
     read_cursor();
     STEP;
     if
-    :: next >= head -> outcome = WAIT_BELL
+    :: next >= head -> outcome = WAIT_WAKEUP
     :: else ->
         if
         :: role == LATEST ->
@@ -121,11 +121,11 @@ inline gr_reader_next()
         :: else
         fi;
         slot = logged[next];
-        gr_frame_state(slot, next, passes);
+        gr_frame_state(slot, next, stages_done);
         if
         :: deliverable -> try_take()
         :: state == IN_STAGE || (state == ON_GPU && !early) ->
-            outcome = (state == ON_GPU || on_gpu -> WAIT_GPU : WAIT_BELL)
+            outcome = (state == ON_GPU || on_gpu -> WAIT_GPU : WAIT_WAKEUP)
         :: else -> pass_over(next + 1)
         fi
     fi;
@@ -137,20 +137,20 @@ inline give_back()
 {
     if
     :: role == STAGE ->
-        STEP; queue_ticket();
+        STEP; queue_fence();
         STEP;
-        assert(progress[slot] == pack(ticket, me, 1, OPEN));
+        assert(progress[slot] == pack(fence, me, 1, OPEN));
         if
-        :: progress[slot] = pack(ticket, me, 1, QUEUED)
-        :: progress[slot] = pack(ticket, me, 1, DROPPED)
+        :: progress[slot] = pack(fence, me, 1, QUEUED)
+        :: progress[slot] = pack(fence, me, 1, DROPPED)
         fi;
         wake_consumers()
     :: else ->
-        gr_ticket_take();
-        queue_ticket();
+        gr_fence_issue();
+        queue_fence();
         parked[cell(slot, me)] = (state == ON_GPU -> word : 0)
     fi;
-    state = 0; word = 0; ticket = 0;
+    state = 0; word = 0; fence = 0;
     gr_slot_unpin();
     listening = (bug == RELEASE_WITHOUT_WAKING -> listening : listening & ~producers)
 }
@@ -160,7 +160,7 @@ inline give_back()
 /* It reads to the end of the stream, unless it leaves at once. */
 proctype consumer(byte me; byte role; byte cursor; bool joined; bool early; bool leaves)
 {
-    byte next, join_count, slot, outcome, ticket, passes = (role == STAGE -> 0 : stages);
+    byte next, join_count, slot, outcome, fence, stages_done = (role == STAGE -> 0 : stages);
     byte set, scan, found, state, word;
     bool on_gpu, holding;
 
@@ -168,10 +168,10 @@ proctype consumer(byte me; byte role; byte cursor; bool joined; bool early; bool
         AWAIT(true);
         if
         :: joined
-        :: else -> gr_roster_join(role, cursor); gr_reader_start()
+        :: else -> gr_join(role, cursor); gr_reader_start()
         fi;
         do
-        :: leaves -> gr_roster_leave(); break
+        :: leaves -> gr_leave(); break
         :: else ->
             listen();
             gr_reader_next();
@@ -179,10 +179,10 @@ proctype consumer(byte me; byte role; byte cursor; bool joined; bool early; bool
             :: holding -> holding = false; ignore(); give_back()
             :: else
             fi;
-            slot = 0; state = 0; word = 0; ticket = 0;
+            slot = 0; state = 0; word = 0; fence = 0;
             if
             :: outcome -> AWAIT(is_woken(outcome) || stream_has_ended); outcome = 0
-            :: else -> AWAIT(!samples(role) || !owes_any) /* its ticket counts as its hold */
+            :: else -> AWAIT(!is_nonblocking(role) || !any_pending) /* its fence counts as its hold */
             fi;
             if
             :: stream_has_ended -> break

@@ -1,4 +1,4 @@
-/* A Spin model of src/lib/protocol: the slots, the log, tickets, joining and death.
+/* A Spin model of src/lib/protocol: the slots, the log, fences, joining and death.
  *
  * Each inline bears the name of the C function that it follows, and a STEP comes before each of
  * that function's atomic operations. Spin tries every interleaving of the steps with the GPU's,
@@ -10,7 +10,7 @@
  *   - only a frame whose writer died is lost, or recorded as lost;
  *   - every member that is still running finishes, so no wake-up is missed.
  *
- * Bounds: at most 4 places, 3 slots, 4 frames, 1 stage, 1 group, 1 victim and 2 survivors;
+ * Bounds: at most 4 members, 3 slots, 4 frames, 1 stage, 1 group, 1 victim and 2 survivors;
  * scenarios.pml has the mixes. A member takes one frame at a time, though its GPU work on several
  * may be outstanding, and ends in any order. A wake-up is one step with the change before it.
  *
@@ -18,28 +18,28 @@
  * a producer's private list (it tries the slots in turn), starting at the newest frame,
  * endings, the counters, failed contexts, and how death is noticed. */
 
-#define PLACES 4
+#define ENTRIES 4
 #define MAX_SLOTS 3
 #define FRAMES 4
 #define NEVER 255
 
 #define bit(n) (1 << (n))
-#define cell(slot, member) ((slot) * PLACES + (member))
+#define cell(slot, member) ((slot) * ENTRIES + (member))
 
 /* Mistakes that the checks must catch. Each takes one safeguard out. */
 #define NO_BUG 0
 #define CLAIM_WITHOUT_SECOND_CHECK 1
-#define REUSE_WITH_UNPAID_TICKET 2
+#define REUSE_WITH_PENDING_FENCE 2
 #define TRUST_FRAME_BEFORE_PIN 3
-#define BURY_BEFORE_QUIESCENT 4
-#define PAY_BEFORE_LOSING 5
+#define RECLAIM_BEFORE_QUIESCENT 4
+#define SIGNAL_BEFORE_LOSING 5
 #define NO_SECOND_LOOK_AT_PROGRESS 6
-#define SETTLE_WITHOUT_TENANCY_CHECK 7
+#define FORCE_WITHOUT_STATE_CHECK 7
 #define RELEASE_WITHOUT_WAKING 8
-#define GATE_WITHOUT_RESCAN 9
+#define CURSORS_WITHOUT_RESCAN 9
 #define STAGE_TAKES_WITHOUT_CAS 10
 #define PROGRESS_BEFORE_NUMBER 11
-#define LOOK_AT_LOG_AFTER_TENANCY 12
+#define LOOK_AT_LOG_AFTER_STATE 12
 
 /* Set once, before anything runs. */
 hidden byte scenario, bug, slots, stages;
@@ -67,6 +67,6 @@ proctype scheduler()
 
 #include "reader.pml"
 
-#include "death.pml"
+#include "recovery.pml"
 
 #include "scenarios.pml"

@@ -11,56 +11,56 @@ c_decl {
 
 hidden short last, its_cursor, members;
 
-inline enrol(place, role, joined)
+inline add_member(entry, role, joined)
 {
     members = members | bit(last);
     publishing = (role == PRODUCER -> publishing | bit(last) : publishing);
     if
     :: joined ->
-        tenancy[place] = tenant(last, LIVE);
-        cursor_of[place] = its_cursor;
-        producers = (role == PRODUCER -> producers | bit(place) : producers);
-        sampling = (samples(role) -> sampling | bit(place) : sampling);
-        gating = (samples(role) || role == PRODUCER -> gating : gating | bit(place))
+        member_state[entry] = occupant(last, LIVE);
+        cursor_of[entry] = its_cursor;
+        producers = (role == PRODUCER -> producers | bit(entry) : producers);
+        nonblocking = (is_nonblocking(role) -> nonblocking | bit(entry) : nonblocking);
+        blocking = (is_nonblocking(role) || role == PRODUCER -> blocking : blocking | bit(entry))
     :: else
     fi
 }
 
-inline add_producer(place, frames, joined, cancels)
+inline add_producer(entry, frames, joined, cancels)
 {
-    last = run producer(place, frames, joined, cancels);
-    its_cursor = place;
-    enrol(place, PRODUCER, joined)
+    last = run producer(entry, frames, joined, cancels);
+    its_cursor = entry;
+    add_member(entry, PRODUCER, joined)
 }
 
-inline add_consumer(place, role, joined, early, leaves)
+inline add_consumer(entry, role, joined, early, leaves)
 {
-    its_cursor = (role == STAGE -> STAGE_CURSOR : (role == WORKER -> GROUP_CURSOR : place));
-    last = run consumer(place, role, its_cursor, joined, early, leaves);
-    enrol(place, role, joined)
+    its_cursor = (role == STAGE -> STAGE_CURSOR : (role == WORKER -> GROUP_CURSOR : entry));
+    last = run consumer(entry, role, its_cursor, joined, early, leaves);
+    add_member(entry, role, joined)
 }
 
 /* These befall the member that was added last. */
-inline kill(place)
+inline kill(entry)
 {
-    run fate(last, place, true);
-    run survivor(last, place)
+    run fate(last, entry, true);
+    run survivor(last, entry)
 }
 
-inline kill_before_two_survivors(place)
+inline kill_before_two_survivors(entry)
 {
-    kill(place);
-    run survivor(last, place)
+    kill(entry);
+    run survivor(last, entry)
 }
 
-inline stop(place)
+inline stop(entry)
 {
-    run fate(last, place, false)
+    run fate(last, entry, false)
 }
 
-inline add_reader(place, role)
+inline add_reader(entry, role)
 {
-    add_consumer(place, role, JOINED, false, false)
+    add_consumer(entry, role, JOINED, false, false)
 }
 
 init
@@ -123,7 +123,7 @@ init
             add_consumer(1, LOSSLESS, JOINED, true, false);
             add_producer(2, 1, JOINED, false);
             kill(2)
-        :: scenario == 11 -> /* a killed producer's place is refilled while a survivor lags */
+        :: scenario == 11 -> /* a killed producer's entry is refilled while a survivor lags */
             slots = 1;
             add_reader(1, LOSSLESS);
             add_producer(0, 1, JOINED, false);

@@ -1,4 +1,4 @@
-/* == slot.c and roster.c ==
+/* == slot.c, fence.c, membership.c and join.c ==
  *
  * The inlines use their caller's variables. Those that are spent are set to 0, so that states that
  * differ only in them count as one. */
@@ -14,7 +14,7 @@
 #define min(a, b) ((a) < (b) -> (a) : (b))
 #define max(a, b) ((a) > (b) -> (a) : (b))
 #define lowest ((set & 1) -> 0 : ((set & 2) -> 1 : ((set & 4) -> 2 : 3)))
-#define is_paid(slot, word) (paid[cell(slot, writer_of(word))] >= ticket_of(word))
+#define is_signalled(slot, word) (signalled[cell(slot, writer_of(word))] >= fence_of(word))
 
 /* Looks at the members in set, one step each, and leaves it non-zero if one passes the test. */
 #define ANY(test) \
@@ -28,43 +28,43 @@ inline gr_slot_unpin()
     STEP; holders[slot] = holders[slot] & ~(bit(me) | PROBING)
 }
 
-inline gr_ticket_take()
+inline gr_fence_issue()
 {
-    STEP; owed[cell(slot, me)]++; ticket = owed[cell(slot, me)]; assert(ticket < 8);
-    STEP; debtors[slot] = debtors[slot] | bit(me)
+    STEP; issued[cell(slot, me)]++; fence = issued[cell(slot, me)]; assert(fence < 8);
+    STEP; pending_members[slot] = pending_members[slot] | bit(me)
 }
 
-inline gr_ticket_pay(payer)
+inline gr_fence_signal(signaller)
 {
-    STEP; paid[cell(slot, payer)] = max(paid[cell(slot, payer)], ticket); polling = 0
+    STEP; signalled[cell(slot, signaller)] = max(signalled[cell(slot, signaller)], fence); polling = 0
 }
 
 /* Sets state, and word to the frame's progress. */
-inline gr_frame_state(place, frame, after)
+inline gr_frame_state(entry, frame, after)
 {
     do
-    :: STEP; word = progress[place];
+    :: STEP; word = progress[entry];
        if
-       :: passes_of(word) > after -> state = TAKEN
+       :: stages_done_of(word) > after -> state = TAKEN
        :: else ->
            if
-           :: verdict_of(word) == DROPPED -> state = FRAME_DROPPED
-           :: verdict_of(word) == LOST -> state = FRAME_LOST
-           :: verdict_of(word) == OPEN -> state = IN_STAGE
-           :: verdict_of(word) == QUEUED && passes_of(word) < after -> state = IN_STAGE
-           :: else -> STEP; state = (is_paid(place, word) -> FINISHED : ON_GPU)
+           :: write_state_of(word) == DROPPED -> state = FRAME_DROPPED
+           :: write_state_of(word) == LOST -> state = FRAME_LOST
+           :: write_state_of(word) == OPEN -> state = IN_STAGE
+           :: write_state_of(word) == QUEUED && stages_done_of(word) < after -> state = IN_STAGE
+           :: else -> STEP; state = (is_signalled(entry, word) -> FINISHED : ON_GPU)
            fi
        fi;
        STEP;
        if
-       :: progress[place] == word || bug == NO_SECOND_LOOK_AT_PROGRESS -> break
+       :: progress[entry] == word || bug == NO_SECOND_LOOK_AT_PROGRESS -> break
        :: else -> state = 0; word = 0
        fi
     od;
     STEP;
     if
-    :: holders[place] & EMPTY -> state = OVERWRITTEN
-    :: else -> STEP; state = (sequence[place] != frame -> OVERWRITTEN : state)
+    :: holders[entry] & EMPTY -> state = OVERWRITTEN
+    :: else -> STEP; state = (sequence[entry] != frame -> OVERWRITTEN : state)
     fi
 }
 
@@ -88,28 +88,28 @@ inline gr_newest(floor)
     STEP; found = newest
 }
 
-inline gr_roster_gate()
+inline gr_membership_oldest_unread()
 {
     do
-    :: STEP; scan = joins; gate = NEVER;
-       STEP; set = gating;
+    :: STEP; scan = joins; oldest_unread = NEVER;
+       STEP; set = blocking;
        do
        :: set ->
            STEP;
            if
-           :: counts(lowest) -> STEP; gate = min(gate, position[cursor_of[lowest]])
+           :: counts(lowest) -> STEP; oldest_unread = min(oldest_unread, position[cursor_of[lowest]])
            :: else
            fi;
            set = set & (set - 1)
        :: else -> break
        od;
        if
-       :: stages -> STEP; gate = min(gate, position[STAGE_CURSOR])
+       :: stages -> STEP; oldest_unread = min(oldest_unread, position[STAGE_CURSOR])
        :: else
        fi;
        STEP;
        if
-       :: scan == joins || bug == GATE_WITHOUT_RESCAN -> scan = 0; break
+       :: scan == joins || bug == CURSORS_WITHOUT_RESCAN -> scan = 0; break
        :: else
        fi
     od
@@ -117,7 +117,7 @@ inline gr_roster_gate()
 
 inline spare_newest()
 {
-    STEP; set = sampling;
+    STEP; set = nonblocking;
     ANY(counts(lowest));
     if
     :: set ->
@@ -129,7 +129,7 @@ inline spare_newest()
         fi;
         if
         :: found == number + 1 && logged[number] == slot ->
-            outcome = (on_gpu -> WAIT_GPU : WAIT_BELL)
+            outcome = (on_gpu -> WAIT_GPU : WAIT_WAKEUP)
         :: else
         fi
     :: else
@@ -140,29 +140,29 @@ inline spare_newest()
 inline gr_slot_reusable()
 {
     do
-    :: STEP; number = sequence[slot]; outcome = WAIT_BELL;
+    :: STEP; number = sequence[slot]; outcome = WAIT_WAKEUP;
        set = seen & MEMBER_MASK;
        ANY(state_of(lowest) > CLEANING);
        if
        :: set -> break
        :: else
        fi;
-       gate = NEVER;
+       oldest_unread = NEVER;
        if
        :: !(seen & EMPTY) ->
            STEP;
            if
-           :: number < head && logged[number] == slot -> gr_roster_gate()
+           :: number < head && logged[number] == slot -> gr_membership_oldest_unread()
            :: else
            fi
        :: else
        fi;
        if
-       :: number >= gate -> break
-       :: else -> gate = 0
+       :: number >= oldest_unread -> break
+       :: else -> oldest_unread = 0
        fi;
-       STEP; set = (bug == REUSE_WITH_UNPAID_TICKET -> 0 : debtors[slot]);
-       ANY(paid[cell(slot, lowest)] < owed[cell(slot, lowest)]);
+       STEP; set = (bug == REUSE_WITH_PENDING_FENCE -> 0 : pending_members[slot]);
+       ANY(signalled[cell(slot, lowest)] < issued[cell(slot, lowest)]);
        outcome = (set -> WAIT_GPU : READY);
        if
        :: !set && !(seen & EMPTY) -> spare_newest()
@@ -170,13 +170,13 @@ inline gr_slot_reusable()
        fi;
        break
     od;
-    number = 0; set = 0; gate = 0; found = 0; on_gpu = false
+    number = 0; set = 0; oldest_unread = 0; found = 0; on_gpu = false
 }
 
-/* The last tenant's bits on the slots are cleared by the next. */
-inline gr_roster_join(its_role, its_cursor)
+/* The last occupant's bits on the slots are cleared by the next. */
+inline gr_join(its_role, its_cursor)
 {
-    AWAIT(tenancy[me] == VACANT); tenancy[me] = tenant(_pid, CLEANING);
+    AWAIT(member_state[me] == VACANT); member_state[me] = occupant(_pid, CLEANING);
     do
     :: slot < slots ->
         if
@@ -191,16 +191,16 @@ inline gr_roster_join(its_role, its_cursor)
     producers = (its_role == PRODUCER -> producers | bit(me) : producers & ~bit(me));
     cursor_of[me] = its_cursor;
     position[me] = head;
-    STEP; sampling = (samples(its_role) -> sampling | bit(me) : sampling & ~bit(me));
+    STEP; nonblocking = (is_nonblocking(its_role) -> nonblocking | bit(me) : nonblocking & ~bit(me));
     STEP;
-    gating = (samples(its_role) || its_role == PRODUCER -> gating & ~bit(me) : gating | bit(me));
-    STEP; tenancy[me] = tenant(_pid, JOINING);
+    blocking = (is_nonblocking(its_role) || its_role == PRODUCER -> blocking & ~bit(me) : blocking | bit(me));
+    STEP; member_state[me] = occupant(_pid, JOINING);
     STEP; joins++
 }
 
-inline gr_roster_leave()
+inline gr_leave()
 {
-    STEP; tenancy[me] = tenant(_pid, LEAVING); wake_all();
-    STEP; gating = gating & ~bit(me); sampling = sampling & ~bit(me);
-    STEP; tenancy[me] = VACANT; wake_producers()
+    STEP; member_state[me] = occupant(_pid, LEAVING); wake_all();
+    STEP; blocking = blocking & ~bit(me); nonblocking = nonblocking & ~bit(me);
+    STEP; member_state[me] = VACANT; wake_producers()
 }

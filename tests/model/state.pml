@@ -4,15 +4,15 @@
 #define PROBING 64
 #define EMPTY 128
 
-/* A tenancy is owner << 3 | state. An owner is a process. */
+/* A member state is owner << 3 | state. An owner is a process. */
 #define VACANT 0
 #define CLEANING 1
 #define JOINING 2
 #define LIVE 3
 #define LEAVING 4
 #define GONE 5
-#define state_of(member) (tenancy[member] & 7)
-#define tenant(owner, state) ((owner) << 3 | (state))
+#define state_of(member) (member_state[member] & 7)
+#define occupant(owner, state) ((owner) << 3 | (state))
 #define counts(member) (state_of(member) == JOINING || state_of(member) == LIVE)
 
 #define LOSSLESS 0
@@ -21,41 +21,41 @@
 #define WORKER 3
 #define STAGE 4
 #define PRODUCER 5
-#define samples(role) (role == LOSSY || role == LATEST)
+#define is_nonblocking(role) (role == LOSSY || role == LATEST)
 
-/* Each place has a cursor, and then come the stage's and the group's. */
-#define STAGE_CURSOR PLACES
-#define GROUP_CURSOR (PLACES + 1)
-#define CURSORS (PLACES + 2)
+/* Each member has a cursor, and then come the stage's and the group's. */
+#define STAGE_CURSOR ENTRIES
+#define GROUP_CURSOR (ENTRIES + 1)
+#define CURSORS (ENTRIES + 2)
 
 #define QUEUED 0
 #define OPEN 1
 #define DROPPED 2
 #define LOST 3
-#define pack(ticket, writer, passes, verdict) \
-    ((ticket) << 5 | (writer) << 3 | (passes) << 2 | (verdict))
-#define ticket_of(word) (word >> 5)
+#define pack(fence, writer, stages_done, write_state) \
+    ((fence) << 5 | (writer) << 3 | (stages_done) << 2 | (write_state))
+#define fence_of(word) (word >> 5)
 #define writer_of(word) (word >> 3 & 3)
-#define passes_of(word) (word >> 2 & 1)
-#define verdict_of(word) (word & 3)
+#define stages_done_of(word) (word >> 2 & 1)
+#define write_state_of(word) (word & 3)
 
 byte holders[MAX_SLOTS] = EMPTY;
-byte sequence[MAX_SLOTS], progress[MAX_SLOTS], debtors[MAX_SLOTS];
-byte owed[MAX_SLOTS * PLACES], paid[MAX_SLOTS * PLACES];
+byte sequence[MAX_SLOTS], progress[MAX_SLOTS], pending_members[MAX_SLOTS];
+byte issued[MAX_SLOTS * ENTRIES], signalled[MAX_SLOTS * ENTRIES];
 byte head, logged[FRAMES]; /* a slot for each sequence number below head */
 byte lost;                 /* a bit for each sequence number */
 byte newest;               /* 1 + a sequence number */
-byte tenancy[PLACES], cursor_of[PLACES];
-byte gating, sampling, joins;
+byte member_state[ENTRIES], cursor_of[ENTRIES];
+byte blocking, nonblocking, joins;
 byte position[CURSORS], cursor_joins[CURSORS];
 
-/* == Waiting (bell.c) ==
+/* == Waiting (wakeup.c) ==
  *
  * A member sets its bits and then looks at the ring. It sleeps until the bit is cleared: by a
- * wake-up or, if it waits for the GPU and so polls, by a ticket too. */
+ * wake-up or, if it waits for the GPU and so polls, by a fence too. */
 
 #define READY 0
-#define WAIT_BELL 1
+#define WAIT_WAKEUP 1
 #define WAIT_GPU 2
 
 byte listening, polling, producers;
@@ -80,28 +80,28 @@ inline ignore()
 
 /* == The truth, which only the checks and the GPU see == */
 
-byte writing[MAX_SLOTS], reading[MAX_SLOTS]; /* places whose hands or kernels are on a slot */
+byte writing[MAX_SLOTS], reading[MAX_SLOTS]; /* members whose hands or kernels are on a slot */
 byte passes_done[MAX_SLOTS];                 /* 1 for the producer's writes, 1 for the stage's */
-byte queued[MAX_SLOTS * PLACES];             /* a ticket that a stream has yet to write */
-byte parked[MAX_SLOTS * PLACES];             /* the progress word that the stream waits for */
+byte queued[MAX_SLOTS * ENTRIES];             /* a fence that a stream has yet to write */
+byte parked[MAX_SLOTS * ENTRIES];             /* the progress word that the stream waits for */
 byte taken[CURSORS];                         /* a bit for each sequence number */
 short finished, publishing;                  /* a bit for each process */
 byte doomed;                                 /* frames that the victim left unfinished */
 bool killed;
 
-#define is_whole(slot, passes) (!writing[slot] && passes_done[slot] == (passes) + 1)
+#define is_whole(slot, stages_done) (!writing[slot] && passes_done[slot] == (stages_done) + 1)
 
-inline queue_ticket()
+inline queue_fence()
 {
     assert(!queued[cell(slot, me)]); /* one write is outstanding on a word */
-    queued[cell(slot, me)] = ticket
+    queued[cell(slot, me)] = fence
 }
 
-#define owes_any (queued[cell(0, me)] || queued[cell(1, me)] || queued[cell(2, me)])
+#define any_pending (queued[cell(0, me)] || queued[cell(1, me)] || queued[cell(2, me)])
 #define can_land(s, m) (queued[cell(s, m)] && \
-    paid[cell(s, writer_of(parked[cell(s, m)]))] >= ticket_of(parked[cell(s, m)]))
+    signalled[cell(s, writer_of(parked[cell(s, m)]))] >= fence_of(parked[cell(s, m)]))
 
-/* Member m's work on slot s runs, and then its ticket lands. */
+/* Member m's work on slot s runs, and then its fence is signalled. */
 inline land()
 {
     if
@@ -111,7 +111,7 @@ inline land()
     fi;
     writing[s] = writing[s] & ~bit(m);
     reading[s] = reading[s] & ~bit(m);
-    paid[cell(s, m)] = queued[cell(s, m)];
+    signalled[cell(s, m)] = queued[cell(s, m)];
     queued[cell(s, m)] = 0;
     parked[cell(s, m)] = 0;
     polling = 0

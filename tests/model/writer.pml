@@ -34,7 +34,7 @@ inline try_claim()
                    writing[slot] = bit(me);
                    passes_done[slot] = 0;
                    seen = 0;
-                   STEP; debtors[slot] = 0;
+                   STEP; pending_members[slot] = 0;
                    break
                :: else
                fi
@@ -60,7 +60,7 @@ inline gr_writer_claim()
         slot = (slot + 1) % slots;
         tried++
     :: else ->
-        AWAIT(is_woken((on_gpu_somewhere -> WAIT_GPU : WAIT_BELL)));
+        AWAIT(is_woken((on_gpu_somewhere -> WAIT_GPU : WAIT_WAKEUP)));
         tried = 0; on_gpu_somewhere = false;
         listen()
     od;
@@ -72,11 +72,11 @@ inline gr_writer_publish()
 {
     STEP; number = head;
     if
-    :: bug == PROGRESS_BEFORE_NUMBER -> STEP; progress[slot] = pack(ticket, me, 0, QUEUED)
+    :: bug == PROGRESS_BEFORE_NUMBER -> STEP; progress[slot] = pack(fence, me, 0, QUEUED)
     :: else
     fi;
     STEP; sequence[slot] = number;
-    STEP; progress[slot] = pack(ticket, me, 0, QUEUED);
+    STEP; progress[slot] = pack(fence, me, 0, QUEUED);
     STEP; holders[slot] = holders[slot] & ~(EMPTY | PROBING);
     do
     :: STEP;
@@ -90,26 +90,26 @@ inline gr_writer_publish()
 /* A producer that cancels gives its first slot back unpublished. */
 proctype producer(byte me; byte frames; bool joined; bool cancels)
 {
-    byte slot, tried, seen, outcome, ticket, number;
-    byte set, gate, scan, found, state, word;
+    byte slot, tried, seen, outcome, fence, number;
+    byte set, oldest_unread, scan, found, state, word;
     bool probing, on_gpu, on_gpu_somewhere;
 
     atomic {
         AWAIT(true);
         if
         :: joined
-        :: else -> gr_roster_join(PRODUCER, me); STEP; tenancy[me] = tenant(_pid, LIVE)
+        :: else -> gr_join(PRODUCER, me); STEP; member_state[me] = occupant(_pid, LIVE)
         fi;
         do
         :: frames ->
             gr_writer_claim();
-            gr_ticket_take();
-            queue_ticket();
+            gr_fence_issue();
+            queue_fence();
             if
             :: cancels -> cancels = false
             :: else -> gr_writer_publish(); frames--
             fi;
-            ticket = 0;
+            fence = 0;
             gr_slot_unpin(); wake_all();
             slot = (slot + 1) % slots
         :: else -> break

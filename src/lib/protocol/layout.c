@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "error.h"
+#include "base/error.h"
 
 /* CUDA registers whole pages, and pages may be this large. */
 #define PAGE_ALIGN 65536
@@ -17,7 +17,7 @@
 
 struct plan {
     size_t log_length, metadata_stride;
-    size_t log, lost, slots, owed, metadata, paid, size;
+    size_t log, lost, slots, issued, metadata, signalled, size;
 };
 
 static struct plan plan_block(const struct gr_shape *shape)
@@ -32,10 +32,10 @@ static struct plan plan_block(const struct gr_shape *shape)
     plan.log = sizeof(struct gr_header);
     plan.lost = plan.log + plan.log_length * sizeof(gr_word);
     plan.slots = plan.lost + plan.log_length * sizeof(gr_word);
-    plan.owed = plan.slots + slots * sizeof(struct gr_slot);
-    plan.metadata = plan.owed + slots * sizeof(struct gr_tickets);
-    plan.paid = gr_round_up(plan.metadata + slots * plan.metadata_stride, PAGE_ALIGN);
-    plan.size = plan.paid + gr_round_up(slots * sizeof(struct gr_tickets), PAGE_ALIGN);
+    plan.issued = plan.slots + slots * sizeof(struct gr_slot);
+    plan.metadata = plan.issued + slots * sizeof(struct gr_fence_row);
+    plan.signalled = gr_round_up(plan.metadata + slots * plan.metadata_stride, PAGE_ALIGN);
+    plan.size = plan.signalled + gr_round_up(slots * sizeof(struct gr_fence_row), PAGE_ALIGN);
     return plan;
 }
 
@@ -101,12 +101,12 @@ int gr_control_bind(struct gr_control *control, void *block, size_t size)
         .log = (void *)(bytes + plan.log),
         .lost = (void *)(bytes + plan.lost),
         .slots = (void *)(bytes + plan.slots),
-        .owed = (void *)(bytes + plan.owed),
-        .paid = (void *)(bytes + plan.paid),
+        .issued = (void *)(bytes + plan.issued),
+        .signalled = (void *)(bytes + plan.signalled),
         .metadata = bytes + plan.metadata,
         .log_mask = plan.log_length - 1,
         .metadata_stride = plan.metadata_stride,
-        .paid_size = plan.size - plan.paid,
+        .signalled_size = plan.size - plan.signalled,
         .size = plan.size,
     };
     return 0;

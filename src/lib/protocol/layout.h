@@ -58,10 +58,10 @@ struct gr_shape {
 enum gr_side { GR_PRODUCERS, GR_CONSUMERS, GR_SIDES };
 
 /* A member's caller and the thread behind its descriptor sleep on separate semaphores. */
-enum gr_thread { GR_CALLER, GR_WATCHER, GR_THREADS };
+enum gr_thread { GR_CALLER, GR_POLLER, GR_THREADS };
 
-struct gr_place {
-    alignas(GR_LINE) gr_word tenancy; /* attachment id << 8 | enum gr_tenancy */
+struct gr_member_entry {
+    alignas(GR_LINE) gr_word state; /* attachment id << 8 | enum gr_member_state */
     _Atomic uint32_t role, cursor, max_holds;
     int32_t pid;
     char process[16];
@@ -70,7 +70,7 @@ struct gr_place {
     gr_word dropped;
     struct {
         alignas(GR_LINE) sem_t semaphore;
-    } bell[GR_THREADS];
+    } wakeup[GR_THREADS];
 };
 
 struct gr_cursor {
@@ -83,9 +83,9 @@ struct gr_header {
     struct gr_shape shape;
     alignas(GR_LINE) gr_word head; /* a hint: the log has the truth */
     gr_word dropped;
-    alignas(GR_LINE) gr_word newest; /* the log entry of the newest frame known to be finished */
-    alignas(GR_LINE) gr_word gating; /* members that the producers wait for */
-    gr_word sampling;                /* lossy and latest readers */
+    alignas(GR_LINE) gr_word newest;   /* the log entry of the newest frame known to be finished */
+    alignas(GR_LINE) gr_word blocking; /* members that the producers wait for */
+    gr_word nonblocking;               /* lossy and latest readers */
     gr_word joins; /* counts them, so that a scan of the members can tell that it was overtaken */
     gr_word replaced;
     gr_word runs;        /* producers that have ever joined */
@@ -95,15 +95,15 @@ struct gr_header {
     } sleepers[GR_SIDES];
     alignas(GR_LINE) gr_word endings[GR_ENDINGS];
     gr_word group_keys[GR_MAX_GROUPS];
-    struct gr_place places[GR_MAX_MEMBERS];
+    struct gr_member_entry members[GR_MAX_MEMBERS];
     struct gr_cursor cursors[GR_CURSORS];
 };
 
 struct gr_slot {
     alignas(GR_LINE) gr_word holders; /* member bits, GR_PROBING and GR_EMPTY */
     gr_word sequence;
-    gr_word progress; /* struct gr_progress */
-    gr_word debtors;  /* members that have taken a ticket since the slot was claimed */
+    gr_word progress;        /* struct gr_progress */
+    gr_word pending_members; /* members that have issued a fence since the slot was claimed */
 
     /* The rest belongs to whoever may write the frame. */
     int64_t publish_time_ns, source_time_ns;
@@ -115,7 +115,7 @@ struct gr_slot {
 };
 
 /* One word for each member, and spares that keep rows aligned. */
-struct gr_tickets {
+struct gr_fence_row {
     gr_word member[64];
 };
 
@@ -123,7 +123,7 @@ _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work across processes"
 _Static_assert(GR_MAX_SLOTS <= GR_LOW_MASK + 1, "a log entry holds a slot index");
 _Static_assert(sizeof(struct gpuring_desc) == 192, "layout");
 _Static_assert(sizeof(struct gr_shape) == 152, "layout");
-_Static_assert(sizeof(struct gr_place) == 320, "layout");
+_Static_assert(sizeof(struct gr_member_entry) == 320, "layout");
 _Static_assert(sizeof(struct gr_cursor) == 64, "layout");
 _Static_assert(sizeof(struct gr_slot) == 320, "layout");
 _Static_assert(sizeof(struct gr_header) == 44736, "layout");
@@ -136,11 +136,12 @@ struct gr_control {
     gr_word *log;  /* (sequence + 1) << 12 | slot, at sequence & log_mask */
     gr_word *lost; /* sequence + 1 of frames lost to a crash, placed likewise */
     struct gr_slot *slots;
-    struct gr_tickets *owed; /* the last ticket taken */
-    struct gr_tickets *paid; /* the last ticket that landed: the only part that GPUs touch */
+    struct gr_fence_row *issued; /* the last fence issued */
+    struct gr_fence_row
+        *signalled; /* the last fence that was signalled: the only part that GPUs touch */
     unsigned char *metadata;
     uint64_t log_mask;
-    size_t metadata_stride, paid_size, size;
+    size_t metadata_stride, signalled_size, size;
 };
 
 /* The bytes that a control block of this shape takes. */

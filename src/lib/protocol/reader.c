@@ -1,10 +1,11 @@
 #include "protocol/reader.h"
 
-#include "protocol/bell.h"
-#include "protocol/ending.h"
+#include "base/test_steps.h"
+#include "protocol/end_of_stream.h"
+#include "protocol/fence.h"
 #include "protocol/log.h"
-#include "protocol/roster.h"
-#include "steps.h"
+#include "protocol/membership.h"
+#include "protocol/wakeup.h"
 
 static bool shares_cursor(const struct gr_reader *reader)
 {
@@ -46,7 +47,7 @@ static uint64_t secure_backlog(const struct gr_reader *reader, uint64_t start)
         if (slot < 0 || !gr_slot_pin(control, slot, reader->member))
             return end;
         enum gr_frame_state state =
-            gr_frame_state(control, slot, end - 1, reader->passes, &progress);
+            gr_frame_state(control, slot, end - 1, reader->stages_done, &progress);
         gr_slot_unpin(control, slot, reader->member);
         if (state == GR_FRAME_OVERWRITTEN)
             return end;
@@ -65,7 +66,7 @@ static void restart_cursor(const struct gr_reader *reader, uint32_t index, bool 
     /* Partner: the count of joins in gr_reader_start(). It fails this CAS if a fellow worker has
      * gone live since we looked, even if no frame has been taken. */
     do {
-        if (gr_roster_sharing(control, index))
+        if (gr_membership_sharing(control, index))
             return;
         start = starting_point(control, at_newest);
         if (reader->role == GPURING_WORKER && start < position >> GR_LOW_BITS)
@@ -73,7 +74,7 @@ static void restart_cursor(const struct gr_reader *reader, uint32_t index, bool 
     } while (!atomic_compare_exchange_strong(&cursor->position, &position,
                                              start << GR_LOW_BITS | (position & GR_LOW_MASK)));
 
-    if (at_newest && !gr_role_samples(reader->role)) {
+    if (at_newest && !gr_role_is_nonblocking(reader->role)) {
         uint64_t placed = start << GR_LOW_BITS | (position & GR_LOW_MASK);
         uint64_t whole = secure_backlog(reader, start);
         if (atomic_compare_exchange_strong(&cursor->position, &placed,
@@ -102,13 +103,13 @@ void gr_reader_start(struct gr_reader *reader, const struct gr_control *control,
         .cursor = &control->header->cursors[index],
         .member = member,
         .role = role,
-        .passes = role == GPURING_STAGE ? index - GR_STAGE_CURSORS : control->shape.stages,
+        .stages_done = role == GPURING_STAGE ? index - GR_STAGE_CURSORS : control->shape.stages,
     };
     if (role != GPURING_STAGE)
         restart_cursor(reader, index, at_newest);
     /* Before going live: a producer that waits for us may then finish at once. */
-    reader->run = gr_ending_first_run(control, gr_position(control, index));
-    gr_roster_set(control, member, GR_LIVE);
+    reader->run = gr_end_of_stream_first_run(control, gr_position(control, index));
+    gr_membership_set(control, member, GR_LIVE);
     GR_STEP(JOIN_LIVE);
 
     uint64_t position = atomic_load(&reader->cursor->position);
@@ -140,7 +141,7 @@ static void pass_over(struct gr_reader *reader, uint64_t *position, uint64_t fra
         atomic_fetch_add(&reader->cursor->skipped, frames);
         reader->skipped += frames;
     }
-    if (!gr_role_samples(reader->role))
+    if (!gr_role_is_nonblocking(reader->role))
         gr_wake(reader->control, GR_PRODUCERS);
 }
 
@@ -152,14 +153,14 @@ static bool become_writer(const struct gr_reader *reader, uint64_t position, str
     uint64_t finished = gr_progress_pack(take->progress);
 
     take->progress = (struct gr_progress){
-        .ticket = gr_ticket_take(control, take->slot, reader->member),
+        .fence = gr_fence_issue(control, take->slot, reader->member),
         .writer = reader->member,
-        .passes = reader->passes + 1,
-        .verdict = GR_OPEN,
+        .stages_done = reader->stages_done + 1,
+        .write_state = GR_OPEN,
     };
     if (!atomic_compare_exchange_strong(&control->slots[take->slot].progress, &finished,
                                         gr_progress_pack(take->progress))) {
-        gr_ticket_pay(control, take->slot, reader->member, take->progress.ticket);
+        gr_fence_signal(control, take->slot, reader->member, take->progress.fence);
         return false;
     }
     GR_STEP(ACQUIRE_STAGE_TAKEN);
@@ -196,7 +197,7 @@ static bool try_take(struct gr_reader *reader, uint64_t position, uint32_t slot,
     take->slot = slot;
     take->sequence = position >> GR_LOW_BITS;
     enum gr_frame_state state =
-        gr_frame_state(control, slot, take->sequence, reader->passes, &take->progress);
+        gr_frame_state(control, slot, take->sequence, reader->stages_done, &take->progress);
     if (!deliverable(state, early) || !consume(reader, position, take)) {
         gr_slot_unpin(control, slot, reader->member);
         gr_wake(control, GR_PRODUCERS);
@@ -251,50 +252,72 @@ static struct target choose(const struct gr_reader *reader, uint64_t next)
     return target;
 }
 
-enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_take *take)
+/* Finds the next frame that can be delivered, or the reason that there is none. */
+static enum gr_outcome find_next(struct gr_reader *reader, bool early, uint64_t *position,
+                                 uint32_t *slot)
 {
     const struct gr_control *control = reader->control;
 
     for (;;) {
-        uint64_t position = atomic_load(&reader->cursor->position);
-        uint64_t next = position >> GR_LOW_BITS;
+        *position = atomic_load(&reader->cursor->position);
+        uint64_t next = *position >> GR_LOW_BITS;
         struct target target = choose(reader, next);
         struct gr_progress progress;
         struct gr_ending ending;
 
         /* After choosing: an ending is recorded before any frame of the next run. */
-        if (gr_ending_next(control, &reader->run, &ending) && ending.head <= target.sequence) {
+        if (gr_end_of_stream_next(control, &reader->run, &ending) &&
+            ending.head <= target.sequence) {
             if (ending.head > next) {
-                pass_over(reader, &position, ending.head - next, GR_FRAME_OVERWRITTEN);
+                pass_over(reader, position, ending.head - next, GR_FRAME_OVERWRITTEN);
                 continue;
             }
-            reader->run += take != NULL;
             return ending.crashed ? GR_CRASHED : GR_ENDED;
         }
         if (target.sequence > next) {
-            pass_over(reader, &position, target.sequence - next, GR_FRAME_OVERWRITTEN);
+            pass_over(reader, position, target.sequence - next, GR_FRAME_OVERWRITTEN);
             if (shares_cursor(reader))
                 continue;
         }
         if (target.slot == GR_UNPUBLISHED)
-            return GR_WAIT_BELL;
+            return GR_WAIT_WAKEUP;
 
-        enum gr_frame_state state =
-            target.slot == GR_FORGOTTEN
-                ? GR_FRAME_OVERWRITTEN
-                : gr_frame_state(control, target.slot, target.sequence, reader->passes, &progress);
+        enum gr_frame_state state = target.slot == GR_FORGOTTEN
+                                        ? GR_FRAME_OVERWRITTEN
+                                        : gr_frame_state(control, target.slot, target.sequence,
+                                                         reader->stages_done, &progress);
         if (deliverable(state, early)) {
-            if (!take || try_take(reader, position, target.slot, early, take))
-                return GR_READY;
-        } else if (state == GR_FRAME_ON_GPU || state == GR_FRAME_IN_STAGE) {
-            return state == GR_FRAME_ON_GPU || target.on_gpu ? GR_WAIT_GPU : GR_WAIT_BELL;
-        } else {
-            pass_over(reader, &position, 1, state);
+            *slot = target.slot;
+            return GR_READY;
         }
+        if (state == GR_FRAME_ON_GPU || state == GR_FRAME_IN_STAGE)
+            return state == GR_FRAME_ON_GPU || target.on_gpu ? GR_WAIT_GPU : GR_WAIT_WAKEUP;
+        pass_over(reader, position, 1, state);
     }
 }
 
-void gr_reader_disown(struct gr_reader *reader, const struct gr_take *take)
+enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_take *take)
+{
+    enum gr_outcome outcome;
+    uint64_t position;
+    uint32_t slot;
+
+    do
+        outcome = find_next(reader, early, &position, &slot);
+    while (outcome == GR_READY && !try_take(reader, position, slot, early, take));
+    reader->run += outcome == GR_ENDED || outcome == GR_CRASHED;
+    return outcome;
+}
+
+enum gr_outcome gr_reader_peek(struct gr_reader *reader, bool early)
+{
+    uint64_t position;
+    uint32_t slot;
+
+    return find_next(reader, early, &position, &slot);
+}
+
+void gr_reader_count_as_skipped(struct gr_reader *reader, const struct gr_take *take)
 {
     atomic_fetch_add(&reader->cursor->skipped, 1);
     atomic_fetch_sub(&reader->cursor->dropped_seen, take->dropped);
@@ -303,14 +326,14 @@ void gr_reader_disown(struct gr_reader *reader, const struct gr_take *take)
 }
 
 void gr_reader_pass_on(const struct gr_reader *reader, const struct gr_take *take,
-                       enum gr_verdict verdict)
+                       enum gr_write_state write_state)
 {
     uint64_t open = gr_progress_pack(take->progress);
     struct gr_progress passed = take->progress;
 
     /* Partner: gr_frame_state(), which then sees our changes to the record. The CAS fails only if
      * our own context failed, and the frame is already lost. */
-    passed.verdict = verdict;
+    passed.write_state = write_state;
     atomic_compare_exchange_strong(&reader->control->slots[take->slot].progress, &open,
                                    gr_progress_pack(passed));
     GR_STEP(RELEASE_STAGE_PASSED);

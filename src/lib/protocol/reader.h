@@ -8,7 +8,7 @@ struct gr_reader {
     const struct gr_control *control;
     struct gr_cursor *cursor;
     uint32_t member, role;
-    uint32_t passes;        /* stages that come before it */
+    uint32_t stages_done;   /* stages that come before it */
     uint64_t run;           /* the first run whose ending it has not been told */
     uint64_t skipped, lost; /* since its last frame */
 };
@@ -17,7 +17,7 @@ struct gr_take {
     uint32_t slot;
     uint64_t sequence;
     struct gr_progress progress; /* for a stage, its own */
-    bool on_gpu;                 /* taken early: progress has the ticket to wait for */
+    bool on_gpu;                 /* taken early: progress has the fence to wait for */
     uint64_t skipped, lost, dropped;
 };
 
@@ -25,18 +25,21 @@ struct gr_take {
 void gr_reader_start(struct gr_reader *reader, const struct gr_control *control, uint32_t member,
                      bool at_newest);
 
-/* Pins the next frame, or reports an ending once. With a NULL take it only looks, though it still
- * passes frames that will never be delivered. One thread at a time. */
+/* Pins the next frame, or reports an ending once. One thread at a time. */
 enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_take *take);
 
+/* What gr_reader_next() would give. It takes nothing, though it does pass over frames that will
+ * never be delivered. */
+enum gr_outcome gr_reader_peek(struct gr_reader *reader, bool early);
+
 /* Counts a frame that was taken and could not be delivered as skipped. One thread at a time. */
-void gr_reader_disown(struct gr_reader *reader, const struct gr_take *take);
+void gr_reader_count_as_skipped(struct gr_reader *reader, const struct gr_take *take);
 
-/* Sends a stage's frame on, as GR_QUEUED or GR_DROPPED. Its ticket is queued or paid. */
+/* Sends a stage's frame on, as GR_QUEUED or GR_DROPPED. Its fence is queued or signalled. */
 void gr_reader_pass_on(const struct gr_reader *reader, const struct gr_take *take,
-                       enum gr_verdict verdict);
+                       enum gr_write_state write_state);
 
-/* Ends a hold, apart from any ticket taken for it. */
+/* Ends a hold, apart from any fence issued for it. */
 void gr_reader_release(const struct gr_reader *reader, uint32_t slot);
 
 #endif

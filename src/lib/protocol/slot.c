@@ -1,8 +1,9 @@
 #include "protocol/slot.h"
 
+#include "base/test_steps.h"
+#include "protocol/fence.h"
 #include "protocol/log.h"
-#include "protocol/roster.h"
-#include "steps.h"
+#include "protocol/membership.h"
 
 bool gr_slot_pin(const struct gr_control *control, uint32_t slot, uint32_t member)
 {
@@ -18,7 +19,7 @@ bool gr_slot_pin(const struct gr_control *control, uint32_t slot, uint32_t membe
 
 void gr_slot_unpin(const struct gr_control *control, uint32_t slot, uint32_t member)
 {
-    /* Partner: the probing CAS in writer.c, which then sees our ticket and follows our reads. */
+    /* Partner: the probing CAS in writer.c, which then sees our fence and follows our reads. */
     atomic_fetch_and(&control->slots[slot].holders, ~(gr_bit(member) | GR_PROBING));
 }
 
@@ -28,88 +29,41 @@ uint64_t gr_slot_holders(const struct gr_control *control, uint64_t holders)
 
     for (holders &= GR_MEMBER_MASK; holders;) {
         uint32_t member = gr_pop_member(&holders);
-        if (gr_tenancy(control, member) > GR_CLEANING)
+        if (gr_member_state(control, member) > GR_CLEANING)
             counted |= gr_bit(member);
     }
     return counted;
 }
 
-uint64_t gr_ticket_take(const struct gr_control *control, uint32_t slot, uint32_t member)
+static enum gr_frame_state judge(const struct gr_control *control, uint32_t slot,
+                                 uint32_t stages_done, struct gr_progress progress)
 {
-    /* Tickets rise across a place's tenants, so a late CAS on one can never hit a newer one. */
-    uint64_t ticket = atomic_fetch_add(&control->owed[slot].member[member], 1) + 1;
-
-    atomic_fetch_or(&control->slots[slot].debtors, gr_bit(member));
-    GR_STEP(TICKET_OWED);
-    return ticket;
-}
-
-void gr_ticket_pay(const struct gr_control *control, uint32_t slot, uint32_t member,
-                   uint64_t ticket)
-{
-    gr_raise(&control->paid[slot].member[member], ticket);
-}
-
-bool gr_ticket_paid(const struct gr_control *control, uint32_t slot, uint32_t member,
-                    uint64_t ticket)
-{
-    /* Partners: gr_ticket_pay(), and the stream's write, which fences the work before it. */
-    return ticket == 0 || atomic_load(&control->paid[slot].member[member]) >= ticket;
-}
-
-static bool owes(const struct gr_control *control, uint32_t slot, uint32_t member)
-{
-    return !gr_ticket_paid(control, slot, member, atomic_load(&control->owed[slot].member[member]));
-}
-
-uint64_t gr_slot_debtors(const struct gr_control *control, uint32_t slot)
-{
-    uint64_t unpaid = 0;
-
-    for (uint64_t debtors = atomic_load(&control->slots[slot].debtors) & GR_MEMBER_MASK; debtors;) {
-        uint32_t member = gr_pop_member(&debtors);
-        if (owes(control, slot, member))
-            unpaid |= gr_bit(member);
-    }
-    return unpaid;
-}
-
-bool gr_member_owes(const struct gr_control *control, uint32_t member)
-{
-    for (uint32_t slot = 0; slot < control->shape.slots; slot++)
-        if (owes(control, slot, member))
-            return true;
-    return false;
-}
-
-static enum gr_frame_state judge(const struct gr_control *control, uint32_t slot, uint32_t passes,
-                                 struct gr_progress progress)
-{
-    if (progress.passes > passes)
+    if (progress.stages_done > stages_done)
         return GR_FRAME_TAKEN;
-    if (progress.verdict == GR_DROPPED)
+    if (progress.write_state == GR_DROPPED)
         return GR_FRAME_DROPPED;
-    if (progress.verdict == GR_LOST)
+    if (progress.write_state == GR_LOST)
         return GR_FRAME_LOST;
-    if (progress.passes < passes || progress.verdict == GR_OPEN)
+    if (progress.stages_done < stages_done || progress.write_state == GR_OPEN)
         return GR_FRAME_IN_STAGE;
-    return gr_ticket_paid(control, slot, progress.writer, progress.ticket) ? GR_FRAME_FINISHED
-                                                                           : GR_FRAME_ON_GPU;
+    return gr_fence_is_signalled(control, slot, progress.writer, progress.fence) ? GR_FRAME_FINISHED
+                                                                                 : GR_FRAME_ON_GPU;
 }
 
 enum gr_frame_state gr_frame_state(const struct gr_control *control, uint32_t slot,
-                                   uint64_t sequence, uint32_t passes, struct gr_progress *progress)
+                                   uint64_t sequence, uint32_t stages_done,
+                                   struct gr_progress *progress)
 {
     struct gr_slot *shared = &control->slots[slot];
     enum gr_frame_state state;
     uint64_t word;
 
-    /* Partner: death.c marks a frame lost and then forces its ticket. Looking again after the
-     * ticket tells a forced one from one that landed. */
+    /* Partner: recovery.c marks a frame lost and then forces its fence. Looking again after the
+     * fence tells a forced one from one that was signalled. */
     do {
         word = atomic_load(&shared->progress);
         *progress = gr_progress_unpack(word);
-        state = judge(control, slot, passes, *progress);
+        state = judge(control, slot, stages_done, *progress);
     } while (atomic_load(&shared->progress) != word);
 
     /* Partner: a producer sets GR_EMPTY, stores sequence and progress, and clears GR_EMPTY. Had we
@@ -151,11 +105,11 @@ static enum gr_outcome spare_newest(const struct gr_control *control, uint32_t s
 {
     bool on_gpu;
 
-    if (!gr_roster_has_samplers(control) ||
+    if (!gr_membership_has_nonblocking(control) ||
         gr_entry_end(atomic_load(&control->header->newest)) > sequence + 1 ||
         gr_newest(control, sequence, &on_gpu) != gr_entry(sequence, slot))
         return GR_READY;
-    return on_gpu ? GR_WAIT_GPU : GR_WAIT_BELL;
+    return on_gpu ? GR_WAIT_GPU : GR_WAIT_WAKEUP;
 }
 
 enum gr_outcome gr_slot_reusable(const struct gr_control *control, uint32_t slot, uint64_t holders)
@@ -164,12 +118,12 @@ enum gr_outcome gr_slot_reusable(const struct gr_control *control, uint32_t slot
     bool has_frame = !(holders & GR_EMPTY);
 
     if (gr_slot_holders(control, holders))
-        return GR_WAIT_BELL;
+        return GR_WAIT_WAKEUP;
     /* The log has the last word: a producer that died while publishing leaves a number here. */
     if (has_frame && gr_log_find(control, sequence) == (int)slot &&
-        sequence >= gr_roster_gate(control))
-        return GR_WAIT_BELL;
-    if (gr_slot_debtors(control, slot))
+        sequence >= gr_membership_oldest_unread(control))
+        return GR_WAIT_WAKEUP;
+    if (gr_fence_pending_members(control, slot))
         return GR_WAIT_GPU;
     return has_frame ? spare_newest(control, slot, sequence) : GR_READY;
 }

@@ -7,25 +7,25 @@
 /* What a member should do after trying to get a slot. */
 enum gr_outcome {
     GR_READY,
-    GR_WAIT_BELL, /* sleep: whoever changes things will ring */
-    GR_WAIT_GPU,  /* poll: a GPU's store wakes nobody */
+    GR_WAIT_WAKEUP, /* sleep: whoever changes things will wake it */
+    GR_WAIT_GPU,    /* poll: a GPU's store wakes nobody */
     GR_ENDED,
     GR_CRASHED,
 };
 
-enum gr_verdict {
-    GR_QUEUED,  /* the frame is finished when the writer's ticket lands */
-    GR_OPEN,    /* a stage has the frame, and has not queued its ticket */
+enum gr_write_state {
+    GR_QUEUED,  /* the frame is finished when the writer's fence is signalled */
+    GR_OPEN,    /* a stage has the frame, and has not queued its fence */
     GR_DROPPED, /* by a stage */
     GR_LOST,    /* the writer died first */
 };
 
 /* A frame's last writer. It is one word in shared memory. */
 struct gr_progress {
-    uint64_t ticket; /* 0 when there was no GPU work */
+    uint64_t fence; /* 0 when there was no GPU work */
     uint32_t writer;
-    uint32_t passes; /* stages that have taken the frame */
-    enum gr_verdict verdict;
+    uint32_t stages_done; /* stages that have taken the frame */
+    enum gr_write_state write_state;
 };
 
 enum gr_frame_state {
@@ -40,46 +40,32 @@ enum gr_frame_state {
 
 static inline uint64_t gr_progress_pack(struct gr_progress progress)
 {
-    return progress.ticket << GR_LOW_BITS | progress.writer << 6 | progress.passes << 2 |
-           progress.verdict;
+    return progress.fence << GR_LOW_BITS | progress.writer << 6 | progress.stages_done << 2 |
+           progress.write_state;
 }
 
 static inline struct gr_progress gr_progress_unpack(uint64_t word)
 {
-    return (struct gr_progress){.ticket = word >> GR_LOW_BITS,
+    return (struct gr_progress){.fence = word >> GR_LOW_BITS,
                                 .writer = (word >> 6 & 63) % GR_MAX_MEMBERS,
-                                .passes = word >> 2 & 15,
-                                .verdict = (enum gr_verdict)(word & 3)};
+                                .stages_done = word >> 2 & 15,
+                                .write_state = (enum gr_write_state)(word & 3)};
 }
 
 /* Keeps a slot from being reused, unless it is empty. Check the frame in it afterwards. */
 bool gr_slot_pin(const struct gr_control *control, uint32_t slot, uint32_t member);
 void gr_slot_unpin(const struct gr_control *control, uint32_t slot, uint32_t member);
 
-/* The holders that count: a vacant place's bit does not. */
+/* The holders that count: a vacant entry's bit does not. */
 uint64_t gr_slot_holders(const struct gr_control *control, uint64_t holders);
-
-/* Takes a member's next ticket on a slot that it has pinned. The slot is not reused until the
- * ticket is paid, by the member's stream or by gr_ticket_pay(). */
-uint64_t gr_ticket_take(const struct gr_control *control, uint32_t slot, uint32_t member);
-void gr_ticket_pay(const struct gr_control *control, uint32_t slot, uint32_t member,
-                   uint64_t ticket);
-bool gr_ticket_paid(const struct gr_control *control, uint32_t slot, uint32_t member,
-                    uint64_t ticket);
-
-/* The members with an unpaid ticket on a slot. */
-uint64_t gr_slot_debtors(const struct gr_control *control, uint32_t slot);
-
-/* Whether a member has an unpaid ticket on any slot. */
-bool gr_member_owes(const struct gr_control *control, uint32_t member);
 
 /* How a frame looks to a reader that comes after a number of stages. It needs no pin. */
 enum gr_frame_state gr_frame_state(const struct gr_control *control, uint32_t slot,
-                                   uint64_t sequence, uint32_t passes,
+                                   uint64_t sequence, uint32_t stages_done,
                                    struct gr_progress *progress);
 
 /* The log entry of the newest finished frame, or 0. Frames before floor may be overlooked.
- * on_gpu says whether a later one will finish without ringing anybody. */
+ * on_gpu says whether a later one will finish without waking anybody. */
 uint64_t gr_newest(const struct gr_control *control, uint64_t floor, bool *on_gpu);
 
 /* Whether a producer may overwrite a slot with this holder word: GR_READY, or how to wait. */

@@ -1,20 +1,22 @@
 #include "protocol/stall.h"
 
+#include "protocol/fence.h"
 #include "protocol/log.h"
-#include "protocol/roster.h"
+#include "protocol/membership.h"
 #include "protocol/slot.h"
 
 static const struct gr_stall no_stall = {.absent_stage = -1};
 
-static struct gr_stall blame(uint64_t members, bool on_gpu)
+static struct gr_stall waiting_for(uint64_t members, bool on_gpu)
 {
     return (struct gr_stall){
         .stalled = true, .members = members, .on_gpu = on_gpu, .absent_stage = -1};
 }
 
-static struct gr_stall blame_stage(const struct gr_control *control, uint32_t stage)
+static struct gr_stall waiting_for_stage(const struct gr_control *control, uint32_t stage)
 {
-    struct gr_stall stall = blame(gr_roster_sharing(control, GR_STAGE_CURSORS + stage), false);
+    struct gr_stall stall =
+        waiting_for(gr_membership_sharing(control, GR_STAGE_CURSORS + stage), false);
 
     if (!stall.members)
         stall.absent_stage = (int)stage;
@@ -22,66 +24,67 @@ static struct gr_stall blame_stage(const struct gr_control *control, uint32_t st
 }
 
 struct gr_stall gr_stall_of_frame(const struct gr_control *control, uint64_t sequence,
-                                  uint32_t passes)
+                                  uint32_t stages_done)
 {
     int slot = gr_log_find(control, sequence);
     struct gr_progress progress;
 
     if (slot == GR_UNPUBLISHED)
-        return blame(gr_roster_live(control, GR_PRODUCERS), false);
+        return waiting_for(gr_membership_live(control, GR_PRODUCERS), false);
     if (slot < 0)
         return no_stall;
-    enum gr_frame_state state = gr_frame_state(control, slot, sequence, passes, &progress);
+    enum gr_frame_state state = gr_frame_state(control, slot, sequence, stages_done, &progress);
     if (state != GR_FRAME_ON_GPU && state != GR_FRAME_IN_STAGE)
         return no_stall;
-    if (progress.verdict == GR_OPEN)
-        return blame(gr_bit(progress.writer), false);
-    if (!gr_ticket_paid(control, slot, progress.writer, progress.ticket))
-        return blame(gr_bit(progress.writer), true);
-    return blame_stage(control, progress.passes);
+    if (progress.write_state == GR_OPEN)
+        return waiting_for(gr_bit(progress.writer), false);
+    if (!gr_fence_is_signalled(control, slot, progress.writer, progress.fence))
+        return waiting_for(gr_bit(progress.writer), true);
+    return waiting_for_stage(control, progress.stages_done);
 }
 
 /* A cursor is at the oldest unread frame, but may itself be waiting for a stage or a GPU. */
-static struct gr_stall blame_backlog(const struct gr_control *control, uint64_t gate)
+static struct gr_stall waiting_for_backlog(const struct gr_control *control, uint64_t oldest_unread)
 {
-    struct gr_stall stall = gr_stall_of_frame(control, gate, control->shape.stages);
+    struct gr_stall stall = gr_stall_of_frame(control, oldest_unread, control->shape.stages);
     uint64_t behind = 0;
 
     if (stall.stalled)
         return stall;
     for (uint32_t stage = 0; stage < control->shape.stages; stage++)
-        if (gr_position(control, GR_STAGE_CURSORS + stage) == gate)
-            return blame_stage(control, stage);
-    for (uint64_t live = gr_roster_live(control, GR_CONSUMERS); live;) {
+        if (gr_position(control, GR_STAGE_CURSORS + stage) == oldest_unread)
+            return waiting_for_stage(control, stage);
+    for (uint64_t live = gr_membership_live(control, GR_CONSUMERS); live;) {
         uint32_t member = gr_pop_member(&live);
-        if (!gr_role_samples(gr_role(control, member)) &&
-            gr_position(control, gr_cursor_index(control, member)) == gate)
+        if (!gr_role_is_nonblocking(gr_role(control, member)) &&
+            gr_position(control, gr_cursor_index(control, member)) == oldest_unread)
             behind |= gr_bit(member);
     }
-    return blame(behind, false);
+    return waiting_for(behind, false);
 }
 
 struct gr_stall gr_stall_of_producers(const struct gr_control *control)
 {
-    uint64_t holders = 0, debtors = 0;
+    uint64_t holders = 0, pending_members = 0;
 
     for (uint32_t slot = 0; slot < control->shape.slots; slot++) {
         uint64_t word = atomic_load(&control->slots[slot].holders);
         if (gr_slot_reusable(control, slot, word) == GR_READY)
             return no_stall;
         holders |= gr_slot_holders(control, word);
-        debtors |= gr_slot_debtors(control, slot);
+        pending_members |= gr_fence_pending_members(control, slot);
     }
-    uint64_t gate = gr_roster_gate(control);
-    if (gate < gr_log_head(control))
-        return blame_backlog(control, gate);
+    uint64_t oldest_unread = gr_membership_oldest_unread(control);
+    if (oldest_unread < gr_log_head(control))
+        return waiting_for_backlog(control, oldest_unread);
 
-    /* There was room for every sampler's holds when it joined, so look at the others first. */
-    uint64_t others = ~atomic_load(&control->header->sampling);
-    uint64_t readers = others & ~gr_roster_live(control, GR_PRODUCERS);
+    /* There was room for every non-blocking reader's holds when it joined, so look at the others
+     * first. */
+    uint64_t others = ~atomic_load(&control->header->nonblocking);
+    uint64_t readers = others & ~gr_membership_live(control, GR_PRODUCERS);
     if (holders & readers)
-        return blame(holders & readers, false);
-    if (debtors & others)
-        return blame(debtors & others, true);
-    return blame(holders | debtors, !holders);
+        return waiting_for(holders & readers, false);
+    if (pending_members & others)
+        return waiting_for(pending_members & others, true);
+    return waiting_for(holders | pending_members, !holders);
 }

@@ -16,6 +16,6 @@ struct gr_stall gr_stall_of_producers(const struct gr_control *control);
 
 /* Why a reader that comes after a number of stages cannot have a frame. */
 struct gr_stall gr_stall_of_frame(const struct gr_control *control, uint64_t sequence,
-                                  uint32_t passes);
+                                  uint32_t stages_done);
 
 #endif

@@ -1,10 +1,10 @@
 #include "protocol/writer.h"
 
-#include "protocol/bell.h"
-#include "protocol/ending.h"
+#include "base/test_steps.h"
+#include "protocol/end_of_stream.h"
 #include "protocol/log.h"
-#include "protocol/roster.h"
-#include "steps.h"
+#include "protocol/membership.h"
+#include "protocol/wakeup.h"
 
 enum { LIST_HEAD = GR_MAX_SLOTS, LIST_END, UNLISTED };
 
@@ -45,7 +45,8 @@ static bool list_one_more(struct gr_writer *writer)
     const struct gr_control *control = writer->control;
     uint32_t last = writer->last;
 
-    for (uint64_t gate = gr_roster_gate(control); writer->last == last && writer->tail < gate;) {
+    for (uint64_t oldest_unread = gr_membership_oldest_unread(control);
+         writer->last == last && writer->tail < oldest_unread;) {
         int slot = gr_log_find(control, writer->tail);
         if (slot == GR_UNPUBLISHED)
             break;
@@ -69,7 +70,7 @@ static bool lies_ahead(const struct gr_writer *writer, uint32_t slot)
 /* Load-linked and store-conditional, made of two CASes. The first pins the slot, so that no other
  * producer can reuse it while we check; any other change to the word clears GR_PROBING and fails
  * the second. Unlike a generation count, this cannot wrap while a process is stopped. */
-static enum gr_outcome try_claim(const struct gr_writer *writer, uint32_t slot, bool only_look)
+static enum gr_outcome try_claim(const struct gr_writer *writer, uint32_t slot)
 {
     const struct gr_control *control = writer->control;
     gr_word *word = &control->slots[slot].holders;
@@ -78,7 +79,7 @@ static enum gr_outcome try_claim(const struct gr_writer *writer, uint32_t slot, 
     for (;;) {
         uint64_t holders = atomic_load(word);
         enum gr_outcome outcome = gr_slot_reusable(control, slot, holders);
-        if (outcome != GR_READY || only_look)
+        if (outcome != GR_READY)
             return outcome;
 
         uint64_t probing = holders | mine | GR_PROBING;
@@ -88,13 +89,20 @@ static enum gr_outcome try_claim(const struct gr_writer *writer, uint32_t slot, 
         if (gr_slot_reusable(control, slot, holders) == GR_READY &&
             atomic_compare_exchange_strong(word, &probing, mine | GR_EMPTY)) { /* gr_slot_pin() */
             /* Published by our unpin, like everything else that a holder writes. */
-            atomic_store_explicit(&control->slots[slot].debtors, 0, memory_order_relaxed);
+            atomic_store_explicit(&control->slots[slot].pending_members, 0, memory_order_relaxed);
             GR_STEP(RESERVE_CLAIMED);
             return GR_READY;
         }
         gr_slot_unpin(control, slot, writer->member);
         gr_wake(control, GR_PRODUCERS);
     }
+}
+
+static enum gr_outcome peek_slot(const struct gr_writer *writer, uint32_t slot)
+{
+    const struct gr_control *control = writer->control;
+
+    return gr_slot_reusable(control, slot, atomic_load(&control->slots[slot].holders));
 }
 
 void gr_writer_start(struct gr_writer *writer, const struct gr_control *control, uint32_t member)
@@ -108,15 +116,17 @@ void gr_writer_start(struct gr_writer *writer, const struct gr_control *control,
         writer->next[slot] = UNLISTED;
     list_every_slot(writer);
 
-    gr_ending_note(control); /* in case the last producer has not got round to it */
-    gr_roster_set(control, member, GR_LIVE);
+    gr_end_of_stream_record(control); /* in case the last producer has not got round to it */
+    gr_membership_set(control, member, GR_LIVE);
     GR_STEP(JOIN_LIVE);
-    gr_ending_start_run(control);
+    gr_end_of_stream_start_run(control);
 }
 
-enum gr_outcome gr_writer_claim(struct gr_writer *writer, uint32_t *slot)
+typedef enum gr_outcome slot_test(const struct gr_writer *writer, uint32_t slot);
+
+static inline enum gr_outcome find_slot(struct gr_writer *writer, slot_test *test, uint32_t *slot)
 {
-    enum gr_outcome wait = GR_WAIT_BELL;
+    enum gr_outcome wait = GR_WAIT_WAKEUP;
     uint32_t previous = LIST_HEAD;
 
     while (writer->next[previous] != LIST_END || list_one_more(writer)) {
@@ -126,10 +136,9 @@ enum gr_outcome gr_writer_claim(struct gr_writer *writer, uint32_t *slot)
             continue;
         }
         /* A claimed slot stays listed until it shows in the log, since it may be cancelled. */
-        enum gr_outcome outcome = try_claim(writer, candidate, !slot);
+        enum gr_outcome outcome = test(writer, candidate);
         if (outcome == GR_READY) {
-            if (slot)
-                *slot = candidate;
+            *slot = candidate;
             return GR_READY;
         }
         if (outcome == GR_WAIT_GPU)
@@ -137,6 +146,18 @@ enum gr_outcome gr_writer_claim(struct gr_writer *writer, uint32_t *slot)
         previous = candidate;
     }
     return wait;
+}
+
+enum gr_outcome gr_writer_claim(struct gr_writer *writer, uint32_t *slot)
+{
+    return find_slot(writer, try_claim, slot);
+}
+
+enum gr_outcome gr_writer_peek(struct gr_writer *writer)
+{
+    uint32_t slot;
+
+    return find_slot(writer, peek_slot, &slot);
 }
 
 /* Partner: gr_log_find(). This CAS is the moment of publishing. */
@@ -149,17 +170,17 @@ static bool append(const struct gr_control *control, uint64_t sequence, uint32_t
            atomic_compare_exchange_strong(word, &entry, gr_entry(sequence, slot));
 }
 
-void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t ticket)
+void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t fence)
 {
     const struct gr_control *control = writer->control;
     struct gr_slot *shared = &control->slots[slot];
-    struct gr_progress progress = {.ticket = ticket, .writer = writer->member};
+    struct gr_progress progress = {.fence = fence, .writer = writer->member};
     uint64_t sequence = gr_log_head(control);
 
     GR_STEP(PUBLISH_RECORDED);
     /* Partner of all three: gr_frame_state(). The slot must be readable before it is logged, or a
-     * producer stopped in between would block the readers. The number comes first, or settle()
-     * could take the slot's last frame for the unfinished one. */
+     * producer stopped in between would block the readers. The number comes first, or
+     * force_fences() could take the slot's last frame for the unfinished one. */
     atomic_store_explicit(&shared->sequence, sequence, memory_order_release);
     GR_STEP(PUBLISH_NUMBERED);
     atomic_store_explicit(&shared->progress, gr_progress_pack(progress), memory_order_release);
@@ -175,7 +196,7 @@ void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t t
     /* Partner: gr_log_head(), which repairs a stale hint. */
     atomic_store_explicit(&control->header->head, sequence + 1, memory_order_release);
     gr_wake_all(control);
-    atomic_fetch_add(&control->header->places[writer->member].published, 1);
+    atomic_fetch_add(&control->header->members[writer->member].published, 1);
 }
 
 void gr_writer_cancel(const struct gr_writer *writer, uint32_t slot)

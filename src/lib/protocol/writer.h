@@ -17,11 +17,14 @@ struct gr_writer {
 /* Makes a joining member live, and starts its run. */
 void gr_writer_start(struct gr_writer *writer, const struct gr_control *control, uint32_t member);
 
-/* Claims the oldest free slot. With a NULL slot it only looks. One thread at a time. */
+/* Claims the oldest free slot. One thread at a time. */
 enum gr_outcome gr_writer_claim(struct gr_writer *writer, uint32_t *slot);
 
-/* Publishes a claimed slot, whose record is written and whose ticket (0 for none) is queued. */
-void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t ticket);
+/* What gr_writer_claim() would give. It claims nothing. */
+enum gr_outcome gr_writer_peek(struct gr_writer *writer);
+
+/* Publishes a claimed slot, whose record is written and whose fence (0 for none) is queued. */
+void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t fence);
 
 /* Gives a claimed slot back, empty. */
 void gr_writer_cancel(const struct gr_writer *writer, uint32_t slot);

@@ -34,7 +34,7 @@ class _Array(_native.Exporter):
     _device: tuple[int, int]
     _layout: Layout
 
-    def _owner(self, stream: int | None = None) -> _native.Loan | _native.Buffer:
+    def _owner(self, stream: int | None = None) -> _native.Hold | _native.Buffer:
         """What keeps the memory valid, for a borrower that may name its stream."""
         raise NotImplementedError
 
@@ -77,7 +77,7 @@ class _Array(_native.Exporter):
                 raise BufferError(f"the frame is on DLPack device {device}, not {dl_device}")
             array = self.copy("host")
             # A writer who did not ask for a copy would take this one for the slot.
-            array.readonly = not (copy or self.readonly) and type(self._owner()) is _native.Loan
+            array.readonly = not (copy or self.readonly) and type(self._owner()) is _native.Hold
         elif copy:
             array = self.copy()
         versioned = max_version is not None and max_version[0] >= 1
@@ -102,7 +102,7 @@ class Plane(_Array):
         self._frame, self._index, self._layout = frame, index, layout
         self.readonly, self._device = frame.readonly, frame._device
 
-    def _owner(self, stream: int | None = None) -> _native.Loan | _native.Buffer:
+    def _owner(self, stream: int | None = None) -> _native.Hold | _native.Buffer:
         return self._frame._owner(stream)
 
     def copy(self, memory: Memory | None = None) -> "Plane":
@@ -114,7 +114,7 @@ class Plane(_Array):
 
 
 class Frame(_Array):
-    """A read-only slot on loan, or a copy of one.
+    """A read-only slot on hold, or a copy of one.
 
     Array libraries see it through DLPack, and in host memory through the buffer protocol too. The
     slot goes back when the frame is closed or collected, and the last such view is gone.
@@ -133,10 +133,10 @@ class Frame(_Array):
     lost: int
     dropped: int
 
-    def __init__(self, loan: _native.Loan, device: tuple[int, int], early: bool = False) -> None:
-        self._storage: _native.Loan | _native.Buffer | None = loan
+    def __init__(self, hold: _native.Hold, device: tuple[int, int], early: bool = False) -> None:
+        self._storage: _native.Hold | _native.Buffer | None = hold
         self._device = device
-        self._early_stream = loan.stream if early and device != HOST else None
+        self._early_stream = hold.stream if early and device != HOST else None
         (
             packed,
             used,
@@ -150,7 +150,7 @@ class Frame(_Array):
             self.skipped,
             self.lost,
             self.dropped,
-        ) = loan.fields()
+        ) = hold.fields()
         self.source_time_ns = None if time == _native.NO_TIME else time
         self._desc, self._layout = _contents(packed, used)
 
@@ -183,7 +183,7 @@ class Frame(_Array):
             raise ValueError("a frame in host memory has no GPU to be copied to")
         ring = source.ring
         buffer = _native.Buffer(desc.nbytes, None if to_host else ring)
-        if isinstance(source, _native.Loan):
+        if isinstance(source, _native.Hold):
             if not self.readonly:
                 source.ring.sync(source.stream)
             source.copy_out(buffer.address, desc.nbytes)
@@ -208,7 +208,7 @@ class Frame(_Array):
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self.close()
 
-    def _owner(self, stream: int | None = None) -> _native.Loan | _native.Buffer:
+    def _owner(self, stream: int | None = None) -> _native.Hold | _native.Buffer:
         owner = self._storage
         if owner is None:
             raise ValueError(
@@ -217,7 +217,7 @@ class Frame(_Array):
         if (
             stream
             and self._device != HOST
-            and type(owner) is _native.Loan
+            and type(owner) is _native.Hold
             and stream != owner.stream
         ):
             if self._early_stream is not None and stream != -1:  # which asks for no ordering
@@ -249,24 +249,24 @@ class WritableFrame(Frame):
 
     @desc.setter
     def desc(self, desc: Desc) -> None:
-        loan = self._loan()
-        check_fit(desc, loan.ring)
-        loan.describe(desc._packed, desc.nbytes)
+        hold = self._hold()
+        check_fit(desc, hold.ring)
+        hold.describe(desc._packed, desc.nbytes)
         self._desc, self._layout = _contents(desc._packed, desc.nbytes)
 
     def close(self) -> None:
         """Publishes the frame, or passes it on, after the GPU work queued so far."""
-        loan, time = self._storage, self.source_time_ns
-        if type(loan) is _native.Loan:
+        hold, time = self._storage, self.source_time_ns
+        if type(hold) is _native.Hold:
             metadata = bytes(memoryview(self.metadata))  # it may be any buffer
-            loan.annotate(metadata, self.source_number, _native.NO_TIME if time is None else time)
-            loan.finish(True)
+            hold.annotate(metadata, self.source_number, _native.NO_TIME if time is None else time)
+            hold.finish(True)
             self._storage = None
 
     def cancel(self) -> None:
         """Gives a producer's slot back unpublished, or drops a stage's frame from the stream."""
         if not self.closed:
-            self._loan().finish(False)
+            self._hold().finish(False)
             self._storage = None
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
@@ -276,10 +276,10 @@ class WritableFrame(Frame):
         finally:
             self.cancel()  # after an exception, or if publishing was refused
 
-    def _loan(self) -> _native.Loan:
-        loan = self._owner()
-        assert isinstance(loan, _native.Loan)
-        return loan
+    def _hold(self) -> _native.Hold:
+        hold = self._owner()
+        assert isinstance(hold, _native.Hold)
+        return hold
 
 
 def check_fit(desc: Desc, ring: _native.Ring) -> None:

@@ -105,14 +105,14 @@ class _Source:
             frame.metadata = origin.metadata if metadata is None else metadata
             frame.source_number = origin.source_number if number is None else number
             frame.source_time_ns = origin.source_time_ns if time_ns is None else time_ns
-            loan, view = frame._loan(), self._view
+            hold, view = frame._hold(), self._view
             # The caller may change a host array as soon as we return, so that copy is waited for.
-            stream = loan.stream = _native.NO_STREAM if view.device == HOST else self._stream
+            stream = hold.stream = _native.NO_STREAM if view.device == HOST else self._stream
             if view.nbytes:
-                loan.copy_in(view.address, view.nbytes, stream, *self._layout)
+                hold.copy_in(view.address, view.nbytes, stream, *self._layout)
             if view.device != HOST and self._everywhere:
                 # Whichever stream changes or reuses the array next must wait for the copy.
-                loan.ring.order(stream, _native.ALL_STREAMS)
+                hold.ring.order(stream, _native.ALL_STREAMS)
 
 
 class Producer(Member):
@@ -184,8 +184,8 @@ class Producer(Member):
         if desc is not None:
             check_fit(desc, self._member.ring)
 
-    def _wrap(self, loan: _native.Loan, desc: Desc | None) -> WritableFrame:
-        frame = WritableFrame(loan, self._device)
+    def _wrap(self, hold: _native.Hold, desc: Desc | None) -> WritableFrame:
+        frame = WritableFrame(hold, self._device)
         if desc is not None:
             frame.desc = desc
         return frame

@@ -77,7 +77,7 @@ class _FrameWait(Deadline):
         self._taken = member.taken
         self.at_limit = False
 
-    def attempt(self, seconds: float) -> _native.Loan | None:
+    def attempt(self, seconds: float) -> _native.Hold | None:
         try:
             return self._member.take(_nanoseconds(seconds))
         except HoldLimitError:
@@ -110,21 +110,21 @@ class _FrameWait(Deadline):
             raise HoldLimitError(errno.ENOBUFS, f"{held} still held, {cause}. {_ADVICE}") from None
 
 
-def take(member: _native.Member, timeout: float | None) -> _native.Loan:
+def take(member: _native.Member, timeout: float | None) -> _native.Hold:
     wait = _FrameWait(member, timeout)
-    while (loan := wait.attempt(wait.next_slice())) is None:
+    while (hold := wait.attempt(wait.next_slice())) is None:
         if wait.at_limit:
             time.sleep(_NAP)
-    return loan
+    return hold
 
 
-async def take_async(member: _native.Member, timeout: float | None) -> _native.Loan:
+async def take_async(member: _native.Member, timeout: float | None) -> _native.Hold:
     """Takes a frame only in its last step, so cancelling the task loses none."""
     import asyncio  # slow to import, and most programs never need it
 
     wait = _FrameWait(member, timeout)
     await asyncio.sleep(0)  # a ring that is always ready must not starve other tasks
-    while (loan := wait.attempt(0)) is None:
+    while (hold := wait.attempt(0)) is None:
         if wait.at_limit:
             await asyncio.sleep(_NAP)
             continue
@@ -138,4 +138,4 @@ async def take_async(member: _native.Member, timeout: float | None) -> _native.L
             timer.cancel()
             loop.remove_reader(fd)
             os.close(fd)
-    return loan
+    return hold

@@ -32,7 +32,7 @@ static void leave(struct member *self)
 {
     struct ring *ring = self->ring;
 
-    loan_retry_parked(self);
+    hold_retry_parked(self);
     if (!ring)
         return;
     self->ring = NULL;
@@ -132,7 +132,7 @@ static PyObject *member_take(struct member *self, PyObject *args)
     long long timeout;
     int result;
 
-    loan_retry_parked(self);
+    hold_retry_parked(self);
     if (!PyArg_ParseTuple(args, "L", &timeout) || !begin_wait(self))
         return NULL;
 
@@ -144,9 +144,9 @@ static PyObject *member_take(struct member *self, PyObject *args)
         UNLOCKED_ON(self, result, gpuring_acquire(self->consumer, self->stream, timeout, &frame));
     end_wait(self, result);
 
-    PyObject *loan = result < 0 ? none_or_error(result) : loan_new(self, ring, frame);
+    PyObject *hold = result < 0 ? none_or_error(result) : hold_new(self, ring, frame);
     Py_DECREF(ring);
-    return loan;
+    return hold;
 }
 
 static PyObject *member_wait_consumers(struct member *self, PyObject *args)

@@ -1,7 +1,7 @@
 /* The module itself, its errors and its argument converters. */
 #include "native.h"
 
-PyTypeObject *ring_type, *loan_type;
+PyTypeObject *ring_type, *hold_type;
 static PyObject *make_error;
 
 PyObject *raise_error(int result, const char *message)
@@ -133,8 +133,8 @@ static bool fill_module(PyObject *module)
     if (!make_error)
         return false;
     ring_type = add_type(module, &ring_spec);
-    loan_type = ring_type ? add_type(module, &loan_spec) : NULL;
-    return loan_type && add_type(module, &buffer_spec) && add_type(module, &member_spec) &&
+    hold_type = ring_type ? add_type(module, &hold_spec) : NULL;
+    return hold_type && add_type(module, &buffer_spec) && add_type(module, &member_spec) &&
            add_type(module, &exporter_spec) && !PyModule_AddFunctions(module, desc_functions) &&
            !PyModule_AddFunctions(module, export_functions) &&
            !PyModule_AddFunctions(module, source_functions) &&

@@ -15,7 +15,7 @@
 #include <structmember.h>
 #include <unistd.h>
 
-/* Closed when the last member, loan and buffer that refer to it are gone. */
+/* Closed when the last member, hold and buffer that refer to it are gone. */
 struct ring {
     PyObject base;
     struct gpuring *handle;
@@ -29,7 +29,7 @@ struct member {
     struct gpuring_producer *producer;
     struct gpuring_consumer *consumer;
     gpuring_stream stream;
-    PyObject *stream_owner; /* keeps stream alive until the last loan has ended */
+    PyObject *stream_owner; /* keeps stream alive until the last hold has ended */
     struct parked_frame *parked;
     atomic_int calls; /* now running without the GIL */
     pid_t pid;
@@ -40,8 +40,8 @@ struct member {
     bool waiting, writes, has_fd;
 };
 
-extern PyType_Spec ring_spec, buffer_spec, member_spec, loan_spec, exporter_spec;
-extern PyTypeObject *ring_type, *loan_type;
+extern PyType_Spec ring_spec, buffer_spec, member_spec, hold_spec, exporter_spec;
+extern PyTypeObject *ring_type, *hold_type;
 extern PyMethodDef desc_functions[], export_functions[], source_functions[];
 
 /* Sets result to a library call, made without the GIL. */
@@ -84,9 +84,9 @@ PyObject *make_integers(const int64_t *values, uint32_t count);
 void free_object(void *object);
 
 /* Takes over a frame that member has just reserved or acquired. */
-PyObject *loan_new(struct member *member, struct ring *ring, struct gpuring_frame *frame);
+PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_frame *frame);
 
 /* Tries again to give back the frames that met a graph capture. */
-void loan_retry_parked(struct member *member);
+void hold_retry_parked(struct member *member);
 
 #endif

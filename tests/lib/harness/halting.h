@@ -2,15 +2,16 @@
 #ifndef HALTING_H
 #define HALTING_H
 
+#include "base/test_steps.h"
 #include "harness.h"
-#include "steps.h"
 
 #define BIT(step) (1L << STEP_##step)
 #define EVERY_STEP ((1L << STEP_COUNT) - 1)
 #define CREATING (BIT(CREATE_ALONE) | BIT(CREATE_SHM_NAMED) | BIT(CREATE_ALLOCATED))
-#define BURYING                                                                                    \
-    (BIT(DEATH_MARKED) | BIT(DEATH_FRAME_JUDGED) | BIT(DEATH_FRAME_LOST) | BIT(DEATH_SETTLED))
-#define STREAMING (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | BURYING))
+#define RECOVERING                                                                                 \
+    (BIT(RECOVERY_MARKED) | BIT(RECOVERY_FRAME_JUDGED) | BIT(RECOVERY_FRAME_LOST) |                \
+     BIT(RECOVERY_FENCES_FORCED))
+#define STREAMING (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | RECOVERING))
 
 enum fate { KILLED, STOPPED, FATES };
 enum { WATCHED, HALTED_AT, FATE, READY }; /* the board's words */

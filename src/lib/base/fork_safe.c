@@ -1,0 +1,147 @@
+#include "base/fork_safe.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fork_nvidia.h"
+
+unsigned gr_process_generation;
+
+static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool *ours; /* by descriptor */
+static size_t ours_length;
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&fork_lock);
+}
+
+static void after_fork(void)
+{
+    pthread_mutex_unlock(&fork_lock);
+}
+
+static void after_fork_in_child(void)
+{
+    int saved = errno;
+
+    for (size_t fd = 0; fd < ours_length; fd++) {
+        if (ours[fd])
+            close((int)fd);
+        ours[fd] = false;
+    }
+    gr_fork_nvidia_drop();
+    gr_process_generation++;
+    errno = saved;
+    after_fork();
+}
+
+/* On loading: a child that is forked before the first ring is opened shares the GPU context too. */
+__attribute__((constructor)) static void install_handlers(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+static bool make_room(size_t fd)
+{
+    if (fd < ours_length)
+        return true;
+    size_t length = 2 * fd + 64;
+    bool *larger = realloc(ours, length * sizeof *larger);
+    if (!larger)
+        return false;
+    memset(larger + ours_length, 0, (length - ours_length) * sizeof *larger);
+    ours = larger;
+    ours_length = length;
+    return true;
+}
+
+static void close_keeping_errno(int fd)
+{
+    int saved = errno;
+
+    close(fd);
+    errno = saved;
+}
+
+void gr_fd_begin(void)
+{
+    pthread_mutex_lock(&fork_lock);
+}
+
+int gr_fd_adopt(int fd)
+{
+    /* With stdout closed, the program's next printf would otherwise land in the ring. */
+    if (fd >= 0 && fd <= STDERR_FILENO) {
+        int low = fd;
+        fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        close_keeping_errno(low);
+    }
+    if (fd < 0)
+        return -1;
+    if (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || !make_room(fd)) {
+        close_keeping_errno(fd);
+        return -1;
+    }
+    ours[fd] = true;
+    return fd;
+}
+
+int gr_fd_end(int fd)
+{
+    fd = gr_fd_adopt(fd);
+    pthread_mutex_unlock(&fork_lock);
+    return fd;
+}
+
+void gr_fd_close(int *fd)
+{
+    if (*fd < 0)
+        return;
+    gr_fd_begin();
+    if ((size_t)*fd < ours_length)
+        ours[*fd] = false;
+    close_keeping_errno(*fd);
+    *fd = gr_fd_end(-1);
+}
+
+struct gr_fd_path gr_fd_path(int fd, const char *name)
+{
+    struct gr_fd_path path;
+
+    /* Not /proc/self, which empties when the main thread exits. */
+    (void)snprintf(path.text, sizeof path.text, "/proc/thread-self/fd/%d%s%s", fd, name ? "/" : "",
+                   name ? name : "");
+    return path;
+}
+
+void *gr_map(int fd, size_t size, int protection, int flags)
+{
+    gr_fd_begin();
+    void *address = mmap(NULL, size, protection, MAP_SHARED | flags, fd, 0);
+    if (address != MAP_FAILED)
+        madvise(address, size, MADV_DONTFORK);
+    gr_fd_end(-1);
+    return address == MAP_FAILED ? NULL : address;
+}
+
+int gr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error)
+        return gr_fail_errno(error, "cannot start a thread");
+    return 0;
+}

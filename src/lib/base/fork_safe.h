@@ -1,0 +1,40 @@
+/* Living in someone else's process: descriptors, mappings and threads that stay out of its way.
+ * A forked child keeps none of them, since it would hide its parent's death. */
+#ifndef GR_FORK_SAFE_H
+#define GR_FORK_SAFE_H
+
+#include <pthread.h>
+#include <stddef.h>
+
+/* Changes in a forked child. A handle made under another value is the parent's. */
+extern unsigned gr_process_generation;
+
+/* Put the call that opens a descriptor between these two, so that no fork comes in between:
+ *
+ *     gr_fd_begin();
+ *     int fd = gr_fd_end(socket(...));
+ *
+ * The result is close-on-exec and above stderr, or -1 with errno set. */
+void gr_fd_begin(void);
+int gr_fd_end(int fd);
+
+/* Takes on one more descriptor before gr_fd_end(). */
+int gr_fd_adopt(int fd);
+
+/* Closes *fd unless it is -1, and sets it to -1. errno survives. */
+void gr_fd_close(int *fd);
+
+/* A path by which an open descriptor, or a name in an open directory, can be reached. It is short
+ * enough for a socket address, however long the real path is. */
+struct gr_fd_path {
+    char text[64];
+};
+struct gr_fd_path gr_fd_path(int fd, const char *name);
+
+/* A shared mapping of a whole file, or NULL with errno set. */
+void *gr_map(int fd, size_t size, int protection, int flags);
+
+/* Starts a thread that takes no signals. Gives 0, or an error with a message. */
+int gr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+#endif

@@ -1,0 +1,79 @@
+#include "cuda/context.h"
+
+#include <errno.h>
+
+#include "base/error.h"
+#include "gpuring.h"
+
+int gr_context_bind(struct gr_gpu *gpu)
+{
+    cu_context context = NULL;
+    bool primary = gr_gpu_current_device() != gpu->device;
+    int error = primary ? GR_CU(cuDevicePrimaryCtxRetain, &context, gpu->device)
+                        : GR_CU(cuCtxGetCurrent, &context);
+
+    if (error)
+        return error;
+    gpu->context = context;
+    gpu->retained = primary;
+    int entered = gr_context_enter(gpu);
+    if (entered < 0)
+        return entered;
+    error = GR_CU(cuStreamCreate, &gpu->stream, CU_NON_BLOCKING);
+    if (!error)
+        error = GR_CU(cuStreamCreate, &gpu->follower, CU_NON_BLOCKING);
+    gr_context_leave(entered);
+    return error;
+}
+
+void gr_context_unbind(struct gr_gpu *gpu)
+{
+    int entered = gpu->stream ? gr_context_enter(gpu) : 0;
+
+    if (gpu->stream)
+        gr_cu.cuStreamDestroy(gpu->stream);
+    if (gpu->follower)
+        gr_cu.cuStreamDestroy(gpu->follower);
+    gr_context_leave(entered);
+    if (gpu->retained)
+        gr_cu.cuDevicePrimaryCtxRelease(gpu->device);
+    *gpu = (struct gr_gpu){0};
+}
+
+int gr_context_enter(const struct gr_gpu *gpu)
+{
+    cu_context current = NULL;
+
+    if (gr_cu.cuCtxGetCurrent(&current) == CU_OK && current == gpu->context)
+        return 0;
+    int error = GR_CU(cuCtxPushCurrent, gpu->context);
+    return error ? error : 1;
+}
+
+void gr_context_leave(int entered)
+{
+    cu_context ours;
+
+    if (entered > 0)
+        gr_cu.cuCtxPopCurrent(&ours);
+}
+
+int gr_context_query(const struct gr_gpu *gpu)
+{
+    unsigned mode = CU_CAPTURE_RELAXED;
+    int entered = gr_context_enter(gpu);
+
+    /* In any other mode, a query would spoil a graph that some thread is capturing. */
+    bool relaxed = gr_cu.cuThreadExchangeStreamCaptureMode(&mode) == CU_OK;
+    cu_result result = gr_cu.cuStreamQuery(gpu->stream);
+    if (relaxed)
+        gr_cu.cuThreadExchangeStreamCaptureMode(&mode);
+    gr_context_leave(entered);
+
+    if (result == CU_OK || result == CU_NOT_READY || gr_driver_is_capture_error(result))
+        return 0;
+    if (entered >= 0)
+        gr_driver_check(result, "cuStreamQuery");
+    return gr_fail(EIO, "this process's CUDA context has failed (%s): restart the process",
+                   gpuring_error());
+}

@@ -1,0 +1,18 @@
+/* Using a context on a GPU without disturbing the caller's. */
+#ifndef GR_CONTEXT_H
+#define GR_CONTEXT_H
+
+#include "cuda/gpu.h"
+
+/* Binds the current context if it is on this GPU, and otherwise the primary one. */
+int gr_context_bind(struct gr_gpu *gpu);
+void gr_context_unbind(struct gr_gpu *gpu);
+
+/* Makes the context current. Gives an error, or a value for gr_context_leave(). */
+int gr_context_enter(const struct gr_gpu *gpu);
+void gr_context_leave(int entered);
+
+/* Gives -EIO once a fault has killed the context, and all the work queued in it. */
+int gr_context_query(const struct gr_gpu *gpu);
+
+#endif

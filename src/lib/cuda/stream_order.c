@@ -1,0 +1,108 @@
+#include "cuda/stream_order.h"
+
+#include <errno.h>
+
+#include "base/error.h"
+
+/* No member has this column. */
+#define PROBE_MEMBER GR_MAX_MEMBERS
+
+static cu_pointer word_of(const struct gr_fence_table *fences, uint32_t slot, uint32_t member)
+{
+    return fences->device + slot * sizeof(struct gr_fence_row) + member * sizeof(gr_word);
+}
+
+int gr_fence_table_register(struct gr_fence_table *fences, const struct gr_gpu *gpu,
+                            struct gr_fence_row *rows, size_t size)
+{
+    int error = GR_CU(cuMemHostRegister, rows, size, CU_REGISTER_PORTABLE | CU_REGISTER_DEVICE_MAP);
+
+    if (error)
+        return error;
+    fences->host = rows;
+    error = GR_CU(cuMemHostGetDevicePointer, &fences->device, rows, 0);
+    /* The device attributes for this have changed meaning between drivers. The call's result
+     * is enough: waiting for the write would cost a turn on a busy GPU. */
+    if (!error && gr_stream_signal_fence(fences, gpu->stream, 0, PROBE_MEMBER, 1))
+        return gr_fail(ENOTSUP,
+                       "%s has no stream memory operations (%s): GPURING_SYNC_STREAMS works "
+                       "without them, by waiting for the stream",
+                       gpu->name, gpuring_error());
+    return error;
+}
+
+void gr_fence_table_unregister(struct gr_fence_table *fences, const struct gr_gpu *gpu)
+{
+    if (!fences->host)
+        return;
+    gr_cu.cuStreamSynchronize(gpu->stream);
+    gr_cu.cuMemHostUnregister(fences->host);
+    fences->host = NULL;
+}
+
+static int check_capture(cu_result result, const char *call)
+{
+    if (gr_driver_is_capture_error(result))
+        return gr_fail(EINVAL, "a stream is capturing a graph: launch the graph, and then make "
+                               "this call outside the capture");
+    return gr_driver_check(result, call);
+}
+
+int gr_stream_check(cu_stream stream)
+{
+    unsigned status = CU_NOT_CAPTURING;
+
+    if (stream == GPURING_ALL_STREAMS)
+        return 0; /* the driver refuses those calls itself */
+    cu_result result = gr_cu.cuStreamIsCapturing(stream, &status);
+    return check_capture(status == CU_NOT_CAPTURING ? result : CU_FIRST_CAPTURE_ERROR,
+                         "cuStreamIsCapturing");
+}
+
+int gr_stream_sync(cu_stream stream)
+{
+    int error = gr_stream_check(stream);
+
+    if (error)
+        return error;
+    return stream == GPURING_ALL_STREAMS
+               ? check_capture(gr_cu.cuCtxSynchronize(), "cuCtxSynchronize")
+               : GR_CU(cuStreamSynchronize, stream);
+}
+
+int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then)
+{
+    bool from_all = first == GPURING_ALL_STREAMS, to_all = then == GPURING_ALL_STREAMS;
+    cu_event event;
+
+    if ((from_all && !gr_cu.cuCtxRecordEvent) || (to_all && !gr_cu.cuCtxWaitEvent))
+        return gr_stream_sync(first);
+    int error = gr_stream_check(first);
+    if (!error)
+        error = gr_stream_check(then);
+    if (!error)
+        error = GR_CU(cuEventCreate, &event, CU_NO_TIMING);
+    if (error)
+        return error;
+    error = from_all
+                ? check_capture(gr_cu.cuCtxRecordEvent(gpu->context, event), "cuCtxRecordEvent")
+                : GR_CU(cuEventRecord, event, first);
+    if (!error)
+        error = to_all ? check_capture(gr_cu.cuCtxWaitEvent(gpu->context, event), "cuCtxWaitEvent")
+                       : GR_CU(cuStreamWaitEvent, then, event, 0);
+    gr_cu.cuEventDestroy(event); /* the driver keeps it until the wait is over */
+    return error;
+}
+
+int gr_stream_signal_fence(const struct gr_fence_table *fences, cu_stream stream, uint32_t slot,
+                           uint32_t member, uint64_t fence)
+{
+    return GR_CU(cuStreamWriteValue64, stream, word_of(fences, slot, member), fence, 0);
+}
+
+int gr_stream_wait_fence(const struct gr_fence_table *fences, cu_stream stream, uint32_t slot,
+                         uint32_t member, uint64_t fence)
+{
+    return GR_CU(cuStreamWaitValue64, stream, word_of(fences, slot, member), fence,
+                 CU_WAIT_AT_LEAST);
+}

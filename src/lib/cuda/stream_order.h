@@ -1,0 +1,34 @@
+/* Ordering work on CUDA streams. The caller has entered the GPU's context. */
+#ifndef GR_STREAM_ORDER_H
+#define GR_STREAM_ORDER_H
+
+#include "cuda/context.h"
+#include "protocol/layout.h"
+
+struct gr_fence_table {
+    struct gr_fence_row *host; /* NULL until registered */
+    cu_pointer device;
+};
+
+/* Lets the GPU reach a table of fences, and proves with a real call that it can write there.
+ * Gives -ENOTSUP if it cannot. */
+int gr_fence_table_register(struct gr_fence_table *fences, const struct gr_gpu *gpu,
+                            struct gr_fence_row *rows, size_t size);
+void gr_fence_table_unregister(struct gr_fence_table *fences, const struct gr_gpu *gpu);
+
+/* Refuses a capturing stream: a graph would replay one fence for ever. */
+int gr_stream_check(cu_stream stream);
+
+/* Waits for a stream, or for GPURING_ALL_STREAMS. */
+int gr_stream_sync(cu_stream stream);
+
+/* Makes then wait for what is queued on first. Either may be GPURING_ALL_STREAMS. */
+int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then);
+
+/* Queues the signal of a fence, or a wait for one. */
+int gr_stream_signal_fence(const struct gr_fence_table *fences, cu_stream stream, uint32_t slot,
+                           uint32_t member, uint64_t fence);
+int gr_stream_wait_fence(const struct gr_fence_table *fences, cu_stream stream, uint32_t slot,
+                         uint32_t member, uint64_t fence);
+
+#endif

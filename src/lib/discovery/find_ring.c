@@ -1,0 +1,184 @@
+#include "discovery/find_ring.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fork_safe.h"
+#include "base/test_steps.h"
+#include "discovery/handshake.h"
+#include "protocol/join.h"
+#include "protocol/membership.h"
+
+/* How long to wait for the rest once one has hung up: it may be the only one not stopped. */
+#define AFTER_HANG_UP (20 * GR_MS)
+/* A flag set from another thread wakes no poll(). */
+#define INTERRUPT_STEP (20 * GR_MS)
+
+struct asking {
+    struct pollfd polls[GR_MAX_LISTENERS + 1]; /* our own listener, and then the others */
+    size_t count, silent;
+    bool hung_up;
+};
+
+int gr_deadline_check(const struct gr_deadline *deadline)
+{
+    if (deadline->interrupt && __atomic_load_n(deadline->interrupt, __ATOMIC_SEQ_CST))
+        return gr_fail_quickly(ECANCELED, "interrupted");
+    return 0;
+}
+
+uint64_t gr_random_id(void)
+{
+    uint64_t bits;
+
+    if (getrandom(&bits, sizeof bits, GRND_NONBLOCK) != sizeof bits) /* early in boot */
+        bits = ((uint64_t)gr_now() ^ (uint64_t)gettid() << 40) * UINT64_C(0x9e3779b97f4a7c15);
+    return bits >> GR_OWNER_SHIFT | 1;
+}
+
+static int ask(struct asking *asking, const struct gr_ring_dir *dir, uint64_t self, uint64_t other)
+{
+    int fd = gr_listener_connect(dir, other);
+
+    if (fd < 0 && fd != -EAGAIN)
+        return fd == -ENOENT ? 0 : fd;
+    asking->silent++;
+    if (fd >= 0) {
+        gr_handshake_send(fd, (struct gr_message){.kind = GR_ASK, .sender = self}, NULL, 0);
+        asking->polls[asking->count++] = (struct pollfd){.fd = fd, .events = POLLIN};
+    }
+    return 0;
+}
+
+/* Only an empty listing shows us alone. A listener that has closed since may first have handed the
+ * ring to someone whom the listing missed. */
+static int ask_everyone(struct asking *asking, const struct gr_ring_dir *dir, uint64_t self)
+{
+    struct gr_listener_ids listeners;
+
+    for (int listing = 0; listing < 2 && !asking->silent; listing++) {
+        int error = gr_listener_list(dir, self, &listeners);
+        if (!error && listeners.count == 0)
+            return -ESRCH;
+        for (size_t i = 0; !error && i < listeners.count; i++)
+            error = ask(asking, dir, self, listeners.ids[i]);
+        if (error)
+            return error;
+    }
+    return asking->silent ? 0 : -EAGAIN;
+}
+
+/* Gives 0 for a welcome, and -EAGAIN to go on listening to the others. */
+static int hear(struct asking *asking, int *socket, const struct gr_ring_dir *dir,
+                struct gr_shared_files *files)
+{
+    struct gr_message message;
+    int fds[GR_MESSAGE_FDS];
+    int error = gr_handshake_receive(*socket, &message, fds);
+
+    if (error == -EPIPE) {
+        gr_fd_close(socket);
+        asking->silent--;
+        asking->hung_up = true;
+        return -EAGAIN;
+    }
+    if (error)
+        return error;
+    files->control_fd = fds[0];
+    files->memory_fd = fds[1];
+    if (message.kind == GR_REFUSED || !gr_ring_dir_admits(dir, *socket))
+        return gr_fail(EACCES,
+                       "%s belongs to uid %u, and a process in it does not accept uid %u: run as "
+                       "its owner, or have the ring created for a Unix group that both are in",
+                       dir->path, dir->owner, geteuid());
+    return message.kind == GR_WELCOME ? 0 : gr_fail(EPROTO, "a member answered out of turn");
+}
+
+/* We have no ring to give yet. Hanging up tells them to try again. */
+static void turn_away(const struct gr_listener *listener)
+{
+    for (int fd; (fd = gr_listener_accept(listener)) >= 0;)
+        gr_fd_close(&fd);
+}
+
+static int await_welcome(struct asking *asking, const struct gr_ring_dir *dir,
+                         const struct gr_listener *listener, struct gr_shared_files *files,
+                         const struct gr_deadline *deadline)
+{
+    int64_t until = deadline->at_ns;
+
+    while (asking->silent > 0) {
+        int64_t now = gr_now();
+        int error = gr_deadline_check(deadline);
+        if (error)
+            return error;
+        if (asking->hung_up)
+            until = gr_earlier(until, now + AFTER_HANG_UP);
+        if (poll(asking->polls, asking->count,
+                 gr_poll_timeout(gr_earlier(until, now + INTERRUPT_STEP))) < 0 &&
+            errno != EINTR)
+            return gr_fail_errno(errno, "cannot wait for the ring's members");
+        for (size_t i = 1; i < asking->count; i++) {
+            struct pollfd *other = &asking->polls[i];
+            if (other->revents && (error = hear(asking, &other->fd, dir, files)) != -EAGAIN)
+                return error;
+        }
+        if (asking->polls[0].revents)
+            turn_away(listener);
+        if (now >= until)
+            break;
+    }
+    if (asking->hung_up)
+        return -EAGAIN;
+    return gr_fail(ETIMEDOUT, "the %zu process(es) in ring '%s' do not answer: are they stopped?",
+                   asking->silent, dir->name);
+}
+
+int gr_find_ring(const struct gr_ring_dir *dir, struct gr_listener *listener,
+                 struct gr_shared_files *files, const struct gr_deadline *deadline)
+{
+    struct asking asking = {.count = 1};
+
+    GR_STEP(FIND_DIRECTORY_OPEN);
+    listener->id = gr_random_id();
+    int error = gr_listener_open(listener, dir);
+    if (!error) {
+        GR_STEP(FIND_LISTENING);
+        asking.polls[0] = (struct pollfd){.fd = listener->fd, .events = POLLIN};
+        error = ask_everyone(&asking, dir, listener->id);
+    }
+    if (!error)
+        error = await_welcome(&asking, dir, listener, files, deadline);
+    for (size_t i = 1; i < asking.count; i++)
+        gr_fd_close(&asking.polls[i].fd);
+    if (error)
+        return error == -ENOENT ? -EAGAIN : error;
+
+    GR_STEP(FIND_WELCOMED);
+    error = gr_shared_files_map(files);
+    if (!error)
+        error = gr_shared_files_lock(files, listener->id);
+    /* After locking: either we see the mark, or whoever set it sees our lock. */
+    if (!error && gr_is_replaced(&files->control)) {
+        gr_evict_ring(dir, files);
+        return -EAGAIN;
+    }
+    return error;
+}
+
+void gr_evict_ring(const struct gr_ring_dir *dir, const struct gr_shared_files *files)
+{
+    struct gr_listener_ids listeners;
+
+    gr_mark_replaced(&files->control);
+    GR_STEP(REPLACE_MARKED);
+    /* They cannot be left to remove their own: a stopped one would keep the name silent. */
+    if (gr_listener_list(dir, 0, &listeners) == 0)
+        for (size_t i = 0; i < listeners.count; i++)
+            if (gr_shared_files_is_locked(files, listeners.ids[i]))
+                gr_listener_remove(dir, listeners.ids[i]);
+}

@@ -1,0 +1,48 @@
+/* The sockets in a ring directory: one for each attachment, named after its id. */
+#ifndef GR_LISTENER_H
+#define GR_LISTENER_H
+
+#include <stdint.h>
+
+#include "discovery/ring_dir.h"
+
+#define GR_MAX_LISTENERS 512
+
+struct gr_listener {
+    uint64_t id; /* random, not 0, and below 2^56 */
+    int fd;      /* -1 while closed */
+};
+
+struct gr_listener_ids {
+    size_t count;
+    uint64_t ids[GR_MAX_LISTENERS];
+};
+
+/* Starts listening under listener->id. Gives -ENOENT if someone swept the listener or the ring
+ * directory away. */
+int gr_listener_open(struct gr_listener *listener, const struct gr_ring_dir *dir);
+
+void gr_listener_close(struct gr_listener *listener, const struct gr_ring_dir *dir);
+
+/* Whether a newcomer would still find this listener by its path. */
+bool gr_listener_is_visible(const struct gr_listener *listener, const struct gr_ring_dir *dir);
+
+/* Lists the listeners other than self. */
+int gr_listener_list(const struct gr_ring_dir *dir, uint64_t self,
+                     struct gr_listener_ids *listeners);
+
+/* Connects without blocking. Gives the socket, -EAGAIN if its owner is alive and far behind, or
+ * -ENOENT if nobody is there, in which case it removes what a crash left. */
+int gr_listener_connect(const struct gr_ring_dir *dir, uint64_t id);
+
+/* Gives 0 if anyone is listening in a ring directory. If not, it has swept the ring directory, and
+ * gives -ENOENT with no message. */
+int gr_listener_find_anyone(const struct gr_ring_dir *dir);
+
+/* Takes a listener's name away, whether or not its owner lives. */
+void gr_listener_remove(const struct gr_ring_dir *dir, uint64_t id);
+
+/* Gives a connection that was waiting, or -1 with errno set. */
+int gr_listener_accept(const struct gr_listener *listener);
+
+#endif

@@ -1,0 +1,168 @@
+#include "discovery/shared_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fork_safe.h"
+#include "base/test_steps.h"
+
+#define LARGEST_BLOCK (INT64_C(1) << 30)
+#define RESERVE_STEP (UINT64_C(16) << 20)
+
+struct shm_name {
+    char text[40];
+};
+
+static struct shm_name shm_name_of(uint64_t id)
+{
+    struct shm_name name;
+
+    (void)snprintf(name.text, sizeof name.text, "/gpuring-control-%" PRIx64, id);
+    return name;
+}
+
+/* Takes every page now, so that a full tmpfs is an error here and never a SIGBUS later. */
+static int reserve_pages(int fd, uint64_t size, const char *what)
+{
+    struct rlimit limit;
+
+    /* Going over this limit would raise SIGXFSZ. */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
+        return gr_fail(EFBIG, "%s needs %" PRIu64 " bytes: raise RLIMIT_FSIZE (ulimit -f)", what,
+                       size);
+    /* In steps, since a signal undoes all of one call. */
+    for (uint64_t done = 0; done < size;) {
+        uint64_t step = size - done < RESERVE_STEP ? size - done : RESERVE_STEP;
+        int error = posix_fallocate(fd, (off_t)done, (off_t)step);
+        if (error && error != EINTR)
+            return gr_fail_errno(error, "%s needs %" PRIu64 " bytes", what, size);
+        done += error ? 0 : step;
+    }
+    return 0;
+}
+
+static int map_block(struct gr_shared_files *files, size_t size)
+{
+    files->block = gr_map(files->control_fd, size, PROT_READ | PROT_WRITE, MAP_POPULATE);
+    files->block_size = size;
+    return files->block ? 0 : gr_fail_errno(errno, "cannot map the control block");
+}
+
+int gr_shared_files_create_control(struct gr_shared_files *files, const struct gr_shape *shape,
+                                   uint64_t id)
+{
+    size_t size = gr_control_size(shape);
+
+    gr_fd_begin();
+    files->control_fd = gr_fd_end(shm_open(shm_name_of(id).text, O_RDWR | O_CREAT | O_EXCL, 0600));
+    int error = files->control_fd < 0 ? errno : 0;
+    GR_STEP(CREATE_SHM_NAMED);
+    gr_shared_files_remove_name(id);
+    if (error)
+        return gr_fail_errno(error, "the control block in /dev/shm needs %zu bytes", size);
+
+    /* Only a descriptor reaches it now, and members of any uid reopen theirs to lock it. */
+    if (fchmod(files->control_fd, 0666) < 0)
+        return gr_fail_errno(errno, "cannot set the control block's mode");
+    error = reserve_pages(files->control_fd, size, "the control block in /dev/shm");
+    if (!error)
+        error = map_block(files, size);
+    if (error)
+        return error;
+    gr_control_format(files->block, shape);
+    return gr_control_bind(&files->control, files->block, size);
+}
+
+int gr_shared_files_create_host_memory(struct gr_shared_files *files, uint64_t size)
+{
+    struct sysinfo system;
+
+    /* Nothing else limits a memfd, short of the out-of-memory killer. */
+    if (sysinfo(&system) == 0 && size > (uint64_t)system.totalram * system.mem_unit / 2)
+        return gr_fail(ENOMEM,
+                       "the slots need %" PRIu64 " bytes, more than half of the host's %" PRIu64
+                       " bytes of memory: use fewer or smaller slots",
+                       size, (uint64_t)system.totalram * system.mem_unit);
+    gr_fd_begin();
+    files->memory_fd = gr_fd_end(memfd_create("gpuring-slots", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    if (files->memory_fd < 0)
+        return gr_fail_errno(errno, "cannot make the slots' memory");
+    int error = reserve_pages(files->memory_fd, size, "the slots' memory");
+    if (!error && fcntl(files->memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
+        return gr_fail_errno(errno, "cannot seal the slots' memory");
+    return error;
+}
+
+static off_t size_of(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+}
+
+int gr_shared_files_map(struct gr_shared_files *files)
+{
+    const struct gr_shape *shape = &files->control.shape;
+    off_t size = size_of(files->control_fd);
+    int error = size ? map_block(files, size < LARGEST_BLOCK ? size : LARGEST_BLOCK) : 0;
+
+    if (!error)
+        error = gr_control_bind(&files->control, files->block, files->block_size);
+    if (!error && shape->memory_kind == GPURING_MEMORY_HOST &&
+        (uint64_t)size_of(files->memory_fd) < shape->memory_size)
+        return gr_fail(EPROTO, "the slots' memory is smaller than the control block says");
+    return error;
+}
+
+static struct flock lock_of(uint64_t id)
+{
+    return (struct flock){
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = (off_t)id, .l_len = 1};
+}
+
+int gr_shared_files_lock(struct gr_shared_files *files, uint64_t id)
+{
+    struct flock lock = lock_of(id);
+
+    /* The descriptor that was handed over is shared by every member, and so would its lock be. */
+    gr_fd_begin();
+    files->lock_fd = gr_fd_end(open(gr_fd_path(files->control_fd, NULL).text, O_RDWR | O_CLOEXEC));
+    if (files->lock_fd < 0 || fcntl(files->lock_fd, F_OFD_SETLK, &lock) < 0)
+        return gr_fail_errno(errno, "cannot lock the control block");
+    return 0;
+}
+
+void gr_shared_files_unlock(struct gr_shared_files *files)
+{
+    gr_fd_close(&files->lock_fd);
+}
+
+bool gr_shared_files_is_locked(const struct gr_shared_files *files, uint64_t id)
+{
+    struct flock lock = lock_of(id);
+
+    return fcntl(files->control_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+}
+
+void gr_shared_files_close(struct gr_shared_files *files)
+{
+    gr_shared_files_unlock(files);
+    if (files->block)
+        munmap(files->block, files->block_size);
+    gr_fd_close(&files->control_fd);
+    gr_fd_close(&files->memory_fd);
+    *files = GR_SHARED_FILES_CLOSED;
+}
+
+void gr_shared_files_remove_name(uint64_t id)
+{
+    shm_unlink(shm_name_of(id).text);
+}

@@ -1,0 +1,40 @@
+/* The two files that are a ring: its control block and its slot memory. Neither has a name, so
+ * they go when the last descriptor does. */
+#ifndef GR_SHARED_FILES_H
+#define GR_SHARED_FILES_H
+
+#include "protocol/layout.h"
+
+struct gr_shared_files {
+    int control_fd, memory_fd;
+    int lock_fd; /* carries the lock that shows this attachment alive */
+    void *block;
+    size_t block_size;
+    struct gr_control control;
+};
+
+#define GR_SHARED_FILES_CLOSED                                                                     \
+    ((struct gr_shared_files){.control_fd = -1, .memory_fd = -1, .lock_fd = -1})
+
+/* Makes and maps a control block. The attachment's id names it for a moment. */
+int gr_shared_files_create_control(struct gr_shared_files *files, const struct gr_shape *shape,
+                                   uint64_t id);
+
+/* Makes the slot memory of a host ring. */
+int gr_shared_files_create_host_memory(struct gr_shared_files *files, uint64_t size);
+
+/* Maps and checks the control block of descriptors that a member handed over. */
+int gr_shared_files_map(struct gr_shared_files *files);
+
+/* Takes the lock that shows an attachment alive. Unlike its socket, this cannot be deleted, and
+ * a stopped process keeps it. */
+int gr_shared_files_lock(struct gr_shared_files *files, uint64_t id);
+void gr_shared_files_unlock(struct gr_shared_files *files);
+bool gr_shared_files_is_locked(const struct gr_shared_files *files, uint64_t id);
+
+void gr_shared_files_close(struct gr_shared_files *files);
+
+/* Removes the name that a creator leaves if it is killed in gr_shared_files_create_control(). */
+void gr_shared_files_remove_name(uint64_t id);
+
+#endif

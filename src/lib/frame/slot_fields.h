@@ -1,0 +1,21 @@
+/* A frame's fields, between the caller's struct and the slot's record in shared memory. */
+#ifndef GR_SLOT_FIELDS_H
+#define GR_SLOT_FIELDS_H
+
+#include "protocol/layout.h"
+
+/* Checks what a producer or stage has set, and gives the bytes that the frame uses. */
+int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_shape *shape);
+
+/* Stores the fields that a stage may change too. */
+void gr_slot_fields_write(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used);
+
+/* Stores every field, for a producer. dropped is the ring's count of dropped frames. */
+void gr_slot_fields_publish(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used,
+                            uint32_t producer, uint64_t dropped);
+
+/* Fills in a frame. Gives -EPROTO if the record claims more than a slot holds. */
+int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
+                        const struct gr_shape *shape);
+
+#endif

@@ -1,0 +1,90 @@
+#include "member/lifecycle.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "member/context_check.h"
+#include "member/poll_fd.h"
+#include "member/wait.h"
+#include "protocol/end_of_stream.h"
+#include "protocol/fence.h"
+
+int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_join_request *request,
+                   int64_t spin_ns)
+{
+    const struct gr_control *control = &ring->files.control;
+    uint32_t role = request->role;
+    void *base = ring->base;
+
+    if (request->max_holds > control->shape.slots)
+        return gr_fail(ENOSPC, "max_holds is %u, and the ring has only %u slots",
+                       request->max_holds, control->shape.slots);
+    int error = gr_ring_has_cuda(ring) ? gr_context_query(&ring->gpu) : 0;
+    if (!error && (role == GPURING_PRODUCER || role == GPURING_STAGE))
+        error = gr_ring_map_writable(ring, &base);
+    if (error)
+        return error;
+    member->holds = calloc(request->max_holds, sizeof *member->holds);
+    if (!member->holds)
+        return gr_fail(ENOMEM, "out of memory");
+
+    request->owner = ring->listener.id;
+    request->pid = getpid();
+    (void)snprintf(request->process, sizeof request->process, "%s", program_invocation_short_name);
+    int id = gr_join(control, request);
+    if (id < 0) {
+        free(member->holds);
+        return id;
+    }
+    gr_ring_retain(ring);
+    member->ring = ring;
+    member->control = control;
+    member->id = id;
+    member->role = role;
+    member->max_holds = request->max_holds;
+    member->side = role == GPURING_PRODUCER ? GR_PRODUCERS : GR_CONSUMERS;
+    member->base = base;
+    member->waiter.wakeup = gr_wakeup_of(control, id, member->side, GR_CALLER);
+    member->waiter.spin_policy.spin_ns = spin_ns;
+    atomic_init(&member->references, 1);
+    for (uint32_t i = 0; i < member->max_holds; i++)
+        member->holds[i].member = member;
+    return 0;
+}
+
+static int all_signalled(struct gr_member *member, void *unused)
+{
+    (void)unused;
+    return gr_fence_any_pending(member->control, member->id) ? GR_AFTER_GPU : 0;
+}
+
+void gr_member_unref(struct gr_member *member)
+{
+    /* Partner: the other decrements, so that the last one follows all their uses. */
+    if (atomic_fetch_sub(&member->references, 1) > 1)
+        return;
+    /* Not interruptible: the entry and the mappings must outlast the GPU work that uses them. A
+     * producer's end is clean only if that work finishes, so it retires afterwards. */
+    gr_wait(member, &member->waiter, GPURING_FOREVER, all_signalled, NULL);
+    gr_context_check_remove(member);
+    if (member->side == GR_PRODUCERS && !atomic_load(&member->failed))
+        gr_end_of_stream_clear_crash(member->control);
+    gr_retire(member->control, member->id);
+    gr_poll_fd_free(member->poll_fd);
+    gr_leave(member->control, member->id);
+    gpuring_close(member->ring);
+    free(member->holds);
+    free(member);
+}
+
+void gr_member_close(struct gr_member *member)
+{
+    if (!member || gr_ring_is_inherited(member->ring))
+        return;
+    gr_poll_fd_stop(member->poll_fd);
+    /* A producer stays live while it has frames, or they would follow the end of the stream. */
+    if (member->side == GR_CONSUMERS)
+        gr_retire(member->control, member->id);
+    gr_member_unref(member);
+}

@@ -1,0 +1,53 @@
+#include "member/member.h"
+
+int gr_result_of(enum gr_outcome outcome)
+{
+    switch (outcome) {
+    case GR_WAIT_WAKEUP:
+        return GR_AFTER_WAKEUP;
+    case GR_WAIT_GPU:
+        return GR_AFTER_GPU;
+    case GR_ENDED:
+        return gr_fail_quickly(EPIPE, "end of stream");
+    case GR_CRASHED:
+        return gr_fail_quickly(EOWNERDEAD, "the producer crashed");
+    default:
+        return 0;
+    }
+}
+
+int gr_member_check(const struct gr_member *member)
+{
+    if (atomic_load(&member->interrupted)) /* partner: gr_member_interrupt() */
+        return gr_fail_quickly(ECANCELED, "interrupted");
+    if (atomic_load(&member->failed)) /* partner: fail_all_in() */
+        return gr_fail_quickly(EIO, GR_CONTEXT_FAILED);
+    return 0;
+}
+
+void gr_member_wake(const struct gr_member *member)
+{
+    for (int thread = 0; thread < GR_THREADS; thread++) {
+        struct gr_wakeup wakeup = gr_wakeup_of(member->control, member->id, member->side, thread);
+        gr_wakeup_post(&wakeup);
+    }
+}
+
+void gr_member_interrupt(struct gr_member *member, int on)
+{
+    int saved = errno;
+
+    if (!member || gr_ring_is_inherited(member->ring))
+        return;
+    atomic_store(&member->interrupted, on != 0);
+    if (on)
+        gr_member_wake(member);
+    errno = saved;
+}
+
+int gr_member_info(const struct gr_member *member, struct gpuring_member_info *info)
+{
+    int error = gr_member_check_handle(member);
+
+    return error ? error : gpuring_get_member(member->ring, member->id, info);
+}

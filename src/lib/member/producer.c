@@ -1,0 +1,221 @@
+#include <stdlib.h>
+
+#include "base/struct_size.h"
+#include "frame/slot_fields.h"
+#include "member/consumer.h"
+#include "member/context_check.h"
+#include "member/hold.h"
+#include "member/lifecycle.h"
+#include "member/poll_fd.h"
+#include "member/timeout_message.h"
+#include "protocol/writer.h"
+
+struct gpuring_producer {
+    struct gr_member member;
+    struct gr_writer writer;
+};
+
+static struct gr_member *member_of(struct gpuring_producer *producer)
+{
+    return producer ? &producer->member : NULL;
+}
+
+static struct gr_writer *writer_of(struct gr_member *member)
+{
+    return &((struct gpuring_producer *)member)->writer;
+}
+
+static int check_can_wait(const struct gr_member *member)
+{
+    int error = gr_member_check(member);
+
+    return !error && gr_is_replaced(member->control) ? gr_fail_quickly(ESTALE, GR_REPLACED) : error;
+}
+
+static int peek(struct gr_member *member)
+{
+    int result = check_can_wait(member);
+
+    if (!result)
+        result = gr_hold_peek(member);
+    return result ? result : gr_result_of(gr_writer_peek(writer_of(member)));
+}
+
+static int try_reserve(struct gr_member *member, void *request)
+{
+    struct gpuring_frame **frame = request;
+    struct gr_hold *hold = NULL;
+    int result = check_can_wait(member);
+
+    if (!result)
+        result = gr_hold_find(member, &hold);
+    if (!result)
+        result = gr_result_of(gr_writer_claim(writer_of(member), &hold->take.slot));
+    if (result)
+        return result;
+    hold->frame = (struct gpuring_frame){.used = member->control->shape.slot_size,
+                                         .source_time_ns = GPURING_NO_TIME,
+                                         .producer = member->id};
+    *frame = gr_hold_begin(hold);
+    return 0;
+}
+
+int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_options *options,
+                         struct gpuring_producer **producer)
+{
+    struct gpuring_producer_options known;
+
+    if (!producer)
+        return gr_fail(EINVAL, "the pointer for the result is NULL");
+    *producer = NULL;
+    int error = gr_ring_check(ring);
+    if (!error)
+        error = gr_struct_size_read(&known, sizeof known, options);
+    if (error)
+        return error;
+
+    struct gr_join_request request = {.role = GPURING_PRODUCER,
+                                      .max_holds = known.max_holds ? known.max_holds : 1};
+    struct gpuring_producer *joiner = calloc(1, sizeof *joiner);
+    if (!joiner)
+        return gr_fail(ENOMEM, "out of memory");
+    error = gr_member_join(&joiner->member, ring, &request, known.spin_ns);
+    if (error) {
+        free(joiner);
+        return error;
+    }
+    joiner->member.peek = peek;
+    gr_writer_start(&joiner->writer, joiner->member.control, joiner->member.id);
+    gr_context_check_add(&joiner->member);
+    *producer = joiner;
+    return 0;
+}
+
+void gpuring_producer_free(struct gpuring_producer *producer)
+{
+    gr_member_close(member_of(producer));
+}
+
+int gpuring_reserve(struct gpuring_producer *producer, int64_t timeout_ns,
+                    struct gpuring_frame **frame)
+{
+    struct gr_member *member = member_of(producer);
+
+    if (!frame)
+        return gr_fail(EINVAL, "the pointer for the result is NULL");
+    *frame = NULL;
+    int error = gr_member_check_handle(member);
+    if (!error)
+        error = gr_wait_as_caller(member, timeout_ns, try_reserve, frame);
+    if (error != -ETIMEDOUT)
+        return error;
+    if (timeout_ns == 0)
+        return gr_fail_quickly(ETIMEDOUT, "no slot is free");
+    return gr_fail_timeout(member->control, "a free slot", gr_stall_of_producers(member->control));
+}
+
+int gpuring_publish(struct gpuring_frame *frame, gpuring_stream stream)
+{
+    struct gr_hold *hold;
+    int error = gr_hold_of(frame, &hold);
+
+    if (error)
+        return error;
+    struct gr_member *member = hold->member;
+    const struct gr_control *control = member->control;
+    if (member->role != GPURING_PRODUCER)
+        return gr_fail(EINVAL, "this frame was acquired: give it back with gpuring_release()");
+    int64_t used = gr_slot_fields_check(frame, &control->shape);
+    error = used < 0 ? (int)used : gr_hold_order(hold, stream);
+    if (error == -EINVAL)
+        return error;
+
+    if (error) {
+        gr_writer_cancel(writer_of(member), hold->take.slot);
+    } else {
+        gr_slot_fields_publish(&control->slots[hold->take.slot], frame, used, member->id,
+                               atomic_load(&control->header->dropped));
+        gr_writer_publish(writer_of(member), hold->take.slot, hold->fence);
+    }
+    gr_hold_end(hold);
+    return error;
+}
+
+int gpuring_cancel(struct gpuring_frame *frame, gpuring_stream stream)
+{
+    struct gr_hold *hold;
+    int error = gr_hold_of(frame, &hold);
+
+    if (error)
+        return error;
+    if (hold->member->role == GPURING_STAGE)
+        return gr_consumer_give_back(hold, stream, GR_DROPPED);
+    if (hold->member->role != GPURING_PRODUCER)
+        return gr_fail(EINVAL, "only producers and stages cancel: use gpuring_release()");
+    error = gr_hold_order(hold, stream);
+    if (error == -EINVAL)
+        return error;
+    gr_writer_cancel(writer_of(hold->member), hold->take.slot);
+    gr_hold_end(hold);
+    return error;
+}
+
+int gpuring_producer_drop(struct gpuring_producer *producer)
+{
+    int error = gr_member_check_handle(member_of(producer));
+
+    if (error)
+        return error;
+    struct gr_header *header = producer->member.control->header;
+    atomic_fetch_add(&header->dropped, 1);
+    atomic_fetch_add(&header->members[producer->member.id].dropped, 1);
+    return 0;
+}
+
+static uint32_t count_consumers(const struct gr_member *member)
+{
+    return __builtin_popcountll(gr_membership_live(member->control, GR_CONSUMERS));
+}
+
+static int have_consumers(struct gr_member *member, void *request)
+{
+    const uint32_t *wanted = request;
+    int error = check_can_wait(member);
+
+    if (error)
+        return error;
+    return count_consumers(member) >= *wanted ? 0 : GR_AFTER_WAKEUP;
+}
+
+int gpuring_producer_wait_consumers(struct gpuring_producer *producer, uint32_t count,
+                                    int64_t timeout_ns)
+{
+    struct gr_member *member = member_of(producer);
+    int error = gr_member_check_handle(member);
+
+    if (error)
+        return error;
+    if (count >= GR_MAX_MEMBERS)
+        return gr_fail(EINVAL, "cannot wait for %u consumers: a ring has room for %d", count,
+                       GR_MAX_MEMBERS - 1);
+    error = gr_wait_as_caller(member, timeout_ns, have_consumers, &count);
+    if (error != -ETIMEDOUT)
+        return error;
+    return gr_fail(ETIMEDOUT, "timed out waiting for %u consumers: %u have joined", count,
+                   count_consumers(member));
+}
+
+void gpuring_producer_interrupt(struct gpuring_producer *producer, int on)
+{
+    gr_member_interrupt(member_of(producer), on);
+}
+
+int gpuring_producer_fd(struct gpuring_producer *producer)
+{
+    return gr_poll_fd_get(member_of(producer));
+}
+
+int gpuring_producer_info(struct gpuring_producer *producer, struct gpuring_member_info *info)
+{
+    return gr_member_info(member_of(producer), info);
+}

@@ -1,0 +1,87 @@
+#include "protocol/end_of_stream.h"
+
+#include "protocol/log.h"
+#include "protocol/membership.h"
+
+/* An entry is head << 12 | lap << 1 | crashed. The other half of the table is kept erased, so an
+ * old entry never lasts until its lap number comes round again. */
+#define REMEMBERED_RUNS (GR_ENDINGS / 2)
+#define LAP_MASK (GR_LOW_MASK - 1)
+
+static uint64_t lap_of(uint64_t run)
+{
+    return (run / GR_ENDINGS % (LAP_MASK >> 1) + 1) << 1;
+}
+
+static gr_word *entry_of(const struct gr_control *control, uint64_t run)
+{
+    return &control->header->endings[run % GR_ENDINGS];
+}
+
+static bool read_ending(const struct gr_control *control, uint64_t run, struct gr_ending *ending)
+{
+    uint64_t entry = atomic_load(entry_of(control, run)); /* partner: gr_end_of_stream_record() */
+
+    *ending = (struct gr_ending){.head = entry >> GR_LOW_BITS, .crashed = entry & 1};
+    return (entry & LAP_MASK) == lap_of(run);
+}
+
+static uint64_t oldest_run(uint64_t runs)
+{
+    return runs < REMEMBERED_RUNS ? 1 : runs - REMEMBERED_RUNS + 1;
+}
+
+void gr_end_of_stream_start_run(const struct gr_control *control)
+{
+    uint64_t run = atomic_fetch_add(&control->header->runs, 1) + 1;
+
+    atomic_store(entry_of(control, run + REMEMBERED_RUNS), 0);
+}
+
+void gr_end_of_stream_clear_crash(const struct gr_control *control)
+{
+    atomic_store(&control->header->crashed_run, 0);
+}
+
+void gr_end_of_stream_record(const struct gr_control *control)
+{
+    struct gr_header *header = control->header;
+    uint64_t run = atomic_load(&header->runs);
+    uint64_t entry = atomic_load(entry_of(control, run));
+
+    /* Partner: each leaver's store to its state. Of two that race, one sees both gone. */
+    if (run == 0 || (entry & LAP_MASK) == lap_of(run) || gr_membership_live(control, GR_PRODUCERS))
+        return;
+    if (gr_is_replaced(control))
+        return; /* the stream goes on, in the ring that has the name */
+    uint64_t ending = gr_log_head(control) << GR_LOW_BITS | lap_of(run) |
+                      (atomic_load(&header->crashed_run) == run);
+    /* Partner: gr_end_of_stream_start_run(). If no run has started since, nobody moved that head.
+     */
+    if (atomic_load(&header->runs) == run)
+        atomic_compare_exchange_strong(entry_of(control, run), &entry, ending);
+}
+
+uint64_t gr_end_of_stream_first_run(const struct gr_control *control, uint64_t start)
+{
+    uint64_t runs = atomic_load(&control->header->runs);
+    struct gr_ending ending;
+
+    for (uint64_t run = oldest_run(runs); run < runs; run++)
+        if (read_ending(control, run, &ending) && ending.head > start)
+            return run;
+    return read_ending(control, runs, &ending) && ending.head <= start ? runs + 1 : runs;
+}
+
+bool gr_end_of_stream_next(const struct gr_control *control, uint64_t *run,
+                           struct gr_ending *ending)
+{
+    uint64_t runs = atomic_load(&control->header->runs);
+
+    if (*run < oldest_run(runs))
+        *run = oldest_run(runs);
+    for (; *run < runs; ++*run)
+        if (read_ending(control, *run, ending))
+            return true;
+    return *run == runs && read_ending(control, runs, ending);
+}

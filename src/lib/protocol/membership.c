@@ -1,0 +1,74 @@
+#include "protocol/membership.h"
+
+void gr_membership_set(const struct gr_control *control, uint32_t member,
+                       enum gr_member_state state)
+{
+    /* Partner: gr_member_state(), which then sees the entry as filled in. */
+    atomic_store(&control->header->members[member].state,
+                 gr_owner(control, member) << GR_OWNER_SHIFT | state);
+}
+
+uint64_t gr_membership_live(const struct gr_control *control, enum gr_side side)
+{
+    uint64_t live = 0;
+
+    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++)
+        if (gr_member_state(control, member) == GR_LIVE &&
+            (gr_role(control, member) == GPURING_PRODUCER) == (side == GR_PRODUCERS))
+            live |= gr_bit(member);
+    return live;
+}
+
+uint64_t gr_membership_sharing(const struct gr_control *control, uint32_t cursor)
+{
+    uint64_t sharing = 0;
+
+    for (uint64_t live = gr_membership_live(control, GR_CONSUMERS); live;) {
+        uint32_t member = gr_pop_member(&live);
+        if (gr_cursor_index(control, member) == cursor)
+            sharing |= gr_bit(member);
+    }
+    return sharing;
+}
+
+static uint64_t scan_cursors(const struct gr_control *control)
+{
+    uint64_t oldest_unread = UINT64_MAX;
+
+    /* Partner: a joiner sets its bit and then reads the head, so one that this load misses starts
+     * after every frame that the caller has seen. */
+    for (uint64_t blocking = atomic_load(&control->header->blocking) & GR_MEMBER_MASK; blocking;) {
+        uint32_t member = gr_pop_member(&blocking);
+        if (!gr_member_counts(control, member))
+            continue;
+        uint64_t position = gr_position(control, gr_cursor_index(control, member));
+        oldest_unread = position < oldest_unread ? position : oldest_unread;
+    }
+    for (uint32_t stage = 0; stage < control->shape.stages; stage++) {
+        uint64_t position = gr_position(control, GR_STAGE_CURSORS + stage);
+        oldest_unread = position < oldest_unread ? position : oldest_unread;
+    }
+    return oldest_unread;
+}
+
+uint64_t gr_membership_oldest_unread(const struct gr_control *control)
+{
+    uint64_t joins, oldest_unread;
+
+    /* A worker inherits its group's cursor. One scan could miss both it and the last worker, if
+     * the one joined and the other left meanwhile. */
+    do {
+        joins = atomic_load(&control->header->joins);
+        oldest_unread = scan_cursors(control);
+    } while (atomic_load(&control->header->joins) != joins);
+    return oldest_unread;
+}
+
+bool gr_membership_has_nonblocking(const struct gr_control *control)
+{
+    for (uint64_t nonblocking = atomic_load(&control->header->nonblocking) & GR_MEMBER_MASK;
+         nonblocking;)
+        if (gr_member_counts(control, gr_pop_member(&nonblocking)))
+            return true;
+    return false;
+}

@@ -1,0 +1,83 @@
+/* Who is in the ring: questions about the member table. */
+#ifndef GR_MEMBERSHIP_H
+#define GR_MEMBERSHIP_H
+
+#include "protocol/layout.h"
+
+#define GR_OWNER_SHIFT 8
+
+enum gr_member_state {
+    GR_VACANT,   /* any occupant it had is quiescent: its bits on slots mean nothing */
+    GR_CLEANING, /* a new occupant is clearing those bits, which still mean nothing */
+    GR_JOINING,  /* producers wait for it, and its holds count against the slots */
+    GR_LIVE,
+    GR_LEAVING, /* nobody waits for it, but its holds and fences stand */
+    GR_GONE,    /* likewise: the process is dead, and its GPU work may not be */
+};
+
+static inline enum gr_member_state gr_member_state_of(uint64_t word)
+{
+    return (enum gr_member_state)(word & ((1U << GR_OWNER_SHIFT) - 1));
+}
+
+static inline enum gr_member_state gr_member_state(const struct gr_control *control,
+                                                   uint32_t member)
+{
+    return gr_member_state_of(atomic_load(&control->header->members[member].state));
+}
+
+/* Whether producers wait for a member, and its hold limit counts against the slots. */
+static inline bool gr_member_counts(const struct gr_control *control, uint32_t member)
+{
+    enum gr_member_state state = gr_member_state(control, member);
+    return state == GR_JOINING || state == GR_LIVE;
+}
+
+/* The attachment that has an entry, or 0. */
+static inline uint64_t gr_owner(const struct gr_control *control, uint32_t member)
+{
+    return atomic_load(&control->header->members[member].state) >> GR_OWNER_SHIFT;
+}
+
+static inline uint32_t gr_role(const struct gr_control *control, uint32_t member)
+{
+    return atomic_load(&control->header->members[member].role);
+}
+
+static inline bool gr_role_is_nonblocking(uint32_t role)
+{
+    return role == GPURING_LOSSY || role == GPURING_LATEST;
+}
+
+static inline uint32_t gr_cursor_index(const struct gr_control *control, uint32_t member)
+{
+    uint32_t index = atomic_load(&control->header->members[member].cursor);
+    return index < GR_CURSORS ? index : member;
+}
+
+static inline uint64_t gr_position(const struct gr_control *control, uint32_t cursor)
+{
+    return atomic_load(&control->header->cursors[cursor].position) >> GR_LOW_BITS;
+}
+
+/* Moves the caller's own entry on. */
+void gr_membership_set(const struct gr_control *control, uint32_t member,
+                       enum gr_member_state state);
+
+/* The live members of one side. */
+uint64_t gr_membership_live(const struct gr_control *control, enum gr_side side);
+
+/* The live consumers that read through one cursor. */
+uint64_t gr_membership_sharing(const struct gr_control *control, uint32_t cursor);
+
+/* The oldest sequence number that a lossless reader, group or stage has yet to take. */
+uint64_t gr_membership_oldest_unread(const struct gr_control *control);
+
+bool gr_membership_has_nonblocking(const struct gr_control *control);
+
+static inline bool gr_is_replaced(const struct gr_control *control)
+{
+    return atomic_load(&control->header->replaced) != 0;
+}
+
+#endif

@@ -1,0 +1,130 @@
+/* Views of a running ring. They pin nothing, so they never hold a producer up. */
+#include <string.h>
+
+#include "base/struct_size.h"
+#include "protocol/fence.h"
+#include "protocol/log.h"
+#include "protocol/membership.h"
+#include "protocol/slot.h"
+#include "protocol/stall.h"
+#include "ring/ring.h"
+
+int gpuring_get_status(struct gpuring *ring, struct gpuring_status *status)
+{
+    int error = gr_ring_check(ring);
+
+    if (error)
+        return error;
+    const struct gr_control *control = &ring->files.control;
+    struct gr_stall stall = gr_stall_of_producers(control);
+    struct gpuring_status found = {
+        .stages = control->shape.stages,
+        .member_ids = GR_MAX_MEMBERS,
+        .producers = __builtin_popcountll(gr_membership_live(control, GR_PRODUCERS)),
+        .consumers = __builtin_popcountll(gr_membership_live(control, GR_CONSUMERS)),
+        .replaced = gr_is_replaced(control),
+        .full = stall.stalled,
+        .absent_stage = stall.absent_stage,
+        .published = gr_log_head(control),
+        .dropped = atomic_load(&control->header->dropped),
+        .control_size = control->size,
+    };
+    memcpy(found.gpu_name, control->shape.gpu_name, sizeof found.gpu_name);
+    return gr_struct_size_write(status, &found, sizeof found);
+}
+
+static void read_counts(struct gpuring_member_info *info, const struct gr_control *control)
+{
+    uint32_t index = gr_cursor_index(control, info->id);
+    const struct gr_cursor *cursor = &control->header->cursors[index];
+
+    /* The position last: it moves before the counts do. */
+    info->first = atomic_load(&cursor->first);
+    info->skipped = atomic_load(&cursor->skipped);
+    info->lost = atomic_load(&cursor->lost);
+    info->next = gr_position(control, index);
+    uint64_t passed = info->first + info->skipped + info->lost;
+    info->received = info->next > passed ? info->next - passed : 0;
+    if (index >= GR_STAGE_CURSORS && index < GR_GROUP_CURSORS)
+        info->stage = index - GR_STAGE_CURSORS;
+}
+
+int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_info *info)
+{
+    int error = gr_ring_check(ring);
+
+    if (error)
+        return error;
+    const struct gr_control *control = &ring->files.control;
+    enum gr_member_state state = id < GR_MAX_MEMBERS ? gr_member_state(control, id) : GR_VACANT;
+    if (state <= GR_CLEANING || gr_role(control, id) > GPURING_PRODUCER)
+        return gr_fail_quickly(ENOENT, "no member has this id");
+
+    const struct gr_member_entry *entry = &control->header->members[id];
+    struct gpuring_member_info found = {
+        .id = id,
+        .role = gr_role(control, id) % (GPURING_PRODUCER + 1),
+        .pid = entry->pid,
+        .leaving = state >= GR_LEAVING,
+        .blocking = (gr_stall_of_producers(control).members & gr_bit(id)) != 0,
+        .max_holds = atomic_load(&entry->max_holds),
+        .published = atomic_load(&entry->published),
+        .dropped = atomic_load(&entry->dropped),
+    };
+    memcpy(found.process, entry->process, sizeof found.process - 1);
+    memcpy(found.group, entry->group, sizeof found.group - 1);
+    for (uint32_t slot = 0; slot < control->shape.slots; slot++)
+        found.holds += (atomic_load(&control->slots[slot].holders) & gr_bit(id)) != 0;
+    if (found.role != GPURING_PRODUCER)
+        read_counts(&found, control);
+    return gr_struct_size_write(info, &found, sizeof found);
+}
+
+static enum gpuring_slot_state state_of(const struct gr_control *control, uint32_t slot,
+                                        const struct gpuring_slot_info *info)
+{
+    int logged = gr_log_find(control, info->sequence);
+    struct gr_progress progress;
+
+    switch (gr_frame_state(control, slot, info->sequence, control->shape.stages, &progress)) {
+    case GR_FRAME_ON_GPU:
+    case GR_FRAME_IN_STAGE:
+        return GPURING_SLOT_PENDING;
+    case GR_FRAME_FINISHED:
+        if (logged == (int)slot && info->sequence >= gr_membership_oldest_unread(control))
+            return GPURING_SLOT_UNREAD;
+        if (logged == (int)slot || logged == GR_FORGOTTEN)
+            return info->holders ? GPURING_SLOT_HELD : GPURING_SLOT_FREE;
+        break;
+    default:
+        break;
+    }
+    return info->holders ? GPURING_SLOT_WRITING : GPURING_SLOT_EMPTY;
+}
+
+int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_info *info)
+{
+    int error = gr_ring_check(ring);
+
+    if (error)
+        return error;
+    const struct gr_control *control = &ring->files.control;
+    if (slot >= control->shape.slots)
+        return gr_fail(EINVAL, "there is no slot %u: the ring has %u", slot, control->shape.slots);
+
+    const struct gr_slot *shared = &control->slots[slot];
+    struct gpuring_slot_info found = {.sequence = atomic_load(&shared->sequence)};
+    found.publish_time_ns = shared->publish_time_ns;
+    found.used = shared->used;
+    found.desc = shared->desc;
+    found.holders = gr_slot_holders(control, atomic_load(&shared->holders)) |
+                    gr_fence_pending_members(control, slot);
+    /* This reads the sequence number again, and so catches a producer that came in between. */
+    found.state = state_of(control, slot, &found);
+    if (found.state <= GPURING_SLOT_WRITING || found.used > control->shape.slot_size)
+        found = (struct gpuring_slot_info){.state = found.state, .holders = found.holders};
+    else if (found.desc.content != GPURING_BYTES &&
+             gpuring_desc_size(&found.desc) != (int64_t)found.used)
+        memset(&found.desc, 0, sizeof found.desc);
+    return gr_struct_size_write(info, &found, sizeof found);
+}

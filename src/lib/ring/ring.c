@@ -1,0 +1,184 @@
+#include "ring/ring.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/struct_size.h"
+#include "cuda/device_memory.h"
+
+#define TEXT(number) #number
+#define VERSION_TEXT(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
+
+const char *gpuring_version(void)
+{
+    return VERSION_TEXT(GPURING_VERSION_MAJOR, GPURING_VERSION_MINOR, GPURING_VERSION_PATCH);
+}
+
+int gr_ring_new(const char *name, uint32_t flags, struct gpuring **result)
+{
+    struct gpuring *ring = calloc(1, sizeof *ring);
+
+    if (!ring)
+        return gr_fail(ENOMEM, "out of memory");
+    int error = gr_ring_dir_init(&ring->dir, name);
+    if (error) {
+        free(ring);
+        return error;
+    }
+    ring->generation = gr_process_generation;
+    atomic_init(&ring->references, 1);
+    ring->flags = flags;
+    ring->listener.fd = -1;
+    ring->files = GR_SHARED_FILES_CLOSED;
+    pthread_mutex_init(&ring->lock, NULL);
+    *result = ring;
+    return 0;
+}
+
+static int map_slots(const struct gpuring *ring, bool writable, void **base)
+{
+    const struct gr_shape *shape = &ring->files.control.shape;
+    int fd = ring->files.memory_fd;
+
+    if (shape->memory_kind == GPURING_MEMORY_HOST) {
+        *base = gr_map(fd, shape->memory_size, PROT_READ | (writable ? PROT_WRITE : 0), 0);
+        return *base ? 0 : gr_fail_errno(errno, "cannot map the slots");
+    }
+    if (!gr_ring_has_cuda(ring))
+        return 0;
+    int entered = gr_context_enter(&ring->gpu);
+    if (entered < 0)
+        return entered;
+    int error = gr_device_memory_map(&ring->gpu, fd, shape->memory_size, writable, base);
+    gr_context_leave(entered);
+    return error;
+}
+
+static void unmap_slots(const struct gpuring *ring, void *base)
+{
+    size_t size = ring->files.control.shape.memory_size;
+
+    if (base && gr_ring_has_cuda(ring))
+        gr_device_memory_unmap(base, size);
+    else if (base)
+        munmap(base, size);
+}
+
+/* Ordinals differ between processes, so the GPU is matched by UUID. */
+static int bind_rings_gpu(struct gpuring *ring)
+{
+    const struct gr_shape *shape = &ring->files.control.shape;
+
+    if (gr_ring_has_cuda(ring) && !memcmp(&ring->gpu.uuid, shape->gpu_uuid, sizeof ring->gpu.uuid))
+        return 0;
+    gr_context_unbind(&ring->gpu);
+    struct gr_uuid_text uuid = gr_uuid_text(shape->gpu_uuid);
+    int error = gr_gpu_find(&ring->gpu, uuid.text);
+    if (error)
+        return gr_fail(-error, "ring '%s' is on %s (%s): %s", ring->dir.name, shape->gpu_name,
+                       uuid.text, gpuring_error());
+    return gr_context_bind(&ring->gpu);
+}
+
+static int start_cuda(struct gpuring *ring)
+{
+    const struct gr_control *control = &ring->files.control;
+    int error = bind_rings_gpu(ring);
+
+    if (error || ring->flags & GPURING_SYNC_STREAMS)
+        return error;
+    int entered = gr_context_enter(&ring->gpu);
+    if (entered < 0)
+        return entered;
+    error = gr_fence_table_register(&ring->fences, &ring->gpu, control->signalled,
+                                    control->signalled_size);
+    gr_context_leave(entered);
+    return error;
+}
+
+int gr_ring_start(struct gpuring *ring)
+{
+    /* First, so that others get answers while CUDA starts. */
+    int error = gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files);
+
+    if (!error && ring->files.control.shape.memory_kind == GPURING_MEMORY_DEVICE &&
+        !(ring->flags & GPURING_NO_CUDA))
+        error = start_cuda(ring);
+    return error ? error : map_slots(ring, false, &ring->base);
+}
+
+int gr_ring_map_writable(struct gpuring *ring, void **base)
+{
+    pthread_mutex_lock(&ring->lock);
+    int error = ring->writable_base ? 0 : map_slots(ring, true, &ring->writable_base);
+    *base = ring->writable_base;
+    pthread_mutex_unlock(&ring->lock);
+    return error;
+}
+
+int gr_ring_check_stream(const struct gpuring *ring, gpuring_stream *stream)
+{
+    if (gr_ring_has_cuda(ring))
+        return 0;
+    if (*stream && *stream != GPURING_NO_STREAM && *stream != GPURING_ALL_STREAMS)
+        return gr_fail(EINVAL, "this handle has no CUDA context, so it cannot order work on a "
+                               "stream: finish the work, and pass GPURING_NO_STREAM");
+    *stream = GPURING_NO_STREAM;
+    return 0;
+}
+
+void gr_ring_retain(struct gpuring *ring)
+{
+    atomic_fetch_add(&ring->references, 1);
+}
+
+void gpuring_close(struct gpuring *ring)
+{
+    /* Partner: the other closers' decrements, so that the last one follows all their uses. */
+    if (!ring || gr_ring_is_inherited(ring) || atomic_fetch_sub(&ring->references, 1) > 1)
+        return;
+
+    /* The service thread outlives these calls, which block while a stream is parked. */
+    int entered = gr_ring_has_cuda(ring) ? gr_context_enter(&ring->gpu) : 0;
+    gr_fence_table_unregister(&ring->fences, &ring->gpu);
+    unmap_slots(ring, ring->base);
+    unmap_slots(ring, ring->writable_base);
+    gr_context_leave(entered);
+
+    bool was_member = ring->service != NULL;
+    gr_service_stop(ring->service);
+    gr_listener_close(&ring->listener, &ring->dir);
+    gr_shared_files_close(&ring->files);
+    if (was_member && ring->dir.fd >= 0)
+        gr_listener_find_anyone(&ring->dir); /* so that the last to leave clears up after crashes */
+    gr_ring_dir_close(&ring->dir);
+    gr_context_unbind(&ring->gpu);
+    pthread_mutex_destroy(&ring->lock);
+    free(ring);
+}
+
+int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *memory)
+{
+    int error = gr_ring_check(ring);
+
+    if (error)
+        return error;
+    const struct gr_shape *shape = &ring->files.control.shape;
+    struct gpuring_memory found = {
+        .kind = shape->memory_kind,
+        .base = ring->base,
+        .size = shape->memory_size,
+        .slot_size = shape->slot_size,
+        .slot_stride = shape->slot_stride,
+        .slots = shape->slots,
+        .fd = ring->files.memory_fd,
+        .gpu_ordinal = gr_ring_has_cuda(ring) ? ring->gpu.ordinal : -1,
+        .metadata_size = shape->metadata_size,
+    };
+    memcpy(found.gpu_uuid, shape->gpu_uuid, sizeof found.gpu_uuid);
+    pthread_mutex_lock(&ring->lock);
+    found.writable_base = ring->writable_base;
+    pthread_mutex_unlock(&ring->lock);
+    return gr_struct_size_write(memory, &found, sizeof found);
+}

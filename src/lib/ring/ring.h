@@ -1,0 +1,65 @@
+/* One attachment to a ring: what a struct gpuring is. */
+#ifndef GR_RING_H
+#define GR_RING_H
+
+#include <errno.h>
+
+#include "base/error.h"
+#include "base/fork_safe.h"
+#include "cuda/stream_order.h"
+#include "discovery/service_thread.h"
+
+struct gr_buffer;
+
+struct gpuring {
+    unsigned generation;
+    atomic_uint references; /* the user's handle, and each member and buffer */
+    uint32_t flags;
+    struct gr_ring_dir dir;
+    struct gr_listener listener;
+    struct gr_shared_files files;
+    struct gr_service *service;
+    struct gr_gpu gpu;
+    struct gr_fence_table fences;
+    void *base;
+
+    pthread_mutex_t lock; /* for the two below, which the frame path never touches */
+    void *writable_base;
+    struct gr_buffer *buffers;
+};
+
+/* An attachment that has no ring yet. */
+int gr_ring_new(const char *name, uint32_t flags, struct gpuring **result);
+
+/* Completes an attachment whose files are open and locked. */
+int gr_ring_start(struct gpuring *ring);
+
+/* Gives the writable mapping, which is made when first needed. */
+int gr_ring_map_writable(struct gpuring *ring, void **base);
+
+void gr_ring_retain(struct gpuring *ring);
+
+/* Checks a caller's stream, and gives GPURING_NO_STREAM where there is no CUDA. */
+int gr_ring_check_stream(const struct gpuring *ring, gpuring_stream *stream);
+
+static inline bool gr_ring_has_cuda(const struct gpuring *ring)
+{
+    return ring->gpu.context != NULL;
+}
+
+static inline bool gr_ring_is_inherited(const struct gpuring *ring)
+{
+    return ring->generation != gr_process_generation;
+}
+
+/* The first check of every call that takes a handle. */
+static inline int gr_ring_check(const struct gpuring *ring)
+{
+    if (!ring)
+        return gr_fail(EINVAL, "a handle or frame is NULL");
+    if (gr_ring_is_inherited(ring))
+        return gr_fail(ECHILD, "this handle is from before a fork: open the ring again here");
+    return 0;
+}
+
+#endif

@@ -1,0 +1,42 @@
+"""Prints the size, offset or value of everything in the public header, on a 64-bit machine.
+
+After adding to the header: python3 tests/install/abi.py > tests/install/abi.txt
+Once released, no line may change, except that a struct with struct_size may grow.
+"""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+HEADER = Path(__file__).resolve().parents[2] / "include/gpuring.h"
+
+
+def code(header):
+    return re.sub(r"/\*.*?\*/", "", header.read_text(), flags=re.DOTALL)
+
+
+def calls(header):
+    return set(re.findall(r"\b(gpuring_\w+)\(", code(header)))
+
+
+def describe(header):
+    text = code(header)
+    lines = []
+    for name, body in re.findall(r"^struct (\w+) \{(.*?)^\};", text, re.DOTALL | re.MULTILINE):
+        lines.append(f'printf("struct {name}: %zu bytes\\n", sizeof(struct {name}));')
+        for field in re.findall(r"(\w+)(?:\[\w+\])?[,;]", body):
+            place = f"sizeof(((struct {name} *)0)->{field}), offsetof(struct {name}, {field})"
+            lines.append(f'printf("  {field}: %zu at %zu\\n", {place});')
+    for name in dict.fromkeys(re.findall(r"\bGPURING_(?!H\b|VERSION)\w+", text)):
+        lines.append(f'printf("{name} = %lld\\n", (long long){name});')
+
+    source = f'#include "{header}"\n#include <stdio.h>\nint main(void) {{ {"".join(lines)} }}'
+    with tempfile.TemporaryDirectory() as directory:
+        program = Path(directory, "abi")
+        subprocess.run(["cc", "-x", "c", "-", "-o", program], input=source, text=True, check=True)
+        return subprocess.check_output([program], text=True)
+
+
+if __name__ == "__main__":
+    print(describe(HEADER), end="")
