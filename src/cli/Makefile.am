@@ -4,33 +4,31 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 bin_PROGRAMS = gpuring
 gpuring_LDADD = $(top_builddir)/src/lib/libgpuring.la
 
-gpuring_SOURCES = \
-	main.c commands.h status.h \
-	cmd_demo.c cmd_doctor.c cmd_hold.c cmd_ls.c cmd_recv.c cmd_send.c cmd_snapshot.c \
-	cmd_stat.c cmd_top.c \
-	args.c args.h values.c \
-	codec.c codec.h \
-	console.c console.h \
-	draft.c draft.h \
-	input.c input.h \
-	output.c output.h \
-	picture.c picture.h pattern.c \
-	receiver.c receiver.h \
-	screen.c screen.h \
-	sender.c sender.h \
-	shape.c shape.h \
-	source.c source.h \
-	stop.c stop.h \
-	tally.c tally.h \
-	text.c text.h \
-	trial.c trial.h \
-	view.c view.h view_json.c view_text.c \
-	y4m.h y4m_header.c y4m_reader.c
+gpuring_SOURCES = main.c
+gpuring_SOURCES += \
+	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \
+	commands/recv.c commands/send.c commands/snapshot.c commands/stat.c commands/top.c
+gpuring_SOURCES += \
+	stream/receiver.c stream/receiver.h stream/ring_options.c stream/ring_options.h \
+	stream/self_test.c stream/self_test.h stream/sender.c stream/sender.h \
+	stream/sliced_wait.c stream/sliced_wait.h stream/stats.c stream/stats.h
+gpuring_SOURCES += \
+	inspect/ring_state.c inspect/ring_state.h inspect/ring_state_json.c \
+	inspect/ring_state_text.c inspect/screen.c inspect/screen.h
+gpuring_SOURCES += \
+	media/atomic_file.c media/atomic_file.h media/codec.c media/codec.h media/input.c \
+	media/input.h media/output.c media/output.h media/pattern.c media/picture.c \
+	media/picture.h media/source.c media/source.h media/y4m.h media/y4m_header.c \
+	media/y4m_reader.c
+gpuring_SOURCES += \
+	common/args.c common/args.h common/console.c common/console.h common/flag_values.c \
+	common/ring_query.c common/ring_query.h common/signals.c common/signals.h \
+	common/status.h common/text.c common/text.h
 
 if HAVE_FFMPEG
-gpuring_SOURCES += ffmpeg.c ffmpeg.h ffmpeg_decode.c ffmpeg_encode.c ffmpeg_pixels.c
+gpuring_SOURCES += media/ffmpeg.c media/ffmpeg.h media/ffmpeg_decode.c media/ffmpeg_encode.c media/ffmpeg_pixels.c
 else
-gpuring_SOURCES += ffmpeg_absent.c
+gpuring_SOURCES += media/ffmpeg_absent.c
 endif
 
 bashcompletiondir = $(datadir)/bash-completion/completions

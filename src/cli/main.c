@@ -1,6 +1,6 @@
-#include "commands.h"
-#include "console.h"
-#include "stop.h"
+#include "commands/commands.h"
+#include "common/console.h"
+#include "common/signals.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -82,7 +82,7 @@ int main(int argc, char **argv)
     occupy_closed_descriptors();
     /* Whole lines, so that the messages of several processes do not mix. */
     setvbuf(stderr, NULL, _IOLBF, 0);
-    stop_install();
+    signals_install();
 
     int code = exit_code(run(argc, argv));
     progress_erase();

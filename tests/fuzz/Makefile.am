@@ -15,7 +15,7 @@ library.o: $(top_builddir)/src/lib/libgpuring.la
 	done && $(LD) -r part-*.o -o $@ && rm part-*.o
 
 fuzz_link = $(AM_V_GEN)$(fuzz_compile) -fsanitize=fuzzer,address,undefined -o $@ library.o $(LIBS)
-y4m_sources = $(top_srcdir)/src/cli/y4m_header.c $(top_srcdir)/src/cli/y4m_reader.c
+y4m_sources = $(top_srcdir)/src/cli/media/y4m_header.c $(top_srcdir)/src/cli/media/y4m_reader.c
 
 fuzz-control: control.c fuzz.h library.o
 	$(fuzz_link) $(srcdir)/control.c

@@ -1,6 +1,6 @@
 /* Any bytes give the Y4M reader sound frames or a message, and a header that it accepts means the
  * same when it is written and read again. */
-#include "y4m.h"
+#include "media/y4m.h"
 #include "fuzz.h"
 
 #define LARGEST_FRAME (1 << 20)

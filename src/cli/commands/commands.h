@@ -1,0 +1,16 @@
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "common/args.h"
+
+extern const struct command send_command;
+extern const struct command recv_command;
+extern const struct command hold_command;
+extern const struct command ls_command;
+extern const struct command stat_command;
+extern const struct command top_command;
+extern const struct command snapshot_command;
+extern const struct command doctor_command;
+extern const struct command demo_command;
+
+#endif

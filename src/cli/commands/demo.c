@@ -1,0 +1,76 @@
+#include "commands/commands.h"
+#include "common/console.h"
+#include "common/signals.h"
+#include "stream/self_test.h"
+
+#include <inttypes.h>
+
+#define PATTERN_FRAMES 600
+
+static struct send_plan plan = {.name = "demo",
+                                .rate = {240, 1},
+                                .consumers = SELF_TEST_MAX_CONSUMERS,
+                                .timeout_ns = 60 * SECOND};
+
+static const struct flag flags[] = {
+    {"memory", "KIND", "auto (the default), device or host", parse_memory,
+     .target = &plan.ring.memory},
+    {"fps", "RATE", "frames a second (default 240)", parse_rate, .target = &plan.rate},
+    {"count", "N", "stop after N frames (default: all of FILE, or 600)", parse_number,
+     .target = &plan.count, .min = 1, .max = UINT64_MAX},
+    {0},
+};
+
+static void print_member(const char *role, const struct self_test_member *member,
+                         const char *latency)
+{
+    printf("%-10s %7d %7" PRIu64 "  %-30s  %s\n", role, member->pid, member->stats.frames,
+           stats_rate(&member->stats).chars, latency);
+}
+
+static void print_report(const struct self_test *self_test)
+{
+    printf("\n%-10s %7s %7s  %-30s  %s\n", "PROCESS", "PID", "FRAMES", "RATE",
+           "LATENCY, PUBLISH TO ACQUIRE");
+    print_member("producer", &self_test->producer, "-");
+    for (int i = 0; i < SELF_TEST_MAX_CONSUMERS; i++)
+        print_member(text_format("consumer %d", i + 1).chars, &self_test->consumers[i],
+                     stats_latency(&self_test->consumers[i].stats).chars);
+    printf("\nBoth consumers verified %s of %s, by a checksum of every byte.\n",
+           text_count(self_test->producer.stats.frames, "frame").chars,
+           self_test->consumers[0].frame.chars);
+}
+
+static enum status run(char **operands)
+{
+    static struct self_test self_test;
+    struct source_spec spec = {.path = operands[0], .timeout_ns = plan.timeout_ns};
+
+    if (!spec.path) {
+        spec.size = (struct dimensions){1280, 720};
+        plan.count = plan.count ? plan.count : PATTERN_FRAMES;
+    }
+    say("streaming from a producer to two consumers, paced at %g frames/s",
+        (double)plan.rate.num / plan.rate.den);
+
+    enum status status = self_test_run(plan, &spec, &self_test);
+    if (status == STATUS_END)
+        say("stopped early");
+    if (!status)
+        print_report(&self_test);
+    return status;
+}
+
+const struct command demo_command = {
+    .name = "demo",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .summary = "run a producer and two consumers, and verify every frame",
+    .details = "Streams FILE, or a test pattern, from one process to two others: through the GPU\n"
+               "if there is one, and through host memory if not. Verifies every frame, and\n"
+               "prints rate and latency.\n",
+    .examples = "  gpuring demo\n"
+                "  gpuring demo clip.mp4 --fps 30\n",
+    .flags = {flags},
+    .run = run,
+};

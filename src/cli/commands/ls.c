@@ -1,0 +1,75 @@
+#include "commands/commands.h"
+#include "common/console.h"
+#include "common/ring_query.h"
+#include "inspect/ring_state.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static bool json, names;
+
+static const struct flag flags[] = {
+    {"json", NULL, "print an array of objects", parse_switch, .target = &json},
+    {"names", NULL, "print only names, one a line, without attaching", parse_switch,
+     .target = &names},
+    {0},
+};
+
+/* A name holds no newline, so scripts get its very bytes. */
+static int print_name(const char *name, void *context)
+{
+    (void)context;
+    if (isatty(STDOUT_FILENO))
+        print_escaped(stdout, name);
+    else
+        fputs(name, stdout);
+    putchar('\n');
+    return 0;
+}
+
+static void print_json(const struct ring_states *states)
+{
+    const char *separator = "";
+
+    putchar('[');
+    for (size_t i = 0; i < states->count; i++) {
+        if (states->rings[i].result == -ENOENT)
+            continue;
+        fputs(separator, stdout);
+        ring_state_print_json(stdout, &states->rings[i], false);
+        separator = ",\n ";
+    }
+    puts("]");
+}
+
+static enum status run(char **operands)
+{
+    struct ring_states states = {0};
+
+    (void)operands;
+    if (json && names)
+        return fail_usage("give either --json or --names");
+    if (names)
+        return check(gpuring_list(print_name, NULL));
+
+    enum status status = ring_states_sample(&states, NULL);
+    if (!status && json)
+        print_json(&states);
+    else if (!status && states.count)
+        ring_states_print_table(stdout, &states);
+    else if (!status)
+        say("no rings in %s", ring_directory());
+    ring_states_free(&states);
+    return status;
+}
+
+const struct command ls_command = {
+    .name = "ls",
+    .operands = "",
+    .summary = "list the rings",
+    .details = "Lists the rings in $GPURING_DIR (default /dev/shm) that you may use.\n",
+    .examples = "  gpuring ls\n"
+                "  gpuring ls --json | jq -r '.[] | select(.held_up).name'\n",
+    .flags = {flags},
+    .run = run,
+};

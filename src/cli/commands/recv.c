@@ -1,0 +1,88 @@
+#include "commands/commands.h"
+#include "common/console.h"
+#include "media/output.h"
+#include "stream/receiver.h"
+
+static struct stats stats;
+static struct receiver receiver = {.timeout_ns = GPURING_FOREVER, .stats = &stats};
+static const char *path;
+static uint64_t count = UINT64_MAX;
+static bool raw, lossy, latest;
+
+static const struct flag flags[] = {
+    {"output", "FILE", "write Y4M to a .y4m file or -, and raw frames to others", parse_string,
+     .target = &path, .letter = 'o'},
+    {"raw", NULL, "write packed raw frames whatever the name", parse_switch, .target = &raw},
+    {"lossy", NULL, "lose the oldest frames rather than slow the producer", parse_switch,
+     .target = &lossy},
+    {"latest", NULL, "always take the newest frame, and never slow the producer", parse_switch,
+     .target = &latest},
+    {"group", "NAME", "share the frames with the other readers of this group", parse_string,
+     .target = &receiver.group},
+    {"newest", NULL, "start at the newest frame, not the next one", parse_switch,
+     .target = &receiver.newest},
+    {"follow", NULL, "carry on when a producer ends, crashes or is replaced", parse_switch,
+     .target = &receiver.follow},
+    {"count", "N", "stop after N frames", parse_number, .target = &count, .min = 1,
+     .max = UINT64_MAX},
+    {"timeout", "SECONDS", "give up when the ring or a frame takes this long", parse_seconds,
+     .target = &receiver.timeout_ns},
+    {0},
+};
+
+static enum status receive_all(struct output *output)
+{
+    enum status status = STATUS_OK;
+
+    while (!status && stats.frames < count) {
+        status = receiver_next(&receiver);
+        if (stats.frames == count)
+            receiver_leave(&receiver);
+        if (!status && output)
+            status = output_write_frame(output, &receiver.picture);
+    }
+    if (receiver.joined_ns)
+        stats_say_summary(&stats);
+    receiver_close(&receiver);
+    return status;
+}
+
+static enum status run(char **operands)
+{
+    struct output output;
+
+    if (lossy + latest + (receiver.group != NULL) > 1)
+        return fail_usage("give only one of --lossy, --latest and --group");
+    if (raw && !path)
+        return fail_usage("--raw needs -o FILE");
+    receiver.name = operands[0];
+    receiver.role = lossy ? GPURING_LOSSY : latest ? GPURING_LATEST : GPURING_LOSSLESS;
+    if (receiver.group)
+        receiver.role = GPURING_WORKER;
+    if (!path)
+        return receive_all(NULL);
+
+    enum status status = output_open(&output, path, !raw && names_y4m(path));
+    receiver.download = true;
+    if (!status)
+        status = receive_all(&output);
+    if (!output.started && exit_code(status) == 0)
+        say("no frame came, so nothing was written to %s", output.name);
+    return output_close(&output, status);
+}
+
+const struct command recv_command = {
+    .name = "recv",
+    .operands = "NAME",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "read frames into a file or a pipe, or just count them",
+    .details = "Reads the ring NAME, and waits for it if need be. Without -o it only counts.\n"
+               "By default it gets every frame, and the producer waits for it.\n",
+    .examples = "  gpuring recv cam0 --count 300\n"
+                "  gpuring recv cam0 -o clip.y4m\n"
+                "  gpuring recv cam0 --latest -o - | ffplay -\n"
+                "  gpuring recv cam0 --lossy --follow -o - | ffmpeg -i - recording.mp4\n",
+    .flags = {flags},
+    .run = run,
+};

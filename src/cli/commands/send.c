@@ -1,0 +1,68 @@
+#include "commands/commands.h"
+#include "common/console.h"
+#include "stream/sender.h"
+
+static struct send_plan plan = {.timeout_ns = GPURING_FOREVER};
+static struct source_spec spec;
+static bool pattern;
+
+static const struct flag flags[] = {
+    {"pattern", NULL, "send moving colour bars (default yuv420p, 1920x1080)", parse_switch,
+     .target = &pattern},
+    {"format", "FORMAT", "pixel format of raw input, a camera or the pattern", parse_format,
+     .target = &spec.format},
+    {"size", "WxH", "frame size of the same", parse_dimensions, .target = &spec.size},
+    {"fps", "RATE", "frames a second (default: as fast as possible)", parse_rate,
+     .target = &plan.rate},
+    {"count", "N", "stop after N frames", parse_number, .target = &plan.count, .min = 1,
+     .max = UINT64_MAX},
+    {"loop", NULL, "start the file again at its end", parse_switch, .target = &spec.loop},
+    {"wait-consumers", "N", "send nothing until N readers have joined", parse_number,
+     .target = &plan.consumers, .min = 0, .max = 61},
+    {"drop", NULL, "drop new frames instead of waiting for a free slot", parse_switch,
+     .target = &plan.drop},
+    {"timeout", "SECONDS", "give up when input, readers or a slot take this long", parse_seconds,
+     .target = &plan.timeout_ns},
+    {0},
+};
+
+static enum status run(char **operands)
+{
+    static struct stats stats;
+    struct source source;
+
+    if (pattern && operands[1])
+        return fail_usage("give either --pattern or a FILE");
+    if (!pattern)
+        spec.path = operands[1] ? operands[1] : "-";
+    spec.rate = plan.rate;
+    spec.timeout_ns = plan.timeout_ns;
+    plan.name = operands[0];
+    plan.ring = given_ring_options;
+
+    enum status status = source_open(&source, &spec);
+    if (!status)
+        status = send_frames(&plan, &source, &stats);
+    source_close(&source);
+    if (stats.frames || stats.skipped)
+        stats_say_summary(&stats);
+    return status;
+}
+
+const struct command send_command = {
+    .name = "send",
+    .operands = "NAME [FILE|-]",
+    .min_operands = 1,
+    .max_operands = 2,
+    .summary = "publish frames from a file, a pipe, a camera or a test pattern",
+    .details = "Publishes frames to the ring NAME, and creates it if need be. The input is FILE\n"
+               "or standard input: Y4M, raw frames (with --format and --size) or, through\n"
+               "FFmpeg's libraries, video and image files, RTSP and cameras.\n",
+    .examples = "  gpuring send cam0 --pattern --fps 60\n"
+                "  gpuring send cam0 clip.mp4 --wait-consumers 2\n"
+                "  gpuring send cam0 /dev/video0 --size 1280x720 --drop\n"
+                "  gpuring send cam0 frames.nv12 --format nv12 --size 1920x1080 --loop --fps 30\n"
+                "  ffmpeg -i clip.mkv -f yuv4mpegpipe - | gpuring send cam0 -\n",
+    .flags = {flags, ring_option_flags},
+    .run = run,
+};

@@ -1,0 +1,98 @@
+#include "commands/commands.h"
+#include "common/console.h"
+#include "common/signals.h"
+#include "media/codec.h"
+#include "media/output.h"
+#include "stream/receiver.h"
+
+#include <stdlib.h>
+
+static struct stats stats;
+static struct receiver receiver = {
+    .role = GPURING_LATEST,
+    .newest = true,
+    .lossless_if_crowded = true,
+    .download = true,
+    .timeout_ns = 5 * SECOND,
+    .stats = &stats,
+};
+static const char *path;
+
+static const struct flag flags[] = {
+    {"output", "FILE", "a .png, .jpg, .y4m or .raw file, or - for Y4M", parse_string,
+     .target = &path, .letter = 'o'},
+    {"timeout", "SECONDS", "how long to wait for the ring and a frame (default 5)", parse_seconds,
+     .target = &receiver.timeout_ns},
+    {0},
+};
+
+static enum status take_frame(void)
+{
+    enum status status = receiver_next(&receiver);
+
+    receiver_leave(&receiver);
+    if (status == STATUS_END && !stop_requested)
+        return fail("the stream has ended, and ring '%s' holds no frame", receiver.name);
+    return status;
+}
+
+static enum status write_image(struct output *output, const struct picture *picture,
+                               enum image_type type)
+{
+    struct text what = text_desc(&picture->desc, picture->size);
+    uint8_t *bytes;
+    size_t size;
+
+    if (picture->desc.content != GPURING_IMAGE)
+        return fail("the frame is %s, not an image; name a .raw file", what.chars);
+
+    enum status status = encode_image(picture, type, &bytes, &size);
+    if (!status) {
+        say("writing %s to %s as %s", what.chars, path, type == IMAGE_PNG ? "PNG" : "JPEG");
+        status = output_write_bytes(output, bytes, size);
+    }
+    free(bytes);
+    return status;
+}
+
+static enum status run(char **operands)
+{
+    struct output output;
+
+    if (!path)
+        return fail_usage("-o FILE is missing");
+    bool png = has_extension(path, ".png");
+    bool encoded = png || has_extension(path, ".jpg") || has_extension(path, ".jpeg");
+    if (!encoded && !names_y4m(path) && !has_extension(path, ".raw"))
+        return fail_usage("the name '%s' must end in .png, .jpg, .jpeg, .y4m or .raw", path);
+    if (encoded && encoder_require())
+        return STATUS_ERROR;
+
+    receiver.name = operands[0];
+    enum status status = output_open(&output, path, names_y4m(path));
+    output.whole_or_nothing = true;
+    if (!status)
+        status = take_frame();
+    if (!status && encoded)
+        status = write_image(&output, &receiver.picture, png ? IMAGE_PNG : IMAGE_JPEG);
+    else if (!status)
+        status = output_write_frame(&output, &receiver.picture);
+    receiver_close(&receiver);
+    if (status == STATUS_END && stop_requested)
+        status = fail("interrupted before a frame was saved");
+    return output_close(&output, status);
+}
+
+const struct command snapshot_command = {
+    .name = "snapshot",
+    .operands = "NAME -o FILE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "save the newest frame as an image",
+    .details = "Saves the newest frame of the ring NAME, without slowing its stream. PNG and\n"
+               "JPEG need FFmpeg's libraries.\n",
+    .examples = "  gpuring snapshot cam0 -o now.png\n"
+                "  gpuring snapshot cam0 -o now.y4m --timeout 30\n",
+    .flags = {flags},
+    .run = run,
+};

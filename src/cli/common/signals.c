@@ -1,0 +1,117 @@
+#include "common/signals.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <time.h>
+#include <unistd.h>
+
+volatile sig_atomic_t stop_requested;
+volatile sig_atomic_t stop_overdue;
+
+static struct gpuring_producer *volatile watched_producer;
+static struct gpuring_consumer *volatile watched_consumer;
+static pthread_t main_thread;
+static sigset_t handled_signals;
+
+static void interrupt_watched(void)
+{
+    if (stop_requested && watched_producer)
+        gpuring_producer_interrupt(watched_producer, 1);
+    if (stop_requested && watched_consumer)
+        gpuring_consumer_interrupt(watched_consumer, 1);
+}
+
+static void on_signal(int number)
+{
+    int saved_errno = errno;
+
+    if (!pthread_equal(pthread_self(), main_thread)) {
+        /* Only the main thread knows that the watched handles are not being freed. */
+        pthread_kill(main_thread, number);
+    } else if (number == SIGALRM) {
+        stop_overdue = stop_requested;
+        alarm(stop_requested ? 1 : 0);
+    } else if (stop_overdue) {
+        signal(number, SIG_DFL);
+        raise(number);
+    } else if (!stop_requested) {
+        stop_requested = 1;
+        interrupt_watched();
+        alarm(1);
+    }
+    errno = saved_errno;
+}
+
+void signals_install(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGALRM};
+    struct sigaction action = {.sa_handler = on_signal};
+
+    main_thread = pthread_self();
+    sigemptyset(&handled_signals);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        struct sigaction inherited;
+
+        sigaction(numbers[i], NULL, &inherited);
+        if (numbers[i] == SIGHUP && inherited.sa_handler == SIG_IGN)
+            continue; /* nohup */
+        sigaddset(&handled_signals, numbers[i]);
+        sigaction(numbers[i], &action, NULL);
+    }
+    /* A closed pipe and a file size limit become errors from write. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+void signals_watch_producer(struct gpuring_producer *producer)
+{
+    watched_producer = producer;
+    interrupt_watched();
+}
+
+void signals_watch_consumer(struct gpuring_consumer *consumer)
+{
+    watched_consumer = consumer;
+    interrupt_watched();
+}
+
+int64_t now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+enum status wait_readable(int fd, int64_t timeout_ns)
+{
+    struct pollfd watch = {.fd = fd, .events = POLLIN};
+    int64_t deadline = now_ns() + timeout_ns;
+    sigset_t usual;
+    int ready = 0;
+
+    /* Signals get through only inside ppoll, so none slips in between the check and the sleep. */
+    pthread_sigmask(SIG_BLOCK, &handled_signals, &usual);
+    while (!stop_requested) {
+        int64_t now = now_ns();
+        int64_t left = deadline > now ? deadline - now : 0;
+        struct timespec limit = {.tv_sec = left / SECOND, .tv_nsec = left % SECOND};
+
+        ready = ppoll(&watch, 1, timeout_ns < 0 ? NULL : &limit, &usual);
+        if (ready >= 0 || errno != EINTR)
+            break;
+    }
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+
+    if (stop_requested)
+        return STATUS_END;
+    return ready ? STATUS_OK : STATUS_TIMEOUT;
+}
+
+enum status sleep_for(int64_t ns)
+{
+    if (ns > 0)
+        wait_readable(-1, ns);
+    return stop_requested ? STATUS_END : STATUS_OK;
+}

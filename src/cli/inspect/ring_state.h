@@ -1,0 +1,79 @@
+/* A copy of what a ring looks like at one moment, for ls, stat and top. Taking one attaches without
+ * CUDA and leaves at once, so that watching a ring never keeps it alive. */
+#ifndef CLI_RING_STATE_H
+#define CLI_RING_STATE_H
+
+#include "common/status.h"
+#include "common/text.h"
+
+/* Members are bits of gpuring_slot_info.holders. */
+#define RING_STATE_MAX_MEMBERS 64
+
+struct member_state {
+    struct gpuring_member_info info;
+    bool stopped; /* as far as this PID namespace can see */
+};
+
+struct ring_state {
+    char name[256];
+    int result; /* of attaching; on failure only error is valid */
+    char error[512];
+
+    int64_t time_ns;
+    struct gpuring_memory memory;
+    struct gpuring_status status;
+    struct member_state members[RING_STATE_MAX_MEMBERS];
+    uint32_t member_count;
+    struct gpuring_slot_info *slots;
+    const struct gpuring_slot_info *newest; /* NULL without a frame */
+    double rate;                            /* frames a second */
+
+    /* The newest frame of the latest look that saw one, from which the next one takes its rate. */
+    struct mark {
+        uint64_t sequence;
+        int64_t time_ns;
+    } mark;
+};
+
+/* Zero it first. Rings come in order of name. */
+struct ring_states {
+    struct ring_state *rings;
+    size_t count;
+};
+
+/* Lists the ring with a name, or every ring if name is NULL, and keeps earlier looks at them. */
+enum status ring_states_list(struct ring_states *states, const char *name);
+
+/* Takes another look at each listed ring. */
+void ring_states_refresh(struct ring_states *states);
+
+/* Lists rings and looks twice, a moment apart, which shows the rate of even a very fast one. */
+enum status ring_states_sample(struct ring_states *states, const char *name);
+
+void ring_states_free(struct ring_states *states);
+
+const char *role_name(uint32_t role);
+const char *slot_state_name(uint32_t state);
+bool slot_has_frame(const struct gpuring_slot_info *slot);
+
+/* Frames published that a consumer has yet to take or pass over. */
+uint64_t member_lag(const struct ring_state *state, const struct gpuring_member_info *member);
+
+/* Whether a producer is there and would have to wait. */
+bool ring_state_stalled(const struct ring_state *state);
+
+/* == ring_state_text.c == */
+
+/* Everything about a ring, ending with a picture of its slots that is columns wide. */
+void ring_state_print(FILE *out, const struct ring_state *state, int columns, bool color);
+void ring_state_print_slot_table(FILE *out, const struct ring_state *state);
+
+/* One line for each ring. */
+void ring_states_print_table(FILE *out, const struct ring_states *states);
+
+/* == ring_state_json.c == */
+
+/* Without detail, leaves out the members and the slots. */
+void ring_state_print_json(FILE *out, const struct ring_state *state, bool detail);
+
+#endif

@@ -1,0 +1,256 @@
+#include "inspect/ring_state.h"
+
+#include "common/ring_query.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define LABEL "  %-8s"
+#define LABEL_WIDTH 10
+
+#define BOLD "1"
+#define RED "1;31"
+
+static const struct {
+    char symbol;
+    const char *style;
+} slot_looks[] = {
+    [GPURING_SLOT_EMPTY] = {'_', "2"},       [GPURING_SLOT_WRITING] = {'W', "30;45"},
+    [GPURING_SLOT_PENDING] = {'P', "30;46"}, [GPURING_SLOT_UNREAD] = {'U', "30;43"},
+    [GPURING_SLOT_HELD] = {'H', "30;42"},    [GPURING_SLOT_FREE] = {'.', "0"},
+};
+#define SLOT_STATES (sizeof slot_looks / sizeof *slot_looks)
+
+static void set_style(FILE *out, bool color, const char *style)
+{
+    if (color)
+        fprintf(out, "\033[%sm", style);
+}
+
+static void print_padded(FILE *out, const char *text, int width)
+{
+    int used = print_escaped(out, text);
+
+    fprintf(out, "%*s", width > used ? width - used : 0, "");
+}
+
+static int wider(int width, const char *text)
+{
+    int needed = print_escaped(NULL, text);
+
+    return needed > width ? needed : width;
+}
+
+static struct text kind_of(const struct gpuring_member_info *member)
+{
+    if (member->role == GPURING_WORKER)
+        return text_format("worker:%s", member->group);
+    if (member->role == GPURING_STAGE)
+        return text_format("stage:%u", member->stage);
+    return text_format("%s", role_name(member->role));
+}
+
+static struct text newest_desc(const struct ring_state *state)
+{
+    return state->newest ? text_desc(&state->newest->desc, state->newest->used) : text_format("-");
+}
+
+static const char *state_of(const struct ring_state *state)
+{
+    if (!state->status.producers)
+        return "no producer";
+    if (ring_state_stalled(state))
+        return "held up";
+    return state->rate > 0 ? "streaming" : "idle";
+}
+
+static void print_culprit(FILE *out, const struct member_state *member)
+{
+    const struct gpuring_member_info *info = &member->info;
+    bool reader = info->role <= GPURING_LATEST;
+
+    print_escaped(out, kind_of(info).chars);
+    fprintf(out, "%s %u (", reader ? " reader" : ", member", info->id);
+    print_escaped(out, info->process);
+    fprintf(out, ", pid %d%s)\n", info->pid, member->stopped ? ", stopped" : "");
+}
+
+static void print_state(FILE *out, const struct ring_state *state, bool color)
+{
+    bool named = false;
+
+    if (!ring_state_stalled(state)) {
+        fprintf(out, LABEL "%s\n", "state", state_of(state));
+        return;
+    }
+    set_style(out, color, RED);
+    if (state->status.absent_stage >= 0) {
+        fprintf(out, LABEL "held up by stage %d, which has no member\n", "state",
+                state->status.absent_stage);
+        named = true;
+    }
+    for (uint32_t i = 0; i < state->member_count; i++) {
+        if (!state->members[i].info.blocking)
+            continue;
+        fprintf(out, LABEL "held up by ", named ? "" : "state");
+        print_culprit(out, &state->members[i]);
+        named = true;
+    }
+    if (!named)
+        fprintf(out, LABEL "held up by GPU work that has not finished\n", "state");
+    set_style(out, color, "0");
+}
+
+static void print_overview(FILE *out, const struct ring_state *state)
+{
+    const struct gpuring_memory *memory = &state->memory;
+    const struct gpuring_status *status = &state->status;
+
+    fprintf(out, LABEL "%s, %s of %s, %s in all", "memory", memory_name(memory->kind),
+            text_count(memory->slots, "slot").chars, text_bytes(memory->slot_size).chars,
+            text_bytes(memory->size).chars);
+    if (status->stages)
+        fprintf(out, ", %s", text_count(status->stages, "stage").chars);
+    if (memory->kind == GPURING_MEMORY_DEVICE) {
+        fprintf(out, "\n" LABEL, "gpu");
+        print_escaped(out, status->gpu_name);
+        fprintf(out, ", %s", text_uuid(memory->gpu_uuid).chars);
+    }
+    fprintf(out, "\n" LABEL "%" PRIu64 " published, %" PRIu64 " dropped, %.1f frames/s\n", "frames",
+            status->published, status->dropped, state->rate);
+    if (state->newest)
+        fprintf(out, LABEL "%s, %s ago\n", "newest", newest_desc(state).chars,
+                text_duration(state->time_ns - state->newest->publish_time_ns).chars);
+}
+
+static void print_member(FILE *out, const struct ring_state *state,
+                         const struct member_state *member, int kind_width, int process_width)
+{
+    const struct gpuring_member_info *info = &member->info;
+    struct text holds = text_format("%u/%u", info->holds, info->max_holds);
+
+    fprintf(out, "  %2u  ", info->id);
+    print_padded(out, kind_of(info).chars, kind_width + 2);
+    print_padded(out, info->process, process_width);
+    if (info->role == GPURING_PRODUCER)
+        fprintf(out, " %7d %5s %5s %9" PRIu64 " %7" PRIu64 " %4s", info->pid, "-", holds.chars,
+                info->published, info->dropped, "-");
+    else
+        fprintf(out, " %7d %5" PRIu64 " %5s %9" PRIu64 " %7" PRIu64 " %4" PRIu64, info->pid,
+                member_lag(state, info), holds.chars, info->received, info->skipped, info->lost);
+    fprintf(out, "%s%s", member->stopped ? " stopped" : "", info->leaving ? " leaving" : "");
+}
+
+static void print_members(FILE *out, const struct ring_state *state, bool color)
+{
+    int kind_width = wider(0, "producer");
+    int process_width = wider(0, "PROCESS");
+
+    for (uint32_t i = 0; i < state->member_count; i++) {
+        kind_width = wider(kind_width, kind_of(&state->members[i].info).chars);
+        process_width = wider(process_width, state->members[i].info.process);
+    }
+    fprintf(out, "\n  ID  %-*s  %-*s     PID   LAG HOLDS    FRAMES SKIPPED LOST\n", kind_width,
+            "KIND", process_width, "PROCESS");
+    for (uint32_t i = 0; i < state->member_count; i++) {
+        set_style(out, color && ring_state_stalled(state) && state->members[i].info.blocking, RED);
+        print_member(out, state, &state->members[i], kind_width, process_width);
+        set_style(out, color, "0");
+        fputc('\n', out);
+    }
+}
+
+static void print_slot(FILE *out, uint32_t state, bool color)
+{
+    set_style(out, color && state < SLOT_STATES, slot_looks[state % SLOT_STATES].style);
+    fputc(state < SLOT_STATES ? slot_looks[state].symbol : '?', out);
+    set_style(out, color, "0");
+}
+
+static void print_slot_picture(FILE *out, const struct ring_state *state, int columns, bool color)
+{
+    uint32_t room = columns > LABEL_WIDTH + 10 ? (uint32_t)(columns - LABEL_WIDTH) : 10;
+    bool spaced = state->memory.slots * 2 <= room;
+
+    for (uint32_t i = 0; i < state->memory.slots; i++) {
+        if (i % room == 0)
+            fprintf(out, "\n" LABEL, i ? "" : "slots");
+        else if (spaced)
+            fputc(' ', out);
+        print_slot(out, state->slots[i].state, color);
+    }
+    fprintf(out, "\n%*s", LABEL_WIDTH, "");
+    for (uint32_t kind = 0; kind < SLOT_STATES; kind++) {
+        print_slot(out, kind, color);
+        fprintf(out, " %s%s", slot_state_name(kind), kind + 1 < SLOT_STATES ? "  " : "\n");
+    }
+}
+
+void ring_state_print(FILE *out, const struct ring_state *state, int columns, bool color)
+{
+    set_style(out, color, BOLD);
+    print_escaped(out, state->name);
+    set_style(out, color, "0");
+    fputc('\n', out);
+    if (state->result < 0) {
+        fputs("  ", out);
+        print_escaped(out, state->error);
+        fputc('\n', out);
+        return;
+    }
+    print_state(out, state, color);
+    print_overview(out, state);
+    if (state->member_count)
+        print_members(out, state, color);
+    print_slot_picture(out, state, columns, color);
+}
+
+void ring_state_print_slot_table(FILE *out, const struct ring_state *state)
+{
+    fputs("\n  SLOT  STATE        FRAME       AGE  HELD BY\n", out);
+    for (uint32_t i = 0; i < state->memory.slots; i++) {
+        const struct gpuring_slot_info *slot = &state->slots[i];
+
+        fprintf(out, "  %4u  %-7s ", i, slot_state_name(slot->state));
+        if (slot_has_frame(slot))
+            fprintf(out, "%10" PRIu64 " %9s", slot->sequence,
+                    text_duration(state->time_ns - slot->publish_time_ns).chars);
+        else
+            fprintf(out, "%10s %9s", "-", "-");
+        const char *separator = "  ";
+        for (unsigned id = 0; id < RING_STATE_MAX_MEMBERS; id++) {
+            if (slot->holders >> id & 1) {
+                fprintf(out, "%s%u", separator, id);
+                separator = ", ";
+            }
+        }
+        fputc('\n', out);
+    }
+}
+
+void ring_states_print_table(FILE *out, const struct ring_states *states)
+{
+    int name_width = wider(0, "NAME");
+    int desc_width = wider(0, "FRAME");
+
+    for (size_t i = 0; i < states->count; i++) {
+        name_width = wider(name_width, states->rings[i].name);
+        desc_width = wider(desc_width, newest_desc(&states->rings[i]).chars);
+    }
+    fprintf(out, "%-*s  MEMORY  SLOTS        SIZE  %-*s  FRAMES/S  READERS  STATE\n", name_width,
+            "NAME", desc_width, "FRAME");
+    for (const struct ring_state *state = states->rings; state < states->rings + states->count;
+         state++) {
+        if (state->result == -ENOENT)
+            continue; /* it ended after it was listed */
+        print_padded(out, state->name, name_width + 2);
+        if (state->result < 0)
+            print_escaped(out, state->error);
+        else
+            fprintf(out, "%-6s  %5u  %10s  %-*s  %8.1f  %7u  %s", memory_name(state->memory.kind),
+                    state->memory.slots, text_bytes(state->memory.size).chars, desc_width,
+                    newest_desc(state).chars, state->rate, state->status.consumers,
+                    state_of(state));
+        fputc('\n', out);
+    }
+}

@@ -1,0 +1,111 @@
+/* Writes a picture as PNG or JPEG. */
+#include "media/ffmpeg.h"
+
+#include "common/console.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define JPEG_QUANTISER 2 /* from 2, the finest, to 31 */
+
+static enum AVPixelFormat png_format(enum AVPixelFormat source)
+{
+    const AVPixFmtDescriptor *descriptor = ffmpeg.av_pix_fmt_desc_get(source);
+    bool deep = descriptor->comp[0].depth > 8;
+
+    if (descriptor->nb_components == 1)
+        return deep ? AV_PIX_FMT_GRAY16BE : AV_PIX_FMT_GRAY8;
+    if (descriptor->flags & AV_PIX_FMT_FLAG_ALPHA)
+        return deep ? AV_PIX_FMT_RGBA64BE : AV_PIX_FMT_RGBA;
+    return deep ? AV_PIX_FMT_RGB48BE : AV_PIX_FMT_RGB24;
+}
+
+static int encode_frame(AVFrame *frame, enum AVCodecID id, AVPacket *packet)
+{
+    const AVCodec *codec = ffmpeg.avcodec_find_encoder(id);
+    AVCodecContext *context = codec ? ffmpeg.avcodec_alloc_context3(codec) : NULL;
+
+    if (!context)
+        return codec ? AVERROR(ENOMEM) : AVERROR_ENCODER_NOT_FOUND;
+    context->width = frame->width;
+    context->height = frame->height;
+    context->pix_fmt = frame->format;
+    context->color_range = frame->color_range;
+    context->sample_aspect_ratio = frame->sample_aspect_ratio;
+    context->time_base = (AVRational){1, 25};
+    context->flags |= AV_CODEC_FLAG_QSCALE;
+    context->global_quality = frame->quality = JPEG_QUANTISER * FF_QP2LAMBDA;
+
+    int result = ffmpeg.avcodec_open2(context, codec, NULL);
+    if (result >= 0)
+        result = ffmpeg.avcodec_send_frame(context, frame);
+    if (result >= 0)
+        result = ffmpeg.avcodec_send_frame(context, NULL);
+    if (result >= 0)
+        result = ffmpeg.avcodec_receive_packet(context, packet);
+    ffmpeg.avcodec_free_context(&context);
+    return result;
+}
+
+/* Replaces a frame with the same picture in another format. */
+static int change_format(AVFrame **frame, enum AVPixelFormat format)
+{
+    struct SwsContext *scaler = NULL;
+    AVFrame *source = *frame;
+    int result = ffmpeg_convert(&scaler, source, format, frame);
+
+    ffmpeg.sws_freeContext(scaler);
+    ffmpeg.av_frame_free(&source);
+    return result;
+}
+
+static int encode(const struct picture *picture, enum image_type type, AVPacket *packet)
+{
+    const struct gpuring_image *image = &picture->desc.image;
+    AVFrame *frame;
+    int result = ffmpeg_from_picture(picture, &frame);
+
+    /* JPEG goes by way of RGB too, which is where the matrix changes to its own. */
+    if (result >= 0)
+        result = change_format(&frame, png_format(frame->format));
+    if (result >= 0 && type == IMAGE_JPEG)
+        result = change_format(&frame, AV_PIX_FMT_YUVJ444P);
+    if (result >= 0) {
+        if (image->aspect_num && image->aspect_num <= UINT16_MAX && image->aspect_den <= UINT16_MAX)
+            frame->sample_aspect_ratio =
+                (AVRational){(int)image->aspect_num, (int)image->aspect_den};
+        result =
+            encode_frame(frame, type == IMAGE_JPEG ? AV_CODEC_ID_MJPEG : AV_CODEC_ID_PNG, packet);
+    }
+    ffmpeg.av_frame_free(&frame);
+    return result;
+}
+
+enum status encode_image(const struct picture *picture, enum image_type type, uint8_t **bytes,
+                         size_t *size)
+{
+    const struct gpuring_image *image = &picture->desc.image;
+    struct text what = text_desc(&picture->desc, 0);
+    enum status status = encoder_require();
+
+    *bytes = NULL;
+    if (status)
+        return status;
+    /* libswscale aborts on these. */
+    if (strstr(what.chars, "bayer") && (image->width % 2 || image->height % 2))
+        return fail("cannot encode %s: a Bayer mosaic needs even sides", what.chars);
+
+    AVPacket *packet = ffmpeg.av_packet_alloc();
+    int result = packet ? encode(picture, type, packet) : AVERROR(ENOMEM);
+    if (result >= 0) {
+        *size = (size_t)packet->size;
+        *bytes = malloc(*size);
+        if (*bytes)
+            memcpy(*bytes, packet->data, *size);
+        else
+            result = AVERROR(ENOMEM);
+    }
+    ffmpeg.av_packet_free(&packet);
+    return result < 0 ? fail("cannot encode %s: %s", what.chars, ffmpeg_error(result).chars)
+                      : STATUS_OK;
+}

@@ -1,0 +1,162 @@
+#include "stream/receiver.h"
+
+#include "common/console.h"
+#include "common/signals.h"
+#include "stream/sliced_wait.h"
+
+#include <errno.h>
+#include <string.h>
+
+static enum status open_ring(struct receiver *receiver)
+{
+    /* Nothing here is ordered by a stream, so any driver will do. */
+    struct gpuring_options options = {
+        .struct_size = sizeof options,
+        .flags = receiver->download ? GPURING_SYNC_STREAMS : GPURING_NO_CUDA,
+        .interrupt = &stop_requested,
+    };
+
+    receiver->stats->verb = "received";
+    progress("waiting for ring '%s'", receiver->name);
+    int result = gpuring_open(receiver->name, &options, receiver->timeout_ns, &receiver->ring);
+    enum status status = check(result);
+    progress_erase();
+    return result == -ENOENT ? STATUS_TIMEOUT : status;
+}
+
+static enum status join(struct receiver *receiver)
+{
+    struct gpuring_consumer_options options = {
+        .struct_size = sizeof options,
+        .role = receiver->role,
+        .flags = receiver->newest ? GPURING_START_NEWEST : 0,
+        .max_holds = 1,
+        .group = receiver->group,
+    };
+    enum status status = open_ring(receiver);
+
+    if (status)
+        return status;
+    receiver->joined_ns = now_ns();
+    int result = gpuring_consumer_new(receiver->ring, &options, &receiver->consumer);
+    if (result == -ENOSPC && receiver->lossless_if_crowded) {
+        options.role = GPURING_LOSSLESS;
+        result = gpuring_consumer_new(receiver->ring, &options, &receiver->consumer);
+    }
+    signals_watch_consumer(receiver->consumer);
+    return check(result);
+}
+
+void receiver_leave(struct receiver *receiver)
+{
+    signals_watch_consumer(NULL);
+    gpuring_consumer_free(receiver->consumer);
+    receiver->consumer = NULL;
+}
+
+static void free_buffer(struct receiver *receiver)
+{
+    if (receiver->picture.bytes)
+        gpuring_buffer_free(receiver->ring, receiver->picture.bytes);
+    receiver->picture.bytes = NULL;
+    receiver->buffer_size = 0;
+}
+
+void receiver_close(struct receiver *receiver)
+{
+    receiver_leave(receiver);
+    free_buffer(receiver);
+    gpuring_close(receiver->ring);
+    receiver->ring = NULL;
+}
+
+static enum status download(struct receiver *receiver, const struct gpuring_frame *frame)
+{
+    struct picture *picture = &receiver->picture;
+
+    if (!picture->size)
+        return STATUS_OK;
+    if (picture->size > receiver->buffer_size) {
+        void *bytes;
+
+        free_buffer(receiver);
+        int result = gpuring_buffer_new(receiver->ring, GPURING_MEMORY_HOST, picture->size, &bytes);
+        if (result < 0)
+            return check(result);
+        picture->bytes = bytes;
+        receiver->buffer_size = picture->size;
+    }
+    return check(gpuring_copy_out(frame, picture->bytes, picture->size, NULL, GPURING_NO_STREAM));
+}
+
+/* The frame goes back before the caller writes it anywhere, so a slow disk holds no slot. */
+static enum status take(struct receiver *receiver, struct gpuring_frame *frame)
+{
+    struct picture *picture = &receiver->picture;
+    struct stats *stats = receiver->stats;
+    /* The age of a frame from before this reader joined is no latency. */
+    int64_t latency_ns =
+        frame->publish_time_ns < receiver->joined_ns ? -1 : now_ns() - frame->publish_time_ns;
+    enum status status = STATUS_OK;
+
+    stats->skipped += frame->skipped;
+    stats->lost += frame->lost;
+    stats->dropped += frame->dropped;
+    receiver->source_number = frame->source_number;
+    receiver->stamp = 0;
+    if (frame->metadata_used >= sizeof receiver->stamp)
+        memcpy(&receiver->stamp, frame->metadata, sizeof receiver->stamp);
+
+    picture->desc = frame->desc;
+    picture->size = frame->used;
+    if (frame->desc.content == GPURING_IMAGE)
+        status = picture_pack(picture, frame->desc.image.format);
+    if (!status && receiver->download)
+        status = download(receiver, frame);
+
+    int result = gpuring_release(frame, GPURING_NO_STREAM);
+    if (!status)
+        status = check(result);
+    if (!status)
+        stats_frame(stats, picture->size, latency_ns);
+    return status;
+}
+
+static int acquire(struct receiver *receiver, struct gpuring_frame **frame)
+{
+    struct sliced_wait wait = sliced_wait_begin(receiver->stats, receiver->timeout_ns);
+    int result;
+
+    do
+        result = gpuring_acquire(receiver->consumer, GPURING_NO_STREAM, wait.slice_ns, frame);
+    while (sliced_wait_again(&wait, result));
+    return result;
+}
+
+enum status receiver_next(struct receiver *receiver)
+{
+    while (!stop_requested) {
+        struct gpuring_frame *frame;
+        enum status status = receiver->consumer ? STATUS_OK : join(receiver);
+
+        if (status)
+            return status;
+        int result = acquire(receiver, &frame);
+        if (result == 0)
+            return take(receiver, frame);
+        if (!receiver->follow && result == -ESTALE)
+            return fail("ring '%s' was replaced; 'recv --follow' moves to the new one",
+                        receiver->name);
+        if (!receiver->follow || (result != -EPIPE && result != -EOWNERDEAD && result != -ESTALE))
+            return check(result);
+
+        if (result == -ESTALE) {
+            say("the ring was replaced; moving to the new one");
+            receiver_close(receiver);
+            receiver->newest = true;
+        } else {
+            say("the producer %s; waiting for another", result == -EPIPE ? "finished" : "crashed");
+        }
+    }
+    return STATUS_END;
+}

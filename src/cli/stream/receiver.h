@@ -1,0 +1,39 @@
+/* Takes frames from a ring one at a time, and brings them to host memory on request. */
+#ifndef CLI_RECEIVER_H
+#define CLI_RECEIVER_H
+
+#include "media/picture.h"
+#include "stream/stats.h"
+
+struct receiver {
+    /* The caller sets these, and zeroes the rest. */
+    const char *name;
+    uint32_t role;
+    const char *group;
+    bool newest;
+    bool follow;
+    bool lossless_if_crowded; /* on a ring with no slot to spare for the role */
+    bool download;            /* without it, CUDA is never loaded */
+    int64_t timeout_ns;
+    struct stats *stats;
+
+    /* The frame that receiver_next() took, which is already back in the ring. */
+    struct picture picture; /* no bytes unless downloaded */
+    uint64_t source_number;
+    uint64_t stamp; /* the first eight bytes of its metadata */
+
+    struct gpuring *ring;
+    struct gpuring_consumer *consumer;
+    size_t buffer_size;
+    int64_t joined_ns;
+};
+
+/* Waits for the ring if need be, and then for a frame. */
+enum status receiver_next(struct receiver *receiver);
+
+/* Stops being a reader, and keeps the picture. */
+void receiver_leave(struct receiver *receiver);
+
+void receiver_close(struct receiver *receiver);
+
+#endif

@@ -1,0 +1,29 @@
+/* The flags that say what kind of ring to make, and the making or joining of one. */
+#ifndef CLI_RING_OPTIONS_H
+#define CLI_RING_OPTIONS_H
+
+#include "common/args.h"
+
+#include <gpuring.h>
+
+/* An upload of a few KiB waits for a turn on the compute engine, and so costs other processes a
+ * context switch; one of 32 KiB does not. So a small frame gets a slot of this size, and its upload
+ * is padded to it. */
+#define SMALLEST_UPLOAD (64 << 10)
+
+/* Zero is "not given". */
+struct ring_options {
+    enum memory_choice memory;
+    uint64_t slots, slot_size, stages;
+    const char *gpu, *unix_group;
+    bool sync_streams, replace;
+};
+
+extern struct ring_options given_ring_options;
+extern const struct flag ring_option_flags[]; /* fill given_ring_options */
+
+/* Joins the ring of this name, or creates it with room for frames of a size. */
+enum status ring_options_attach(const struct ring_options *given, const char *name,
+                                uint64_t frame_size, struct gpuring **ring);
+
+#endif

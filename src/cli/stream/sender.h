@@ -1,0 +1,24 @@
+/* Publishes the frames of a source. */
+#ifndef CLI_SENDER_H
+#define CLI_SENDER_H
+
+#include "media/source.h"
+#include "stream/ring_options.h"
+#include "stream/stats.h"
+
+struct send_plan {
+    const char *name;
+    struct ring_options ring;
+    struct ratio rate;  /* zero for as fast as possible */
+    uint64_t count;     /* zero for all */
+    uint64_t consumers; /* to wait for in each new ring */
+    bool drop;
+    int64_t timeout_ns;
+    /* If set, gives eight bytes of metadata for each frame. */
+    uint64_t (*stamp)(const struct picture *picture);
+};
+
+/* Frames before a failure are delivered, and readers see an ordinary end of stream. */
+enum status send_frames(const struct send_plan *plan, struct source *source, struct stats *stats);
+
+#endif
