@@ -1,19 +1,30 @@
-AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(srcdir)/kit $(ICEORYX_CPPFLAGS)
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench $(ICEORYX_CPPFLAGS)
 AM_CFLAGS = $(GPURING_CFLAGS)
 
 bin_PROGRAMS = gpuring-bench
-gpuring_bench_SOURCES = \
-	board.c board.h compare.c cpu.c cpu.h endurance.c kernels.h main.c method.c method.h \
-	method-host.c method-iceoryx.c method-ipc.c method-ring.c method-value.c overhead.c \
-	pool.c pool.h report.c report.h samples.c scenario.h scenarios.c switches.c \
-	trial.c trial.h worker.c worker.h
+gpuring_bench_SOURCES = main.c \
+	scenarios/compare.c scenarios/compare.h \
+	scenarios/endurance.c scenarios/endurance.h \
+	scenarios/overhead.c scenarios/overhead.h \
+	scenarios/scenarios.c scenarios/scenarios.h \
+	scenarios/switches.c scenarios/switches.h \
+	scenarios/trial.c scenarios/trial.h \
+	methods/method.c methods/method.h \
+	methods/cuda_ipc.c methods/host.c methods/iceoryx.c methods/ring.c methods/write_value.c \
+	runner/cpu.c runner/cpu.h \
+	runner/kernels.h \
+	runner/pool.c runner/pool.h \
+	runner/report.c runner/report.h runner/samples.c \
+	runner/settings.c runner/settings.h \
+	runner/shared_state.c runner/shared_state.h \
+	runner/worker.c runner/worker.h
 nodist_gpuring_bench_SOURCES = kernels-ptx.c
 gpuring_bench_LDADD = kit/libkit.la $(top_builddir)/src/lib/libgpuring.la -lm
 
-kernels-ptx.c: kernels.ptx
+kernels-ptx.c: runner/kernels.ptx
 	$(AM_V_GEN){ echo 'const char bench_ptx[] = {' && \
-	    od -An -v -tu1 $(srcdir)/kernels.ptx | sed 's/[0-9][0-9]*/&,/g' && \
+	    od -An -v -tu1 $(srcdir)/runner/kernels.ptx | sed 's/[0-9][0-9]*/&,/g' && \
 	    echo '0};'; } > $@.tmp && mv $@.tmp $@
 
-EXTRA_DIST = chart.py kernels.ptx results.py targets.py
+EXTRA_DIST = runner/kernels.ptx scripts/chart.py scripts/results.py scripts/targets.py
 CLEANFILES = kernels-ptx.c

@@ -1,5 +1,8 @@
 /* gpuring-bench: measures gpuring beside its alternatives, on this machine. */
-#include "scenario.h"
+#include "runner/report.h"
+#include "runner/settings.h"
+#include "runner/worker.h"
+#include "scenarios/scenarios.h"
 
 #include <err.h>
 #include <getopt.h>
@@ -137,18 +140,18 @@ static struct request parse(int argc, char **argv)
 static void probe_job(unsigned worker)
 {
     (void)worker;
-    board->gpu.struct_size = sizeof(board->gpu);
-    must_ring(gpuring_probe(NULL, &board->gpu));
+    shared->gpu.struct_size = sizeof(shared->gpu);
+    must_ring(gpuring_probe(NULL, &shared->gpu));
 }
 
 static void choose_memory(const char *wanted)
 {
-    board->memory = GPURING_MEMORY_HOST;
+    shared->memory = GPURING_MEMORY_HOST;
     if (strcmp(wanted, "host") == 0)
         return;
     pool_post(PRODUCER, 1, probe_job);
     if (pool_wait(PRODUCER, 1, pool_deadline(10 * SECOND)))
-        board->memory = GPURING_MEMORY_DEVICE;
+        shared->memory = GPURING_MEMORY_DEVICE;
     else if (strcmp(wanted, "auto") == 0)
         warnx("using host memory: %s", pool_recover());
     else
@@ -176,10 +179,10 @@ int main(int argc, char **argv)
 {
     struct request request = parse(argc, argv);
 
-    if (board_open() < 0 || pool_open() < 0)
+    if (shared_state_open() < 0 || pool_open(worker_close, worker_drain) < 0)
         err(EXIT_FAILURE, "cannot map shared memory");
     choose_memory(request.memory);
-    report_begin(request.json, on_device() ? &board->gpu : NULL);
+    report_begin(request.json, on_device() ? &shared->gpu : NULL);
     run(&request);
     pool_retire(0, WORKERS);
     bool passed = report_end();

@@ -1,5 +1,5 @@
-#include "cpu.h"
-#include "kit.h"
+#include "kit/cpu.h"
+#include "kit/kit.h"
 
 #include <endian.h>
 #include <sched.h>

@@ -2,8 +2,8 @@
 #ifndef KIT_INTERNAL_H
 #define KIT_INTERNAL_H
 
-#include "cpu.h"
-#include "kit.h"
+#include "kit/cpu.h"
+#include "kit/kit.h"
 
 /* The name and parameters of each driver function that the kit calls. */
 #define KIT_DRIVER_CALLS(X)                                                                        \
@@ -57,7 +57,13 @@ __attribute__((format(printf, 1, 2))) void kit_explain(const char *format, ...);
 #define kit_fail(code, ...) (kit_explain(__VA_ARGS__), -(code))
 
 /* Pops the context that was pushed for a call, and gives that call's result. */
-int kit_pop(struct kit *kit, int result);
+static inline int kit_pop(struct kit *kit, int result)
+{
+    void *context;
+
+    kit->cuCtxPopCurrent_v2(&context);
+    return result;
+}
 
 /* Calls the driver in the kit's context, and gives its CUresult. */
 #define KIT_TRY(kit, name, ...)                                                                    \

@@ -1,5 +1,5 @@
 /* Streams, and host memory that kernels can reach. */
-#include "internal.h"
+#include "kit/internal.h"
 
 #include <errno.h>
 #include <stdlib.h>

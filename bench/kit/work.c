@@ -1,5 +1,5 @@
 /* Runs each operation as a kernel, or on the CPU. */
-#include "internal.h"
+#include "kit/internal.h"
 
 #include <errno.h>
 

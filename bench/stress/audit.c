@@ -1,6 +1,6 @@
 /* Every frame is accounted for: the library's counts must be the ledger's, and each frame that a
  * reader went without must have a reason. */
-#include "ledger.h"
+#include "stress/ledger.h"
 
 #include <inttypes.h>
 
@@ -36,7 +36,7 @@ static void check_sequences(const struct ledger *ledger, uint64_t published)
         if (entry->marks & PASSED_BY)
             fault("missed: a lossless reader went without sequence %" PRIu64 ", and another got it",
                   sequence);
-        if (entry->marks & DISOWNED)
+        if (entry->marks & WRITER_CRASHED)
             fault("sequence %" PRIu64 " was delivered whole, and also reported lost", sequence);
         if (ledger->frames[entry->partner - 1].marks & DROPPING)
             fault("sequence %" PRIu64 " was delivered after a stage dropped it", sequence);
@@ -47,7 +47,7 @@ static void check_team(const struct ledger *ledger, int team,
                        const struct gpuring_member_info *info)
 {
     const struct doubt *doubt = &ledger->doubts[team];
-    uint32_t due = OWED_TO(team) | DELIVERED;
+    uint32_t due = DUE_TO(team) | DELIVERED;
     uint64_t missed = count_marked(ledger->sequences, 0, info->next, due | TAKEN_BY(team), due);
     uint64_t taken = count_marked(ledger->sequences, 0, info->next, TAKEN_BY(team), TAKEN_BY(team));
     uint64_t unsure = doubt->held + doubt->acquiring;
@@ -102,11 +102,10 @@ void audit(const struct plan *plan, const struct ledger *ledger, struct gpuring 
     uint32_t consumers = 0;
 
     MUST(gpuring_get_status(ring, &status));
-    for (uint32_t seat = 0; seat < plan->seat_count; seat++)
-        consumers += plan->seats[seat].role != GPURING_PRODUCER;
-    for (uint64_t deadline = patience_deadline();
-         count_members(ring, status.member_ids) != consumers;)
-        keep_waiting(deadline, "dead members' places to return");
+    for (uint32_t index = 0; index < plan->member_count; index++)
+        consumers += plan->specs[index].role != GPURING_PRODUCER;
+    for (uint64_t deadline = new_deadline(); count_members(ring, status.member_ids) != consumers;)
+        keep_waiting(deadline, "dead members' entries to be reclaimed");
 
     check_count("published", status.published, count_frames(ledger, PUBLISHED),
                 count_frames(ledger, PUBLISHING));
@@ -124,7 +123,7 @@ void audit(const struct plan *plan, const struct ledger *ledger, struct gpuring 
         else if (info.role == GPURING_WORKER)
             check_team(ledger, info.group[0] - '0', &info);
     }
-    if (plan->seats[0].witness)
+    if (plan->specs[0].witness)
         check_witness(plan, ledger, status.published);
     totals->published += status.published;
     totals->orphaned += count_frames(ledger, ORPHANED);

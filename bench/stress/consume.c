@@ -1,13 +1,19 @@
 /* A consumer of any role. It checks every byte that it gets, and records what it went without. */
-#include "member.h"
+#include "stress/member.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
-static uint32_t passes_before(const struct member *member)
+/* Whether the user asked for this defect, and the witness should show it now. */
+static bool misbehaves(struct member *member, enum defect defect)
 {
-    return member->seat->role == GPURING_STAGE ? (uint32_t)member->seat->team
+    return settings.defect == defect && member->spec->witness && one_in(&member->random, 4);
+}
+
+static uint32_t stages_before(const struct member *member)
+{
+    return member->spec->role == GPURING_STAGE ? (uint32_t)member->spec->team
                                                : member->plan->stages;
 }
 
@@ -38,10 +44,10 @@ static void pair(struct entry *entry, uint64_t index, uint64_t partner, const ch
 /* Records the sequence numbers that have gone by since this member's last frame. */
 static void record_gap(struct member *member, uint64_t end)
 {
-    const struct seat *seat = member->seat;
-    uint32_t mark = seat->team != NO_TEAM ? OWED_TO(seat->team) : PASSED_BY;
+    const struct member_spec *spec = member->spec;
+    uint32_t mark = spec->team != NO_TEAM ? DUE_TO(spec->team) : PASSED_BY;
 
-    if (role_samples(seat->role))
+    if (role_is_non_blocking(spec->role))
         return;
     for (uint64_t sequence = member->tally.next; sequence < end; sequence++)
         member->ledger->sequences[sequence].marks |= mark;
@@ -52,7 +58,7 @@ static void record(struct member *member, const struct gpuring_frame *frame)
     struct ledger *ledger = member->ledger;
     struct tally *tally = &member->tally;
     uint64_t id = frame->source_number, sequence = frame->sequence;
-    int team = member->seat->team;
+    int team = member->spec->team;
 
     if (id >= MAX_FRAMES || sequence >= MAX_FRAMES || !(ledger->frames[id].marks & PUBLISHING))
         fault("sequence %" PRIu64 " is frame %" PRIu64 ", which nobody published", sequence, id);
@@ -67,7 +73,7 @@ static void record(struct member *member, const struct gpuring_frame *frame)
         fault("missed: %" PRIu64 " frames before sequence %" PRIu64 ", but it reports %" PRIu64
               " skipped and %" PRIu64 " lost",
               sequence - tally->next, sequence, frame->skipped, frame->lost);
-    if (member->seat->role != GPURING_STAGE && !(member->seat->flags & GPURING_EARLY))
+    if (member->spec->role != GPURING_STAGE && !(member->spec->flags & GPURING_EARLY))
         ledger->sequences[sequence].marks |= DELIVERED;
     record_gap(member, sequence);
     *tally = (struct tally){sequence + 1, tally->received + 1, tally->skipped + frame->skipped,
@@ -77,13 +83,13 @@ static void record(struct member *member, const struct gpuring_frame *frame)
 static void check(struct member *member, const struct lane *lane)
 {
     const struct gpuring_frame *frame = lane->held;
-    uint64_t id = lane->job->id, seed = frame_seed(member->plan, id, passes_before(member));
+    uint64_t id = lane->job->id, seed = frame_seed(member->plan, id, stages_before(member));
 
-    if (frame->used != frame_size(member->plan, id, passes_before(member)) ||
+    if (frame->used != frame_size(member->plan, id, stages_before(member)) ||
         frame->metadata_used != frame_metadata_size(member->plan, id) ||
         kit_cpu_check(frame->metadata, frame->metadata_used, seed))
         fault("torn: sequence %" PRIu64 " has the wrong size or metadata", lane->sequence);
-    member_dawdle(member, lane);
+    lane_delay(member, lane);
     must_work(kit_check(member->kit, lane->stream, frame->data, frame->used, seed,
                         &lane->mapped->mismatches));
 }
@@ -92,14 +98,14 @@ static void transform(struct member *member, const struct lane *lane)
 {
     struct gpuring_frame *frame = lane->held;
     uint64_t id = lane->job->id;
-    uint32_t passes = passes_before(member);
-    uint64_t from = frame_seed(member->plan, id, passes);
-    uint64_t to = frame_seed(member->plan, id, passes + 1);
+    uint32_t stages_done = stages_before(member);
+    uint64_t from = frame_seed(member->plan, id, stages_done);
+    uint64_t to = frame_seed(member->plan, id, stages_done + 1);
 
-    frame->used = frame_size(member->plan, id, passes + 1);
+    frame->used = frame_size(member->plan, id, stages_done + 1);
     kit_cpu_transform(frame->metadata, frame->metadata_used, from, to);
     must_work(kit_transform(member->kit, lane->stream, frame->data, frame->used, from, to));
-    member_queued(member, lane);
+    lane_mark_queued(member, lane);
 }
 
 int consumer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
@@ -107,24 +113,24 @@ int consumer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
     struct gpuring_frame *frame;
     int result;
 
-    if (member_misbehaves(member, HANG))
+    if (misbehaves(member, HANG))
         for (;;)
             pause();
-    if (member_misbehaves(member, MISSED) && !gpuring_acquire(member->consumer, NULL, 0, &frame))
+    if (misbehaves(member, MISSED) && !gpuring_acquire(member->consumer, NULL, 0, &frame))
         MUST(gpuring_release(frame, NULL));
 
     member->self->acquiring = true;
     result = gpuring_acquire(member->consumer, lane->stream, timeout_ns, &frame);
     if (!result) {
         record(member, frame);
-        if (member_misbehaves(member, DUPLICATE))
+        if (misbehaves(member, DUPLICATE))
             record(member, frame);
         lane->held = frame;
         lane->sequence = frame->sequence;
         lane->job->id = frame->source_number;
     }
     member->self->acquiring = false;
-    if (!result && member->seat->role == GPURING_STAGE) {
+    if (!result && member->spec->role == GPURING_STAGE) {
         check(member, lane);
         transform(member, lane);
     }
@@ -136,9 +142,9 @@ void consumer_give(struct member *member, struct lane *lane)
 {
     struct entry *entry = &member->ledger->frames[lane->job->id];
 
-    if (member->seat->role != GPURING_STAGE) {
+    if (member->spec->role != GPURING_STAGE) {
         check(member, lane);
-        member_queued(member, lane);
+        lane_mark_queued(member, lane);
     } else if (one_in(&member->random, 32)) {
         entry->marks |= DROPPING;
         MUST(gpuring_cancel(lane->held, lane->stream));
@@ -151,18 +157,18 @@ void consumer_give(struct member *member, struct lane *lane)
 void consumer_judge(struct member *member, const struct lane *lane)
 {
     struct entry *entry = &member->ledger->sequences[lane->sequence];
-    size_t size = frame_size(member->plan, lane->job->id, passes_before(member));
+    size_t size = frame_size(member->plan, lane->job->id, stages_before(member));
 
-    if (member->seat->flags & GPURING_EARLY) {
-        int verdict = gpuring_consumer_verify(member->consumer, lane->sequence);
+    if (member->spec->flags & GPURING_EARLY) {
+        int write_state = gpuring_consumer_verify(member->consumer, lane->sequence);
 
-        if (verdict == -EOWNERDEAD) {
-            entry->marks |= DISOWNED;
+        if (write_state == -EOWNERDEAD) {
+            entry->marks |= WRITER_CRASHED;
             totals->verified_lost++;
         }
-        if (verdict == -EOWNERDEAD || verdict == -ENODATA)
+        if (write_state == -EOWNERDEAD || write_state == -ENODATA)
             return;
-        must(verdict, "verifying a frame whose stream has run");
+        must(write_state, "verifying a frame whose stream has run");
         entry->marks |= DELIVERED;
     }
     if (lane->job->mismatches)
@@ -180,7 +186,7 @@ bool consumer_reconcile(struct member *member)
     uint64_t gap = info.next - tally->next;
 
     /* A team's counts are shared, so the audit checks them when all is quiet. */
-    if (member->seat->team == NO_TEAM &&
+    if (member->spec->team == NO_TEAM &&
         (info.received != tally->received || info.skipped < tally->skipped ||
          info.lost < tally->lost ||
          info.skipped + info.lost != tally->skipped + tally->lost + gap ||
@@ -191,7 +197,7 @@ bool consumer_reconcile(struct member *member)
               info.received, info.skipped, info.lost, tally->received, tally->skipped, tally->lost,
               gap);
     record_gap(member, info.next);
-    if (member->seat->witness && !member->self->drained)
+    if (member->spec->witness && !member->self->drained)
         member->ledger->witness = info;
 
     /* With no producer left, the second look at the head is final. */

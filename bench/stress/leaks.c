@@ -1,5 +1,5 @@
 /* What a process, or a ring's directory, still holds when it should hold nothing. */
-#include "stress.h"
+#include "stress/stress.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -83,7 +83,7 @@ void check_no_files(const char *directory)
 
 void check_no_control_blocks(time_t since)
 {
-    uint64_t deadline = patience_deadline();
+    uint64_t deadline = new_deadline();
     struct stat status;
     glob_t found;
 

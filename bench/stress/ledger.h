@@ -3,7 +3,7 @@
 #ifndef LEDGER_H
 #define LEDGER_H
 
-#include "plan.h"
+#include "stress/plan.h"
 
 #include <stdalign.h>
 
@@ -23,12 +23,12 @@ enum {
 
 /* What readers say of a sequence number. */
 enum {
-    DELIVERED = 1 << 0, /* to a reader after the last stage, with its writes finished */
-    PASSED_BY = 1 << 1, /* a lossless reader did not get it */
-    DISOWNED = 1 << 2,  /* an early reader was told that its writer crashed */
+    DELIVERED = 1 << 0,      /* to a reader after the last stage, with its writes finished */
+    PASSED_BY = 1 << 1,      /* a lossless reader did not get it */
+    WRITER_CRASHED = 1 << 2, /* an early reader was told that its writer crashed */
 };
 #define TAKEN_BY(team) (UINT32_C(8) << (team))
-#define OWED_TO(team) (UINT32_C(8) << TEAMS << (team)) /* it went by while a member was there */
+#define DUE_TO(team) (UINT32_C(8) << TEAMS << (team)) /* it went by while a member was there */
 
 struct entry {
     _Atomic uint32_t marks;
@@ -45,8 +45,8 @@ struct job {
 
 enum order { STAY, REJOIN, LEAVE };
 
-/* The process in a seat. */
-struct occupant {
+/* What a member's process shares with the supervisor. */
+struct member_state {
     alignas(64) _Atomic enum order order;
     atomic_bool started, joined, acquiring, drained;
     _Atomic uint64_t frames;
@@ -60,7 +60,7 @@ struct doubt {
 };
 
 struct ledger {
-    struct occupant occupants[MAX_SEATS]; /* the only part that GPUs map */
+    struct member_state members[MAX_MEMBERS]; /* the only part that GPUs map */
     alignas(4096) _Atomic uint64_t last_id;
     _Atomic uint64_t drops_begun, drops_done; /* by producers */
     atomic_bool open, closing;                /* producers may start; they are leaving for good */

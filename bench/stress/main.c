@@ -1,5 +1,5 @@
 /* gpuring-stress: kills, stops and restarts the members of busy rings, and checks every promise. */
-#include "stress.h"
+#include "stress/stress.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -19,13 +19,9 @@
 #define MAX_JOBS 64
 #define MAX_KILLS UINT64_C(1000000000)
 #define MAX_TIMEOUT_S 86400
-#define MEMORY_AUTO 2
 
 /* Less than the smallest allocation that a ring can make. */
 #define GPU_MEMORY_SLACK (UINT64_C(1) << 20)
-
-struct settings settings = {.kills = 200, .jobs = 1, .trials = 5, .memory = MEMORY_AUTO};
-struct totals *totals;
 
 static char directory[PATH_MAX];
 
@@ -70,16 +66,16 @@ static uint64_t parse_number(const char *option, uint64_t least, uint64_t most)
     bad_value(option, expected);
 }
 
-/* Gives the argument's place in a list such as "a|b|c". */
+/* Gives the argument's position in a list such as "a|b|c". */
 static uint32_t parse_choice(const char *option, const char *choices)
 {
     const char *choice = choices;
 
-    for (uint32_t place = 0; *choice; place++) {
+    for (uint32_t index = 0; *choice; index++) {
         size_t length = strcspn(choice, "|");
 
         if (strlen(optarg) == length && !strncmp(optarg, choice, length))
-            return place;
+            return index;
         choice += length + (choice[length] == '|');
     }
     bad_value(option, choices);
@@ -97,7 +93,7 @@ static void parse_options(int argc, char **argv)
     int option;
 
     settings.seed = scramble(kit_now_ns(), (uint64_t)getpid()) % 1000000;
-    settings.patience_ns = 60000 * MS;
+    settings.timeout_ns = 60000 * MS;
     while ((option = getopt_long(argc, argv, "", options, NULL)) != -1 && option != '?')
         switch (option) {
         case 'm':
@@ -116,7 +112,7 @@ static void parse_options(int argc, char **argv)
             settings.trials = parse_number("trials", 0, MAX_TRIALS);
             break;
         case 't':
-            settings.patience_ns = parse_number("timeout", 1, MAX_TIMEOUT_S) * 1000 * MS;
+            settings.timeout_ns = parse_number("timeout", 1, MAX_TIMEOUT_S) * 1000 * MS;
             break;
         case 'd':
             settings.defect = TORN + parse_choice("defect", "torn|duplicate|missed|hang|leak");

@@ -1,5 +1,5 @@
 /* A member's life: attaching, waiting, holding frames on several streams, and leaving. */
-#include "member.h"
+#include "stress/member.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define NUDGE SIGUSR1
+#define WAKE_SIGNAL SIGUSR1
 #define RETRY_NS MS
 #define JOB_POLL_NS (50 * US)
 
@@ -27,7 +27,7 @@ static void set_interrupt(const struct member *member, int on)
         gpuring_consumer_interrupt(member->consumer, on);
 }
 
-static void on_nudge(int signal)
+static void on_wake(int signal)
 {
     (void)signal;
     if (interruptible)
@@ -35,38 +35,9 @@ static void on_nudge(int signal)
 }
 
 /* To the main thread, so that the handler cannot run beside the freeing of the handle. */
-void member_nudge(pid_t process)
+void member_wake(pid_t process)
 {
-    syscall(SYS_tgkill, process, process, NUDGE);
-}
-
-/* A GPU's kernels are often long enough to outlive their process. */
-uint64_t member_work_ns(struct member *member)
-{
-    if (settings.memory == GPURING_MEMORY_HOST)
-        return one_in(&member->random, 64) ? between(&member->random, 1, MS) : 0;
-    if (one_in(&member->random, 16))
-        return between(&member->random, 1, 30 * MS);
-    return one_in(&member->random, 2) ? between(&member->random, 1, 500 * US) : 0;
-}
-
-void member_dawdle(struct member *member, const struct lane *lane)
-{
-    uint64_t duration = member_work_ns(member);
-
-    if (duration)
-        must_work(kit_delay(member->kit, lane->stream, duration));
-}
-
-void member_queued(struct member *member, const struct lane *lane)
-{
-    must_work(kit_stamp(member->kit, lane->stream, &lane->mapped->worked));
-    lane->job->queued = true;
-}
-
-bool member_misbehaves(struct member *member, enum defect defect)
-{
-    return settings.defect == defect && member->seat->witness && one_in(&member->random, 4);
+    syscall(SYS_tgkill, process, process, WAKE_SIGNAL);
 }
 
 /* Waits for a lane's last job, and clears its record. The supervisor watches for a hang. */
@@ -124,7 +95,7 @@ static int take_one(struct member *member)
     int64_t timeout = member->holds ? (int64_t)(between(&member->random, 0, 1) * 100 * US) : -1;
 
     settle(member, lane);
-    if (member->seat->polls && !member->holds) {
+    if (member->spec->polls && !member->holds) {
         struct pollfd ready = {.events = POLLIN};
 
         ready.fd = member->producer ? gpuring_producer_fd(member->producer)
@@ -138,7 +109,8 @@ static int take_one(struct member *member)
 
 static void on_end_of_stream(struct member *member)
 {
-    long most = member->descriptors + OWN_DESCRIPTORS + PEER_DESCRIPTORS * member->plan->seat_count;
+    long most =
+        member->descriptors + OWN_DESCRIPTORS + PEER_DESCRIPTORS * member->plan->member_count;
     long descriptors;
 
     finish_everything(member);
@@ -155,7 +127,7 @@ static void work(struct member *member)
     while (member->self->order == STAY) {
         int result;
 
-        if (member->holds == member->seat->max_holds ||
+        if (member->holds == member->spec->max_holds ||
             (member->holds && one_in(&member->random, 2))) {
             give_one(member);
             continue;
@@ -191,25 +163,25 @@ static void attach(struct member *member)
 
 static int try_join(struct member *member)
 {
-    const struct seat *seat = member->seat;
-    const char group[] = {(char)('0' + seat->team), '\0'};
-    struct gpuring_producer_options producing = {sizeof(producing), seat->max_holds, seat->spin_ns};
+    const struct member_spec *spec = member->spec;
+    const char group[] = {(char)('0' + spec->team), '\0'};
+    struct gpuring_producer_options producing = {sizeof(producing), spec->max_holds, spec->spin_ns};
     struct gpuring_consumer_options consuming = {
         .struct_size = sizeof(consuming),
-        .role = seat->role,
-        .flags = seat->flags,
-        .max_holds = seat->max_holds,
-        .spin_ns = seat->spin_ns,
-        .group = seat->role == GPURING_WORKER ? group : NULL,
-        .stage = seat->role == GPURING_STAGE ? (uint32_t)seat->team : 0,
+        .role = spec->role,
+        .flags = spec->flags,
+        .max_holds = spec->max_holds,
+        .spin_ns = spec->spin_ns,
+        .group = spec->role == GPURING_WORKER ? group : NULL,
+        .stage = spec->role == GPURING_STAGE ? (uint32_t)spec->team : 0,
     };
 
-    if (seat->role == GPURING_PRODUCER)
+    if (spec->role == GPURING_PRODUCER)
         return gpuring_producer_new(member->ring, &producing, &member->producer);
     return gpuring_consumer_new(member->ring, &consuming, &member->consumer);
 }
 
-/* The seat's last occupant counts against the ring until a survivor has noticed its death. */
+/* This member's last process counts against the ring until a survivor has noticed its death. */
 static void join(struct member *member)
 {
     int result;
@@ -239,33 +211,17 @@ static void detach(struct member *member)
         fault("no descriptor to leak");
 }
 
-static void open_lanes(struct member *member)
-{
-    struct occupant *occupants = member->ledger->occupants;
-    void *mapped;
-
-    must_work(kit_open(settings.memory, 0, &member->kit));
-    must_work(kit_register(member->kit, occupants, offsetof(struct ledger, last_id), &mapped));
-    for (int i = 0; i < LANES; i++) {
-        struct lane *lane = &member->lanes[i];
-
-        lane->job = &member->self->jobs[i];
-        lane->mapped = &((struct occupant *)mapped)[member->self - occupants].jobs[i];
-        must_work(kit_stream_new(member->kit, &lane->stream));
-    }
-}
-
 void member_main(void *argument)
 {
     struct member *member = argument;
     struct usage before;
 
-    set_identity("job %" PRIu64 ", round %" PRIu64 ", seat %td, %s", member->plan->job,
-                 member->plan->round, member->seat - member->plan->seats,
-                 role_name(member->seat->role));
+    set_identity("job %" PRIu64 ", round %" PRIu64 ", process %td, %s", member->plan->job,
+                 member->plan->round, member->spec - member->plan->specs,
+                 role_name(member->spec->role));
     member->self->started = true;
-    sigaction(NUDGE, &(struct sigaction){.sa_handler = on_nudge}, NULL);
-    open_lanes(member);
+    sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = on_wake}, NULL);
+    lanes_open(member);
     before = measure_usage();
     member->descriptors = before.descriptors;
     do {
@@ -276,8 +232,5 @@ void member_main(void *argument)
         check_usage(&before);
         member->creates = false;
     } while (atomic_exchange(&member->self->order, STAY) == REJOIN);
-    for (int lane = 0; lane < LANES; lane++)
-        kit_stream_free(member->kit, member->lanes[lane].stream);
-    kit_unregister(member->kit, member->ledger->occupants);
-    kit_close(member->kit);
+    lanes_close(member);
 }

@@ -1,8 +1,8 @@
-/* The process in a seat. */
+/* The process that runs one member of a plan. */
 #ifndef MEMBER_H
 #define MEMBER_H
 
-#include "ledger.h"
+#include "stress/ledger.h"
 
 /* A stream, and the frame that it works on. */
 struct lane {
@@ -19,9 +19,9 @@ struct tally {
 
 struct member {
     const struct plan *plan;
-    const struct seat *seat;
+    const struct member_spec *spec;
     struct ledger *ledger;
-    struct occupant *self;
+    struct member_state *self;
     struct random random;
     bool creates;
 
@@ -40,17 +40,20 @@ struct member {
 void member_main(void *argument);
 
 /* Makes a member look at its order. */
-void member_nudge(pid_t process);
+void member_wake(pid_t process);
+
+/* == lane.c == */
+
+/* Opens the kit, and makes a stream for each lane. */
+void lanes_open(struct member *member);
+void lanes_close(struct member *member);
 
 /* Sometimes makes a stream busy, so that the work behind it runs late. */
-void member_dawdle(struct member *member, const struct lane *lane);
-uint64_t member_work_ns(struct member *member);
+void lane_delay(struct member *member, const struct lane *lane);
+uint64_t lane_work_ns(struct member *member);
 
 /* Marks the end of a lane's kernels. */
-void member_queued(struct member *member, const struct lane *lane);
-
-/* Whether the user asked for this defect, and the witness should show it now. */
-bool member_misbehaves(struct member *member, enum defect defect);
+void lane_mark_queued(struct member *member, const struct lane *lane);
 
 /* == produce.c and consume.c ==
  *

@@ -1,43 +1,45 @@
-#include "plan.h"
+#include "stress/plan.h"
 
 #define METADATA_SIZE 100
 #define CROWD 26
 #define MANY_SLOTS 1024
 
-static struct seat *add_seat(struct plan *plan, struct random *random, uint32_t role, int team)
+static struct member_spec *add_member(struct plan *plan, struct random *random, uint32_t role,
+                                      int team)
 {
-    struct seat *seat = &plan->seats[plan->seat_count++];
+    struct member_spec *spec = &plan->specs[plan->member_count++];
     bool may_be_early = !role_writes(role) && role != GPURING_LATEST;
 
-    *seat = (struct seat){.role = role, .team = team};
-    seat->max_holds = (uint32_t)between(random, 1, MAX_HOLDS);
-    seat->spin_ns = one_in(random, 2) ? GPURING_NO_SPIN : 0;
-    seat->polls = one_in(random, 4);
+    *spec = (struct member_spec){.role = role, .team = team};
+    spec->max_holds = (uint32_t)between(random, 1, MAX_HOLDS);
+    spec->spin_ns = one_in(random, 2) ? GPURING_NO_SPIN : 0;
+    spec->polls = one_in(random, 4);
     if (may_be_early && one_in(random, 2))
-        seat->flags |= GPURING_EARLY;
+        spec->flags |= GPURING_EARLY;
     if (!role_writes(role) && one_in(random, 4))
-        seat->flags |= GPURING_START_NEWEST;
-    return seat;
+        spec->flags |= GPURING_START_NEWEST;
+    return spec;
 }
 
-static void add_seats(struct plan *plan, struct random *random, uint32_t role, int team,
-                      uint64_t most)
+static void add_members(struct plan *plan, struct random *random, uint32_t role, int team,
+                        uint64_t most)
 {
     for (uint64_t count = between(random, 1, most); count > 0; count--)
-        add_seat(plan, random, role, team);
+        add_member(plan, random, role, team);
 }
 
 /* The fewest slots with which the library lets everyone in. */
 static uint32_t fewest_slots(const struct plan *plan)
 {
-    uint32_t sampled = 0, reserved = 0;
+    uint32_t non_blocking = 0, reserved = 0;
 
-    for (const struct seat *seat = plan->seats; seat < plan->seats + plan->seat_count; seat++)
-        if (seat->role == GPURING_PRODUCER)
-            reserved += seat->max_holds;
-        else if (role_samples(seat->role))
-            sampled += seat->max_holds;
-    return sampled ? sampled + reserved + 1 : 1;
+    for (const struct member_spec *spec = plan->specs; spec < plan->specs + plan->member_count;
+         spec++)
+        if (spec->role == GPURING_PRODUCER)
+            reserved += spec->max_holds;
+        else if (role_is_non_blocking(spec->role))
+            non_blocking += spec->max_holds;
+    return non_blocking ? non_blocking + reserved + 1 : 1;
 }
 
 void plan_draw(struct plan *plan, uint64_t job, uint64_t round)
@@ -48,28 +50,28 @@ void plan_draw(struct plan *plan, uint64_t job, uint64_t round)
 
     *plan = (struct plan){.seed = seed, .job = job, .round = round};
     if (!one_in(&random, 4) || settings.defect) {
-        struct seat *witness = add_seat(plan, &random, GPURING_LOSSLESS, NO_TEAM);
+        struct member_spec *witness = add_member(plan, &random, GPURING_LOSSLESS, NO_TEAM);
 
         witness->witness = true;
         witness->flags = 0;
     }
-    add_seats(plan, &random, GPURING_PRODUCER, NO_TEAM, 3);
+    add_members(plan, &random, GPURING_PRODUCER, NO_TEAM, 3);
     plan->stages = one_in(&random, 2) ? (uint32_t)between(&random, 1, MAX_STAGES) : 0;
     for (uint32_t stage = 0; stage < plan->stages; stage++)
-        add_seats(plan, &random, GPURING_STAGE, (int)stage, 2);
+        add_members(plan, &random, GPURING_STAGE, (int)stage, 2);
     for (int group = (int)between(&random, 0, MAX_GROUPS); group-- > 0;)
-        add_seats(plan, &random, GPURING_WORKER, MAX_STAGES + group, 3);
+        add_members(plan, &random, GPURING_WORKER, MAX_STAGES + group, 3);
     /* Each process costs a GPU a context, so only host rings draw a crowd. */
     readers = between(&random, 1, 4) + (on_host && one_in(&random, 16) ? CROWD : 0);
     while (readers--)
-        add_seat(plan, &random, (uint32_t)between(&random, GPURING_LOSSLESS, GPURING_LATEST),
-                 NO_TEAM);
+        add_member(plan, &random, (uint32_t)between(&random, GPURING_LOSSLESS, GPURING_LATEST),
+                   NO_TEAM);
 
     plan->slots = fewest_slots(plan) + (one_in(&random, 3) ? 0 : (uint32_t)between(&random, 1, 8));
     if (one_in(&random, 16))
         plan->slots = MANY_SLOTS;
-    for (struct seat *seat = plan->seats; seat < plan->seats + plan->seat_count; seat++)
-        seat->max_holds = seat->max_holds < plan->slots ? seat->max_holds : plan->slots;
+    for (struct member_spec *spec = plan->specs; spec < plan->specs + plan->member_count; spec++)
+        spec->max_holds = spec->max_holds < plan->slots ? spec->max_holds : plan->slots;
     /* Small frames go fast and find races; large ones take long enough to tear. */
     plan->slot_size = UINT64_C(1) << between(&random, 6, on_host || plan->slots > 64 ? 16 : 21);
     plan->slot_size += between(&random, 0, plan->slot_size);
@@ -87,15 +89,15 @@ struct gpuring_options plan_options(const struct plan *plan)
     };
 }
 
-uint64_t frame_seed(const struct plan *plan, uint64_t id, uint32_t passes)
+uint64_t frame_seed(const struct plan *plan, uint64_t id, uint32_t stages_done)
 {
-    return scramble(plan->seed, id) + passes;
+    return scramble(plan->seed, id) + stages_done;
 }
 
 /* Each stage takes a byte off, to show that its new description reaches the readers. */
-size_t frame_size(const struct plan *plan, uint64_t id, uint32_t passes)
+size_t frame_size(const struct plan *plan, uint64_t id, uint32_t stages_done)
 {
-    return plan->slot_size - frame_seed(plan, id, 0) % (plan->slot_size / 2) - passes;
+    return plan->slot_size - frame_seed(plan, id, 0) % (plan->slot_size / 2) - stages_done;
 }
 
 size_t frame_metadata_size(const struct plan *plan, uint64_t id)

@@ -1,10 +1,10 @@
-/* One round's ring and its seats. A seat is a kind of member, filled again after each death. */
+/* One round's ring and its members. A member that dies is started again from the same spec. */
 #ifndef PLAN_H
 #define PLAN_H
 
-#include "stress.h"
+#include "stress/stress.h"
 
-#define MAX_SEATS 48
+#define MAX_MEMBERS 48
 #define MAX_HOLDS 3
 #define MAX_STAGES 3
 #define MAX_GROUPS 2
@@ -13,7 +13,7 @@
 #define TEAMS (MAX_STAGES + MAX_GROUPS)
 #define NO_TEAM (-1)
 
-struct seat {
+struct member_spec {
     uint32_t role, flags, max_holds;
     int team;
     int64_t spin_ns;
@@ -24,16 +24,16 @@ struct seat {
 struct plan {
     uint64_t seed, job, round;
     uint64_t slot_size;
-    uint32_t slots, stages, seat_count;
-    struct seat seats[MAX_SEATS];
+    uint32_t slots, stages, member_count;
+    struct member_spec specs[MAX_MEMBERS];
 };
 
 void plan_draw(struct plan *plan, uint64_t job, uint64_t round);
 struct gpuring_options plan_options(const struct plan *plan);
 
 /* What frame number id holds after some stages. */
-uint64_t frame_seed(const struct plan *plan, uint64_t id, uint32_t passes);
-size_t frame_size(const struct plan *plan, uint64_t id, uint32_t passes);
+uint64_t frame_seed(const struct plan *plan, uint64_t id, uint32_t stages_done);
+size_t frame_size(const struct plan *plan, uint64_t id, uint32_t stages_done);
 size_t frame_metadata_size(const struct plan *plan, uint64_t id);
 
 const char *role_name(uint32_t role);
@@ -43,7 +43,7 @@ static inline bool role_writes(uint32_t role)
     return role == GPURING_PRODUCER || role == GPURING_STAGE;
 }
 
-static inline bool role_samples(uint32_t role)
+static inline bool role_is_non_blocking(uint32_t role)
 {
     return role == GPURING_LOSSY || role == GPURING_LATEST;
 }

@@ -1,5 +1,5 @@
 /* Children, waiting and faults. */
-#include "stress.h"
+#include "stress/stress.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -104,13 +104,13 @@ bool reaped(pid_t child, bool killed)
 
 void await_exit(pid_t child, bool killed, const char *what)
 {
-    for (uint64_t deadline = patience_deadline(); !reaped(child, killed);)
+    for (uint64_t deadline = new_deadline(); !reaped(child, killed);)
         keep_waiting(deadline, what);
 }
 
-uint64_t patience_deadline(void)
+uint64_t new_deadline(void)
 {
-    return kit_now_ns() + settings.patience_ns;
+    return kit_now_ns() + settings.timeout_ns;
 }
 
 void stop_if_over(void)
@@ -123,6 +123,6 @@ void keep_waiting(uint64_t deadline, const char *what)
 {
     stop_if_over();
     if (kit_now_ns() > deadline)
-        fault("hang: waited %.0f s for %s", (double)settings.patience_ns / 1e9, what);
+        fault("hang: waited %.0f s for %s", (double)settings.timeout_ns / 1e9, what);
     pause_ns(POLL_NS);
 }

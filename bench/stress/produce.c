@@ -1,5 +1,5 @@
 /* A producer. Each frame gets an id, from which its size and every byte follow. */
-#include "member.h"
+#include "stress/member.h"
 
 static void write_frame(struct member *member, const struct lane *lane, void *data)
 {
@@ -8,10 +8,10 @@ static void write_frame(struct member *member, const struct lane *lane, void *da
 
     /* Junk comes first and lasts, so that reading too soon, or a write that outlives this process,
      * spoils a frame. */
-    must_work(kit_keep_filling(member->kit, lane->stream, data, size, ~seed, member_work_ns(member),
-                               NULL));
+    must_work(
+        kit_keep_filling(member->kit, lane->stream, data, size, ~seed, lane_work_ns(member), NULL));
     must_work(kit_fill(member->kit, lane->stream, data, size, seed));
-    member_queued(member, lane);
+    lane_mark_queued(member, lane);
 }
 
 int producer_take(struct member *member, struct lane *lane, int64_t timeout_ns)

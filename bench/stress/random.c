@@ -1,4 +1,4 @@
-#include "stress.h"
+#include "stress/stress.h"
 
 uint64_t scramble(uint64_t first, uint64_t second)
 {

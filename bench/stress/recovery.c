@@ -1,6 +1,6 @@
 /* How long the survivors take to go on after a SIGKILL, in the worst case: the victim holds what
  * they need, and on a GPU its kernel is running. */
-#include "stress.h"
+#include "stress/stress.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -18,13 +18,13 @@
 enum { BLOCKED_PRODUCER, WAITING_READER, PARKED_READER, SURVIVORS };
 
 /* Each count is a number of trials. */
-static struct board {
+static struct {
     _Atomic uint64_t victim_ready, killed_ns;
     struct {
         _Atomic uint64_t joined, waiting, recovered;
         uint64_t times_ns[MAX_TRIALS];
     } survivors[SURVIVORS];
-} * board;
+} * shared;
 
 struct actor {
     struct kit *kit;
@@ -57,23 +57,23 @@ static void leave(const struct actor *actor)
 
 static void await_count(const _Atomic uint64_t *count, uint64_t goal, const char *what)
 {
-    for (uint64_t deadline = patience_deadline(); *count < goal;)
+    for (uint64_t deadline = new_deadline(); *count < goal;)
         keep_waiting(deadline, what);
 }
 
 static void note_recovery(int survivor, uint64_t trial)
 {
-    uint64_t now = kit_now_ns(), killed = board->killed_ns;
+    uint64_t now = kit_now_ns(), killed = shared->killed_ns;
 
     if (!killed)
         fault("a survivor went on before the kill");
-    board->survivors[survivor].times_ns[trial] = now - killed;
-    board->survivors[survivor].recovered++;
+    shared->survivors[survivor].times_ns[trial] = now - killed;
+    shared->survivors[survivor].recovered++;
 }
 
 static noreturn void await_death(void)
 {
-    board->victim_ready++;
+    shared->victim_ready++;
     for (;;)
         pause();
 }
@@ -89,7 +89,7 @@ static void doomed_reader(void *unused)
     for (int slot = 0; slot < SLOTS; slot++)
         MUST(gpuring_acquire(consumer, actor.stream, GPURING_FOREVER, &frame));
     if (settings.memory == GPURING_MEMORY_DEVICE)
-        must_work(kit_delay(actor.kit, actor.stream, settings.patience_ns));
+        must_work(kit_delay(actor.kit, actor.stream, settings.timeout_ns));
     await_death();
 }
 
@@ -101,14 +101,14 @@ static void blocked_producer(void *unused)
 
     (void)unused;
     MUST(gpuring_producer_new(actor.ring, NULL, &producer));
-    board->survivors[BLOCKED_PRODUCER].joined++;
+    shared->survivors[BLOCKED_PRODUCER].joined++;
     for (uint64_t trial = 0; trial < settings.trials; trial++) {
         MUST(gpuring_producer_wait_consumers(producer, 1, GPURING_FOREVER));
         for (int slot = 0; slot < SLOTS; slot++) {
             MUST(gpuring_reserve(producer, GPURING_FOREVER, &frame));
             MUST(gpuring_publish(frame, actor.stream));
         }
-        board->survivors[BLOCKED_PRODUCER].waiting++;
+        shared->survivors[BLOCKED_PRODUCER].waiting++;
         MUST(gpuring_reserve(producer, GPURING_FOREVER, &frame));
         note_recovery(BLOCKED_PRODUCER, trial);
         MUST(gpuring_cancel(frame, actor.stream));
@@ -129,7 +129,7 @@ static void doomed_producer(void *unused)
     MUST(gpuring_reserve(producer, GPURING_FOREVER, &frame));
     if (settings.memory == GPURING_MEMORY_DEVICE) {
         must_work(kit_keep_filling(actor.kit, actor.stream, frame->data, SLOT_SIZE, 1,
-                                   settings.patience_ns, NULL));
+                                   settings.timeout_ns, NULL));
         MUST(gpuring_publish(frame, actor.stream));
     }
     await_death();
@@ -144,7 +144,7 @@ static void park(const struct actor *actor, struct gpuring_consumer *consumer, u
     sequence = frame->sequence;
     must_work(kit_delay(actor->kit, actor->stream, 0));
     MUST(gpuring_release(frame, actor->stream));
-    board->survivors[PARKED_READER].waiting++;
+    shared->survivors[PARKED_READER].waiting++;
     must_work(kit_stream_sync(actor->kit, actor->stream));
     note_recovery(PARKED_READER, trial);
     if (gpuring_consumer_verify(consumer, sequence) != -EOWNERDEAD)
@@ -163,14 +163,14 @@ static void surviving_reader(void *argument)
     struct gpuring_frame *frame;
 
     MUST(gpuring_consumer_new(actor.ring, &options, &consumer));
-    board->survivors[survivor].joined++;
+    shared->survivors[survivor].joined++;
     for (uint64_t trial = 0; trial < settings.trials; trial++) {
         int result;
 
         if (survivor == PARKED_READER)
             park(&actor, consumer, trial);
         else
-            board->survivors[survivor].waiting++;
+            shared->survivors[survivor].waiting++;
         result = gpuring_acquire(consumer, actor.stream, GPURING_FOREVER, &frame);
         if (result != -EOWNERDEAD)
             fault("after its producer's kill, acquire gave %d", result);
@@ -185,23 +185,23 @@ static void run_trials(void (*victim)(void *), int first, int last)
 {
     pid_t survivors[SURVIVORS];
 
-    board->victim_ready = 0;
+    shared->victim_ready = 0;
     for (int i = first; i <= last; i++)
         survivors[i] = spawn(i == BLOCKED_PRODUCER ? blocked_producer : surviving_reader, &i);
     for (int i = first; i <= last; i++)
-        await_count(&board->survivors[i].joined, 1, "a survivor to join");
+        await_count(&shared->survivors[i].joined, 1, "a survivor to join");
     for (uint64_t trial = 1; trial <= settings.trials; trial++) {
         pid_t doomed = spawn(victim, NULL);
 
-        board->killed_ns = 0;
-        await_count(&board->victim_ready, trial, "the victim to get ready");
+        shared->killed_ns = 0;
+        await_count(&shared->victim_ready, trial, "the victim to get ready");
         for (int i = first; i <= last; i++)
-            await_count(&board->survivors[i].waiting, trial, "a survivor to wait");
+            await_count(&shared->survivors[i].waiting, trial, "a survivor to wait");
         pause_ns(SETTLE_NS);
-        board->killed_ns = kit_now_ns();
+        shared->killed_ns = kit_now_ns();
         kill(doomed, SIGKILL);
         for (int i = first; i <= last; i++)
-            await_count(&board->survivors[i].recovered, trial, "a survivor to go on");
+            await_count(&shared->survivors[i].recovered, trial, "a survivor to go on");
         await_exit(doomed, true, "the victim to die");
     }
     for (int i = first; i <= last; i++)
@@ -225,16 +225,16 @@ void measure_recovery(void)
     int last = settings.memory == GPURING_MEMORY_DEVICE ? PARKED_READER : WAITING_READER;
 
     set_identity("recovery");
-    board = map_shared(sizeof(*board));
+    shared = map_shared(sizeof(*shared));
     run_trials(doomed_reader, BLOCKED_PRODUCER, BLOCKED_PRODUCER);
     run_trials(doomed_producer, WAITING_READER, last);
     for (int i = 0; i <= last; i++) {
-        uint64_t *times = board->survivors[i].times_ns;
+        uint64_t *times = shared->survivors[i].times_ns;
         uint64_t middle = settings.trials / 2;
 
         qsort(times, settings.trials, sizeof(*times), by_time);
         printf("recovery   median %6.1f ms, worst %6.1f ms: %s\n", (double)times[middle] / 1e6,
                (double)times[settings.trials - 1] / 1e6, names[i]);
     }
-    munmap(board, sizeof(*board));
+    munmap(shared, sizeof(*shared));
 }

@@ -1,5 +1,5 @@
 /* One round: fill a ring with members, disturb them at random, end the stream and audit it. */
-#include "crew.h"
+#include "stress/supervisor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,210 +11,214 @@
 #define LONGEST_STOP_NS (40 * MS)
 #define LONGEST_AIM_NS (1000 * MS)
 
-static bool is_producer(const struct crew *crew, uint32_t seat)
+static bool is_producer(const struct supervisor *supervisor, uint32_t index)
 {
-    return crew->plan.seats[seat].role == GPURING_PRODUCER;
+    return supervisor->plan.specs[index].role == GPURING_PRODUCER;
 }
 
-static void await_joining(struct crew *crew, uint32_t seat, bool refill)
+static void await_joining(struct supervisor *supervisor, uint32_t index, bool refill)
 {
-    for (uint64_t deadline = patience_deadline(); !crew_is_settled(crew, seat);) {
-        crew_keep_waiting(crew, deadline, seat, "join");
-        crew_tend(crew, refill);
+    for (uint64_t deadline = new_deadline(); !supervisor_is_settled(supervisor, index);) {
+        supervisor_keep_waiting(supervisor, deadline, index, "join");
+        supervisor_tend(supervisor, refill);
     }
 }
 
-static void await_leaving(struct crew *crew, uint32_t seat)
+static void await_leaving(struct supervisor *supervisor, uint32_t index)
 {
-    for (uint64_t deadline = patience_deadline(); crew->hands[seat].process;) {
-        crew_keep_waiting(crew, deadline, seat, "exit");
-        crew_tend(crew, false);
+    for (uint64_t deadline = new_deadline(); supervisor->children[index].process;) {
+        supervisor_keep_waiting(supervisor, deadline, index, "exit");
+        supervisor_tend(supervisor, false);
     }
 }
 
 /* Producers, and the members of a team, compete, so only their sum must rise. */
-static uint64_t progress(const struct crew *crew, uint32_t of)
+static uint64_t progress(const struct supervisor *supervisor, uint32_t of)
 {
-    const struct seat *seats = crew->plan.seats;
+    const struct member_spec *specs = supervisor->plan.specs;
     uint64_t frames = 0;
 
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        if (seat == of || (is_producer(crew, seat) && is_producer(crew, of)) ||
-            (seats[seat].team != NO_TEAM && seats[seat].team == seats[of].team))
-            frames += crew->ledger->occupants[seat].frames;
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        if (index == of || (is_producer(supervisor, index) && is_producer(supervisor, of)) ||
+            (specs[index].team != NO_TEAM && specs[index].team == specs[of].team))
+            frames += supervisor->ledger->members[index].frames;
     return frames;
 }
 
 /* Left alone, the ring must turn: everyone joins, and gets more frames than could have been
- * waiting in its hands. Lossy and latest readers may stay stopped, since they slow nobody. */
-static void check_progress(struct crew *crew, bool samplers_too)
+ * held by it. Lossy and latest readers may stay stopped, since they slow nobody. */
+static void check_progress(struct supervisor *supervisor, bool non_blocking_too)
 {
-    bool excused[MAX_SEATS] = {false};
-    uint64_t goal[MAX_SEATS] = {0};
+    bool excused[MAX_MEMBERS] = {false};
+    uint64_t goal[MAX_MEMBERS] = {0};
 
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++) {
-        excused[seat] = !samplers_too && crew->hands[seat].stopped && !crew->hands[seat].killed &&
-                        role_samples(crew->plan.seats[seat].role) && crew->plan.seats[0].witness;
-        crew->hands[seat].due_ns = excused[seat] ? UINT64_MAX : 0;
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++) {
+        excused[index] = !non_blocking_too && supervisor->children[index].stopped &&
+                         !supervisor->children[index].killed &&
+                         role_is_non_blocking(supervisor->plan.specs[index].role) &&
+                         supervisor->plan.specs[0].witness;
+        supervisor->children[index].due_ns = excused[index] ? UINT64_MAX : 0;
     }
-    crew_tend(crew, true);
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        if (!excused[seat])
-            await_joining(crew, seat, true);
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        goal[seat] =
-            progress(crew, seat) + LANES + (is_producer(crew, seat) ? crew->plan.slots : 0);
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        for (uint64_t deadline = patience_deadline();
-             !excused[seat] && progress(crew, seat) < goal[seat];) {
-            crew_keep_waiting(crew, deadline, seat, "get frames");
-            crew_tend(crew, true);
+    supervisor_tend(supervisor, true);
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        if (!excused[index])
+            await_joining(supervisor, index, true);
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        goal[index] = progress(supervisor, index) + LANES +
+                      (is_producer(supervisor, index) ? supervisor->plan.slots : 0);
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        for (uint64_t deadline = new_deadline();
+             !excused[index] && progress(supervisor, index) < goal[index];) {
+            supervisor_keep_waiting(supervisor, deadline, index, "get frames");
+            supervisor_tend(supervisor, true);
         }
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        crew->hands[seat].due_ns = 0;
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        supervisor->children[index].due_ns = 0;
 }
 
-static uint32_t count_settled(const struct crew *crew)
+static uint32_t count_settled(const struct supervisor *supervisor)
 {
     uint32_t count = 0;
 
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        count += crew_is_settled(crew, seat);
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        count += supervisor_is_settled(supervisor, index);
     return count;
 }
 
 /* The ring must outlive the victim, or the ledger would describe two rings. */
-static bool may_disturb(const struct crew *crew, uint32_t seat)
+static bool may_disturb(const struct supervisor *supervisor, uint32_t index)
 {
-    const struct hand *hand = &crew->hands[seat];
+    const struct child *child = &supervisor->children[index];
 
-    return hand->process && !hand->killed && !crew->plan.seats[seat].witness &&
-           count_settled(crew) > crew_is_settled(crew, seat);
+    return child->process && !child->killed && !supervisor->plan.specs[index].witness &&
+           count_settled(supervisor) > supervisor_is_settled(supervisor, index);
 }
 
 /* Most blows fall on a member at work; the rest may catch one as it attaches or leaves. */
-static uint32_t pick_victim(struct crew *crew)
+static uint32_t pick_victim(struct supervisor *supervisor)
 {
-    bool anyone = one_in(&crew->random, 5);
+    bool anyone = one_in(&supervisor->random, 5);
     bool aim = !anyone && settings.memory == GPURING_MEMORY_DEVICE;
-    uint64_t deadline = patience_deadline(), aim_until = kit_now_ns() + LONGEST_AIM_NS;
+    uint64_t deadline = new_deadline(), aim_until = kit_now_ns() + LONGEST_AIM_NS;
 
     for (;;) {
-        uint32_t seat = (uint32_t)between(&crew->random, 0, crew->plan.seat_count - 1);
+        uint32_t index =
+            (uint32_t)between(&supervisor->random, 0, supervisor->plan.member_count - 1);
 
-        crew_tend(crew, true);
-        if (may_disturb(crew, seat) && (anyone || crew_is_settled(crew, seat)) &&
-            2 * count_settled(crew) > crew->plan.seat_count &&
-            (!aim || crew_has_work_in_flight(crew, seat) || kit_now_ns() > aim_until))
-            return seat;
-        crew_keep_waiting(crew, deadline, seat, "be fit to disturb");
+        supervisor_tend(supervisor, true);
+        if (may_disturb(supervisor, index) &&
+            (anyone || supervisor_is_settled(supervisor, index)) &&
+            2 * count_settled(supervisor) > supervisor->plan.member_count &&
+            (!aim || supervisor_has_work_in_flight(supervisor, index) || kit_now_ns() > aim_until))
+            return index;
+        supervisor_keep_waiting(supervisor, deadline, index, "be fit to disturb");
     }
 }
 
-static void count_kill(struct crew *crew, uint32_t seat)
+static void count_kill(struct supervisor *supervisor, uint32_t index)
 {
-    bool in_flight = crew_has_work_in_flight(crew, seat);
+    bool in_flight = supervisor_has_work_in_flight(supervisor, index);
 
-    crew_kill(crew, seat);
-    totals->kills_in_flight += in_flight && crew_has_work_in_flight(crew, seat);
+    supervisor_kill(supervisor, index);
+    totals->kills_in_flight += in_flight && supervisor_has_work_in_flight(supervisor, index);
     totals->kills++;
 }
 
 /* Blows that came too fast would fall on a ring that stands still. */
-static void let_ring_turn(struct crew *crew)
+static void let_ring_turn(struct supervisor *supervisor)
 {
-    uint64_t goal = crew->ledger->last_id + between(&crew->random, 0, 8);
+    uint64_t goal = supervisor->ledger->last_id + between(&supervisor->random, 0, 8);
 
     for (uint64_t end = kit_now_ns() + LONGEST_STOP_NS;
-         crew->ledger->last_id < goal && kit_now_ns() < end;) {
-        crew_tend(crew, true);
+         supervisor->ledger->last_id < goal && kit_now_ns() < end;) {
+        supervisor_tend(supervisor, true);
         pause_ns(MS);
     }
-    pause_ns(between(&crew->random, 0, LONGEST_GAP_NS));
+    pause_ns(between(&supervisor->random, 0, LONGEST_GAP_NS));
 }
 
 /* Says whether the blow was a kill. */
-static bool strike(struct crew *crew)
+static bool strike(struct supervisor *supervisor)
 {
-    uint32_t seat;
+    uint32_t index;
 
-    let_ring_turn(crew);
-    seat = pick_victim(crew);
+    let_ring_turn(supervisor);
+    index = pick_victim(supervisor);
     /* One that was stopped before it had asked to die with us could be left behind. */
-    if (one_in(&crew->random, 3) && crew->ledger->occupants[seat].started) {
-        crew_stop(crew, seat, between(&crew->random, 0, LONGEST_STOP_NS));
+    if (one_in(&supervisor->random, 3) && supervisor->ledger->members[index].started) {
+        supervisor_stop(supervisor, index, between(&supervisor->random, 0, LONGEST_STOP_NS));
         totals->stops++;
         return false;
     }
-    if (crew_is_settled(crew, seat) && one_in(&crew->random, 5)) {
-        crew_order(crew, seat, one_in(&crew->random, 4) ? LEAVE : REJOIN);
+    if (supervisor_is_settled(supervisor, index) && one_in(&supervisor->random, 5)) {
+        supervisor_order(supervisor, index, one_in(&supervisor->random, 4) ? LEAVE : REJOIN);
         totals->departures++;
         return false;
     }
-    count_kill(crew, seat);
+    count_kill(supervisor, index);
     return true;
 }
 
-static void end_all(struct crew *crew, bool by_force)
+static void end_all(struct supervisor *supervisor, bool by_force)
 {
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        if (crew->hands[seat].process && by_force)
-            crew_kill(crew, seat);
-        else if (crew->hands[seat].process)
-            crew_order(crew, seat, LEAVE);
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        await_leaving(crew, seat);
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        if (supervisor->children[index].process && by_force)
+            supervisor_kill(supervisor, index);
+        else if (supervisor->children[index].process)
+            supervisor_order(supervisor, index, LEAVE);
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        await_leaving(supervisor, index);
 }
 
 /* Racing creators, all killed at once, must leave nothing that hinders the real start. */
-static void false_start(struct crew *crew)
+static void false_start(struct supervisor *supervisor)
 {
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        if (one_in(&crew->random, 2))
-            crew_start(crew, seat, true);
-    pause_ns(between(&crew->random, 0, LONGEST_GAP_NS));
-    end_all(crew, true);
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        if (one_in(&supervisor->random, 2))
+            supervisor_start(supervisor, index, true);
+    pause_ns(between(&supervisor->random, 0, LONGEST_GAP_NS));
+    end_all(supervisor, true);
 }
 
-/* Gives the seat of the ring's creator. */
-static uint32_t assemble(struct crew *crew)
+/* Gives the index of the ring's creator. */
+static uint32_t assemble(struct supervisor *supervisor)
 {
-    uint32_t creator = (uint32_t)between(&crew->random, 1, crew->plan.seat_count - 1);
+    uint32_t creator = (uint32_t)between(&supervisor->random, 1, supervisor->plan.member_count - 1);
 
-    crew_start(crew, creator, true);
-    await_joining(crew, creator, false);
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        await_joining(crew, seat, true);
-    crew->ledger->open = true;
+    supervisor_start(supervisor, creator, true);
+    await_joining(supervisor, creator, false);
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        await_joining(supervisor, index, true);
+    supervisor->ledger->open = true;
     return creator;
 }
 
-static void end_stream(struct crew *crew)
+static void end_stream(struct supervisor *supervisor)
 {
-    check_progress(crew, true);
-    crew->ledger->closing = true;
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        if (is_producer(crew, seat))
-            crew_order(crew, seat, LEAVE);
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        if (is_producer(crew, seat))
-            await_leaving(crew, seat);
-    for (uint32_t seat = 0; seat < crew->plan.seat_count; seat++)
-        for (uint64_t deadline = patience_deadline();
-             !is_producer(crew, seat) && !crew->ledger->occupants[seat].drained;) {
-            crew_keep_waiting(crew, deadline, seat, "reach the end of the stream");
-            crew_tend(crew, false);
+    check_progress(supervisor, true);
+    supervisor->ledger->closing = true;
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        if (is_producer(supervisor, index))
+            supervisor_order(supervisor, index, LEAVE);
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        if (is_producer(supervisor, index))
+            await_leaving(supervisor, index);
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        for (uint64_t deadline = new_deadline();
+             !is_producer(supervisor, index) && !supervisor->ledger->members[index].drained;) {
+            supervisor_keep_waiting(supervisor, deadline, index, "reach the end of the stream");
+            supervisor_tend(supervisor, false);
         }
 }
 
 static void run_audit(void *argument)
 {
-    const struct crew *crew = argument;
-    struct gpuring *ring = crew_look_in();
+    const struct supervisor *supervisor = argument;
+    struct gpuring *ring = supervisor_look_in();
 
     if (!ring)
         fault("attaching for the audit: %s", gpuring_error());
-    audit(&crew->plan, crew->ledger, ring);
+    audit(&supervisor->plan, supervisor->ledger, ring);
     gpuring_close(ring);
 }
 
@@ -236,32 +240,32 @@ static void reuse_name(void *unused)
 
 static uint64_t run_round(uint64_t job, uint64_t round, uint64_t most_kills)
 {
-    struct crew crew = {.ledger = map_shared(sizeof(*crew.ledger))};
+    struct supervisor supervisor = {.ledger = map_shared(sizeof(*supervisor.ledger))};
     uint64_t kills = 1;
     uint32_t creator;
 
     set_identity("job %" PRIu64 ", round %" PRIu64, job, round);
-    plan_draw(&crew.plan, job, round);
-    crew.random.state = scramble(crew.plan.seed, 0);
-    false_start(&crew);
-    creator = assemble(&crew);
-    check_progress(&crew, true);
-    count_kill(&crew, creator);
+    plan_draw(&supervisor.plan, job, round);
+    supervisor.random.state = scramble(supervisor.plan.seed, 0);
+    false_start(&supervisor);
+    creator = assemble(&supervisor);
+    check_progress(&supervisor, true);
+    count_kill(&supervisor, creator);
     totals->creator_kills++;
 
-    for (uint64_t goal = between(&crew.random, MOST_KILLS_A_ROUND / 5, MOST_KILLS_A_ROUND);
-         kills < goal && kills < most_kills && crew.ledger->last_id < MAX_FRAMES / 2;) {
-        kills += strike(&crew);
-        if (one_in(&crew.random, BLOWS_BETWEEN_CHECKS))
-            check_progress(&crew, false);
+    for (uint64_t goal = between(&supervisor.random, MOST_KILLS_A_ROUND / 5, MOST_KILLS_A_ROUND);
+         kills < goal && kills < most_kills && supervisor.ledger->last_id < MAX_FRAMES / 2;) {
+        kills += strike(&supervisor);
+        if (one_in(&supervisor.random, BLOWS_BETWEEN_CHECKS))
+            check_progress(&supervisor, false);
     }
 
-    end_stream(&crew);
-    await_exit(spawn(run_audit, &crew), false, "the audit");
-    end_all(&crew, one_in(&crew.random, 4));
+    end_stream(&supervisor);
+    await_exit(spawn(run_audit, &supervisor), false, "the audit");
+    end_all(&supervisor, one_in(&supervisor.random, 4));
     await_exit(spawn(reuse_name, NULL), false, "a new ring of the same name");
     check_no_files(getenv("GPURING_DIR"));
-    munmap(crew.ledger, sizeof(*crew.ledger));
+    munmap(supervisor.ledger, sizeof(*supervisor.ledger));
     totals->rounds++;
     return kills;
 }

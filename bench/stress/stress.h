@@ -2,7 +2,7 @@
 #ifndef STRESS_H
 #define STRESS_H
 
-#include "kit.h"
+#include "kit/kit.h"
 
 #include <stdatomic.h>
 #include <stdnoreturn.h>
@@ -13,6 +13,7 @@
 
 #define RING_NAME "stress"
 #define MAX_TRIALS 1000
+#define MEMORY_AUTO 2 /* beside enum gpuring_memory_kind */
 
 enum exit_code { EXIT_PASSED, EXIT_FAULT, EXIT_USAGE, EXIT_CANNOT_RUN };
 
@@ -20,7 +21,7 @@ enum exit_code { EXIT_PASSED, EXIT_FAULT, EXIT_USAGE, EXIT_CANNOT_RUN };
 enum defect { NO_DEFECT, TORN, DUPLICATE, MISSED, HANG, LEAK, DEFECTS };
 
 struct settings {
-    uint64_t seed, kills, jobs, trials, patience_ns;
+    uint64_t seed, kills, jobs, trials, timeout_ns;
     uint32_t memory;
     enum defect defect;
 };
@@ -75,7 +76,7 @@ bool reaped(pid_t child, bool killed);
 void await_exit(pid_t child, bool killed, const char *what);
 
 /* Waiting for another process: while (!done) keep_waiting(deadline, "what for"). */
-uint64_t patience_deadline(void);
+uint64_t new_deadline(void);
 void keep_waiting(uint64_t deadline, const char *what);
 
 /* Ends this process if another has found a fault, or the user has interrupted. */

@@ -1,6 +1,6 @@
 /* bench/kernels.ptx on the CPU, preloaded so that the test driver can run gpuring-bench.
  * BENCH_FAULT=corrupt spoils one word of a frame, and BENCH_FAULT=crash aborts its producer. */
-#include "kernels.h"
+#include "runner/kernels.h"
 #include "test-driver.h"
 
 #include <stdatomic.h>

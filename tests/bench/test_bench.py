@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 BUILD = Path(os.environ["BUILD"])
-SCRIPTS = Path(__file__).resolve().parents[2] / "bench"
+SCRIPTS = Path(__file__).resolve().parents[2] / "bench/scripts"
 BENCH = BUILD / "bench/gpuring-bench"
 TEST_DRIVER = {
     "LD_LIBRARY_PATH": str(BUILD / "tests/fake-cuda/.libs"),

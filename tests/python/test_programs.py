@@ -76,7 +76,7 @@ def test_the_cameras_example(memory):
 def test_the_benchmark(memory):
     pytest.importorskip("torch")
     options = "--memory", memory, "--frames", "10", "--json"
-    with running(sys.executable, SOURCE / "bench/python/handoff.py", *options) as benchmark:
+    with running(sys.executable, SOURCE / "bench/scripts/handoff.py", *options) as benchmark:
         results = json.loads(finish(benchmark, SLOW_START)[0])["results"]
     assert {"gpuring", "torch-queue"} <= {result["method"] for result in results}
 

@@ -1,0 +1,86 @@
+/* One worker process's hold on the GPU. Every call here fails the trial instead of returning an
+ * error. */
+#ifndef BENCH_WORKER_H
+#define BENCH_WORKER_H
+
+#include "kit/kit.h"
+#include "runner/pool.h"
+
+/* The driver calls that the kit does not wrap, by their names in libcuda. Device addresses are
+ * declared as pointers, which a 64-bit ABI passes as it does CUdeviceptr. */
+struct driver {
+    int (*cuDeviceGetAttribute)(int *value, int attribute, int device);
+    int (*cuCtxGetCurrent)(void **context);
+    int (*cuStreamIsCapturing)(gpuring_stream stream, int *status);
+    int (*cuMemAlloc_v2)(void **memory, size_t size);
+    int (*cuMemFree_v2)(void *memory);
+    int (*cuMemsetD8Async)(void *memory, unsigned char value, size_t size, gpuring_stream stream);
+    int (*cuMemcpyHtoDAsync_v2)(void *to, const void *from, size_t size, gpuring_stream stream);
+    int (*cuMemcpyDtoHAsync_v2)(void *to, const void *from, size_t size, gpuring_stream stream);
+    int (*cuStreamWriteValue64_v2)(gpuring_stream stream, void *at, uint64_t value, unsigned flags);
+    int (*cuStreamWaitValue64_v2)(gpuring_stream stream, void *at, uint64_t value, unsigned flags);
+    int (*cuEventCreate)(void **event, unsigned flags);
+    int (*cuEventRecord)(void *event, gpuring_stream stream);
+    int (*cuEventDestroy_v2)(void *event);
+    int (*cuStreamWaitEvent)(gpuring_stream stream, void *event, unsigned flags);
+    int (*cuIpcGetMemHandle)(struct ipc_handle *handle, void *memory);
+    int (*cuIpcOpenMemHandle_v2)(void **memory, struct ipc_handle handle, unsigned flags);
+    int (*cuIpcCloseMemHandle)(void *memory);
+    int (*cuIpcGetEventHandle)(struct ipc_handle *handle, void *event);
+    int (*cuIpcOpenEventHandle)(void **event, struct ipc_handle handle);
+};
+
+struct worker {
+    struct kit *kit;
+    gpuring_stream stream;
+    /* The rest is for device memory only. */
+    struct driver driver;
+    struct kit_kernel *produce, *consume, *occupy;
+    struct counters *counters;         /* the trial's, as the GPU addresses them */
+    struct stamp *produced, *consumed; /* MAX_FRAMES of each, in device memory */
+};
+
+extern struct worker self;
+
+/* Calls a member of struct driver, which is looked up on first use. */
+#define CU(name, ...)                                                                              \
+    do {                                                                                           \
+        if (!self.driver.name)                                                                     \
+            self.driver.name = (__typeof__(self.driver.name))driver_symbol(#name);                 \
+        must_kit(kit_result(self.kit, #name, self.driver.name(__VA_ARGS__)));                      \
+    } while (0)
+
+kit_symbol driver_symbol(const char *name);
+void must_kit(int result);
+void must_ring(int result);
+
+/* Starts CUDA if the run is on device memory. Later calls do nothing. */
+void worker_open(void);
+void worker_close(void);
+void worker_sync(void);
+
+/* Lets the stream run dry before a failed worker exits. */
+void worker_drain(void);
+
+/* Queues bench_produce or bench_consume, on a grid that suits the size. */
+void worker_launch(struct kit_kernel *kernel, struct kernel_arguments arguments);
+
+/* In the coordinator: makes the bystander keep kernels running between these two calls. They take
+ * every multiprocessor if the trial's load is busy, and otherwise one, to count context switches.
+ */
+bool occupy_begin(uint64_t deadline_ns);
+bool occupy_end(uint64_t deadline_ns);
+
+/* Frames of a camera, in pinned memory. Frame i has the pattern of i % CAMERA_FRAMES, a count
+ * that shares no factor with the ring's slots, so that a stale slot cannot pass. */
+enum { CAMERA_FRAMES = 7 };
+const void *worker_camera_frame(uint64_t frame);
+
+/* Creates the trial's ring, or opens it. */
+struct gpuring *ring_create(void);
+struct gpuring *ring_open(uint32_t flags);
+
+/* For every wait in the library. The coordinator's deadline ends a worker sooner if it must. */
+#define RING_TIMEOUT_NS ((int64_t)(15 * SECOND))
+
+#endif

@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""Holds the output of gpuring-bench --json against the project's targets, as a Markdown table."""
+
+import argparse
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from results import Run, load
+
+Measure = Callable[[Run], float]
+RELATIONS = {"≤": operator.le, "≥": operator.ge, "<": operator.lt}
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    measure: Measure
+    relation: str
+    bound: float
+
+
+def value(scenario: str, method: str, field: str = "p50_us") -> Measure:
+    return lambda run: float(run.rows(scenario, method)[0][field])
+
+
+def ratio(scenario: str, method: str, rival: str, field: str = "p50_us") -> Measure:
+    ours, theirs = value(scenario, method, field), value(scenario, rival, field)
+    return lambda run: ours(run) / theirs(run)
+
+
+def excess(scenario: str, rival: str, field: str) -> Measure:
+    ours, theirs = value(scenario, "gpuring", field), value(scenario, rival, field)
+    return lambda run: ours(run) - theirs(run)
+
+
+def spread(scenario: str, method: str) -> Measure:
+    def measure(run: Run) -> float:
+        medians = sorted(float(row["p50_us"]) for row in run.rows(scenario, method))
+        return medians[-1] / medians[0]
+
+    return measure
+
+
+def growth_with_slots(run: Run) -> float:
+    rows = run.rows("slots")
+    return float(rows[-1]["p50_us"] / rows[0]["p50_us"])
+
+
+EARLY = ratio("latency", "gpuring-early", "floor")
+RATE = "frames_per_s"
+CPU = "consumer_cpu_percent"
+
+UNDER_MPS = [Target("Gap, early mode ÷ floor", EARLY, "≤", 1.25)]
+
+# fmt: off
+ON_DEVICE = [
+    Target("Gap ÷ floor", ratio("latency", "gpuring", "floor"), "≤", 1.10),
+    Target("Gap ÷ floor, p99", ratio("latency", "gpuring", "floor", "p99_us"), "≤", 1.25),
+    Target("Gap, early mode ÷ floor", EARLY, "≤", 1.02),
+    Target("Gap, worst ÷ best of 64 KB to 256 MB", spread("size", "gpuring"), "≤", 1.05),
+    Target("Upload ÷ one process", ratio("upload", "gpuring", "one-process"), "≤", 1.20),
+    Target("Context switches per upload", value("switches", "gpuring", "switches_per_frame"),
+           "<", 0.05),
+    Target("Context switches per frame of `gpuring send`",
+           value("switches", "gpuring-send", "switches_per_frame"), "<", 0.05),
+    Target("Throughput ÷ write-value", ratio("throughput", "gpuring", "write-value", RATE),
+           "≥", 0.9),
+    Target("Throughput ÷ stream-sync", ratio("throughput", "gpuring", "stream-sync", RATE), "≥", 7),
+    Target("Publish flat out, µs above write-value",
+           excess("throughput", "write-value", "publish_us"), "≤", 1),
+    Target("Release flat out, µs above write-value",
+           excess("throughput", "write-value", "release_us"), "≤", 1),
+    Target("Publish with a wake-up, µs above same-calls",
+           excess("latency", "same-calls", "publish_us"), "≤", 1),
+    Target("Consumer at 60 frames/s, % of a CPU", value("cpu", "gpuring", CPU), "≤", 3),
+]
+
+ON_HOST = [
+    Target("Gap ÷ iceoryx", ratio("latency", "gpuring", "iceoryx"), "<", 1),
+    Target("Gap ÷ bare counter", ratio("latency", "gpuring", "floor"), "≤", 3),
+]
+
+ON_BOTH = [
+    Target("Wake-ups a second on an idle ring", value("idle", "gpuring", "wakeups_per_s"), "≤", 0),
+    Target("Attach, µs", value("attach", "gpuring"), "≤", 5000),
+    Target("Control block, bytes", value("slots", "gpuring", "control_bytes"), "≤", 1 << 20),
+    Target("Bytes grown over 10 million frames", value("soak", "gpuring", "growth_bytes"),
+           "≤", 1 << 16),
+    Target("Time per frame, 1,000 ÷ 10 slots", growth_with_slots, "≤", 1.10),
+]
+# fmt: on
+
+
+def targets_of(run: Run) -> list[Target]:
+    if run.machine["mps"]:
+        return UNDER_MPS
+    return (ON_DEVICE if run.on_device else ON_HOST) + ON_BOTH
+
+
+def number(amount: float) -> str:
+    return f"{amount:,.0f}" if abs(amount) >= 100 or not amount else f"{amount:.2f}"
+
+
+def table(run: Run) -> str:
+    lines = [f"| {run.title} | Target | Measured | |", "|---|--:|--:|---|"]
+    for target in targets_of(run):
+        try:
+            measured = target.measure(run)
+        except LookupError:
+            shown, outcome = "", "not run"
+        else:
+            holds = RELATIONS[target.relation](measured, target.bound)
+            shown, outcome = number(measured), "holds" if holds else "**missed**"
+        goal = f"{target.relation} {number(target.bound)}"
+        lines.append(f"| {target.name} | {goal} | {shown} | {outcome} |")
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path, metavar="JSON")
+    print("\n\n".join(table(load(path)) for path in parser.parse_args().files))
+
+
+if __name__ == "__main__":
+    main()
