@@ -1,7 +1,7 @@
 #!/bin/sh
 # Short, seeded runs on the host and on the test driver, and controls that must fail.
 set -u
-passed=0 failed=0
+. "$(dirname "$0")/../../tests/tap.sh"
 GPURING_DIR=$(mktemp -d) || exit 99
 export GPURING_DIR
 trap 'rm -rf "$GPURING_DIR"' EXIT
@@ -15,10 +15,10 @@ expect() {
     printf '$ %s\n%s\n' "$*" "$output"
     if [ "$status" = "$want" ] && printf '%s\n' "$output" | grep -Eq "$pattern" &&
         [ -z "$(ls -A "$GPURING_DIR")" ]; then
-        passed=$((passed + 1))
+        pass "$*"
     else
         echo "^ wanted status $want and /$pattern/, and got status $status"
-        failed=$((failed + 1))
+        fail "$*"
     fi
 }
 
@@ -55,5 +55,4 @@ expect 3 'no usable GPU' with TEST_DRIVER_GPUS=0 test_driver
 expect 2 'whole number from 0' host --kills -1
 expect 2 'device.host.auto' host --memory gpu
 
-echo "$passed passed, $failed failed, 0 skipped"
-[ "$failed" = 0 ]
+finish

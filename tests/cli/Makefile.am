@@ -7,6 +7,6 @@ peer_LDADD = $(top_builddir)/src/lib/libgpuring.la
 TESTS = run.sh
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
 
-EXTRA_DIST = run.sh conftest.py frames.py harness.py pytest.ini \
+EXTRA_DIST = run.sh conftest.py frames.py harness.py \
 	test_bad_input.py test_camera.py test_completion.py test_endings.py test_ffmpeg.py \
 	test_formats.py test_inspect.py test_memory.py test_selfcheck.py test_sharing.py test_usage.py

@@ -1,19 +1,11 @@
-import functools
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from harness import Terminal, Tool
 
 ON_GPU = pytest.param("gpu", marks=pytest.mark.gpu)
-
-
-@functools.cache
-def has_gpu():
-    command = [sys.executable, "-c", "import ctypes; exit(ctypes.CDLL('libcuda.so.1').cuInit(0))"]
-    return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
 
 def library_path(first):
@@ -23,8 +15,6 @@ def library_path(first):
 def tool_on(backend, folder):
     """The backend is what --memory auto finds."""
     driver = Path(os.environ.get("GPURING_TEST_DRIVER", "/nonexistent"))
-    if backend == "gpu" and not has_gpu():
-        pytest.skip("needs a GPU")
     if backend == "driver" and not (driver / "libcuda.so.1").exists():
         pytest.skip("needs the test driver")
     environment = {}

@@ -2,7 +2,7 @@
 # Tests the tool in the build tree $BUILD. Arguments go to pytest.
 #
 # To test another binary, run pytest here with GPURING_TOOL and GPURING_PEER set.
-"$PYTHON" -m pytest --version 2>&1 | grep -q '^pytest' || { echo "needs pytest" && exit 77; }
+"$PYTHON" -m pytest --version 2>&1 | grep -q '^pytest' || { echo "1..0 # SKIP needs pytest" && exit 77; }
 
 # The programs themselves, where libtool has put slow scripts in front of them.
 unwrapped() {
@@ -13,4 +13,4 @@ GPURING_TOOL=$(unwrapped src/cli gpuring) \
 GPURING_PEER=$(unwrapped tests/cli peer) \
 GPURING_TEST_DRIVER=$BUILD/tests/fake-cuda/.libs \
 LD_LIBRARY_PATH=$BUILD/src/lib/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
-    exec "$PYTHON" -B -m pytest -q -rsfE "$(dirname "$0")" "$@"
+    exec "$PYTHON" -B -m pytest "$(dirname "$0")" "$@"

@@ -9,7 +9,7 @@ compile() {
 }
 
 if ! printf '#include <cuda.h>\n#if CUDA_VERSION < 13000\n#error\n#endif\n' | compile -xc -; then
-    echo "skipped: no cuda.h of CUDA 13 or later; set CUDA_HOME"
+    echo "1..0 # SKIP needs cuda.h of CUDA 13 or later; set CUDA_HOME"
     exit 77
 fi
 here=$top_srcdir/tests/fake-cuda

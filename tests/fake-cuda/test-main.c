@@ -1,6 +1,7 @@
 #include "suites.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -48,6 +49,18 @@ static bool has_gpu(void)
     return !status;
 }
 
+static int end_without_gpu(void)
+{
+    const char *required = getenv("GPURING_REQUIRE_GPU");
+
+    if (required && !strcmp(required, "1")) {
+        puts("not ok 1 - driver: there is no GPU, and GPURING_REQUIRE_GPU is set\n1..1");
+        return EXIT_FAILURE;
+    }
+    puts("1..0 # SKIP needs a GPU");
+    return EXIT_SKIP;
+}
+
 int main(void)
 {
     TCase *cases[2];
@@ -56,7 +69,7 @@ int main(void)
     int failed;
 
     if (!has_gpu())
-        return EXIT_SKIP;
+        return end_without_gpu();
     suite = suite_create("driver");
     cases[0] = behaviour_cases();
     cases[1] = find_symbol("test_driver_fail") ? knob_cases() : NULL;

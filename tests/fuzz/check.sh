@@ -1,14 +1,14 @@
 #!/bin/sh
 # A short, seeded run of each target. For a long one, run ./fuzz-NAME itself.
 set -u
+. "$(dirname "$0")/../tap.sh"
 if [ ! -x fuzz-y4m ]; then
-    echo "skipped: configure found no clang with libFuzzer"
+    echo "1..0 # SKIP needs clang with libFuzzer"
     exit 77
 fi
 GPURING_DIR=$(mktemp -d) || exit 99
 export GPURING_DIR
 trap 'rm -rf "$GPURING_DIR"' EXIT
-passed=0 failed=0
 
 # fuzz NAME RUNS [ARGUMENT...]: comparisons are not traced, since they see random addresses.
 fuzz() {
@@ -16,9 +16,9 @@ fuzz() {
     shift 2
     if "./fuzz-$name" -seed=1 -runs="$runs" -max_len=512 -len_control=0 -timeout=20 -verbosity=0 \
         -use_cmp=0 -print_funcs=0 -print_final_stats=1 "$@"; then
-        passed=$((passed + 1))
+        pass "$name"
     else
-        failed=$((failed + 1))
+        fail "$name"
     fi
 }
 
@@ -32,5 +32,4 @@ fuzz y4m 100000 -dict="${srcdir:-.}/y4m.dict" "$y4m"
 fuzz handshake 5000 "$handshake"
 fuzz control 20000
 
-echo "$passed passed, $failed failed, 0 skipped"
-[ "$failed" = 0 ]
+finish

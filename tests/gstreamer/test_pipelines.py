@@ -74,10 +74,8 @@ def start(tmp_path, monkeypatch):
         large.unlink()
 
 
-@pytest.fixture(params=["host", "test-driver", "gpu"])
+@pytest.fixture(params=["host", "test-driver", pytest.param("gpu", marks=pytest.mark.gpu)])
 def memory(request, monkeypatch):
-    if request.param == "gpu" and not Path("/dev/nvidiactl").exists():
-        pytest.skip("no GPU")
     if request.param == "test-driver":
         driver = os.environ.get("GPURING_TEST_DRIVER", "")
         if not Path(driver, "libcuda.so.1").exists():

@@ -1,3 +1,3 @@
 #!/bin/sh
-"$PYTHON" -m pytest --version 2>&1 | grep '^pytest' || { echo "needs pytest" && exit 77; }
-exec "$PYTHON" -B -m pytest -q -rs -p no:cacheprovider "$(dirname "$0")" "$@"
+"$PYTHON" -m pytest --version 2>&1 | grep '^pytest' || { echo "1..0 # SKIP needs pytest" && exit 77; }
+exec "$PYTHON" -B -m pytest "$(dirname "$0")" "$@"

@@ -29,7 +29,7 @@ def test_the_library_links_only_libc(sh, prefix):
     assert [name for name in needed if not re.match(r"lib(c|dl|rt|pthread)\.so|ld-", name)] == []
 
 
-@pytest.mark.skipif(sys.maxsize < 2**32, reason="abi.txt is for 64-bit machines")
+@pytest.mark.skipif(sys.maxsize < 2**32, reason="does not apply: abi.txt is for 64-bit machines")
 def test_sizes_offsets_and_values_are_pinned(prefix):
     pinned = Path(__file__).with_name("abi.txt").read_text()
     assert abi.describe(prefix / "include/gpuring.h") == pinned, abi.__doc__

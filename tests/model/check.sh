@@ -4,8 +4,9 @@
 # To see how a run fails, keep the verifier and replay its trail:
 #   KEEP=dir make check; cd dir; SCENARIO=7 BUG=9 ./pan -E; SCENARIO=7 BUG=9 ./pan -r ring.pml.trail
 set -eu
+. "$(dirname "$0")/../tap.sh"
 if ! command -v spin >/dev/null; then
-    echo "skipped: spin is not installed"
+    echo "1..0 # SKIP needs spin"
     exit 77
 fi
 source=$(cd "${srcdir:-.}" && pwd)
@@ -17,19 +18,15 @@ cd "$work"
 spin -a ring.pml
 ${CC:-cc} -O1 -w -DSAFETY -DNOREDUCE -DNOFAIR -DMEMLIM=1500 -o pan pan.c
 
-passed=0 failed=0
-
 # verify SCENARIO BUG PATTERN: the search ends with PATTERN, and no limit cut it short.
 verify() {
     number=$(sed -n "s/^#define $2 //p" ring.pml)
     SCENARIO=$1 BUG=${number:?} ./pan -E -n -w22 >log 2>&1 || true
     if grep -q "$3" log && ! grep -Eq 'depth too small|MEMLIM|out of memory' log; then
-        echo "scenario $1, $2: $(grep -Eo 'assertion violated|[0-9]+ states, stored' log | xargs)"
-        passed=$((passed + 1))
+        pass "scenario $1, $2: $(grep -Eo 'assertion violated|[0-9]+ states, stored' log | xargs)"
     else
-        echo "scenario $1, $2: FAILED"
         cat log
-        failed=$((failed + 1))
+        fail "scenario $1, $2"
     fi
 }
 
@@ -53,5 +50,4 @@ catch 8 STAGE_TAKES_WITHOUT_CAS
 catch 10 PROGRESS_BEFORE_NUMBER
 catch 11 LOOK_AT_LOG_AFTER_STATE
 
-echo "$passed passed, $failed failed, 0 skipped"
-[ "$failed" = 0 ]
+finish

@@ -2,7 +2,7 @@
 # Runs pytest, with these arguments, on the package that `make check` put together.
 site=$GPURING_BUILD/src/python/site
 if [ ! -f "$site/gpuring/_native.so" ] || ! "$PYTHON" -c 'import numpy, pytest, hypothesis'; then
-    echo "skipped: this needs Python 3.11 with its headers, pytest, NumPy and Hypothesis"
+    echo "1..0 # SKIP needs Python 3.11 with its headers, pytest, NumPy and Hypothesis"
     exit 77
 fi
 
@@ -13,7 +13,4 @@ if [ -n "$asan" ]; then
 fi
 
 export PYTHONPATH="$site" PYTHONDONTWRITEBYTECODE=1
-"$PYTHON" -m pytest "$(dirname "$0")" "$@"
-status=$?
-[ $status -ne 5 ] || exit 77 # no test was chosen
-exit $status
+exec "$PYTHON" -m pytest "$(dirname "$0")" "$@"

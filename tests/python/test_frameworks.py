@@ -193,7 +193,7 @@ def test_the_obvious_loop_releases_nothing_too_soon(library, memory, style):
     xp, expected, results = library(memory), frames(6), []
     stream, scope = xp.stream()
     if library is Jax and style != "inside":
-        pytest.skip("JAX chooses its own streams")
+        pytest.skip("does not apply: JAX chooses its own streams")
     xp.download(xp.slow_copy(xp.upload(expected[0])))  # loading a kernel waits for the GPU
     ring = gpuring.create("x", SIZE, slots=2, memory=memory)
     consumer = ring.consumer(stream=stream if style == "promised" else None)

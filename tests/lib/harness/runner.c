@@ -1,4 +1,4 @@
-/* Runs the chosen tests on one backend, and reports each as passed, failed or skipped. */
+/* Runs the chosen tests on one backend, and reports them in TAP. */
 #include "harness.h"
 
 #include <sys/stat.h>
@@ -14,8 +14,8 @@ static struct test {
     unsigned needs;
     int runs;
 } tests[MAX_TESTS];
-static int test_count, passed, failures, skipped;
-static const char *no_gpu;
+static int test_count, reported, passed, failures;
+static bool no_gpu;
 static struct kit *gpu; /* which keeps the context from one test to the next */
 static char root[] = "/tmp/gpuring-test-XXXXXX";
 
@@ -26,23 +26,35 @@ void register_test(const TTest *test, unsigned needs, int runs)
     tests[test_count++] = (struct test){test, needs, runs};
 }
 
-static const char *reason_to_skip(unsigned needs)
+static const char *reason_not_to_apply(unsigned needs)
 {
-    if (no_gpu)
-        return no_gpu;
     if ((needs & NEEDS_CUDA) && backend == ON_HOST)
         return "needs CUDA";
     if ((needs & NEEDS_TEST_DRIVER) && backend != ON_TEST_DRIVER)
         return "needs the test driver";
-    if ((needs & NEEDS_ROOT) && geteuid() != 0)
-        return "needs root";
-    if ((needs & NEEDS_NAMESPACES) && !can_contain())
-        return "needs the right to make namespaces";
     if ((needs & NEEDS_NO_SANITIZER) && SANITIZED)
         return "a sanitizer would disturb it";
     if ((needs & NEEDS_QUICK_STARTS) && backend == ON_GPU)
         return "starts too many processes for a real GPU";
     return NULL;
+}
+
+static const char *what_is_missing(unsigned needs)
+{
+    if (no_gpu)
+        return "a GPU";
+    if ((needs & NEEDS_ROOT) && geteuid() != 0)
+        return "root";
+    if ((needs & NEEDS_NAMESPACES) && !can_contain())
+        return "the right to make namespaces";
+    return NULL;
+}
+
+static bool gpu_is_required(void)
+{
+    const char *value = getenv("GPURING_REQUIRE_GPU");
+
+    return value && !strcmp(value, "1");
 }
 
 static void set_up(void)
@@ -88,7 +100,7 @@ bool run_in_check(const TTest *test, int runs, enum fork_status forking, SFun be
     results = srunner_results(runner);
     for (int i = 0; i < srunner_ntests_run(runner); i++)
         if (tr_rtype(results[i]) != CK_PASS)
-            printf("%s:%d: run %d: %s\n", tr_lfile(results[i]), tr_lno(results[i]), i,
+            printf("# %s:%d: run %d: %s\n", tr_lfile(results[i]), tr_lno(results[i]), i,
                    tr_msg(results[i]));
     free(results);
     srunner_free(runner);
@@ -97,21 +109,26 @@ bool run_in_check(const TTest *test, int runs, enum fork_status forking, SFun be
 
 static void run_test(const struct test *test)
 {
-    const char *reason = reason_to_skip(test->needs);
+    const char *name = test->body->name, *reason = reason_not_to_apply(test->needs);
     /* Starting CUDA anew for each test would take longer than the tests do. */
     enum fork_status forking = backend == ON_GPU ? CK_NOFORK : CK_FORK_GETENV;
     uint64_t began = kit_now_ns();
-    bool good;
+    int number = ++reported;
 
     if (reason) {
-        printf("SKIP %s: %s\n", test->body->name, reason);
-        skipped++;
-        return;
+        printf("ok %d - %s # SKIP does not apply: %s\n", number, name, reason);
+    } else if (no_gpu && gpu_is_required()) {
+        printf("not ok %d - %s: there is no GPU, and GPURING_REQUIRE_GPU is set\n", number, name);
+        failures++;
+    } else if (what_is_missing(test->needs)) {
+        printf("ok %d - %s # SKIP needs %s\n", number, name, what_is_missing(test->needs));
+    } else {
+        bool good = run_in_check(test->body, test->runs, forking, set_up, tear_down);
+
+        printf("%s %d - %s (%.2f s)\n", good ? "ok" : "not ok", number, name,
+               (double)(kit_now_ns() - began) / 1e9);
+        *(good ? &passed : &failures) += 1;
     }
-    good = run_in_check(test->body, test->runs, forking, set_up, tear_down);
-    printf("%s %s (%.2f s)\n", good ? "PASS" : "FAIL", test->body->name,
-           (double)(kit_now_ns() - began) / 1e9);
-    *(good ? &passed : &failures) += 1;
 }
 
 static bool is_chosen(const TTest *test, char **names)
@@ -135,6 +152,7 @@ static bool choose_backend(const char *name)
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
+    unsetenv("CK_TAP_LOG_FILE_NAME"); /* or Check would report each test a second time */
     if (argc == 2 && !strcmp(argv[1], "peer") && choose_backend(getenv("GPURING_TEST_BACKEND")))
         be_peer();
     if (argc < 2 || !choose_backend(argv[1])) {
@@ -146,8 +164,7 @@ int main(int argc, char **argv)
         perror(root);
         return EXIT_FAILURE;
     }
-    if (backend == ON_GPU && kit_open(GPURING_MEMORY_DEVICE, 0, &gpu) == -ENODEV)
-        no_gpu = "needs a GPU";
+    no_gpu = backend == ON_GPU && kit_open(GPURING_MEMORY_DEVICE, 0, &gpu) == -ENODEV;
 
     for (int i = 0; i < test_count; i++)
         if (is_chosen(tests[i].body, argv + 2))
@@ -156,8 +173,8 @@ int main(int argc, char **argv)
     kill_all();
     remove_contents(root);
     rmdir(root);
-    printf("%d passed, %d failed, %d skipped\n", passed, failures, skipped);
-    if (failures || passed + skipped == 0)
+    printf("1..%d\n", reported);
+    if (failures || !reported)
         return EXIT_FAILURE;
     return passed ? EXIT_SUCCESS : EXIT_SKIPPED;
 }
