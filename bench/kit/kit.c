@@ -28,7 +28,7 @@ int kit_make_current(struct kit *kit)
     return kit_result(kit, "cuCtxSetCurrent", kit->cuCtxSetCurrent(kit->context));
 }
 
-static int load_module(struct kit *kit, const char *ptx, void **handle)
+static int load_module(struct kit *kit, const char *ptx, CUmodule *handle)
 {
     struct kit_module *module;
     int error;
@@ -48,12 +48,22 @@ static int load_module(struct kit *kit, const char *ptx, void **handle)
     return 0;
 }
 
+static int find_kernel(struct kit *kit, CUmodule module, const char *name,
+                       struct kit_kernel **kernel)
+{
+    CUfunction function = NULL;
+    int error = KIT_CALL(kit, cuModuleGetFunction, &function, module, name);
+
+    *kernel = (struct kit_kernel *)function;
+    return error;
+}
+
 int kit_load(struct kit *kit, const char *ptx, const char *name, struct kit_kernel **kernel)
 {
-    void *module = NULL;
+    CUmodule module = NULL;
     int error = load_module(kit, ptx, &module);
 
-    return error ? error : KIT_CALL(kit, cuModuleGetFunction, kernel, module, name);
+    return error ? error : find_kernel(kit, module, name, kernel);
 }
 
 static int load_driver(struct kit *kit)
@@ -63,7 +73,7 @@ static int load_driver(struct kit *kit)
         size_t offset;
     } calls[] = {
 #define KIT_LOCATE(name, parameters) {#name, offsetof(struct kit, name)},
-        KIT_DRIVER_CALLS(KIT_LOCATE)
+        CUDA_KIT_FUNCTIONS(KIT_LOCATE)
 #undef KIT_LOCATE
     };
 
@@ -83,7 +93,7 @@ static int load_driver(struct kit *kit)
 
 static int open_device(struct kit *kit, int ordinal)
 {
-    void *module = NULL;
+    CUmodule module = NULL;
     int error = load_driver(kit);
 
     if (error)
@@ -98,7 +108,7 @@ static int open_device(struct kit *kit, int ordinal)
     if (!error)
         error = load_module(kit, kit_ptx, &module);
     for (int op = 0; !error && op < KIT_OPS; op++)
-        error = KIT_CALL(kit, cuModuleGetFunction, &kit->kernels[op], module, kit_ops[op].name);
+        error = find_kernel(kit, module, kit_ops[op].name, &kit->kernels[op]);
     /* A context sets itself up at its first launch. */
     return error ? error : kit_delay(kit, GPURING_NO_STREAM, 0);
 }

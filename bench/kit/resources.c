@@ -5,12 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    CU_STREAM_NON_BLOCKING = 1,
-    CU_HOST_PORTABLE_MAPPED = 3, /* the same bits for allocating and for registering */
-    CUDA_ERROR_NOT_READY = 600,
-};
-
 static bool is_queue(const struct kit *kit, gpuring_stream stream)
 {
     return kit->context && stream != GPURING_NO_STREAM;
@@ -48,7 +42,8 @@ int kit_words_new(struct kit *kit, size_t count, volatile uint64_t **words)
     void *memory = NULL;
 
     if (kit->context) {
-        int error = KIT_CALL(kit, cuMemHostAlloc, &memory, size, CU_HOST_PORTABLE_MAPPED);
+        int error = KIT_CALL(kit, cuMemHostAlloc, &memory, size,
+                             CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
 
         if (error)
             return error;
@@ -71,19 +66,20 @@ void kit_words_free(struct kit *kit, volatile uint64_t *words)
 
 int kit_register(struct kit *kit, void *host, size_t size, void **mapped)
 {
-    unsigned long long address = 0;
+    CUdeviceptr address = 0;
     int error;
 
     *mapped = host;
     if (!kit->context)
         return 0;
-    error = KIT_CALL(kit, cuMemHostRegister_v2, host, size, CU_HOST_PORTABLE_MAPPED);
+    error = KIT_CALL(kit, cuMemHostRegister_v2, host, size,
+                     CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
     if (error)
         return error;
     error = KIT_CALL(kit, cuMemHostGetDevicePointer_v2, &address, host, 0);
     if (error)
         kit_unregister(kit, host);
-    *mapped = (union kit_value){.number = address}.pointer;
+    *mapped = cuda_pointer(address);
     return error;
 }
 

@@ -1,8 +1,6 @@
 /* The usual ways: semaphores for the CPUs, and IPC events or synchronising for the GPU. */
 #include "methods/method.h"
 
-enum { EVENT_DISABLE_TIMING = 2, EVENT_INTERPROCESS = 4, IPC_LAZY_ENABLE_PEER_ACCESS = 1 };
-
 /* == stream-sync: each side waits for its stream, then posts == */
 
 static void *reserve_by_semaphore(struct link *link, uint64_t frame)
@@ -45,7 +43,7 @@ const struct method stream_sync = {
 
 /* == ipc-event: CUDA IPC memory, and an IPC event for each worker and slot == */
 
-static void *events[1 + MAX_CONSUMERS][MAX_SLOTS];
+static CUevent events[1 + MAX_CONSUMERS][MAX_SLOTS];
 
 static bool uses_events_of(const struct link *link, unsigned worker)
 {
@@ -55,22 +53,22 @@ static bool uses_events_of(const struct link *link, unsigned worker)
 static void open_ipc(struct link *link)
 {
     struct trial *trial = &shared->trial;
-    void *memory;
+    CUdeviceptr memory;
 
     link->stride = link->load->size;
     if (link->producing) {
-        CU(cuMemAlloc_v2, &memory, link->load->slots * link->stride);
+        memory = cuda_address(worker_alloc(link->load->slots * link->stride));
         CU(cuIpcGetMemHandle, &trial->memory, memory);
     } else {
-        CU(cuIpcOpenMemHandle_v2, &memory, trial->memory, IPC_LAZY_ENABLE_PEER_ACCESS);
+        CU(cuIpcOpenMemHandle_v2, &memory, trial->memory, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
     }
-    link->slots = memory;
+    link->slots = cuda_pointer(memory);
     for (unsigned worker = 0; worker <= link->load->consumers; worker++) {
         for (unsigned slot = 0; slot < link->load->slots && uses_events_of(link, worker); slot++) {
-            void **event = &events[worker][slot];
+            CUevent *event = &events[worker][slot];
 
             if (link->producing) {
-                CU(cuEventCreate, event, EVENT_INTERPROCESS | EVENT_DISABLE_TIMING);
+                CU(cuEventCreate, event, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING);
                 CU(cuIpcGetEventHandle, &trial->events[worker][slot], *event);
             } else {
                 CU(cuIpcOpenEventHandle, event, trial->events[worker][slot]);
@@ -85,12 +83,12 @@ static void close_ipc(struct link *link)
         for (unsigned slot = 0; slot < link->load->slots && uses_events_of(link, worker); slot++)
             CU(cuEventDestroy_v2, events[worker][slot]);
     if (link->producing)
-        CU(cuMemFree_v2, link->slots);
+        worker_free(link->slots);
     else
-        CU(cuIpcCloseMemHandle, link->slots);
+        CU(cuIpcCloseMemHandle, cuda_address(link->slots));
 }
 
-static void *event_of(const struct link *link, unsigned worker, uint64_t frame)
+static CUevent event_of(const struct link *link, unsigned worker, uint64_t frame)
 {
     return events[worker][frame % link->load->slots];
 }

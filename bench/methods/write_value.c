@@ -1,23 +1,22 @@
 /* Rivals made of bare stream memory operations on shared counters, with no bookkeeping. */
 #include "methods/method.h"
 
-enum { WAIT_VALUE_GEQ = 0 };
-
 static void write_published(struct link *link, uint64_t frame)
 {
     (void)link;
-    CU(cuStreamWriteValue64_v2, self.stream, &self.counters->published, frame + 1, 0);
+    CU(cuStreamWriteValue64_v2, self.stream, cuda_address(&self.counters->published), frame + 1, 0);
 }
 
 static void write_released(struct link *link, uint64_t frame)
 {
-    CU(cuStreamWriteValue64_v2, self.stream, &self.counters->released[link->consumer], frame + 1,
-       0);
+    CU(cuStreamWriteValue64_v2, self.stream, cuda_address(&self.counters->released[link->consumer]),
+       frame + 1, 0);
 }
 
 static void *queue_wait(struct link *link, uint64_t frame)
 {
-    CU(cuStreamWaitValue64_v2, self.stream, &self.counters->published, frame + 1, WAIT_VALUE_GEQ);
+    CU(cuStreamWaitValue64_v2, self.stream, cuda_address(&self.counters->published), frame + 1,
+       CU_STREAM_WAIT_VALUE_GEQ);
     return link_slot(link, frame);
 }
 
@@ -90,8 +89,8 @@ const struct method write_wake = {
 
 static void check_context_and_stream(void)
 {
-    void *context;
-    int capturing;
+    CUcontext context;
+    CUstreamCaptureStatus capturing;
 
     CU(cuCtxGetCurrent, &context);
     CU(cuStreamIsCapturing, self.stream, &capturing);
@@ -136,12 +135,12 @@ static void open_staging(struct link *link)
     link->slots = shared->staging;
     link->stride = link->load->size;
     must_kit(kit_register(self.kit, link->slots, link->load->slots * link->stride, &mapped));
-    CU(cuMemAlloc_v2, &private_frame, link->load->size);
+    private_frame = worker_alloc(link->load->size);
 }
 
 static void close_staging(struct link *link)
 {
-    CU(cuMemFree_v2, private_frame);
+    worker_free(private_frame);
     kit_unregister(self.kit, link->slots);
 }
 
@@ -153,7 +152,8 @@ static void *reserve_private(struct link *link, uint64_t frame)
 
 static void download(struct link *link, uint64_t frame)
 {
-    CU(cuMemcpyDtoHAsync_v2, link_slot(link, frame), private_frame, link->load->size, self.stream);
+    CU(cuMemcpyDtoHAsync_v2, link_slot(link, frame), cuda_address(private_frame), link->load->size,
+       self.stream);
     write_published(link, frame);
 }
 
@@ -161,7 +161,7 @@ static void *upload(struct link *link, uint64_t frame)
 {
     void *staged = acquire_ahead(link, frame);
 
-    CU(cuMemcpyHtoDAsync_v2, private_frame, staged, link->load->size, self.stream);
+    CU(cuMemcpyHtoDAsync_v2, cuda_address(private_frame), staged, link->load->size, self.stream);
     return private_frame;
 }
 

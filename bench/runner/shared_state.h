@@ -3,6 +3,7 @@
 #ifndef BENCH_SHARED_STATE_H
 #define BENCH_SHARED_STATE_H
 
+#include "kit/cuda_api.h"
 #include "runner/kernels.h"
 
 #include <gpuring.h>
@@ -53,10 +54,6 @@ struct counters {
     struct counter switches;
 };
 
-struct ipc_handle {
-    char bytes[64];
-};
-
 /* What one worker measured. */
 struct measurements {
     alignas(128) uint64_t cpu_ns;
@@ -75,7 +72,8 @@ struct trial {
     uint64_t start_ns; /* when frame 0 is due */
     uint64_t control_size, switches;
     sem_t filled[MAX_CONSUMERS], emptied[MAX_CONSUMERS];
-    struct ipc_handle memory, events[1 + MAX_CONSUMERS][MAX_SLOTS];
+    CUipcMemHandle memory;
+    CUipcEventHandle events[1 + MAX_CONSUMERS][MAX_SLOTS];
     /* Default ordering on these three hands over the plain fields. */
     _Atomic unsigned arrivals;
     _Atomic bool begun, over;

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 enum { BLOCK_THREADS = 256, BLOCK_BYTES = 16384, MAX_BLOCKS = 1024 };
-enum { MULTIPROCESSOR_COUNT = 16, MAX_THREADS_PER_MULTIPROCESSOR = 39 }; /* CUdevice_attribute */
 
 extern const char bench_ptx[];
 
@@ -32,6 +31,19 @@ kit_symbol driver_symbol(const char *name)
     return symbol;
 }
 
+void *worker_alloc(size_t size)
+{
+    CUdeviceptr address;
+
+    CU(cuMemAlloc_v2, &address, size);
+    return cuda_pointer(address);
+}
+
+void worker_free(void *memory)
+{
+    CU(cuMemFree_v2, cuda_address(memory));
+}
+
 void worker_open(void)
 {
     void *memory;
@@ -48,8 +60,7 @@ void worker_open(void)
     must_kit(kit_load(self.kit, bench_ptx, "bench_occupy", &self.occupy));
     must_kit(kit_register(self.kit, &shared->trial.counters, PAGE_ALIGN, &memory));
     self.counters = memory;
-    CU(cuMemAlloc_v2, &memory, 2 * sizeof(struct stamp) * MAX_FRAMES);
-    self.produced = memory;
+    self.produced = worker_alloc(2 * sizeof(struct stamp) * MAX_FRAMES);
     self.consumed = self.produced + MAX_FRAMES;
 }
 
@@ -60,7 +71,7 @@ void worker_close(void)
     if (camera)
         kit_words_free(self.kit, camera);
     if (on_device()) {
-        CU(cuMemFree_v2, self.produced);
+        worker_free(self.produced);
         kit_unregister(self.kit, &shared->trial.counters);
     }
     kit_stream_free(self.kit, self.stream);
@@ -101,8 +112,8 @@ static unsigned blocks_to_fill_gpu(void)
 {
     int multiprocessors, threads;
 
-    CU(cuDeviceGetAttribute, &multiprocessors, MULTIPROCESSOR_COUNT, 0);
-    CU(cuDeviceGetAttribute, &threads, MAX_THREADS_PER_MULTIPROCESSOR, 0);
+    CU(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0);
+    CU(cuDeviceGetAttribute, &threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 0);
     return multiprocessors * (threads / BLOCK_THREADS);
 }
 

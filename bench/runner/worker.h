@@ -6,28 +6,9 @@
 #include "kit/kit.h"
 #include "runner/pool.h"
 
-/* The driver calls that the kit does not wrap, by their names in libcuda. Device addresses are
- * declared as pointers, which a 64-bit ABI passes as it does CUdeviceptr. */
+/* The driver calls that the kit does not wrap. */
 struct driver {
-    int (*cuDeviceGetAttribute)(int *value, int attribute, int device);
-    int (*cuCtxGetCurrent)(void **context);
-    int (*cuStreamIsCapturing)(gpuring_stream stream, int *status);
-    int (*cuMemAlloc_v2)(void **memory, size_t size);
-    int (*cuMemFree_v2)(void *memory);
-    int (*cuMemsetD8Async)(void *memory, unsigned char value, size_t size, gpuring_stream stream);
-    int (*cuMemcpyHtoDAsync_v2)(void *to, const void *from, size_t size, gpuring_stream stream);
-    int (*cuMemcpyDtoHAsync_v2)(void *to, const void *from, size_t size, gpuring_stream stream);
-    int (*cuStreamWriteValue64_v2)(gpuring_stream stream, void *at, uint64_t value, unsigned flags);
-    int (*cuStreamWaitValue64_v2)(gpuring_stream stream, void *at, uint64_t value, unsigned flags);
-    int (*cuEventCreate)(void **event, unsigned flags);
-    int (*cuEventRecord)(void *event, gpuring_stream stream);
-    int (*cuEventDestroy_v2)(void *event);
-    int (*cuStreamWaitEvent)(gpuring_stream stream, void *event, unsigned flags);
-    int (*cuIpcGetMemHandle)(struct ipc_handle *handle, void *memory);
-    int (*cuIpcOpenMemHandle_v2)(void **memory, struct ipc_handle handle, unsigned flags);
-    int (*cuIpcCloseMemHandle)(void *memory);
-    int (*cuIpcGetEventHandle)(struct ipc_handle *handle, void *event);
-    int (*cuIpcOpenEventHandle)(void **event, struct ipc_handle handle);
+    CUDA_BENCH_FUNCTIONS(CUDA_POINTER)
 };
 
 struct worker {
@@ -58,6 +39,10 @@ void must_ring(int result);
 void worker_open(void);
 void worker_close(void);
 void worker_sync(void);
+
+/* Private device memory. */
+void *worker_alloc(size_t size);
+void worker_free(void *memory);
 
 /* Lets the stream run dry before a failed worker exits. */
 void worker_drain(void);

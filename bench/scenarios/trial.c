@@ -41,7 +41,8 @@ static void produce(const struct method *method, struct link *link, uint64_t fra
     uint64_t *data = method->reserve(link, frame);
 
     if (load->upload) {
-        CU(cuMemcpyHtoDAsync_v2, data, worker_camera_frame(frame), load->size, self.stream);
+        CU(cuMemcpyHtoDAsync_v2, cuda_address(data), worker_camera_frame(frame), load->size,
+           self.stream);
     } else if (on_device()) {
         worker_launch(self.produce, (struct kernel_arguments){
                                         .data = data,
@@ -117,8 +118,8 @@ static void stream(const struct method *method, struct link *link, struct measur
 
 static void fetch_stamps(unsigned worker, const struct stamp *stamps, size_t frames)
 {
-    CU(cuMemcpyDtoHAsync_v2, shared->measured[worker].stamps, stamps, frames * sizeof(*stamps),
-       self.stream);
+    CU(cuMemcpyDtoHAsync_v2, shared->measured[worker].stamps, cuda_address(stamps),
+       frames * sizeof(*stamps), self.stream);
     worker_sync();
 }
 
@@ -137,8 +138,10 @@ void trial_job(unsigned worker)
     memset(measured->call_ns, 0, frames * sizeof(*measured->call_ns));
     memset(measured->stamps, 0, frames * sizeof(*measured->stamps));
     if (on_device()) {
-        CU(cuMemsetD8Async, self.produced, 0, frames * sizeof(struct stamp), self.stream);
-        CU(cuMemsetD8Async, self.consumed, 0, frames * sizeof(struct stamp), self.stream);
+        CU(cuMemsetD8Async, cuda_address(self.produced), 0, frames * sizeof(struct stamp),
+           self.stream);
+        CU(cuMemsetD8Async, cuda_address(self.consumed), 0, frames * sizeof(struct stamp),
+           self.stream);
         worker_sync();
     }
     if (link.producing && load.upload)

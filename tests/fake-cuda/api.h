@@ -1,26 +1,15 @@
-/* The part of cuda.h that the test driver needs. declarations.sh also compiles the driver
- * against the real header, which checks every function's parameters. */
+/* What the test driver needs of cuda.h, beyond the kit's declarations. declarations.sh also
+ * compiles the driver against the real header, which checks every function's parameters. */
 #ifndef TEST_DRIVER_API_H
 #define TEST_DRIVER_API_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "cuda_api.h"
 
-#ifdef WITH_CUDA_H
-#include <cuda.h>
-#else
+#ifndef WITH_CUDA_H
 
-#define TEST_DRIVER_DEFINE(name, value) name = (value),
-
-typedef int CUresult, CUdevice, CUdevice_attribute, CUmemAllocationGranularity_flags;
-typedef int CUmemAllocationHandleType, CUmemorytype, CUstreamCaptureMode, CUstreamCaptureStatus;
-typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle;
-typedef uint64_t cuuint64_t;
-typedef struct CUctx_st *CUcontext;
-typedef struct CUstream_st *CUstream;
-typedef struct CUevent_st *CUevent;
-typedef struct CUmod_st *CUmodule;
-typedef struct CUfunc_st *CUfunction;
+typedef int CUmemAllocationGranularity_flags, CUmemAllocationHandleType, CUmemorytype;
+typedef int CUstreamCaptureMode;
+typedef unsigned long long CUmemGenericAllocationHandle;
 typedef struct CUgraph_st *CUgraph;
 
 typedef struct {
@@ -62,31 +51,10 @@ typedef struct {
 
 #endif
 
-#define TEST_DRIVER_RESULTS(X)                                                                     \
-    X(CUDA_SUCCESS, 0)                                                                             \
-    X(CUDA_ERROR_INVALID_VALUE, 1)                                                                 \
-    X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
-    X(CUDA_ERROR_NOT_INITIALIZED, 3)                                                               \
-    X(CUDA_ERROR_NO_DEVICE, 100)                                                                   \
-    X(CUDA_ERROR_INVALID_DEVICE, 101)                                                              \
-    X(CUDA_ERROR_INVALID_CONTEXT, 201)                                                             \
-    X(CUDA_ERROR_OPERATING_SYSTEM, 304)                                                            \
-    X(CUDA_ERROR_INVALID_HANDLE, 400)                                                              \
-    X(CUDA_ERROR_ILLEGAL_STATE, 401)                                                               \
-    X(CUDA_ERROR_NOT_FOUND, 500)                                                                   \
-    X(CUDA_ERROR_NOT_READY, 600)                                                                   \
-    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                                             \
-    X(CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)                                                        \
-    X(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, 712)                                              \
-    X(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, 713)                                                  \
-    X(CUDA_ERROR_NOT_SUPPORTED, 801)                                                               \
-    X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)                                                  \
-    X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)                                                     \
-    X(CUDA_ERROR_UNKNOWN, 999)
+/* The results that its cuGetErrorName() knows. */
+#define TEST_DRIVER_RESULTS CUDA_RESULTS
 
 #define TEST_DRIVER_CONSTANTS(X)                                                                   \
-    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
-    X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)                                      \
     X(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 102)                                \
     X(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 103)                        \
     X(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS, 122)                                      \
@@ -99,19 +67,11 @@ typedef struct {
     X(CU_MEMORYTYPE_HOST, 1)                                                                       \
     X(CU_MEMORYTYPE_DEVICE, 2)                                                                     \
     X(CU_MEMORYTYPE_UNIFIED, 4)                                                                    \
-    X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
-    X(CU_STREAM_WAIT_VALUE_GEQ, 0)                                                                 \
     X(CU_STREAM_WAIT_VALUE_EQ, 1)                                                                  \
     X(CU_STREAM_WAIT_VALUE_AND, 2)                                                                 \
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                            \
     X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)
 
-#ifdef WITH_CUDA_H
-#define TEST_DRIVER_COMPARE(name, value) _Static_assert((name) == (value), #name);
-TEST_DRIVER_RESULTS(TEST_DRIVER_COMPARE)
-TEST_DRIVER_CONSTANTS(TEST_DRIVER_COMPARE)
-#else
-enum { TEST_DRIVER_RESULTS(TEST_DRIVER_DEFINE) TEST_DRIVER_CONSTANTS(TEST_DRIVER_DEFINE) };
-#endif
+CUDA_DECLARE_CONSTANTS(TEST_DRIVER_CONSTANTS);
 
 #endif
