@@ -3,6 +3,7 @@
 #include "common/signals.h"
 
 #include <fcntl.h>
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -82,6 +83,8 @@ int main(int argc, char **argv)
     occupy_closed_descriptors();
     /* Whole lines, so that the messages of several processes do not mix. */
     setvbuf(stderr, NULL, _IOLBF, 0);
+    /* Names and messages are UTF-8, whatever the user's locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
     signals_install();
 
     int code = exit_code(run(argc, argv));

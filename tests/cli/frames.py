@@ -1,5 +1,6 @@
 """Test frames, worked out without the tool, and FFmpeg as the judge of pixels."""
 
+import functools
 import random
 import re
 import shutil
@@ -49,5 +50,11 @@ def ffmpeg(*arguments, data=None):
     return subprocess.run(command, input=data or b"", stdout=subprocess.PIPE, check=True).stdout
 
 
+@functools.cache
+def frame_rate_option():
+    """FFmpeg 5.1 renamed it, and later releases lack the old name."""
+    return "-fps_mode" if b"-fps_mode" in ffmpeg("-h", "long") else "-vsync"
+
+
 def decoded(path, *options):
-    return ffmpeg("-i", path, "-vsync", "passthrough", *options, "-f", "rawvideo", "-")
+    return ffmpeg("-i", path, frame_rate_option(), "passthrough", *options, "-f", "rawvideo", "-")

@@ -3,9 +3,12 @@
 import functools
 import hashlib
 import http.server
+import os
 import re
+import shutil
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 from frames import clip, decoded, ffmpeg, noise, split
@@ -213,6 +216,41 @@ def test_what_cannot_be_a_png_is_refused(host, codecs, peer):
     host.run("cam", "host", "bytes", program=peer, data=noise(9))
     assert "not an image" in host.run("snapshot", "cam", "-o", "o.png", code=1).messages
     assert not (host.folder / "o.png").exists()
+
+
+def first_on_library_path(folder):
+    return {"LD_LIBRARY_PATH": f"{folder}:{os.environ.get('LD_LIBRARY_PATH', folder)}"}
+
+
+def copy_of_library(host, with_module):
+    """An environment in which the tool takes libgpuring from a new folder."""
+    listing = host.run(host.path, program="ldd").output.decode()
+    library = Path(re.search(r"libgpuring\S* => (.*) \(", listing)[1])
+    folder = host.folder / "moved lib"
+    folder.mkdir()
+    shutil.copy(library, folder)
+    if with_module:
+        shutil.copytree(library.parent / "gpuring", folder / "gpuring")
+    return first_on_library_path(folder)
+
+
+@pytest.fixture(params=["no libraries", "no module"])
+def without_codecs(request, host):
+    if request.param == "no module":
+        return copy_of_library(host, with_module=False)
+    for major in range(58, 80):
+        host.file(f"libavformat.so.{major}", b"")
+    return first_on_library_path(host.folder)
+
+
+def test_the_module_moves_with_the_library_and_files_need_no_libavdevice(host, codecs):
+    path = make(host, "in.png", frames=1)
+    host.env.update(copy_of_library(host, with_module=True))
+    sender = host.start("send", "cam", path, "--wait-consumers", 1)
+    sender.says("host memory")
+    mapped = Path(f"/proc/{sender.pid}/maps").read_text()
+    assert "/moved lib/gpuring/ffmpeg.so" in mapped and "libavdevice" not in mapped
+    assert host.run("recv", "cam", "--raw", "-o", "-").output == decoded(path)
 
 
 def test_without_ffmpeg_y4m_works_and_the_rest_is_explained(host, without_codecs):

@@ -1,5 +1,5 @@
 # The targets need clang's instrumentation, so they do not use $(CC) or the library's objects.
-AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src/lib -I$(top_srcdir)/src/cli
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src/lib -I$(top_srcdir)/src
 fuzz_compile = $(FUZZ_CC) $(AM_CPPFLAGS) $(GPURING_CFLAGS) -g -O1 -fno-sanitize-recover=all
 
 targets = fuzz-control fuzz-handshake fuzz-y4m
@@ -15,7 +15,7 @@ library.o: $(top_builddir)/src/lib/libgpuring.la
 	done && $(LD) -r part-*.o -o $@ && rm part-*.o
 
 fuzz_link = $(AM_V_GEN)$(fuzz_compile) -fsanitize=fuzzer,address,undefined -o $@ library.o $(LIBS)
-y4m_sources = $(top_srcdir)/src/cli/media/y4m_header.c $(top_srcdir)/src/cli/media/y4m_reader.c
+y4m_sources = $(top_srcdir)/src/media/y4m_header.c $(top_srcdir)/src/media/y4m_reader.c
 
 fuzz-control: control.c fuzz.h library.o
 	$(fuzz_link) $(srcdir)/control.c

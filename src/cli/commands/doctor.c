@@ -2,7 +2,7 @@
 #include "common/console.h"
 #include "common/ring_query.h"
 #include "common/signals.h"
-#include "media/codec.h"
+#include "media/ffmpeg_module.h"
 #include "stream/self_test.h"
 
 #include <errno.h>
@@ -223,8 +223,9 @@ static enum status run(char **operands)
     else if (check_sharing(&probe) == STATUS_END)
         return interrupted();
 
-    if (codec_problem())
-        report(NOTE, "ffmpeg", "%s, so only Y4M and raw frames can be read", codec_problem());
+    struct ffmpeg_problem problem;
+    if (!ffmpeg_module_load(&problem))
+        report(NOTE, "ffmpeg", "%s, so only Y4M and raw frames can be read", problem.text);
     else
         report(PASS, "ffmpeg",
                "send reads video, images and cameras; snapshot writes PNG and JPEG");

@@ -30,7 +30,7 @@ static enum status create(const char *name, struct gpuring **ring)
     enum status status = STATUS_OK;
 
     if (size.width)
-        status = picture_pack(&picture, format ? format : GPURING_YUV420P);
+        status = check(picture_pack(&picture, format ? format : GPURING_YUV420P));
     if (!status)
         status = ring_options_attach(&given_ring_options, name, picture.size, &creator);
     if (!status)

@@ -1,6 +1,6 @@
 #include "commands/commands.h"
 #include "common/console.h"
-#include "media/output.h"
+#include "stream/media_io.h"
 #include "stream/receiver.h"
 
 static struct stats stats;
@@ -39,7 +39,7 @@ static enum status receive_all(struct output *output)
         if (stats.frames == count)
             receiver_leave(&receiver);
         if (!status && output)
-            status = output_write_frame(output, &receiver.picture);
+            status = media_io_write_frame(output, &receiver.picture);
     }
     if (receiver.joined_ns)
         stats_say_summary(&stats);
@@ -49,6 +49,7 @@ static enum status receive_all(struct output *output)
 
 static enum status run(char **operands)
 {
+    struct media_context context;
     struct output output;
 
     if (lossy + latest + (receiver.group != NULL) > 1)
@@ -62,13 +63,18 @@ static enum status run(char **operands)
     if (!path)
         return receive_all(NULL);
 
-    enum status status = output_open(&output, path, !raw && names_y4m(path));
+    enum status status = media_io_begin(&context);
+    if (status)
+        return status;
+    status = check_media(&context, output_open(&output, &context, path, !raw && names_y4m(path)));
     receiver.download = true;
     if (!status)
         status = receive_all(&output);
     if (!output.started && exit_code(status) == 0)
         say("no frame came, so nothing was written to %s", output.name);
-    return output_close(&output, status);
+    status = media_io_close_output(&output, status);
+    media_io_end(&context);
+    return status;
 }
 
 const struct command recv_command = {

@@ -29,7 +29,6 @@ static const struct flag flags[] = {
 static enum status run(char **operands)
 {
     static struct stats stats;
-    struct source source;
 
     if (pattern && operands[1])
         return fail_usage("give either --pattern or a FILE");
@@ -40,10 +39,7 @@ static enum status run(char **operands)
     plan.name = operands[0];
     plan.ring = given_ring_options;
 
-    enum status status = source_open(&source, &spec);
-    if (!status)
-        status = send_frames(&plan, &source, &stats);
-    source_close(&source);
+    enum status status = send_frames(&plan, &spec, &stats);
     if (stats.frames || stats.skipped)
         stats_say_summary(&stats);
     return status;

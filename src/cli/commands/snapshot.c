@@ -1,8 +1,8 @@
 #include "commands/commands.h"
 #include "common/console.h"
 #include "common/signals.h"
-#include "media/codec.h"
-#include "media/output.h"
+#include "media/ffmpeg_module.h"
+#include "stream/media_io.h"
 #include "stream/receiver.h"
 
 #include <stdlib.h>
@@ -36,8 +36,8 @@ static enum status take_frame(void)
     return status;
 }
 
-static enum status write_image(struct output *output, const struct picture *picture,
-                               enum image_type type)
+static enum status write_image(const struct ffmpeg_module *ffmpeg, struct output *output,
+                               const struct picture *picture, enum image_type type)
 {
     struct text what = text_desc(&picture->desc, picture->size);
     uint8_t *bytes;
@@ -46,10 +46,11 @@ static enum status write_image(struct output *output, const struct picture *pict
     if (picture->desc.content != GPURING_IMAGE)
         return fail("the frame is %s, not an image; name a .raw file", what.chars);
 
-    enum status status = encode_image(picture, type, &bytes, &size);
+    enum status status = check_media(
+        output->context, ffmpeg->encode_image(output->context, picture, type, &bytes, &size));
     if (!status) {
         say("writing %s to %s as %s", what.chars, path, type == IMAGE_PNG ? "PNG" : "JPEG");
-        status = output_write_bytes(output, bytes, size);
+        status = check_media(output->context, output_write_bytes(output, bytes, size));
     }
     free(bytes);
     return status;
@@ -57,6 +58,9 @@ static enum status write_image(struct output *output, const struct picture *pict
 
 static enum status run(char **operands)
 {
+    const struct ffmpeg_module *ffmpeg = NULL;
+    struct ffmpeg_problem problem;
+    struct media_context context;
     struct output output;
 
     if (!path)
@@ -65,22 +69,29 @@ static enum status run(char **operands)
     bool encoded = png || has_extension(path, ".jpg") || has_extension(path, ".jpeg");
     if (!encoded && !names_y4m(path) && !has_extension(path, ".raw"))
         return fail_usage("the name '%s' must end in .png, .jpg, .jpeg, .y4m or .raw", path);
-    if (encoded && encoder_require())
-        return STATUS_ERROR;
+    if (encoded)
+        ffmpeg = ffmpeg_module_load(&problem);
+    if (encoded && !ffmpeg)
+        return fail("cannot write PNG or JPEG, since %s. Name a .y4m or .raw file", problem.text);
 
     receiver.name = operands[0];
-    enum status status = output_open(&output, path, names_y4m(path));
+    enum status status = media_io_begin(&context);
+    if (status)
+        return status;
+    status = check_media(&context, output_open(&output, &context, path, names_y4m(path)));
     output.whole_or_nothing = true;
     if (!status)
         status = take_frame();
     if (!status && encoded)
-        status = write_image(&output, &receiver.picture, png ? IMAGE_PNG : IMAGE_JPEG);
+        status = write_image(ffmpeg, &output, &receiver.picture, png ? IMAGE_PNG : IMAGE_JPEG);
     else if (!status)
-        status = output_write_frame(&output, &receiver.picture);
+        status = media_io_write_frame(&output, &receiver.picture);
     receiver_close(&receiver);
     if (status == STATUS_END && stop_requested)
         status = fail("interrupted before a frame was saved");
-    return output_close(&output, status);
+    status = media_io_close_output(&output, status);
+    media_io_end(&context);
+    return status;
 }
 
 const struct command snapshot_command = {

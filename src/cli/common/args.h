@@ -3,6 +3,7 @@
 #define CLI_ARGS_H
 
 #include "common/status.h"
+#include "media/source_spec.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -28,14 +29,6 @@ struct command {
     const char *examples;
     const struct flag *flags[MAX_FLAG_TABLES]; /* each ends at a flag with no name */
     enum status (*run)(char **operands);       /* which end at NULL */
-};
-
-struct ratio {
-    uint32_t num, den;
-};
-
-struct dimensions {
-    uint32_t width, height;
 };
 
 enum memory_choice { MEMORY_AUTO, MEMORY_DEVICE, MEMORY_HOST };

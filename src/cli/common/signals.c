@@ -7,10 +7,14 @@
 #include <unistd.h>
 
 volatile sig_atomic_t stop_requested;
-volatile sig_atomic_t stop_overdue;
+
+/* Set a second after the request. From then on, blocking calls fail with EINTR every second, and
+ * another request kills the process. */
+static volatile sig_atomic_t stop_overdue;
 
 static struct gpuring_producer *volatile watched_producer;
 static struct gpuring_consumer *volatile watched_consumer;
+static struct media_context *volatile watched_media;
 static pthread_t main_thread;
 static sigset_t handled_signals;
 
@@ -20,6 +24,8 @@ static void interrupt_watched(void)
         gpuring_producer_interrupt(watched_producer, 1);
     if (stop_requested && watched_consumer)
         gpuring_consumer_interrupt(watched_consumer, 1);
+    if (stop_requested && watched_media)
+        media_interrupt(watched_media);
 }
 
 static void on_signal(int number)
@@ -76,12 +82,10 @@ void signals_watch_consumer(struct gpuring_consumer *consumer)
     interrupt_watched();
 }
 
-int64_t now_ns(void)
+void signals_watch_media(struct media_context *context)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    watched_media = context;
+    interrupt_watched();
 }
 
 enum status wait_readable(int fd, int64_t timeout_ns)

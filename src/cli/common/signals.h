@@ -3,27 +3,21 @@
 #define CLI_SIGNALS_H
 
 #include "common/status.h"
+#include "media/clock.h"
+#include "media/context.h"
 
 #include <gpuring.h>
 #include <signal.h>
 #include <stdbool.h>
 
-#define MILLISECOND INT64_C(1000000)
-#define SECOND INT64_C(1000000000)
-
 extern volatile sig_atomic_t stop_requested;
-
-/* Set a second after the request. From then on, blocking calls fail with EINTR every second, and
- * another request kills the process. */
-extern volatile sig_atomic_t stop_overdue;
 
 void signals_install(void);
 
 /* Name the handle whose waits a request interrupts, or NULL before freeing it. */
 void signals_watch_producer(struct gpuring_producer *producer);
 void signals_watch_consumer(struct gpuring_consumer *consumer);
-
-int64_t now_ns(void);
+void signals_watch_media(struct media_context *context);
 
 /* Gives STATUS_OK once fd is readable, STATUS_END or an unreported STATUS_TIMEOUT. */
 enum status wait_readable(int fd, int64_t timeout_ns);

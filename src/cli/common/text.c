@@ -1,25 +1,7 @@
 #include "common/text.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
 #include <string.h>
-#include <strings.h>
-
-struct text text_format(const char *format, ...)
-{
-    struct text text;
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(text.chars, sizeof text.chars, format, arguments);
-    va_end(arguments);
-    return text;
-}
-
-struct text text_count(uint64_t count, const char *noun)
-{
-    return text_format("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
-}
+#include <uchar.h>
 
 struct text text_bytes(uint64_t bytes)
 {
@@ -34,15 +16,6 @@ struct text text_bytes(uint64_t bytes)
     return text_format("%.1f %s", amount, units[unit]);
 }
 
-struct text text_duration(int64_t ns)
-{
-    if (ns < 1000000)
-        return text_format("%.0f us", (double)ns / 1e3);
-    if (ns < 1000000000)
-        return text_format("%.1f ms", (double)ns / 1e6);
-    return text_format("%.1f s", (double)ns / 1e9);
-}
-
 struct text text_uuid(const uint8_t uuid[16])
 {
     struct text text = {"GPU"};
@@ -54,62 +27,18 @@ struct text text_uuid(const uint8_t uuid[16])
     return text;
 }
 
-struct text text_dtype(const struct gpuring_tensor *tensor)
+/* Gives the length of the UTF-8 character at text, or 0 if it is not one. main() sets the locale.
+ */
+static int decode_utf8(const char *text, char32_t *code)
 {
-    static const char *const names[] = {
-        [GPURING_INT] = "int",       [GPURING_UINT] = "uint",       [GPURING_FLOAT] = "float",
-        [GPURING_BFLOAT] = "bfloat", [GPURING_COMPLEX] = "complex",
-    };
+    size_t length = mbrtoc32(code, text, strnlen(text, 4), &(mbstate_t){0});
 
-    if (tensor->dtype == GPURING_BOOL)
-        return text_format("bool");
-    if (tensor->dtype >= sizeof names / sizeof *names || !names[tensor->dtype])
-        return text_format("unknown");
-    return text_format("%s%u", names[tensor->dtype], tensor->bits);
-}
-
-struct text text_desc(const struct gpuring_desc *desc, uint64_t used)
-{
-    if (desc->content == GPURING_IMAGE) {
-        const char *format = gpuring_format_name(desc->image.format);
-        return text_format("%s %ux%u", format ? format : "unknown", desc->image.width,
-                           desc->image.height);
-    }
-    if (desc->content == GPURING_TENSOR) {
-        struct text shape = {""};
-        for (uint32_t i = 0; i < desc->tensor.ndim && i < GPURING_MAX_DIMS; i++)
-            shape = text_format("%s%s%" PRId64, shape.chars, i ? "," : "", desc->tensor.shape[i]);
-        return text_format("%s[%s]", text_dtype(&desc->tensor).chars, shape.chars);
-    }
-    return text_count(used, "byte");
-}
-
-/* Gives the length of the UTF-8 character at text, or 0 if it is not one. */
-static int decode_utf8(const char *text, uint32_t *code)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t *bytes = (const uint8_t *)text;
-    int length = 0;
-
-    *code = bytes[0];
-    while (length < 5 && (bytes[0] & (0x80 >> length)))
-        length++;
-    if (length == 0)
-        return 1;
-    if (length == 1 || length == 5)
-        return 0;
-    *code &= 0x7fU >> length;
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3f);
-    }
-    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+    /* glibc lets codes beyond Unicode through. */
+    return length <= 4 && *code <= 0x10ffff ? (int)length : 0;
 }
 
 /* C0 and C1 controls, and the marks that break a line or reorder it. */
-static bool is_control(uint32_t code)
+static bool is_control(char32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);
@@ -120,7 +49,7 @@ int print_escaped(FILE *out, const char *text)
     int columns = 0;
 
     while (*text) {
-        uint32_t code;
+        char32_t code;
         int length = decode_utf8(text, &code);
         bool plain = length && !is_control(code);
 
@@ -138,7 +67,7 @@ void print_json_string(FILE *out, const char *text)
 {
     fputc('"', out);
     while (*text) {
-        uint32_t code;
+        char32_t code;
         int length = decode_utf8(text, &code);
 
         if (!length || is_control(code))
@@ -148,11 +77,4 @@ void print_json_string(FILE *out, const char *text)
         text += length ? length : 1;
     }
     fputc('"', out);
-}
-
-bool has_extension(const char *path, const char *extension)
-{
-    const char *dot = strrchr(path, '.');
-
-    return dot && strcasecmp(dot, extension) == 0;
 }

@@ -110,7 +110,7 @@ static enum status take(struct receiver *receiver, struct gpuring_frame *frame)
     picture->desc = frame->desc;
     picture->size = frame->used;
     if (frame->desc.content == GPURING_IMAGE)
-        status = picture_pack(picture, frame->desc.image.format);
+        status = check(picture_pack(picture, frame->desc.image.format));
     if (!status && receiver->download)
         status = download(receiver, frame);
 

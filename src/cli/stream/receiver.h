@@ -2,6 +2,7 @@
 #ifndef CLI_RECEIVER_H
 #define CLI_RECEIVER_H
 
+#include "common/status.h"
 #include "media/picture.h"
 #include "stream/stats.h"
 

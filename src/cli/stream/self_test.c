@@ -61,13 +61,8 @@ static uint64_t checksum(const struct picture *picture)
 static enum status produce(void *bytes)
 {
     struct part *part = bytes;
-    struct source source;
-    enum status status = source_open(&source, part->spec);
 
-    if (!status)
-        status = send_frames(part->plan, &source, &part->member.stats);
-    source_close(&source);
-    return status;
+    return send_frames(part->plan, part->spec, &part->member.stats);
 }
 
 static enum status consume(void *bytes)

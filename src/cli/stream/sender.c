@@ -5,6 +5,7 @@
 #include "common/console.h"
 #include "common/ring_query.h"
 #include "common/signals.h"
+#include "stream/media_io.h"
 #include "stream/sliced_wait.h"
 
 #include <errno.h>
@@ -216,7 +217,7 @@ static enum status read_before_replacing(struct sender *sender, struct source *s
 
     if (!bytes)
         return fail("out of memory for a frame of %s", text_count(picture->size, "byte").chars);
-    enum status status = source_read(source);
+    enum status status = check_media(source->context, source_read(source));
     if (!status)
         status = find_buffer(sender, picture);
     if (!status)
@@ -231,12 +232,12 @@ static enum status read_frame(struct sender *sender, struct source *source)
         return read_before_replacing(sender, source);
 
     enum status status = find_buffer(sender, &source->picture);
-    return status ? status : source_read(source);
+    return status ? status : check_media(source->context, source_read(source));
 }
 
 static enum status send_one(struct sender *sender, struct source *source)
 {
-    enum status status = source_next(source);
+    enum status status = check_media(source->context, source_next(source));
 
     if (!status)
         status = read_frame(sender, source);
@@ -245,7 +246,8 @@ static enum status send_one(struct sender *sender, struct source *source)
     return status ? status : upload(sender, source);
 }
 
-enum status send_frames(const struct send_plan *plan, struct source *source, struct stats *stats)
+static enum status send_all(const struct send_plan *plan, struct source *source,
+                            struct stats *stats)
 {
     struct sender sender = {.plan = plan, .stats = stats};
     enum status status = STATUS_OK;
@@ -259,5 +261,22 @@ enum status send_frames(const struct send_plan *plan, struct source *source, str
         say("nobody is reading: --wait-consumers waits for readers, and 'gpuring hold' keeps the "
             "newest frame for later ones");
     leave_ring(&sender);
+    return status;
+}
+
+enum status send_frames(const struct send_plan *plan, const struct source_spec *spec,
+                        struct stats *stats)
+{
+    struct media_context context;
+    struct source source;
+    enum status status = media_io_begin(&context);
+
+    if (status)
+        return status;
+    status = check_media(&context, source_open(&source, &context, spec));
+    if (!status)
+        status = send_all(plan, &source, stats);
+    source_close(&source);
+    media_io_end(&context);
     return status;
 }

@@ -19,6 +19,7 @@ struct send_plan {
 };
 
 /* Frames before a failure are delivered, and readers see an ordinary end of stream. */
-enum status send_frames(const struct send_plan *plan, struct source *source, struct stats *stats);
+enum status send_frames(const struct send_plan *plan, const struct source_spec *spec,
+                        struct stats *stats);
 
 #endif

@@ -1,6 +1,6 @@
-/* YUV4MPEG2 streams. The y4m*.c files need only libgpuring's descriptions, and print nothing. */
-#ifndef CLI_Y4M_H
-#define CLI_Y4M_H
+/* YUV4MPEG2 streams. The y4m*.c files need only libgpuring's descriptions. */
+#ifndef MEDIA_Y4M_H
+#define MEDIA_Y4M_H
 
 #include <gpuring.h>
 #include <stdbool.h>

@@ -1,26 +1,28 @@
-/* A file, pipe or standard input whose reads answer Ctrl-C. */
-#ifndef CLI_INPUT_H
-#define CLI_INPUT_H
+/* A file, pipe or standard input whose reads answer an interrupt. */
+#ifndef MEDIA_INPUT_H
+#define MEDIA_INPUT_H
 
-#include "common/status.h"
+#include "media/context.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct input {
+    struct media_context *context;
     const char *name;
     int fd;
     int64_t timeout_ns;
     bool seekable;
-    int64_t origin;     /* where a seekable input stood when opened; positions count from here */
-    enum status status; /* why reads come up short, unless the input just ended */
+    int64_t origin; /* where a seekable input stood when opened; positions count from here */
+    enum media_result status; /* why reads come up short, unless the input just ended */
     size_t head, tail;
     uint8_t buffer[4096];
 };
 
 /* A path of "-" is standard input. Call input_close() whatever the result. */
-enum status input_open(struct input *input, const char *path, int64_t timeout_ns);
+enum media_result input_open(struct input *input, struct media_context *context, const char *path,
+                             int64_t timeout_ns);
 void input_close(struct input *input);
 
 /* Gives what is ready, waiting for one byte at least. */
@@ -39,8 +41,5 @@ bool input_has_signature(struct input *input, size_t offset, const char *signatu
 int64_t input_size(const struct input *input);
 int64_t input_position(const struct input *input);
 int64_t input_seek(struct input *input, int64_t position);
-
-/* Reports that an input sent nothing in time. */
-enum status input_timed_out(const char *name, int64_t timeout_ns);
 
 #endif

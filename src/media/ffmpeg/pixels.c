@@ -1,5 +1,6 @@
-/* Moves pixels and their description between FFmpeg's frames and pictures. */
-#include "media/ffmpeg.h"
+#include "media/ffmpeg/pixels.h"
+
+#include <stdbool.h>
 
 #define MAX_RING_FORMATS 128
 #define UNSPECIFIED 2 /* in each of ITU-T H.273's tables */
@@ -25,7 +26,7 @@ static enum AVPixelFormat without_range(enum AVPixelFormat format)
 
 static bool is_yuv(enum AVPixelFormat format)
 {
-    const AVPixFmtDescriptor *descriptor = ffmpeg.av_pix_fmt_desc_get(format);
+    const AVPixFmtDescriptor *descriptor = av_pix_fmt_desc_get(format);
 
     return descriptor->nb_components >= 3 && !(descriptor->flags & AV_PIX_FMT_FLAG_RGB);
 }
@@ -37,27 +38,27 @@ static bool has_full_range(const AVFrame *frame)
     return without_range(frame->format) != frame->format || !is_yuv(frame->format);
 }
 
-uint32_t ffmpeg_same_format(enum AVPixelFormat format)
+uint32_t pixels_same_format(enum AVPixelFormat format)
 {
-    const char *name = ffmpeg.av_get_pix_fmt_name(without_range(format));
+    const char *name = av_get_pix_fmt_name(without_range(format));
     int found = name ? gpuring_format_from_name(name) : 0;
 
     return found > 0 ? (uint32_t)found : 0;
 }
 
-enum AVPixelFormat ffmpeg_nearest_format(enum AVPixelFormat format)
+enum AVPixelFormat pixels_nearest_format(enum AVPixelFormat format)
 {
     enum AVPixelFormat choices[MAX_RING_FORMATS];
     size_t count = 0;
 
     for (uint32_t i = 1; i < MAX_RING_FORMATS && gpuring_format_name(i); i++) {
-        choices[count] = ffmpeg.av_get_pix_fmt(gpuring_format_name(i));
-        count += ffmpeg.sws_isSupportedOutput(choices[count]) > 0;
+        choices[count] = av_get_pix_fmt(gpuring_format_name(i));
+        count += sws_isSupportedOutput(choices[count]) > 0;
     }
     choices[count] = AV_PIX_FMT_NONE;
 
-    bool alpha = ffmpeg.av_pix_fmt_desc_get(format)->flags & AV_PIX_FMT_FLAG_ALPHA;
-    return ffmpeg.avcodec_find_best_pix_fmt_of_list(choices, format, alpha, NULL);
+    bool alpha = av_pix_fmt_desc_get(format)->flags & AV_PIX_FMT_FLAG_ALPHA;
+    return avcodec_find_best_pix_fmt_of_list(choices, format, alpha, NULL);
 }
 
 static uint8_t color_code(int code)
@@ -65,7 +66,7 @@ static uint8_t color_code(int code)
     return code == UNSPECIFIED || code > UINT8_MAX ? 0 : (uint8_t)code;
 }
 
-uint8_t ffmpeg_interlace(const AVFrame *frame)
+uint8_t pixels_interlace(const AVFrame *frame)
 {
 #ifdef AV_FRAME_FLAG_INTERLACED
     bool interlaced = frame->flags & AV_FRAME_FLAG_INTERLACED;
@@ -79,7 +80,7 @@ uint8_t ffmpeg_interlace(const AVFrame *frame)
     return top_first ? GPURING_TOP_FIELD_FIRST : GPURING_BOTTOM_FIELD_FIRST;
 }
 
-enum status ffmpeg_describe(const AVFrame *frame, struct picture *picture)
+int pixels_describe(const AVFrame *frame, struct picture *picture)
 {
     struct gpuring_image *image = &picture->desc.image;
 
@@ -100,7 +101,7 @@ enum status ffmpeg_describe(const AVFrame *frame, struct picture *picture)
         image->siting = GPURING_SITING_CENTER;
     if (frame->chroma_location == AVCHROMA_LOC_TOPLEFT)
         image->siting = GPURING_SITING_TOP_LEFT;
-    return picture_pack(picture, ffmpeg_same_format(frame->format));
+    return picture_pack(picture, pixels_same_format(frame->format));
 }
 
 static void copy_planes(const AVFrame *frame, const struct picture *picture, bool to_picture)
@@ -111,39 +112,37 @@ static void copy_planes(const AVFrame *frame, const struct picture *picture, boo
         int size = (int)plane.row_size, rows = (int)plane.rows;
 
         if (to_picture)
-            ffmpeg.av_image_copy_plane(packed, size, frame->data[i], frame->linesize[i], size,
-                                       rows);
+            av_image_copy_plane(packed, size, frame->data[i], frame->linesize[i], size, rows);
         else
-            ffmpeg.av_image_copy_plane(frame->data[i], frame->linesize[i], packed, size, size,
-                                       rows);
+            av_image_copy_plane(frame->data[i], frame->linesize[i], packed, size, size, rows);
     }
 }
 
-void ffmpeg_copy_to_picture(const AVFrame *frame, const struct picture *picture)
+void pixels_copy_to_picture(const AVFrame *frame, const struct picture *picture)
 {
     copy_planes(frame, picture, true);
 }
 
 static int allocate(enum AVPixelFormat format, int width, int height, AVFrame **frame)
 {
-    *frame = ffmpeg.av_frame_alloc();
+    *frame = av_frame_alloc();
     if (!*frame)
         return AVERROR(ENOMEM);
     (*frame)->format = format;
     (*frame)->width = width;
     (*frame)->height = height;
 
-    int result = ffmpeg.av_frame_get_buffer(*frame, 0);
+    int result = av_frame_get_buffer(*frame, 0);
     if (result < 0)
-        ffmpeg.av_frame_free(frame);
+        av_frame_free(frame);
     return result;
 }
 
-int ffmpeg_from_picture(const struct picture *picture, AVFrame **frame)
+int pixels_from_picture(const struct picture *picture, AVFrame **frame)
 {
     const struct gpuring_image *image = &picture->desc.image;
-    int result = allocate(ffmpeg.av_get_pix_fmt(gpuring_format_name(image->format)),
-                          (int)image->width, (int)image->height, frame);
+    int result = allocate(av_get_pix_fmt(gpuring_format_name(image->format)), (int)image->width,
+                          (int)image->height, frame);
 
     if (result < 0)
         return result;
@@ -170,28 +169,26 @@ static void choose_colors(const AVFrame *source, AVFrame *frame)
     frame->color_trc = source->color_trc;
 }
 
-int ffmpeg_convert(struct SwsContext **scaler, const AVFrame *source, enum AVPixelFormat format,
+int pixels_convert(struct SwsContext **scaler, const AVFrame *source, enum AVPixelFormat format,
                    AVFrame **frame)
 {
     const int flags = SWS_BICUBIC | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT;
     int width = source->width, height = source->height;
 
     *frame = NULL;
-    *scaler =
-        ffmpeg.sws_getCachedContext(*scaler, width, height, without_range(source->format), width,
-                                    height, without_range(format), flags, NULL, NULL, NULL);
+    *scaler = sws_getCachedContext(*scaler, width, height, without_range(source->format), width,
+                                   height, without_range(format), flags, NULL, NULL, NULL);
     int result = *scaler ? allocate(format, width, height, frame) : AVERROR(ENOSYS);
     if (result < 0)
         return result;
 
     choose_colors(source, *frame);
-    ffmpeg.sws_setColorspaceDetails(*scaler, ffmpeg.sws_getCoefficients(source->colorspace),
-                                    has_full_range(source),
-                                    ffmpeg.sws_getCoefficients((*frame)->colorspace),
-                                    has_full_range(*frame), 0, 1 << 16, 1 << 16);
-    result = ffmpeg.sws_scale(*scaler, (const uint8_t *const *)source->data, source->linesize, 0,
-                              height, (*frame)->data, (*frame)->linesize);
+    sws_setColorspaceDetails(*scaler, sws_getCoefficients(source->colorspace),
+                             has_full_range(source), sws_getCoefficients((*frame)->colorspace),
+                             has_full_range(*frame), 0, 1 << 16, 1 << 16);
+    result = sws_scale(*scaler, (const uint8_t *const *)source->data, source->linesize, 0, height,
+                       (*frame)->data, (*frame)->linesize);
     if (result < 0)
-        ffmpeg.av_frame_free(frame);
+        av_frame_free(frame);
     return result;
 }

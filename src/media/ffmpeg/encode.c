@@ -1,7 +1,7 @@
-/* Writes a picture as PNG or JPEG. */
-#include "media/ffmpeg.h"
+#include "media/ffmpeg/encode.h"
 
-#include "common/console.h"
+#include "media/ffmpeg/log.h"
+#include "media/ffmpeg/pixels.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 
 static enum AVPixelFormat png_format(enum AVPixelFormat source)
 {
-    const AVPixFmtDescriptor *descriptor = ffmpeg.av_pix_fmt_desc_get(source);
+    const AVPixFmtDescriptor *descriptor = av_pix_fmt_desc_get(source);
     bool deep = descriptor->comp[0].depth > 8;
 
     if (descriptor->nb_components == 1)
@@ -22,8 +22,8 @@ static enum AVPixelFormat png_format(enum AVPixelFormat source)
 
 static int encode_frame(AVFrame *frame, enum AVCodecID id, AVPacket *packet)
 {
-    const AVCodec *codec = ffmpeg.avcodec_find_encoder(id);
-    AVCodecContext *context = codec ? ffmpeg.avcodec_alloc_context3(codec) : NULL;
+    const AVCodec *codec = avcodec_find_encoder(id);
+    AVCodecContext *context = codec ? avcodec_alloc_context3(codec) : NULL;
 
     if (!context)
         return codec ? AVERROR(ENOMEM) : AVERROR_ENCODER_NOT_FOUND;
@@ -36,14 +36,14 @@ static int encode_frame(AVFrame *frame, enum AVCodecID id, AVPacket *packet)
     context->flags |= AV_CODEC_FLAG_QSCALE;
     context->global_quality = frame->quality = JPEG_QUANTISER * FF_QP2LAMBDA;
 
-    int result = ffmpeg.avcodec_open2(context, codec, NULL);
+    int result = avcodec_open2(context, codec, NULL);
     if (result >= 0)
-        result = ffmpeg.avcodec_send_frame(context, frame);
+        result = avcodec_send_frame(context, frame);
     if (result >= 0)
-        result = ffmpeg.avcodec_send_frame(context, NULL);
+        result = avcodec_send_frame(context, NULL);
     if (result >= 0)
-        result = ffmpeg.avcodec_receive_packet(context, packet);
-    ffmpeg.avcodec_free_context(&context);
+        result = avcodec_receive_packet(context, packet);
+    avcodec_free_context(&context);
     return result;
 }
 
@@ -52,10 +52,10 @@ static int change_format(AVFrame **frame, enum AVPixelFormat format)
 {
     struct SwsContext *scaler = NULL;
     AVFrame *source = *frame;
-    int result = ffmpeg_convert(&scaler, source, format, frame);
+    int result = pixels_convert(&scaler, source, format, frame);
 
-    ffmpeg.sws_freeContext(scaler);
-    ffmpeg.av_frame_free(&source);
+    sws_freeContext(scaler);
+    av_frame_free(&source);
     return result;
 }
 
@@ -63,7 +63,7 @@ static int encode(const struct picture *picture, enum image_type type, AVPacket 
 {
     const struct gpuring_image *image = &picture->desc.image;
     AVFrame *frame;
-    int result = ffmpeg_from_picture(picture, &frame);
+    int result = pixels_from_picture(picture, &frame);
 
     /* JPEG goes by way of RGB too, which is where the matrix changes to its own. */
     if (result >= 0)
@@ -77,26 +77,26 @@ static int encode(const struct picture *picture, enum image_type type, AVPacket 
         result =
             encode_frame(frame, type == IMAGE_JPEG ? AV_CODEC_ID_MJPEG : AV_CODEC_ID_PNG, packet);
     }
-    ffmpeg.av_frame_free(&frame);
+    av_frame_free(&frame);
     return result;
 }
 
-enum status encode_image(const struct picture *picture, enum image_type type, uint8_t **bytes,
-                         size_t *size)
+enum media_result encode_image(struct media_context *context, const struct picture *picture,
+                               enum image_type type, uint8_t **bytes, size_t *size)
 {
     const struct gpuring_image *image = &picture->desc.image;
     struct text what = text_desc(&picture->desc, 0);
-    enum status status = encoder_require();
+    struct log_capture log = {0};
 
     *bytes = NULL;
-    if (status)
-        return status;
     /* libswscale aborts on these. */
     if (strstr(what.chars, "bayer") && (image->width % 2 || image->height % 2))
-        return fail("cannot encode %s: a Bayer mosaic needs even sides", what.chars);
+        return media_fail(context, "cannot encode %s: a Bayer mosaic needs even sides", what.chars);
 
-    AVPacket *packet = ffmpeg.av_packet_alloc();
+    AVPacket *packet = av_packet_alloc();
+    log_capture_begin(&log);
     int result = packet ? encode(picture, type, packet) : AVERROR(ENOMEM);
+    log_capture_end();
     if (result >= 0) {
         *size = (size_t)packet->size;
         *bytes = malloc(*size);
@@ -105,7 +105,8 @@ enum status encode_image(const struct picture *picture, enum image_type type, ui
         else
             result = AVERROR(ENOMEM);
     }
-    ffmpeg.av_packet_free(&packet);
-    return result < 0 ? fail("cannot encode %s: %s", what.chars, ffmpeg_error(result).chars)
-                      : STATUS_OK;
+    av_packet_free(&packet);
+    return result < 0 ? media_fail(context, "cannot encode %s: %s", what.chars,
+                                   log_explain(&log, result).chars)
+                      : MEDIA_OK;
 }

@@ -1,25 +1,23 @@
 #include "media/picture.h"
 
-#include "common/console.h"
-
 #include <ctype.h>
 #include <string.h>
 
-enum status picture_pack(struct picture *picture, uint32_t format)
+int picture_pack(struct picture *picture, uint32_t format)
 {
     struct gpuring_image *image = &picture->desc.image;
     struct gpuring_desc tight;
-    enum status status = check(gpuring_desc_image(&tight, format, image->width, image->height, 0));
+    int result = gpuring_desc_image(&tight, format, image->width, image->height, 0);
 
-    if (status)
-        return status;
+    if (result < 0)
+        return result;
     picture->desc.content = GPURING_IMAGE;
     image->format = format;
     image->planes = tight.image.planes;
     memcpy(image->offset, tight.image.offset, sizeof image->offset);
     memcpy(image->pitch, tight.image.pitch, sizeof image->pitch);
     picture->size = (size_t)gpuring_desc_size(&tight);
-    return STATUS_OK;
+    return 0;
 }
 
 struct gpuring_plane picture_plane(const struct picture *picture, uint32_t index)

@@ -1,8 +1,6 @@
 /* Frames in host memory, with no padding between rows or planes. */
-#ifndef CLI_PICTURE_H
-#define CLI_PICTURE_H
-
-#include "common/status.h"
+#ifndef MEDIA_PICTURE_H
+#define MEDIA_PICTURE_H
 
 #include <gpuring.h>
 
@@ -12,8 +10,9 @@ struct picture {
     size_t size;
 };
 
-/* Lays an image out tightly in a format, keeping what else its description says, and sets size. */
-enum status picture_pack(struct picture *picture, uint32_t format);
+/* Lays an image out tightly in a format, keeping what else its description says, and sets size.
+ * Gives the library's result. */
+int picture_pack(struct picture *picture, uint32_t format);
 
 /* The shape of one plane of a valid image. */
 struct gpuring_plane picture_plane(const struct picture *picture, uint32_t index);

@@ -1,28 +1,27 @@
 #include "media/input.h"
 
-#include "common/console.h"
-#include "common/signals.h"
-#include "common/text.h"
-
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define PIPE_SIZE (1 << 20)
 
-enum status input_open(struct input *input, const char *path, int64_t timeout_ns)
+enum media_result input_open(struct input *input, struct media_context *context, const char *path,
+                             int64_t timeout_ns)
 {
     bool standard = strcmp(path, "-") == 0;
     struct stat info;
 
-    *input = (struct input){.name = standard ? "standard input" : path, .timeout_ns = timeout_ns};
+    *input = (struct input){
+        .context = context, .name = standard ? "standard input" : path, .timeout_ns = timeout_ns};
     /* Without O_NONBLOCK, opening a FIFO would wait for its writer. */
     input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                          : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (input->fd < 0 || fstat(input->fd, &info) < 0)
-        return fail("cannot open %s: %s", input->name, strerror(errno));
+        return media_fail(input->context, "cannot open %s: %s", input->name, strerror(errno));
 
     input->seekable = S_ISREG(info.st_mode) && info.st_size > 0;
     if (input->seekable)
@@ -30,7 +29,7 @@ enum status input_open(struct input *input, const char *path, int64_t timeout_ns
     /* A larger pipe takes fewer wake-ups a frame. It is fine if the system refuses. */
     if (S_ISFIFO(info.st_mode))
         fcntl(input->fd, F_SETPIPE_SZ, PIPE_SIZE);
-    return STATUS_OK;
+    return MEDIA_OK;
 }
 
 void input_close(struct input *input)
@@ -40,21 +39,15 @@ void input_close(struct input *input)
     input->fd = -1;
 }
 
-enum status input_timed_out(const char *name, int64_t timeout_ns)
-{
-    fail("timed out: nothing came from %s for %s", name, text_duration(timeout_ns).chars);
-    return STATUS_TIMEOUT;
-}
-
 static size_t read_descriptor(struct input *input, void *bytes, size_t size)
 {
     while (!input->status) {
         if (input->seekable)
-            input->status = stop_requested ? STATUS_END : STATUS_OK;
+            input->status = media_interrupted(input->context) ? MEDIA_END : MEDIA_OK;
         else
-            input->status = wait_readable(input->fd, input->timeout_ns);
-        if (input->status == STATUS_TIMEOUT)
-            input_timed_out(input->name, input->timeout_ns);
+            input->status = media_wait(input->context, input->fd, POLLIN, input->timeout_ns);
+        if (input->status == MEDIA_TIMEOUT)
+            media_timed_out(input->context, input->name, input->timeout_ns);
         if (input->status)
             break;
 
@@ -62,7 +55,8 @@ static size_t read_descriptor(struct input *input, void *bytes, size_t size)
         if (count >= 0)
             return (size_t)count;
         if (errno != EINTR && errno != EAGAIN)
-            input->status = fail("cannot read %s: %s", input->name, strerror(errno));
+            input->status =
+                media_fail(input->context, "cannot read %s: %s", input->name, strerror(errno));
     }
     return 0;
 }

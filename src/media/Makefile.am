@@ -1,0 +1,36 @@
+# Files, cameras and codecs, on libgpuring's public API. context.h has the rules.
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src $(FFMPEG_CFLAGS)
+AM_CFLAGS = $(GPURING_CFLAGS)
+
+noinst_LTLIBRARIES = libmedia.la libmedia-base.la
+
+# These keep no state of their own, so the program and the module can each have a copy.
+libmedia_base_la_SOURCES = \
+	clock.h context.c context.h input.c input.h picture.c picture.h source_spec.h text.c text.h
+
+libmedia_la_SOURCES = \
+	atomic_file.c atomic_file.h ffmpeg_module.c ffmpeg_module.h output.c output.h pattern.c \
+	source.c source.h url.c url.h y4m.h y4m_header.c y4m_reader.c
+libmedia_la_LIBADD = libmedia-base.la
+
+if HAVE_FFMPEG
+pkglib_LTLIBRARIES = ffmpeg.la
+ffmpeg_la_SOURCES = \
+	ffmpeg/codec.c ffmpeg/compat.h ffmpeg/decode.c ffmpeg/decoder.c ffmpeg/decoder.h \
+	ffmpeg/encode.c ffmpeg/encode.h ffmpeg/log.c ffmpeg/log.h ffmpeg/module.c \
+	ffmpeg/open_file.c ffmpeg/open_network.c ffmpeg/open_v4l2.c ffmpeg/pixels.c ffmpeg/pixels.h
+ffmpeg_la_LIBADD = libmedia-base.la $(top_builddir)/src/lib/libgpuring.la $(FFMPEG_LIBS)
+ffmpeg_la_LDFLAGS = -module -avoid-version -shared -export-symbols-regex '^gpuring_ffmpeg_module$$'
+
+# The module is looked for beside libgpuring, so give the build tree the installed layout.
+module_link = $(top_builddir)/src/lib/.libs/gpuring/ffmpeg.so
+all-local: ffmpeg.la
+	@$(MKDIR_P) $(dir $(module_link)) && ln -sf ../../../media/.libs/ffmpeg.so $(module_link)
+CLEANFILES = $(module_link)
+
+# Nothing links the module, so its libtool archive is of no use.
+install-exec-hook:
+	rm -f '$(DESTDIR)$(pkglibdir)/ffmpeg.la'
+uninstall-hook:
+	rm -f '$(DESTDIR)$(pkglibdir)/ffmpeg.so'
+endif

@@ -1,0 +1,13 @@
+#include "media/ffmpeg/decoder.h"
+#include "media/ffmpeg/encode.h"
+
+const struct ffmpeg_module gpuring_ffmpeg_module = {
+    .version = FFMPEG_MODULE_VERSION,
+    .open_file = decoder_open_file,
+    .open_network = decoder_open_network,
+    .open_v4l2 = decoder_open_v4l2,
+    .close = decoder_close,
+    .next = decoder_next,
+    .read = decoder_read,
+    .encode_image = encode_image,
+};

@@ -1,0 +1,63 @@
+/* All that is done through FFmpeg lies in one module, built from ffmpeg/ and loaded on first use.
+ * Linking FFmpeg would bring some hundred shared objects into every command, and tie the tool to
+ * machines that have them. */
+#ifndef MEDIA_FFMPEG_MODULE_H
+#define MEDIA_FFMPEG_MODULE_H
+
+#include "media/input.h"
+#include "media/picture.h"
+#include "media/source_spec.h"
+
+/* The two sides share structs, so a module serves only its own release. Raise the number when the
+ * table, or a struct that passes through it, changes. */
+#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/1"
+
+struct decoder;
+
+/* What these point to must outlive the decoder, except for the name. */
+struct decoder_options {
+    struct media_context *context;
+    const struct source_spec *spec;
+    const char *name;    /* for messages, so it holds no password */
+    struct input *input; /* for open_file only */
+};
+
+struct decoded_frame {
+    int64_t time_ns; /* or GPURING_NO_TIME */
+    /* FFmpeg's names of both formats, if rings lack the decoded one; otherwise NULL. */
+    const char *converted_from, *converted_to;
+};
+
+enum image_type { IMAGE_PNG, IMAGE_JPEG };
+
+struct ffmpeg_module {
+    const char *version; /* stays first */
+
+    /* Whatever the result, close a decoder that is not NULL. */
+    enum media_result (*open_file)(const struct decoder_options *options, struct decoder **result);
+    enum media_result (*open_network)(const struct decoder_options *options,
+                                      struct decoder **result);
+    enum media_result (*open_v4l2)(const struct decoder_options *options, struct decoder **result);
+    void (*close)(struct decoder *decoder);
+
+    /* As source_next() and source_read(). */
+    enum media_result (*next)(struct decoder *decoder, struct picture *picture,
+                              struct decoded_frame *decoded);
+    enum media_result (*read)(struct decoder *decoder, const struct picture *picture);
+
+    /* Gives the bytes of an image file, for the caller to free. */
+    enum media_result (*encode_image)(struct media_context *context, const struct picture *picture,
+                                      enum image_type type, uint8_t **bytes, size_t *size);
+};
+
+/* The module's only exported symbol. */
+extern const struct ffmpeg_module gpuring_ffmpeg_module;
+
+struct ffmpeg_problem {
+    char text[512];
+};
+
+/* Gives the table, which stays valid until the process ends, or NULL and the reason. */
+const struct ffmpeg_module *ffmpeg_module_load(struct ffmpeg_problem *problem);
+
+#endif

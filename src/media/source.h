@@ -1,0 +1,42 @@
+/* Where frames come from: the pattern, raw bytes, Y4M, or whatever FFmpeg decodes. */
+#ifndef MEDIA_SOURCE_H
+#define MEDIA_SOURCE_H
+
+#include "media/ffmpeg_module.h"
+#include "media/input.h"
+#include "media/picture.h"
+#include "media/source_spec.h"
+#include "media/y4m.h"
+
+struct source {
+    /* The frame that source_next() found. Its bytes are the caller's to set. */
+    struct picture picture;
+    uint64_t number;
+    int64_t time_ns;
+
+    struct media_context *context;
+    struct source_spec spec;
+    enum { SOURCE_PATTERN, SOURCE_RAW, SOURCE_Y4M, SOURCE_DECODER } kind;
+    struct input input;
+    struct y4m_reader y4m;
+    const struct ffmpeg_module *ffmpeg;
+    struct decoder *decoder;
+    const char *converted_from; /* the format in the last notice of a conversion */
+    bool restarted;             /* the next frame is the first of another pass */
+    double loop_offset_ns; /* added to the input's own times, so that a loop keeps them rising */
+    double next_time_ns;   /* one period after the last frame */
+};
+
+/* Call source_close() whatever the result. Until then the source must not move, and the context
+ * and the spec's path must stay. */
+enum media_result source_open(struct source *source, struct media_context *context,
+                              const struct source_spec *spec);
+void source_close(struct source *source);
+
+/* Describes the next frame, or gives MEDIA_END. */
+enum media_result source_next(struct source *source);
+
+/* Writes that frame to picture.bytes. */
+enum media_result source_read(struct source *source);
+
+#endif

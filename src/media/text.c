@@ -1,0 +1,69 @@
+#include "media/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+struct text text_format(const char *format, ...)
+{
+    struct text text;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text.chars, sizeof text.chars, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+struct text text_count(uint64_t count, const char *noun)
+{
+    return text_format("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+struct text text_duration(int64_t ns)
+{
+    if (ns < 1000000)
+        return text_format("%.0f us", (double)ns / 1e3);
+    if (ns < 1000000000)
+        return text_format("%.1f ms", (double)ns / 1e6);
+    return text_format("%.1f s", (double)ns / 1e9);
+}
+
+struct text text_dtype(const struct gpuring_tensor *tensor)
+{
+    static const char *const names[] = {
+        [GPURING_INT] = "int",       [GPURING_UINT] = "uint",       [GPURING_FLOAT] = "float",
+        [GPURING_BFLOAT] = "bfloat", [GPURING_COMPLEX] = "complex",
+    };
+
+    if (tensor->dtype == GPURING_BOOL)
+        return text_format("bool");
+    if (tensor->dtype >= sizeof names / sizeof *names || !names[tensor->dtype])
+        return text_format("unknown");
+    return text_format("%s%u", names[tensor->dtype], tensor->bits);
+}
+
+struct text text_desc(const struct gpuring_desc *desc, uint64_t used)
+{
+    if (desc->content == GPURING_IMAGE) {
+        const char *format = gpuring_format_name(desc->image.format);
+        return text_format("%s %ux%u", format ? format : "unknown", desc->image.width,
+                           desc->image.height);
+    }
+    if (desc->content == GPURING_TENSOR) {
+        struct text shape = {""};
+        for (uint32_t i = 0; i < desc->tensor.ndim && i < GPURING_MAX_DIMS; i++)
+            shape = text_format("%s%s%" PRId64, shape.chars, i ? "," : "", desc->tensor.shape[i]);
+        return text_format("%s[%s]", text_dtype(&desc->tensor).chars, shape.chars);
+    }
+    return text_count(used, "byte");
+}
+
+bool has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+
+    return dot && strcasecmp(dot, extension) == 0;
+}
