@@ -1,4 +1,4 @@
-AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src -I$(srcdir)
 AM_CFLAGS = $(GPURING_CFLAGS)
 
 bin_PROGRAMS = gpuring
