@@ -1,9 +1,11 @@
 """Programs that were built against a past release run on the new shared library."""
 
+import re
+
 import pytest
 from releases import RELEASES, conformance_tests
 
-EXIT_NOTHING_APPLIES = 77
+EXIT_SKIPPED = 77
 TOPICS = {name: conformance_tests(name) for name in RELEASES}
 
 
@@ -41,9 +43,9 @@ def test_the_conformance_suite(upgraded, backend, topic):
     tests = [test for test in TOPICS[release.name][topic] if test not in corrected]
     assert tests
     suite = upgraded.start(release.build / "tests/lib/conformance", backend, *tests)
-    if suite.wait(600) == EXIT_NOTHING_APPLIES:
-        reason = suite.output.decode().splitlines()[0].rpartition(": ")[2]
-        pytest.skip(f"does not apply: {reason}" if reason == "needs CUDA" else reason)
+    if suite.wait(600) == EXIT_SKIPPED:
+        missing = re.search(r"needs (root|the right).*", suite.output.decode())
+        pytest.skip(missing[0] if missing else "does not apply: needs CUDA")
     suite.finish()
 
 
