@@ -5,18 +5,22 @@ bin_PROGRAMS = gpuring-bench
 gpuring_bench_SOURCES = main.c \
 	scenarios/compare.c scenarios/compare.h \
 	scenarios/endurance.c scenarios/endurance.h \
+	scenarios/many_rings.c scenarios/many_rings.h \
 	scenarios/overhead.c scenarios/overhead.h \
+	scenarios/scale.c scenarios/scale.h \
 	scenarios/scenarios.c scenarios/scenarios.h \
 	scenarios/switches.c scenarios/switches.h \
 	scenarios/trial.c scenarios/trial.h \
 	methods/method.c methods/method.h \
 	methods/cuda_ipc.c methods/host.c methods/iceoryx.c methods/ring.c methods/write_value.c \
+	runner/children.c runner/children.h \
 	runner/cpu.c runner/cpu.h \
 	runner/kernels.h \
 	runner/pool.c runner/pool.h \
 	runner/report.c runner/report.h runner/samples.c \
 	runner/settings.c runner/settings.h \
 	runner/shared_state.c runner/shared_state.h \
+	runner/usage.c runner/usage.h \
 	runner/worker.c runner/worker.h
 nodist_gpuring_bench_SOURCES = kernels-ptx.c
 gpuring_bench_LDADD = kit/libkit.la $(top_builddir)/src/lib/libgpuring.la -lm

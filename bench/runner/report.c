@@ -10,6 +10,7 @@
 #include <sys/utsname.h>
 
 #define METHOD_WIDTH 14
+#define CASE_WIDTH 13
 
 static const struct {
     const char *key, *heading;
@@ -19,6 +20,8 @@ static const struct {
     [BYTES] = {"bytes", "bytes", 9, true},
     [CONSUMERS] = {"consumers", "consumers", 9, true},
     [SLOTS] = {"slots", "slots", 5, true},
+    [ATTACHMENTS] = {"attachments", "attachments", 11, true},
+    [RINGS] = {"rings", "rings", 5, true},
     [PERIOD_US] = {"period_us", "period", 7, true},
     [FRAMES] = {"frames", "frames", 8, true},
     [P50_US] = {"p50_us", "p50", 7, false},
@@ -38,6 +41,8 @@ static const struct {
     [DRIVER_WAKEUPS_PER_S] = {"driver_wakeups_per_s", "the driver's", 12, false},
     [CONTROL_BYTES] = {"control_bytes", "control bytes", 13, true},
     [GROWTH_BYTES] = {"growth_bytes", "bytes grown", 11, true},
+    [THREADS] = {"threads", "threads", 7, true},
+    [DESCRIPTORS] = {"descriptors", "descriptors", 11, true},
 };
 
 /* The JSON entries of methods that gave no result, kept until the results are out. */
@@ -141,6 +146,8 @@ void report_scenario(const char *name, const char *title, unsigned columns)
     if (as_json)
         return;
     printf("\n%s: %s\n  %-*s", name, title, METHOD_WIDTH, "method");
+    if (shown & SHOW_CASE)
+        printf(" %-*s", CASE_WIDTH, "case");
     for (unsigned field = 0; field < FIELDS; field++)
         if (shown & SHOW(field))
             printf(" %*s", fields[field].width, fields[field].heading);
@@ -152,6 +159,8 @@ static void put_json_result(const struct result *result)
 {
     put_member(stdout, results++ ? ",\n  {" : "\n  {", "scenario", scenario);
     put_member(stdout, ", ", "method", result->method);
+    if (result->case_name)
+        put_member(stdout, ", ", "case", result->case_name);
     for (unsigned field = 0; field < FIELDS; field++) {
         double value = result->values[field];
 
@@ -166,6 +175,8 @@ static void put_json_result(const struct result *result)
 static void put_row(const struct result *result)
 {
     printf("  %-*s", METHOD_WIDTH, result->method);
+    if (shown & SHOW_CASE)
+        printf(" %-*s", CASE_WIDTH, result->case_name);
     for (unsigned field = 0; field < FIELDS; field++) {
         double value = result->values[field];
         int decimals = fields[field].whole || value >= 1000 ? 0 : value >= 10 ? 1 : 2;

@@ -21,6 +21,8 @@ enum field {
     BYTES,
     CONSUMERS,
     SLOTS,
+    ATTACHMENTS,
+    RINGS,
     PERIOD_US,
     FRAMES,
     P50_US,
@@ -40,15 +42,19 @@ enum field {
     DRIVER_WAKEUPS_PER_S,
     CONTROL_BYTES,
     GROWTH_BYTES,
+    THREADS,
+    DESCRIPTORS,
     FIELDS,
 };
 
 /* A set of fields. */
 #define SHOW(field) (1u << (field))
 #define SHOW_QUANTILES (SHOW(P50_US) | SHOW(P99_US) | SHOW(P999_US) | SHOW(MAX_US))
+#define SHOW_CASE SHOW(FIELDS)
 
 struct result {
     const char *method;
+    const char *case_name; /* NULL unless the scenario measures several things */
     double values[FIELDS]; /* NAN where nothing was measured */
 };
 

@@ -39,6 +39,7 @@ struct workload {
     bool upload;        /* the producer copies from pinned memory, and runs no kernel */
     bool busy;          /* the bystander fills the GPU */
     unsigned warm_up, frames;
+    unsigned count; /* of whatever a scale case varies */
 };
 
 /* Alone on its pair of cache lines, which some CPUs fetch together. */
@@ -59,6 +60,7 @@ struct measurements {
     alignas(128) uint64_t cpu_ns;
     uint64_t wall_ns, drops;
     int64_t growth;
+    uint64_t threads, descriptors, wakeups;
     uint64_t call_ns[MAX_FRAMES];
     struct stamp stamps[MAX_FRAMES];
 };

@@ -185,3 +185,18 @@ struct gpuring *ring_open(uint32_t flags)
     must_ring(gpuring_open(shared->trial.ring_name, &options, RING_TIMEOUT_NS, &ring));
     return ring;
 }
+
+struct gpuring *host_ring_create(const char *name, unsigned slots, unsigned stages)
+{
+    struct gpuring_options options = {
+        .struct_size = sizeof(options),
+        .slot_size = 64,
+        .slots = slots,
+        .stages = stages,
+        .memory = GPURING_MEMORY_HOST,
+    };
+    struct gpuring *ring;
+
+    must_ring(gpuring_create(name, &options, &ring));
+    return ring;
+}

@@ -65,6 +65,9 @@ const void *worker_camera_frame(uint64_t frame);
 struct gpuring *ring_create(void);
 struct gpuring *ring_open(uint32_t flags);
 
+/* Creates a ring of small frames in host memory, whatever memory the run is on. */
+struct gpuring *host_ring_create(const char *name, unsigned slots, unsigned stages);
+
 /* For every wait in the library. The coordinator's deadline ends a worker sooner if it must. */
 #define RING_TIMEOUT_NS ((int64_t)(15 * SECOND))
 

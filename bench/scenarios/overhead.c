@@ -2,12 +2,9 @@
 #include "methods/method.h"
 #include "runner/report.h"
 #include "runner/settings.h"
+#include "runner/usage.h"
 
 #include <errno.h>
-#include <glob.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 static const struct workload default_ring = {.size = CAMERA_FRAME_SIZE};
 
@@ -100,47 +97,6 @@ static void wait_job(unsigned worker)
     gpuring_close(ring);
 }
 
-struct wakeups {
-    uint64_t own, driver;
-};
-
-/* Linux counts each time a thread goes to sleep. The driver's threads are named cuda... */
-static void add_thread_wakeups(const char *status_path, struct wakeups *wakeups)
-{
-    static const char driver_name[] = "Name:\tcuda", sleeps[] = "voluntary_ctxt_switches:";
-    FILE *status = fopen(status_path, "re");
-    uint64_t *total = &wakeups->own;
-    char line[256];
-
-    if (!status)
-        return;
-    while (fgets(line, sizeof(line), status)) {
-        if (strncmp(line, driver_name, strlen(driver_name)) == 0)
-            total = &wakeups->driver;
-        if (strncmp(line, sleeps, strlen(sleeps)) == 0)
-            *total += strtoull(line + strlen(sleeps), NULL, 10);
-    }
-    fclose(status);
-}
-
-static struct wakeups count_wakeups(void)
-{
-    struct wakeups wakeups = {0};
-
-    for (unsigned worker = PRODUCER; worker <= FIRST_CONSUMER; worker++) {
-        char pattern[64];
-        glob_t threads;
-
-        snprintf(pattern, sizeof(pattern), "/proc/%d/task/*/status", (int)pool_pid(worker));
-        if (glob(pattern, 0, NULL, &threads) != 0)
-            continue;
-        for (size_t i = 0; i < threads.gl_pathc; i++)
-            add_thread_wakeups(threads.gl_pathv[i], &wakeups);
-        globfree(&threads);
-    }
-    return wakeups;
-}
-
 void run_idle(void)
 {
     struct result result = result_new("gpuring");
@@ -156,9 +112,9 @@ void run_idle(void)
     }
     if (pool_wait_begun(deadline)) {
         sleep_for(100 * MILLISECOND); /* for both to fall asleep */
-        before = count_wakeups();
+        before = usage_wakeups(pool_pid(PRODUCER), pool_pid(FIRST_CONSUMER));
         sleep_for(window_ns);
-        after = count_wakeups();
+        after = usage_wakeups(pool_pid(PRODUCER), pool_pid(FIRST_CONSUMER));
     }
     result.values[WAKEUPS_PER_S] = (double)(after.own - before.own) * SECOND / (double)window_ns;
     if (on_device())

@@ -5,7 +5,9 @@
 #include "runner/settings.h"
 #include "scenarios/compare.h"
 #include "scenarios/endurance.h"
+#include "scenarios/many_rings.h"
 #include "scenarios/overhead.h"
+#include "scenarios/scale.h"
 #include "scenarios/switches.h"
 
 #include <stdio.h>
@@ -181,5 +183,14 @@ const struct scenario scenarios[] = {
     {"soak", "time per frame and memory growth over 10 million frames",
      "time per frame and memory growth over 10 million frames",
      SHOW(FRAMES) | SHOW_QUANTILES | SHOW(GROWTH_BYTES), true, run_soak},
+    {"scale", "costs by slots, idle workers and attachments; on host memory",
+     "costs by slots, idle workers and attachments",
+     SHOW_CASE | SHOW(SLOTS) | SHOW(CONSUMERS) | SHOW(ATTACHMENTS) | SHOW(P50_US) | SHOW(MAX_US),
+     true, run_scale},
+    {"rings", "the cost of many rings in one process; on host memory",
+     "the cost of many rings in one process",
+     SHOW_CASE | SHOW(RINGS) | SHOW(P50_US) | SHOW(MAX_US) | SHOW(WAKEUPS_PER_S) | SHOW(THREADS) |
+         SHOW(DESCRIPTORS),
+     true, run_many_rings},
     {0},
 };

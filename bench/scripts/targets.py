@@ -48,6 +48,24 @@ def growth_with_slots(run: Run) -> float:
     return float(rows[-1]["p50_us"] / rows[0]["p50_us"])
 
 
+def case_values(run: Run, scenario: str, case: str, field: str) -> list[float]:
+    return [float(row[field]) for row in run.rows(scenario) if row["case"] == case]
+
+
+def growth(case: str) -> Measure:
+    """The median at a scale case's larger size, over that at its smaller."""
+
+    def measure(run: Run) -> float:
+        medians = case_values(run, "scale", case, "p50_us")
+        return medians[1] / medians[0]
+
+    return measure
+
+
+def with_many_rings(case: str, field: str = "p50_us") -> Measure:
+    return lambda run: case_values(run, "rings", case, field)[0]
+
+
 EARLY = ratio("latency", "gpuring-early", "floor")
 RATE = "frames_per_s"
 CPU = "consumer_cpu_percent"
@@ -89,6 +107,13 @@ ON_BOTH = [
     Target("Bytes grown over 10 million frames", value("soak", "gpuring", "growth_bytes"),
            "≤", 1 << 16),
     Target("Time per frame, 1,000 ÷ 10 slots", growth_with_slots, "≤", 1.10),
+    Target("Time per frame, 4,096 ÷ 16 slots, half held", growth("half-held"), "≤", 2),
+    Target("Time per frame, 4,096 ÷ 16 slots, stage backlog", growth("stage-backlog"), "≤", 2),
+    Target("Publish, 60 ÷ 1 idle workers", growth("idle-workers"), "≤", 2),
+    Target("Open and close, 300 ÷ 30 attachments", growth("open-close"), "≤", 10),
+    Target("256 rings: wake-ups a second", with_many_rings("idle", "wakeups_per_s"), "≤", 0),
+    Target("256 rings: closing them all, µs", with_many_rings("close"), "<", 500_000),
+    Target("256 rings: a kill noticed on all, µs", with_many_rings("kill"), "≤", 20_000),
 ]
 # fmt: on
 

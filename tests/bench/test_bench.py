@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -39,6 +40,8 @@ ON_BOTH = {
     "attach",
     "slots",
     "soak",
+    "scale",
+    "rings",
 }
 ON_DEVICE = ON_BOTH | {"upload", "busy", "jitter", "switches"}
 
@@ -120,6 +123,63 @@ def test_figures_are_consistent(memory, request):
         assert row["frames"] >= 5 and row["drops"] == 0, row
         if row["period_us"]:
             assert row["result_p50_us"] >= row["p50_us"], row
+
+
+def rows(report, scenario):
+    return [row for row in report["results"] if row["scenario"] == scenario]
+
+
+@pytest.mark.parametrize("memory", ["host", "device"])
+def test_each_scale_case_reports_two_sizes(memory, request):
+    found = rows(request.getfixturevalue(memory), "scale")
+    sizes = ["slots", "consumers", "attachments"]
+    assert [(row["case"], key, row[key]) for row in found for key in sizes if key in row] == [
+        (case, key, size)
+        for case, key, pair in [
+            ("plain", "slots", (16, 4096)),
+            ("half-held", "slots", (16, 4096)),
+            ("stage-backlog", "slots", (16, 4096)),
+            ("idle-workers", "consumers", (1, 6)),
+            ("open-close", "attachments", (3, 10)),
+        ]
+        for size in pair
+    ]
+    assert all(0 < row["p50_us"] <= row["max_us"] for row in found)
+
+
+def test_many_rings_are_counted_and_timed(host):
+    idle, kill, close = rows(host, "rings")
+    assert [row["case"] for row in (idle, kill, close)] == ["idle", "kill", "close"]
+    assert idle["rings"] == close["rings"] == kill["rings"] == 8
+    assert idle["threads"] >= 2 and idle["descriptors"] > 2 * idle["rings"]
+    assert idle["wakeups_per_s"] >= 0 and idle["p50_us"] is None
+    # A difference of two clock readings, the wrong way round, would pass any deadline.
+    assert 0 < close["p50_us"] < 300e6 and 0 < kill["p50_us"] < 300e6
+
+
+def test_the_table_names_each_case():
+    lines = run(BENCH, "--quick", "--memory=host", "rings").stdout.splitlines()
+    heading, *found = (line.split() for line in lines[-4:])
+    assert [row[1] for row in (heading, *found)] == ["case", "idle", "kill", "close"]
+    assert all(len(row) == len(heading) for row in found)
+
+
+def rings_with_descriptors(soft, hard):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+    done = run(BENCH, "--quick", "--json", "--memory=host", "rings", preexec_fn=limit)
+    return json.loads(done.stdout)
+
+
+def test_the_soft_descriptor_limit_is_raised():
+    assert rows(rings_with_descriptors(16, 1024), "rings")[0]["descriptors"] > 16
+
+
+def test_too_few_descriptors_give_no_figure(rings):
+    report = rings_with_descriptors(16, 16)
+    assert not report["results"] and methods(report["failed"], "rings") == ["gpuring"]
+    assert not list(rings.iterdir())
 
 
 def test_every_scenario_runs_on_a_real_gpu():
@@ -232,6 +292,19 @@ def test_a_target_is_judged(gap, line, tmp_path):
         ],
     }
     assert line in script("targets.py", tmp_path, report).stdout
+
+
+@pytest.mark.parametrize(("large", "line"), [(19, "1.90 | holds"), (21, "2.10 | **missed**")])
+def test_growth_is_judged_within_its_own_case(large, line, tmp_path):
+    medians = [("plain", 1), ("plain", 50), ("half-held", 10), ("half-held", large)]
+    report = {
+        "machine": {"memory": "host", "mps": False},
+        "results": [
+            {"scenario": "scale", "method": "gpuring", "case": case, "p50_us": median}
+            for case, median in medians
+        ],
+    }
+    assert f"half held | ≤ 2.00 | {line}" in script("targets.py", tmp_path, report).stdout
 
 
 def test_other_json_is_refused(tmp_path):

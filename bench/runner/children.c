@@ -1,0 +1,104 @@
+#include "runner/children.h"
+
+#include "runner/pool.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pid_t children[MAX_CHILDREN];
+static unsigned count;
+static int ready[2]; /* a pipe, so that a child's death ends the wait for it too */
+
+/* A failed worker outlives its children, so that the coordinator can clear their sockets away. */
+static void kill_the_rest(void)
+{
+    for (unsigned i = 0; i < count; i++)
+        kill(children[i], SIGKILL);
+    while (count)
+        waitpid(children[--count], NULL, 0);
+}
+
+pid_t child_start(void (*run)(void))
+{
+    static bool registered;
+    char byte;
+
+    fail_if_stopping();
+    registered = registered || atexit(kill_the_rest) == 0;
+    if (count == MAX_CHILDREN)
+        fail("a job may start at most %d processes", MAX_CHILDREN);
+    pid_t child = pipe(ready) == 0 ? fork() : -1;
+
+    if (child < 0)
+        fail("cannot start a process: %s", strerror(errno));
+    if (child == 0) {
+        count = 0;
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        close(ready[0]);
+        run();
+        exit(EXIT_SUCCESS);
+    }
+    children[count++] = child;
+    close(ready[1]);
+    if (read(ready[0], &byte, 1) != 1)
+        fail("a process ended before it was ready");
+    close(ready[0]);
+    return child;
+}
+
+void child_ready(void)
+{
+    if (write(ready[1], "", 1) != 1)
+        fail("cannot tell a worker that its child is ready");
+    close(ready[1]);
+}
+
+/* Gives the child's wait status. */
+static int reap(pid_t child)
+{
+    int status;
+
+    while (waitpid(child, &status, 0) < 0)
+        fail_if_stopping();
+    for (unsigned i = 0; i < count; i++)
+        if (children[i] == child)
+            children[i] = children[--count];
+    return status;
+}
+
+void child_kill(pid_t child)
+{
+    kill(child, SIGKILL);
+    reap(child);
+}
+
+void child_wait(pid_t child)
+{
+    int status = reap(child);
+
+    if (status != 0)
+        fail("a process ended: %s",
+             WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it failed");
+}
+
+void children_wait(void)
+{
+    while (count)
+        child_wait(children[0]);
+}
+
+void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
