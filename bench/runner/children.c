@@ -21,7 +21,8 @@ static void kill_the_rest(void)
     for (unsigned i = 0; i < count; i++)
         kill(children[i], SIGKILL);
     while (count)
-        waitpid(children[--count], NULL, 0);
+        if (waitpid(children[count - 1], NULL, 0) >= 0 || errno != EINTR)
+            count--;
 }
 
 pid_t child_start(void (*run)(void))

@@ -250,13 +250,16 @@ def test_a_full_disk_is_an_error():
     assert done.returncode == 1 and "cannot write" in done.stderr
 
 
-def test_a_signal_ends_every_worker(rings):
+@pytest.mark.parametrize(
+    ("method", "scenario"), [("gpuring-sleep", "latency"), ("gpuring", "rings")]
+)
+def test_a_signal_ends_every_worker(method, scenario, rings):
     command = [
         BENCH,
         "--memory=host",
         "--rounds=1000",
-        *only("gpuring-sleep"),
-        "latency",
+        *only(method),
+        scenario,
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as bench:
         deadline = time.monotonic() + 60
