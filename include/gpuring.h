@@ -22,10 +22,16 @@ extern "C" {
  * and frames do not survive fork: in the child, calls on them give -ECHILD and freeing them
  * does nothing. Load this library before forking from a process that has started CUDA: a child
  * that is forked earlier can keep a killed parent's kernels writing to the ring.
+ *
+ * pthread_cancel() takes effect only while a call waits for a ring, a slot, a frame or consumers,
+ * and leaves the handles as a timeout would.
+ *
+ * Releases share rings with each other. An option marked "since 0.2, for the whole ring" gives
+ * -EPROTO while an older release is attached, and keeps older releases out from then on.
  */
 
 #define GPURING_VERSION_MAJOR 0
-#define GPURING_VERSION_MINOR 1
+#define GPURING_VERSION_MINOR 2
 #define GPURING_VERSION_PATCH 0
 
 #define GPURING_FOREVER INT64_C(-1)
@@ -49,7 +55,7 @@ typedef struct CUstream_st *gpuring_stream;
  * thread's next call that fails, waits, attaches or lists may replace it. */
 const char *gpuring_error(void);
 
-/* The version of the library in use, such as "0.1.0". */
+/* The version of the library in use, such as "0.2.0". */
 const char *gpuring_version(void);
 
 /* == Describing a frame == */
@@ -119,6 +125,19 @@ enum gpuring_siting {
     GPURING_SITING_TOP_LEFT, /* PAL DV */
 };
 
+/* What to do to the stored pixels to see them upright. The values are EXIF's. */
+enum gpuring_orientation {
+    GPURING_ORIENTATION_UNKNOWN,
+    GPURING_UPRIGHT,
+    GPURING_FLIP_LEFT_RIGHT,
+    GPURING_ROTATE_180,
+    GPURING_FLIP_TOP_BOTTOM,
+    GPURING_TRANSPOSE,  /* mirror in the diagonal from the top left */
+    GPURING_ROTATE_90,  /* clockwise */
+    GPURING_TRANSVERSE, /* mirror in the other diagonal */
+    GPURING_ROTATE_270,
+};
+
 #define GPURING_MAX_PLANES 4
 #define GPURING_MAX_DIMS 8
 
@@ -134,7 +153,10 @@ struct gpuring_image {
     uint8_t range;                       /* enum gpuring_range */
     uint8_t siting;                      /* enum gpuring_siting */
     uint8_t matrix, primaries, transfer; /* ITU-T H.273 codes, except that 0 is unknown */
-    uint8_t reserved[82];
+    union {
+        uint8_t reserved[82];
+        uint8_t orientation; /* enum gpuring_orientation */
+    };
 };
 
 /* The values are DLPack's type codes. */
@@ -158,7 +180,9 @@ struct gpuring_tensor {
 
 enum gpuring_content { GPURING_BYTES, GPURING_IMAGE, GPURING_TENSOR };
 
-/* What a frame holds. It may change from one frame to the next. Reserved bytes are zero. */
+/* What a frame holds. It may change from one frame to the next. Planes may overlap. Leave reserved
+ * bytes at zero: if they are not, the library clears them, and the orientation with them. Content
+ * that this library does not know arrives as bytes, and a stage passes it on as it came. */
 struct gpuring_desc {
     uint32_t content; /* enum gpuring_content */
     uint32_t reserved;
@@ -211,7 +235,21 @@ enum gpuring_flag {
     GPURING_NO_CUDA = 1 << 1,
     /* For drivers without stream memory operations: publish and release wait for the stream. */
     GPURING_SYNC_STREAMS = 1 << 2,
+    /* Choose the memory, whatever the options' field says: an existing ring's kind, else the GPU
+     * if it can hold rings, else the host. Naming a GPU chooses it. A ring that is too large for
+     * a usable GPU is still an error. After making a new ring on the host, gpuring_error() says
+     * why the GPU would not do. */
+    GPURING_AUTO_MEMORY = 1 << 3,
+    /* Take what the options leave at zero from an existing ring, both to join it and to replace
+     * it: the slots, stages, metadata size, GPU and Unix group. */
+    GPURING_INHERIT = 1 << 4,
+    /* Give a new device ring slots of at least GPURING_SMALLEST_UPLOAD bytes. */
+    GPURING_PAD_SLOTS = 1 << 5,
 };
+
+/* An upload of a few KiB takes a turn on the compute engine, which costs other processes a context
+ * switch. One that is padded to this many bytes does not. */
+#define GPURING_SMALLEST_UPLOAD 65536
 
 struct gpuring_options {
     uint32_t struct_size;
@@ -236,8 +274,10 @@ struct gpuring_options {
  *
  * A name is 1 to 200 bytes of UTF-8, with no slash or control character. Processes meet in the
  * directory $GPURING_DIR (default /dev/shm). A device ring binds the current CUDA context if
- * that is on the ring's GPU, else that GPU's primary context. There is no fallback to host
- * memory: without a usable GPU the call gives -ENODEV. */
+ * that is on the ring's GPU, else that GPU's primary context. Without a usable GPU the call gives
+ * -ENODEV, unless GPURING_AUTO_MEMORY is set.
+ *
+ * A replacement that fails or is interrupted leaves the old ring running. */
 int gpuring_create(const char *name, const struct gpuring_options *options, struct gpuring **ring);
 
 /* Attaches to a ring, waiting for it to be created. options may be NULL. With a timeout of 0, a
@@ -273,8 +313,18 @@ int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *memory);
 
 #define GPURING_NO_TIME INT64_MIN
 
-/* A slot on loan. The library allocates this struct, and it stays valid until the frame is
- * published, cancelled or released, even after its producer, consumer and ring are freed. */
+/* Where a capture time comes from. All count from the Unix epoch, so they can be compared as far
+ * as the clocks behind them agree. */
+enum gpuring_clock {
+    GPURING_CLOCK_NONE,    /* the frame has no capture time */
+    GPURING_CLOCK_ARRIVAL, /* this machine's, when the frame's data arrived */
+    GPURING_CLOCK_DRIVER,  /* this machine's, as the camera's driver stamped the frame */
+    GPURING_CLOCK_CAMERA,  /* the camera's own */
+};
+
+/* A slot that the caller holds. The library allocates this struct, and it stays valid until the
+ * frame is published, cancelled or released, even after its producer, consumer and ring are freed.
+ */
 struct gpuring_frame {
     void *data;        /* read-only, except for producers and stages */
     uint64_t offset;   /* of data in the ring's memory */
@@ -299,6 +349,11 @@ struct gpuring_frame {
     uint64_t skipped; /* passed over, overwritten, or dropped by a stage */
     uint64_t lost;    /* left unfinished by a crash */
     uint64_t dropped; /* never published: see gpuring_producer_drop() */
+
+    /* Since 0.2. A producer or stage may set these too. They start as zero. */
+    int64_t capture_time_ns;
+    uint32_t capture_clock; /* enum gpuring_clock */
+    uint32_t damaged;       /* 1 when data was lost on the way, so that the content may be wrong */
 };
 
 /* For spin_ns: sleep at once. Its default, 0, spins for 20 us on an idle ring, and for up to
@@ -323,9 +378,13 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
  * work behind them. When the last producer leaves, the stream ends. producer may be NULL. */
 void gpuring_producer_free(struct gpuring_producer *producer);
 
-/* Borrows the oldest free slot. It gives -ETIMEDOUT (if it waited, the message names for whom),
- * -ENOBUFS at the hold limit, -ESTALE when the ring was replaced, -ECANCELED when interrupted,
- * or -EIO once this process's CUDA context has failed. */
+/* Makes the producer's leaving a failure, which readers see as they see a crash. The frames that
+ * it has published still arrive. Free it as usual. producer may be NULL. */
+void gpuring_producer_fail(struct gpuring_producer *producer);
+
+/* Borrows the oldest free slot, or a nearly oldest one while many are held. It gives -ETIMEDOUT (if
+ * it waited, the message names for whom), -ENOBUFS at the hold limit, -ESTALE when the ring was
+ * replaced, -ECANCELED when interrupted, or -EIO once this process's CUDA context has failed. */
 int gpuring_reserve(struct gpuring_producer *producer, int64_t timeout_ns,
                     struct gpuring_frame **frame);
 
@@ -350,8 +409,9 @@ int gpuring_producer_wait_consumers(struct gpuring_producer *producer, uint32_t 
 void gpuring_producer_interrupt(struct gpuring_producer *producer, int on);
 
 /* A descriptor for poll or epoll, readable when gpuring_reserve() has a slot or an error to
- * give, other than the hold limit. The producer owns it; never read it. Asking starts a thread,
- * and must not overlap with another call on this producer or its frames. */
+ * give, other than the hold limit. The producer owns it; never read it. One thread serves all such
+ * descriptors of a process. Asking must not overlap with another call on this producer or its
+ * frames. */
 int gpuring_producer_fd(struct gpuring_producer *producer);
 
 /* == Consuming == */
@@ -373,6 +433,14 @@ enum gpuring_consumer_flag {
     /* Acquire a frame before its GPU work ends, and make the stream wait for it. Not for latest
      * readers and stages. See gpuring_consumer_verify(). */
     GPURING_EARLY = 1 << 1,
+    /* Keep a worker's group while it has no member: producers wait for it, as for a stage, until
+     * gpuring_remove_group(). The group takes one of the ring's 62 member ids. Since 0.2, for the
+     * whole ring. */
+    GPURING_DURABLE = 1 << 2,
+    /* Move to the ring that replaces this one. -ESTALE then comes once, like an ending, between
+     * the old ring's last frame and the new ring's first. Frames that were missed on the way count
+     * as skipped. See gpuring_consumer_ring(). */
+    GPURING_FOLLOW = 1 << 3,
 };
 
 struct gpuring_consumer_options {
@@ -384,6 +452,10 @@ struct gpuring_consumer_options {
     const char *group;  /* a worker's group: 1 to 63 bytes; 256 names in a ring's life */
     uint32_t stage;     /* a stage's number, from 0; members of one stage share its frames */
     uint32_t reserved;
+    /* Up to 62. Unless 0, the stream ends only once this many producers have joined since it last
+     * ended, and all have left. Each producer's crash then gives -EOWNERDEAD once, even while
+     * others go on, and the end always gives -EPIPE. Since 0.2, for the whole ring. */
+    uint64_t producers;
 };
 
 /* Joins a ring as a consumer. options may be NULL. It fails as gpuring_producer_new() does. With
@@ -410,6 +482,15 @@ int gpuring_release(struct gpuring_frame *frame, gpuring_stream stream);
  * finished, -EINPROGRESS, or -EOWNERDEAD if its writer crashed, so that results made from it
  * must be discarded. It gives -ENODATA when a much later crash has erased the record. */
 int gpuring_consumer_verify(struct gpuring_consumer *consumer, uint64_t sequence);
+
+/* The ring that the consumer reads, which changes when gpuring_acquire() gives -ESTALE with
+ * GPURING_FOLLOW. Its slots, and even its kind of memory, may differ. Close the handle when done.
+ */
+int gpuring_consumer_ring(struct gpuring_consumer *consumer, struct gpuring **ring);
+
+/* Makes a durable group a plain one, so that producers no longer wait while it has no member. It
+ * gives -ENOENT if the ring has no durable group of this name. */
+int gpuring_remove_group(struct gpuring *ring, const char *group);
 
 /* As gpuring_producer_interrupt(), for a consumer. */
 void gpuring_consumer_interrupt(struct gpuring_consumer *consumer, int on);
@@ -456,6 +537,9 @@ int gpuring_stream_order(struct gpuring *ring, gpuring_stream first, gpuring_str
  * from slightly different moments. Names come from other processes: escape them for display.
  */
 
+/* How a handle came by its ring. */
+enum gpuring_origin { GPURING_JOINED, GPURING_CREATED, GPURING_REPLACED_ANOTHER };
+
 struct gpuring_status {
     uint32_t struct_size;
     uint32_t stages;
@@ -468,6 +552,8 @@ struct gpuring_status {
     uint64_t dropped;      /* by producers, before publishing */
     uint64_t control_size; /* bytes of shared memory */
     char gpu_name[64];
+    uint32_t origin;     /* enum gpuring_origin */
+    uint32_t unix_group; /* the number of the group that is let in, or UINT32_MAX */
 };
 
 struct gpuring_member_info {
@@ -481,12 +567,14 @@ struct gpuring_member_info {
     uint32_t holds, max_holds;
     uint32_t reserved;
     /* A consumer's range of sequence numbers: received + skipped + lost = next - first. Workers
-     * and stages show their group's totals, where the frames that a dead one held are lost. When
-     * a group forms again, first grows by the frames published while it had no member. */
+     * and stages show their group's totals, where the frames that a dead one held are lost. A
+     * group counts what it missed while it had no member as skipped. */
     uint64_t first, next, received, skipped, lost;
     uint64_t published, dropped; /* by a producer */
     char process[16];
     char group[64];
+    uint32_t durable; /* 1 for a worker whose group is durable */
+    uint32_t absent;  /* 1 when this is no process, but a durable group that has no member */
 };
 
 enum gpuring_slot_state {
@@ -519,6 +607,26 @@ struct gpuring_gpu_info {
     uint64_t memory_total, memory_free;
     uint8_t uuid[16];
     char name[64];
+    uint32_t mps_known; /* 0 when the driver cannot tell, as before CUDA 12.3 */
+    uint32_t reserved;
+};
+
+enum gpuring_source_state {
+    GPURING_SOURCE_CONNECTING = 1,
+    GPURING_SOURCE_RUNNING,
+    GPURING_SOURCE_RETRYING, /* it is off, silent or refusing */
+};
+
+enum gpuring_decoder { GPURING_DECODER_NONE, GPURING_DECODER_CPU, GPURING_DECODER_GPU };
+
+/* What a producer says of the camera or file behind it. */
+struct gpuring_source_info {
+    uint32_t struct_size;
+    uint32_t state;   /* enum gpuring_source_state */
+    uint32_t decoder; /* enum gpuring_decoder */
+    uint32_t width, height;
+    uint32_t reconnections;
+    double rate; /* frames a second, as measured lately */
 };
 
 /* Calls visit with the name of each ring that the caller may reach and that has a member, in
@@ -534,8 +642,16 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
 /* Describes this producer. */
 int gpuring_producer_info(struct gpuring_producer *producer, struct gpuring_member_info *info);
 
-/* Describes this consumer. */
+/* Describes this consumer. With GPURING_FOLLOW, received, skipped and lost include earlier rings.
+ */
 int gpuring_consumer_info(struct gpuring_consumer *consumer, struct gpuring_member_info *info);
+
+/* Shows other processes the state of a producer's source. */
+int gpuring_producer_set_source(struct gpuring_producer *producer,
+                                const struct gpuring_source_info *info);
+
+/* Gives what the producer with an id last said of its source, or -ENOENT. */
+int gpuring_get_source(struct gpuring *ring, uint32_t id, struct gpuring_source_info *info);
 
 /* Describes one slot. */
 int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_info *info);

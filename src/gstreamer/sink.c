@@ -40,49 +40,42 @@ static void swap_producer(GstGpuringSink *self, struct gpuring_producer *produce
     gpuring_producer_free(old);
 }
 
-static enum gpuring_memory_kind choose_memory(GstGpuringSink *self)
+static void warn_of_fallback(GstGpuringSink *self, struct gpuring *ring)
 {
-    struct gpuring_options peek = {
-        .struct_size = sizeof peek, .flags = GPURING_NO_CUDA, .interrupt = &self->interrupted};
     struct gpuring_memory memory = {.struct_size = sizeof memory};
-    struct gpuring *existing;
+    struct gpuring_status status = {.struct_size = sizeof status};
 
-    if (self->memory != MEMORY_AUTO)
-        return self->memory;
-    if (self->gpu)
-        return GPURING_MEMORY_DEVICE;
-    if (gpuring_open(self->name, &peek, 0, &existing) == 0) {
-        gpuring_get_memory(existing, &memory);
-        gpuring_close(existing);
-        return memory.kind;
-    }
-    if (gpuring_probe(NULL, NULL) == 0)
-        return GPURING_MEMORY_DEVICE;
-    GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND, ("Using host memory: %s", gpuring_error()),
-                        (NULL));
-    return GPURING_MEMORY_HOST;
+    gpuring_get_memory(ring, &memory);
+    gpuring_get_status(ring, &status);
+    if (memory.kind == GPURING_MEMORY_HOST && status.origin == GPURING_CREATED)
+        GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND, ("Using host memory: %s", gpuring_error()),
+                            (NULL));
 }
 
 static int create_ring(GstGpuringSink *self, uint64_t frame_size, struct gpuring **ring)
 {
     struct gpuring_options options = {
         .struct_size = sizeof options,
-        /* A ring that this element has outgrown is its own to replace. */
-        .flags = self->replace || self->ring ? GPURING_REPLACE : 0,
+        .flags = self->replace ? GPURING_REPLACE : 0,
         .interrupt = &self->interrupted,
         .slot_size = MAX(self->slot_size, frame_size),
         .slots = self->slots,
         .stages = self->stages,
-        .memory = choose_memory(self),
         .gpu = self->gpu,
         .unix_group = self->unix_group,
     };
 
-    if (self->ring) {
-        options.slots = self->ring_memory.slots;
-        options.metadata_size = self->ring_memory.metadata_size;
-    }
-    return gpuring_create(self->name, &options, ring);
+    if (self->memory == MEMORY_AUTO)
+        options.flags |= GPURING_AUTO_MEMORY;
+    else
+        options.memory = self->memory;
+    /* A ring that this element has outgrown is its own to replace. */
+    if (self->ring)
+        options.flags |= GPURING_REPLACE | GPURING_INHERIT;
+    int result = gpuring_create(self->name, &options, ring);
+    if (result == 0 && self->memory == MEMORY_AUTO)
+        warn_of_fallback(self, *ring);
+    return result;
 }
 
 /* Becomes a producer of a ring whose slots fit the current caps. */

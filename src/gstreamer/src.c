@@ -47,7 +47,7 @@ static int join(GstGpuringSrc *self)
     struct gpuring_consumer_options reader = {
         .struct_size = sizeof reader,
         .role = self->role,
-        .flags = self->newest ? GPURING_START_NEWEST : 0,
+        .flags = GPURING_FOLLOW | (self->newest ? GPURING_START_NEWEST : 0),
         .max_holds = 1,
         .group = self->group,
     };
@@ -71,9 +71,8 @@ static int next_frame(GstGpuringSrc *self, struct gpuring_frame **frame)
 
         if (result == 0)
             result = gpuring_acquire(self->consumer, GPURING_NO_STREAM, GPURING_FOREVER, frame);
-        if (result == -ESTALE)
-            swap_consumer(self, NULL);
-        else if (!self->keep_waiting || (result != -EPIPE && result != -EOWNERDEAD))
+        gboolean ended = result == -EPIPE || result == -EOWNERDEAD;
+        if (result != -ESTALE && !(ended && self->keep_waiting))
             return result;
         self->timeline.unbroken = FALSE;
     }

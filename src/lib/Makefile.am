@@ -4,39 +4,48 @@ AM_CFLAGS = $(GPURING_CFLAGS) -fno-semantic-interposition
 
 # One folder for each layer, from the bottom up. doc/design.md has the map.
 base = \
-	base/clock.h base/directory.c base/directory.h base/error.c base/error.h \
-	base/fork_nvidia.c base/fork_nvidia.h base/fork_safe.c base/fork_safe.h base/name.c \
-	base/name.h base/struct_size.c base/struct_size.h base/test_steps.h base/utf8.c \
-	base/utf8.h
+	base/cancel.h base/clock.h base/deadline.c base/deadline.h base/directory.c \
+	base/directory.h base/error.c base/error.h base/event_loop.c base/event_loop.h \
+	base/eventfd.c base/eventfd.h base/fork_nvidia.c base/fork_nvidia.h base/fork_safe.c \
+	base/fork_safe.h base/host_memory.c base/host_memory.h base/name.c base/name.h \
+	base/random.c base/random.h base/struct_size.c base/struct_size.h base/test_steps.h \
+	base/utf8.c base/utf8.h
 protocol = \
-	protocol/end_of_stream.c protocol/end_of_stream.h protocol/fence.c protocol/fence.h \
-	protocol/join.c protocol/join.h protocol/layout.c protocol/layout.h protocol/log.h \
-	protocol/membership.c protocol/membership.h protocol/reader.c protocol/reader.h \
-	protocol/recovery.c protocol/recovery.h protocol/slot.c protocol/slot.h protocol/stall.c \
-	protocol/stall.h protocol/wakeup.c protocol/wakeup.h protocol/writer.c protocol/writer.h
+	protocol/end_of_stream.c protocol/end_of_stream.h protocol/features.c protocol/features.h \
+	protocol/fence.c protocol/fence.h protocol/group.c protocol/group.h protocol/join.c \
+	protocol/join.h protocol/layout.c protocol/layout.h protocol/log.h protocol/membership.c \
+	protocol/membership.h protocol/reader.c protocol/reader.h protocol/reader_start.c \
+	protocol/reader_start.h protocol/recovery.c protocol/recovery.h protocol/slot.c \
+	protocol/slot.h protocol/stall.c protocol/stall.h protocol/wakeup.c protocol/wakeup.h \
+	protocol/writer.c protocol/writer.h
 frame = \
 	frame/desc.c frame/format.c frame/format.h frame/slot_fields.c frame/slot_fields.h
 cuda = \
 	cuda/context.c cuda/context.h cuda/device_memory.c cuda/device_memory.h cuda/driver.c \
-	cuda/driver.h cuda/gpu.c cuda/gpu.h cuda/probe.c cuda/stream_order.c cuda/stream_order.h
+	cuda/driver.h cuda/gpu.c cuda/gpu.h cuda/probe.c cuda/probe.h cuda/stream_order.c \
+	cuda/stream_order.h
 discovery = \
-	discovery/find_ring.c discovery/find_ring.h discovery/handshake.c discovery/handshake.h \
+	discovery/dir_watch.c discovery/dir_watch.h discovery/find_ring.c discovery/find_ring.h \
+	discovery/handshake.c discovery/handshake.h discovery/link.c discovery/link.h \
 	discovery/list.c discovery/listener.c discovery/listener.h discovery/peers.c \
-	discovery/peers.h discovery/ring_dir.c discovery/ring_dir.h discovery/service_thread.c \
-	discovery/service_thread.h discovery/shared_files.c discovery/shared_files.h
+	discovery/peers.h discovery/ring_dir.c discovery/ring_dir.h discovery/service.c \
+	discovery/service.h discovery/service_thread.c discovery/service_thread.h \
+	discovery/shared_files.c discovery/shared_files.h
 ring = \
-	ring/buffer.c ring/create.c ring/create.h ring/inspect.c ring/open.c ring/ring.c \
-	ring/ring.h ring/stream.c
+	ring/attach.c ring/attach.h ring/buffer.c ring/create.c ring/enable_feature.c \
+	ring/enable_feature.h ring/inspect.c ring/open.c ring/open.h ring/ring.c ring/ring.h \
+	ring/settings.c ring/settings.h ring/stream.c
 member = \
-	member/consumer.c member/consumer.h member/context_check.c member/context_check.h \
-	member/copy.c member/hold.c member/hold.h member/lifecycle.c member/lifecycle.h \
-	member/member.c member/member.h member/poll_fd.c member/poll_fd.h member/producer.c \
-	member/spin_policy.c member/spin_policy.h member/timeout_message.c \
-	member/timeout_message.h member/wait.c member/wait.h
+	member/acquire.c member/acquire.h member/consumer.c member/context_check.c \
+	member/context_check.h member/copy.c member/follow.c member/follow.h member/hold.c \
+	member/hold.h member/lifecycle.c member/lifecycle.h member/member.c member/member.h \
+	member/poll_fd.c member/poll_fd.h member/poller.c member/poller.h member/producer.c \
+	member/relay.c member/relay.h member/spin_policy.c member/spin_policy.h \
+	member/timeout_message.c member/timeout_message.h member/wait.c member/wait.h
 
 lib_LTLIBRARIES = libgpuring.la
 libgpuring_la_SOURCES = $(base) $(protocol) $(frame) $(cuda) $(discovery) $(ring) $(member)
-libgpuring_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/libgpuring.map
+libgpuring_la_LDFLAGS = -version-info 1:0:1 -Wl,--version-script=$(srcdir)/libgpuring.map
 EXTRA_libgpuring_la_DEPENDENCIES = libgpuring.map
 
 # For tests: internal symbols are reachable, and each step in test_steps.h calls gpuring_test_step().

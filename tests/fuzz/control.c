@@ -7,7 +7,7 @@
 #include "fuzz.h"
 #include "protocol/fence.h"
 #include "protocol/join.h"
-#include "protocol/reader.h"
+#include "protocol/reader_start.h"
 #include "protocol/recovery.h"
 #include "protocol/writer.h"
 #include "ring/ring.h"
@@ -93,7 +93,8 @@ static void join(struct member *member, uint8_t choice)
     if (member->role == GPURING_PRODUCER)
         gr_writer_start(&member->writer, control, member->id);
     else
-        gr_reader_start(&member->reader, control, member->id, choice & 128);
+        gr_reader_start(&member->reader, control, member->id, (choice >> 6) % (GR_START_OLDEST + 1),
+                        choice >> 5 & 1);
 }
 
 static void produce(struct member *member, uint8_t choice)

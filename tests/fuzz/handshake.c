@@ -5,6 +5,7 @@
 #include "discovery/handshake.h"
 #include "base/fork_safe.h"
 #include "discovery/peers.h"
+#include "discovery/service_thread.h"
 #include "fuzz.h"
 
 #include <dirent.h>
@@ -14,7 +15,7 @@
 #include <unistd.h>
 
 #define CONNECTIONS 4
-#define MOST_FDS 4
+#define MOST_FDS 5
 #define SELF 1
 #define RING_ID 2
 
@@ -51,6 +52,9 @@ static void set_up(void)
     files = GR_SHARED_FILES_CLOSED;
     REQUIRE(!gr_shared_files_create_control(&files, &shape, (uint64_t)getpid()));
     REQUIRE(!gr_shared_files_create_host_memory(&files, shape.memory_size));
+    /* The lock keeps the thread out for good, so that each input takes the same steps. */
+    REQUIRE(!gr_loop_retain(&gr_service_thread));
+    gr_loop_lock(&gr_service_thread);
     gifts[0] = eventfd(0, 0);
     gifts[1] = eventfd(1, 0);
 }
@@ -110,6 +114,7 @@ static void speak(struct input *input, int socket, enum action action)
         return;
     }
     message.kind = take_byte(input) % (GR_PEER_BACK + 2);
+    message.flags = choice >> 6;
     message.sender = take_byte(input) % 4;
     message.ring_id = take_byte(input) % 4;
     message.created_ns = take_byte(input) % 4;
@@ -123,25 +128,21 @@ static void receive_as_joiner(int socket)
     int error = gr_handshake_receive(socket, &message, fds);
 
     if (error) {
-        REQUIRE(fds[0] < 0 && fds[1] < 0);
+        REQUIRE(fds[0] < 0 && fds[1] < 0 && fds[2] < 0);
         REQUIRE(error == -EAGAIN || error == -EPIPE || *gpuring_error());
         return;
     }
     REQUIRE(message.magic == GR_MAGIC && message.version == GR_HANDSHAKE_VERSION);
     REQUIRE(message.kind >= GR_ASK && message.kind <= GR_PEER_BACK);
     REQUIRE(message.kind != GR_WELCOME || (fds[0] >= 0 && fds[1] >= 0));
-    gr_fd_close(&fds[0]);
-    gr_fd_close(&fds[1]);
+    for (int i = 0; i < GR_MESSAGE_FDS; i++)
+        gr_fd_close(&fds[i]);
 }
 
 static void serve_once(void)
 {
-    static struct pollfd polls[GR_MAX_LINKS * GR_POLLS_PER_LINK];
-    size_t count = gr_peers_polls(&peers, polls);
-
-    REQUIRE(poll(polls, count, 0) >= 0);
-    gr_peers_answer(&peers, polls, count);
-    gr_peers_review(&peers);
+    while (gr_loop_step(&gr_service_thread)) {
+    }
     /* Connections that have hung up take no room. */
     REQUIRE(peers.count < CONNECTIONS * 2);
 }

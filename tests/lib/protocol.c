@@ -12,7 +12,7 @@
 #include "protocol/fence.h"
 #include "protocol/join.h"
 #include "protocol/log.h"
-#include "protocol/reader.h"
+#include "protocol/reader_start.h"
 #include "protocol/recovery.h"
 #include "protocol/wakeup.h"
 #include "protocol/writer.h"
@@ -53,7 +53,7 @@ static void join(struct actor *actor)
     if (actor->role == GPURING_PRODUCER)
         gr_writer_start(&actor->writer, &control, actor->id);
     else
-        gr_reader_start(&actor->reader, &control, actor->id, false);
+        gr_reader_start(&actor->reader, &control, actor->id, GR_START_NEXT, 0);
 }
 
 static enum gr_outcome attempt(struct actor *actor, struct gr_take *take)

@@ -22,6 +22,7 @@ static struct model {
     uint64_t seed;
     uint32_t slots, stages;
     long head, group_cursor[GROUPS], stage_cursor[STAGES];
+    bool group_has_formed[GROUPS];
     long frame_in[MAX_SLOTS];
     int holders[MAX_SLOTS];
     struct {
@@ -96,8 +97,11 @@ static void join(struct member *seat, uint32_t role)
     seat->cursor = role == GPURING_STAGE    ? &model.stage_cursor[stage]
                    : role == GPURING_WORKER ? &model.group_cursor[group]
                                             : &seat->own;
-    if (role == GPURING_WORKER && !group_exists)
+    if (role == GPURING_WORKER && !group_exists) {
+        seat->passed = model.group_has_formed[group] ? model.head - *seat->cursor : 0;
         *seat->cursor = model.head;
+        model.group_has_formed[group] = true;
+    }
 }
 
 /* Gives true if it got a slot. */

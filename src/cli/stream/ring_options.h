@@ -6,11 +6,6 @@
 
 #include <gpuring.h>
 
-/* An upload of a few KiB waits for a turn on the compute engine, and so costs other processes a
- * context switch; one of 32 KiB does not. So a small frame gets a slot of this size, and its upload
- * is padded to it. */
-#define SMALLEST_UPLOAD (64 << 10)
-
 /* Zero is "not given". */
 struct ring_options {
     enum memory_choice memory;

@@ -95,7 +95,7 @@ static enum status find_room(struct sender *sender, const struct picture *pictur
 
 static size_t upload_size(const struct sender *sender, const struct picture *picture)
 {
-    size_t least = sender->memory.kind == GPURING_MEMORY_DEVICE ? SMALLEST_UPLOAD : 0;
+    size_t least = sender->memory.kind == GPURING_MEMORY_DEVICE ? GPURING_SMALLEST_UPLOAD : 0;
 
     if (least > sender->memory.slot_size)
         least = sender->memory.slot_size;

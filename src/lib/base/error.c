@@ -38,6 +38,16 @@ void gr_explain(const char *format, ...)
     errno = saved;
 }
 
+void gr_error_save(struct gr_message_copy *copy)
+{
+    (void)snprintf(copy->text, sizeof copy->text, "%s", message);
+}
+
+void gr_error_restore(const struct gr_message_copy *copy)
+{
+    message = memcpy(buffer, copy->text, strlen(copy->text) + 1);
+}
+
 static const char *errno_text(int error, char *text, size_t size)
 {
 #ifdef __GLIBC__

@@ -12,6 +12,13 @@ void gr_explain_errno(int error, const char *format, ...) __attribute__((format(
 /* For failures that a polling loop meets all the time: this only keeps the pointer. */
 int gr_fail_quickly(int error, const char *literal);
 
+/* A copy of the message, to put back after clean-up that may replace it. */
+struct gr_message_copy {
+    char text[GR_MESSAGE_SIZE];
+};
+void gr_error_save(struct gr_message_copy *copy);
+void gr_error_restore(const struct gr_message_copy *copy);
+
 /* Each sets the message and gives -error. */
 #define gr_fail(error, ...) (gr_explain(__VA_ARGS__), -(error))
 #define gr_fail_errno(error, ...) (gr_explain_errno(error, __VA_ARGS__), gr_negative(error))

@@ -19,6 +19,12 @@ static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool *ours; /* by descriptor */
 static size_t ours_length;
 
+static struct mapping {
+    void *address;
+    size_t size;
+    struct mapping *next;
+} * mappings;
+
 static void before_fork(void)
 {
     pthread_mutex_lock(&fork_lock);
@@ -38,6 +44,10 @@ static void after_fork_in_child(void)
             close((int)fd);
         ours[fd] = false;
     }
+    /* A hole would be reused, and an inherited pointer would then show other data. */
+    for (const struct mapping *mapping = mappings; mapping; mapping = mapping->next)
+        (void)mmap(mapping->address, mapping->size, PROT_NONE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
     gr_fork_nvidia_drop();
     gr_process_generation++;
     errno = saved;
@@ -125,12 +135,40 @@ struct gr_fd_path gr_fd_path(int fd, const char *name)
 
 void *gr_map(int fd, size_t size, int protection, int flags)
 {
-    gr_fd_begin();
+    struct mapping *mapping = malloc(sizeof *mapping);
+
+    if (!mapping)
+        return NULL;
+    pthread_mutex_lock(&fork_lock);
     void *address = mmap(NULL, size, protection, MAP_SHARED | flags, fd, 0);
-    if (address != MAP_FAILED)
+    if (address != MAP_FAILED) {
         madvise(address, size, MADV_DONTFORK);
-    gr_fd_end(-1);
-    return address == MAP_FAILED ? NULL : address;
+        *mapping = (struct mapping){address, size, mappings};
+        mappings = mapping;
+    }
+    pthread_mutex_unlock(&fork_lock);
+    if (address != MAP_FAILED)
+        return address;
+    int saved = errno;
+    free(mapping);
+    errno = saved;
+    return NULL;
+}
+
+void gr_unmap(void *address, size_t size)
+{
+    struct mapping **link = &mappings;
+
+    if (!address)
+        return;
+    pthread_mutex_lock(&fork_lock);
+    while ((*link)->address != address)
+        link = &(*link)->next;
+    struct mapping *mapping = *link;
+    *link = mapping->next;
+    pthread_mutex_unlock(&fork_lock);
+    munmap(address, size);
+    free(mapping);
 }
 
 int gr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)

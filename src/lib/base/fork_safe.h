@@ -31,8 +31,12 @@ struct gr_fd_path {
 };
 struct gr_fd_path gr_fd_path(int fd, const char *name);
 
-/* A shared mapping of a whole file, or NULL with errno set. */
+/* A shared mapping of a whole file, or NULL with errno set. In a forked child its addresses fault.
+ */
 void *gr_map(int fd, size_t size, int protection, int flags);
+
+/* address may be NULL. */
+void gr_unmap(void *address, size_t size);
 
 /* Starts a thread that takes no signals. Gives 0, or an error with a message. */
 int gr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -14,6 +14,7 @@
     X(JOIN_ENTRY_TAKEN)                                                                            \
     X(JOIN_COUNTED)                                                                                \
     X(JOIN_LIVE)                                                                                   \
+    X(JOIN_MADE_DURABLE)                                                                           \
     X(RESERVE_PROBING)                                                                             \
     X(RESERVE_CLAIMED)                                                                             \
     X(FENCE_ISSUED)                                                                                \

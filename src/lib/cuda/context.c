@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "gpuring.h"
 
@@ -40,22 +41,36 @@ void gr_context_unbind(struct gr_gpu *gpu)
     *gpu = (struct gr_gpu){0};
 }
 
+enum { PUSHED = 1 << 0, WAS_CANCELLABLE = 1 << 1 };
+
 int gr_context_enter(const struct gr_gpu *gpu)
 {
+    int entered = gr_cancel_disable() == PTHREAD_CANCEL_ENABLE ? WAS_CANCELLABLE : 0;
     cu_context current = NULL;
 
     if (gr_cu.cuCtxGetCurrent(&current) == CU_OK && current == gpu->context)
-        return 0;
+        return entered;
     int error = GR_CU(cuCtxPushCurrent, gpu->context);
-    return error ? error : 1;
+    if (error)
+        gr_context_leave(entered);
+    return error ? error : entered | PUSHED;
 }
 
 void gr_context_leave(int entered)
 {
     cu_context ours;
 
-    if (entered > 0)
+    if (entered > 0 && entered & PUSHED)
         gr_cu.cuCtxPopCurrent(&ours);
+    if (entered > 0 && entered & WAS_CANCELLABLE)
+        gr_cancel_restore(PTHREAD_CANCEL_ENABLE);
+}
+
+void gr_context_relax_capture(void)
+{
+    unsigned mode = CU_CAPTURE_RELAXED;
+
+    gr_cu.cuThreadExchangeStreamCaptureMode(&mode);
 }
 
 int gr_context_query(const struct gr_gpu *gpu)

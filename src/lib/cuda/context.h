@@ -8,9 +8,13 @@
 int gr_context_bind(struct gr_gpu *gpu);
 void gr_context_unbind(struct gr_gpu *gpu);
 
-/* Makes the context current. Gives an error, or a value for gr_context_leave(). */
+/* Makes the context current, and holds off pthread_cancel(), which the driver is not safe against.
+ * Gives an error, or a value for gr_context_leave(). That also takes 0, and then does nothing. */
 int gr_context_enter(const struct gr_gpu *gpu);
 void gr_context_leave(int entered);
+
+/* For a thread of our own: keeps its calls from spoiling a graph that another is capturing. */
+void gr_context_relax_capture(void);
 
 /* Gives -EIO once a fault has killed the context, and all the work queued in it. */
 int gr_context_query(const struct gr_gpu *gpu);

@@ -7,6 +7,16 @@
 #include "base/fork_safe.h"
 #include "protocol/layout.h"
 
+#define RDMA_CAPABLE 1 /* the byte of allocFlags.gpuDirectRDMACapable */
+
+/* A network card can reach the slots only if they were made for it, and that cannot be added. */
+static bool can_do_rdma(const struct gr_gpu *gpu)
+{
+    int supported = 0;
+
+    return gr_cu.cuDeviceGetAttribute(&supported, CU_HAS_RDMA, gpu->device) == CU_OK && supported;
+}
+
 static int explain_shortage(const struct gr_gpu *gpu, uint64_t size)
 {
     size_t available = 0, total = 0;
@@ -21,7 +31,11 @@ static int explain_shortage(const struct gr_gpu *gpu, uint64_t size)
 int gr_device_memory_create(const struct gr_gpu *gpu, uint64_t *size)
 {
     const struct cu_allocation allocation = {
-        .type = CU_PINNED, .handle_types = CU_POSIX_FD, .location = {CU_ON_DEVICE, gpu->device}};
+        .type = CU_PINNED,
+        .handle_types = CU_POSIX_FD,
+        .location = {CU_ON_DEVICE, gpu->device},
+        .flags[RDMA_CAPABLE] = can_do_rdma(gpu),
+    };
     size_t granularity = 0;
     cu_handle handle;
     int fd = -1;

@@ -51,11 +51,31 @@ int gr_driver_load(void)
     return load_failure[0] ? gr_fail(ENODEV, "%s", load_failure) : 0;
 }
 
-static const char *name_of(cu_result result)
+struct result_name {
+    char text[64];
+};
+
+/* The toolkit's stub, for one, has no names. */
+static struct result_name name_of(cu_result result)
 {
+    struct result_name found;
     const char *name = NULL;
 
-    return gr_cu.cuGetErrorName(result, &name) == CU_OK && name ? name : "an unknown CUDA error";
+    if (gr_cu.cuGetErrorName(result, &name) == CU_OK && name)
+        (void)snprintf(found.text, sizeof found.text, "%s", name);
+    else
+        (void)snprintf(found.text, sizeof found.text, "CUDA error %u", result);
+    return found;
+}
+
+static const char *remedy_for_start(cu_result result)
+{
+    if (result == CU_NOT_INITIALIZED)
+        return "CUDA does not survive fork, so start this process with exec or spawn";
+    if (result == CU_STUB_LIBRARY)
+        return "libcuda.so.1 is the toolkit's stub, not a driver: take its stubs folder off the "
+               "library path";
+    return "check nvidia-smi and CUDA_VISIBLE_DEVICES";
 }
 
 int gr_driver_start(void)
@@ -67,15 +87,13 @@ int gr_driver_start(void)
     cu_result result = gr_cu.cuInit(0);
     if (result == CU_OK)
         return 0;
-    return gr_fail(ENODEV, "cuInit gave %s: %s", name_of(result),
-                   result == CU_NOT_INITIALIZED
-                       ? "CUDA does not survive fork, so start this process with exec or spawn"
-                       : "check nvidia-smi and CUDA_VISIBLE_DEVICES");
+    return gr_fail(ENODEV, "cuInit gave %s: %s", name_of(result).text, remedy_for_start(result));
 }
 
 int gr_driver_check(cu_result result, const char *call)
 {
     if (result == CU_OK)
         return 0;
-    return gr_fail(result == CU_OUT_OF_MEMORY ? ENOMEM : EIO, "%s gave %s", call, name_of(result));
+    return gr_fail(result == CU_OUT_OF_MEMORY ? ENOMEM : EIO, "%s gave %s", call,
+                   name_of(result).text);
 }

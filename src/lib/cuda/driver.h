@@ -19,10 +19,12 @@ typedef struct CUevent_st *cu_event;
     X(CU_OK, CUDA_SUCCESS, 0)                                                                      \
     X(CU_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                                               \
     X(CU_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED, 3)                                           \
+    X(CU_STUB_LIBRARY, CUDA_ERROR_STUB_LIBRARY, 34)                                                \
     X(CU_NOT_READY, CUDA_ERROR_NOT_READY, 600)                                                     \
     X(CU_FIRST_CAPTURE_ERROR, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)                          \
     X(CU_LAST_CAPTURE_ERROR, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908)                          \
     X(CU_HAS_POSIX_FD, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 103)       \
+    X(CU_HAS_RDMA, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, 110)               \
     X(CU_HAS_MPS, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, 133)                                            \
     X(CU_PINNED, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                 \
     X(CU_POSIX_FD, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 1)                                    \

@@ -1,8 +1,10 @@
-/* Finding out whether a GPU can hold a ring. */
+#include "cuda/probe.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "base/struct_size.h"
 #include "cuda/stream_order.h"
@@ -32,7 +34,8 @@ static int try_context(const struct gr_gpu *gpu, struct gpuring_gpu_info *info)
     if (entered < 0)
         return entered;
     /* Drivers before CUDA 12.3 do not know this attribute. */
-    info->mps = gr_cu.cuDeviceGetAttribute(&mps, CU_HAS_MPS, gpu->device) == CU_OK && mps;
+    info->mps_known = gr_cu.cuDeviceGetAttribute(&mps, CU_HAS_MPS, gpu->device) == CU_OK;
+    info->mps = info->mps_known && mps;
     int error = GR_CU(cuMemGetInfo, &available, &total);
     info->memory_free = available;
     info->memory_total = total;
@@ -42,7 +45,7 @@ static int try_context(const struct gr_gpu *gpu, struct gpuring_gpu_info *info)
     return error;
 }
 
-static int probe(struct gr_gpu *gpu, const char *wanted, struct gpuring_gpu_info *info)
+int gr_probe(struct gr_gpu *gpu, const char *wanted, struct gpuring_gpu_info *info)
 {
     int error = gr_driver_load();
 
@@ -69,8 +72,10 @@ int gpuring_probe(const char *gpu, struct gpuring_gpu_info *info)
 
     if (info && gr_struct_size_write(info, &found, sizeof found))
         return -EINVAL;
-    int error = probe(&tried, gpu, &found);
+    int cancel_state = gr_cancel_disable();
+    int error = gr_probe(&tried, gpu, &found);
     gr_context_unbind(&tried);
+    gr_cancel_restore(cancel_state);
     if (info)
         gr_struct_size_write(info, &found, sizeof found);
     return error;

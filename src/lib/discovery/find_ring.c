@@ -2,14 +2,17 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/random.h>
+#include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fork_safe.h"
+#include "base/random.h"
 #include "base/test_steps.h"
 #include "discovery/handshake.h"
+#include "protocol/features.h"
 #include "protocol/join.h"
 #include "protocol/membership.h"
 
@@ -23,22 +26,6 @@ struct asking {
     size_t count, silent;
     bool hung_up;
 };
-
-int gr_deadline_check(const struct gr_deadline *deadline)
-{
-    if (deadline->interrupt && __atomic_load_n(deadline->interrupt, __ATOMIC_SEQ_CST))
-        return gr_fail_quickly(ECANCELED, "interrupted");
-    return 0;
-}
-
-uint64_t gr_random_id(void)
-{
-    uint64_t bits;
-
-    if (getrandom(&bits, sizeof bits, GRND_NONBLOCK) != sizeof bits) /* early in boot */
-        bits = ((uint64_t)gr_now() ^ (uint64_t)gettid() << 40) * UINT64_C(0x9e3779b97f4a7c15);
-    return bits >> GR_OWNER_SHIFT | 1;
-}
 
 static int ask(struct asking *asking, const struct gr_ring_dir *dir, uint64_t self, uint64_t other)
 {
@@ -54,6 +41,12 @@ static int ask(struct asking *asking, const struct gr_ring_dir *dir, uint64_t se
     return 0;
 }
 
+/* Release 0.1.0 has no wake-up descriptor to hand over, so the others get a head start. */
+static int later_releases_first(const void *a, const void *b)
+{
+    return gr_is_first_release(*(const uint64_t *)a) - gr_is_first_release(*(const uint64_t *)b);
+}
+
 /* Only an empty listing shows us alone. A listener that has closed since may first have handed the
  * ring to someone whom the listing missed. */
 static int ask_everyone(struct asking *asking, const struct gr_ring_dir *dir, uint64_t self)
@@ -64,6 +57,7 @@ static int ask_everyone(struct asking *asking, const struct gr_ring_dir *dir, ui
         int error = gr_listener_list(dir, self, &listeners);
         if (!error && listeners.count == 0)
             return -ESRCH;
+        qsort(listeners.ids, listeners.count, sizeof *listeners.ids, later_releases_first);
         for (size_t i = 0; !error && i < listeners.count; i++)
             error = ask(asking, dir, self, listeners.ids[i]);
         if (error)
@@ -90,6 +84,8 @@ static int hear(struct asking *asking, int *socket, const struct gr_ring_dir *di
         return error;
     files->control_fd = fds[0];
     files->memory_fd = fds[1];
+    files->wake_fd = fds[2];
+    files->wake_fd_is_shared = fds[2] >= 0;
     if (message.kind == GR_REFUSED || !gr_ring_dir_admits(dir, *socket))
         return gr_fail(EACCES,
                        "%s belongs to uid %u, and a process in it does not accept uid %u: run as "
@@ -138,27 +134,42 @@ static int await_welcome(struct asking *asking, const struct gr_ring_dir *dir,
                    asking->silent, dir->name);
 }
 
-int gr_find_ring(const struct gr_ring_dir *dir, struct gr_listener *listener,
-                 struct gr_shared_files *files, const struct gr_deadline *deadline)
+static void hang_up(void *argument)
 {
-    struct asking asking = {.count = 1};
+    struct asking *asking = argument;
 
-    GR_STEP(FIND_DIRECTORY_OPEN);
-    listener->id = gr_random_id();
-    int error = gr_listener_open(listener, dir);
-    if (!error) {
-        GR_STEP(FIND_LISTENING);
-        asking.polls[0] = (struct pollfd){.fd = listener->fd, .events = POLLIN};
-        error = ask_everyone(&asking, dir, listener->id);
-    }
+    for (size_t i = 1; i < asking->count; i++)
+        gr_fd_close(&asking->polls[i].fd);
+}
+
+static int ask_and_wait(const struct gr_ring_dir *dir, const struct gr_listener *listener,
+                        struct gr_shared_files *files, const struct gr_deadline *deadline)
+{
+    struct asking asking = {.polls = {{.fd = listener->fd, .events = POLLIN}}, .count = 1};
+    int error;
+
+    GR_STEP(FIND_LISTENING);
+    pthread_cleanup_push(hang_up, &asking);
+    error = ask_everyone(&asking, dir, listener->id);
     if (!error)
         error = await_welcome(&asking, dir, listener, files, deadline);
-    for (size_t i = 1; i < asking.count; i++)
-        gr_fd_close(&asking.polls[i].fd);
+    pthread_cleanup_pop(true);
+    return error;
+}
+
+int gr_find_ring(struct gr_ring_dir *dir, struct gr_listener *listener,
+                 struct gr_shared_files *files, const struct gr_deadline *deadline)
+{
+    GR_STEP(FIND_DIRECTORY_OPEN);
+    listener->id = gr_attachment_id(gr_random());
+    int error = gr_listener_open(listener, dir);
+    if (!error)
+        error = ask_and_wait(dir, listener, files, deadline);
     if (error)
         return error == -ENOENT ? -EAGAIN : error;
 
     GR_STEP(FIND_WELCOMED);
+    gr_ring_dir_refresh(dir);
     error = gr_shared_files_map(files);
     if (!error)
         error = gr_shared_files_lock(files, listener->id);
@@ -167,7 +178,7 @@ int gr_find_ring(const struct gr_ring_dir *dir, struct gr_listener *listener,
         gr_evict_ring(dir, files);
         return -EAGAIN;
     }
-    return error;
+    return error ? error : gr_features_check(&files->control);
 }
 
 void gr_evict_ring(const struct gr_ring_dir *dir, const struct gr_shared_files *files)

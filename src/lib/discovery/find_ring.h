@@ -3,19 +3,9 @@
 #ifndef GR_FIND_RING_H
 #define GR_FIND_RING_H
 
+#include "base/deadline.h"
 #include "discovery/listener.h"
 #include "discovery/shared_files.h"
-
-struct gr_deadline {
-    int64_t at_ns;
-    const volatile int *interrupt;
-};
-
-/* Gives -ECANCELED if the caller has asked for that, and otherwise 0. */
-int gr_deadline_check(const struct gr_deadline *deadline);
-
-/* Random bits, never all zero, that fit an attachment's id. */
-uint64_t gr_random_id(void);
 
 /* Opens the listener and asks everyone else in the ring directory for the ring. Gives
  *   0           welcomed: files has the ring, mapped and locked;
@@ -23,7 +13,7 @@ uint64_t gr_random_id(void);
  *   -EAGAIN     others are coming or going: close the listener and try again;
  *   -ETIMEDOUT  they are silent; or another error.
  * The caller closes the listener and the files. */
-int gr_find_ring(const struct gr_ring_dir *dir, struct gr_listener *listener,
+int gr_find_ring(struct gr_ring_dir *dir, struct gr_listener *listener,
                  struct gr_shared_files *files, const struct gr_deadline *deadline);
 
 /* Takes the name from a ring: tells its members, and removes their listeners. */

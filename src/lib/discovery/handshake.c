@@ -42,12 +42,15 @@ static bool adopt_rights(struct msghdr *packet, int fds[GR_MESSAGE_FDS])
 
     if (!rights || rights->cmsg_level != SOL_SOCKET || rights->cmsg_type != SCM_RIGHTS)
         return whole;
-    /* The buffer has room for no more than GR_MESSAGE_FDS. */
+    /* Padding gives the buffer room for one more than we take. */
     size_t count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
-    for (size_t i = 0; i < count && i < GR_MESSAGE_FDS; i++) {
-        memcpy(&fds[i], CMSG_DATA(rights) + i * sizeof(int), sizeof(int));
-        fds[i] = gr_fd_adopt(fds[i]);
-        whole &= fds[i] >= 0;
+    for (size_t i = 0; i < count; i++) {
+        int fd;
+        memcpy(&fd, CMSG_DATA(rights) + i * sizeof fd, sizeof fd);
+        if (i < GR_MESSAGE_FDS)
+            whole &= (fds[i] = gr_fd_adopt(fd)) >= 0;
+        else
+            close(fd);
     }
     return whole;
 }
@@ -82,7 +85,8 @@ int gr_handshake_receive(int socket, struct gr_message *message, int fds[GR_MESS
                             .msg_controllen = sizeof ancillary.bytes};
 
     *message = (struct gr_message){0};
-    fds[0] = fds[1] = -1;
+    for (int i = 0; i < GR_MESSAGE_FDS; i++)
+        fds[i] = -1;
     gr_fd_begin();
     ssize_t size = recvmsg(socket, &packet, MSG_CMSG_CLOEXEC | MSG_DONTWAIT | MSG_TRUNC);
     /* A peer that closes with our message unread reports that once, ahead of its own last word. */

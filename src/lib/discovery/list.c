@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "discovery/listener.h"
 #include "gpuring.h"
@@ -22,6 +23,7 @@ static int by_name(const struct dirent **a, const struct dirent **b)
 static int find_anyone(const char *name)
 {
     struct gr_ring_dir dir;
+    int cancel_state = gr_cancel_disable();
     int error = gr_ring_dir_init(&dir, name);
 
     if (!error)
@@ -29,6 +31,7 @@ static int find_anyone(const char *name)
     if (!error)
         error = gr_listener_find_anyone(&dir);
     gr_ring_dir_close(&dir);
+    gr_cancel_restore(cancel_state);
     return error;
 }
 

@@ -107,6 +107,11 @@ bool gr_listener_is_visible(const struct gr_listener *listener, const struct gr_
     return listener->fd >= 0 && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode);
 }
 
+bool gr_listener_has_name(const struct gr_listener *listener, const char *name)
+{
+    return id_in(name, FINAL) == listener->id;
+}
+
 static int connect_to(const struct gr_ring_dir *dir, enum kind kind, uint64_t id)
 {
     struct name name = name_of(kind, id);

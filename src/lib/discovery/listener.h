@@ -27,7 +27,10 @@ void gr_listener_close(struct gr_listener *listener, const struct gr_ring_dir *d
 /* Whether a newcomer would still find this listener by its path. */
 bool gr_listener_is_visible(const struct gr_listener *listener, const struct gr_ring_dir *dir);
 
-/* Lists the listeners other than self. */
+/* Whether an entry of the directory is this listener's. */
+bool gr_listener_has_name(const struct gr_listener *listener, const char *name);
+
+/* Lists the listeners other than self. Gives -ENOENT if the directory has been removed. */
 int gr_listener_list(const struct gr_ring_dir *dir, uint64_t self,
                      struct gr_listener_ids *listeners);
 

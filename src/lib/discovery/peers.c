@@ -4,14 +4,17 @@
 #include "discovery/peers.h"
 
 #include <errno.h>
-#include <sys/socket.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/eventfd.h"
 #include "base/fork_safe.h"
 #include "discovery/find_ring.h"
 #include "discovery/handshake.h"
+#include "discovery/service_thread.h"
+#include "protocol/features.h"
 #include "protocol/membership.h"
 #include "protocol/recovery.h"
 
@@ -20,9 +23,12 @@
 /* For a live peer with no link, such as a stopped one whose listener was deleted. */
 #define RECHECK_PERIOD (20 * GR_MS)
 
-#ifndef SO_PEERPIDFD
-#define SO_PEERPIDFD 77 /* on x86-64 and aarch64 */
-#endif
+/* A dying process frees its lock just before or just after its sockets. */
+#define FIRST_RECHECK (500 * GR_US)
+
+static void review(void *context);
+static void on_message(void *context);
+static void on_exit_of_peer(void *context);
 
 static const struct gr_control *control_of(const struct gr_peers *peers)
 {
@@ -32,58 +38,61 @@ static const struct gr_control *control_of(const struct gr_peers *peers)
 void gr_peers_init(struct gr_peers *peers, const struct gr_ring_dir *dir,
                    const struct gr_shared_files *files, uint64_t self)
 {
-    peers->dir = dir;
-    peers->files = files;
-    peers->self = self;
-    peers->count = 0;
-    peers->next_connect_ns = 0;
-    gr_fd_begin();
-    peers->own_pidfd = gr_fd_end((int)syscall(SYS_pidfd_open, getpid(), 0));
+    *peers = (struct gr_peers){.dir = dir,
+                               .files = files,
+                               .self = self,
+                               .review.handler = {review, peers},
+                               .needs_semaphores = !files->wake_fd_is_shared};
 }
 
 static void forget(struct gr_link *link)
 {
-    gr_fd_close(&link->socket);
-    gr_fd_close(&link->pidfd);
-    link->id = 0;
+    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++)
+        if (link->peers->linked_owners[member] == link->id)
+            link->peers->linked_owners[member] = 0;
+    gr_link_forget(link);
 }
 
-static void keep_pidfd(struct gr_link *link, int *pidfd)
+static void free_forgotten(struct gr_peers *peers)
 {
-    if (link->pidfd >= 0)
-        return;
-    link->pidfd = *pidfd;
-    *pidfd = -1;
-}
-
-/* From Linux 6.5 the kernel gives it, so a peer that is stopped or killed early need not. */
-static void fetch_pidfd(struct gr_link *link)
-{
-    int pidfd = -1;
-    socklen_t size = sizeof pidfd;
-
-    if (link->pidfd >= 0)
-        return;
-    gr_fd_begin();
-    getsockopt(link->socket, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size);
-    link->pidfd = gr_fd_end(pidfd);
+    for (struct gr_link **at = &peers->links; *at;) {
+        struct gr_link *link = *at;
+        if (link->id || link->socket >= 0) {
+            at = &link->next;
+            continue;
+        }
+        *at = link->next;
+        peers->count--;
+        free(link);
+    }
 }
 
 void gr_peers_close(struct gr_peers *peers)
 {
-    while (peers->count > 0)
-        forget(&peers->links[--peers->count]);
-    gr_fd_close(&peers->own_pidfd);
+    for (struct gr_link *link = peers->links; link; link = link->next)
+        gr_link_forget(link);
+    free_forgotten(peers);
+    gr_loop_set_timer(&gr_service_thread, &peers->review, GR_NEVER);
 }
 
 static struct gr_link *add_link(struct gr_peers *peers, uint64_t id, int socket)
 {
-    if (peers->count == GR_MAX_LINKS) {
+    struct gr_link *link = peers->count < GR_MAX_LINKS ? malloc(sizeof *link) : NULL;
+
+    if (!link) {
         gr_fd_close(&socket);
         return NULL;
     }
-    peers->links[peers->count] = (struct gr_link){.id = id, .socket = socket, .pidfd = -1};
-    return &peers->links[peers->count++];
+    *link = (struct gr_link){.peers = peers,
+                             .next = peers->links,
+                             .id = id,
+                             .pidfd = -1,
+                             .on_message = {on_message, link},
+                             .on_exit = {on_exit_of_peer, link}};
+    gr_link_set_socket(link, socket);
+    peers->links = link;
+    peers->count++;
+    return link;
 }
 
 /* Two that greet each other at once have two links. This prefers one that is connected. */
@@ -91,27 +100,45 @@ static struct gr_link *find_link(struct gr_peers *peers, uint64_t id)
 {
     struct gr_link *found = NULL;
 
-    for (struct gr_link *link = peers->links; link < peers->links + peers->count; link++)
+    for (struct gr_link *link = peers->links; link; link = link->next)
         if (link->id == id && (!found || link->socket >= 0))
             found = link;
     return found;
 }
 
-static void say(const struct gr_peers *peers, int socket, enum gr_message_kind kind)
+/* A peer that cannot be reached has hung up, and its socket will say so. */
+static void say(const struct gr_peers *peers, int socket, enum gr_message_kind kind, uint64_t to)
 {
     const struct gr_shared_files *files = peers->files;
-    struct gr_message message = {.kind = kind,
-                                 .sender = peers->self,
-                                 .ring_id = files->control.shape.ring_id,
-                                 .created_ns = files->control.shape.created_ns};
-    int ring[] = {files->control_fd, files->memory_fd};
-    bool with_pidfd = (kind == GR_PEER || kind == GR_PEER_BACK) && peers->own_pidfd >= 0;
+    bool is_later_release = to && !gr_is_first_release(to);
+    struct gr_message message = {
+        .kind = kind,
+        .flags = is_later_release && !files->wake_fd_is_shared ? GR_LACKS_WAKE_FD : 0,
+        .sender = peers->self,
+        .ring_id = files->control.shape.ring_id,
+        .created_ns = files->control.shape.created_ns,
+    };
+    int ring[] = {files->control_fd, files->memory_fd, files->wake_fd};
+    int pidfd = -1;
 
-    /* A peer that cannot be reached has hung up, and poll() will say so. */
-    if (kind == GR_WELCOME)
-        gr_handshake_send(socket, message, ring, 2);
-    else
-        gr_handshake_send(socket, message, &peers->own_pidfd, with_pidfd);
+    if (kind == GR_WELCOME) {
+        gr_handshake_send(socket, message, ring,
+                          2 + (is_later_release && files->wake_fd_is_shared));
+        return;
+    }
+    if (kind == GR_PEER || kind == GR_PEER_BACK) {
+        gr_fd_begin();
+        pidfd = gr_fd_end((int)syscall(SYS_pidfd_open, getpid(), 0));
+    }
+    gr_handshake_send(socket, message, &pidfd, pidfd >= 0);
+    gr_fd_close(&pidfd);
+}
+
+static void answer_greeting(const struct gr_link *link, const struct gr_message *message)
+{
+    if (message->kind != GR_PEER_BACK)
+        say(link->peers, link->socket, message->kind == GR_HELLO ? GR_PEER : GR_PEER_BACK,
+            message->sender);
 }
 
 static int greet(struct gr_peers *peers, uint64_t id)
@@ -123,13 +150,13 @@ static int greet(struct gr_peers *peers, uint64_t id)
     int socket = gr_listener_connect(peers->dir, id);
     if (socket < 0)
         return socket == -ENOENT || socket == -EAGAIN ? 0 : socket;
-    say(peers, socket, GR_HELLO);
+    say(peers, socket, GR_HELLO, id);
     if (link)
-        link->socket = socket;
+        gr_link_set_socket(link, socket);
     else
         link = add_link(peers, id, socket);
     if (link)
-        fetch_pidfd(link);
+        gr_link_fetch_pidfd(link);
     return 0;
 }
 
@@ -140,7 +167,9 @@ int gr_peers_greet(struct gr_peers *peers)
 
     for (size_t i = 0; !error && i < listeners.count; i++)
         error = greet(peers, listeners.ids[i]);
-    return error;
+    review(peers);
+    /* A replacement or a cleaner has removed the directory, which the service deals with. */
+    return error == -ENOENT ? 0 : error;
 }
 
 void gr_peers_accept(struct gr_peers *peers, int socket)
@@ -149,7 +178,7 @@ void gr_peers_accept(struct gr_peers *peers, int socket)
         add_link(peers, 0, socket);
         return;
     }
-    say(peers, socket, GR_REFUSED);
+    say(peers, socket, GR_REFUSED, 0);
     gr_fd_close(&socket);
 }
 
@@ -163,8 +192,8 @@ static void meet_rival(const struct gr_peers *peers, struct gr_link *link,
                                                            : ours->ring_id > message->ring_id;
     bool has_name = !gr_is_replaced(control_of(peers));
 
-    if (has_name && message->kind != GR_PEER_BACK)
-        say(peers, link->socket, message->kind == GR_HELLO ? GR_PEER : GR_PEER_BACK);
+    if (has_name)
+        answer_greeting(link, message);
     if (has_name && message->kind == GR_HELLO)
         return;
     if (has_name && younger)
@@ -181,58 +210,47 @@ static void obey(const struct gr_peers *peers, struct gr_link *link,
                  const struct gr_message *message, int *pidfd)
 {
     if (message->kind == GR_ASK) {
-        say(peers, link->socket, GR_WELCOME);
+        say(peers, link->socket, GR_WELCOME, message->sender);
     } else if (message->kind < GR_HELLO || !is_peer_id(peers, message->sender)) {
-        gr_fd_close(&link->socket);
+        gr_link_hang_up(link);
     } else if (message->ring_id != control_of(peers)->shape.ring_id) {
         meet_rival(peers, link, message);
     } else {
         link->id = message->sender;
-        keep_pidfd(link, pidfd);
-        fetch_pidfd(link);
-        if (message->kind != GR_PEER_BACK)
-            say(peers, link->socket, message->kind == GR_HELLO ? GR_PEER : GR_PEER_BACK);
+        link->lacks_wake_fd = message->flags & GR_LACKS_WAKE_FD;
+        link->hung_up_ns = 0;
+        gr_link_offer_pidfd(link, pidfd);
+        gr_link_fetch_pidfd(link);
+        answer_greeting(link, message);
     }
 }
 
-static void hear(const struct gr_peers *peers, struct gr_link *link)
+static void on_message(void *context)
 {
+    struct gr_link *link = context;
     struct gr_message message;
     int fds[GR_MESSAGE_FDS];
     int error = gr_handshake_receive(link->socket, &message, fds);
 
     if (error == -EPROTO)
-        say(peers, link->socket, GR_REFUSED); /* which tells the peer our version */
-    if (error && error != -EAGAIN)
-        gr_fd_close(&link->socket);
-    if (error)
-        return;
-    obey(peers, link, &message, &fds[0]);
-    gr_fd_close(&fds[0]);
-    gr_fd_close(&fds[1]);
+        say(link->peers, link->socket, GR_REFUSED, 0); /* which tells the peer our version */
+    if (!error)
+        obey(link->peers, link, &message, &fds[0]);
+    else if (error != -EAGAIN)
+        gr_link_hang_up(link);
+    for (int i = 0; i < GR_MESSAGE_FDS; i++)
+        gr_fd_close(&fds[i]);
+    review(link->peers);
 }
 
-size_t gr_peers_polls(const struct gr_peers *peers, struct pollfd *polls)
+static void on_exit_of_peer(void *context)
 {
-    for (const struct gr_link *link = peers->links; link < peers->links + peers->count; link++) {
-        *polls++ = (struct pollfd){.fd = link->socket, .events = POLLIN};
-        *polls++ = (struct pollfd){.fd = link->pidfd, .events = POLLIN};
-    }
-    return peers->count * GR_POLLS_PER_LINK;
-}
+    struct gr_link *link = context;
 
-void gr_peers_answer(struct gr_peers *peers, const struct pollfd *polls, size_t count)
-{
-    for (size_t i = 0; i < count / GR_POLLS_PER_LINK; i++, polls += GR_POLLS_PER_LINK) {
-        struct gr_link *link = &peers->links[i];
-        if (polls[1].revents) {
-            if (link->id)
-                gr_recovery_reclaim(control_of(peers), link->id);
-            forget(link);
-        } else if (polls[0].revents) {
-            hear(peers, link);
-        }
-    }
+    if (link->id)
+        gr_recovery_reclaim(control_of(link->peers), link->id);
+    forget(link);
+    review(link->peers);
 }
 
 static bool has_members(const struct gr_peers *peers, uint64_t id)
@@ -251,10 +269,12 @@ static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now
      * do both between our two looks. */
     bool had_members = has_members(peers, link->id);
 
+    if (!link->hung_up_ns)
+        link->hung_up_ns = now;
     if (gr_shared_files_is_locked(peers->files, link->id)) {
         if (now >= peers->next_connect_ns)
             greet(peers, link->id);
-        return now + RECHECK_PERIOD;
+        return now + gr_earlier(FIRST_RECHECK + (now - link->hung_up_ns) / 4, RECHECK_PERIOD);
     }
     if (!had_members) {
         if (has_members(peers, link->id))
@@ -275,17 +295,36 @@ static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now
     return GR_NEVER;
 }
 
-int64_t gr_peers_review(struct gr_peers *peers)
+static void link_every_owner(struct gr_peers *peers)
 {
-    int64_t now = gr_now(), next = GR_NEVER;
-    size_t kept = 0;
-
     for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
         uint64_t owner = gr_owner(control_of(peers), member);
-        if (owner && owner != peers->self && !find_link(peers, owner))
-            add_link(peers, owner, -1);
+        if (!owner || owner == peers->self || owner == peers->linked_owners[member])
+            continue;
+        if (find_link(peers, owner) || add_link(peers, owner, -1))
+            peers->linked_owners[member] = owner;
     }
-    for (struct gr_link *link = peers->links; link < peers->links + peers->count; link++) {
+}
+
+static void note_ways_of_waking(struct gr_peers *peers)
+{
+    bool needed = !peers->files->wake_fd_is_shared;
+
+    for (const struct gr_link *link = peers->links; link; link = link->next)
+        needed |= gr_is_first_release(link->id) || link->lacks_wake_fd;
+    /* Partner: gr_service_needs_semaphores(), in a poller that the signal wakes. */
+    if (atomic_exchange(&peers->needs_semaphores, needed) != needed)
+        gr_eventfd_signal(peers->files->wake_fd);
+}
+
+/* Deals with the members whose attachment has no connected link. */
+static void review(void *context)
+{
+    struct gr_peers *peers = context;
+    int64_t now = gr_now(), next = GR_NEVER;
+
+    link_every_owner(peers);
+    for (struct gr_link *link = peers->links; link; link = link->next) {
         if (link->socket >= 0 || !link->id)
             continue;
         struct gr_link *connected = find_link(peers, link->id);
@@ -293,14 +332,12 @@ int64_t gr_peers_review(struct gr_peers *peers)
             next = gr_earlier(next, examine(peers, link, now));
             continue;
         }
-        keep_pidfd(connected, &link->pidfd);
+        gr_link_offer_pidfd(connected, &link->pidfd);
         forget(link);
     }
     if (now >= peers->next_connect_ns)
         peers->next_connect_ns = now + RECHECK_PERIOD;
-    for (size_t i = 0; i < peers->count; i++)
-        if (peers->links[i].id || peers->links[i].socket >= 0)
-            peers->links[kept++] = peers->links[i];
-    peers->count = kept;
-    return next;
+    free_forgotten(peers);
+    note_ways_of_waking(peers);
+    gr_loop_set_timer(&gr_service_thread, &peers->review, next);
 }

@@ -56,6 +56,15 @@ int gr_ring_dir_init(struct gr_ring_dir *dir, const char *name)
     return 0;
 }
 
+struct gr_ring_dir gr_ring_dir_closed_copy(const struct gr_ring_dir *dir)
+{
+    struct gr_ring_dir copy = {.fd = -1, .group = GR_NO_GROUP};
+
+    memcpy(copy.name, dir->name, sizeof copy.name);
+    memcpy(copy.path, dir->path, sizeof copy.path);
+    return copy;
+}
+
 int gr_ring_dir_find_group(const char *name, gid_t *group)
 {
     struct group entry, *found = NULL;
@@ -152,7 +161,7 @@ int gr_ring_dir_open(struct gr_ring_dir *dir)
     return open_patiently(dir, &status);
 }
 
-int gr_ring_dir_make(struct gr_ring_dir *dir, gid_t group)
+static int make(struct gr_ring_dir *dir, gid_t group, bool patiently)
 {
     bool made = mkdir(dir->path, PRIVATE_MODE) == 0;
     struct stat status = {0};
@@ -161,7 +170,7 @@ int gr_ring_dir_make(struct gr_ring_dir *dir, gid_t group)
         gr_explain_errno(errno, "cannot make %s (GPURING_DIR chooses the place)", dir->path);
         return errno == ENOENT ? -ENOTDIR : gr_negative(errno);
     }
-    int error = open_patiently(dir, &status);
+    int error = patiently ? open_patiently(dir, &status) : open_once(dir, &status);
     if (!error && dir->owner != geteuid() && dir->group != group)
         error = refuse(dir, &status);
     else if (!error && made)
@@ -171,10 +180,24 @@ int gr_ring_dir_make(struct gr_ring_dir *dir, gid_t group)
     return error;
 }
 
+int gr_ring_dir_make(struct gr_ring_dir *dir, gid_t group)
+{
+    return make(dir, group, true);
+}
+
+int gr_ring_dir_make_at_once(struct gr_ring_dir *dir, gid_t group)
+{
+    return make(dir, group, false);
+}
+
 int gr_ring_dir_share(struct gr_ring_dir *dir, gid_t group)
 {
-    if (dir->owner != geteuid())
-        return 0; /* gr_ring_dir_make() saw that it is shared with this group */
+    struct stat status = {0};
+
+    if (dir->owner != geteuid()) {
+        fstat(dir->fd, &status);
+        return dir->group == group ? 0 : refuse(dir, &status);
+    }
     if (fchown(dir->fd, (uid_t)-1, group) < 0 ||
         fchmod(dir->fd, group == GR_NO_GROUP ? PRIVATE_MODE : SHARED_MODE) < 0)
         return gr_fail_errno(errno, "cannot give %s to group %d (is this process in it?)",

@@ -24,6 +24,9 @@ int gr_ring_dir_root(char path[PATH_MAX]);
 /* Checks the name and works out the path. The ring directory starts closed. */
 int gr_ring_dir_init(struct gr_ring_dir *dir, const char *name);
 
+/* The same name and path, for a thread that must not share the descriptor. */
+struct gr_ring_dir gr_ring_dir_closed_copy(const struct gr_ring_dir *dir);
+
 /* Finds a group by name or number. NULL gives GR_NO_GROUP. */
 int gr_ring_dir_find_group(const char *name, gid_t *group);
 
@@ -35,7 +38,10 @@ int gr_ring_dir_open(struct gr_ring_dir *dir);
  * -ENOENT if a leaver removed it meanwhile. */
 int gr_ring_dir_make(struct gr_ring_dir *dir, gid_t group);
 
-/* Lets in exactly one group, or none. */
+/* The same, without the pause that lets another maker finish sharing it. */
+int gr_ring_dir_make_at_once(struct gr_ring_dir *dir, gid_t group);
+
+/* Lets in exactly one group, or none. Someone else's directory must do so already. */
 int gr_ring_dir_share(struct gr_ring_dir *dir, gid_t group);
 
 /* Reads the group again: a creator may have set it since the directory was opened. */

@@ -7,11 +7,12 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/eventfd.h"
 #include "base/fork_safe.h"
+#include "base/host_memory.h"
 #include "base/test_steps.h"
 
 #define LARGEST_BLOCK (INT64_C(1) << 30)
@@ -56,6 +57,16 @@ static int map_block(struct gr_shared_files *files, size_t size)
     return files->block ? 0 : gr_fail_errno(errno, "cannot map the control block");
 }
 
+static int bind_block(struct gr_shared_files *files)
+{
+    int error = gr_control_bind(&files->control, files->block, files->block_size);
+
+    if (!error && files->wake_fd < 0)
+        error = gr_eventfd_open(&files->wake_fd);
+    files->control.wake_fd = files->wake_fd;
+    return error;
+}
+
 int gr_shared_files_create_control(struct gr_shared_files *files, const struct gr_shape *shape,
                                    uint64_t id)
 {
@@ -78,24 +89,21 @@ int gr_shared_files_create_control(struct gr_shared_files *files, const struct g
     if (error)
         return error;
     gr_control_format(files->block, shape);
-    return gr_control_bind(&files->control, files->block, size);
+    files->wake_fd_is_shared = true;
+    return bind_block(files);
 }
 
 int gr_shared_files_create_host_memory(struct gr_shared_files *files, uint64_t size)
 {
-    struct sysinfo system;
+    int error = gr_host_memory_check(size);
 
-    /* Nothing else limits a memfd, short of the out-of-memory killer. */
-    if (sysinfo(&system) == 0 && size > (uint64_t)system.totalram * system.mem_unit / 2)
-        return gr_fail(ENOMEM,
-                       "the slots need %" PRIu64 " bytes, more than half of the host's %" PRIu64
-                       " bytes of memory: use fewer or smaller slots",
-                       size, (uint64_t)system.totalram * system.mem_unit);
+    if (error)
+        return error;
     gr_fd_begin();
     files->memory_fd = gr_fd_end(memfd_create("gpuring-slots", MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (files->memory_fd < 0)
         return gr_fail_errno(errno, "cannot make the slots' memory");
-    int error = reserve_pages(files->memory_fd, size, "the slots' memory");
+    error = reserve_pages(files->memory_fd, size, "the slots' memory");
     if (!error && fcntl(files->memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
         return gr_fail_errno(errno, "cannot seal the slots' memory");
     return error;
@@ -115,7 +123,7 @@ int gr_shared_files_map(struct gr_shared_files *files)
     int error = size ? map_block(files, size < LARGEST_BLOCK ? size : LARGEST_BLOCK) : 0;
 
     if (!error)
-        error = gr_control_bind(&files->control, files->block, files->block_size);
+        error = bind_block(files);
     if (!error && shape->memory_kind == GPURING_MEMORY_HOST &&
         (uint64_t)size_of(files->memory_fd) < shape->memory_size)
         return gr_fail(EPROTO, "the slots' memory is smaller than the control block says");
@@ -152,13 +160,35 @@ bool gr_shared_files_is_locked(const struct gr_shared_files *files, uint64_t id)
     return fcntl(files->control_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }
 
-void gr_shared_files_close(struct gr_shared_files *files)
+uint64_t gr_shared_files_next_lock(const struct gr_shared_files *files, uint64_t after)
+{
+    uint64_t lowest = 0;
+
+    /* The kernel names any one lock in a range, so narrow the range until it has no other. */
+    while (lowest != after + 1) {
+        struct flock lock = lock_of(after + 1);
+        lock.l_len = lowest ? (off_t)(lowest - after - 1) : 0;
+        if (fcntl(files->control_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type == F_UNLCK ||
+            (uint64_t)lock.l_start <= after)
+            break;
+        lowest = (uint64_t)lock.l_start;
+    }
+    return lowest;
+}
+
+void gr_shared_files_keep_only_mapping(struct gr_shared_files *files)
 {
     gr_shared_files_unlock(files);
-    if (files->block)
-        munmap(files->block, files->block_size);
     gr_fd_close(&files->control_fd);
     gr_fd_close(&files->memory_fd);
+    gr_fd_close(&files->wake_fd);
+    files->control.wake_fd = -1;
+}
+
+void gr_shared_files_close(struct gr_shared_files *files)
+{
+    gr_shared_files_keep_only_mapping(files);
+    gr_unmap(files->block, files->block_size);
     *files = GR_SHARED_FILES_CLOSED;
 }
 

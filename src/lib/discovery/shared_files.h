@@ -1,20 +1,21 @@
-/* The two files that are a ring: its control block and its slot memory. Neither has a name, so
- * they go when the last descriptor does. */
+/* The files that are a ring: its control block, its slot memory, and the eventfd that wakes its
+ * pollers. None has a name, so they go when the last descriptor does. */
 #ifndef GR_SHARED_FILES_H
 #define GR_SHARED_FILES_H
 
 #include "protocol/layout.h"
 
 struct gr_shared_files {
-    int control_fd, memory_fd;
-    int lock_fd; /* carries the lock that shows this attachment alive */
+    int control_fd, memory_fd, wake_fd;
+    bool wake_fd_is_shared; /* or our own, when the ring came from release 0.1.0 */
+    int lock_fd;            /* carries the lock that shows this attachment alive */
     void *block;
     size_t block_size;
     struct gr_control control;
 };
 
 #define GR_SHARED_FILES_CLOSED                                                                     \
-    ((struct gr_shared_files){.control_fd = -1, .memory_fd = -1, .lock_fd = -1})
+    ((struct gr_shared_files){.control_fd = -1, .memory_fd = -1, .wake_fd = -1, .lock_fd = -1})
 
 /* Makes and maps a control block. The attachment's id names it for a moment. */
 int gr_shared_files_create_control(struct gr_shared_files *files, const struct gr_shape *shape,
@@ -31,6 +32,12 @@ int gr_shared_files_map(struct gr_shared_files *files);
 int gr_shared_files_lock(struct gr_shared_files *files, uint64_t id);
 void gr_shared_files_unlock(struct gr_shared_files *files);
 bool gr_shared_files_is_locked(const struct gr_shared_files *files, uint64_t id);
+
+/* Finds the attachment with the lowest id above after, by its lock. Gives 0 if there is none. */
+uint64_t gr_shared_files_next_lock(const struct gr_shared_files *files, uint64_t after);
+
+/* Closes every descriptor, and leaves the control block readable. */
+void gr_shared_files_keep_only_mapping(struct gr_shared_files *files);
 
 void gr_shared_files_close(struct gr_shared_files *files);
 

@@ -23,29 +23,115 @@ int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_
     if (frame->metadata_used > shape->metadata_size)
         return gr_fail(EINVAL, "the metadata has %" PRIu64 " bytes, and the ring has room for %u",
                        frame->metadata_used, shape->metadata_size);
+    if (frame->capture_clock > UINT8_MAX)
+        return gr_fail(EINVAL, "%u is not a capture clock", frame->capture_clock);
     return (int64_t)used;
 }
 
-void gr_slot_fields_write(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used)
+static bool differ(const struct gpuring_desc *a, const struct gpuring_desc *b)
+{
+    return memcmp((const char *)a, (const char *)b, sizeof *a) != 0;
+}
+
+static void clear_reserved(struct gpuring_desc *desc)
+{
+    desc->reserved = 0;
+    if (desc->content == GPURING_IMAGE)
+        memset(desc->image.reserved, 0, sizeof desc->image.reserved);
+    if (desc->content == GPURING_TENSOR)
+        memset(desc->tensor.reserved, 0, sizeof desc->tensor.reserved);
+}
+
+/* A program from before this field may never have cleared the bytes around it. */
+static uint8_t orientation_in(const struct gpuring_desc *desc)
+{
+    static const uint8_t zeros[sizeof desc->image.reserved - 1];
+    const struct gpuring_image *image = &desc->image;
+
+    if (desc->content != GPURING_IMAGE || !image->orientation ||
+        image->orientation > GPURING_ROTATE_270 ||
+        memcmp(image->reserved + 1, zeros, sizeof zeros) != 0)
+        return GPURING_ORIENTATION_UNKNOWN;
+    return image->orientation;
+}
+
+static bool has_extras(const struct gr_slot *slot)
+{
+    return slot->extras_of == slot->publish_time_ns;
+}
+
+/* A frame with none leaves their cache line alone. */
+static void write_extras(struct gr_slot *slot, const struct gpuring_frame *frame)
+{
+    uint8_t orientation = orientation_in(&frame->desc);
+
+    if (!has_extras(slot)) {
+        if (!orientation && !frame->capture_clock && !frame->damaged)
+            return;
+        memset(slot->reserved, 0, sizeof slot->reserved);
+        slot->extras_of = slot->publish_time_ns;
+    }
+    slot->capture_time_ns = frame->capture_clock ? frame->capture_time_ns : 0;
+    slot->capture_clock = (uint8_t)frame->capture_clock;
+    slot->damaged = frame->damaged != 0;
+    slot->orientation = orientation;
+}
+
+static void write_content(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used)
+{
+    struct gpuring_desc desc = frame->desc;
+
+    clear_reserved(&desc);
+    if (slot->used != used)
+        slot->used = used;
+    if (differ(&slot->desc, &desc))
+        slot->desc = desc;
+}
+
+static void write_the_rest(struct gr_slot *slot, const struct gpuring_frame *frame)
 {
     slot->source_number = frame->source_number;
     slot->source_time_ns = frame->source_time_ns;
-    if (slot->used != used)
-        slot->used = used;
     if (slot->metadata_used != frame->metadata_used)
         slot->metadata_used = (uint32_t)frame->metadata_used;
-    if (memcmp((const char *)&slot->desc, (const char *)&frame->desc, sizeof slot->desc) != 0)
-        slot->desc = frame->desc;
+    write_extras(slot, frame);
 }
 
 void gr_slot_fields_publish(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used,
                             uint32_t producer, uint64_t dropped)
 {
-    gr_slot_fields_write(slot, frame, used);
     if (slot->producer != producer)
         slot->producer = producer;
     slot->dropped = dropped;
     slot->publish_time_ns = gr_now();
+    write_content(slot, frame, used);
+    write_the_rest(slot, frame);
+}
+
+void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used)
+{
+    struct gpuring_desc as_given;
+
+    /* Unless the stage has changed it, the slot keeps what this release could not show. */
+    gr_slot_fields_read_desc(&as_given, slot, slot->used);
+    if (used != slot->used || differ(&as_given, &frame->desc))
+        write_content(slot, frame, used);
+    write_the_rest(slot, frame);
+}
+
+void gr_slot_fields_read_desc(struct gpuring_desc *desc, const struct gr_slot *slot, uint64_t used)
+{
+    uint8_t orientation = has_extras(slot) ? slot->orientation : 0;
+
+    *desc = slot->desc;
+    /* Check the copies, and never let the compiler read the shared words again. */
+    atomic_signal_fence(memory_order_seq_cst);
+    /* A later release may send a format that we do not know. Its bytes are still good. */
+    if (desc->content != GPURING_BYTES && gpuring_desc_size(desc) != (int64_t)used)
+        memset(desc, 0, sizeof *desc);
+    clear_reserved(desc);
+    if (desc->content == GPURING_IMAGE && orientation <= GPURING_ROTATE_270)
+        desc->image.orientation = orientation;
 }
 
 int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
@@ -57,15 +143,12 @@ int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
     frame->source_time_ns = slot->source_time_ns;
     frame->publish_time_ns = slot->publish_time_ns;
     frame->producer = slot->producer % GR_MAX_MEMBERS;
-    frame->desc = slot->desc;
-    /* Check the copies, and never let the compiler read the shared words again. */
-    atomic_signal_fence(memory_order_seq_cst);
-
+    bool extras = has_extras(slot);
+    frame->capture_time_ns = extras ? slot->capture_time_ns : 0;
+    frame->capture_clock = extras ? slot->capture_clock : 0;
+    frame->damaged = extras && slot->damaged;
+    gr_slot_fields_read_desc(&frame->desc, slot, frame->used);
     if (frame->used > shape->slot_size || frame->metadata_used > shape->metadata_size)
         return gr_fail(EPROTO, "the control block is damaged: a frame is larger than its slot");
-    /* A later release may send a format that we do not know. Its bytes are still good. */
-    if (frame->desc.content != GPURING_BYTES &&
-        gpuring_desc_size(&frame->desc) != (int64_t)frame->used)
-        memset(&frame->desc, 0, sizeof frame->desc);
     return 0;
 }

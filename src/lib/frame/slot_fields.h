@@ -1,4 +1,4 @@
-/* A frame's fields, between the caller's struct and the slot's record in shared memory. */
+/* A frame's fields, between the caller's struct and its slot in shared memory. */
 #ifndef GR_SLOT_FIELDS_H
 #define GR_SLOT_FIELDS_H
 
@@ -7,15 +7,18 @@
 /* Checks what a producer or stage has set, and gives the bytes that the frame uses. */
 int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_shape *shape);
 
-/* Stores the fields that a stage may change too. */
-void gr_slot_fields_write(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used);
-
 /* Stores every field, for a producer. dropped is the ring's count of dropped frames. */
 void gr_slot_fields_publish(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used,
                             uint32_t producer, uint64_t dropped);
 
-/* Fills in a frame. Gives -EPROTO if the record claims more than a slot holds. */
+/* Stores the fields that a stage may change. */
+void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used);
+
+/* Fills in a frame. Gives -EPROTO if the slot claims more than it holds. */
 int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
                         const struct gr_shape *shape);
+
+/* A slot's description as this release knows it, for a frame of used bytes. */
+void gr_slot_fields_read_desc(struct gpuring_desc *desc, const struct gr_slot *slot, uint64_t used);
 
 #endif

@@ -1,101 +1,67 @@
-#include "member/consumer.h"
-
+/* The consumer's public calls. The handle outlives each ring that a follower passes through. */
 #include <inttypes.h>
+#include <sched.h>
 #include <stdlib.h>
 
-#include "base/name.h"
+#include "base/cancel.h"
 #include "base/struct_size.h"
-#include "base/test_steps.h"
-#include "frame/slot_fields.h"
-#include "member/context_check.h"
+#include "member/follow.h"
 #include "member/hold.h"
 #include "member/lifecycle.h"
 #include "member/poll_fd.h"
-#include "member/timeout_message.h"
-#include "protocol/fence.h"
+#include "protocol/group.h"
 #include "protocol/log.h"
 #include "protocol/recovery.h"
 
-#define KNOWN_FLAGS (GPURING_START_NEWEST | GPURING_EARLY)
-#define DEFAULT_HOLDS 2
-#define LONGEST_GROUP_NAME (sizeof((struct gr_member_entry *)0)->group - 1)
-
 struct gpuring_consumer {
-    struct gr_member member;
-    struct gr_reader reader;
-    bool early;
+    unsigned generation;
+    bool follows;
+    struct gr_consumer *_Atomic current;
+    atomic_uint visitors; /* calls that are using current, which a move waits for */
+    atomic_bool interrupted;
+    struct gr_follower *follower; /* NULL without GPURING_FOLLOW */
+
+    /* From earlier rings. */
+    atomic_bool acquiring;
+    _Atomic uint64_t received, skipped, lost;
+    uint64_t untold_skipped, untold_lost; /* for the next frame to report */
+    struct gpuring *left;                 /* while a producer may yet publish there */
+    uint64_t counted_in_left;
 };
 
-struct request {
-    bool early;
-    struct gr_hold *hold;
-};
-
-static struct gr_member *member_of(struct gpuring_consumer *consumer)
+static struct gr_member *visit(struct gpuring_consumer *consumer)
 {
-    return consumer ? &consumer->member : NULL;
+    if (!consumer)
+        return NULL;
+    /* Partner: change_ring(). Either it sees our count, or we see its new consumer. */
+    atomic_fetch_add(&consumer->visitors, 1);
+    return &atomic_load(&consumer->current)->member;
 }
 
-static struct gpuring_consumer *consumer_of(struct gr_member *member)
+static int end_visit(struct gpuring_consumer *consumer, int result)
 {
-    return (struct gpuring_consumer *)member;
-}
-
-/* The caller reads replaced before it looks for a frame, so that it misses none from before. */
-static int result_of(enum gr_outcome outcome, bool replaced)
-{
-    if (outcome == GR_WAIT_WAKEUP && replaced)
-        return gr_fail_quickly(ESTALE, GR_REPLACED);
-    return gr_result_of(outcome);
-}
-
-static int peek(struct gr_member *member)
-{
-    struct gpuring_consumer *consumer = consumer_of(member);
-    bool replaced = gr_is_replaced(member->control);
-    int result = gr_member_check(member);
-
-    if (!result)
-        result = gr_hold_peek(member);
-    return result ? result
-                  : result_of(gr_reader_peek(&consumer->reader, consumer->early), replaced);
-}
-
-static int try_acquire(struct gr_member *member, void *argument)
-{
-    struct gr_reader *reader = &consumer_of(member)->reader;
-    struct request *request = argument;
-    bool replaced = gr_is_replaced(member->control);
-    int result = gr_member_check(member);
-
-    if (!result)
-        result = gr_hold_find(member, &request->hold);
-    if (!result)
-        result = result_of(gr_reader_next(reader, request->early, &request->hold->take), replaced);
-    if (!result)
-        gr_hold_begin(request->hold);
+    if (consumer)
+        atomic_fetch_sub(&consumer->visitors, 1); /* partner: change_ring() */
     return result;
 }
 
-static int check_options(const struct gpuring_consumer_options *options, uint32_t stages)
+static int join(struct gpuring *ring, const struct gpuring_consumer_options *options,
+                struct gpuring_consumer *consumer)
 {
-    uint32_t role = options->role;
+    enum gr_start start = options->flags & GPURING_START_NEWEST ? GR_START_NEWEST : GR_START_NEXT;
+    struct gr_consumer *first;
+    int error = gr_consumer_join(ring, options, start, &first);
 
-    if (role > GPURING_STAGE)
-        return gr_fail(EINVAL, "%u is not a consumer's role", role);
-    if (options->flags & ~KNOWN_FLAGS || options->reserved)
-        return gr_fail(EINVAL, "a flag or reserved field is set that this library does not know");
-    if (options->flags & GPURING_EARLY && (role == GPURING_LATEST || role == GPURING_STAGE))
-        return gr_fail(EINVAL, "latest readers and stages need finished frames: not GPURING_EARLY");
-    if (role == GPURING_STAGE && options->stage >= stages)
-        return gr_fail(EINVAL, "there is no stage %u: the ring was created with %u, counted from 0",
-                       options->stage, stages);
-    if (role != GPURING_STAGE && options->stage)
-        return gr_fail(EINVAL, "a stage number needs the role GPURING_STAGE");
-    if (role != GPURING_WORKER && options->group)
-        return gr_fail(EINVAL, "a group name needs the role GPURING_WORKER");
-    return role == GPURING_WORKER ? gr_name_check("group name", options->group, LONGEST_GROUP_NAME)
-                                  : 0;
+    if (error)
+        return error;
+    atomic_init(&consumer->current, first);
+    consumer->generation = ring->generation;
+    consumer->follows = options->flags & GPURING_FOLLOW;
+    if (consumer->follows)
+        error = gr_follower_new(first, options, &consumer->follower);
+    if (error)
+        gr_member_close(&first->member);
+    return error;
 }
 
 int gpuring_consumer_new(struct gpuring *ring, const struct gpuring_consumer_options *options,
@@ -109,154 +75,161 @@ int gpuring_consumer_new(struct gpuring *ring, const struct gpuring_consumer_opt
     int error = gr_ring_check(ring);
     if (!error)
         error = gr_struct_size_read(&known, sizeof known, options);
-    if (!error)
-        error = check_options(&known, ring->files.control.shape.stages);
     if (error)
         return error;
-
-    uint32_t usual_holds = ring->files.control.shape.slots == 1 ? 1 : DEFAULT_HOLDS;
-    struct gr_join_request request = {
-        .role = known.role,
-        .max_holds = known.max_holds ? known.max_holds : usual_holds,
-        .stage = known.stage,
-        .group = known.group,
-    };
     struct gpuring_consumer *joiner = calloc(1, sizeof *joiner);
     if (!joiner)
         return gr_fail(ENOMEM, "out of memory");
-    error = gr_member_join(&joiner->member, ring, &request, known.spin_ns);
-    if (error) {
+    int cancel_state = gr_cancel_disable();
+    error = join(ring, &known, joiner);
+    gr_cancel_restore(cancel_state);
+    if (error)
         free(joiner);
-        return error;
-    }
-    joiner->member.peek = peek;
-    joiner->early = known.flags & GPURING_EARLY && ring->fences.host;
-    gr_reader_start(&joiner->reader, joiner->member.control, joiner->member.id,
-                    known.flags & GPURING_START_NEWEST);
-    gr_context_check_add(&joiner->member);
-    *consumer = joiner;
-    return 0;
+    else
+        *consumer = joiner;
+    return error;
 }
 
 void gpuring_consumer_free(struct gpuring_consumer *consumer)
 {
-    gr_member_close(member_of(consumer));
+    struct gr_consumer *current = consumer ? atomic_load(&consumer->current) : NULL;
+
+    if (!current || gr_ring_is_inherited(current->member.ring))
+        return;
+    int cancel_state = gr_cancel_disable();
+    gr_follower_free(consumer->follower, false);
+    gr_member_close(&current->member);
+    gpuring_close(consumer->left);
+    gr_cancel_restore(cancel_state);
+    free(consumer);
 }
 
-static int timed_out(struct gpuring_consumer *consumer, int64_t timeout_ns)
+static void count_missed(struct gpuring_consumer *consumer, uint64_t frames)
 {
-    struct gr_member *member = &consumer->member;
-    const struct gr_control *control = member->control;
-    uint64_t next = gr_position(control, gr_cursor_index(control, member->id));
-
-    if (timeout_ns == 0)
-        return gr_fail_quickly(ETIMEDOUT, "no frame is ready");
-    struct gr_stall stall = gr_stall_of_frame(control, next, consumer->reader.stages_done);
-    if (!stall.stalled && gr_fence_any_pending(control, member->id))
-        return gr_fail(ETIMEDOUT, "timed out waiting for this reader's own stream to finish with "
-                                  "the frames that it released");
-    return gr_fail_timeout(control, "a frame", stall);
+    consumer->untold_skipped += frames;
+    atomic_fetch_add(&consumer->skipped, frames);
 }
 
-/* With a take, makes the stream wait for that frame. With none, only checks the stream. */
-static int use_stream(struct gr_member *member, gpuring_stream stream, const struct gr_take *take)
+/* A producer that had a slot reserved when the ring was replaced can still publish it. */
+static void count_latecomers(struct gpuring_consumer *consumer, bool for_the_last_time)
 {
-    struct gpuring *ring = member->ring;
-    int entered = gr_context_enter(&ring->gpu);
-    int error = entered;
+    if (!consumer->left)
+        return;
+    const struct gr_control *control = &consumer->left->files.control;
+    bool is_over = for_the_last_time || !gr_membership_live(control, GR_PRODUCERS);
+    uint64_t head = gr_log_head(control);
 
-    if (entered >= 0)
-        error = take ? gr_stream_wait_fence(&ring->fences, stream, take->slot,
-                                            take->progress.writer, take->progress.fence)
-                     : gr_stream_check(stream);
-    gr_context_leave(entered);
-    return error && error != -EINVAL ? gr_context_check_after_error(member) : error;
+    count_missed(consumer, head > consumer->counted_in_left ? head - consumer->counted_in_left : 0);
+    consumer->counted_in_left = head;
+    if (is_over) {
+        gpuring_close(consumer->left);
+        consumer->left = NULL;
+    }
 }
 
-static int describe(struct gr_hold *hold)
+/* The frames of rings that came and went between two. */
+static uint64_t published_between(const struct gr_control *old, const struct gr_control *next)
 {
-    const struct gr_control *control = hold->member->control;
-    struct gpuring_frame *frame = &hold->frame;
+    uint64_t until = atomic_load(&next->header->published_before);
+    uint64_t from = atomic_load(&old->header->published_before) + gr_log_head(old);
 
-    frame->sequence = hold->take.sequence;
-    frame->skipped = hold->take.skipped;
-    frame->lost = hold->take.lost;
-    frame->dropped = hold->take.dropped;
-    return gr_slot_fields_read(frame, &control->slots[hold->take.slot], &control->shape);
+    return gr_lineage(old) == gr_lineage(next) && until > from ? until - from : 0;
 }
 
-static int count_as_skipped(struct gr_member *member, void *take)
+static void carry_counts(struct gpuring_consumer *consumer, const struct gr_consumer *old,
+                         const struct gr_consumer *next)
 {
-    gr_reader_count_as_skipped(&consumer_of(member)->reader, take);
-    return 0;
+    struct gpuring_member_info info = {.struct_size = sizeof info};
+
+    gr_member_info(&old->member, &info);
+    atomic_fetch_add(&consumer->received, info.received);
+    atomic_fetch_add(&consumer->skipped, info.skipped);
+    atomic_fetch_add(&consumer->lost, info.lost);
+    consumer->untold_skipped += old->reader.skipped;
+    consumer->untold_lost += old->reader.lost;
+    count_missed(consumer, published_between(old->member.control, next->member.control));
+    count_latecomers(consumer, true);
+    gr_ring_retain(old->member.ring);
+    consumer->left = old->member.ring;
+    consumer->counted_in_left = info.next;
+}
+
+static int change_ring(struct gpuring_consumer *consumer)
+{
+    struct gr_consumer *old = atomic_load(&consumer->current), *next;
+    struct gr_follower *next_follower;
+    int error = gr_follower_result(consumer->follower, &next, &next_follower);
+
+    if (!error)
+        error = gr_poll_fd_take_over(&next->member, &old->member);
+    if (error)
+        return error;
+    gr_follower_free(consumer->follower, true);
+    consumer->follower = next_follower;
+    atomic_store(&consumer->current, next); /* partner: visit() */
+    while (atomic_load(&consumer->visitors))
+        sched_yield();
+    /* Until the two agree, since another thread may be changing its mind. */
+    for (bool on = false; on != atomic_load(&consumer->interrupted);)
+        gr_member_interrupt(&next->member, on = !on);
+    carry_counts(consumer, old, next);
+    gr_member_close(&old->member);
+    return gr_fail_quickly(ESTALE,
+                           "another ring has taken this name, and the reader has moved to it");
+}
+
+static int after_acquiring(struct gpuring_consumer *consumer, int error,
+                           struct gpuring_frame *frame)
+{
+    if (error != -ESTALE && !consumer->left && !consumer->untold_skipped && !consumer->untold_lost)
+        return error;
+    int cancel_state = gr_cancel_disable();
+    if (error == -ESTALE)
+        error = change_ring(consumer);
+    count_latecomers(consumer, false);
+    gr_cancel_restore(cancel_state);
+    if (!error) {
+        frame->skipped += consumer->untold_skipped;
+        frame->lost += consumer->untold_lost;
+        consumer->untold_skipped = consumer->untold_lost = 0;
+    }
+    return error;
+}
+
+static void stop_acquiring(void *consumer)
+{
+    /* Partner: the exchange in follow_and_acquire(), for the next caller. */
+    atomic_store(&((struct gpuring_consumer *)consumer)->acquiring, false);
+}
+
+static int follow_and_acquire(struct gpuring_consumer *consumer, gpuring_stream stream,
+                              int64_t timeout_ns, struct gpuring_frame **frame)
+{
+    int error;
+
+    if (atomic_exchange(&consumer->acquiring, true)) /* partner: stop_acquiring() */
+        return gr_fail(EBUSY, "another thread is already waiting on this producer or consumer");
+    struct gr_consumer *current = atomic_load(&consumer->current);
+    if (gr_is_replaced(current->member.control))
+        gr_follower_start(consumer->follower);
+    pthread_cleanup_push(stop_acquiring, consumer);
+    error = gr_acquire(current, stream, timeout_ns, frame);
+    error = after_acquiring(consumer, error, *frame);
+    pthread_cleanup_pop(true);
+    return error;
 }
 
 int gpuring_acquire(struct gpuring_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
                     struct gpuring_frame **frame)
 {
-    struct gr_member *member = member_of(consumer);
-
     if (!frame)
         return gr_fail(EINVAL, "the pointer for the result is NULL");
     *frame = NULL;
-    int error = gr_member_check_handle(member);
-    if (!error)
-        error = gr_ring_check_stream(member->ring, &stream);
-    if (error)
-        return error;
-    struct request request = {.early = consumer->early && stream != GPURING_NO_STREAM};
-    if (request.early && stream == GPURING_ALL_STREAMS)
-        return gr_fail(EINVAL, "early acquire makes one stream wait: not GPURING_ALL_STREAMS");
-    if (request.early)
-        error = use_stream(member, stream, NULL);
-    if (!error)
-        error = gr_wait_as_caller(member, timeout_ns, try_acquire, &request);
-    if (error)
-        return error == -ETIMEDOUT ? timed_out(consumer, timeout_ns) : error;
-
-    struct gr_hold *hold = request.hold;
-    if (member->role == GPURING_STAGE && gr_ring_has_cuda(member->ring))
-        gr_context_check_expect_fence(); /* which it issued with the frame */
-    error = describe(hold);
-    if (!error && hold->take.on_gpu)
-        error = use_stream(member, stream, &hold->take);
-    if (error == -EINVAL)
-        gr_poll_fd_attempt(member, count_as_skipped, &hold->take);
-    if (error)
-        gr_consumer_give_back(hold, GPURING_NO_STREAM, GR_DROPPED);
-    else
-        *frame = &hold->frame;
-    return error;
-}
-
-int gr_consumer_give_back(struct gr_hold *hold, gpuring_stream stream,
-                          enum gr_write_state write_state)
-{
-    struct gr_member *member = hold->member;
-    const struct gr_control *control = member->control;
-    const struct gr_reader *reader = &consumer_of(member)->reader;
-    const struct gr_take *take = &hold->take;
-    bool is_stage = member->role == GPURING_STAGE;
-    bool rewrites = is_stage && write_state == GR_QUEUED;
-    int64_t used = rewrites ? gr_slot_fields_check(&hold->frame, &control->shape) : 0;
-    int error = used < 0 ? (int)used : gr_hold_order(hold, stream);
-
-    if (error == -EINVAL)
-        return error;
-    GR_STEP(RELEASE_ORDERED);
-    if (is_stage) {
-        if (rewrites && !error)
-            gr_slot_fields_write(&control->slots[take->slot], &hold->frame, used);
-        if (!hold->fence)
-            gr_fence_signal(control, take->slot, member->id, take->progress.fence);
-        gr_reader_pass_on(reader, take, error ? GR_LOST : write_state);
-    }
-    gr_reader_release(reader, take->slot);
-    /* Only now: gr_recovery_reclaim() counts the frames that are still held. */
-    if (error && (is_stage || member->role == GPURING_WORKER))
-        atomic_fetch_add(&reader->cursor->lost, 1);
-    gr_hold_end(hold);
-    return error;
+    if (!consumer || consumer->generation != gr_process_generation)
+        return end_visit(consumer, gr_member_check_handle(visit(consumer)));
+    return consumer->follows
+               ? follow_and_acquire(consumer, stream, timeout_ns, frame)
+               : gr_acquire(atomic_load(&consumer->current), stream, timeout_ns, frame);
 }
 
 int gpuring_release(struct gpuring_frame *frame, gpuring_stream stream)
@@ -268,18 +241,18 @@ int gpuring_release(struct gpuring_frame *frame, gpuring_stream stream)
         return error;
     if (hold->member->role == GPURING_PRODUCER)
         return gr_fail(EINVAL, "this frame was reserved: publish it or cancel it");
-    return gr_consumer_give_back(hold, stream, GR_QUEUED);
+    return gr_give_back(hold, stream, GR_QUEUED);
 }
 
-int gpuring_consumer_verify(struct gpuring_consumer *consumer, uint64_t sequence)
+static int verify(const struct gr_member *member, uint64_t sequence)
 {
-    int error = gr_member_check_handle(member_of(consumer));
+    int error = gr_member_check_handle(member);
 
     if (error)
         return error;
-    if (sequence >= gr_log_head(consumer->member.control))
+    if (sequence >= gr_log_head(member->control))
         return gr_fail(EINVAL, "frame %" PRIu64 " has not been published", sequence);
-    error = gr_recovery_verify(consumer->member.control, sequence);
+    error = gr_recovery_verify(member->control, sequence);
     if (error == -EINPROGRESS)
         return gr_fail_quickly(EINPROGRESS, "the frame's writes have not finished");
     if (error == -EOWNERDEAD)
@@ -287,17 +260,59 @@ int gpuring_consumer_verify(struct gpuring_consumer *consumer, uint64_t sequence
     return error ? gr_fail(ENODATA, "the record of frame %" PRIu64 " is gone", sequence) : 0;
 }
 
+int gpuring_consumer_verify(struct gpuring_consumer *consumer, uint64_t sequence)
+{
+    return end_visit(consumer, verify(visit(consumer), sequence));
+}
+
+int gpuring_consumer_ring(struct gpuring_consumer *consumer, struct gpuring **ring)
+{
+    if (!ring)
+        return gr_fail(EINVAL, "the pointer for the result is NULL");
+    struct gr_member *member = visit(consumer);
+    int error = gr_member_check_handle(member);
+
+    *ring = error ? NULL : member->ring;
+    if (!error)
+        gr_ring_retain(*ring);
+    return end_visit(consumer, error);
+}
+
+int gpuring_remove_group(struct gpuring *ring, const char *group)
+{
+    int error = gr_ring_check(ring);
+
+    if (error)
+        return error;
+    if (!group)
+        return gr_fail(EINVAL, "the group name is NULL");
+    if (!gr_group_remove(&ring->files.control, group))
+        return gr_fail(ENOENT, "ring '%s' has no durable group '%s'", ring->dir.name, group);
+    return 0;
+}
+
 void gpuring_consumer_interrupt(struct gpuring_consumer *consumer, int on)
 {
-    gr_member_interrupt(member_of(consumer), on);
+    if (consumer)
+        atomic_store(&consumer->interrupted, on != 0); /* partner: change_ring() */
+    gr_member_interrupt(visit(consumer), on);
+    end_visit(consumer, 0);
 }
 
 int gpuring_consumer_fd(struct gpuring_consumer *consumer)
 {
-    return gr_poll_fd_get(member_of(consumer));
+    return end_visit(consumer, gr_poll_fd_get(visit(consumer)));
 }
 
 int gpuring_consumer_info(struct gpuring_consumer *consumer, struct gpuring_member_info *info)
 {
-    return gr_member_info(member_of(consumer), info);
+    struct gpuring_member_info found = {.struct_size = sizeof found};
+    int error = end_visit(consumer, gr_member_info(visit(consumer), &found));
+
+    if (error)
+        return error;
+    found.received += atomic_load(&consumer->received);
+    found.skipped += atomic_load(&consumer->skipped);
+    found.lost += atomic_load(&consumer->lost);
+    return gr_struct_size_write(info, &found, sizeof found);
 }

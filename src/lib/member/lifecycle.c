@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "member/context_check.h"
 #include "member/poll_fd.h"
 #include "member/wait.h"
 #include "protocol/end_of_stream.h"
 #include "protocol/fence.h"
+#include "protocol/recovery.h"
 
 int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_join_request *request,
                    int64_t spin_ns)
@@ -59,16 +61,15 @@ static int all_signalled(struct gr_member *member, void *unused)
     return gr_fence_any_pending(member->control, member->id) ? GR_AFTER_GPU : 0;
 }
 
-void gr_member_unref(struct gr_member *member)
+static void leave(struct gr_member *member)
 {
-    /* Partner: the other decrements, so that the last one follows all their uses. */
-    if (atomic_fetch_sub(&member->references, 1) > 1)
-        return;
     /* Not interruptible: the entry and the mappings must outlast the GPU work that uses them. A
      * producer's end is clean only if that work finishes, so it retires afterwards. */
-    gr_wait(member, &member->waiter, GPURING_FOREVER, all_signalled, NULL);
+    gr_wait(member, GPURING_FOREVER, all_signalled, NULL);
     gr_context_check_remove(member);
-    if (member->side == GR_PRODUCERS && !atomic_load(&member->failed))
+    if (atomic_load(&member->ends_failed)) /* partner: gpuring_producer_fail() */
+        gr_recovery_fail_producer(member->control, member->id);
+    else if (member->side == GR_PRODUCERS && !atomic_load(&member->failed))
         gr_end_of_stream_clear_crash(member->control);
     gr_retire(member->control, member->id);
     gr_poll_fd_free(member->poll_fd);
@@ -78,11 +79,23 @@ void gr_member_unref(struct gr_member *member)
     free(member);
 }
 
+void gr_member_unref(struct gr_member *member)
+{
+    /* Partner: the other decrements, so that the last one follows all their uses. */
+    if (atomic_fetch_sub(&member->references, 1) > 1)
+        return;
+    int cancel_state = gr_cancel_disable();
+    leave(member);
+    gr_cancel_restore(cancel_state);
+}
+
 void gr_member_close(struct gr_member *member)
 {
     if (!member || gr_ring_is_inherited(member->ring))
         return;
+    int cancel_state = gr_cancel_disable();
     gr_poll_fd_stop(member->poll_fd);
+    gr_cancel_restore(cancel_state);
     /* A producer stays live while it has frames, or they would follow the end of the stream. */
     if (member->side == GR_CONSUMERS)
         gr_retire(member->control, member->id);

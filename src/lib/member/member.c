@@ -1,5 +1,7 @@
 #include "member/member.h"
 
+#include "base/eventfd.h"
+
 int gr_result_of(enum gr_outcome outcome)
 {
     switch (outcome) {
@@ -11,6 +13,9 @@ int gr_result_of(enum gr_outcome outcome)
         return gr_fail_quickly(EPIPE, "end of stream");
     case GR_CRASHED:
         return gr_fail_quickly(EOWNERDEAD, "the producer crashed");
+    case GR_STALE:
+        return gr_fail_quickly(
+            ESTALE, "another ring has taken this name: close this one, and open the name again");
     default:
         return 0;
     }
@@ -27,10 +32,9 @@ int gr_member_check(const struct gr_member *member)
 
 void gr_member_wake(const struct gr_member *member)
 {
-    for (int thread = 0; thread < GR_THREADS; thread++) {
-        struct gr_wakeup wakeup = gr_wakeup_of(member->control, member->id, member->side, thread);
-        gr_wakeup_post(&wakeup);
-    }
+    gr_wakeup_post(&member->waiter.wakeup);
+    if (atomic_load(&member->is_polled)) /* partner: the store before a poller's first look */
+        gr_eventfd_signal(member->control->wake_fd);
 }
 
 void gr_member_interrupt(struct gr_member *member, int on)

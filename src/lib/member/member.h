@@ -10,7 +10,6 @@
 #include "ring/ring.h"
 
 #define GR_CONTEXT_FAILED "this process's CUDA context has failed: restart the process"
-#define GR_REPLACED "another ring has taken this name: close this one, and open the name again"
 
 struct gr_member;
 struct gr_poll_fd;
@@ -30,10 +29,12 @@ struct gr_hold {
     uint64_t fence;
 };
 
-/* One thread's way of waiting. */
+/* The state of the caller's waits. */
 struct gr_waiter {
     struct gr_wakeup wakeup;
     struct gr_spin_policy spin_policy;
+    uint64_t head_seen; /* with the time when it was new, to tell whether frames flow */
+    int64_t head_seen_ns;
 };
 
 /* One try, without waiting. It gives 0 or a negative errno, of which these two mean "not yet". */
@@ -60,7 +61,9 @@ struct gr_member {
     struct gr_waiter waiter;
     struct gr_poll_fd *poll_fd;
     atomic_uint references; /* the user's handle, and each held frame */
-    atomic_bool waiting, interrupted, failed;
+    atomic_bool waiting, interrupted, is_polled;
+    atomic_bool failed;             /* its CUDA context has */
+    atomic_bool ends_failed;        /* as gpuring_producer_fail() asks */
     struct gr_member *next_checked; /* in context_check.c's list */
 };
 
@@ -70,7 +73,7 @@ int gr_result_of(enum gr_outcome outcome);
 /* Gives -ECANCELED or -EIO when the member must not wait. */
 int gr_member_check(const struct gr_member *member);
 
-/* Wakes both of the member's own threads. Safe in a signal handler. */
+/* Wakes the member's caller and its poller. Safe in a signal handler. */
 void gr_member_wake(const struct gr_member *member);
 void gr_member_interrupt(struct gr_member *member, int on);
 

@@ -1,98 +1,137 @@
 #include "member/poll_fd.h"
 
-#include <stdlib.h>
-#include <sys/eventfd.h>
-#include <sys/prctl.h>
-
+#include "base/cancel.h"
+#include "base/clock.h"
+#include "base/eventfd.h"
+#include "member/context_check.h"
+#include "member/poller.h"
 #include "member/wait.h"
+#include <stdlib.h>
 
 struct gr_poll_fd {
     struct gr_member *member;
-    struct gr_waiter waiter;
-    pthread_t thread;
+    struct gr_polled polled;
+    pthread_mutex_t lock; /* for the rest, and the member's private state */
+    struct gr_spin_policy spin_policy;
     int fd;
-    pthread_mutex_t lock;
-    pthread_cond_t lowered;
-    bool raised, stopping;
-    int awaited; /* how the thread last decided to wait */
+    bool raised, armed, stopped;
+    bool has_timer; /* the poller will look again without being woken */
 };
 
-/* Sets the descriptor to match the ring, and gives how to wait. The lock is held. */
-static int look(struct gr_poll_fd *poll_fd)
+static void set_armed(struct gr_poll_fd *poll_fd, bool armed)
+{
+    if (armed)
+        gr_wakeup_arm(&poll_fd->polled.relay.wakeup);
+    else if (poll_fd->armed)
+        gr_wakeup_disarm(&poll_fd->polled.relay.wakeup);
+    poll_fd->armed = armed;
+}
+
+/* Sets the descriptor to match the ring, and gives 0 or how to wait. The lock is held. */
+static int update(struct gr_poll_fd *poll_fd)
 {
     const char *message = gpuring_error();
     int result = poll_fd->member->peek(poll_fd->member);
-    bool ready = !gr_must_wait(result);
-    eventfd_t count;
 
-    gr_fail_quickly(0, message); /* looking must not replace the message of the caller's call */
-    if (ready && !poll_fd->raised) {
-        eventfd_write(poll_fd->fd, 1);
-    } else if (!ready && poll_fd->raised) {
-        eventfd_read(poll_fd->fd, &count);
-        pthread_cond_signal(&poll_fd->lowered);
+    if (gr_must_wait(result) && !poll_fd->armed) {
+        set_armed(poll_fd, true);
+        result = poll_fd->member->peek(poll_fd->member);
     }
+    gr_fail_quickly(0, message); /* a peek must not replace the message of the caller's call */
+    bool ready = !gr_must_wait(result);
+    if (ready)
+        set_armed(poll_fd, false);
+    if (ready && !poll_fd->raised)
+        gr_eventfd_signal(poll_fd->fd);
+    else if (!ready && poll_fd->raised)
+        gr_eventfd_clear(poll_fd->fd);
     poll_fd->raised = ready;
     return ready ? 0 : result;
 }
 
-static int attempt_on_thread(struct gr_member *member, void *argument)
+/* The thread is shared, so it spins on an idle ring only if the caller has asked for that. */
+static bool needs_timer(const struct gr_poll_fd *poll_fd, int result)
 {
-    struct gr_poll_fd *poll_fd = argument;
-
-    (void)member;
-    pthread_mutex_lock(&poll_fd->lock);
-    int result = poll_fd->awaited = poll_fd->stopping ? 0 : look(poll_fd);
-    pthread_mutex_unlock(&poll_fd->lock);
-    return result;
+    return result == GR_AFTER_GPU ||
+           (result == GR_AFTER_WAKEUP && poll_fd->spin_policy.spin_ns > 0);
 }
 
-static void *watch(void *argument)
+static int64_t look_on_thread(void *context)
 {
-    struct gr_poll_fd *poll_fd = argument;
+    struct gr_poll_fd *poll_fd = context;
+    int64_t now = gr_now(), pause = GR_NEVER;
+    int64_t context_check = gr_context_check_poll(poll_fd->member, now);
 
-    prctl(PR_SET_NAME, "gpuring-fd");
-    for (bool stopping = false; !stopping;) {
-        gr_wait(poll_fd->member, &poll_fd->waiter, GPURING_FOREVER, attempt_on_thread, poll_fd);
-        pthread_mutex_lock(&poll_fd->lock);
-        while (poll_fd->raised && !poll_fd->stopping)
-            pthread_cond_wait(&poll_fd->lowered, &poll_fd->lock);
-        stopping = poll_fd->stopping;
-        pthread_mutex_unlock(&poll_fd->lock);
+    pthread_mutex_lock(&poll_fd->lock);
+    int result = update(poll_fd);
+    if (needs_timer(poll_fd, result))
+        pause = gr_spin_policy_pause(&poll_fd->spin_policy, result == GR_AFTER_GPU, now);
+    else
+        gr_spin_policy_end(&poll_fd->spin_policy, result == 0, now);
+    poll_fd->has_timer = pause != GR_NEVER;
+    pthread_mutex_unlock(&poll_fd->lock);
+    return gr_earlier(context_check, gr_time_after(now, pause));
+}
+
+/* On success it owns fd. */
+static int start(struct gr_member *member, int fd)
+{
+    struct gr_poll_fd *poll_fd = malloc(sizeof *poll_fd);
+
+    if (!poll_fd)
+        return gr_fail(ENOMEM, "out of memory");
+    *poll_fd = (struct gr_poll_fd){
+        .member = member,
+        .polled = {.look = look_on_thread, .context = poll_fd, .ring = member->ring},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .spin_policy.spin_ns = member->waiter.spin_policy.spin_ns,
+        .fd = fd,
+    };
+    poll_fd->polled.relay.wakeup =
+        gr_wakeup_of(member->control, member->id, member->side, GR_POLLER);
+    poll_fd->polled.relay.wake_fd = member->control->wake_fd;
+    atomic_store(&member->is_polled, true); /* partner: gr_member_wake() */
+    update(poll_fd);
+    int error = gr_poller_add(&poll_fd->polled);
+    if (error) {
+        set_armed(poll_fd, false);
+        free(poll_fd);
+        return error;
     }
-    return NULL;
+    member->poll_fd = poll_fd;
+    return 0;
 }
 
 int gr_poll_fd_get(struct gr_member *member)
 {
-    int error = gr_member_check_handle(member);
+    int error = gr_member_check_handle(member), fd = -1;
 
     if (error)
         return error;
     if (member->poll_fd)
         return member->poll_fd->fd;
-    struct gr_poll_fd *poll_fd = calloc(1, sizeof *poll_fd);
-    if (!poll_fd)
-        return gr_fail(ENOMEM, "out of memory");
-    poll_fd->member = member;
-    poll_fd->waiter.wakeup = gr_wakeup_of(member->control, member->id, member->side, GR_POLLER);
-    poll_fd->waiter.spin_policy.spin_ns = member->waiter.spin_policy.spin_ns;
-    pthread_mutex_init(&poll_fd->lock, NULL);
-    pthread_cond_init(&poll_fd->lowered, NULL);
-    gr_fd_begin();
-    poll_fd->fd = gr_fd_end(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    if (poll_fd->fd < 0) {
-        error = gr_fail_errno(errno, "cannot open an eventfd");
-    } else {
-        look(poll_fd);
-        error = gr_thread_start(&poll_fd->thread, watch, poll_fd);
-    }
-    if (error) {
-        gr_poll_fd_free(poll_fd);
-        return error;
-    }
-    member->poll_fd = poll_fd;
-    return poll_fd->fd;
+    int cancel_state = gr_cancel_disable();
+    error = gr_eventfd_open(&fd);
+    if (!error)
+        error = start(member, fd);
+    if (error)
+        gr_fd_close(&fd);
+    gr_cancel_restore(cancel_state);
+    return error ? error : fd;
+}
+
+int gr_poll_fd_take_over(struct gr_member *member, struct gr_member *old)
+{
+    if (!old->poll_fd)
+        return 0;
+    gr_poll_fd_stop(old->poll_fd);
+    gr_eventfd_clear(old->poll_fd->fd);
+    int error = start(member, old->poll_fd->fd);
+    if (error)
+        gr_eventfd_signal(old->poll_fd->fd); /* so that the caller comes to try again */
+    else
+        old->poll_fd->fd = -1;
+    return error;
 }
 
 int gr_poll_fd_attempt(struct gr_member *member, gr_attempt *attempt, void *request)
@@ -125,7 +164,7 @@ int gr_wait_as_caller(struct gr_member *member, int64_t timeout_ns, gr_attempt *
     /* Partner: the release store below, which hands the private state to the next caller. */
     if (atomic_exchange(&member->waiting, true))
         return gr_fail(EBUSY, "another thread is already waiting on this producer or consumer");
-    int result = gr_wait(member, &member->waiter, timeout_ns, attempt_guarded, &guarded);
+    int result = gr_wait(member, timeout_ns, attempt_guarded, &guarded);
     gr_poll_fd_refresh(member->poll_fd);
     atomic_store_explicit(&member->waiting, false, memory_order_release);
     return result;
@@ -136,22 +175,21 @@ void gr_poll_fd_refresh(struct gr_poll_fd *poll_fd)
     if (!poll_fd)
         return;
     pthread_mutex_lock(&poll_fd->lock);
-    /* The thread may be asleep for good, when it should now be polling. */
-    if (!poll_fd->stopping && look(poll_fd) == GR_AFTER_GPU && poll_fd->awaited == GR_AFTER_WAKEUP)
-        gr_wakeup_post(&poll_fd->waiter.wakeup);
+    /* The poller may be asleep for good, when it should now be polling. */
+    if (!poll_fd->stopped && needs_timer(poll_fd, update(poll_fd)) && !poll_fd->has_timer)
+        gr_eventfd_signal(poll_fd->member->control->wake_fd);
     pthread_mutex_unlock(&poll_fd->lock);
 }
 
 void gr_poll_fd_stop(struct gr_poll_fd *poll_fd)
 {
-    if (!poll_fd)
+    if (!poll_fd || poll_fd->stopped)
         return;
+    gr_poller_remove(&poll_fd->polled);
     pthread_mutex_lock(&poll_fd->lock);
-    poll_fd->stopping = true;
-    pthread_cond_signal(&poll_fd->lowered);
+    poll_fd->stopped = true;
+    set_armed(poll_fd, false);
     pthread_mutex_unlock(&poll_fd->lock);
-    gr_wakeup_post(&poll_fd->waiter.wakeup);
-    pthread_join(poll_fd->thread, NULL);
 }
 
 void gr_poll_fd_free(struct gr_poll_fd *poll_fd)
@@ -159,7 +197,6 @@ void gr_poll_fd_free(struct gr_poll_fd *poll_fd)
     if (!poll_fd)
         return;
     gr_fd_close(&poll_fd->fd);
-    pthread_cond_destroy(&poll_fd->lowered);
     pthread_mutex_destroy(&poll_fd->lock);
     free(poll_fd);
 }

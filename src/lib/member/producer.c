@@ -2,7 +2,7 @@
 
 #include "base/struct_size.h"
 #include "frame/slot_fields.h"
-#include "member/consumer.h"
+#include "member/acquire.h"
 #include "member/context_check.h"
 #include "member/hold.h"
 #include "member/lifecycle.h"
@@ -29,7 +29,7 @@ static int check_can_wait(const struct gr_member *member)
 {
     int error = gr_member_check(member);
 
-    return !error && gr_is_replaced(member->control) ? gr_fail_quickly(ESTALE, GR_REPLACED) : error;
+    return !error && gr_is_replaced(member->control) ? gr_result_of(GR_STALE) : error;
 }
 
 static int peek(struct gr_member *member)
@@ -96,6 +96,12 @@ void gpuring_producer_free(struct gpuring_producer *producer)
     gr_member_close(member_of(producer));
 }
 
+void gpuring_producer_fail(struct gpuring_producer *producer)
+{
+    if (producer)
+        atomic_store(&producer->member.ends_failed, true); /* partner: leave() in lifecycle.c */
+}
+
 int gpuring_reserve(struct gpuring_producer *producer, int64_t timeout_ns,
                     struct gpuring_frame **frame)
 {
@@ -149,7 +155,7 @@ int gpuring_cancel(struct gpuring_frame *frame, gpuring_stream stream)
     if (error)
         return error;
     if (hold->member->role == GPURING_STAGE)
-        return gr_consumer_give_back(hold, stream, GR_DROPPED);
+        return gr_give_back(hold, stream, GR_DROPPED);
     if (hold->member->role != GPURING_PRODUCER)
         return gr_fail(EINVAL, "only producers and stages cancel: use gpuring_release()");
     error = gr_hold_order(hold, stream);
@@ -218,4 +224,28 @@ int gpuring_producer_fd(struct gpuring_producer *producer)
 int gpuring_producer_info(struct gpuring_producer *producer, struct gpuring_member_info *info)
 {
     return gr_member_info(member_of(producer), info);
+}
+
+int gpuring_producer_set_source(struct gpuring_producer *producer,
+                                const struct gpuring_source_info *info)
+{
+    struct gpuring_source_info known;
+    int error = gr_member_check_handle(member_of(producer));
+
+    if (!error)
+        error = gr_struct_size_read(&known, sizeof known, info);
+    if (error)
+        return error;
+    if (!(known.rate >= 0))
+        return gr_fail(EINVAL, "the source's rate is negative, or not a number");
+    struct gr_source *source =
+        &producer->member.control->header->members[producer->member.id].source;
+    atomic_store(&source->decoder, known.decoder);
+    atomic_store(&source->width, known.width);
+    atomic_store(&source->height, known.height);
+    atomic_store(&source->reconnections, known.reconnections);
+    atomic_store(&source->millihertz,
+                 known.rate < UINT32_MAX / 1000 ? (uint32_t)(known.rate * 1e3 + 0.5) : UINT32_MAX);
+    atomic_store(&source->state, known.state); /* partner: gpuring_get_source() */
+    return 0;
 }

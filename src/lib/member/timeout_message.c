@@ -6,20 +6,9 @@
 #include "base/error.h"
 #include "protocol/membership.h"
 
-static const char *role_name(uint32_t role)
-{
-    static const char *const names[] = {
-        [GPURING_LOSSLESS] = "lossless reader", [GPURING_LOSSY] = "lossy reader",
-        [GPURING_LATEST] = "latest reader",     [GPURING_WORKER] = "worker",
-        [GPURING_STAGE] = "stage member",       [GPURING_PRODUCER] = "producer",
-    };
-
-    return role <= GPURING_PRODUCER ? names[role] : "member";
-}
-
 int gr_fail_timeout(const struct gr_control *control, const char *what, struct gr_stall stall)
 {
-    char others[32] = "";
+    char who[128], others[32] = "";
 
     if (stall.absent_stage >= 0)
         return gr_fail(ETIMEDOUT, "timed out waiting for %s: stage %d has no member", what,
@@ -30,11 +19,9 @@ int gr_fail_timeout(const struct gr_control *control, const char *what, struct g
                            ? ": the ring has no producer"
                            : "");
 
-    uint32_t member = gr_pop_member(&stall.members);
-    const struct gr_member_entry *entry = &control->header->members[member];
+    gr_membership_describe(control, gr_pop_member(&stall.members), who, sizeof who);
     if (stall.members)
         (void)snprintf(others, sizeof others, " and %d more", __builtin_popcountll(stall.members));
-    return gr_fail(ETIMEDOUT, "timed out waiting for %s: waited for %s%s %u (%.*s, pid %d)%s", what,
-                   stall.on_gpu ? "the GPU work of " : "", role_name(gr_role(control, member)),
-                   member, (int)sizeof entry->process, entry->process, entry->pid, others);
+    return gr_fail(ETIMEDOUT, "timed out waiting for %s: waited for %s%s%s", what,
+                   stall.on_gpu ? "the GPU work of " : "", who, others);
 }

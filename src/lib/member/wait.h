@@ -5,7 +5,6 @@
 #include "member/member.h"
 
 /* Repeats an attempt until it succeeds or fails. A timeout gives -ETIMEDOUT, with no message. */
-int gr_wait(struct gr_member *member, struct gr_waiter *waiter, int64_t timeout_ns,
-            gr_attempt *attempt, void *request);
+int gr_wait(struct gr_member *member, int64_t timeout_ns, gr_attempt *attempt, void *request);
 
 #endif

@@ -73,6 +73,16 @@ uint64_t gr_end_of_stream_first_run(const struct gr_control *control, uint64_t s
     return read_ending(control, runs, &ending) && ending.head <= start ? runs + 1 : runs;
 }
 
+uint64_t gr_end_of_stream_last_before(const struct gr_control *control, uint64_t run)
+{
+    struct gr_ending ending;
+
+    for (uint64_t oldest = oldest_run(atomic_load(&control->header->runs)); run-- > oldest;)
+        if (read_ending(control, run, &ending))
+            return run;
+    return 0;
+}
+
 bool gr_end_of_stream_next(const struct gr_control *control, uint64_t *run,
                            struct gr_ending *ending)
 {

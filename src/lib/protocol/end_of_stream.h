@@ -22,6 +22,9 @@ void gr_end_of_stream_record(const struct gr_control *control);
 /* The first run whose ending concerns a reader that starts at a sequence number. */
 uint64_t gr_end_of_stream_first_run(const struct gr_control *control, uint64_t start);
 
+/* The last run before this one that has an ending, or 0. */
+uint64_t gr_end_of_stream_last_before(const struct gr_control *control, uint64_t run);
+
 /* Finds the next ending from *run on, and moves *run up to it. */
 bool gr_end_of_stream_next(const struct gr_control *control, uint64_t *run,
                            struct gr_ending *ending);

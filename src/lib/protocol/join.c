@@ -76,6 +76,9 @@ static void init_entry(const struct gr_control *control, uint32_t member, uint32
     atomic_store(&entry->max_holds, request->max_holds);
     atomic_store(&entry->published, 0);
     atomic_store(&entry->dropped, 0);
+    atomic_store(&entry->crashes_before, atomic_load(&entry->crashes));
+    atomic_store(&entry->yet_to_follow, request->follows);
+    atomic_store(&entry->source.state, 0);
     entry->pid = request->pid;
     memcpy(entry->process, request->process, sizeof entry->process);
     (void)snprintf(entry->group, sizeof entry->group, "%s", request->group ? request->group : "");

@@ -77,7 +77,7 @@ int gr_control_bind(struct gr_control *control, void *block, size_t size)
     if (shape.magic != GR_MAGIC)
         return gr_fail(EPROTO, "the control block has bad magic: not layout version %d",
                        GR_LAYOUT_VERSION);
-    if (shape.version != GR_LAYOUT_VERSION)
+    if (shape.version != GR_LAYOUT_VERSION && shape.version != GR_LAYOUT_VERSION_WITH_FEATURES)
         return gr_fail(EPROTO,
                        "the ring has layout version %u and this library has version %d: "
                        "use the same gpuring release in every member",
@@ -108,6 +108,7 @@ int gr_control_bind(struct gr_control *control, void *block, size_t size)
         .metadata_stride = plan.metadata_stride,
         .signalled_size = plan.size - plan.signalled,
         .size = plan.size,
+        .wake_fd = -1,
     };
     return 0;
 }

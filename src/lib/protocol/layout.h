@@ -1,4 +1,7 @@
-/* The control block as it lies in shared memory. Any change here needs a new GR_LAYOUT_VERSION.
+/* The control block as it lies in shared memory, where several releases meet.
+ *
+ * No field ever moves. A new one takes reserved bytes, which start as zero and which older releases
+ * neither write nor clear. If they cannot safely ignore it, it also needs a bit in features.h.
  *
  * Atomic operations in this directory are sequentially consistent unless they say otherwise.
  * Several pairs need that: each side writes its own word and then reads the other's. */
@@ -14,6 +17,9 @@
 
 #define GR_MAGIC UINT64_C(0x00676e6972757067) /* "gpuring" */
 #define GR_LAYOUT_VERSION 1
+/* The same layout, once the ring requires a feature. Release 0.1.0 reads no feature bits, but it
+ * does refuse this number. */
+#define GR_LAYOUT_VERSION_WITH_FEATURES 2
 
 #define GR_MAX_SLOTS 4096
 #define GR_MAX_SLOT_SIZE (UINT64_C(1) << 40)
@@ -35,14 +41,15 @@
 #define GR_LOW_MASK ((UINT64_C(1) << GR_LOW_BITS) - 1)
 
 #define GR_MEMBER_MASK ((UINT64_C(1) << GR_MAX_MEMBERS) - 1)
-#define GR_PROBING                                                                                 \
-    (UINT64_C(1) << 62)              /* nobody has touched the slot since a producer pinned it     \
-                                      */
-#define GR_EMPTY (UINT64_C(1) << 63) /* the slot has no frame to read */
+/* Nobody has touched the slot since a producer pinned it. */
+#define GR_PROBING (UINT64_C(1) << 62)
+/* The slot has no frame to read. */
+#define GR_EMPTY (UINT64_C(1) << 63)
 
 typedef _Atomic uint64_t gr_word;
 
-/* Written once, by the creator. The first two fields keep their place in every version. */
+/* Only the version changes after creation. The first two fields keep their place in every version.
+ */
 struct gr_shape {
     uint64_t magic;
     uint32_t version;
@@ -60,16 +67,27 @@ enum gr_side { GR_PRODUCERS, GR_CONSUMERS, GR_SIDES };
 /* A member's caller and the thread behind its descriptor sleep on separate semaphores. */
 enum gr_thread { GR_CALLER, GR_POLLER, GR_THREADS };
 
+/* A struct gpuring_source_info. */
+struct gr_source {
+    _Atomic uint32_t state, decoder, width, height, reconnections, millihertz;
+};
+
+/* Release 0.1.0 does not clear the later fields, so they mean nothing while it owns the entry. */
 struct gr_member_entry {
     alignas(GR_LINE) gr_word state; /* attachment id << 8 | enum gr_member_state */
     _Atomic uint32_t role, cursor, max_holds;
     int32_t pid;
     char process[16];
     char group[64];
+    gr_word crashes;        /* of all the producers that have had this entry */
+    gr_word crashes_before; /* that count when the present one joined */
+    gr_word yet_to_follow;  /* 1 while a following reader has not joined the next ring */
     alignas(GR_LINE) gr_word published;
     gr_word dropped;
+    struct gr_source source;
+    uint64_t reserved[3];
     struct {
-        alignas(GR_LINE) sem_t semaphore;
+        alignas(GR_LINE) sem_t semaphore; /* the C library has the whole line */
     } wakeup[GR_THREADS];
 };
 
@@ -77,21 +95,33 @@ struct gr_cursor {
     alignas(GR_LINE) gr_word position; /* next sequence number << 12 | count of joins */
     gr_word first, skipped, lost;
     gr_word dropped_seen;
+    uint64_t reserved[3];
 };
 
 struct gr_header {
     struct gr_shape shape;
+    gr_word required_features; /* a newcomer must know all of these */
+    gr_word enabled_features;  /* those that every attachment was then seen to know */
+    gr_word lineage;           /* the id of the first ring in a line of replacements, or 0 */
+    gr_word published_before;  /* by the earlier rings of that line */
+    uint64_t reserved_1[1];
     alignas(GR_LINE) gr_word head; /* a hint: the log has the truth */
     gr_word dropped;
-    alignas(GR_LINE) gr_word newest;   /* the log entry of the newest frame known to be finished */
+    uint64_t reserved_2[6];
+    alignas(GR_LINE) gr_word newest; /* the log entry of the newest frame known to be finished */
+    uint64_t reserved_3[7];
     alignas(GR_LINE) gr_word blocking; /* members that the producers wait for */
     gr_word nonblocking;               /* lossy and latest readers */
     gr_word joins; /* counts them, so that a scan of the members can tell that it was overtaken */
     gr_word replaced;
     gr_word runs;        /* producers that have ever joined */
     gr_word crashed_run; /* the value of runs when a producer last crashed */
+    gr_word crashes;     /* the sum of the members' counts */
+    uint64_t reserved_4[1];
     struct {
         alignas(GR_LINE) gr_word thread[GR_THREADS];
+        gr_word standby; /* callers that will look again by themselves: see wakeup.h */
+        uint64_t reserved[5];
     } sleepers[GR_SIDES];
     alignas(GR_LINE) gr_word endings[GR_ENDINGS];
     gr_word group_keys[GR_MAX_GROUPS];
@@ -112,6 +142,12 @@ struct gr_slot {
     uint64_t used;
     uint32_t metadata_used, producer;
     struct gpuring_desc desc;
+
+    /* Release 0.1.0 leaves these as they were, so they count only for the frame that they name. */
+    int64_t extras_of; /* its publish_time_ns */
+    int64_t capture_time_ns;
+    uint8_t capture_clock, damaged, orientation;
+    uint8_t reserved[29];
 };
 
 /* One word for each member, and spares that keep rows aligned. */
@@ -127,6 +163,10 @@ _Static_assert(sizeof(struct gr_member_entry) == 320, "layout");
 _Static_assert(sizeof(struct gr_cursor) == 64, "layout");
 _Static_assert(sizeof(struct gr_slot) == 320, "layout");
 _Static_assert(sizeof(struct gr_header) == 44736, "layout");
+_Static_assert(offsetof(struct gr_header, head) == 192, "layout");
+_Static_assert(offsetof(struct gr_header, endings) == 512, "layout");
+_Static_assert(offsetof(struct gr_member_entry, published) == 128, "layout");
+_Static_assert(offsetof(struct gr_slot, desc) == 80, "layout");
 
 /* One process's view of a control block. The shape is a checked, private copy, so later damage to
  * the block cannot move an access out of it. */
@@ -136,12 +176,12 @@ struct gr_control {
     gr_word *log;  /* (sequence + 1) << 12 | slot, at sequence & log_mask */
     gr_word *lost; /* sequence + 1 of frames lost to a crash, placed likewise */
     struct gr_slot *slots;
-    struct gr_fence_row *issued; /* the last fence issued */
-    struct gr_fence_row
-        *signalled; /* the last fence that was signalled: the only part that GPUs touch */
+    struct gr_fence_row *issued;    /* the last value of each fence to be issued */
+    struct gr_fence_row *signalled; /* and to be signalled: the only part that GPUs touch */
     unsigned char *metadata;
     uint64_t log_mask;
     size_t metadata_stride, signalled_size, size;
+    int wake_fd; /* the eventfd that wakes the ring's pollers, or -1 */
 };
 
 /* The bytes that a control block of this shape takes. */
@@ -152,6 +192,13 @@ void gr_control_format(void *block, const struct gr_shape *shape);
 
 /* Checks a block from anywhere, and makes a view of it. Gives -EPROTO with a message. */
 int gr_control_bind(struct gr_control *control, void *block, size_t size);
+
+static inline uint64_t gr_lineage(const struct gr_control *control)
+{
+    uint64_t first = atomic_load(&control->header->lineage);
+
+    return first ? first : control->shape.ring_id;
+}
 
 static inline uint64_t gr_round_up(uint64_t value, uint64_t step)
 {

@@ -1,11 +1,34 @@
 #include "protocol/membership.h"
 
+#include <stdio.h>
+
 void gr_membership_set(const struct gr_control *control, uint32_t member,
                        enum gr_member_state state)
 {
     /* Partner: gr_member_state(), which then sees the entry as filled in. */
     atomic_store(&control->header->members[member].state,
                  gr_owner(control, member) << GR_OWNER_SHIFT | state);
+}
+
+void gr_membership_describe(const struct gr_control *control, uint32_t member, char *text,
+                            size_t size)
+{
+    static const char *const roles[] = {
+        [GPURING_LOSSLESS] = "lossless reader", [GPURING_LOSSY] = "lossy reader",
+        [GPURING_LATEST] = "latest reader",     [GPURING_WORKER] = "worker",
+        [GPURING_STAGE] = "stage member",       [GPURING_PRODUCER] = "producer",
+    };
+    const struct gr_member_entry *entry = &control->header->members[member];
+    uint32_t role = gr_role(control, member);
+
+    if (gr_member_state(control, member) == GR_DURABLE) {
+        (void)snprintf(text, size, "the durable group '%.*s' (it has no member)",
+                       (int)sizeof entry->group, entry->group);
+        return;
+    }
+    (void)snprintf(text, size, "%s %u (%.*s, pid %d)",
+                   role <= GPURING_PRODUCER ? roles[role] : "member", member,
+                   (int)sizeof entry->process, entry->process, entry->pid);
 }
 
 uint64_t gr_membership_live(const struct gr_control *control, enum gr_side side)
@@ -29,6 +52,17 @@ uint64_t gr_membership_sharing(const struct gr_control *control, uint32_t cursor
             sharing |= gr_bit(member);
     }
     return sharing;
+}
+
+uint64_t gr_membership_durable(const struct gr_control *control, uint32_t cursor)
+{
+    uint64_t durable = 0;
+
+    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++)
+        if (gr_member_state(control, member) == GR_DURABLE &&
+            gr_cursor_index(control, member) == cursor)
+            durable |= gr_bit(member);
+    return durable;
 }
 
 static uint64_t scan_cursors(const struct gr_control *control)

@@ -13,6 +13,7 @@ enum gr_member_state {
     GR_LIVE,
     GR_LEAVING, /* nobody waits for it, but its holds and fences stand */
     GR_GONE,    /* likewise: the process is dead, and its GPU work may not be */
+    GR_DURABLE, /* no process: it makes producers wait for a group, until it is removed */
 };
 
 static inline enum gr_member_state gr_member_state_of(uint64_t word)
@@ -30,13 +31,15 @@ static inline enum gr_member_state gr_member_state(const struct gr_control *cont
 static inline bool gr_member_counts(const struct gr_control *control, uint32_t member)
 {
     enum gr_member_state state = gr_member_state(control, member);
-    return state == GR_JOINING || state == GR_LIVE;
+    return state == GR_JOINING || state == GR_LIVE || state == GR_DURABLE;
 }
 
 /* The attachment that has an entry, or 0. */
 static inline uint64_t gr_owner(const struct gr_control *control, uint32_t member)
 {
-    return atomic_load(&control->header->members[member].state) >> GR_OWNER_SHIFT;
+    uint64_t word = atomic_load(&control->header->members[member].state);
+
+    return gr_member_state_of(word) == GR_DURABLE ? 0 : word >> GR_OWNER_SHIFT;
 }
 
 static inline uint32_t gr_role(const struct gr_control *control, uint32_t member)
@@ -47,6 +50,11 @@ static inline uint32_t gr_role(const struct gr_control *control, uint32_t member
 static inline bool gr_role_is_nonblocking(uint32_t role)
 {
     return role == GPURING_LOSSY || role == GPURING_LATEST;
+}
+
+static inline bool gr_role_shares_cursor(uint32_t role)
+{
+    return role == GPURING_WORKER || role == GPURING_STAGE;
 }
 
 static inline uint32_t gr_cursor_index(const struct gr_control *control, uint32_t member)
@@ -64,11 +72,18 @@ static inline uint64_t gr_position(const struct gr_control *control, uint32_t cu
 void gr_membership_set(const struct gr_control *control, uint32_t member,
                        enum gr_member_state state);
 
+/* Names a member for a message, as in "worker 3 (python, pid 812)". */
+void gr_membership_describe(const struct gr_control *control, uint32_t member, char *text,
+                            size_t size);
+
 /* The live members of one side. */
 uint64_t gr_membership_live(const struct gr_control *control, enum gr_side side);
 
 /* The live consumers that read through one cursor. */
 uint64_t gr_membership_sharing(const struct gr_control *control, uint32_t cursor);
+
+/* The entries that make a group's cursor durable. There is one, but for a moment in a race. */
+uint64_t gr_membership_durable(const struct gr_control *control, uint32_t cursor);
 
 /* The oldest sequence number that a lossless reader, group or stage has yet to take. */
 uint64_t gr_membership_oldest_unread(const struct gr_control *control);

@@ -7,118 +7,6 @@
 #include "protocol/membership.h"
 #include "protocol/wakeup.h"
 
-static bool shares_cursor(const struct gr_reader *reader)
-{
-    return reader->role == GPURING_WORKER || reader->role == GPURING_STAGE;
-}
-
-static uint64_t count_join(uint64_t position)
-{
-    return (position & ~GR_LOW_MASK) | ((position + 1) & GR_LOW_MASK);
-}
-
-static uint64_t starting_point(const struct gr_control *control, bool at_newest)
-{
-    uint64_t head = gr_log_head(control);
-    struct gr_progress progress;
-    bool on_gpu;
-
-    if (!at_newest || head == 0)
-        return head;
-    uint64_t newest = gr_newest(control, 0, &on_gpu);
-    int slot = gr_entry_slot(control, newest);
-    if (newest && slot >= 0 &&
-        gr_frame_state(control, slot, gr_entry_end(newest) - 1, control->shape.stages, &progress) ==
-            GR_FRAME_FINISHED)
-        return gr_entry_end(newest) - 1;
-    return head - 1; /* nothing is finished, so wait for the last one published */
-}
-
-/* Frames from before the join were nobody's to wait for, so a producer may have taken some, or be
- * about to. Gives the sequence number from which none is missing, now or later. */
-static uint64_t secure_backlog(const struct gr_reader *reader, uint64_t start)
-{
-    const struct gr_control *control = reader->control;
-    struct gr_progress progress;
-
-    for (uint64_t end = gr_log_head(control); end > start; end--) {
-        int slot = gr_log_find(control, end - 1);
-        /* Partner: try_claim(). The pin fails a claim that looked before our cursor moved. */
-        if (slot < 0 || !gr_slot_pin(control, slot, reader->member))
-            return end;
-        enum gr_frame_state state =
-            gr_frame_state(control, slot, end - 1, reader->stages_done, &progress);
-        gr_slot_unpin(control, slot, reader->member);
-        if (state == GR_FRAME_OVERWRITTEN)
-            return end;
-    }
-    return start;
-}
-
-/* Moves a cursor that no live member uses to the start of a new range. */
-static void restart_cursor(const struct gr_reader *reader, uint32_t index, bool at_newest)
-{
-    const struct gr_control *control = reader->control;
-    struct gr_cursor *cursor = reader->cursor;
-    uint64_t position = atomic_load(&cursor->position);
-    uint64_t start;
-
-    /* Partner: the count of joins in gr_reader_start(). It fails this CAS if a fellow worker has
-     * gone live since we looked, even if no frame has been taken. */
-    do {
-        if (gr_membership_sharing(control, index))
-            return;
-        start = starting_point(control, at_newest);
-        if (reader->role == GPURING_WORKER && start < position >> GR_LOW_BITS)
-            start = position >> GR_LOW_BITS; /* a group never gets a frame twice */
-    } while (!atomic_compare_exchange_strong(&cursor->position, &position,
-                                             start << GR_LOW_BITS | (position & GR_LOW_MASK)));
-
-    if (at_newest && !gr_role_is_nonblocking(reader->role)) {
-        uint64_t placed = start << GR_LOW_BITS | (position & GR_LOW_MASK);
-        uint64_t whole = secure_backlog(reader, start);
-        if (atomic_compare_exchange_strong(&cursor->position, &placed,
-                                           whole << GR_LOW_BITS | (position & GR_LOW_MASK)))
-            start = whole;
-    }
-    if (reader->role == GPURING_WORKER) {
-        /* A fellow worker may be counting already, so nothing is reset. */
-        atomic_fetch_add(&cursor->first, start - (position >> GR_LOW_BITS));
-    } else {
-        atomic_store(&cursor->first, start);
-        atomic_store(&cursor->skipped, 0);
-        atomic_store(&cursor->lost, 0);
-    }
-    gr_raise(&cursor->dropped_seen, atomic_load(&control->header->dropped));
-}
-
-void gr_reader_start(struct gr_reader *reader, const struct gr_control *control, uint32_t member,
-                     bool at_newest)
-{
-    uint32_t index = gr_cursor_index(control, member);
-    uint32_t role = gr_role(control, member);
-
-    *reader = (struct gr_reader){
-        .control = control,
-        .cursor = &control->header->cursors[index],
-        .member = member,
-        .role = role,
-        .stages_done = role == GPURING_STAGE ? index - GR_STAGE_CURSORS : control->shape.stages,
-    };
-    if (role != GPURING_STAGE)
-        restart_cursor(reader, index, at_newest);
-    /* Before going live: a producer that waits for us may then finish at once. */
-    reader->run = gr_end_of_stream_first_run(control, gr_position(control, index));
-    gr_membership_set(control, member, GR_LIVE);
-    GR_STEP(JOIN_LIVE);
-
-    uint64_t position = atomic_load(&reader->cursor->position);
-    while (
-        !atomic_compare_exchange_weak(&reader->cursor->position, &position, count_join(position))) {
-    }
-    gr_wake(control, GR_PRODUCERS);
-}
-
 /* Moves the cursor on from *position, unless a fellow member has moved it first. */
 static bool advance(const struct gr_reader *reader, uint64_t *position, uint64_t frames)
 {
@@ -172,7 +60,7 @@ static bool consume(const struct gr_reader *reader, uint64_t position, struct gr
 {
     if (reader->role == GPURING_STAGE)
         return become_writer(reader, position, take);
-    if (shares_cursor(reader))
+    if (reader->role == GPURING_WORKER)
         return advance(reader, &position, 1);
     /* Partner: gr_position(). No producer needs waking, since the slot is still pinned. */
     atomic_store_explicit(&reader->cursor->position, position + (1U << GR_LOW_BITS),
@@ -252,11 +140,47 @@ static struct target choose(const struct gr_reader *reader, uint64_t next)
     return target;
 }
 
+/* Finds the next ending that the reader is to be told of. */
+static bool next_ending(struct gr_reader *reader, struct gr_ending *ending)
+{
+    for (; gr_end_of_stream_next(reader->control, &reader->run, ending); reader->run++)
+        if (reader->run >= reader->last_ended_run + reader->producers)
+            return true;
+    return false;
+}
+
+/* A crash is told after the frames that were published when the reader first saw it. */
+static bool crash_is_due(struct gr_reader *reader, uint64_t next, bool at_ending)
+{
+    const struct gr_control *control = reader->control;
+
+    /* Partner: note_crash(), which comes before the ending that the caller has read. */
+    if (!reader->producers || atomic_load(&control->header->crashes) <= reader->crashes_told)
+        return false;
+    if (!reader->crash_before)
+        reader->crash_before = gr_log_head(control) + 1;
+    return at_ending || next + 1 >= reader->crash_before;
+}
+
+/* No new member can find a replaced ring, so a frame that waits for an absent stage never comes. */
+static bool waits_for_absent_stage(const struct gr_control *control, struct gr_progress progress)
+{
+    return progress.write_state != GR_OPEN &&
+           !gr_membership_sharing(control, GR_STAGE_CURSORS + progress.stages_done);
+}
+
+static bool is_unchanged(const struct gr_control *control, uint32_t slot, struct gr_progress seen)
+{
+    return atomic_load(&control->slots[slot].progress) == gr_progress_pack(seen);
+}
+
 /* Finds the next frame that can be delivered, or the reason that there is none. */
 static enum gr_outcome find_next(struct gr_reader *reader, bool early, uint64_t *position,
                                  uint32_t *slot)
 {
     const struct gr_control *control = reader->control;
+    /* Read first, so that every frame from before the replacement is delivered. */
+    bool replaced = gr_is_replaced(control);
 
     for (;;) {
         *position = atomic_load(&reader->cursor->position);
@@ -266,21 +190,23 @@ static enum gr_outcome find_next(struct gr_reader *reader, bool early, uint64_t 
         struct gr_ending ending;
 
         /* After choosing: an ending is recorded before any frame of the next run. */
-        if (gr_end_of_stream_next(control, &reader->run, &ending) &&
-            ending.head <= target.sequence) {
+        bool ends = next_ending(reader, &ending) && ending.head <= target.sequence;
+        if (crash_is_due(reader, next, ends && ending.head <= next))
+            return GR_CRASHED;
+        if (ends) {
             if (ending.head > next) {
                 pass_over(reader, position, ending.head - next, GR_FRAME_OVERWRITTEN);
                 continue;
             }
-            return ending.crashed ? GR_CRASHED : GR_ENDED;
+            return ending.crashed && !reader->producers ? GR_CRASHED : GR_ENDED;
         }
         if (target.sequence > next) {
             pass_over(reader, position, target.sequence - next, GR_FRAME_OVERWRITTEN);
-            if (shares_cursor(reader))
+            if (gr_role_shares_cursor(reader->role))
                 continue;
         }
         if (target.slot == GR_UNPUBLISHED)
-            return GR_WAIT_WAKEUP;
+            return replaced ? GR_STALE : GR_WAIT_WAKEUP;
 
         enum gr_frame_state state = target.slot == GR_FORGOTTEN
                                         ? GR_FRAME_OVERWRITTEN
@@ -290,6 +216,10 @@ static enum gr_outcome find_next(struct gr_reader *reader, bool early, uint64_t 
             *slot = target.slot;
             return GR_READY;
         }
+        /* The second look: the stage may have passed the frame on, and only then left. */
+        if (replaced && state == GR_FRAME_IN_STAGE && waits_for_absent_stage(control, progress) &&
+            is_unchanged(control, target.slot, progress))
+            state = GR_FRAME_DROPPED;
         if (state == GR_FRAME_ON_GPU || state == GR_FRAME_IN_STAGE)
             return state == GR_FRAME_ON_GPU || target.on_gpu ? GR_WAIT_GPU : GR_WAIT_WAKEUP;
         pass_over(reader, position, 1, state);
@@ -305,7 +235,12 @@ enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_t
     do
         outcome = find_next(reader, early, &position, &slot);
     while (outcome == GR_READY && !try_take(reader, position, slot, early, take));
-    reader->run += outcome == GR_ENDED || outcome == GR_CRASHED;
+    if (outcome == GR_CRASHED && reader->producers) {
+        reader->crashes_told++;
+        reader->crash_before = 0;
+    } else if (outcome == GR_ENDED || outcome == GR_CRASHED) {
+        reader->last_ended_run = reader->run++;
+    }
     return outcome;
 }
 
@@ -337,7 +272,7 @@ void gr_reader_pass_on(const struct gr_reader *reader, const struct gr_take *tak
     atomic_compare_exchange_strong(&reader->control->slots[take->slot].progress, &open,
                                    gr_progress_pack(passed));
     GR_STEP(RELEASE_STAGE_PASSED);
-    gr_wake(reader->control, GR_CONSUMERS);
+    gr_wake_for_frame(reader->control);
 }
 
 void gr_reader_release(const struct gr_reader *reader, uint32_t slot)

@@ -11,6 +11,11 @@ struct gr_reader {
     uint32_t stages_done;   /* stages that come before it */
     uint64_t run;           /* the first run whose ending it has not been told */
     uint64_t skipped, lost; /* since its last frame */
+
+    /* For a reader that expects a number of producers. */
+    uint32_t producers;
+    uint64_t last_ended_run, crashes_told;
+    uint64_t crash_before; /* 1 + the frame that the next crash is told before, or 0 */
 };
 
 struct gr_take {
@@ -20,10 +25,6 @@ struct gr_take {
     bool on_gpu;                 /* taken early: progress has the fence to wait for */
     uint64_t skipped, lost, dropped;
 };
-
-/* Places a joining member's cursor, and makes the member live. */
-void gr_reader_start(struct gr_reader *reader, const struct gr_control *control, uint32_t member,
-                     bool at_newest);
 
 /* Pins the next frame, or reports an ending once. One thread at a time. */
 enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_take *take);

@@ -16,14 +16,28 @@ static gr_word *state_word(const struct gr_control *control, uint32_t member)
     return &control->header->members[member].state;
 }
 
+/* Raising counts, and not adding to them, lets any number of survivors count one crash once. */
 static void note_crash(const struct gr_control *control, uint32_t member, uint64_t state)
 {
-    uint64_t run = atomic_load(&control->header->runs);
+    struct gr_header *header = control->header;
+    uint64_t run = atomic_load(&header->runs);
+    uint64_t before = atomic_load(&header->members[member].crashes_before);
+    uint64_t total = 0;
 
-    /* Partner: gr_end_of_stream_record(), which can only follow the change of state. */
-    if (gr_member_state_of(state) == GR_LIVE && gr_role(control, member) == GPURING_PRODUCER &&
-        atomic_load(state_word(control, member)) == state)
-        gr_raise(&control->header->crashed_run, run);
+    if (gr_member_state_of(state) != GR_LIVE || gr_role(control, member) != GPURING_PRODUCER ||
+        atomic_load(state_word(control, member)) != state)
+        return;
+    /* Partners: gr_end_of_stream_record() and crash_is_due(), which follow the change of state. */
+    gr_raise(&header->crashed_run, run);
+    gr_raise(&header->members[member].crashes, before + 1);
+    for (uint32_t other = 0; other < GR_MAX_MEMBERS; other++)
+        total += atomic_load(&header->members[other].crashes);
+    gr_raise(&header->crashes, total);
+}
+
+void gr_recovery_fail_producer(const struct gr_control *control, uint32_t member)
+{
+    note_crash(control, member, atomic_load(state_word(control, member)));
 }
 
 /* A producer that died while publishing leaves a number that may have gone to another frame. Once
@@ -132,7 +146,7 @@ void gr_recovery_reclaim(const struct gr_control *control, uint64_t owner)
 
 void gr_recovery_fail_context(const struct gr_control *control, uint32_t member)
 {
-    note_crash(control, member, atomic_load(state_word(control, member)));
+    gr_recovery_fail_producer(control, member);
     gr_retire(control, member);
     force_fences(control, member, atomic_load(state_word(control, member)));
     gr_wake_all(control);

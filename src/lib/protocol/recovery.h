@@ -5,6 +5,9 @@
 
 #include "protocol/layout.h"
 
+/* Makes the caller's own producer count as crashed when it retires. */
+void gr_recovery_fail_producer(const struct gr_control *control, uint32_t member);
+
 /* An attachment's threads are dead: stop waiting for its members. */
 void gr_recovery_mark_gone(const struct gr_control *control, uint64_t owner);
 

@@ -81,6 +81,11 @@ uint64_t gr_newest(const struct gr_control *control, uint64_t floor, bool *on_gp
 
     floor = floor > tail ? floor : tail;
     floor = floor > gr_entry_end(known) ? floor : gr_entry_end(known);
+    /* A frame that the last stage has yet to take is not finished, however many there are. */
+    if (control->shape.stages) {
+        uint64_t taken = gr_position(control, GR_STAGE_CURSORS + control->shape.stages - 1);
+        head = taken < head ? taken : head;
+    }
     *on_gpu = false;
     for (uint64_t sequence = head; sequence-- > floor;) {
         struct gr_progress progress;

@@ -11,6 +11,7 @@ enum gr_outcome {
     GR_WAIT_GPU,    /* poll: a GPU's store wakes nobody */
     GR_ENDED,
     GR_CRASHED,
+    GR_STALE, /* the ring was replaced, and has nothing more to give */
 };
 
 enum gr_write_state {

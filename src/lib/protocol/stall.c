@@ -60,6 +60,13 @@ static struct gr_stall waiting_for_backlog(const struct gr_control *control, uin
             gr_position(control, gr_cursor_index(control, member)) == oldest_unread)
             behind |= gr_bit(member);
     }
+    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
+        uint32_t cursor = gr_cursor_index(control, member);
+        if (gr_member_state(control, member) == GR_DURABLE &&
+            gr_position(control, cursor) == oldest_unread &&
+            !gr_membership_sharing(control, cursor))
+            behind |= gr_bit(member);
+    }
     return waiting_for(behind, false);
 }
 

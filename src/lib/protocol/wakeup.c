@@ -1,6 +1,8 @@
 #include "protocol/wakeup.h"
 
 #include "base/clock.h"
+#include "base/eventfd.h"
+#include "protocol/log.h"
 #include "protocol/membership.h"
 
 /* A stopped sleeper's count must not grow for ever. Stopping at 1 would not do: a waker can be
@@ -17,8 +19,51 @@ struct gr_wakeup gr_wakeup_of(const struct gr_control *control, uint32_t member,
     };
 }
 
+struct gr_wakeup gr_wakeup_on_standby(const struct gr_control *control, uint32_t member)
+{
+    struct gr_wakeup wakeup = gr_wakeup_of(control, member, GR_CONSUMERS, GR_CALLER);
+
+    wakeup.sleepers = &control->header->sleepers[GR_CONSUMERS].standby;
+    return wakeup;
+}
+
+static uint64_t asleep(const struct gr_control *control, enum gr_side side, enum gr_thread thread)
+{
+    /* Partner: gr_wakeup_arm(). */
+    return atomic_load(&control->header->sleepers[side].thread[thread]) & GR_MEMBER_MASK;
+}
+
+static uint64_t on_standby(const struct gr_control *control)
+{
+    /* Partner: gr_wakeup_arm(). */
+    return atomic_load(&control->header->sleepers[GR_CONSUMERS].standby) & GR_MEMBER_MASK;
+}
+
+/* The live ones, among some members, that read through a cursor. */
+static uint64_t sharing(const struct gr_control *control, uint64_t members, uint32_t cursor)
+{
+    uint64_t found = 0;
+
+    while (members) {
+        uint32_t member = gr_pop_member(&members);
+        if (gr_cursor_index(control, member) == cursor &&
+            gr_member_state(control, member) == GR_LIVE)
+            found |= gr_bit(member);
+    }
+    return found;
+}
+
+uint32_t gr_wakeup_rank(const struct gr_control *control, uint32_t member)
+{
+    uint64_t lower =
+        (asleep(control, GR_CONSUMERS, GR_CALLER) | on_standby(control)) & (gr_bit(member) - 1);
+
+    return __builtin_popcountll(sharing(control, lower, gr_cursor_index(control, member)));
+}
+
 void gr_wakeup_reset(const struct gr_control *control, uint32_t member)
 {
+    atomic_fetch_and(&control->header->sleepers[GR_CONSUMERS].standby, ~gr_bit(member));
     for (int thread = 0; thread < GR_THREADS; thread++) {
         for (int side = 0; side < GR_SIDES; side++)
             atomic_fetch_and(&control->header->sleepers[side].thread[thread], ~gr_bit(member));
@@ -28,7 +73,7 @@ void gr_wakeup_reset(const struct gr_control *control, uint32_t member)
 
 void gr_wakeup_arm(const struct gr_wakeup *wakeup)
 {
-    atomic_fetch_or(wakeup->sleepers, wakeup->bit); /* partner: the load in gr_wake() */
+    atomic_fetch_or(wakeup->sleepers, wakeup->bit); /* partners: asleep() and on_standby() */
 }
 
 void gr_wakeup_disarm(const struct gr_wakeup *wakeup)
@@ -54,24 +99,80 @@ void gr_wakeup_post(const struct gr_wakeup *wakeup)
     sem_post(wakeup->semaphore);
 }
 
+/* Gives whether the member had no post waiting, and so can be expected to answer this one. */
+static bool post(const struct gr_control *control, uint32_t member, enum gr_thread thread,
+                 int enough)
+{
+    sem_t *semaphore = &control->header->members[member].wakeup[thread].semaphore;
+    int posts = 0;
+
+    if (gr_member_state(control, member) != GR_LIVE)
+        return false; /* it died asleep */
+    sem_getvalue(semaphore, &posts);
+    if (posts < enough)
+        sem_post(semaphore);
+    return posts == 0;
+}
+
+/* Gives those that can be expected to answer. */
+static uint64_t post_all(const struct gr_control *control, uint64_t members, enum gr_thread thread)
+{
+    uint64_t answering = 0;
+
+    while (members) {
+        uint32_t member = gr_pop_member(&members);
+        if (post(control, member, thread, ENOUGH_POSTS))
+            answering |= gr_bit(member);
+    }
+    return answering;
+}
+
+static void post_one(const struct gr_control *control, uint64_t members)
+{
+    while (members && !post(control, gr_pop_member(&members), GR_CALLER, 1)) {
+    }
+}
+
+static void wake_pollers(const struct gr_control *control, enum gr_side side)
+{
+    uint64_t pollers = asleep(control, side, GR_POLLER);
+    bool any_is_live = false;
+
+    post_all(control, pollers, GR_POLLER);
+    while (pollers && !any_is_live)
+        any_is_live = gr_member_state(control, gr_pop_member(&pollers)) == GR_LIVE;
+    if (any_is_live)
+        gr_eventfd_signal(control->wake_fd);
+}
+
+void gr_wake_for_frame(const struct gr_control *control)
+{
+    uint64_t answering = post_all(control, asleep(control, GR_CONSUMERS, GR_CALLER), GR_CALLER);
+
+    for (uint64_t rest = on_standby(control); rest;) {
+        uint32_t cursor = gr_cursor_index(control, (uint32_t)__builtin_ctzll(rest));
+        uint64_t fellows = sharing(control, rest, cursor);
+        if (!sharing(control, answering, cursor))
+            post_one(control, fellows);
+        rest &= (rest - 1) & ~fellows;
+    }
+    wake_pollers(control, GR_CONSUMERS);
+}
+
+void gr_wake_fellow(const struct gr_control *control, uint32_t cursor)
+{
+    uint64_t standby = on_standby(control);
+
+    if (standby && gr_log_find(control, gr_position(control, cursor)) != GR_UNPUBLISHED)
+        post_one(control, sharing(control, standby, cursor));
+}
+
 void gr_wake(const struct gr_control *control, enum gr_side side)
 {
-    for (int thread = 0; thread < GR_THREADS; thread++) {
-        /* Partner: gr_wakeup_arm(). */
-        uint64_t sleepers = atomic_load(&control->header->sleepers[side].thread[thread]);
+    uint64_t standby = side == GR_CONSUMERS ? on_standby(control) : 0;
 
-        for (sleepers &= GR_MEMBER_MASK; sleepers;) {
-            uint32_t member = gr_pop_member(&sleepers);
-            sem_t *semaphore = &control->header->members[member].wakeup[thread].semaphore;
-            int posts = 0;
-
-            if (gr_member_state(control, member) != GR_LIVE)
-                continue; /* it died asleep */
-            sem_getvalue(semaphore, &posts);
-            if (posts < ENOUGH_POSTS)
-                sem_post(semaphore);
-        }
-    }
+    post_all(control, asleep(control, side, GR_CALLER) | standby, GR_CALLER);
+    wake_pollers(control, side);
 }
 
 void gr_wake_all(const struct gr_control *control)

@@ -3,7 +3,14 @@
  * No wake-up is lost: a sleeper sets its bit and then looks at the ring again, while a waker
  * changes the ring and then reads the bits. All four are sequentially consistent, so at least one
  * side sees the other. Only the sleeper clears its bit; a waker that did so and was then stopped
- * would hide the sleeper from every other waker. */
+ * would hide the sleeper from every other waker.
+ *
+ * A frame needs only one of the members that share a cursor. While frames flow, all but the first
+ * of them sleep on standby: they promise to look again soon by themselves, and so need not be
+ * woken. That promise is why a stopped member can delay a frame, and cannot strand it.
+ *
+ * Pollers have no thread of their own on a semaphore, so a waker also signals the ring's eventfd.
+ */
 #ifndef GR_WAKEUP_H
 #define GR_WAKEUP_H
 
@@ -18,6 +25,12 @@ struct gr_wakeup {
 struct gr_wakeup gr_wakeup_of(const struct gr_control *control, uint32_t member, enum gr_side side,
                               enum gr_thread thread);
 
+/* The same semaphore, for a consumer's caller on standby. */
+struct gr_wakeup gr_wakeup_on_standby(const struct gr_control *control, uint32_t member);
+
+/* How many members with a lower id sleep on the same cursor. */
+uint32_t gr_wakeup_rank(const struct gr_control *control, uint32_t member);
+
 /* Starts a new occupant's semaphores afresh: a waiter killed on one makes each post a system call.
  */
 void gr_wakeup_reset(const struct gr_control *control, uint32_t member);
@@ -31,7 +44,14 @@ void gr_wakeup_sleep(const struct gr_wakeup *wakeup, int64_t until_ns);
 /* Wakes one thread, now or when it next sleeps. Safe in a signal handler. */
 void gr_wakeup_post(const struct gr_wakeup *wakeup);
 
-/* Wakes a side's sleepers. With none, it costs two loads. */
+/* Wakes the consumers that one more frame calls for. */
+void gr_wake_for_frame(const struct gr_control *control);
+
+/* Wakes one member on standby if its cursor has a frame. A member that has slept calls this when
+ * its wait ends, in case it was woken for more than it took. */
+void gr_wake_fellow(const struct gr_control *control, uint32_t cursor);
+
+/* Wakes all of a side's sleepers. With none, it costs three loads of one cache line. */
 void gr_wake(const struct gr_control *control, enum gr_side side);
 void gr_wake_all(const struct gr_control *control);
 

@@ -6,25 +6,33 @@
 #include "protocol/membership.h"
 #include "protocol/wakeup.h"
 
-enum { LIST_HEAD = GR_MAX_SLOTS, LIST_END, UNLISTED };
+/* The list is a circle through LIST_HEAD. */
+enum { LIST_HEAD = GR_MAX_SLOTS, UNLISTED };
+
+/* A claim tries this many of the oldest slots that it has stepped over, and this many of the rest,
+ * before it takes a newer one. So slots that are held for long do not add to each frame's cost. */
+enum { OLDEST_TO_TRY = 8, OTHERS_TO_TRY = 2 };
+
+static void list_remove(struct gr_writer *writer, uint32_t slot)
+{
+    uint16_t previous = writer->list[slot].previous, next = writer->list[slot].next;
+
+    writer->list[previous].next = next;
+    writer->list[next].previous = previous;
+    writer->list[slot].next = UNLISTED;
+    if (writer->resume == slot)
+        writer->resume = previous;
+}
 
 static void list_append(struct gr_writer *writer, uint32_t slot)
 {
-    if (writer->next[slot] != UNLISTED)
+    uint16_t last = writer->list[LIST_HEAD].previous;
+
+    if (writer->list[slot].next != UNLISTED)
         return;
-    writer->next[slot] = LIST_END;
-    writer->next[writer->last] = (uint16_t)slot;
-    writer->last = (uint16_t)slot;
-}
-
-static void list_remove_after(struct gr_writer *writer, uint32_t previous)
-{
-    uint32_t slot = writer->next[previous];
-
-    writer->next[previous] = writer->next[slot];
-    writer->next[slot] = UNLISTED;
-    if (writer->last == slot)
-        writer->last = (uint16_t)previous;
+    writer->list[slot].previous = last;
+    writer->list[slot].next = LIST_HEAD;
+    writer->list[last].next = writer->list[LIST_HEAD].previous = (uint16_t)slot;
 }
 
 /* For a new producer, and one that the others have lapped. */
@@ -39,24 +47,26 @@ static void list_every_slot(struct gr_writer *writer)
         list_append(writer, slot);
 }
 
-/* Adds the oldest frame that no reader waits for. */
-static bool list_one_more(struct gr_writer *writer)
+/* Lists the slot of the oldest frame that no reader waits for, as the last. Gives that slot, or
+ * LIST_HEAD if there is none or the log has forgotten it. */
+static uint32_t list_one_more(struct gr_writer *writer)
 {
     const struct gr_control *control = writer->control;
-    uint32_t last = writer->last;
 
-    for (uint64_t oldest_unread = gr_membership_oldest_unread(control);
-         writer->last == last && writer->tail < oldest_unread;) {
-        int slot = gr_log_find(control, writer->tail);
-        if (slot == GR_UNPUBLISHED)
-            break;
-        writer->tail++;
-        if (slot == GR_FORGOTTEN)
-            list_every_slot(writer);
-        else
-            list_append(writer, slot);
+    if (writer->tail >= gr_membership_oldest_unread(control))
+        return LIST_HEAD;
+    int slot = gr_log_find(control, writer->tail);
+    if (slot == GR_UNPUBLISHED)
+        return LIST_HEAD;
+    writer->tail++;
+    if (slot == GR_FORGOTTEN) {
+        list_every_slot(writer);
+        return LIST_HEAD;
     }
-    return writer->last != last;
+    if (writer->list[slot].next != UNLISTED)
+        list_remove(writer, slot);
+    list_append(writer, slot);
+    return slot;
 }
 
 /* Whether the tail has yet to reach a slot's frame, and will list the slot when it does. */
@@ -110,10 +120,9 @@ void gr_writer_start(struct gr_writer *writer, const struct gr_control *control,
     writer->control = control;
     writer->member = member;
     writer->tail = 0;
-    writer->last = LIST_HEAD;
-    writer->next[LIST_HEAD] = LIST_END;
+    writer->resume = writer->list[LIST_HEAD].previous = writer->list[LIST_HEAD].next = LIST_HEAD;
     for (uint32_t slot = 0; slot < control->shape.slots; slot++)
-        writer->next[slot] = UNLISTED;
+        writer->list[slot].next = UNLISTED;
     list_every_slot(writer);
 
     gr_end_of_stream_record(control); /* in case the last producer has not got round to it */
@@ -124,28 +133,67 @@ void gr_writer_start(struct gr_writer *writer, const struct gr_control *control,
 
 typedef enum gr_outcome slot_test(const struct gr_writer *writer, uint32_t slot);
 
-static inline enum gr_outcome find_slot(struct gr_writer *writer, slot_test *test, uint32_t *slot)
-{
-    enum gr_outcome wait = GR_WAIT_WAKEUP;
-    uint32_t previous = LIST_HEAD;
+struct search {
+    struct gr_writer *writer;
+    slot_test *test;
+    enum gr_outcome outcome;
+    uint32_t slot;
+};
 
-    while (writer->next[previous] != LIST_END || list_one_more(writer)) {
-        uint32_t candidate = writer->next[previous];
-        if (lies_ahead(writer, candidate)) {
-            list_remove_after(writer, previous);
+/* A claimed slot stays listed until it shows in the log, since it may be cancelled. */
+static bool try_slot(struct search *search, uint32_t slot)
+{
+    enum gr_outcome outcome = search->test(search->writer, slot);
+
+    if (outcome != GR_WAIT_WAKEUP)
+        search->outcome = outcome;
+    search->slot = slot;
+    return outcome == GR_READY;
+}
+
+/* Tries up to count listed slots after one. Gives the last one tried, or LIST_HEAD at the end. */
+static uint32_t try_after(struct search *search, uint32_t previous, uint32_t count)
+{
+    struct gr_writer *writer = search->writer;
+
+    while (count > 0) {
+        uint32_t slot = writer->list[previous].next;
+        if (slot == LIST_HEAD)
+            return LIST_HEAD;
+        if (lies_ahead(writer, slot)) {
+            list_remove(writer, slot);
             continue;
         }
-        /* A claimed slot stays listed until it shows in the log, since it may be cancelled. */
-        enum gr_outcome outcome = test(writer, candidate);
-        if (outcome == GR_READY) {
-            *slot = candidate;
-            return GR_READY;
-        }
-        if (outcome == GR_WAIT_GPU)
-            wait = GR_WAIT_GPU;
-        previous = candidate;
+        previous = slot;
+        count = try_slot(search, slot) ? 0 : count - 1;
     }
-    return wait;
+    return previous;
+}
+
+static enum gr_outcome find_slot(struct gr_writer *writer, slot_test *test, uint32_t *slot)
+{
+    struct search search = {.writer = writer, .test = test, .outcome = GR_WAIT_WAKEUP};
+
+    /* The slot that was claimed last, which is usually in the log by now. */
+    uint32_t last = writer->list[LIST_HEAD].previous;
+    if (last != LIST_HEAD && lies_ahead(writer, last))
+        list_remove(writer, last);
+
+    uint32_t tried = try_after(&search, LIST_HEAD, OLDEST_TO_TRY);
+    if (search.outcome != GR_READY && tried != LIST_HEAD)
+        writer->resume = (uint16_t)try_after(
+            &search, writer->resume == LIST_HEAD ? tried : writer->resume, OTHERS_TO_TRY);
+    for (bool more = true; more && search.outcome != GR_READY;) {
+        uint64_t tail = writer->tail;
+        uint32_t newer = list_one_more(writer);
+        if (newer == LIST_HEAD)
+            try_after(&search, LIST_HEAD, GR_MAX_SLOTS);
+        else if (!lies_ahead(writer, newer))
+            try_slot(&search, newer);
+        more = writer->tail != tail;
+    }
+    *slot = search.slot;
+    return search.outcome;
 }
 
 enum gr_outcome gr_writer_claim(struct gr_writer *writer, uint32_t *slot)
@@ -195,7 +243,8 @@ void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t f
     GR_STEP(PUBLISH_UNPINNED);
     /* Partner: gr_log_head(), which repairs a stale hint. */
     atomic_store_explicit(&control->header->head, sequence + 1, memory_order_release);
-    gr_wake_all(control);
+    gr_wake_for_frame(control);
+    gr_wake(control, GR_PRODUCERS);
     atomic_fetch_add(&control->header->members[writer->member].published, 1);
 }
 

@@ -10,8 +10,10 @@ struct gr_writer {
     /* Slots to try, oldest first: every slot is either here or in the log from tail on. The list
      * is private, so a crash cannot damage it, and it holds only the slots being stepped over. */
     uint64_t tail;
-    uint16_t last;
-    uint16_t next[GR_MAX_SLOTS + 1];
+    uint16_t resume; /* in a long list, the slot after which the next claim goes on looking */
+    struct {
+        uint16_t previous, next;
+    } list[GR_MAX_SLOTS + 1];
 };
 
 /* Makes a joining member live, and starts its run. */

@@ -1,135 +1,217 @@
-#include "ring/create.h"
-
-#include <inttypes.h>
-#include <stdio.h>
+/* Creating a ring, joining the one that has its name, or replacing that one. */
 #include <string.h>
 
-#include "base/clock.h"
+#include "base/random.h"
 #include "base/test_steps.h"
 #include "cuda/device_memory.h"
 #include "discovery/find_ring.h"
+#include "protocol/features.h"
+#include "protocol/log.h"
+#include "protocol/membership.h"
+#include "ring/attach.h"
+#include "ring/settings.h"
 
-#define DEFAULT_SLOTS 10
-#define DEFAULT_METADATA 256
+#define DEFAULT_TIMEOUT (10 * GR_SECOND)
+/* For following readers to join a replacement before its first frame. Only a stopped one, or one
+ * that must start CUDA, takes this long. */
+#define TIME_TO_FOLLOW (500 * GR_MS)
 
-static int check_limit(const char *what, uint64_t value, uint64_t limit)
-{
-    if (value > limit)
-        return gr_fail(EINVAL, "%s is %" PRIu64 ", and the limit is %" PRIu64, what, value, limit);
-    return 0;
-}
-
-static bool needs_cuda(const struct gpuring_options *options)
-{
-    return options->memory == GPURING_MEMORY_DEVICE && !(options->flags & GPURING_NO_CUDA);
-}
-
-int gr_creation_init(struct gr_creation *creation, const struct gpuring_options *options,
-                     struct gpuring *ring)
-{
-    *creation = (struct gr_creation){.options = *options, .built = GR_SHARED_FILES_CLOSED};
-    if (options->slot_size == 0)
-        return gr_fail(EINVAL, "slot_size is 0: give the bytes of the largest frame");
-    if (check_limit("slot_size", options->slot_size, GR_MAX_SLOT_SIZE) ||
-        check_limit("the number of slots", options->slots, GR_MAX_SLOTS) ||
-        check_limit("the number of stages", options->stages, GR_MAX_STAGES) ||
-        check_limit("metadata_size", options->metadata_size, GR_MAX_METADATA) ||
-        check_limit("the memory kind", options->memory, GPURING_MEMORY_HOST))
-        return -EINVAL;
-
-    int error = gr_ring_dir_find_group(options->unix_group, &creation->group);
-    return !error && needs_cuda(options) ? gr_gpu_find(&ring->gpu, options->gpu) : error;
-}
-
-static struct gr_shape wanted_shape(const struct gr_creation *creation, const struct gr_gpu *gpu)
-{
-    const struct gpuring_options *options = &creation->options;
-    struct gr_shape shape = {
-        .slot_size = options->slot_size,
-        .slot_stride = gr_round_up(options->slot_size, GR_SLOT_ALIGN),
-        .slots = options->slots ? options->slots : DEFAULT_SLOTS,
-        .stages = options->stages,
-        .metadata_size = options->metadata_size ? options->metadata_size : DEFAULT_METADATA,
-        .memory_kind = options->memory,
-    };
-
-    shape.memory_size = shape.slot_stride * shape.slots;
-    memcpy(shape.gpu_uuid, &gpu->uuid, sizeof shape.gpu_uuid);
-    memcpy(shape.gpu_name, gpu->name, sizeof shape.gpu_name);
-    return shape;
-}
-
-struct shape_text {
-    char text[220];
+struct creation {
+    struct gr_attach *attach;
+    struct gr_settings settings;
+    struct gr_shared_files replaced; /* the ring whose name was taken */
 };
 
-static struct shape_text describe(const struct gr_shape *shape, gid_t group)
+static int bind_gpu(struct gpuring *ring, const struct gr_settings *settings)
 {
-    bool on_host = shape->memory_kind == GPURING_MEMORY_HOST;
-    struct shape_text result;
-    char access[24] = "private";
+    const char *inherited = settings->inherited_gpu.text;
 
-    if (group != GR_NO_GROUP)
-        (void)snprintf(access, sizeof access, "Unix group %u", group);
-    (void)snprintf(result.text, sizeof result.text,
-                   "%u slots of %" PRIu64 " bytes in %s memory%s%s, %u stages, %u bytes of "
-                   "metadata, %s",
-                   shape->slots, shape->slot_size, on_host ? "host" : "device",
-                   on_host ? "" : " on ", on_host ? "" : gr_uuid_text(shape->gpu_uuid).text,
-                   shape->stages, shape->metadata_size, access);
-    return result;
-}
-
-int gr_creation_match(const struct gr_creation *creation, const struct gpuring *ring)
-{
-    const struct gpuring_options *options = &creation->options;
-    const struct gr_shape *found = &ring->files.control.shape;
-    struct gr_shape wanted = wanted_shape(creation, &ring->gpu);
-
-    if (found->memory_kind == wanted.memory_kind && found->stages == wanted.stages &&
-        ring->dir.group == creation->group && found->slot_size >= wanted.slot_size &&
-        found->metadata_size >= options->metadata_size &&
-        (!options->slots || found->slots == wanted.slots) &&
-        (!options->gpu || !needs_cuda(options) ||
-         memcmp(found->gpu_uuid, wanted.gpu_uuid, sizeof wanted.gpu_uuid) == 0))
-        return 0;
-    return gr_fail(EEXIST,
-                   "ring '%s' exists with %s; asked for %s: replace it, or use another name",
-                   ring->dir.name, describe(found, ring->dir.group).text,
-                   describe(&wanted, creation->group).text);
-}
-
-static int build_on_gpu(struct gr_shared_files *files, struct gpuring *ring, uint64_t *size)
-{
     if (ring->flags & GPURING_NO_CUDA)
         return gr_fail(EINVAL, "a device ring cannot be created with GPURING_NO_CUDA");
-    int error = gr_context_bind(&ring->gpu);
-    int entered = error ? error : gr_context_enter(&ring->gpu);
+    if (*inherited || !*ring->gpu.name) {
+        gr_context_unbind(&ring->gpu);
+        int error = gr_gpu_find(&ring->gpu, *inherited ? inherited : NULL);
+        if (error)
+            return error;
+    }
+    return gr_ring_has_cuda(ring) ? 0 : gr_context_bind(&ring->gpu);
+}
+
+static int allocate_on_gpu(struct gpuring *ring, uint64_t *size)
+{
+    int entered = gr_context_enter(&ring->gpu);
+
     if (entered < 0)
         return entered;
     int fd = gr_device_memory_create(&ring->gpu, size);
     gr_context_leave(entered);
     if (fd < 0)
         return fd;
-    files->memory_fd = fd;
+    ring->files.memory_fd = fd;
     return 0;
 }
 
-int gr_creation_build(struct gr_creation *creation, struct gpuring *ring)
+/* Gives the attachment the files of a new ring. Its listener is open. */
+static int allocate(struct gpuring *ring, const struct gr_settings *settings)
 {
-    struct gr_shape shape = wanted_shape(creation, &ring->gpu);
-    struct gr_shared_files *files = &creation->built;
+    bool on_host = settings->memory == GPURING_MEMORY_HOST;
 
-    if (files->block)
-        return 0;
-    int error = shape.memory_kind == GPURING_MEMORY_HOST
-                    ? gr_shared_files_create_host_memory(files, shape.memory_size)
-                    : build_on_gpu(files, ring, &shape.memory_size);
+    gr_ring_drop_files(ring);
+    int error = on_host ? 0 : bind_gpu(ring, settings);
     if (error)
         return error;
-    shape.ring_id = gr_random_id();
+    struct gr_shape shape = gr_settings_shape(settings, &ring->gpu);
+    error = on_host ? gr_shared_files_create_host_memory(&ring->files, shape.memory_size)
+                    : allocate_on_gpu(ring, &shape.memory_size);
+    if (error)
+        return error;
+    shape.ring_id = gr_random() | 1;
     shape.created_ns = gr_now();
-    error = gr_shared_files_create_control(files, &shape, ring->listener.id);
+    error = gr_shared_files_create_control(&ring->files, &shape, ring->listener.id);
     GR_STEP(CREATE_ALLOCATED);
     return error;
+}
+
+/* The timeout is for other members' answers, so our own slow work does not count against it. */
+static void extend_deadline(struct gr_attach *attach, int64_t began)
+{
+    attach->deadline.at_ns = gr_time_after(attach->deadline.at_ns, gr_now() - began);
+}
+
+static int take_free_name(struct creation *creation)
+{
+    struct gpuring *ring = creation->attach->ring;
+
+    if (!creation->settings.memory_is_chosen) {
+        /* Not while listening: others would wait for our answer until CUDA had started. */
+        int64_t began = gr_now();
+        gr_listener_close(&ring->listener, &ring->dir);
+        gr_settings_choose_memory(&creation->settings, ring);
+        extend_deadline(creation->attach, began);
+        return -EAGAIN;
+    }
+    GR_STEP(CREATE_ALONE);
+    ring->origin = creation->replaced.block ? GPURING_REPLACED_ANOTHER : GPURING_CREATED;
+    int error = gr_ring_dir_share(&ring->dir, creation->settings.group);
+    if (!error && !creation->replaced.block)
+        error = allocate(ring, &creation->settings);
+    return error ? error : gr_shared_files_lock(&ring->files, ring->listener.id);
+}
+
+/* Lets a following reader count the frames of a ring that came and went before it looked. */
+static void continue_lineage(const struct gr_control *next, const struct gr_control *old)
+{
+    atomic_store(&next->header->lineage, gr_lineage(old));
+    atomic_store(&next->header->published_before,
+                 atomic_load(&old->header->published_before) + gr_log_head(old));
+}
+
+/* Whatever can fail comes first, so that the old ring runs on if it does. */
+static int replace(struct creation *creation)
+{
+    struct gr_attach *attach = creation->attach;
+    struct gpuring *ring = attach->ring;
+    int64_t began = gr_now();
+    int error = allocate(ring, &creation->settings);
+
+    if (!error)
+        error = gr_ring_prepare(ring);
+    if (!error)
+        error = gr_deadline_check(&attach->deadline);
+    if (error)
+        return error;
+
+    /* From here, giving up would leave the name with no ring. */
+    extend_deadline(attach, began);
+    attach->deadline = (struct gr_deadline){
+        .at_ns = gr_later(attach->deadline.at_ns, gr_now() + GR_TIME_TO_ANSWER)};
+    gr_evict_ring(&ring->dir, &attach->found);
+    continue_lineage(&ring->files.control, &attach->found.control);
+    gr_shared_files_close(&creation->replaced);
+    creation->replaced = attach->found;
+    attach->found = GR_SHARED_FILES_CLOSED;
+    gr_shared_files_keep_only_mapping(&creation->replaced);
+    return -EAGAIN;
+}
+
+static int enter_directory(struct gpuring *ring, const struct gr_settings *settings)
+{
+    bool takes_any_group = ring->flags & GPURING_INHERIT && !settings->given.unix_group;
+    int error = takes_any_group ? gr_ring_dir_open(&ring->dir) : -ENOENT;
+
+    if (error == -ENOENT)
+        error = gr_ring_dir_make(&ring->dir, settings->group);
+    return error == -ENOENT ? -EAGAIN : error;
+}
+
+static int try_create(struct creation *creation)
+{
+    struct gr_attach *attach = creation->attach;
+    struct gpuring *ring = attach->ring;
+    int error = gr_deadline_check(&attach->deadline);
+
+    if (!error)
+        error = enter_directory(ring, &creation->settings);
+    if (!error)
+        error = gr_find_ring(&ring->dir, &ring->listener, &attach->found, &attach->deadline);
+    if (error)
+        return error == -ESRCH ? take_free_name(creation) : error;
+    error = gr_settings_match(&creation->settings, ring, &attach->found.control.shape);
+    if (error)
+        return ring->flags & GPURING_REPLACE ? replace(creation) : error;
+    gr_attach_accept(attach);
+    return 0;
+}
+
+static bool has_follower_to_come(const struct gr_control *old)
+{
+    for (uint64_t live = gr_membership_live(old, GR_CONSUMERS); live;) {
+        uint32_t member = gr_pop_member(&live);
+        /* Partner: the store in follow.c, once the reader has joined the new ring. */
+        if (!gr_is_first_release(gr_owner(old, member)) &&
+            atomic_load(&old->header->members[member].yet_to_follow))
+            return true;
+    }
+    return false;
+}
+
+static int keep_trying(struct creation *creation)
+{
+    struct gr_attach *attach = creation->attach;
+
+    for (bool overdue = false;; overdue = gr_now() >= attach->deadline.at_ns) {
+        int error = try_create(creation);
+        if (error != -EAGAIN)
+            return error;
+        if (overdue && gr_now() >= attach->deadline.at_ns)
+            return gr_attach_never_settled(attach);
+        gr_attach_back_off(attach);
+    }
+}
+
+static int create_ring(struct gr_attach *attach, void *unused)
+{
+    struct creation creation = {.attach = attach, .replaced = GR_SHARED_FILES_CLOSED};
+    int64_t timeout = attach->options.timeout_ns;
+    int error = gr_settings_init(&creation.settings, &attach->options, attach->ring);
+
+    (void)unused;
+    attach->deadline.at_ns = gr_time_after(gr_now(), timeout ? timeout : DEFAULT_TIMEOUT);
+    if (!error)
+        error = keep_trying(&creation);
+    if (!error)
+        error = gr_ring_start(attach->ring);
+    for (int64_t end = gr_now() + TIME_TO_FOLLOW; !error && creation.replaced.block &&
+                                                  gr_now() < end &&
+                                                  has_follower_to_come(&creation.replaced.control);)
+        gr_nap(GR_MS);
+    gr_shared_files_close(&creation.replaced);
+    if (!error && *creation.settings.why_host.text)
+        gr_error_restore(&creation.settings.why_host);
+    return error;
+}
+
+int gpuring_create(const char *name, const struct gpuring_options *options, struct gpuring **ring)
+{
+    return gr_attach_run(name, options, create_ring, NULL, ring);
 }

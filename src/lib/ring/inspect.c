@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "base/struct_size.h"
+#include "frame/slot_fields.h"
+#include "protocol/features.h"
 #include "protocol/fence.h"
 #include "protocol/log.h"
 #include "protocol/membership.h"
@@ -28,6 +30,8 @@ int gpuring_get_status(struct gpuring *ring, struct gpuring_status *status)
         .published = gr_log_head(control),
         .dropped = atomic_load(&control->header->dropped),
         .control_size = control->size,
+        .origin = ring->origin,
+        .unix_group = gr_service_group(ring->service),
     };
     memcpy(found.gpu_name, control->shape.gpu_name, sizeof found.gpu_name);
     return gr_struct_size_write(status, &found, sizeof found);
@@ -57,7 +61,8 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
         return error;
     const struct gr_control *control = &ring->files.control;
     enum gr_member_state state = id < GR_MAX_MEMBERS ? gr_member_state(control, id) : GR_VACANT;
-    if (state <= GR_CLEANING || gr_role(control, id) > GPURING_PRODUCER)
+    if (state <= GR_CLEANING || gr_role(control, id) > GPURING_PRODUCER ||
+        (state == GR_DURABLE && gr_membership_sharing(control, gr_cursor_index(control, id))))
         return gr_fail_quickly(ENOENT, "no member has this id");
 
     const struct gr_member_entry *entry = &control->header->members[id];
@@ -65,7 +70,9 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
         .id = id,
         .role = gr_role(control, id) % (GPURING_PRODUCER + 1),
         .pid = entry->pid,
-        .leaving = state >= GR_LEAVING,
+        .leaving = state == GR_LEAVING || state == GR_GONE,
+        .durable = gr_membership_durable(control, gr_cursor_index(control, id)) != 0,
+        .absent = state == GR_DURABLE,
         .blocking = (gr_stall_of_producers(control).members & gr_bit(id)) != 0,
         .max_holds = atomic_load(&entry->max_holds),
         .published = atomic_load(&entry->published),
@@ -77,6 +84,30 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
         found.holds += (atomic_load(&control->slots[slot].holders) & gr_bit(id)) != 0;
     if (found.role != GPURING_PRODUCER)
         read_counts(&found, control);
+    return gr_struct_size_write(info, &found, sizeof found);
+}
+
+int gpuring_get_source(struct gpuring *ring, uint32_t id, struct gpuring_source_info *info)
+{
+    int error = gr_ring_check(ring);
+
+    if (error)
+        return error;
+    const struct gr_control *control = &ring->files.control;
+    if (id >= GR_MAX_MEMBERS || gr_member_state(control, id) != GR_LIVE ||
+        gr_is_first_release(gr_owner(control, id)) ||
+        !atomic_load(&control->header->members[id].source.state))
+        return gr_fail_quickly(ENOENT, "no producer with this id has described its source");
+
+    const struct gr_source *source = &control->header->members[id].source;
+    struct gpuring_source_info found = {
+        .state = atomic_load(&source->state),
+        .decoder = atomic_load(&source->decoder),
+        .width = atomic_load(&source->width),
+        .height = atomic_load(&source->height),
+        .reconnections = atomic_load(&source->reconnections),
+        .rate = atomic_load(&source->millihertz) / 1e3,
+    };
     return gr_struct_size_write(info, &found, sizeof found);
 }
 
@@ -116,15 +147,12 @@ int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_in
     struct gpuring_slot_info found = {.sequence = atomic_load(&shared->sequence)};
     found.publish_time_ns = shared->publish_time_ns;
     found.used = shared->used;
-    found.desc = shared->desc;
+    gr_slot_fields_read_desc(&found.desc, shared, found.used);
     found.holders = gr_slot_holders(control, atomic_load(&shared->holders)) |
                     gr_fence_pending_members(control, slot);
     /* This reads the sequence number again, and so catches a producer that came in between. */
     found.state = state_of(control, slot, &found);
     if (found.state <= GPURING_SLOT_WRITING || found.used > control->shape.slot_size)
         found = (struct gpuring_slot_info){.state = found.state, .holders = found.holders};
-    else if (found.desc.content != GPURING_BYTES &&
-             gpuring_desc_size(&found.desc) != (int64_t)found.used)
-        memset(&found.desc, 0, sizeof found.desc);
     return gr_struct_size_write(info, &found, sizeof found);
 }

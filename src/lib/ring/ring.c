@@ -4,8 +4,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/cancel.h"
 #include "base/struct_size.h"
 #include "cuda/device_memory.h"
+#include "discovery/service_thread.h"
 
 #define TEXT(number) #number
 #define VERSION_TEXT(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
@@ -15,17 +17,13 @@ const char *gpuring_version(void)
     return VERSION_TEXT(GPURING_VERSION_MAJOR, GPURING_VERSION_MINOR, GPURING_VERSION_PATCH);
 }
 
-int gr_ring_new(const char *name, uint32_t flags, struct gpuring **result)
+int gr_ring_new(const struct gr_ring_dir *dir, uint32_t flags, struct gpuring **result)
 {
     struct gpuring *ring = calloc(1, sizeof *ring);
 
     if (!ring)
         return gr_fail(ENOMEM, "out of memory");
-    int error = gr_ring_dir_init(&ring->dir, name);
-    if (error) {
-        free(ring);
-        return error;
-    }
+    ring->dir = gr_ring_dir_closed_copy(dir);
     ring->generation = gr_process_generation;
     atomic_init(&ring->references, 1);
     ring->flags = flags;
@@ -43,7 +41,11 @@ static int map_slots(const struct gpuring *ring, bool writable, void **base)
 
     if (shape->memory_kind == GPURING_MEMORY_HOST) {
         *base = gr_map(fd, shape->memory_size, PROT_READ | (writable ? PROT_WRITE : 0), 0);
-        return *base ? 0 : gr_fail_errno(errno, "cannot map the slots");
+        if (!*base)
+            return gr_fail_errno(errno, "cannot map the slots");
+        /* A crashing member holds the ring up for as long as its core takes to write. */
+        madvise(*base, shape->memory_size, MADV_DONTDUMP);
+        return 0;
     }
     if (!gr_ring_has_cuda(ring))
         return 0;
@@ -61,8 +63,8 @@ static void unmap_slots(const struct gpuring *ring, void *base)
 
     if (base && gr_ring_has_cuda(ring))
         gr_device_memory_unmap(base, size);
-    else if (base)
-        munmap(base, size);
+    else
+        gr_unmap(base, size);
 }
 
 /* Ordinals differ between processes, so the GPU is matched by UUID. */
@@ -97,21 +99,64 @@ static int start_cuda(struct gpuring *ring)
     return error;
 }
 
+static int map(struct gpuring *ring)
+{
+    int error = 0;
+
+    if (ring->is_mapped)
+        return 0;
+    if (ring->files.control.shape.memory_kind == GPURING_MEMORY_HOST)
+        gr_context_unbind(&ring->gpu); /* which a creator bound before it found this ring */
+    else if (!(ring->flags & GPURING_NO_CUDA))
+        error = start_cuda(ring);
+    if (!error)
+        error = map_slots(ring, false, &ring->base);
+    ring->is_mapped = !error;
+    return error;
+}
+
+static void unmap(struct gpuring *ring)
+{
+    int entered = gr_ring_has_cuda(ring) ? gr_context_enter(&ring->gpu) : 0;
+
+    gr_fence_table_unregister(&ring->fences, &ring->gpu);
+    unmap_slots(ring, ring->base);
+    unmap_slots(ring, ring->writable_base);
+    gr_context_leave(entered);
+    ring->base = ring->writable_base = NULL;
+    ring->is_mapped = false;
+}
+
+int gr_ring_prepare(struct gpuring *ring)
+{
+    int error = ring->has_service_thread ? 0 : gr_loop_retain(&gr_service_thread);
+
+    ring->has_service_thread = !error;
+    if (!error)
+        error = map(ring);
+    return error ? error : map_slots(ring, true, &ring->writable_base);
+}
+
+void gr_ring_drop_files(struct gpuring *ring)
+{
+    if (ring->files.block)
+        unmap(ring);
+    gr_shared_files_close(&ring->files);
+}
+
 int gr_ring_start(struct gpuring *ring)
 {
     /* First, so that others get answers while CUDA starts. */
     int error = gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files);
 
-    if (!error && ring->files.control.shape.memory_kind == GPURING_MEMORY_DEVICE &&
-        !(ring->flags & GPURING_NO_CUDA))
-        error = start_cuda(ring);
-    return error ? error : map_slots(ring, false, &ring->base);
+    return error ? error : map(ring);
 }
 
 int gr_ring_map_writable(struct gpuring *ring, void **base)
 {
     pthread_mutex_lock(&ring->lock);
     int error = ring->writable_base ? 0 : map_slots(ring, true, &ring->writable_base);
+    ring->has_had_writer = !error;
     *base = ring->writable_base;
     pthread_mutex_unlock(&ring->lock);
     return error;
@@ -133,21 +178,15 @@ void gr_ring_retain(struct gpuring *ring)
     atomic_fetch_add(&ring->references, 1);
 }
 
-void gpuring_close(struct gpuring *ring)
+static void detach(struct gpuring *ring)
 {
-    /* Partner: the other closers' decrements, so that the last one follows all their uses. */
-    if (!ring || gr_ring_is_inherited(ring) || atomic_fetch_sub(&ring->references, 1) > 1)
-        return;
-
-    /* The service thread outlives these calls, which block while a stream is parked. */
-    int entered = gr_ring_has_cuda(ring) ? gr_context_enter(&ring->gpu) : 0;
-    gr_fence_table_unregister(&ring->fences, &ring->gpu);
-    unmap_slots(ring, ring->base);
-    unmap_slots(ring, ring->writable_base);
-    gr_context_leave(entered);
-
     bool was_member = ring->service != NULL;
+
+    /* The service outlives this, which blocks while a stream is parked. */
+    unmap(ring);
     gr_service_stop(ring->service);
+    if (ring->has_service_thread)
+        gr_loop_release(&gr_service_thread);
     gr_listener_close(&ring->listener, &ring->dir);
     gr_shared_files_close(&ring->files);
     if (was_member && ring->dir.fd >= 0)
@@ -156,6 +195,20 @@ void gpuring_close(struct gpuring *ring)
     gr_context_unbind(&ring->gpu);
     pthread_mutex_destroy(&ring->lock);
     free(ring);
+}
+
+void gpuring_close(struct gpuring *ring)
+{
+    struct gr_message_copy message;
+
+    /* Partner: the other closers' decrements, so that the last one follows all their uses. */
+    if (!ring || gr_ring_is_inherited(ring) || atomic_fetch_sub(&ring->references, 1) > 1)
+        return;
+    int cancel_state = gr_cancel_disable();
+    gr_error_save(&message); /* the caller may be cleaning up after a failure */
+    detach(ring);
+    gr_error_restore(&message);
+    gr_cancel_restore(cancel_state);
 }
 
 int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *memory)
@@ -178,7 +231,7 @@ int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *memory)
     };
     memcpy(found.gpu_uuid, shape->gpu_uuid, sizeof found.gpu_uuid);
     pthread_mutex_lock(&ring->lock);
-    found.writable_base = ring->writable_base;
+    found.writable_base = ring->has_had_writer ? ring->writable_base : NULL;
     pthread_mutex_unlock(&ring->lock);
     return gr_struct_size_write(memory, &found, sizeof found);
 }

@@ -7,14 +7,15 @@
 #include "base/error.h"
 #include "base/fork_safe.h"
 #include "cuda/stream_order.h"
-#include "discovery/service_thread.h"
+#include "discovery/service.h"
 
 struct gr_buffer;
+struct gr_poll_group;
 
 struct gpuring {
     unsigned generation;
     atomic_uint references; /* the user's handle, and each member and buffer */
-    uint32_t flags;
+    uint32_t flags, origin;
     struct gr_ring_dir dir;
     struct gr_listener listener;
     struct gr_shared_files files;
@@ -22,14 +23,24 @@ struct gpuring {
     struct gr_gpu gpu;
     struct gr_fence_table fences;
     void *base;
+    bool has_service_thread, is_mapped;
+    struct gr_poll_group *poll_group; /* its pollable members, under the poller's lock */
 
-    pthread_mutex_t lock; /* for the two below, which the frame path never touches */
+    pthread_mutex_t lock; /* for the three below, which the frame path never touches */
     void *writable_base;
+    bool has_had_writer;
     struct gr_buffer *buffers;
 };
 
 /* An attachment that has no ring yet. */
-int gr_ring_new(const char *name, uint32_t flags, struct gpuring **result);
+int gr_ring_new(const struct gr_ring_dir *dir, uint32_t flags, struct gpuring **result);
+
+/* Does the parts of gr_ring_start() and gr_ring_map_writable() that can run out of something, while
+ * nobody else yet knows of the ring. */
+int gr_ring_prepare(struct gpuring *ring);
+
+/* Unmaps and closes the files of an attachment that has not started. */
+void gr_ring_drop_files(struct gpuring *ring);
 
 /* Completes an attachment whose files are open and locked. */
 int gr_ring_start(struct gpuring *ring);

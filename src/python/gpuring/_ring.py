@@ -1,6 +1,5 @@
 """Creating, opening and joining rings."""
 
-import contextlib
 import os
 from typing import Literal, Self
 
@@ -102,46 +101,39 @@ class Ring:
         return f"<gpuring.Ring {self.name!r}: {self.slots} x {self.slot_size} bytes, {self.memory}>"
 
 
-def _choose_memory(path: bytes) -> Memory:
-    with contextlib.suppress(OSError):
-        return MEMORIES[_native.Ring(path, 0, False).kind]
-    try:
-        _native.probe(None)
-    except OSError:
-        return "host"
-    return "device"
-
-
 def create(
     name: str,
     slot_size: int,
     *,
     slots: int | None = None,
     stages: int = 0,
-    metadata_size: int = 256,
+    metadata_size: int | None = None,
     memory: Literal["device", "host", "auto"] = "device",
     gpu: int | str | None = None,
     unix_group: int | str | None = None,
     replace: bool = False,
+    inherit: bool = False,
     sync_streams: bool = False,
     timeout: float | None = 10,
 ) -> Ring:
     """Creates a ring of slots (10 by default), or joins a compatible one of this name.
 
-    An incompatible one raises FileExistsError, unless replace is set. "auto" takes an existing
-    ring's kind, else the GPU if there is a usable one, else host memory. gpu is an ordinal or
-    "GPU-<uuid>", and with it "auto" never falls back.
+    An incompatible one raises FileExistsError, unless replace is set. With inherit, the slots,
+    stages, metadata size, GPU and Unix group are an existing ring's unless they are given.
+    metadata_size is otherwise 256. "auto" takes an existing ring's kind, else the GPU if there is a
+    usable one, else host memory. gpu is an ordinal or "GPU-<uuid>", and with it "auto" never falls
+    back.
     """
     choose("memory", memory, (*MEMORIES, "auto"))
     if slots is not None and slots < 1:
         raise ValueError(f"slots is {slots}, but must be at least 1")
     gpu_name, group = (None if value is None else str(value) for value in (gpu, unix_group))
     path = os.fsencode(name)
-    if memory == "auto" and gpu is None:
-        memory = _choose_memory(path)
+    if metadata_size is None:
+        metadata_size = 0 if inherit else 256
     host = memory == "host"
-    settings = (slot_size, slots or 0, stages, metadata_size, host)
-    access = (None if host else gpu_name, group, replace)
+    settings = (slot_size, slots or 0, stages, metadata_size, host, memory == "auto")
+    access = (None if host else gpu_name, group, replace, inherit)
     ring = retry(
         lambda _: _native.Ring(path, _ANSWER_NS, sync_streams, *settings, *access), timeout
     )

@@ -103,17 +103,6 @@ void free_object(void *object)
     Py_DECREF(type);
 }
 
-static PyObject *probe(PyObject *Py_UNUSED(module), PyObject *args)
-{
-    const char *gpu;
-    int result;
-
-    if (!PyArg_ParseTuple(args, "z", &gpu))
-        return NULL;
-    UNLOCKED(result, gpuring_probe(gpu, NULL));
-    return none_or_error(result);
-}
-
 /* The type is never freed: the module cannot be unloaded. */
 static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)
 {
@@ -148,12 +137,10 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-    static PyMethodDef functions[] = {{"probe", probe, METH_VARARGS, NULL}, {0}};
     static PyModuleDef definition = {
         .m_base = PyModuleDef_HEAD_INIT,
         .m_name = "gpuring._native",
         .m_size = -1,
-        .m_methods = functions,
     };
     PyObject *module = PyModule_Create(&definition);
 

@@ -16,14 +16,15 @@ static PyObject *ring_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
     struct gpuring_options options = {.struct_size = sizeof options};
     const char *name;
     long long timeout;
-    int sync_streams, host = 0, replace = 0, result;
+    int sync_streams, host = 0, automatic = 0, replace = 0, inherit = 0, result;
 
-    if (!PyArg_ParseTuple(args, "yLp|O&O&O&O&pzzp", &name, &timeout, &sync_streams, to_u64,
+    if (!PyArg_ParseTuple(args, "yLp|O&O&O&O&ppzzpp", &name, &timeout, &sync_streams, to_u64,
                           &options.slot_size, to_u32, &options.slots, to_u32, &options.stages,
-                          to_u32, &options.metadata_size, &host, &options.gpu, &options.unix_group,
-                          &replace))
+                          to_u32, &options.metadata_size, &host, &automatic, &options.gpu,
+                          &options.unix_group, &replace, &inherit))
         return NULL;
-    options.flags = (sync_streams ? GPURING_SYNC_STREAMS : 0) | (replace ? GPURING_REPLACE : 0);
+    options.flags = (sync_streams ? GPURING_SYNC_STREAMS : 0) | (replace ? GPURING_REPLACE : 0) |
+                    (automatic ? GPURING_AUTO_MEMORY : 0) | (inherit ? GPURING_INHERIT : 0);
     options.memory = host ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE;
 
     struct ring *self = (struct ring *)PyType_GenericAlloc(type, 0);

@@ -11,7 +11,8 @@
 #define RECOVERING                                                                                 \
     (BIT(RECOVERY_MARKED) | BIT(RECOVERY_FRAME_JUDGED) | BIT(RECOVERY_FRAME_LOST) |                \
      BIT(RECOVERY_FENCES_FORCED))
-#define STREAMING (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | RECOVERING))
+#define STREAMING                                                                                  \
+    (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | BIT(JOIN_MADE_DURABLE) | RECOVERING))
 
 enum fate { KILLED, STOPPED, FATES };
 enum { WATCHED, HALTED_AT, FATE, READY }; /* the board's words */

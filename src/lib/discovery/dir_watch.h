@@ -1,0 +1,24 @@
+/* Hearing that a listener was deleted, through the process's one inotify instance. All of this
+ * needs the service thread's lock. */
+#ifndef GR_DIR_WATCH_H
+#define GR_DIR_WATCH_H
+
+#include "base/event_loop.h"
+#include "discovery/listener.h"
+
+struct gr_dir_watch {
+    struct gr_handler on_deletion;
+    const struct gr_listener *listener;
+    int number; /* inotify's, or 0 */
+    struct gr_dir_watch *next;
+};
+
+/* Watches the directory as it is now open. Gives false if the user has no instance or watch left.
+ */
+bool gr_dir_watch_start(struct gr_dir_watch *watch, const struct gr_ring_dir *dir);
+
+/* Gives -1, or the instance if nothing else is watched. Closing that takes milliseconds, so the
+ * caller does it without the lock. */
+int gr_dir_watch_stop(struct gr_dir_watch *watch);
+
+#endif

@@ -1,0 +1,248 @@
+#include "member/acquire.h"
+
+#include <stdlib.h>
+
+#include "base/name.h"
+#include "base/test_steps.h"
+#include "frame/slot_fields.h"
+#include "member/context_check.h"
+#include "member/hold.h"
+#include "member/lifecycle.h"
+#include "member/poll_fd.h"
+#include "member/timeout_message.h"
+#include "protocol/fence.h"
+#include "protocol/group.h"
+#include "ring/enable_feature.h"
+
+#define KNOWN_FLAGS (GPURING_START_NEWEST | GPURING_EARLY | GPURING_DURABLE | GPURING_FOLLOW)
+#define DEFAULT_HOLDS 2
+#define LONGEST_GROUP_NAME (sizeof((struct gr_member_entry *)0)->group - 1)
+
+struct request {
+    bool early;
+    struct gr_hold *hold;
+};
+
+static struct gr_consumer *consumer_of(struct gr_member *member)
+{
+    return (struct gr_consumer *)member;
+}
+
+static int result_of(const struct gr_consumer *consumer, enum gr_outcome outcome)
+{
+    /* Partner: the store in follow.c, before it wakes the member. */
+    if (outcome == GR_STALE && atomic_load(&consumer->awaits_successor))
+        return GR_AFTER_WAKEUP;
+    return gr_result_of(outcome);
+}
+
+static int peek(struct gr_member *member)
+{
+    struct gr_consumer *consumer = consumer_of(member);
+    int result = gr_member_check(member);
+
+    if (!result)
+        result = gr_hold_peek(member);
+    return result ? result
+                  : result_of(consumer, gr_reader_peek(&consumer->reader, consumer->early));
+}
+
+static int try_acquire(struct gr_member *member, void *argument)
+{
+    struct gr_consumer *consumer = consumer_of(member);
+    struct request *request = argument;
+    int result = gr_member_check(member);
+
+    if (!result)
+        result = gr_hold_find(member, &request->hold);
+    if (!result)
+        result = result_of(consumer,
+                           gr_reader_next(&consumer->reader, request->early, &request->hold->take));
+    if (!result)
+        gr_hold_begin(request->hold);
+    return result;
+}
+
+static int check_options(const struct gpuring_consumer_options *options, uint32_t stages)
+{
+    uint32_t role = options->role;
+
+    if (role > GPURING_STAGE)
+        return gr_fail(EINVAL, "%u is not a consumer's role", role);
+    if (options->flags & ~KNOWN_FLAGS || options->reserved)
+        return gr_fail(EINVAL, "a flag or reserved field is set that this library does not know");
+    if (options->flags & GPURING_EARLY && (role == GPURING_LATEST || role == GPURING_STAGE))
+        return gr_fail(EINVAL, "latest readers and stages need finished frames: not GPURING_EARLY");
+    if (role == GPURING_STAGE && options->stage >= stages)
+        return gr_fail(EINVAL, "there is no stage %u: the ring was created with %u, counted from 0",
+                       options->stage, stages);
+    if (role != GPURING_STAGE && options->stage)
+        return gr_fail(EINVAL, "a stage number needs the role GPURING_STAGE");
+    if (role != GPURING_WORKER && options->group)
+        return gr_fail(EINVAL, "a group name needs the role GPURING_WORKER");
+    if (role != GPURING_WORKER && options->flags & GPURING_DURABLE)
+        return gr_fail(EINVAL, "only a group can be durable: that needs the role GPURING_WORKER");
+    if (options->producers > GR_MAX_MEMBERS)
+        return gr_fail(EINVAL, "a reader can expect at most %d producers", GR_MAX_MEMBERS);
+    return role == GPURING_WORKER ? gr_name_check("group name", options->group, LONGEST_GROUP_NAME)
+                                  : 0;
+}
+
+static int enable_features(struct gpuring *ring, const struct gpuring_consumer_options *options)
+{
+    int error = options->producers ? gr_ring_enable_feature(ring, GR_FEATURE_CRASH_COUNT) : 0;
+
+    if (error || !(options->flags & GPURING_DURABLE))
+        return error;
+    return gr_ring_enable_feature(ring, GR_FEATURE_DURABLE_GROUPS);
+}
+
+int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options *options,
+                     enum gr_start start, struct gr_consumer **result)
+{
+    const struct gr_control *control = &ring->files.control;
+    uint32_t usual_holds = control->shape.slots == 1 ? 1 : DEFAULT_HOLDS;
+    struct gr_join_request request = {
+        .role = options->role,
+        .max_holds = options->max_holds ? options->max_holds : usual_holds,
+        .stage = options->stage,
+        .group = options->group,
+        .follows = options->flags & GPURING_FOLLOW,
+    };
+    int error = check_options(options, control->shape.stages);
+
+    if (!error)
+        error = enable_features(ring, options);
+    if (error)
+        return error;
+    struct gr_consumer *joiner = calloc(1, sizeof *joiner);
+    if (!joiner)
+        return gr_fail(ENOMEM, "out of memory");
+    struct gr_member *member = &joiner->member;
+    error = gr_member_join(member, ring, &request, options->spin_ns);
+    if (error) {
+        free(joiner);
+        return error;
+    }
+    member->peek = peek;
+    joiner->early = options->flags & GPURING_EARLY && ring->fences.host;
+    atomic_init(&joiner->awaits_successor, request.follows);
+    gr_reader_start(&joiner->reader, control, member->id, start, (uint32_t)options->producers);
+    gr_context_check_add(member);
+    error =
+        options->flags & GPURING_DURABLE ? gr_group_make_durable(control, member->id, &request) : 0;
+    if (error)
+        gr_member_close(member);
+    else
+        *result = joiner;
+    return error;
+}
+
+static int timed_out(struct gr_consumer *consumer, int64_t timeout_ns)
+{
+    struct gr_member *member = &consumer->member;
+    const struct gr_control *control = member->control;
+    uint64_t next = gr_position(control, gr_cursor_index(control, member->id));
+
+    if (timeout_ns == 0)
+        return gr_fail_quickly(ETIMEDOUT, "no frame is ready");
+    struct gr_stall stall = gr_stall_of_frame(control, next, consumer->reader.stages_done);
+    if (!stall.stalled && gr_fence_any_pending(control, member->id))
+        return gr_fail(ETIMEDOUT, "timed out waiting for this reader's own stream to finish with "
+                                  "the frames that it released");
+    return gr_fail_timeout(control, "a frame", stall);
+}
+
+/* With a take, makes the stream wait for that frame. With none, only checks the stream. */
+static int use_stream(struct gr_member *member, gpuring_stream stream, const struct gr_take *take)
+{
+    struct gpuring *ring = member->ring;
+    int entered = gr_context_enter(&ring->gpu);
+    int error = entered;
+
+    if (entered >= 0)
+        error = take ? gr_stream_wait_fence(&ring->fences, stream, take->slot,
+                                            take->progress.writer, take->progress.fence)
+                     : gr_stream_check(stream);
+    gr_context_leave(entered);
+    return error && error != -EINVAL ? gr_context_check_after_error(member) : error;
+}
+
+static int describe(struct gr_hold *hold)
+{
+    const struct gr_control *control = hold->member->control;
+    struct gpuring_frame *frame = &hold->frame;
+
+    frame->sequence = hold->take.sequence;
+    frame->skipped = hold->take.skipped;
+    frame->lost = hold->take.lost;
+    frame->dropped = hold->take.dropped;
+    return gr_slot_fields_read(frame, &control->slots[hold->take.slot], &control->shape);
+}
+
+static int count_as_skipped(struct gr_member *member, void *take)
+{
+    gr_reader_count_as_skipped(&consumer_of(member)->reader, take);
+    return 0;
+}
+
+int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
+               struct gpuring_frame **frame)
+{
+    struct gr_member *member = &consumer->member;
+    int error = gr_ring_check_stream(member->ring, &stream);
+    if (error)
+        return error;
+    struct request request = {.early = consumer->early && stream != GPURING_NO_STREAM};
+    if (request.early && stream == GPURING_ALL_STREAMS)
+        return gr_fail(EINVAL, "early acquire makes one stream wait: not GPURING_ALL_STREAMS");
+    if (request.early)
+        error = use_stream(member, stream, NULL);
+    if (!error)
+        error = gr_wait_as_caller(member, timeout_ns, try_acquire, &request);
+    if (error)
+        return error == -ETIMEDOUT ? timed_out(consumer, timeout_ns) : error;
+
+    struct gr_hold *hold = request.hold;
+    if (member->role == GPURING_STAGE && gr_ring_has_cuda(member->ring))
+        gr_context_check_expect_fence(); /* which it issued with the frame */
+    error = describe(hold);
+    if (!error && hold->take.on_gpu)
+        error = use_stream(member, stream, &hold->take);
+    if (error == -EINVAL)
+        gr_poll_fd_attempt(member, count_as_skipped, &hold->take);
+    if (error)
+        gr_give_back(hold, GPURING_NO_STREAM, GR_DROPPED);
+    else
+        *frame = &hold->frame;
+    return error;
+}
+
+int gr_give_back(struct gr_hold *hold, gpuring_stream stream, enum gr_write_state write_state)
+{
+    struct gr_member *member = hold->member;
+    const struct gr_control *control = member->control;
+    const struct gr_reader *reader = &consumer_of(member)->reader;
+    const struct gr_take *take = &hold->take;
+    bool is_stage = member->role == GPURING_STAGE;
+    bool rewrites = is_stage && write_state == GR_QUEUED;
+    int64_t used = rewrites ? gr_slot_fields_check(&hold->frame, &control->shape) : 0;
+    int error = used < 0 ? (int)used : gr_hold_order(hold, stream);
+
+    if (error == -EINVAL)
+        return error;
+    GR_STEP(RELEASE_ORDERED);
+    if (is_stage) {
+        if (rewrites && !error)
+            gr_slot_fields_rewrite(&control->slots[take->slot], &hold->frame, used);
+        if (!hold->fence)
+            gr_fence_signal(control, take->slot, member->id, take->progress.fence);
+        gr_reader_pass_on(reader, take, error ? GR_LOST : write_state);
+    }
+    gr_reader_release(reader, take->slot);
+    /* Only now: gr_recovery_reclaim() counts the frames that are still held. */
+    if (error && (is_stage || member->role == GPURING_WORKER))
+        atomic_fetch_add(&reader->cursor->lost, 1);
+    gr_hold_end(hold);
+    return error;
+}

@@ -1,0 +1,26 @@
+/* A consumer in one ring: joining it, acquiring frames and giving them back. */
+#ifndef GR_ACQUIRE_H
+#define GR_ACQUIRE_H
+
+#include "member/member.h"
+#include "protocol/reader_start.h"
+
+struct gr_consumer {
+    struct gr_member member;
+    struct gr_reader reader;
+    bool early;
+    atomic_bool awaits_successor; /* a follower says -ESTALE only when it has somewhere to go */
+};
+
+/* The options have been read, and are yet to be checked. Close the result as a member. */
+int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options *options,
+                     enum gr_start start, struct gr_consumer **result);
+
+/* As gpuring_acquire(). */
+int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
+               struct gpuring_frame **frame);
+
+/* Releases a frame. For a stage, GR_QUEUED passes it on, and GR_DROPPED does not. */
+int gr_give_back(struct gr_hold *hold, gpuring_stream stream, enum gr_write_state write_state);
+
+#endif
