@@ -139,6 +139,14 @@ static bool is_chosen(const TTest *test, char **names)
     return !*names;
 }
 
+/* Two runs, with GPURING_TEST_HALF set to 1 and to 2, share the tests between them. */
+static bool is_in_this_half(int index)
+{
+    const char *half = getenv("GPURING_TEST_HALF");
+
+    return !half || !strcmp(half, index % 2 ? "2" : "1");
+}
+
 static bool choose_backend(const char *name)
 {
     static const char *const names[] = {"host", "driver", "gpu"};
@@ -167,7 +175,7 @@ int main(int argc, char **argv)
     no_gpu = backend == ON_GPU && kit_open(GPURING_MEMORY_DEVICE, 0, &gpu) == -ENODEV;
 
     for (int i = 0; i < test_count; i++)
-        if (is_chosen(tests[i].body, argv + 2))
+        if (is_chosen(tests[i].body, argv + 2) && is_in_this_half(i))
             run_test(&tests[i]);
 
     kill_all();
