@@ -39,9 +39,11 @@ def test_the_examples(upgraded, memory):
 )
 def test_the_conformance_suite(upgraded, backend, topic):
     release = upgraded.release
-    corrected = RELEASES[release.name]["corrected"]
-    tests = [test for test in TOPICS[release.name][topic] if test not in corrected]
-    assert tests
+    excluded = RELEASES[release.name]["excluded"]
+    assert TOPICS[release.name][topic]
+    tests = [test for test in TOPICS[release.name][topic] if test not in excluded]
+    if not tests:
+        pytest.skip("does not apply: releases.toml excludes the whole topic")
     suite = upgraded.start(release.build / "tests/lib/conformance", backend, *tests)
     if suite.wait(600) == EXIT_SKIPPED:
         missing = re.search(r"needs (root|the right).*", suite.output.decode())
@@ -52,4 +54,4 @@ def test_the_conformance_suite(upgraded, backend, topic):
 @pytest.mark.parametrize("name", RELEASES)
 def test_only_real_tests_are_left_out(name):
     tests = {test for topic in TOPICS[name].values() for test in topic}
-    assert set(RELEASES[name]["corrected"]) <= tests
+    assert set(RELEASES[name]["excluded"]) <= tests
