@@ -13,6 +13,14 @@ struct source {
     struct picture picture;
     uint64_t number;
     int64_t time_ns;
+    uint64_t missed;         /* frames lost just before it; number has jumped over them */
+    bool damaged;            /* this and the next two as in struct gpuring_frame */
+    int64_t capture_time_ns; /* only for a live source */
+    uint32_t capture_clock;
+
+    /* Whether frames come at their own pace, and are lost unless they are taken in time. It is
+     * settled by source_open(). */
+    bool live;
 
     struct media_context *context;
     struct source_spec spec;
