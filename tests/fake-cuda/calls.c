@@ -79,6 +79,8 @@ static void lock_and_configure(void)
     driver.linger_ms = setting("TEST_DRIVER_LINGER_MS", 0);
     driver.stream_ops = !setting("TEST_DRIVER_NO_STREAM_OPS", 0);
     driver.can_export = !setting("TEST_DRIVER_NO_EXPORT", 0);
+    driver.rdma = setting("TEST_DRIVER_RDMA", 0);
+    driver.init_result = (CUresult)setting("TEST_DRIVER_INIT_RESULT", CUDA_SUCCESS);
     driver.mps = setting("TEST_DRIVER_MPS", 0);
     plan_failure(getenv("TEST_DRIVER_FAIL"));
 }
@@ -177,6 +179,8 @@ static CUresult start(unsigned flags)
 {
     CUresult result = CUDA_SUCCESS;
 
+    if (driver.init_result)
+        return driver.init_result;
     if (driver.forked)
         return CUDA_ERROR_NOT_INITIALIZED;
     if (flags)

@@ -60,6 +60,8 @@ static CUresult get_attribute(int *value, CUdevice_attribute attribute)
         return ANSWER(value, driver.can_export);
     case CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS:
         return ANSWER(value, driver.stream_ops);
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED:
+        return ANSWER(value, driver.rdma);
     case CU_DEVICE_ATTRIBUTE_MPS_ENABLED:
         return ANSWER(value, driver.mps);
     default:

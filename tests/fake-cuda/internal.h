@@ -19,7 +19,8 @@ struct driver {
     bool configured, started, forked;
     int visible[MAX_GPUS], visible_count;
     int64_t memory, linger_ms;
-    bool stream_ops, can_export, mps;
+    CUresult init_result;
+    bool stream_ops, can_export, rdma, mps;
     int64_t counts[TEST_DRIVER_RESOURCES][MAX_GPUS];
 };
 

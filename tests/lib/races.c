@@ -100,3 +100,68 @@ TEST(a_slow_allocation_does_not_make_a_replacer_give_up, ANYWHERE)
     interject(STEP_CREATE_ALLOCATED, allocate_slowly);
     create(.slots = 2, .flags = GPURING_REPLACE, .timeout_ns = TIME_TO_ANSWER);
 }
+
+/* == Replacing == */
+
+static int interrupted;
+
+static ACTION(interrupt)
+{
+    interrupted = 1;
+}
+
+/* Before the old ring is told, it runs on. Afterwards, the new one is finished. */
+TEST_EACH(an_interrupted_replacement_leaves_a_ring, ANYWHERE, 2)
+{
+    struct gpuring *old;
+
+    create();
+    old = me.ring;
+    interrupted = 0;
+    interject(_i ? STEP_REPLACE_MARKED : STEP_CREATE_ALLOCATED, interrupt);
+    ck_assert_int_eq(try_create(.slots = 3, .flags = GPURING_REPLACE, .interrupt = &interrupted),
+                     _i ? 0 : -ECANCELED);
+    attach();
+    ck_assert_uint_eq(ring_memory().slots, _i ? 3 : 10);
+    me.ring = old;
+    ck_assert_uint_eq(ring_status().replaced, _i);
+}
+
+/* == Durable groups == */
+
+static ACTION(join_durably)
+{
+    OK(try_consumer(.role = GPURING_WORKER, .group = "g", .flags = GPURING_DURABLE));
+}
+
+static bool halt_a_durable_worker(long nth, long unused)
+{
+    struct peer *victim;
+
+    (void)unused;
+    create(.slots = 4);
+    victim = in(in(spawn(), attach_only, 0), arm, nth);
+    if (!await_halt(start(victim, join_durably, 0)))
+        return false;
+    join_durably(0);
+    if (board->word[FATE] == KILLED) {
+        kill_peer(victim);
+    } else {
+        continue_peer(victim);
+        in(finish(victim), leave_ring, 0);
+    }
+    leave(me.consumer);
+    EVENTUALLY(members() == 1);
+    send_frames(producer(), 3);
+    join_durably(0);
+    expect(me.consumer, 0, 3);
+    return true;
+}
+
+TEST_EACH(a_group_has_one_durable_entry_wherever_a_worker_halts, NEEDS_QUICK_STARTS, FATES)
+{
+    long joining =
+        BIT(JOIN_ENTRY_TAKEN) | BIT(JOIN_COUNTED) | BIT(JOIN_LIVE) | BIT(JOIN_MADE_DURABLE);
+
+    insist_on(joining, play(halt_a_durable_worker, 0, joining, _i));
+}

@@ -21,7 +21,12 @@
 /* A flag set from another thread wakes no poll(). */
 #define INTERRUPT_STEP (20 * GR_MS)
 
+/* Each answer costs its sender a turn on a CPU, so the rest are asked only if the first is slow. */
+#define BEFORE_ASKING_THE_REST (2 * GR_MS)
+
 struct asking {
+    struct gr_listener_ids listeners;
+    size_t next;                               /* the first of those that has not been asked */
     struct pollfd polls[GR_MAX_LISTENERS + 1]; /* our own listener, and then the others */
     size_t count, silent;
     bool hung_up;
@@ -41,25 +46,36 @@ static int ask(struct asking *asking, const struct gr_ring_dir *dir, uint64_t se
     return 0;
 }
 
-/* Release 0.1.0 has no wake-up descriptor to hand over, so the others get a head start. */
+/* Release 0.1.0 has no wake-up descriptor to hand over, so it is asked last. */
 static int later_releases_first(const void *a, const void *b)
 {
     return gr_is_first_release(*(const uint64_t *)a) - gr_is_first_release(*(const uint64_t *)b);
 }
 
+/* Asks until so many are there to answer, or nobody is left. */
+static int ask_more(struct asking *asking, const struct gr_ring_dir *dir, uint64_t self,
+                    size_t enough)
+{
+    int error = 0;
+
+    while (!error && asking->silent < enough && asking->next < asking->listeners.count)
+        error = ask(asking, dir, self, asking->listeners.ids[asking->next++]);
+    return error;
+}
+
 /* Only an empty listing shows us alone. A listener that has closed since may first have handed the
  * ring to someone whom the listing missed. */
-static int ask_everyone(struct asking *asking, const struct gr_ring_dir *dir, uint64_t self)
+static int start_asking(struct asking *asking, const struct gr_ring_dir *dir, uint64_t self)
 {
-    struct gr_listener_ids listeners;
+    struct gr_listener_ids *listeners = &asking->listeners;
 
     for (int listing = 0; listing < 2 && !asking->silent; listing++) {
-        int error = gr_listener_list(dir, self, &listeners);
-        if (!error && listeners.count == 0)
-            return -ESRCH;
-        qsort(listeners.ids, listeners.count, sizeof *listeners.ids, later_releases_first);
-        for (size_t i = 0; !error && i < listeners.count; i++)
-            error = ask(asking, dir, self, listeners.ids[i]);
+        int error = gr_listener_list(dir, self, listeners);
+        if (error || listeners->count == 0)
+            return error ? error : -ESRCH;
+        qsort(listeners->ids, listeners->count, sizeof *listeners->ids, later_releases_first);
+        asking->next = 0;
+        error = ask_more(asking, dir, self, 1);
         if (error)
             return error;
     }
@@ -107,15 +123,15 @@ static int await_welcome(struct asking *asking, const struct gr_ring_dir *dir,
 {
     int64_t until = deadline->at_ns;
 
-    while (asking->silent > 0) {
+    for (int64_t step = BEFORE_ASKING_THE_REST; asking->silent > 0; step = INTERRUPT_STEP) {
         int64_t now = gr_now();
         int error = gr_deadline_check(deadline);
         if (error)
             return error;
         if (asking->hung_up)
             until = gr_earlier(until, now + AFTER_HANG_UP);
-        if (poll(asking->polls, asking->count,
-                 gr_poll_timeout(gr_earlier(until, now + INTERRUPT_STEP))) < 0 &&
+        if (poll(asking->polls, asking->count, gr_poll_timeout(gr_earlier(until, now + step))) <
+                0 &&
             errno != EINTR)
             return gr_fail_errno(errno, "cannot wait for the ring's members");
         for (size_t i = 1; i < asking->count; i++) {
@@ -125,6 +141,13 @@ static int await_welcome(struct asking *asking, const struct gr_ring_dir *dir,
         }
         if (asking->polls[0].revents)
             turn_away(listener);
+        if (asking->next < asking->listeners.count) {
+            /* A short timeout must not pass them by. */
+            until = gr_later(until, gr_now() + BEFORE_ASKING_THE_REST);
+            error = ask_more(asking, dir, listener->id, GR_MAX_LISTENERS);
+            if (error)
+                return error;
+        }
         if (now >= until)
             break;
     }
@@ -150,7 +173,7 @@ static int ask_and_wait(const struct gr_ring_dir *dir, const struct gr_listener 
 
     GR_STEP(FIND_LISTENING);
     pthread_cleanup_push(hang_up, &asking);
-    error = ask_everyone(&asking, dir, listener->id);
+    error = start_asking(&asking, dir, listener->id);
     if (!error)
         error = await_welcome(&asking, dir, listener, files, deadline);
     pthread_cleanup_pop(true);

@@ -7,7 +7,7 @@
 #include "discovery/listener.h"
 #include "discovery/shared_files.h"
 
-/* Opens the listener and asks everyone else in the ring directory for the ring. Gives
+/* Opens the listener and asks the others in the ring directory for the ring. Gives
  *   0           welcomed: files has the ring, mapped and locked;
  *   -ESRCH      nobody else is here;
  *   -EAGAIN     others are coming or going: close the listener and try again;

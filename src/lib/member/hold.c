@@ -6,26 +6,32 @@
 #include "protocol/fence.h"
 #include "protocol/recovery.h"
 
+static void sort_out(struct gr_member *member, struct gr_hold *list)
+{
+    for (struct gr_hold *hold = list; hold; hold = list) {
+        bool drains =
+            gr_role_is_nonblocking(member->role) &&
+            !gr_fence_is_signalled(member->control, hold->take.slot, member->id, hold->fence);
+        struct gr_hold **to = drains ? &member->draining : &member->unused;
+        list = hold->next;
+        hold->next = *to;
+        *to = hold;
+    }
+}
+
 int gr_hold_find(struct gr_member *member, struct gr_hold **result)
 {
-    bool draining = false;
-
-    for (uint32_t i = 0, index = member->next_hold; i < member->max_holds; i++, index++) {
-        index = index < member->max_holds ? index : 0;
-        struct gr_hold *hold = &member->holds[index];
-        /* Partner: gr_hold_end(), perhaps on another thread. */
-        enum gr_hold_state state = atomic_load_explicit(&hold->state, memory_order_acquire);
-        /* Freed now, since an attempt that fails may still overwrite the slot number. */
-        if (state == GR_HOLD_DRAINING &&
-            gr_fence_is_signalled(member->control, hold->take.slot, member->id, hold->fence))
-            atomic_store(&hold->state, state = GR_HOLD_FREE);
-        if (state == GR_HOLD_FREE) {
-            *result = hold;
-            return 0;
-        }
-        draining |= state == GR_HOLD_DRAINING;
+    if (!member->unused) {
+        struct gr_hold *draining = member->draining;
+        member->draining = NULL;
+        /* Partner: the CAS in gr_hold_end(), perhaps on another thread. */
+        sort_out(member, atomic_exchange_explicit(&member->returned, NULL, memory_order_acquire));
+        sort_out(member, draining);
     }
-    if (draining)
+    *result = member->unused;
+    if (*result)
+        return 0;
+    if (member->draining)
         return GR_AFTER_GPU;
     return gr_fail_quickly(ENOBUFS, "at the hold limit: give a frame back, or raise max_holds");
 }
@@ -51,9 +57,9 @@ struct gpuring_frame *gr_hold_begin(struct gr_hold *hold)
     frame->capacity = control->shape.slot_size;
     frame->metadata = control->metadata + slot * control->metadata_stride;
     frame->metadata_capacity = control->shape.metadata_size;
-    member->next_hold = (uint32_t)(hold - member->holds) + 1;
+    member->unused = hold->next;
     /* Partner: gr_hold_of(). */
-    atomic_store_explicit(&hold->state, GR_HOLD_HELD, memory_order_release);
+    atomic_store_explicit(&hold->held, true, memory_order_release);
     atomic_fetch_add(&member->references, 1);
     return frame;
 }
@@ -65,7 +71,7 @@ int gr_hold_of(const struct gpuring_frame *frame, struct gr_hold **result)
 
     if (error)
         return error;
-    if (atomic_load_explicit(&hold->state, memory_order_acquire) != GR_HOLD_HELD)
+    if (!atomic_load_explicit(&hold->held, memory_order_acquire)) /* partner: gr_hold_begin() */
         return gr_fail(EINVAL, "this frame was already given back");
     *result = hold;
     return 0;
@@ -121,14 +127,17 @@ int gr_hold_order(struct gr_hold *hold, gpuring_stream stream)
 void gr_hold_end(struct gr_hold *hold)
 {
     struct gr_member *member = hold->member;
-    bool drains = hold->fence && gr_role_is_nonblocking(member->role);
 
     /* Partner: fail_all_in(). Either it sees the slot unpinned, or we see the flag. */
     if (atomic_load(&member->failed))
         gr_recovery_fail_context(member->control, member->id);
-    /* Partner: gr_hold_find(). The hold may be used again from here on. */
-    atomic_store_explicit(&hold->state, drains ? GR_HOLD_DRAINING : GR_HOLD_FREE,
-                          memory_order_release);
+    /* Partner: gr_hold_find(). The hold may be used again once the CAS, which also publishes the
+     * two relaxed accesses, has succeeded. */
+    atomic_store_explicit(&hold->held, false, memory_order_relaxed);
+    hold->next = atomic_load_explicit(&member->returned, memory_order_relaxed);
+    for (struct gr_hold *first = hold->next;
+         !atomic_compare_exchange_weak(&member->returned, &first, hold);)
+        hold->next = first;
     gr_poll_fd_refresh(member->poll_fd);
     gr_member_unref(member);
 }

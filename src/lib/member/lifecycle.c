@@ -50,8 +50,11 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_joi
     member->waiter.wakeup = gr_wakeup_of(control, id, member->side, GR_CALLER);
     member->waiter.spin_policy.spin_ns = spin_ns;
     atomic_init(&member->references, 1);
-    for (uint32_t i = 0; i < member->max_holds; i++)
+    for (uint32_t i = member->max_holds; i-- > 0;) {
         member->holds[i].member = member;
+        member->holds[i].next = member->unused;
+        member->unused = &member->holds[i];
+    }
     return 0;
 }
 

@@ -14,18 +14,12 @@
 struct gr_member;
 struct gr_poll_fd;
 
-enum gr_hold_state {
-    GR_HOLD_FREE,
-    GR_HOLD_HELD,
-    GR_HOLD_DRAINING, /* released, but still one of a non-blocking reader's holds until its fence is
-                         signalled */
-};
-
 struct gr_hold {
     struct gpuring_frame frame; /* first, so that a frame leads back to its hold */
     struct gr_member *member;
-    _Atomic enum gr_hold_state state;
-    struct gr_take take; /* a producer uses only the slot */
+    atomic_bool held;
+    struct gr_hold *next; /* in one of the member's lists, while it is not held */
+    struct gr_take take;  /* a producer uses only the slot */
     uint64_t fence;
 };
 
@@ -57,7 +51,9 @@ struct gr_member {
     char *base;                            /* writable for producers and stages */
     int (*peek)(struct gr_member *member); /* what an attempt to get a frame would give */
     struct gr_hold *holds;
-    uint32_t next_hold;
+    struct gr_hold *unused;   /* oldest first, so that a stale frame pointer is caught */
+    struct gr_hold *draining; /* a non-blocking reader's, until their fences are signalled */
+    struct gr_hold *_Atomic returned; /* by any thread, newest first, and yet to be sorted */
     struct gr_waiter waiter;
     struct gr_poll_fd *poll_fd;
     atomic_uint references; /* the user's handle, and each held frame */
