@@ -162,3 +162,32 @@ TEST(freeing_a_follower_leaves_the_rings_that_it_had_yet_to_reach, ANYWHERE)
     leave(me.consumer);
     ck_assert_int_eq(members(), 1);
 }
+
+static ACTION(follow_with_no_context_of_its_own)
+{
+    char bytes[FRAME_SIZE];
+
+    attach();
+    OK(try_consumer(.flags = FOLLOW));
+    leave(me.ring);
+    board->word[0] = 1;
+    FAILS(gpuring_acquire(me.consumer, NULL, PATIENCE, &me.frame), -ESTALE);
+    OK(gpuring_acquire(me.consumer, NULL, PATIENCE, &me.frame));
+    OK(gpuring_copy_out(me.frame, bytes, sizeof bytes, NULL, GPURING_NO_STREAM));
+    OK(gpuring_release(me.frame, NULL));
+}
+
+TEST(the_context_outlives_the_ring_that_first_retained_it, NEEDS_CUDA)
+{
+    struct peer *reader;
+
+    create();
+    OK(try_producer());
+    reader = start(spawn(), follow_with_no_context_of_its_own, 0);
+    EVENTUALLY(board->word[0]);
+    grow(0);
+    OK(gpuring_reserve(me.producer, 0, &me.frame));
+    me.frame->used = FRAME_SIZE;
+    publish(me.frame);
+    finish(reader);
+}

@@ -64,11 +64,12 @@ static void *run(void *argument)
     int entered = 0;
 
     prctl(PR_SET_NAME, "gpuring-follow");
-    /* The new ring binds the same context, which the program's streams belong to. */
-    if (gr_ring_has_cuda(old)) {
-        entered = gr_context_enter(&old->gpu);
+    /* The new ring must bind the same context, which the program's streams belong to. If that is
+     * the primary one, it must take its own reference, and does so when none is current. */
+    if (gr_ring_has_cuda(old))
         gr_context_relax_capture();
-    }
+    if (gr_ring_has_cuda(old) && !old->gpu.retained)
+        entered = gr_context_enter(&old->gpu);
     int error = join_next_ring(follower);
     gr_context_leave(entered);
     finish(follower, error);
