@@ -88,13 +88,14 @@ static void read_colour(struct gpuring_image *image, const GstVideoInfo *info)
             image->siting = i;
 }
 
-/* What the ring does not know keeps GStreamer's default for the format and size. */
+/* Apart from the matrix, what the ring does not know keeps GStreamer's default for the format and size. */
 static void write_colour(GstVideoInfo *info, const struct gpuring_image *image)
 {
     GstVideoColorimetry *colour = &info->colorimetry;
+    int matrix = gpuring_image_matrix(image);
 
-    if (known_code(image->matrix) && GST_VIDEO_INFO_IS_YUV(info))
-        colour->matrix = gst_video_color_matrix_from_iso(image->matrix);
+    if (matrix > 0)
+        colour->matrix = gst_video_color_matrix_from_iso(matrix);
     if (known_code(image->primaries))
         colour->primaries = gst_video_color_primaries_from_iso(image->primaries);
     if (known_code(image->transfer))

@@ -231,3 +231,21 @@ TEST(a_damaged_description_is_refused_or_covers_all_that_it_reaches, ANYWHERE)
     }
     ck_assert_int_gt(accepted, ROUNDS / 10);
 }
+
+static int matrix_of(uint32_t format, uint32_t width, uint32_t height, uint8_t tag)
+{
+    OK(gpuring_desc_image(&desc, format, width, height, 0));
+    desc.image.matrix = tag;
+    return gpuring_image_matrix(&desc.image);
+}
+
+TEST(an_unknown_matrix_follows_from_the_height, ANYWHERE)
+{
+    ck_assert_int_eq(matrix_of(GPURING_YUV420P, 1024, 576, 0), 6);
+    ck_assert_int_eq(matrix_of(GPURING_NV12, 16, 577, 0), 1);
+    ck_assert_int_eq(matrix_of(GPURING_YUYV422, 1280, 720, 2), 1);
+    ck_assert_int_eq(matrix_of(GPURING_YUV444P10, 1280, 720, 5), 5);
+    ck_assert_int_eq(matrix_of(GPURING_BGRA, 1280, 720, 1), 0);
+    ck_assert_int_eq(matrix_of(GPURING_GRAY8, 1280, 720, 0), 0);
+    ck_assert_int_eq(gpuring_image_matrix(NULL), -EINVAL);
+}

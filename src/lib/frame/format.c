@@ -8,6 +8,10 @@
 #include "base/error.h"
 #include "base/struct_size.h"
 
+#define STANDARD_DEFINITION_ROWS 576
+
+enum { H273_BT709 = 1, H273_UNSPECIFIED = 2, H273_BT601 = 6 };
+
 struct format {
     const char *name;
     uint8_t bits, planes;
@@ -132,4 +136,18 @@ int gpuring_image_plane(const struct gpuring_image *image, uint32_t index,
         return gr_fail(EINVAL, "%s has no plane %u", formats[image->format].name, index);
     struct gpuring_plane shape = gr_format_plane(image, index);
     return gr_struct_size_write(plane, &shape, sizeof shape);
+}
+
+int gpuring_image_matrix(const struct gpuring_image *image)
+{
+    if (!image)
+        return gr_fail(EINVAL, "the image is NULL");
+    int planes = gr_format_planes(image->format, image->width, image->height);
+    if (planes < 0)
+        return planes;
+    if (planes == 1 && !formats[image->format].shift_x)
+        return 0;
+    if (image->matrix && image->matrix != H273_UNSPECIFIED)
+        return image->matrix;
+    return image->height > STANDARD_DEFINITION_ROWS ? H273_BT709 : H273_BT601;
 }
