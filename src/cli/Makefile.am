@@ -11,7 +11,7 @@ common = \
 	common/status.h common/text.c common/text.h
 inspect = \
 	inspect/ring_state.c inspect/ring_state.h inspect/ring_state_json.c \
-	inspect/ring_state_text.c inspect/screen.c inspect/screen.h
+	inspect/ring_state_text.c inspect/ring_states.c inspect/screen.c inspect/screen.h
 stream = \
 	stream/media_io.c stream/media_io.h stream/receiver.c stream/receiver.h \
 	stream/ring_options.c stream/ring_options.h stream/self_test.c stream/self_test.h \
@@ -19,7 +19,8 @@ stream = \
 	stream/stats.h
 commands = \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \
-	commands/recv.c commands/send.c commands/snapshot.c commands/stat.c commands/top.c
+	commands/recv.c commands/rmgroup.c commands/send.c commands/snapshot.c commands/stat.c \
+	commands/top.c
 gpuring_SOURCES = main.c $(commands) $(stream) $(inspect) $(common)
 
 bashcompletiondir = $(datadir)/bash-completion/completions

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &send_command, &recv_command,     &hold_command,   &ls_command,   &stat_command,
-    &top_command,  &snapshot_command, &doctor_command, &demo_command, NULL,
+    &send_command, &recv_command,     &hold_command,   &rmgroup_command, &ls_command, &stat_command,
+    &top_command,  &snapshot_command, &doctor_command, &demo_command,    NULL,
 };
 
 static void print_help(FILE *out)
@@ -28,7 +28,7 @@ static void print_help(FILE *out)
           "  gpuring send cam0 --pattern --fps 60 &\n"
           "  gpuring recv cam0 --latest -o - | ffplay -\n"
           "  gpuring top\n"
-          "\nExit status: 0 done, 1 error, 2 usage, 3 timeout, 4 the producer crashed.\n",
+          "\nExit status: 0 done, 1 error, 2 usage, 3 timeout, 4 a producer crashed or failed.\n",
           out);
 }
 

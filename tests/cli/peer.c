@@ -5,6 +5,15 @@
  *   peer NAME host|device tensor ROWS COLUMNS          of float32
  *   peer NAME host|device bytes
  *
+ * As a camera with 4,096 bytes of metadata, it waits for one reader, drops a frame, publishes a
+ * damaged one that lies on its side, and then says that it is retrying until standard input ends:
+ *
+ *   peer NAME camera
+ *
+ * It prints a ring's metadata size:
+ *
+ *   peer NAME metadata
+ *
  * As a consumer, it prints the source number and time of each frame:
  *
  *   peer NAME
@@ -59,6 +68,52 @@ static int print_times(const char *name)
     return 0;
 }
 
+static int print_metadata_size(const char *name)
+{
+    struct gpuring_memory memory = {.struct_size = sizeof memory};
+    struct gpuring *ring;
+
+    must(gpuring_open(name, NULL, PATIENCE, &ring));
+    must(gpuring_get_memory(ring, &memory));
+    printf("%u\n", memory.metadata_size);
+    gpuring_close(ring);
+    return 0;
+}
+
+static int act_as_camera(const char *name)
+{
+    struct gpuring_options options = {.struct_size = sizeof options,
+                                      .slot_size = 4096,
+                                      .metadata_size = 4096,
+                                      .memory = GPURING_MEMORY_HOST};
+    struct gpuring_source_info source = {.struct_size = sizeof source,
+                                         .state = GPURING_SOURCE_RETRYING,
+                                         .decoder = GPURING_DECODER_CPU,
+                                         .width = 64,
+                                         .height = 48,
+                                         .reconnections = 3,
+                                         .rate = 12.5};
+    struct gpuring *ring;
+    struct gpuring_producer *producer;
+    struct gpuring_frame *frame;
+
+    must(gpuring_create(name, &options, &ring));
+    must(gpuring_producer_new(ring, NULL, &producer));
+    must(gpuring_producer_wait_consumers(producer, 1, PATIENCE));
+    must(gpuring_producer_drop(producer));
+    must(gpuring_reserve(producer, PATIENCE, &frame));
+    must(gpuring_desc_image(&frame->desc, GPURING_GRAY8, source.width, source.height, 0));
+    frame->desc.image.orientation = GPURING_ROTATE_90;
+    frame->damaged = 1;
+    must(gpuring_publish(frame, GPURING_NO_STREAM));
+    must(gpuring_producer_set_source(producer, &source));
+    while (getchar() != EOF)
+        continue;
+    gpuring_producer_free(producer);
+    gpuring_close(ring);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     static uint8_t bytes[SLOT_SIZE];
@@ -68,6 +123,9 @@ int main(int argc, char **argv)
     struct gpuring_producer *producer;
     struct gpuring_frame *frame;
 
+    if (argc == 3)
+        return strcmp(argv[2], "camera") == 0 ? act_as_camera(argv[1])
+                                              : print_metadata_size(argv[1]);
     if (argc < 4)
         return argc == 2 ? print_times(argv[1]) : 2;
     options.memory = strcmp(argv[2], "host") == 0 ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE;

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import resource
 import signal
 import subprocess
 import termios
@@ -89,6 +90,26 @@ def test_stat_describes_a_tensor(host, peer):
     assert b"float32[5,3]" in host.run("ls").output
 
 
+def test_a_source_and_its_damaged_sideways_frame_are_shown(host, peer, terminal):
+    reader = host.start("recv", "cam")
+    camera = host.start("cam", "camera", program=peer)
+    ring = host.ring_when(lambda ring: ring["sources"])
+    (producer,) = [member["id"] for member in ring["members"] if member["pid"] == camera.pid]
+    source = {"producer": producer, "state": "retrying", "decoder": "cpu", "width": 64}
+    source |= {"height": 48, "rate": 12.5, "dropped": 1, "reconnections": 3}
+    assert ring["sources"] == json.loads(host.run("ls", "--json").output)[0]["sources"] == [source]
+    assert ring["newest"]["orientation"] == "rotate-90"
+
+    line = "source  retrying, cpu decoder, 64x48, 12.5 frames/s, 1 dropped, 3 reconnections"
+    text = host.run("stat", "cam").output.decode()
+    assert line in text and "gray 64x48, orientation rotate-90" in text
+    assert host.run("ls").output.endswith(b"retrying\n")
+    host.start("top", stdout=terminal.fd)
+    terminal.shows(line)
+    camera.communicate()
+    assert "1 dropped by the producer, 1 damaged" in reader.finish()
+
+
 def test_ls_with_no_rings(host):
     assert host.run("ls", "--json").output == b"[]\n"
     assert "no rings" in host.run("ls").messages
@@ -112,6 +133,34 @@ def test_a_ring_whose_members_are_all_stopped_hides_no_other(host):
     asleep, awake = json.loads(host.run("ls", "--json").output)
     assert "stopped" in asleep["error"] and awake["memory"] == "host"
     assert "stopped" in host.run("stat", "asleep", code=3).messages
+
+
+def descriptors(soft, hard):
+    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def test_ls_waits_for_all_stopped_rings_at_once(host):
+    """More rings than the soft limit has descriptors for are all being asked at one moment."""
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    holders = [host.start("hold", f"cam{i}", "--slot-size", 1) for i in range(40)]
+    for holder in holders:
+        holder.says("holding")
+        holder.pause()
+    ls = host.start("ls", "--json", stdout=subprocess.PIPE, preexec_fn=descriptors(32, hard))
+
+    def all_are_being_asked():
+        assert ls.poll() is None
+        return all(len(list(ring.iterdir())) == 2 for ring in host.rings.iterdir())
+
+    eventually(all_are_being_asked)
+    assert ["stopped" in ring["error"] for ring in json.load(ls.stdout)] == [True] * 40
+
+
+def test_ls_shows_every_ring_when_descriptors_are_scarce(host):
+    for holder in [host.start("hold", f"cam{i}", "--slot-size", 1) for i in range(20)]:
+        holder.says("holding")
+    rings = json.loads(host.run("ls", "--json", preexec_fn=descriptors(32, 32)).output)
+    assert [ring.get("error") for ring in rings] == [None] * 20
 
 
 @pytest.mark.parametrize("how", ["q", "Ctrl-C"])

@@ -64,6 +64,12 @@ def test_doctor_checks_mps_the_directory_and_limits(driver):
     assert (verdicts(doctor)["mps"], verdicts(doctor)["sharing"]) == ("ok", "skip")
 
 
+def test_doctor_says_mps_is_off_only_when_the_driver_does(driver):
+    assert re.search(rb"mps +off", driver.run("doctor").output)
+    old_driver = {"TEST_DRIVER_NO_MPS_QUERY": "1"}
+    assert re.search(rb"mps +unknown", driver.run("doctor", env=old_driver).output)
+
+
 def test_demo_runs_three_processes(tool):
     demo = tool.run("demo", "--count", 20)
     report = demo.output.decode()

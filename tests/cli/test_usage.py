@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import SOURCE
 
-COMMANDS = ["send", "recv", "hold", "ls", "stat", "top", "snapshot", "doctor", "demo"]
+COMMANDS = ["send", "recv", "hold", "rmgroup", "ls", "stat", "top", "snapshot", "doctor", "demo"]
 
 
 def test_version(host):
@@ -71,6 +71,9 @@ def test_help_has_examples_and_agrees_with_the_manual(host, command):
         ("recv cam --latest --group a", "only one of"),
         ("recv cam --timeout -1", "seconds"),
         ("recv cam --timeout 5s", "seconds"),
+        ("recv cam --durable", "--group"),
+        ("recv cam --producers 63", "from 1 to 62"),
+        ("rmgroup cam", "GROUP"),
         ("recv cam --raw", "-o"),
         ("recv cam --output=", "needs a value"),
         ("hold cam --slots 3", "--size or --slot-size"),

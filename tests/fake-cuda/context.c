@@ -63,7 +63,7 @@ static CUresult get_attribute(int *value, CUdevice_attribute attribute)
     case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED:
         return ANSWER(value, driver.rdma);
     case CU_DEVICE_ATTRIBUTE_MPS_ENABLED:
-        return ANSWER(value, driver.mps);
+        return driver.tells_mps ? ANSWER(value, driver.mps) : CUDA_ERROR_INVALID_VALUE;
     default:
         return CUDA_ERROR_INVALID_VALUE;
     }

@@ -6,6 +6,7 @@
 extern const struct command send_command;
 extern const struct command recv_command;
 extern const struct command hold_command;
+extern const struct command rmgroup_command;
 extern const struct command ls_command;
 extern const struct command stat_command;
 extern const struct command top_command;

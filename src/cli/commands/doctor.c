@@ -100,6 +100,8 @@ static void check_gpu(const struct probe *probe)
                   text_format("publish and release need not wait for the GPU"),
                   "update the driver, or use --sync-streams (GPURING_SYNC_STREAMS in a program)"))
         report(SKIP, "mps", "not checked");
+    else if (!gpu->mps_known)
+        report(NOTE, "mps", "unknown, since this driver cannot tell");
     else if (gpu->mps)
         report(PASS, "mps", "on, so processes share the GPU without context switches");
     else

@@ -19,6 +19,10 @@ static const struct flag flags[] = {
      .target = &latest},
     {"group", "NAME", "share the frames with the other readers of this group", parse_string,
      .target = &receiver.group},
+    {"durable", NULL, "keep the group's frames while it has no reader", parse_switch,
+     .target = &receiver.durable},
+    {"producers", "N", "read until N producers have come and gone", parse_number,
+     .target = &receiver.producers, .min = 1, .max = 62},
     {"newest", NULL, "start at the newest frame, not the next one", parse_switch,
      .target = &receiver.newest},
     {"follow", NULL, "carry on when a producer ends, crashes or is replaced", parse_switch,
@@ -41,10 +45,11 @@ static enum status receive_all(struct output *output)
         if (!status && output)
             status = media_io_write_frame(output, &receiver.picture);
     }
+    receiver_leave(&receiver);
     if (receiver.joined_ns)
         stats_say_summary(&stats);
     receiver_close(&receiver);
-    return status;
+    return receiver.producer_crashed && exit_code(status) == 0 ? STATUS_CRASHED : status;
 }
 
 static enum status run(char **operands)
@@ -54,6 +59,8 @@ static enum status run(char **operands)
 
     if (lossy + latest + (receiver.group != NULL) > 1)
         return fail_usage("give only one of --lossy, --latest and --group");
+    if (receiver.durable && !receiver.group)
+        return fail_usage("--durable needs --group");
     if (raw && !path)
         return fail_usage("--raw needs -o FILE");
     receiver.name = operands[0];

@@ -1,6 +1,5 @@
 #include "inspect/ring_state.h"
 
-#include "common/console.h"
 #include "common/ring_query.h"
 #include "common/signals.h"
 
@@ -8,7 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SAMPLE_TIME (100 * MILLISECOND)
+#define NAME_IN(names, value) name_in(names, sizeof(names) / sizeof *(names), value)
+
+static const char *name_in(const char *const *names, size_t count, uint32_t value)
+{
+    return value < count && names[value] ? names[value] : "unknown";
+}
 
 const char *role_name(uint32_t role)
 {
@@ -17,7 +21,7 @@ const char *role_name(uint32_t role)
         [GPURING_WORKER] = "worker",     [GPURING_STAGE] = "stage", [GPURING_PRODUCER] = "producer",
     };
 
-    return role < sizeof names / sizeof *names ? names[role] : "unknown";
+    return NAME_IN(names, role);
 }
 
 const char *slot_state_name(uint32_t state)
@@ -28,7 +32,41 @@ const char *slot_state_name(uint32_t state)
         [GPURING_SLOT_HELD] = "held",       [GPURING_SLOT_FREE] = "free",
     };
 
-    return state < sizeof names / sizeof *names ? names[state] : "unknown";
+    return NAME_IN(names, state);
+}
+
+const char *source_state_name(uint32_t state)
+{
+    static const char *const names[] = {
+        [GPURING_SOURCE_CONNECTING] = "connecting",
+        [GPURING_SOURCE_RUNNING] = "running",
+        [GPURING_SOURCE_RETRYING] = "retrying",
+    };
+
+    return NAME_IN(names, state);
+}
+
+const char *decoder_name(uint32_t decoder)
+{
+    static const char *const names[] = {
+        [GPURING_DECODER_NONE] = "none",
+        [GPURING_DECODER_CPU] = "cpu",
+        [GPURING_DECODER_GPU] = "gpu",
+    };
+
+    return NAME_IN(names, decoder);
+}
+
+const char *orientation_name(uint32_t orientation)
+{
+    static const char *const names[] = {
+        [GPURING_UPRIGHT] = "upright",       [GPURING_FLIP_LEFT_RIGHT] = "flip-left-right",
+        [GPURING_ROTATE_180] = "rotate-180", [GPURING_FLIP_TOP_BOTTOM] = "flip-top-bottom",
+        [GPURING_TRANSPOSE] = "transpose",   [GPURING_ROTATE_90] = "rotate-90",
+        [GPURING_TRANSVERSE] = "transverse", [GPURING_ROTATE_270] = "rotate-270",
+    };
+
+    return NAME_IN(names, orientation);
 }
 
 bool slot_has_frame(const struct gpuring_slot_info *slot)
@@ -66,10 +104,15 @@ static void read_members(struct ring_state *state, struct gpuring *ring)
 {
     state->member_count = 0;
     for (uint32_t id = 0; id < state->status.member_ids && id < RING_STATE_MAX_MEMBERS; id++) {
-        struct gpuring_member_info *info = &state->members[state->member_count].info;
+        struct member_state *member = &state->members[state->member_count];
 
-        *info = (struct gpuring_member_info){.struct_size = sizeof *info};
-        state->member_count += gpuring_get_member(ring, id, info) == 0;
+        *member = (struct member_state){.info.struct_size = sizeof member->info,
+                                        .source.struct_size = sizeof member->source};
+        if (gpuring_get_member(ring, id, &member->info) < 0)
+            continue;
+        if (member->info.role == GPURING_PRODUCER)
+            gpuring_get_source(ring, id, &member->source);
+        state->member_count++;
     }
 }
 
@@ -109,11 +152,11 @@ static void measure_rate(struct ring_state *state)
         return;
 
     double period_ns = (double)(to.time_ns - from.time_ns) / (double)(to.sequence - from.sequence);
-    if ((double)(state->time_ns - to.time_ns) < 3 * period_ns + SAMPLE_TIME)
+    if ((double)(state->time_ns - to.time_ns) < 3 * period_ns + RING_STATE_SAMPLE_TIME)
         state->rate = 1e9 / period_ns;
 }
 
-static void refresh(struct ring_state *state)
+void ring_state_refresh(struct ring_state *state)
 {
     struct gpuring *ring;
 
@@ -134,75 +177,11 @@ static void refresh(struct ring_state *state)
         state->time_ns = now_ns();
         measure_rate(state);
         for (uint32_t i = 0; i < state->member_count; i++)
-            state->members[i].stopped = is_stopped(&state->members[i].info);
+            state->members[i].stopped =
+                !state->members[i].info.absent && is_stopped(&state->members[i].info);
     } else {
         state->result = -ENOMEM;
         snprintf(state->error, sizeof state->error, "out of memory");
     }
     gpuring_close(ring);
-}
-
-struct listing {
-    const struct ring_states *old;
-    struct ring_states fresh;
-};
-
-static int add_ring(const char *name, void *context)
-{
-    struct listing *listing = context;
-    struct ring_states *fresh = &listing->fresh;
-    struct ring_state *rings = realloc(fresh->rings, (fresh->count + 1) * sizeof *rings);
-
-    if (!rings)
-        return 1;
-    fresh->rings = rings;
-
-    struct ring_state *state = memset(&rings[fresh->count++], 0, sizeof *state);
-    snprintf(state->name, sizeof state->name, "%s", name);
-    for (size_t i = 0; i < listing->old->count; i++) {
-        if (strcmp(listing->old->rings[i].name, state->name) == 0)
-            state->mark = listing->old->rings[i].mark;
-    }
-    return 0;
-}
-
-enum status ring_states_list(struct ring_states *states, const char *name)
-{
-    struct listing listing = {.old = states};
-    int result = name ? add_ring(name, &listing) : gpuring_list(add_ring, &listing);
-
-    ring_states_free(states);
-    *states = listing.fresh;
-    return result > 0 ? fail("out of memory") : check(result);
-}
-
-void ring_states_refresh(struct ring_states *states)
-{
-    for (size_t i = 0; i < states->count; i++) {
-        if (states->rings[i].result == 0)
-            refresh(&states->rings[i]);
-    }
-}
-
-enum status ring_states_sample(struct ring_states *states, const char *name)
-{
-    enum status status = ring_states_list(states, name);
-    bool streaming = false;
-
-    if (status)
-        return status;
-    ring_states_refresh(states);
-    for (size_t i = 0; i < states->count; i++)
-        streaming |= states->rings[i].result == 0 && states->rings[i].status.producers;
-    if (streaming && !sleep_for(SAMPLE_TIME))
-        ring_states_refresh(states);
-    return stop_requested ? STATUS_END : STATUS_OK;
-}
-
-void ring_states_free(struct ring_states *states)
-{
-    for (size_t i = 0; i < states->count; i++)
-        free(states->rings[i].slots);
-    free(states->rings);
-    *states = (struct ring_states){0};
 }

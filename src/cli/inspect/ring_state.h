@@ -9,9 +9,12 @@
 /* Members are bits of gpuring_slot_info.holders. */
 #define RING_STATE_MAX_MEMBERS 64
 
+#define RING_STATE_SAMPLE_TIME (100 * MILLISECOND)
+
 struct member_state {
     struct gpuring_member_info info;
-    bool stopped; /* as far as this PID namespace can see */
+    struct gpuring_source_info source; /* its state is 0 unless a producer has described one */
+    bool stopped;                      /* as far as this PID namespace can see */
 };
 
 struct ring_state {
@@ -41,6 +44,24 @@ struct ring_states {
     size_t count;
 };
 
+/* Takes another look at the ring of this name. */
+void ring_state_refresh(struct ring_state *state);
+
+const char *role_name(uint32_t role);
+const char *slot_state_name(uint32_t state);
+const char *source_state_name(uint32_t state);
+const char *decoder_name(uint32_t decoder);
+const char *orientation_name(uint32_t orientation);
+bool slot_has_frame(const struct gpuring_slot_info *slot);
+
+/* Frames published that a consumer has yet to take or pass over. */
+uint64_t member_lag(const struct ring_state *state, const struct gpuring_member_info *member);
+
+/* Whether a producer is there and would have to wait. */
+bool ring_state_stalled(const struct ring_state *state);
+
+/* == ring_states.c == */
+
 /* Lists the ring with a name, or every ring if name is NULL, and keeps earlier looks at them. */
 enum status ring_states_list(struct ring_states *states, const char *name);
 
@@ -51,16 +72,6 @@ void ring_states_refresh(struct ring_states *states);
 enum status ring_states_sample(struct ring_states *states, const char *name);
 
 void ring_states_free(struct ring_states *states);
-
-const char *role_name(uint32_t role);
-const char *slot_state_name(uint32_t state);
-bool slot_has_frame(const struct gpuring_slot_info *slot);
-
-/* Frames published that a consumer has yet to take or pass over. */
-uint64_t member_lag(const struct ring_state *state, const struct gpuring_member_info *member);
-
-/* Whether a producer is there and would have to wait. */
-bool ring_state_stalled(const struct ring_state *state);
 
 /* == ring_state_text.c == */
 

@@ -64,6 +64,7 @@ static void put_newest(FILE *out, const struct ring_state *state)
         put_string(out, "format", gpuring_format_name(desc->image.format));
         put_number(out, "width", desc->image.width);
         put_number(out, "height", desc->image.height);
+        put_string(out, "orientation", orientation_name(desc->image.orientation));
     } else if (desc->content == GPURING_TENSOR) {
         put_string(out, "content", "tensor");
         put_string(out, "dtype", text_dtype(&desc->tensor).chars);
@@ -75,6 +76,23 @@ static void put_newest(FILE *out, const struct ring_state *state)
         put_string(out, "content", "bytes");
     }
     fputc('}', out);
+}
+
+static void put_absent_groups(FILE *out, const struct ring_state *state)
+{
+    const char *separator = "";
+
+    fputs(", \"absent_groups\": [", out);
+    for (uint32_t i = 0; ring_state_stalled(state) && i < state->member_count; i++) {
+        const struct gpuring_member_info *info = &state->members[i].info;
+
+        if (info->absent && info->blocking) {
+            fputs(separator, out);
+            print_json_string(out, info->group);
+            separator = ", ";
+        }
+    }
+    fputc(']', out);
 }
 
 static void put_stall(FILE *out, const struct ring_state *state)
@@ -90,6 +108,32 @@ static void put_stall(FILE *out, const struct ring_state *state)
     put_ids(out, "held_up_by", blocking);
     put_optional(out, "absent_stage", stalled && state->status.absent_stage >= 0,
                  (uint64_t)state->status.absent_stage);
+    put_absent_groups(out, state);
+}
+
+static void put_sources(FILE *out, const struct ring_state *state)
+{
+    const char *separator = "";
+
+    fputs(", \"sources\": [", out);
+    for (uint32_t i = 0; i < state->member_count; i++) {
+        const struct member_state *member = &state->members[i];
+        const struct gpuring_source_info *source = &member->source;
+
+        if (!source->state)
+            continue;
+        fprintf(out, "%s{\"producer\": %u", separator, member->info.id);
+        put_string(out, "state", source_state_name(source->state));
+        put_string(out, "decoder", decoder_name(source->decoder));
+        put_optional(out, "width", source->width, source->width);
+        put_optional(out, "height", source->height, source->height);
+        fprintf(out, ", \"rate\": %.3f", source->rate);
+        put_number(out, "dropped", member->info.dropped);
+        put_number(out, "reconnections", source->reconnections);
+        fputc('}', out);
+        separator = ", ";
+    }
+    fputc(']', out);
 }
 
 static void put_member(FILE *out, const struct ring_state *state, const struct member_state *member)
@@ -100,8 +144,10 @@ static void put_member(FILE *out, const struct ring_state *state, const struct m
     put_string(out, "kind", role_name(info->role));
     put_string(out, "group", info->role == GPURING_WORKER ? info->group : NULL);
     put_optional(out, "stage", info->role == GPURING_STAGE, info->stage);
-    put_string(out, "process", info->process);
-    put_number(out, "pid", (uint32_t)info->pid);
+    put_bool(out, "durable", info->durable);
+    put_bool(out, "absent", info->absent);
+    put_string(out, "process", info->absent ? NULL : info->process);
+    put_optional(out, "pid", !info->absent, (uint32_t)info->pid);
     put_bool(out, "stopped", member->stopped);
     put_bool(out, "leaving", info->leaving);
     put_number(out, "holds", info->holds);
@@ -156,6 +202,7 @@ static void put_summary(FILE *out, const struct ring_state *state)
     fprintf(out, ", \"rate\": %.3f", state->rate);
     put_stall(out, state);
     put_newest(out, state);
+    put_sources(out, state);
 }
 
 void ring_state_print_json(FILE *out, const struct ring_state *state, bool detail)

@@ -50,6 +50,11 @@ static struct text kind_of(const struct gpuring_member_info *member)
     return text_format("%s", role_name(member->role));
 }
 
+static const char *process_of(const struct gpuring_member_info *member)
+{
+    return member->absent ? "-" : member->process;
+}
+
 static struct text newest_desc(const struct ring_state *state)
 {
     return state->newest ? text_desc(&state->newest->desc, state->newest->used) : text_format("-");
@@ -61,7 +66,15 @@ static const char *state_of(const struct ring_state *state)
         return "no producer";
     if (ring_state_stalled(state))
         return "held up";
-    return state->rate > 0 ? "streaming" : "idle";
+    if (state->rate > 0)
+        return "streaming";
+    for (uint32_t i = 0; i < state->member_count; i++) {
+        uint32_t source = state->members[i].source.state;
+
+        if (source && source != GPURING_SOURCE_RUNNING)
+            return source_state_name(source);
+    }
+    return "idle";
 }
 
 static void print_culprit(FILE *out, const struct member_state *member)
@@ -69,6 +82,13 @@ static void print_culprit(FILE *out, const struct member_state *member)
     const struct gpuring_member_info *info = &member->info;
     bool reader = info->role <= GPURING_LATEST;
 
+    if (info->absent) {
+        fputs("durable group '", out);
+        print_escaped(out, info->group);
+        fprintf(out, "', which has no member\n" LABEL "%s\n", "",
+                "start one of its workers, or remove it with 'gpuring rmgroup'");
+        return;
+    }
     print_escaped(out, kind_of(info).chars);
     fprintf(out, "%s %u (", reader ? " reader" : ", member", info->id);
     print_escaped(out, info->process);
@@ -101,6 +121,30 @@ static void print_state(FILE *out, const struct ring_state *state, bool color)
     set_style(out, color, "0");
 }
 
+static void print_source(FILE *out, const struct member_state *member)
+{
+    const struct gpuring_source_info *source = &member->source;
+
+    fprintf(out, LABEL "%s", "source", source_state_name(source->state));
+    if (source->decoder != GPURING_DECODER_NONE)
+        fprintf(out, ", %s decoder", decoder_name(source->decoder));
+    if (source->width)
+        fprintf(out, ", %ux%u", source->width, source->height);
+    fprintf(out, ", %.1f frames/s, %" PRIu64 " dropped, %s\n", source->rate, member->info.dropped,
+            text_count(source->reconnections, "reconnection").chars);
+}
+
+static void print_newest(FILE *out, const struct ring_state *state)
+{
+    const struct gpuring_desc *desc = &state->newest->desc;
+
+    fprintf(out, LABEL "%s", "newest", newest_desc(state).chars);
+    if (desc->content == GPURING_IMAGE && desc->image.orientation > GPURING_UPRIGHT)
+        fprintf(out, ", orientation %s", orientation_name(desc->image.orientation));
+    fprintf(out, ", %s ago\n",
+            text_duration(state->time_ns - state->newest->publish_time_ns).chars);
+}
+
 static void print_overview(FILE *out, const struct ring_state *state)
 {
     const struct gpuring_memory *memory = &state->memory;
@@ -119,8 +163,11 @@ static void print_overview(FILE *out, const struct ring_state *state)
     fprintf(out, "\n" LABEL "%" PRIu64 " published, %" PRIu64 " dropped, %.1f frames/s\n", "frames",
             status->published, status->dropped, state->rate);
     if (state->newest)
-        fprintf(out, LABEL "%s, %s ago\n", "newest", newest_desc(state).chars,
-                text_duration(state->time_ns - state->newest->publish_time_ns).chars);
+        print_newest(out, state);
+    for (uint32_t i = 0; i < state->member_count; i++) {
+        if (state->members[i].source.state)
+            print_source(out, &state->members[i]);
+    }
 }
 
 static void print_member(FILE *out, const struct ring_state *state,
@@ -128,17 +175,19 @@ static void print_member(FILE *out, const struct ring_state *state,
 {
     const struct gpuring_member_info *info = &member->info;
     struct text holds = text_format("%u/%u", info->holds, info->max_holds);
+    struct text pid = info->absent ? text_format("-") : text_format("%d", info->pid);
 
     fprintf(out, "  %2u  ", info->id);
     print_padded(out, kind_of(info).chars, kind_width + 2);
-    print_padded(out, info->process, process_width);
+    print_padded(out, process_of(info), process_width);
     if (info->role == GPURING_PRODUCER)
-        fprintf(out, " %7d %5s %5s %9" PRIu64 " %7" PRIu64 " %4s", info->pid, "-", holds.chars,
+        fprintf(out, " %7s %5s %5s %9" PRIu64 " %7" PRIu64 " %4s", pid.chars, "-", holds.chars,
                 info->published, info->dropped, "-");
     else
-        fprintf(out, " %7d %5" PRIu64 " %5s %9" PRIu64 " %7" PRIu64 " %4" PRIu64, info->pid,
+        fprintf(out, " %7s %5" PRIu64 " %5s %9" PRIu64 " %7" PRIu64 " %4" PRIu64, pid.chars,
                 member_lag(state, info), holds.chars, info->received, info->skipped, info->lost);
-    fprintf(out, "%s%s", member->stopped ? " stopped" : "", info->leaving ? " leaving" : "");
+    fprintf(out, "%s%s%s%s", info->durable ? " durable" : "", info->absent ? " absent" : "",
+            member->stopped ? " stopped" : "", info->leaving ? " leaving" : "");
 }
 
 static void print_members(FILE *out, const struct ring_state *state, bool color)
@@ -148,7 +197,7 @@ static void print_members(FILE *out, const struct ring_state *state, bool color)
 
     for (uint32_t i = 0; i < state->member_count; i++) {
         kind_width = wider(kind_width, kind_of(&state->members[i].info).chars);
-        process_width = wider(process_width, state->members[i].info.process);
+        process_width = wider(process_width, process_of(&state->members[i].info));
     }
     fprintf(out, "\n  ID  %-*s  %-*s     PID   LAG HOLDS    FRAMES SKIPPED LOST\n", kind_width,
             "KIND", process_width, "PROCESS");

@@ -29,9 +29,12 @@ static enum status join(struct receiver *receiver)
     struct gpuring_consumer_options options = {
         .struct_size = sizeof options,
         .role = receiver->role,
-        .flags = receiver->newest ? GPURING_START_NEWEST : 0,
+        .flags = (receiver->newest ? GPURING_START_NEWEST : 0) |
+                 (receiver->durable ? GPURING_DURABLE : 0) |
+                 (receiver->follow ? GPURING_FOLLOW : 0),
         .max_holds = 1,
         .group = receiver->group,
+        .producers = receiver->producers,
     };
     enum status status = open_ring(receiver);
 
@@ -47,8 +50,22 @@ static enum status join(struct receiver *receiver)
     return check(result);
 }
 
+/* Frames report the gaps before them, which leaves out the gap after the last one. A worker keeps
+ * its own sums, since the library's are its group's. */
+static void count_last_gap(struct receiver *receiver)
+{
+    struct gpuring_member_info info = {.struct_size = sizeof info};
+
+    if (receiver->role != GPURING_WORKER && gpuring_consumer_info(receiver->consumer, &info) == 0) {
+        receiver->stats->skipped = info.skipped;
+        receiver->stats->lost = info.lost;
+    }
+}
+
 void receiver_leave(struct receiver *receiver)
 {
+    if (receiver->consumer)
+        count_last_gap(receiver);
     signals_watch_consumer(NULL);
     gpuring_consumer_free(receiver->consumer);
     receiver->consumer = NULL;
@@ -102,6 +119,7 @@ static enum status take(struct receiver *receiver, struct gpuring_frame *frame)
     stats->skipped += frame->skipped;
     stats->lost += frame->lost;
     stats->dropped += frame->dropped;
+    stats->damaged += frame->damaged != 0;
     receiver->source_number = frame->source_number;
     receiver->stamp = 0;
     if (frame->metadata_used >= sizeof receiver->stamp)
@@ -133,30 +151,45 @@ static int acquire(struct receiver *receiver, struct gpuring_frame **frame)
     return result;
 }
 
+/* The new ring may be of another kind of memory, so the buffer goes with the old one. */
+static enum status change_ring(struct receiver *receiver)
+{
+    say("the ring was replaced; moving to the new one");
+    free_buffer(receiver);
+    gpuring_close(receiver->ring);
+    return check(gpuring_consumer_ring(receiver->consumer, &receiver->ring));
+}
+
+/* Gives STATUS_OK if reading goes on after an acquire that gave no frame. */
+static enum status read_on_after(struct receiver *receiver, int result)
+{
+    if (result == -ESTALE && receiver->follow)
+        return change_ring(receiver);
+    if (result == -ESTALE)
+        return fail("ring '%s' was replaced; 'recv --follow' moves to the new one", receiver->name);
+    if (result == -EOWNERDEAD && receiver->producers) {
+        say("a producer crashed or failed; reading on");
+        receiver->producer_crashed = true;
+        return STATUS_OK;
+    }
+    if (!receiver->follow || (result != -EPIPE && result != -EOWNERDEAD))
+        return check(result);
+    say("the producer %s; waiting for another",
+        result == -EPIPE ? "finished" : "crashed or failed");
+    return STATUS_OK;
+}
+
 enum status receiver_next(struct receiver *receiver)
 {
-    while (!stop_requested) {
-        struct gpuring_frame *frame;
-        enum status status = receiver->consumer ? STATUS_OK : join(receiver);
+    enum status status = receiver->consumer || stop_requested ? STATUS_OK : join(receiver);
 
-        if (status)
-            return status;
+    while (!status && !stop_requested) {
+        struct gpuring_frame *frame;
         int result = acquire(receiver, &frame);
+
         if (result == 0)
             return take(receiver, frame);
-        if (!receiver->follow && result == -ESTALE)
-            return fail("ring '%s' was replaced; 'recv --follow' moves to the new one",
-                        receiver->name);
-        if (!receiver->follow || (result != -EPIPE && result != -EOWNERDEAD && result != -ESTALE))
-            return check(result);
-
-        if (result == -ESTALE) {
-            say("the ring was replaced; moving to the new one");
-            receiver_close(receiver);
-            receiver->newest = true;
-        } else {
-            say("the producer %s; waiting for another", result == -EPIPE ? "finished" : "crashed");
-        }
+        status = read_on_after(receiver, result);
     }
-    return STATUS_END;
+    return status ? status : STATUS_END;
 }

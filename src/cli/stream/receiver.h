@@ -11,6 +11,8 @@ struct receiver {
     const char *name;
     uint32_t role;
     const char *group;
+    bool durable;
+    uint64_t producers; /* to expect, or 0 */
     bool newest;
     bool follow;
     bool lossless_if_crowded; /* on a ring with no slot to spare for the role */
@@ -22,6 +24,8 @@ struct receiver {
     struct picture picture; /* no bytes unless downloaded */
     uint64_t source_number;
     uint64_t stamp; /* the first eight bytes of its metadata */
+
+    bool producer_crashed; /* one of those expected */
 
     struct gpuring *ring;
     struct gpuring_consumer *consumer;

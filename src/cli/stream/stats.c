@@ -43,6 +43,8 @@ static struct text counts(const struct stats *stats)
         text = text_format("%s, %" PRIu64 " lost in a crash", text.chars, stats->lost);
     if (stats->dropped)
         text = text_format("%s, %" PRIu64 " dropped by the producer", text.chars, stats->dropped);
+    if (stats->damaged)
+        text = text_format("%s, %" PRIu64 " damaged", text.chars, stats->damaged);
     return text;
 }
 

@@ -11,7 +11,7 @@
 struct stats {
     const char *verb; /* "sent" or "received" */
     uint64_t frames, bytes;
-    uint64_t skipped, lost, dropped;
+    uint64_t skipped, lost, dropped, damaged;
     int64_t first_ns, last_ns;
 
     int64_t max_latency_ns;

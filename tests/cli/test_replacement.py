@@ -1,0 +1,103 @@
+"""What --replace keeps, and what a follower counts."""
+
+import contextlib
+import resource
+import signal
+from pathlib import Path
+
+import pytest
+from frames import clip
+from harness import eventually
+
+LARGE = ["--pattern", "--size", "400x300", "--replace"]
+
+
+@pytest.mark.parametrize(
+    "kind", [[], ["--lossy"], ["--latest"]], ids=["lossless", "lossy", "latest"]
+)
+def test_a_slow_follower_accounts_for_every_frame(tool, kind):
+    holder = tool.hold()
+    reader = tool.start("recv", "cam", "--follow", "-o", "out", *kind)
+    tool.ring_when(lambda ring: ring["consumers"] == 1)
+    reader.pause()
+    tool.run("send", "cam", data=clip(8))
+    sender = tool.start("send", "cam", *LARGE, "--count", 42)
+    eventually(lambda: holder.messages.count("holding") == 2)
+    sender.finish()
+    reader.send_signal(signal.SIGCONT)
+    reader.says("moving to the new one")
+    eventually(lambda: reader.messages.count("finished") == 2)
+    reader.interrupt()
+    assert (reader.frames, reader.skipped) == ((2, 48) if kind == ["--latest"] else (18, 32))
+
+
+def test_frames_after_the_last_one_received_are_counted(host):
+    """They wait for a stage that never comes, until the ring is replaced."""
+    host.hold("--slot-size", "64K", "--stages", 1)
+    reader = host.start("recv", "cam", "--follow")
+    host.run("send", "cam", "--wait-consumers", 1, data=clip(5))
+    host.start("hold", "cam", "--slot-size", "1M", "--replace")
+    reader.says("moving to the new one")
+    reader.interrupt()
+    assert (reader.frames, reader.skipped) == (0, 5)
+
+
+def test_a_follower_moves_to_another_kind_of_memory(device):
+    reader = device.start("recv", "cam", "--follow", "--count", 6, "-o", "out.y4m")
+    for memory in ("host", "device", "host"):
+        device.run(
+            "send", "cam", "--memory", memory, "--replace", "--wait-consumers", 1, data=clip(2)
+        )
+    reader.finish()
+    assert device.read("out.y4m").split(b"FRAME")[1:] == clip(2).split(b"FRAME")[1:] * 3
+
+
+def test_a_replacement_inherits_the_metadata_size(host, peer):
+    host.start("cam", "camera", program=peer)
+    host.ring_when(lambda ring: ring["producers"])
+    host.start("send", "cam", *LARGE, "--fps", 10)
+    host.ring_when(lambda ring: ring["slot_size"] >= 400 * 300)
+    assert host.run("cam", "metadata", program=peer).output == b"4096\n"
+
+
+@contextlib.contextmanager
+def undisturbed_stream(tool):
+    reader = tool.start("recv", "cam", "-o", "out.y4m")
+    sender = tool.start("send", "cam", "--wait-consumers", 1)
+    sender.feed(clip(1))
+    eventually(lambda: tool.read("out.y4m"))
+    yield
+    assert tool.stat()["published"] == 1
+    sender.communicate(clip(3)[len(clip(1)) :])
+    reader.finish()
+    assert tool.read("out.y4m") == clip(3)
+
+
+def test_ctrl_c_while_allocating_leaves_the_old_ring_running(host):
+    def is_allocating(process):
+        with contextlib.suppress(FileNotFoundError):  # a descriptor has just closed
+            files = Path(f"/proc/{process.pid}/fd").iterdir()
+            return any(file.stat().st_blocks * 512 > 4 << 20 for file in files)
+
+    with undisturbed_stream(host):
+        replacer = host.start("hold", "cam", "--slot-size", "100M", "--replace")
+        eventually(lambda: is_allocating(replacer))
+        replacer.send_signal(signal.SIGINT)
+        assert "holding" not in replacer.finish()
+
+
+def test_a_failed_mapping_leaves_the_old_ring_running(driver):
+    with undisturbed_stream(driver):
+        failing = {"TEST_DRIVER_FAIL": "cuMemMap"}
+        assert "map" in driver.run("send", "cam", *LARGE, env=failing, code=1).messages.lower()
+
+
+def test_too_little_address_space_leaves_the_old_ring_running(host):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (200 << 20, 200 << 20))
+
+    if host.start("--version", preexec_fn=limit).wait():
+        pytest.skip("does not apply: a sanitizer needs the address space")
+    with undisturbed_stream(host):
+        replace = ["hold", "cam", "--slot-size", "20M", "--replace"]
+        assert "cannot map" in host.run(*replace, preexec_fn=limit, code=1).messages
