@@ -444,7 +444,7 @@ enum gpuring_consumer_flag {
     GPURING_DURABLE = 1 << 2,
     /* Move to the ring that replaces this one. -ESTALE then comes once, like an ending, between
      * the old ring's last frame and the new ring's first. Frames that were missed on the way count
-     * as skipped. See gpuring_consumer_ring(). */
+     * as skipped. Not with GPURING_EARLY. See gpuring_consumer_ring(). */
     GPURING_FOLLOW = 1 << 3,
 };
 

@@ -13,11 +13,11 @@ base = \
 protocol = \
 	protocol/end_of_stream.c protocol/end_of_stream.h protocol/features.c protocol/features.h \
 	protocol/fence.c protocol/fence.h protocol/group.c protocol/group.h protocol/join.c \
-	protocol/join.h protocol/layout.c protocol/layout.h protocol/log.h protocol/membership.c \
-	protocol/membership.h protocol/reader.c protocol/reader.h protocol/reader_start.c \
-	protocol/reader_start.h protocol/recovery.c protocol/recovery.h protocol/slot.c \
-	protocol/slot.h protocol/stall.c protocol/stall.h protocol/wakeup.c protocol/wakeup.h \
-	protocol/writer.c protocol/writer.h
+	protocol/join.h protocol/layout.c protocol/layout.h protocol/lineage.c protocol/lineage.h \
+	protocol/log.h protocol/membership.c protocol/membership.h protocol/reader.c \
+	protocol/reader.h protocol/reader_start.c protocol/reader_start.h protocol/recovery.c \
+	protocol/recovery.h protocol/slot.c protocol/slot.h protocol/stall.c protocol/stall.h \
+	protocol/wakeup.c protocol/wakeup.h protocol/writer.c protocol/writer.h
 frame = \
 	frame/desc.c frame/format.c frame/format.h frame/slot_fields.c frame/slot_fields.h
 cuda = \

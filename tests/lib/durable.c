@@ -89,3 +89,17 @@ TEST(a_durable_group_needs_a_worker_and_a_member_id_of_its_own, ANYWHERE)
     FAILS(try_consumer(WORKER, .flags = GPURING_DURABLE), -EUSERS);
     OK(try_consumer(WORKER));
 }
+
+TEST(a_durable_group_keeps_its_count_of_producers_across_a_restart, ANYWHERE)
+{
+    create();
+    OK(try_consumer(WORKER, .flags = GPURING_DURABLE, .producers = 2));
+    leave(producer());
+    expect_nothing(me.consumer);
+    leave(me.consumer);
+    OK(try_consumer(WORKER, .producers = 2));
+    leave(producer());
+    FAILS(try_acquire(me.consumer, PATIENCE), -EPIPE);
+    leave(me.consumer);
+    expect_nothing(consumer(WORKER, .producers = 2));
+}

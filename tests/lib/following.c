@@ -89,7 +89,7 @@ TEST_EACH(a_stopped_follower_counts_what_it_missed_even_of_a_ring_that_it_never_
     in(reader, account_for, 122);
 }
 
-TEST(a_frame_that_is_published_to_the_old_ring_after_the_move_counts_as_skipped, ANYWHERE)
+TEST_EACH(a_frame_that_is_published_to_an_old_ring_after_the_move_counts_as_skipped, ANYWHERE, 2)
 {
     struct gpuring_frame *late;
     struct gpuring_producer *slow;
@@ -97,13 +97,66 @@ TEST(a_frame_that_is_published_to_the_old_ring_after_the_move_counts_as_skipped,
     create();
     OK(try_consumer(.flags = FOLLOW));
     late = reserve(slow = producer());
-    create(.slots = 3, .flags = GPURING_REPLACE);
-    FAILS(try_acquire(me.consumer, PATIENCE), -ESTALE);
+    for (int moves = 0; moves <= _i; moves++) {
+        create(.slots = 3 + moves, .flags = GPURING_REPLACE);
+        FAILS(try_acquire(me.consumer, PATIENCE), -ESTALE);
+    }
     publish(late);
     leave(slow);
     send_frames(producer(), 1);
     ck_assert_uint_eq(acquire(me.consumer)->skipped, 1);
     release(me.frame);
+}
+
+TEST(a_late_frame_hides_none_of_a_ring_that_was_never_seen, ANYWHERE)
+{
+    struct gpuring_frame *late;
+    struct peer *reader;
+
+    create(.slots = 6);
+    late = reserve(producer());
+    reader = consumer_peer(.flags = FOLLOW);
+    stop_peer(reader);
+    grow(0);
+    publish(late);
+    send_frames(me.producer, 3);
+    grow(0);
+    send_frames(me.producer, 1);
+    leave(me.producer);
+    continue_peer(reader);
+    in(reader, account_for, 5);
+}
+
+TEST(a_following_worker_counts_the_frames_from_before_a_fresh_fellow, ANYWHERE)
+{
+    struct peer *worker;
+
+    create();
+    OK(try_producer());
+    worker = consumer_peer(.role = GPURING_WORKER, .group = "g", .flags = FOLLOW);
+    stop_peer(worker);
+    grow(0);
+    send_frames(me.producer, 3);
+    OK(try_consumer(.role = GPURING_WORKER, .group = "g"));
+    send_frames(me.producer, 2);
+    leave(me.producer);
+    continue_peer(worker);
+    in(worker, account_for, 5);
+}
+
+TEST(the_count_of_producers_goes_on_across_the_move, ANYWHERE)
+{
+    create();
+    FAILS(try_consumer(.flags = FOLLOW | GPURING_EARLY), -EINVAL, "verified");
+    OK(try_consumer(.flags = FOLLOW, .producers = 3));
+    leave(producer());
+    OK(try_producer());
+    grow(0); /* the second producer moves, and counts once */
+    leave(me.producer);
+    FAILS(try_acquire(me.consumer, PATIENCE), -ESTALE);
+    expect_nothing(me.consumer);
+    leave(producer());
+    FAILS(try_acquire(me.consumer, PATIENCE), -EPIPE);
 }
 
 TEST(the_descriptor_a_held_frame_and_an_interrupt_outlast_the_move, ANYWHERE)

@@ -127,6 +127,41 @@ TEST_EACH(an_interrupted_replacement_leaves_a_ring, ANYWHERE, 2)
     ck_assert_uint_eq(ring_status().replaced, _i);
 }
 
+static struct peer *replacer;
+
+static ACTION(take_the_name)
+{
+    create(.slots = 3, .flags = GPURING_REPLACE);
+}
+
+static ACTION(have_it_replaced)
+{
+    in(replacer, take_the_name, 0);
+}
+
+TEST(a_newcomer_that_the_old_ring_never_heard_of_joins_the_new_one, ANYWHERE)
+{
+    replacer = in(hire(), create_slots, 5);
+    interject(STEP_FIND_LOCKED, have_it_replaced);
+    attach();
+    ck_assert_uint_eq(ring_memory().slots, 3);
+}
+
+TEST(a_stopped_newcomer_fails_a_replacement_before_it_has_done_harm, NEEDS_QUICK_STARTS)
+{
+    struct peer *newcomer;
+
+    create();
+    board->word[WATCHED] = BIT(FIND_LISTENING);
+    newcomer = start(in(spawn(), arm, 1), attach_only, 0);
+    ck_assert(await_halt(newcomer));
+    FAILS(try_create(.slots = 3, .flags = GPURING_REPLACE, .timeout_ns = MOMENT), -ETIMEDOUT,
+          "stopped");
+    ck_assert_uint_eq(ring_status().replaced, 0);
+    continue_peer(newcomer);
+    finish(newcomer);
+}
+
 /* == Durable groups == */
 
 static ACTION(join_durably)

@@ -7,6 +7,7 @@
     X(FIND_BOUND)                                                                                  \
     X(FIND_LISTENING)                                                                              \
     X(FIND_WELCOMED)                                                                               \
+    X(FIND_LOCKED)                                                                                 \
     X(CREATE_ALONE)                                                                                \
     X(CREATE_SHM_NAMED)                                                                            \
     X(CREATE_ALLOCATED)                                                                            \

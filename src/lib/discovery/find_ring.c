@@ -204,6 +204,38 @@ int gr_find_ring(struct gr_ring_dir *dir, struct gr_listener *listener,
     return error ? error : gr_features_check(&files->control);
 }
 
+static bool is_newcomer(const struct gr_ring_dir *dir, const struct gr_shared_files *files,
+                        uint64_t id)
+{
+    int socket = gr_shared_files_is_locked(files, id) ? -ENOENT : gr_listener_connect(dir, id);
+    bool listens = socket != -ENOENT;
+
+    gr_fd_close(&socket);
+    return listens;
+}
+
+int gr_await_newcomers(const struct gr_ring_dir *dir, const struct gr_listener *listener,
+                       const struct gr_shared_files *files, const struct gr_deadline *deadline)
+{
+    struct gr_listener_ids listeners;
+    size_t settled = 0;
+
+    gr_listener_list(dir, 0, &listeners);
+    for (;; gr_nap(GR_MS)) {
+        int error = gr_deadline_check(deadline);
+        turn_away(listener); /* they may be waiting for us */
+        while (settled < listeners.count && !is_newcomer(dir, files, listeners.ids[settled]))
+            settled++;
+        /* If another has replaced the ring, the listeners may be the next ring's. */
+        if (error || settled == listeners.count || gr_is_replaced(&files->control))
+            return error;
+        if (gr_now() >= deadline->at_ns)
+            return gr_fail(ETIMEDOUT,
+                           "a process that is opening ring '%s' does not go on: is it stopped?",
+                           dir->name);
+    }
+}
+
 void gr_evict_ring(const struct gr_ring_dir *dir, const struct gr_shared_files *files)
 {
     struct gr_listener_ids listeners;

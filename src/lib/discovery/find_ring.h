@@ -16,6 +16,12 @@
 int gr_find_ring(struct gr_ring_dir *dir, struct gr_listener *listener,
                  struct gr_shared_files *files, const struct gr_deadline *deadline);
 
+/* Waits until those who are now looking for a ring have joined it or gone. One that is stopped
+ * would keep the name silent once the ring was evicted, so this gives -ETIMEDOUT while there is
+ * time. */
+int gr_await_newcomers(const struct gr_ring_dir *dir, const struct gr_listener *listener,
+                       const struct gr_shared_files *files, const struct gr_deadline *deadline);
+
 /* Takes the name from a ring: tells its members, and removes their listeners. */
 void gr_evict_ring(const struct gr_ring_dir *dir, const struct gr_shared_files *files);
 

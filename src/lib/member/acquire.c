@@ -73,6 +73,9 @@ static int check_options(const struct gpuring_consumer_options *options, uint32_
         return gr_fail(EINVAL, "a flag or reserved field is set that this library does not know");
     if (options->flags & GPURING_EARLY && (role == GPURING_LATEST || role == GPURING_STAGE))
         return gr_fail(EINVAL, "latest readers and stages need finished frames: not GPURING_EARLY");
+    if (options->flags & GPURING_EARLY && options->flags & GPURING_FOLLOW)
+        return gr_fail(EINVAL, "an early frame cannot be verified once its ring is left behind: "
+                               "not both GPURING_EARLY and GPURING_FOLLOW");
     if (role == GPURING_STAGE && options->stage >= stages)
         return gr_fail(EINVAL, "there is no stage %u: the ring was created with %u, counted from 0",
                        options->stage, stages);

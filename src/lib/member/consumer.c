@@ -10,8 +10,17 @@
 #include "member/lifecycle.h"
 #include "member/poll_fd.h"
 #include "protocol/group.h"
+#include "protocol/lineage.h"
 #include "protocol/log.h"
 #include "protocol/recovery.h"
+
+/* A ring that a follower has left, and where a producer may yet publish a slot that it had
+ * reserved. */
+struct left_ring {
+    struct gpuring *ring;
+    uint64_t counted;
+    struct left_ring *next;
+};
 
 struct gpuring_consumer {
     unsigned generation;
@@ -25,8 +34,7 @@ struct gpuring_consumer {
     atomic_bool acquiring;
     _Atomic uint64_t received, skipped, lost;
     uint64_t untold_skipped, untold_lost; /* for the next frame to report */
-    struct gpuring *left;                 /* while a producer may yet publish there */
-    uint64_t counted_in_left;
+    struct left_ring *left;
 };
 
 static struct gr_member *visit(struct gpuring_consumer *consumer)
@@ -90,6 +98,15 @@ int gpuring_consumer_new(struct gpuring *ring, const struct gpuring_consumer_opt
     return error;
 }
 
+static void forget_left_ring(struct left_ring **link)
+{
+    struct left_ring *left = *link;
+
+    *link = left->next;
+    gpuring_close(left->ring);
+    free(left);
+}
+
 void gpuring_consumer_free(struct gpuring_consumer *consumer)
 {
     struct gr_consumer *current = consumer ? atomic_load(&consumer->current) : NULL;
@@ -99,7 +116,8 @@ void gpuring_consumer_free(struct gpuring_consumer *consumer)
     int cancel_state = gr_cancel_disable();
     gr_follower_free(consumer->follower, false);
     gr_member_close(&current->member);
-    gpuring_close(consumer->left);
+    while (consumer->left)
+        forget_left_ring(&consumer->left);
     gr_cancel_restore(cancel_state);
     free(consumer);
 }
@@ -110,34 +128,25 @@ static void count_missed(struct gpuring_consumer *consumer, uint64_t frames)
     atomic_fetch_add(&consumer->skipped, frames);
 }
 
-/* A producer that had a slot reserved when the ring was replaced can still publish it. */
-static void count_latecomers(struct gpuring_consumer *consumer, bool for_the_last_time)
+static void count_latecomers(struct gpuring_consumer *consumer)
 {
-    if (!consumer->left)
-        return;
-    const struct gr_control *control = &consumer->left->files.control;
-    bool is_over = for_the_last_time || !gr_membership_live(control, GR_PRODUCERS);
-    uint64_t head = gr_log_head(control);
+    for (struct left_ring **link = &consumer->left; *link;) {
+        struct left_ring *left = *link;
+        const struct gr_control *control = &left->ring->files.control;
+        bool is_over = !gr_membership_live(control, GR_PRODUCERS);
+        uint64_t head = gr_log_head(control);
 
-    count_missed(consumer, head > consumer->counted_in_left ? head - consumer->counted_in_left : 0);
-    consumer->counted_in_left = head;
-    if (is_over) {
-        gpuring_close(consumer->left);
-        consumer->left = NULL;
+        count_missed(consumer, head > left->counted ? head - left->counted : 0);
+        left->counted = head;
+        if (is_over)
+            forget_left_ring(link);
+        else
+            link = &left->next;
     }
 }
 
-/* The frames of rings that came and went between two. */
-static uint64_t published_between(const struct gr_control *old, const struct gr_control *next)
-{
-    uint64_t until = atomic_load(&next->header->published_before);
-    uint64_t from = atomic_load(&old->header->published_before) + gr_log_head(old);
-
-    return gr_lineage(old) == gr_lineage(next) && until > from ? until - from : 0;
-}
-
 static void carry_counts(struct gpuring_consumer *consumer, const struct gr_consumer *old,
-                         const struct gr_consumer *next)
+                         const struct gr_consumer *next, struct left_ring *left)
 {
     struct gpuring_member_info info = {.struct_size = sizeof info};
 
@@ -147,11 +156,10 @@ static void carry_counts(struct gpuring_consumer *consumer, const struct gr_cons
     atomic_fetch_add(&consumer->lost, info.lost);
     consumer->untold_skipped += old->reader.skipped;
     consumer->untold_lost += old->reader.lost;
-    count_missed(consumer, published_between(old->member.control, next->member.control));
-    count_latecomers(consumer, true);
+    count_missed(consumer, gr_lineage_published_between(old->member.control, next->member.control));
     gr_ring_retain(old->member.ring);
-    consumer->left = old->member.ring;
-    consumer->counted_in_left = info.next;
+    *left = (struct left_ring){old->member.ring, info.next, consumer->left};
+    consumer->left = left;
 }
 
 static int change_ring(struct gpuring_consumer *consumer)
@@ -160,10 +168,18 @@ static int change_ring(struct gpuring_consumer *consumer)
     struct gr_follower *next_follower;
     int error = gr_follower_result(consumer->follower, &next, &next_follower);
 
-    if (!error)
-        error = gr_poll_fd_take_over(&next->member, &old->member);
     if (error)
         return error;
+    next->reader.done_in_earlier_rings =
+        old->reader.done_in_earlier_rings +
+        gr_lineage_producers_done(old->member.control, old->reader.last_ended_run);
+    struct left_ring *left = malloc(sizeof *left);
+    error =
+        left ? gr_poll_fd_take_over(&next->member, &old->member) : gr_fail(ENOMEM, "out of memory");
+    if (error) {
+        free(left);
+        return error;
+    }
     gr_follower_free(consumer->follower, true);
     consumer->follower = next_follower;
     atomic_store(&consumer->current, next); /* partner: visit() */
@@ -172,7 +188,7 @@ static int change_ring(struct gpuring_consumer *consumer)
     /* Until the two agree, since another thread may be changing its mind. */
     for (bool on = false; on != atomic_load(&consumer->interrupted);)
         gr_member_interrupt(&next->member, on = !on);
-    carry_counts(consumer, old, next);
+    carry_counts(consumer, old, next, left);
     gr_member_close(&old->member);
     return gr_fail_quickly(ESTALE,
                            "another ring has taken this name, and the reader has moved to it");
@@ -186,7 +202,7 @@ static int after_acquiring(struct gpuring_consumer *consumer, int error,
     int cancel_state = gr_cancel_disable();
     if (error == -ESTALE)
         error = change_ring(consumer);
-    count_latecomers(consumer, false);
+    count_latecomers(consumer);
     gr_cancel_restore(cancel_state);
     if (!error) {
         frame->skipped += consumer->untold_skipped;

@@ -95,16 +95,17 @@ struct gr_cursor {
     alignas(GR_LINE) gr_word position; /* next sequence number << 12 | count of joins */
     gr_word first, skipped, lost;
     gr_word dropped_seen;
-    uint64_t reserved[3];
+    gr_word last_ended_run; /* of a shared cursor: the last ending that a member was told of */
+    uint64_t reserved[2];
 };
 
 struct gr_header {
     struct gr_shape shape;
-    gr_word required_features; /* a newcomer must know all of these */
-    gr_word enabled_features;  /* those that every attachment was then seen to know */
-    gr_word lineage;           /* the id of the first ring in a line of replacements, or 0 */
-    gr_word published_before;  /* by the earlier rings of that line */
-    uint64_t reserved_1[1];
+    gr_word required_features;     /* a newcomer must know all of these */
+    gr_word enabled_features;      /* those that every attachment was then seen to know */
+    gr_word lineage;               /* the id of the first ring in a line of replacements, or 0 */
+    gr_word published_before;      /* by the earlier rings of that line */
+    gr_word when_replaced;         /* the head << 12 | the live producers, at that moment */
     alignas(GR_LINE) gr_word head; /* a hint: the log has the truth */
     gr_word dropped;
     uint64_t reserved_2[6];
@@ -192,13 +193,6 @@ void gr_control_format(void *block, const struct gr_shape *shape);
 
 /* Checks a block from anywhere, and makes a view of it. Gives -EPROTO with a message. */
 int gr_control_bind(struct gr_control *control, void *block, size_t size);
-
-static inline uint64_t gr_lineage(const struct gr_control *control)
-{
-    uint64_t first = atomic_load(&control->header->lineage);
-
-    return first ? first : control->shape.ring_id;
-}
 
 static inline uint64_t gr_round_up(uint64_t value, uint64_t step)
 {

@@ -144,7 +144,8 @@ static struct target choose(const struct gr_reader *reader, uint64_t next)
 static bool next_ending(struct gr_reader *reader, struct gr_ending *ending)
 {
     for (; gr_end_of_stream_next(reader->control, &reader->run, ending); reader->run++)
-        if (reader->run >= reader->last_ended_run + reader->producers)
+        if (reader->run + reader->done_in_earlier_rings >=
+            reader->last_ended_run + reader->producers)
             return true;
     return false;
 }
@@ -240,6 +241,8 @@ enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_t
         reader->crash_before = 0;
     } else if (outcome == GR_ENDED || outcome == GR_CRASHED) {
         reader->last_ended_run = reader->run++;
+        reader->done_in_earlier_rings = 0;
+        gr_raise(&reader->cursor->last_ended_run, reader->last_ended_run);
     }
     return outcome;
 }

@@ -14,6 +14,7 @@ struct gr_reader {
 
     /* For a reader that expects a number of producers. */
     uint32_t producers;
+    uint64_t done_in_earlier_rings; /* those of them that came and went before a replacement */
     uint64_t last_ended_run, crashes_told;
     uint64_t crash_before; /* 1 + the frame that the next crash is told before, or 0 */
 };

@@ -69,6 +69,7 @@ static void count_jump(struct gr_reader *reader, uint64_t position, uint64_t sta
         atomic_store(&cursor->first, jump - reader->skipped);
         atomic_store(&cursor->skipped, reader->skipped);
         atomic_store(&cursor->lost, 0);
+        atomic_store(&cursor->last_ended_run, 0);
     }
     if (!was_reading)
         gr_raise(&cursor->dropped_seen, atomic_load(&reader->control->header->dropped));
@@ -104,6 +105,9 @@ static void restart_cursor(struct gr_reader *reader, uint32_t index, enum gr_sta
             start = whole;
     }
     count_jump(reader, position, start, from);
+    if (from != GR_START_OLDEST)
+        gr_raise(&cursor->last_ended_run,
+                 gr_end_of_stream_last_before(control, gr_end_of_stream_first_run(control, start)));
 }
 
 void gr_reader_start(struct gr_reader *reader, const struct gr_control *control, uint32_t member,
@@ -124,9 +128,19 @@ void gr_reader_start(struct gr_reader *reader, const struct gr_control *control,
     };
     if (role != GPURING_STAGE)
         restart_cursor(reader, index, start);
+    if (role == GPURING_WORKER && wants_all) {
+        /* A fresh worker may have formed the group here, with no care for the frames before it. */
+        uint64_t before = atomic_exchange(&reader->cursor->first, 0);
+        atomic_fetch_add(&reader->cursor->skipped, before);
+        reader->skipped += before;
+    }
     /* Before going live: a producer that waits for us may then finish at once. */
     reader->run = wants_all ? 1 : gr_end_of_stream_first_run(control, gr_position(control, index));
-    reader->last_ended_run = gr_end_of_stream_last_before(control, reader->run);
+    /* A cursor keeps the count of producers while its members come and go. Partner: the raise in
+     * gr_reader_next(). */
+    reader->last_ended_run = wants_all ? 0 : atomic_load(&reader->cursor->last_ended_run);
+    if (producers)
+        reader->run = reader->last_ended_run + 1;
     gr_membership_set(control, member, GR_LIVE);
     GR_STEP(JOIN_LIVE);
 

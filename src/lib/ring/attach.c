@@ -3,6 +3,8 @@
 #include "base/cancel.h"
 #include "base/random.h"
 #include "base/struct_size.h"
+#include "base/test_steps.h"
+#include "protocol/membership.h"
 
 #define KNOWN_FLAGS                                                                                \
     (GPURING_REPLACE | GPURING_NO_CUDA | GPURING_SYNC_STREAMS | GPURING_AUTO_MEMORY |              \
@@ -74,11 +76,22 @@ int gr_attach_run_like(const struct gpuring *model, const volatile int *interrup
     return run(&model->dir, &options, method, argument, result);
 }
 
-void gr_attach_accept(struct gr_attach *attach)
+int gr_attach_accept(struct gr_attach *attach)
 {
-    gr_ring_drop_files(attach->ring);
-    attach->ring->files = attach->found;
+    struct gpuring *ring = attach->ring;
+
+    GR_STEP(FIND_LOCKED);
+    gr_ring_drop_files(ring);
+    ring->files = attach->found;
     attach->found = GR_SHARED_FILES_CLOSED;
+    int error = gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files);
+    if (error || !gr_is_replaced(&ring->files.control))
+        return error;
+    /* The peers' listeners may have gone before we greeted them, and they would miss our death. */
+    gr_service_stop(ring->service);
+    ring->service = NULL;
+    gr_ring_drop_files(ring);
+    return -EAGAIN;
 }
 
 void gr_attach_back_off(struct gr_attach *attach)

@@ -28,8 +28,9 @@ int gr_attach_run(const char *name, const struct gpuring_options *options, gr_at
 int gr_attach_run_like(const struct gpuring *model, const volatile int *interrupt,
                        gr_attach_method *method, void *argument, struct gpuring **result);
 
-/* Makes the ring that was found the attachment's own. */
-void gr_attach_accept(struct gr_attach *attach);
+/* Makes the ring that was found the attachment's own, and greets its peers. Gives -EAGAIN if it has
+ * been replaced meanwhile. */
+int gr_attach_accept(struct gr_attach *attach);
 
 /* Leaves the directory for a random while, so that those who race do not meet again. */
 void gr_attach_back_off(struct gr_attach *attach);

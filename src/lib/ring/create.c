@@ -6,7 +6,7 @@
 #include "cuda/device_memory.h"
 #include "discovery/find_ring.h"
 #include "protocol/features.h"
-#include "protocol/log.h"
+#include "protocol/lineage.h"
 #include "protocol/membership.h"
 #include "ring/attach.h"
 #include "ring/settings.h"
@@ -93,17 +93,9 @@ static int take_free_name(struct creation *creation)
     GR_STEP(CREATE_ALONE);
     ring->origin = creation->replaced.block ? GPURING_REPLACED_ANOTHER : GPURING_CREATED;
     int error = gr_ring_dir_share(&ring->dir, creation->settings.group);
-    if (!error && !creation->replaced.block)
+    if (!error && !ring->files.block)
         error = allocate(ring, &creation->settings);
     return error ? error : gr_shared_files_lock(&ring->files, ring->listener.id);
-}
-
-/* Lets a following reader count the frames of a ring that came and went before it looked. */
-static void continue_lineage(const struct gr_control *next, const struct gr_control *old)
-{
-    atomic_store(&next->header->lineage, gr_lineage(old));
-    atomic_store(&next->header->published_before,
-                 atomic_load(&old->header->published_before) + gr_log_head(old));
 }
 
 /* Whatever can fail comes first, so that the old ring runs on if it does. */
@@ -116,17 +108,17 @@ static int replace(struct creation *creation)
 
     if (!error)
         error = gr_ring_prepare(ring);
+    extend_deadline(attach, began);
     if (!error)
-        error = gr_deadline_check(&attach->deadline);
+        error = gr_await_newcomers(&ring->dir, &ring->listener, &attach->found, &attach->deadline);
     if (error)
         return error;
 
     /* From here, giving up would leave the name with no ring. */
-    extend_deadline(attach, began);
     attach->deadline = (struct gr_deadline){
         .at_ns = gr_later(attach->deadline.at_ns, gr_now() + GR_TIME_TO_ANSWER)};
+    gr_lineage_continue(&ring->files.control, &attach->found.control);
     gr_evict_ring(&ring->dir, &attach->found);
-    continue_lineage(&ring->files.control, &attach->found.control);
     gr_shared_files_close(&creation->replaced);
     creation->replaced = attach->found;
     attach->found = GR_SHARED_FILES_CLOSED;
@@ -159,8 +151,8 @@ static int try_create(struct creation *creation)
     error = gr_settings_match(&creation->settings, ring, &attach->found.control.shape);
     if (error)
         return ring->flags & GPURING_REPLACE ? replace(creation) : error;
-    gr_attach_accept(attach);
-    return 0;
+    ring->origin = GPURING_JOINED;
+    return gr_attach_accept(attach);
 }
 
 static bool has_follower_to_come(const struct gr_control *old)

@@ -21,8 +21,7 @@ static int try_open(struct gr_attach *attach)
         error = gr_find_ring(&ring->dir, &ring->listener, &attach->found, &attach->deadline);
     if (error)
         return error == -ESRCH ? -EAGAIN : error;
-    gr_attach_accept(attach);
-    return 0;
+    return gr_attach_accept(attach);
 }
 
 static int open_ring(struct gr_attach *attach, void *argument)

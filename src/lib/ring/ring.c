@@ -147,7 +147,9 @@ void gr_ring_drop_files(struct gpuring *ring)
 int gr_ring_start(struct gpuring *ring)
 {
     /* First, so that others get answers while CUDA starts. */
-    int error = gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files);
+    int error = ring->service
+                    ? 0
+                    : gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files);
 
     return error ? error : map(ring);
 }

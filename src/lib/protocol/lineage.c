@@ -1,0 +1,45 @@
+/* The partner of each load here is a store in gr_lineage_continue(). */
+#include "protocol/lineage.h"
+
+#include "protocol/log.h"
+#include "protocol/membership.h"
+
+static uint64_t first_ring(const struct gr_control *control)
+{
+    uint64_t first = atomic_load(&control->header->lineage);
+
+    return first ? first : control->shape.ring_id;
+}
+
+static uint64_t published_until_replaced(const struct gr_control *control)
+{
+    return atomic_load(&control->header->published_before) +
+           (atomic_load(&control->header->when_replaced) >> GR_LOW_BITS);
+}
+
+void gr_lineage_continue(const struct gr_control *next, const struct gr_control *old)
+{
+    uint64_t producers = __builtin_popcountll(gr_membership_live(old, GR_PRODUCERS)), none = 0;
+
+    /* Of two replacers that race, both use the first one's figures. */
+    atomic_compare_exchange_strong(&old->header->when_replaced, &none,
+                                   gr_log_head(old) << GR_LOW_BITS | producers);
+    atomic_store(&next->header->lineage, first_ring(old));
+    atomic_store(&next->header->published_before, published_until_replaced(old));
+}
+
+uint64_t gr_lineage_published_between(const struct gr_control *old, const struct gr_control *next)
+{
+    uint64_t from = published_until_replaced(old);
+    uint64_t until = atomic_load(&next->header->published_before);
+
+    return first_ring(old) == first_ring(next) && until > from ? until - from : 0;
+}
+
+uint64_t gr_lineage_producers_done(const struct gr_control *old, uint64_t after_run)
+{
+    uint64_t not_done = after_run + (atomic_load(&old->header->when_replaced) & GR_LOW_MASK);
+    uint64_t runs = atomic_load(&old->header->runs);
+
+    return runs > not_done ? runs - not_done : 0;
+}

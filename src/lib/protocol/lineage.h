@@ -1,0 +1,18 @@
+/* What a ring records of those that it replaced, so that a following reader can count across them.
+ */
+#ifndef GR_LINEAGE_H
+#define GR_LINEAGE_H
+
+#include "protocol/layout.h"
+
+/* Call it before the next ring can be found. */
+void gr_lineage_continue(const struct gr_control *next, const struct gr_control *old);
+
+/* The frames of the rings that came and went between two. */
+uint64_t gr_lineage_published_between(const struct gr_control *old, const struct gr_control *next);
+
+/* The producers that joined a replaced ring after a run, and had left it by the replacement. Those
+ * that were still there are expected to join the next ring. */
+uint64_t gr_lineage_producers_done(const struct gr_control *old, uint64_t after_run);
+
+#endif
