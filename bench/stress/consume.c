@@ -1,4 +1,4 @@
-/* A consumer of any role. It checks every byte that it gets, and records what it went without. */
+/* A consumer of any role. It checks every byte that it gets. */
 #include "stress/member.h"
 
 #include <errno.h>
@@ -15,69 +15,6 @@ static uint32_t stages_before(const struct member *member)
 {
     return member->spec->role == GPURING_STAGE ? (uint32_t)member->spec->team
                                                : member->plan->stages;
-}
-
-static struct gpuring_member_info own_info(const struct member *member)
-{
-    struct gpuring_member_info info = {.struct_size = sizeof(info)};
-
-    MUST(gpuring_consumer_info(member->consumer, &info));
-    return info;
-}
-
-void consumer_start(struct member *member)
-{
-    member->tally = (struct tally){.next = own_info(member).next};
-}
-
-/* A frame has one sequence number, and a sequence number one frame, whoever looks. */
-static void pair(struct entry *entry, uint64_t index, uint64_t partner, const char *what)
-{
-    uint32_t known = 0;
-
-    if (!atomic_compare_exchange_strong(&entry[index].partner, &known, (uint32_t)partner + 1) &&
-        known != partner + 1)
-        fault("duplicate: %s %" PRIu64 " goes with both %" PRIu32 " and %" PRIu64, what, index,
-              known - 1, partner);
-}
-
-/* Records the sequence numbers that have gone by since this member's last frame. */
-static void record_gap(struct member *member, uint64_t end)
-{
-    const struct member_spec *spec = member->spec;
-    uint32_t mark = spec->team != NO_TEAM ? DUE_TO(spec->team) : PASSED_BY;
-
-    if (role_is_non_blocking(spec->role))
-        return;
-    for (uint64_t sequence = member->tally.next; sequence < end; sequence++)
-        member->ledger->sequences[sequence].marks |= mark;
-}
-
-static void record(struct member *member, const struct gpuring_frame *frame)
-{
-    struct ledger *ledger = member->ledger;
-    struct tally *tally = &member->tally;
-    uint64_t id = frame->source_number, sequence = frame->sequence;
-    int team = member->spec->team;
-
-    if (id >= MAX_FRAMES || sequence >= MAX_FRAMES || !(ledger->frames[id].marks & PUBLISHING))
-        fault("sequence %" PRIu64 " is frame %" PRIu64 ", which nobody published", sequence, id);
-    if (sequence < tally->next)
-        fault("duplicate: sequence %" PRIu64 " came after %" PRIu64, sequence, tally->next - 1);
-    pair(ledger->frames, id, sequence, "frame");
-    pair(ledger->sequences, sequence, id, "sequence");
-    if (team != NO_TEAM &&
-        atomic_fetch_or(&ledger->sequences[sequence].marks, TAKEN_BY(team)) & TAKEN_BY(team))
-        fault("duplicate: sequence %" PRIu64 " went to two members of one team", sequence);
-    if (team == NO_TEAM && sequence - tally->next != frame->skipped + frame->lost)
-        fault("missed: %" PRIu64 " frames before sequence %" PRIu64 ", but it reports %" PRIu64
-              " skipped and %" PRIu64 " lost",
-              sequence - tally->next, sequence, frame->skipped, frame->lost);
-    if (member->spec->role != GPURING_STAGE && !(member->spec->flags & GPURING_EARLY))
-        ledger->sequences[sequence].marks |= DELIVERED;
-    record_gap(member, sequence);
-    *tally = (struct tally){sequence + 1, tally->received + 1, tally->skipped + frame->skipped,
-                            tally->lost + frame->lost};
 }
 
 static void check(struct member *member, const struct lane *lane)
@@ -122,11 +59,12 @@ int consumer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
     member->self->acquiring = true;
     result = gpuring_acquire(member->consumer, lane->stream, timeout_ns, &frame);
     if (!result) {
-        record(member, frame);
+        tally_frame(member, frame);
         if (misbehaves(member, DUPLICATE))
-            record(member, frame);
+            tally_frame(member, frame);
         lane->held = frame;
         lane->sequence = frame->sequence;
+        lane->ring_number = member->self->ring_number;
         lane->job->id = frame->source_number;
     }
     member->self->acquiring = false;
@@ -152,15 +90,20 @@ void consumer_give(struct member *member, struct lane *lane)
         return;
     }
     MUST(gpuring_release(lane->held, lane->stream));
+    if (stages_before(member) + 1 == member->plan->stages)
+        note_if_in_time(member, lane);
 }
 
 void consumer_judge(struct member *member, const struct lane *lane)
 {
-    struct entry *entry = &member->ledger->sequences[lane->sequence];
+    struct entry *entry = &member->ledger->places[place_of(lane->ring_number, lane->sequence)];
     size_t size = frame_size(member->plan, lane->job->id, stages_before(member));
 
     if (member->spec->flags & GPURING_EARLY) {
-        int write_state = gpuring_consumer_verify(member->consumer, lane->sequence);
+        /* After a move, the sequence number would name a frame of the new ring. */
+        int write_state = lane->ring_number == member->self->ring_number
+                              ? gpuring_consumer_verify(member->consumer, lane->sequence)
+                              : -ENODATA;
 
         if (write_state == -EOWNERDEAD) {
             entry->marks |= WRITER_CRASHED;
@@ -176,34 +119,4 @@ void consumer_judge(struct member *member, const struct lane *lane)
               lane->job->mismatches, size, lane->sequence);
     totals->checked++;
     totals->checked_bytes += size;
-}
-
-bool consumer_reconcile(struct member *member)
-{
-    struct gpuring_status status = {.struct_size = sizeof(status)};
-    struct gpuring_member_info info = own_info(member);
-    const struct tally *tally = &member->tally;
-    uint64_t gap = info.next - tally->next;
-
-    /* A team's counts are shared, so the audit checks them when all is quiet. */
-    if (member->spec->team == NO_TEAM &&
-        (info.received != tally->received || info.skipped < tally->skipped ||
-         info.lost < tally->lost ||
-         info.skipped + info.lost != tally->skipped + tally->lost + gap ||
-         info.received + info.skipped + info.lost != info.next - info.first))
-        fault("miscount: the library has %" PRIu64 " received, %" PRIu64 " skipped and %" PRIu64
-              " lost; the tally has %" PRIu64 ", %" PRIu64 " and %" PRIu64
-              ", then a gap of %" PRIu64,
-              info.received, info.skipped, info.lost, tally->received, tally->skipped, tally->lost,
-              gap);
-    record_gap(member, info.next);
-    if (member->spec->witness && !member->self->drained)
-        member->ledger->witness = info;
-
-    /* With no producer left, the second look at the head is final. */
-    MUST(gpuring_get_status(member->ring, &status));
-    if (!member->ledger->closing || status.producers)
-        return false;
-    MUST(gpuring_get_status(member->ring, &status));
-    return info.next == status.published;
 }

@@ -8,6 +8,8 @@
 #include <stdalign.h>
 
 #define MAX_FRAMES (UINT32_C(1) << 24)
+#define MAX_RINGS (MAX_REPLACEMENTS + 1)
+#define MAX_CRASHES 4096
 
 /* A member has a stream for each frame that it holds, and one more. */
 #define LANES (MAX_HOLDS + 1)
@@ -19,20 +21,28 @@ enum {
     DROPPING = 1 << 2, /* by a stage */
     DROPPED = 1 << 3,
     ORPHANED = 1 << 4, /* a writer was killed before it had finished */
+    IN_TIME = 1 << 5,  /* its last writer was done before its ring began to be replaced */
 };
+#define RING_SHIFT 8 /* above the marks is the number of the ring that it was published in */
 
-/* What readers say of a sequence number. */
+/* A place names a sequence number in one of the round's rings. */
+static inline uint64_t place_of(uint32_t ring_number, uint64_t sequence)
+{
+    return (uint64_t)ring_number * MAX_FRAMES + sequence;
+}
+
+/* What readers say of a place. */
 enum {
     DELIVERED = 1 << 0,      /* to a reader after the last stage, with its writes finished */
     PASSED_BY = 1 << 1,      /* a lossless reader did not get it */
     WRITER_CRASHED = 1 << 2, /* an early reader was told that its writer crashed */
 };
 #define TAKEN_BY(team) (UINT32_C(8) << (team))
-#define DUE_TO(team) (UINT32_C(8) << TEAMS << (team)) /* it went by while a member was there */
+#define DUE_TO(team) (UINT32_C(8) << TEAMS << (team)) /* the team was to get it */
 
 struct entry {
     _Atomic uint32_t marks;
-    _Atomic uint32_t partner; /* 1 + a frame's sequence number, or 1 + a sequence number's frame */
+    _Atomic uint32_t partner; /* 1 + a frame's place, or 1 + a place's frame */
 };
 
 /* The frame on one stream. Kernels write the last three. */
@@ -49,7 +59,9 @@ enum order { STAY, REJOIN, LEAVE };
 struct member_state {
     alignas(64) _Atomic enum order order;
     atomic_bool started, joined, acquiring, drained;
+    _Atomic uint32_t ring_number;
     _Atomic uint64_t frames;
+    uint64_t first_place, counted; /* once drained: received + skipped + lost from that place on */
     struct job jobs[LANES];
 };
 
@@ -59,17 +71,33 @@ struct doubt {
     uint64_t held;
 };
 
+struct ring_record {
+    _Atomic uint64_t head_when_replaced;  /* or a little before */
+    _Atomic uint64_t durable_next[TEAMS]; /* 1 + where a durable group's member last joined */
+};
+
 struct ledger {
     struct member_state members[MAX_MEMBERS]; /* the only part that GPUs map */
     alignas(4096) _Atomic uint64_t last_id;
     _Atomic uint64_t drops_begun, drops_done; /* by producers */
     atomic_bool open, closing;                /* producers may start; they are leaving for good */
+    atomic_bool ended;                        /* everyone has reached the end of the stream */
+    _Atomic uint32_t last_ring;               /* raising it asks for a replacement */
+    struct ring_record rings[MAX_RINGS];
+    _Atomic uint32_t producer_joins, crashes_begun;
+    _Atomic uint32_t crashes[MAX_CRASHES]; /* 1 + a ring's number, if it surely happened there */
     struct doubt doubts[TEAMS];
     struct gpuring_member_info witness;
-    struct entry frames[MAX_FRAMES], sequences[MAX_FRAMES];
+    uint64_t witness_was_late; /* frames that new rings had gone past when it came */
+    struct entry frames[MAX_FRAMES], places[MAX_RINGS * MAX_FRAMES];
 };
 
-/* Checks the ledger against itself and against the counts of a ring whose stream has ended. */
-void audit(const struct plan *plan, const struct ledger *ledger, struct gpuring *ring);
+/* A producer's kill or failure is entered before it happens, and confirmed afterwards. */
+uint32_t crash_begin(struct ledger *ledger);
+void crash_confirm(struct ledger *ledger, uint32_t crash, uint32_t ring_number);
+
+/* Checks the ledger against itself and against the counts of the round's rings, once the stream has
+ * ended. */
+void audit(const struct plan *plan, const struct ledger *ledger, struct gpuring *const *rings);
 
 #endif

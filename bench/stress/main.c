@@ -37,7 +37,7 @@ static const char help[] =
     "  --trials N         measurements of each recovery time (default 5)\n"
     "  --timeout SECONDS  a wait that counts as a hang (default 60)\n"
     "  --defect KIND      misbehave on purpose, to show that the checks fail:\n"
-    "                     torn, duplicate, missed, hang or leak\n"
+    "                     torn, duplicate, missed, hang, leak, ending, durable or follow\n"
     "  --help, --version\n"
     "\n"
     "Exit status: 0 passed, 1 fault or interrupted, 2 usage, 3 cannot run here.\n"
@@ -115,7 +115,9 @@ static void parse_options(int argc, char **argv)
             settings.timeout_ns = parse_number("timeout", 1, MAX_TIMEOUT_S) * 1000 * MS;
             break;
         case 'd':
-            settings.defect = TORN + parse_choice("defect", "torn|duplicate|missed|hang|leak");
+            settings.defect =
+                TORN +
+                parse_choice("defect", "torn|duplicate|missed|hang|leak|ending|durable|follow");
             break;
         case 'h':
             fputs(help, stdout);
@@ -247,9 +249,13 @@ static void report(bool passed, uint64_t elapsed_ns)
            " with kernels in flight), %" PRIu64 " stops, %" PRIu64 " departures\n",
            totals->kills, totals->creator_kills, totals->kills_in_flight, totals->stops,
            totals->departures);
+    printf("changes    %" PRIu64 " failed endings, %" PRIu64 " kills of a durable worker, %" PRIu64
+           " replacements, %" PRIu64 " moves by followers\n",
+           totals->failures, totals->durable_kills, totals->replacements, totals->moves);
     printf("frames     %" PRIu64 " published on %" PRIu64 " rings, %" PRIu64
            " cut short by a kill, %" PRIu64 " early reads told of a crash\n",
-           totals->published, totals->rounds, totals->orphaned, totals->verified_lost);
+           totals->published, totals->rounds + totals->replacements, totals->orphaned,
+           totals->verified_lost);
     printf("checked    %" PRIu64 " deliveries, %.1f GB, in %.1f s\n", totals->checked,
            (double)totals->checked_bytes / 1e9, (double)elapsed_ns / 1e9);
     if (passed)

@@ -107,14 +107,14 @@ static int take_one(struct member *member)
     return (member->producer ? producer_take : consumer_take)(member, lane, timeout);
 }
 
-static void on_end_of_stream(struct member *member)
+static void on_ending(struct member *member, int result)
 {
     long most =
         member->descriptors + OWN_DESCRIPTORS + PEER_DESCRIPTORS * member->plan->member_count;
     long descriptors;
 
     finish_everything(member);
-    if (!consumer_reconcile(member))
+    if (!consumer_check_ending(member, result))
         return;
     descriptors = measure_usage().descriptors;
     if (descriptors > most)
@@ -122,6 +122,7 @@ static void on_end_of_stream(struct member *member)
     member->self->drained = true;
 }
 
+/* It ends when the order changes, or when a member that does not follow must find the new ring. */
 static void work(struct member *member)
 {
     while (member->self->order == STAY) {
@@ -138,7 +139,11 @@ static void work(struct member *member)
         else if (result == -ECANCELED)
             set_interrupt(member, 0);
         else if (member->consumer && (result == -EPIPE || result == -EOWNERDEAD))
-            on_end_of_stream(member);
+            on_ending(member, result);
+        else if (result == -ESTALE && member->consumer && tally_move(member))
+            finish_everything(member);
+        else if (member->plan->replacements && (result == -ESTALE || result == -ENOSPC))
+            break; /* -ENOSPC: a dead member's holds left a follower no room, as in join() */
         else if (result != -ETIMEDOUT)
             must(result, "taking a frame");
         else if (member->holds)
@@ -147,18 +152,30 @@ static void work(struct member *member)
     finish_everything(member);
 }
 
-/* Attaching times out while every member is stopped. */
+/* Attaching times out while every member is stopped. Nobody creates a ring in the middle of a
+ * replacement, or two rings could have one number. */
 static void attach(struct member *member)
 {
-    struct gpuring_options options = plan_options(member->plan);
+    struct gpuring_options options = plan_options(member->plan, 0);
+    bool may_create = !member->plan->replacements || !member->ledger->open;
     int result;
 
     do
-        result = member->creates || one_in(&member->random, 2)
+        result = member->creates || (may_create && one_in(&member->random, 2))
                      ? gpuring_create(RING_NAME, &options, &member->ring)
                      : gpuring_open(RING_NAME, NULL, GPURING_FOREVER, &member->ring);
     while (result == -ETIMEDOUT);
     must(result, "attaching");
+    member->self->ring_number = plan_ring_number(member->plan, member->ring);
+}
+
+uint32_t member_flags(const struct member *member)
+{
+    if (settings.defect == DURABLE)
+        return member->spec->flags & ~GPURING_DURABLE;
+    if (settings.defect == FOLLOW && member->spec->witness)
+        return member->spec->flags & ~GPURING_FOLLOW;
+    return member->spec->flags;
 }
 
 static int try_join(struct member *member)
@@ -169,11 +186,12 @@ static int try_join(struct member *member)
     struct gpuring_consumer_options consuming = {
         .struct_size = sizeof(consuming),
         .role = spec->role,
-        .flags = spec->flags,
+        .flags = member_flags(member),
         .max_holds = spec->max_holds,
         .spin_ns = spec->spin_ns,
         .group = spec->role == GPURING_WORKER ? group : NULL,
         .stage = spec->role == GPURING_STAGE ? (uint32_t)spec->team : 0,
+        .producers = spec->producers,
     };
 
     if (spec->role == GPURING_PRODUCER)
@@ -186,11 +204,12 @@ static void join(struct member *member)
 {
     int result;
 
+    member->ledger->producer_joins += member->spec->role == GPURING_PRODUCER;
     while ((result = try_join(member)) == -ENOSPC || result == -EUSERS)
         pause_ns(RETRY_NS);
     must(result, "joining");
     if (member->consumer)
-        consumer_start(member);
+        tally_start(member);
     interruptible = member;
     member->self->joined = true;
     while (member->producer && !member->ledger->open)
@@ -199,10 +218,12 @@ static void join(struct member *member)
 
 static void detach(struct member *member)
 {
-    if (member->consumer)
-        consumer_reconcile(member);
+    member->self->joined = false;
     interruptible = NULL;
-    gpuring_producer_free(member->producer);
+    if (member->consumer)
+        tally_reconcile(member);
+    else
+        producer_end(member);
     gpuring_consumer_free(member->consumer);
     gpuring_close(member->ring);
     member->producer = NULL;
@@ -231,6 +252,6 @@ void member_main(void *argument)
         detach(member);
         check_usage(&before);
         member->creates = false;
-    } while (atomic_exchange(&member->self->order, STAY) == REJOIN);
+    } while (atomic_exchange(&member->self->order, STAY) != LEAVE);
     lanes_close(member);
 }

@@ -10,11 +10,15 @@ struct lane {
     struct job *job, *mapped; /* one record, for the CPU and for kernels */
     struct gpuring_frame *held;
     uint64_t sequence;
+    uint32_t ring_number;
 };
 
 /* A consumer's own count since it joined. */
 struct tally {
     uint64_t next, received, skipped, lost;
+    uint32_t endings, crashes; /* told to a reader that counts producers */
+    uint32_t crashes_before;   /* those in the ledger that it need not be told of */
+    bool has_moved;
 };
 
 struct member {
@@ -39,6 +43,9 @@ struct member {
  * is filled in as far as creates. */
 void member_main(void *argument);
 
+/* The consumer flags that the library is really given. */
+uint32_t member_flags(const struct member *member);
+
 /* Makes a member look at its order. */
 void member_wake(pid_t process);
 
@@ -62,14 +69,32 @@ void lane_mark_queued(struct member *member, const struct lane *lane);
 int producer_take(struct member *member, struct lane *lane, int64_t timeout_ns);
 void producer_give(struct member *member, struct lane *lane);
 
-void consumer_start(struct member *member);
+/* For a frame's last writer, once it has handed the frame over. */
+void note_if_in_time(struct member *member, const struct lane *lane);
+
 int consumer_take(struct member *member, struct lane *lane, int64_t timeout_ns);
 void consumer_give(struct member *member, struct lane *lane);
 
 /* Judges a job whose stream has run. */
 void consumer_judge(struct member *member, const struct lane *lane);
 
+/* == tally.c == */
+
+void tally_start(struct member *member);
+void tally_frame(struct member *member, const struct gpuring_frame *frame);
+
+/* After -ESTALE. Says whether the consumer has followed, and if so takes up the new ring. */
+bool tally_move(struct member *member);
+
 /* Compares the library's counts with the tally, and says whether every frame has been seen. */
-bool consumer_reconcile(struct member *member);
+bool tally_reconcile(struct member *member);
+
+/* == endings.c == */
+
+/* Frees a producer, sometimes as failed. */
+void producer_end(struct member *member);
+
+/* Checks an -EPIPE or -EOWNERDEAD, and says whether it was the end of the round's stream. */
+bool consumer_check_ending(struct member *member, int result);
 
 #endif

@@ -42,6 +42,44 @@ static uint32_t fewest_slots(const struct plan *plan)
     return non_blocking ? non_blocking + reserved + 1 : 1;
 }
 
+static uint32_t count_producers(const struct plan *plan)
+{
+    uint32_t count = 0;
+
+    for (uint32_t index = 0; index < plan->member_count; index++)
+        count += plan->specs[index].role == GPURING_PRODUCER;
+    return count;
+}
+
+static void add_group(struct plan *plan, struct random *random, int group)
+{
+    bool durable = one_in(random, 2) || settings.defect == DURABLE;
+    uint32_t first = plan->member_count;
+
+    /* Durability matters only while a group is empty, so such groups are small. */
+    add_members(plan, random, GPURING_WORKER, MAX_STAGES + group,
+                !durable                     ? 3
+                : settings.defect == DURABLE ? 1
+                                             : 2);
+    for (uint32_t index = first; durable && index < plan->member_count; index++)
+        plan->specs[index].flags |= GPURING_DURABLE;
+}
+
+static void draw_endings_and_moves(struct plan *plan, struct random *random)
+{
+    plan->ends_failed = one_in(random, 2) || settings.defect == ENDING;
+    if (settings.defect ? settings.defect == FOLLOW : one_in(random, 2))
+        plan->replacements = (uint32_t)between(random, 1, MAX_REPLACEMENTS);
+    for (struct member_spec *spec = plan->specs; spec < plan->specs + plan->member_count; spec++) {
+        if (spec->role == GPURING_PRODUCER)
+            continue;
+        if (one_in(random, 3))
+            spec->producers = (uint32_t)between(random, 1, count_producers(plan));
+        if (plan->replacements && (spec->witness || !one_in(random, 4)))
+            spec->flags |= GPURING_FOLLOW;
+    }
+}
+
 void plan_draw(struct plan *plan, uint64_t job, uint64_t round)
 {
     bool on_host = settings.memory == GPURING_MEMORY_HOST;
@@ -59,8 +97,8 @@ void plan_draw(struct plan *plan, uint64_t job, uint64_t round)
     plan->stages = one_in(&random, 2) ? (uint32_t)between(&random, 1, MAX_STAGES) : 0;
     for (uint32_t stage = 0; stage < plan->stages; stage++)
         add_members(plan, &random, GPURING_STAGE, (int)stage, 2);
-    for (int group = (int)between(&random, 0, MAX_GROUPS); group-- > 0;)
-        add_members(plan, &random, GPURING_WORKER, MAX_STAGES + group, 3);
+    for (int group = (int)between(&random, settings.defect == DURABLE, MAX_GROUPS); group-- > 0;)
+        add_group(plan, &random, group);
     /* Each process costs a GPU a context, so only host rings draw a crowd. */
     readers = between(&random, 1, 4) + (on_host && one_in(&random, 16) ? CROWD : 0);
     while (readers--)
@@ -75,18 +113,29 @@ void plan_draw(struct plan *plan, uint64_t job, uint64_t round)
     /* Small frames go fast and find races; large ones take long enough to tear. */
     plan->slot_size = UINT64_C(1) << between(&random, 6, on_host || plan->slots > 64 ? 16 : 21);
     plan->slot_size += between(&random, 0, plan->slot_size);
+    draw_endings_and_moves(plan, &random);
 }
 
-struct gpuring_options plan_options(const struct plan *plan)
+struct gpuring_options plan_options(const struct plan *plan, uint32_t ring_number)
 {
     return (struct gpuring_options){
         .struct_size = sizeof(struct gpuring_options),
         .slot_size = plan->slot_size,
-        .slots = plan->slots,
+        .slots = plan->slots + ring_number,
         .stages = plan->stages,
         .metadata_size = METADATA_SIZE,
         .memory = settings.memory,
     };
+}
+
+uint32_t plan_ring_number(const struct plan *plan, struct gpuring *ring)
+{
+    struct gpuring_memory memory = {.struct_size = sizeof(memory)};
+
+    MUST(gpuring_get_memory(ring, &memory));
+    if (memory.slots - plan->slots > plan->replacements)
+        fault("nobody made a ring of %u slots", memory.slots);
+    return memory.slots - plan->slots;
 }
 
 uint64_t frame_seed(const struct plan *plan, uint64_t id, uint32_t stages_done)

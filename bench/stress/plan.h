@@ -1,4 +1,4 @@
-/* One round's ring and its members. A member that dies is started again from the same spec. */
+/* One round's rings and their members. A member that dies is started again from the same spec. */
 #ifndef PLAN_H
 #define PLAN_H
 
@@ -8,6 +8,7 @@
 #define MAX_HOLDS 3
 #define MAX_STAGES 3
 #define MAX_GROUPS 2
+#define MAX_REPLACEMENTS 4
 
 /* Members that share their frames form a team: first the stages, then the groups. */
 #define TEAMS (MAX_STAGES + MAX_GROUPS)
@@ -15,6 +16,7 @@
 
 struct member_spec {
     uint32_t role, flags, max_holds;
+    uint32_t producers; /* how many a consumer expects, or 0 */
     int team;
     int64_t spin_ns;
     bool polls;   /* waits on its descriptor */
@@ -25,11 +27,16 @@ struct plan {
     uint64_t seed, job, round;
     uint64_t slot_size;
     uint32_t slots, stages, member_count;
+    uint32_t replacements; /* at most */
+    bool ends_failed;
     struct member_spec specs[MAX_MEMBERS];
 };
 
 void plan_draw(struct plan *plan, uint64_t job, uint64_t round);
-struct gpuring_options plan_options(const struct plan *plan);
+
+/* A round's rings are numbered from 0. Each has one slot more than the one that it replaces. */
+struct gpuring_options plan_options(const struct plan *plan, uint32_t ring_number);
+uint32_t plan_ring_number(const struct plan *plan, struct gpuring *ring);
 
 /* What frame number id holds after some stages. */
 uint64_t frame_seed(const struct plan *plan, uint64_t id, uint32_t stages_done);

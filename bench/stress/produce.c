@@ -32,6 +32,7 @@ int producer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
     if (id >= MAX_FRAMES)
         fault("the ledger is full");
     lane->held = frame;
+    lane->ring_number = member->self->ring_number;
     lane->job->id = id;
     frame->source_number = id;
     frame->used = frame_size(member->plan, id, 0);
@@ -40,6 +41,12 @@ int producer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
     if (settings.defect != TORN)
         write_frame(member, lane, frame->data);
     return 0;
+}
+
+void note_if_in_time(struct member *member, const struct lane *lane)
+{
+    if (member->ledger->last_ring == lane->ring_number)
+        member->ledger->frames[lane->job->id].marks |= IN_TIME;
 }
 
 void producer_give(struct member *member, struct lane *lane)
@@ -51,9 +58,11 @@ void producer_give(struct member *member, struct lane *lane)
         MUST(gpuring_cancel(lane->held, lane->stream));
         return;
     }
-    entry->marks |= PUBLISHING;
+    entry->marks |= PUBLISHING | lane->ring_number << RING_SHIFT;
     MUST(gpuring_publish(lane->held, lane->stream));
     entry->marks |= PUBLISHED;
+    if (!member->plan->stages)
+        note_if_in_time(member, lane);
     if (settings.defect == TORN)
         write_frame(member, lane, data);
 }

@@ -7,6 +7,7 @@
 
 #define MOST_KILLS_A_ROUND 50
 #define BLOWS_BETWEEN_CHECKS 12
+#define BLOWS_BETWEEN_REPLACEMENTS 8
 #define LONGEST_GAP_NS (4 * MS)
 #define LONGEST_STOP_NS (40 * MS)
 #define LONGEST_AIM_NS (1000 * MS)
@@ -16,9 +17,23 @@ static bool is_producer(const struct supervisor *supervisor, uint32_t index)
     return supervisor->plan.specs[index].role == GPURING_PRODUCER;
 }
 
+static bool is_in_last_ring(const struct supervisor *supervisor, uint32_t index)
+{
+    return supervisor->ledger->members[index].ring_number == supervisor->ledger->last_ring &&
+           supervisor_is_settled(supervisor, index);
+}
+
+static bool is_moving(const struct supervisor *supervisor)
+{
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        if (!is_in_last_ring(supervisor, index))
+            return supervisor->ledger->last_ring > 0;
+    return false;
+}
+
 static void await_joining(struct supervisor *supervisor, uint32_t index, bool refill)
 {
-    for (uint64_t deadline = new_deadline(); !supervisor_is_settled(supervisor, index);) {
+    for (uint64_t deadline = new_deadline(); !is_in_last_ring(supervisor, index);) {
         supervisor_keep_waiting(supervisor, deadline, index, "join");
         supervisor_tend(supervisor, refill);
     }
@@ -52,6 +67,8 @@ static void check_progress(struct supervisor *supervisor, bool non_blocking_too)
     bool excused[MAX_MEMBERS] = {false};
     uint64_t goal[MAX_MEMBERS] = {0};
 
+    /* A process that is stopped as it attaches keeps a new ring from being created. */
+    non_blocking_too |= is_moving(supervisor);
     for (uint32_t index = 0; index < supervisor->plan.member_count; index++) {
         excused[index] = !non_blocking_too && supervisor->children[index].stopped &&
                          !supervisor->children[index].killed &&
@@ -121,7 +138,16 @@ static void count_kill(struct supervisor *supervisor, uint32_t index)
 
     supervisor_kill(supervisor, index);
     totals->kills_in_flight += in_flight && supervisor_has_work_in_flight(supervisor, index);
+    totals->durable_kills += (supervisor->plan.specs[index].flags & GPURING_DURABLE) != 0;
     totals->kills++;
+}
+
+/* Asks for a replacement, once the last is complete. The blows go on while it happens. */
+static void replace_ring(struct supervisor *supervisor)
+{
+    check_progress(supervisor, true);
+    supervisor->ledger->last_ring++;
+    totals->replacements++;
 }
 
 /* Blows that came too fast would fall on a ring that stands still. */
@@ -209,17 +235,7 @@ static void end_stream(struct supervisor *supervisor)
             supervisor_keep_waiting(supervisor, deadline, index, "reach the end of the stream");
             supervisor_tend(supervisor, false);
         }
-}
-
-static void run_audit(void *argument)
-{
-    const struct supervisor *supervisor = argument;
-    struct gpuring *ring = supervisor_look_in();
-
-    if (!ring)
-        fault("attaching for the audit: %s", gpuring_error());
-    audit(&supervisor->plan, supervisor->ledger, ring);
-    gpuring_close(ring);
+    supervisor->ledger->ended = true;
 }
 
 /* However the last member went, the name works at once for a ring of another shape. */
@@ -243,25 +259,31 @@ static uint64_t run_round(uint64_t job, uint64_t round, uint64_t most_kills)
     struct supervisor supervisor = {.ledger = map_shared(sizeof(*supervisor.ledger))};
     uint64_t kills = 1;
     uint32_t creator;
+    pid_t auditor;
 
     set_identity("job %" PRIu64 ", round %" PRIu64, job, round);
     plan_draw(&supervisor.plan, job, round);
     supervisor.random.state = scramble(supervisor.plan.seed, 0);
     false_start(&supervisor);
     creator = assemble(&supervisor);
+    /* Where it is not needed, it stays out, so that the members alone keep the ring alive. */
+    auditor = supervisor.plan.replacements ? spawn(auditor_main, &supervisor) : 0;
     check_progress(&supervisor, true);
     count_kill(&supervisor, creator);
     totals->creator_kills++;
 
     for (uint64_t goal = between(&supervisor.random, MOST_KILLS_A_ROUND / 5, MOST_KILLS_A_ROUND);
          kills < goal && kills < most_kills && supervisor.ledger->last_id < MAX_FRAMES / 2;) {
+        if (supervisor.ledger->last_ring < supervisor.plan.replacements &&
+            one_in(&supervisor.random, BLOWS_BETWEEN_REPLACEMENTS))
+            replace_ring(&supervisor);
         kills += strike(&supervisor);
         if (one_in(&supervisor.random, BLOWS_BETWEEN_CHECKS))
             check_progress(&supervisor, false);
     }
 
     end_stream(&supervisor);
-    await_exit(spawn(run_audit, &supervisor), false, "the audit");
+    await_exit(auditor ? auditor : spawn(auditor_main, &supervisor), false, "the audit");
     end_all(&supervisor, one_in(&supervisor.random, 4));
     await_exit(spawn(reuse_name, NULL), false, "a new ring of the same name");
     check_no_files(getenv("GPURING_DIR"));

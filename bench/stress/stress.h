@@ -18,7 +18,7 @@
 enum exit_code { EXIT_PASSED, EXIT_FAULT, EXIT_USAGE, EXIT_CANNOT_RUN };
 
 /* A misdeed of the tool's own members, which shows that the checks can fail. */
-enum defect { NO_DEFECT, TORN, DUPLICATE, MISSED, HANG, LEAK, DEFECTS };
+enum defect { NO_DEFECT, TORN, DUPLICATE, MISSED, HANG, LEAK, ENDING, DURABLE, FOLLOW, DEFECTS };
 
 struct settings {
     uint64_t seed, kills, jobs, trials, timeout_ns;
@@ -30,6 +30,7 @@ struct settings {
 struct totals {
     atomic_bool faulted, reported, interrupted;
     _Atomic uint64_t rounds, kills, kills_in_flight, creator_kills, stops, departures;
+    _Atomic uint64_t failures, durable_kills, replacements, moves;
     _Atomic uint64_t published, checked, checked_bytes, orphaned, verified_lost;
     struct gpuring_gpu_info gpu;
 };

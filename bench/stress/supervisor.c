@@ -28,6 +28,8 @@ void supervisor_start(struct supervisor *supervisor, uint32_t index, bool create
 
 void supervisor_kill(struct supervisor *supervisor, uint32_t index)
 {
+    if (supervisor->plan.specs[index].role == GPURING_PRODUCER)
+        supervisor->children[index].crash = crash_begin(supervisor->ledger);
     supervisor->children[index].killed = true;
     kill(supervisor->children[index].process, SIGKILL);
 }
@@ -42,7 +44,6 @@ void supervisor_stop(struct supervisor *supervisor, uint32_t index, uint64_t dur
 void supervisor_order(struct supervisor *supervisor, uint32_t index, enum order order)
 {
     supervisor->children[index].leaving = order == LEAVE;
-    supervisor->ledger->members[index].joined = false;
     supervisor->ledger->members[index].order = order;
     member_wake(supervisor->children[index].process);
 }
@@ -55,6 +56,8 @@ static void take_stock(struct supervisor *supervisor, uint32_t index)
     struct doubt unused = {0};
     struct doubt *doubt = spec->team == NO_TEAM ? &unused : &supervisor->ledger->doubts[spec->team];
 
+    if (spec->role == GPURING_PRODUCER && state->joined)
+        crash_confirm(supervisor->ledger, supervisor->children[index].crash, state->ring_number);
     doubt->acquiring += state->acquiring;
     for (const struct job *job = state->jobs; job < state->jobs + LANES; job++) {
         if (job->mismatches && !(spec->flags & GPURING_EARLY))
@@ -96,8 +99,10 @@ void supervisor_tend(struct supervisor *supervisor, bool refill)
 bool supervisor_is_settled(const struct supervisor *supervisor, uint32_t index)
 {
     const struct child *child = &supervisor->children[index];
+    const struct member_state *state = &supervisor->ledger->members[index];
 
-    return child->process && !child->killed && supervisor->ledger->members[index].joined;
+    /* In this order, since a member leaves the ring before it takes its order back. */
+    return child->process && !child->killed && state->order == STAY && state->joined;
 }
 
 bool supervisor_has_work_in_flight(const struct supervisor *supervisor, uint32_t index)
@@ -127,10 +132,12 @@ static void show_ring(void *argument)
     struct gpuring *ring = supervisor_look_in();
 
     for (uint32_t i = 0; i < supervisor->plan.member_count; i++)
-        fprintf(stderr, "process %u: %s, flags %u, polls %d, pid %d, stopped %d, joined %d\n", i,
+        fprintf(stderr,
+                "process %u: %s, flags %u, polls %d, pid %d, stopped %d, joined %d, ring %u\n", i,
                 role_name(supervisor->plan.specs[i].role), supervisor->plan.specs[i].flags,
                 supervisor->plan.specs[i].polls, supervisor->children[i].process,
-                supervisor->children[i].stopped, supervisor->ledger->members[i].joined);
+                supervisor->children[i].stopped, supervisor->ledger->members[i].joined,
+                supervisor->ledger->members[i].ring_number);
     if (!ring || gpuring_get_status(ring, &status)) {
         fprintf(stderr, "the ring does not answer: %s\n", gpuring_error());
         return;

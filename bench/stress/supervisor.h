@@ -7,6 +7,7 @@
 struct child {
     pid_t process; /* 0 while none runs */
     bool stopped, killed, leaving;
+    uint32_t crash;  /* a killed producer's, in the ledger */
     uint64_t due_ns; /* when a stopped one goes on, or a dead one is replaced */
 };
 
@@ -35,5 +36,9 @@ void supervisor_keep_waiting(struct supervisor *supervisor, uint64_t deadline, u
 
 /* Attaches to the ring without CUDA. Only a child of the supervisor may. */
 struct gpuring *supervisor_look_in(void);
+
+/* The process that replaces the ring when the ledger asks, keeps all of the round's rings open, and
+ * audits them once the stream has ended. The argument is the supervisor. */
+void auditor_main(void *argument);
 
 #endif
