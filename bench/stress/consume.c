@@ -100,10 +100,7 @@ void consumer_judge(struct member *member, const struct lane *lane)
     size_t size = frame_size(member->plan, lane->job->id, stages_before(member));
 
     if (member->spec->flags & GPURING_EARLY) {
-        /* After a move, the sequence number would name a frame of the new ring. */
-        int write_state = lane->ring_number == member->self->ring_number
-                              ? gpuring_consumer_verify(member->consumer, lane->sequence)
-                              : -ENODATA;
+        int write_state = gpuring_consumer_verify(member->consumer, lane->sequence);
 
         if (write_state == -EOWNERDEAD) {
             entry->marks |= WRITER_CRASHED;

@@ -75,7 +75,8 @@ static void draw_endings_and_moves(struct plan *plan, struct random *random)
             continue;
         if (one_in(random, 3))
             spec->producers = (uint32_t)between(random, 1, count_producers(plan));
-        if (plan->replacements && (spec->witness || !one_in(random, 4)))
+        if (plan->replacements && !(spec->flags & GPURING_EARLY) &&
+            (spec->witness || !one_in(random, 6)))
             spec->flags |= GPURING_FOLLOW;
     }
 }
