@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+import driver
 import gpuring
 from helpers import PATIENCE, finish, python
 
@@ -82,6 +83,35 @@ def test_only_auto_falls_back_to_host_memory(monkeypatch):
 @pytest.mark.device
 def test_auto_takes_the_gpu():
     assert gpuring.create("x", 1, memory="auto").memory == "device"
+
+
+@pytest.mark.device
+def test_auto_with_sync_streams_takes_a_gpu_that_lacks_stream_operations(monkeypatch):
+    if driver.is_real():
+        pytest.skip("does not apply: a real driver has stream memory operations")
+    monkeypatch.setenv("TEST_DRIVER_NO_STREAM_OPS", "1")
+    code = """
+        print(gpuring.create("a", 1, memory="auto").memory)
+        print(gpuring.create("b", 1, memory="auto", sync_streams=True).memory)
+    """
+    with python(code) as process:
+        assert finish(process)[0].split() == ["host", "device"]
+
+
+def test_inherit_takes_what_is_left_unsaid(memory):
+    def shape(**options):
+        ring = gpuring.create("x", memory=memory, **options)
+        rings.append(ring)
+        return ring.slots, ring.metadata_size
+
+    rings = []
+    assert shape(slot_size=1, inherit=True) == (10, 256)
+    assert shape(slot_size=1, slots=3, stages=1, metadata_size=4096, replace=True) == (3, 4096)
+    assert shape(slot_size=1, inherit=True) == (3, 4096)
+    assert shape(slot_size=1 << 16, inherit=True, replace=True) == (3, 4096)
+    rings[-1].stage(0).close()
+    assert shape(slot_size=1 << 17, slots=5, inherit=True, replace=True) == (5, 4096)
+    assert shape(slot_size=1 << 18, replace=True) == (10, 256)
 
 
 def test_auto_joins_a_ring_of_either_kind(ring):

@@ -24,7 +24,7 @@ def _whoever_runs() -> object:
 
 
 class ConsumerCounts(NamedTuple):
-    """Frames since joining. Workers and stages show their group's totals."""
+    """Frames since joining, in every ring followed. Workers and stages show their group's totals."""
 
     received: int
     skipped: int
@@ -46,11 +46,11 @@ class Consumer(Member, Generic[FrameT]):
 
     def acquire(self, timeout: float | None = None) -> FrameT:
         """Borrows the next frame. It raises EndOfStream after the last one."""
-        return self._frame_class(take(self._member, timeout), self._device, self._early)
+        return self._frame_class(take(self._member, timeout), self._early)
 
     async def acquire_async(self, timeout: float | None = None) -> FrameT:
         """As acquire(), for asyncio."""
-        return self._frame_class(await take_async(self._member, timeout), self._device, self._early)
+        return self._frame_class(await take_async(self._member, timeout), self._early)
 
     def verify(self, sequence: int) -> bool:
         """Whether a frame acquired early is complete by now.

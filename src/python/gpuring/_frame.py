@@ -12,6 +12,7 @@ from ._view import (
     MEMORIES,
     Layout,
     Memory,
+    device_of,
     frame_layout,
     plane_layouts,
     without_padding,
@@ -133,9 +134,9 @@ class Frame(_Array):
     lost: int
     dropped: int
 
-    def __init__(self, hold: _native.Hold, device: tuple[int, int], early: bool = False) -> None:
+    def __init__(self, hold: _native.Hold, early: bool = False) -> None:
         self._storage: _native.Hold | _native.Buffer | None = hold
-        self._device = device
+        self._device = device = device_of(hold.ring)
         self._early_stream = hold.stream if early and device != HOST else None
         (
             packed,

@@ -41,7 +41,6 @@ class Member:
     ) -> None:
         if max_holds is not None and max_holds < 1:
             raise ValueError(f"max_holds is {max_holds}, but must be at least 1")
-        self._device = device_of(ring)
         handle = _stream_handle(stream, ring)
         self._member = _native.Member(ring, handle, stream, max_holds or 0, _spin_ns(spin), *role)
 

@@ -185,7 +185,7 @@ class Producer(Member):
             check_fit(desc, self._member.ring)
 
     def _wrap(self, hold: _native.Hold, desc: Desc | None) -> WritableFrame:
-        frame = WritableFrame(hold, self._device)
+        frame = WritableFrame(hold)
         if desc is not None:
             frame.desc = desc
         return frame

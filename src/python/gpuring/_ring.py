@@ -43,6 +43,9 @@ class Ring:
         role: Literal["lossless", "lossy", "latest", "worker"] = "lossless",
         *,
         group: str | None = None,
+        durable: bool = False,
+        producers: int = 0,
+        follow: bool = False,
         newest: bool = False,
         early: bool = False,
         max_holds: int | None = None,
@@ -51,14 +54,29 @@ class Ring:
     ) -> Consumer[Frame]:
         """Joins as a reader. max_holds defaults to 2. stream and spin are as for producer().
 
-        A worker needs a group. newest starts at the newest frame and not the next. early takes a
-        frame before its GPU work ends, and makes stream wait for that work.
+        A worker needs a group, which keeps its frames while it has no member if it is durable.
+        producers is how many must come and go before the stream ends. follow moves to the ring that
+        replaces this one. newest starts at the newest frame and not the next. early takes a frame
+        before its GPU work ends, and makes stream wait for that work.
         """
         if (role == "worker") != (group is not None):
             raise ValueError('the role "worker" and a group go together')
         if early and stream is None and self.memory == "device":
             raise ValueError("early=True needs the stream that is to wait for each frame")
-        options = (choose("role", role, _ROLES), group, 0, newest, early)
+        if early and follow:
+            raise ValueError("early and follow do not go together: verify() knows only one ring")
+        if durable and group is None:
+            raise ValueError("only a group can be durable")
+        options = (
+            choose("role", role, _ROLES),
+            group,
+            0,
+            producers,
+            follow,
+            newest,
+            early,
+            durable,
+        )
         consumer: Consumer[Frame] = Consumer(self._open(), stream, max_holds, spin, *options)
         consumer._frame_class, consumer._early = Frame, early
         return consumer
@@ -67,15 +85,24 @@ class Ring:
         self,
         number: int = 0,
         *,
+        producers: int = 0,
+        follow: bool = False,
         max_holds: int | None = None,
         stream: object = None,
         spin: float | None = None,
     ) -> Consumer[WritableFrame]:
-        """Joins as a stage, which changes each frame in place before later stages and readers."""
-        stage: Consumer[WritableFrame]
-        stage = Consumer(self._open(), stream, max_holds, spin, _STAGE, None, number)
+        """Joins as a stage, which changes each frame in place before later stages and readers.
+
+        The options are those of consumer().
+        """
+        options = (_STAGE, None, number, producers, follow)
+        stage: Consumer[WritableFrame] = Consumer(self._open(), stream, max_holds, spin, *options)
         stage._frame_class = WritableFrame
         return stage
+
+    def remove_group(self, group: str) -> None:
+        """Makes a durable group a plain one, for which producers do not wait while it is empty."""
+        self._open().remove_group(group)
 
     @property
     def closed(self) -> bool:

@@ -70,13 +70,15 @@ static PyObject *member_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     struct ring *ring;
     gpuring_stream stream;
     PyObject *stream_owner;
-    int newest = 0, early = 0, result;
+    int follow = 0, newest = 0, early = 0, durable = 0, result;
 
-    if (!PyArg_ParseTuple(args, "O!O&OO&L|O&zO&pp", ring_type, &ring, to_stream, &stream,
+    if (!PyArg_ParseTuple(args, "O!O&OO&L|O&zO&O&pppp", ring_type, &ring, to_stream, &stream,
                           &stream_owner, to_u32, &options.max_holds, &options.spin_ns, to_u32,
-                          &options.role, &options.group, to_u32, &options.stage, &newest, &early))
+                          &options.role, &options.group, to_u32, &options.stage, to_u64,
+                          &options.producers, &follow, &newest, &early, &durable))
         return NULL;
-    options.flags = (newest ? GPURING_START_NEWEST : 0) | (early ? GPURING_EARLY : 0);
+    options.flags = (newest ? GPURING_START_NEWEST : 0) | (early ? GPURING_EARLY : 0) |
+                    (follow ? GPURING_FOLLOW : 0) | (durable ? GPURING_DURABLE : 0);
 
     struct member *self = (struct member *)PyType_GenericAlloc(type, 0);
     if (!self)
@@ -94,7 +96,9 @@ static PyObject *member_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     }
     self->ring = (struct ring *)Py_NewRef((PyObject *)ring);
     self->pid = ring->pid;
-    self->stream = stream;
+    self->stream = self->promised = stream;
+    self->promised_gpu = ring->memory.kind == GPURING_MEMORY_DEVICE ? ring->memory.gpu_ordinal : -1;
+    self->follows = follow;
     self->stream_owner = Py_NewRef(stream_owner);
     self->writes = options.role == GPURING_PRODUCER || options.role == GPURING_STAGE;
     return (PyObject *)self;
@@ -126,9 +130,45 @@ static void end_wait(struct member *self, int result)
         nap();
 }
 
+/* Needs no GIL. When a follower has moved, it gives -ESTALE and a handle of the new ring. */
+static int take(struct member *self, int64_t timeout, struct gpuring_frame **frame,
+                struct gpuring **next)
+{
+    if (self->producer)
+        return gpuring_reserve(self->producer, timeout, frame);
+
+    int result = gpuring_acquire(self->consumer, self->stream, timeout, frame);
+    if (result == -ESTALE && self->follows)
+        gpuring_consumer_ring(self->consumer, next);
+    return result;
+}
+
+/* Frames that are still held keep their own ring and stream. */
+static PyObject *move(struct member *self, struct gpuring *handle)
+{
+    struct ring *ring = (struct ring *)ring_wrap(handle);
+
+    if (!ring)
+        return NULL;
+    if (ring->memory.kind == GPURING_MEMORY_HOST)
+        self->stream = GPURING_NO_STREAM;
+    else if (ring->memory.gpu_ordinal == self->promised_gpu)
+        self->stream = self->promised;
+    else
+        self->stream = GPURING_ALL_STREAMS;
+
+    struct ring *unused = self->ring ? self->ring : ring;
+    if (self->ring)
+        self->ring = ring;
+    Py_DECREF(unused);
+    return Py_NewRef(Py_None);
+}
+
+/* Gives a hold, or None after moving to another ring. */
 static PyObject *member_take(struct member *self, PyObject *args)
 {
     struct gpuring_frame *frame;
+    struct gpuring *next = NULL;
     long long timeout;
     int result;
 
@@ -138,13 +178,14 @@ static PyObject *member_take(struct member *self, PyObject *args)
 
     /* Another thread may close the member as soon as the call returns. */
     struct ring *ring = (struct ring *)Py_NewRef((PyObject *)self->ring);
-    if (self->producer)
-        UNLOCKED_ON(self, result, gpuring_reserve(self->producer, timeout, &frame));
-    else
-        UNLOCKED_ON(self, result, gpuring_acquire(self->consumer, self->stream, timeout, &frame));
+    UNLOCKED_ON(self, result, take(self, timeout, &frame, &next));
     end_wait(self, result);
 
-    PyObject *hold = result < 0 ? none_or_error(result) : hold_new(self, ring, frame);
+    PyObject *hold;
+    if (next)
+        hold = move(self, next);
+    else
+        hold = result < 0 ? none_or_error(result) : hold_new(self, ring, frame);
     Py_DECREF(ring);
     return hold;
 }

@@ -28,7 +28,9 @@ struct member {
     struct ring *ring; /* NULL once closed */
     struct gpuring_producer *producer;
     struct gpuring_consumer *consumer;
-    gpuring_stream stream;
+    gpuring_stream stream;   /* on the present ring */
+    gpuring_stream promised; /* on the GPU that it joined on */
+    int promised_gpu;
     PyObject *stream_owner; /* keeps stream alive until the last hold has ended */
     struct parked_frame *parked;
     atomic_int calls; /* now running without the GIL */
@@ -37,7 +39,7 @@ struct member {
     int queued;          /* threads that need the current wait to end */
     int fd;              /* valid once has_fd is set */
     unsigned long taken; /* frames so far */
-    bool waiting, writes, has_fd;
+    bool waiting, writes, follows, has_fd;
 };
 
 extern PyType_Spec ring_spec, buffer_spec, member_spec, hold_spec, exporter_spec;
@@ -82,6 +84,9 @@ PyObject *make_integers(const int64_t *values, uint32_t count);
 
 /* The end of every tp_dealloc. */
 void free_object(void *object);
+
+/* Takes over a handle, and closes it on failure. */
+PyObject *ring_wrap(struct gpuring *handle);
 
 /* Takes over a frame that member has just reserved or acquired. */
 PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_frame *frame);

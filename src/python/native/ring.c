@@ -10,10 +10,32 @@ static void ring_dealloc(struct ring *self)
     free_object(self);
 }
 
+PyObject *ring_wrap(struct gpuring *handle)
+{
+    struct ring *self = (struct ring *)PyType_GenericAlloc(ring_type, 0);
+
+    if (!self) {
+        gpuring_close(handle);
+        return NULL;
+    }
+    self->handle = handle;
+    self->pid = getpid();
+    self->memory.struct_size = sizeof self->memory;
+
+    int result = gpuring_get_memory(handle, &self->memory);
+    if (result < 0) {
+        none_or_error(result);
+        Py_CLEAR(self);
+    }
+    return (PyObject *)self;
+}
+
 /* Opens a ring, or creates one if the settings are given. */
-static PyObject *ring_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
+static PyObject *ring_new(PyTypeObject *Py_UNUSED(type), PyObject *args,
+                          PyObject *Py_UNUSED(keywords))
 {
     struct gpuring_options options = {.struct_size = sizeof options};
+    struct gpuring *handle;
     const char *name;
     long long timeout;
     int sync_streams, host = 0, automatic = 0, replace = 0, inherit = 0, result;
@@ -27,24 +49,22 @@ static PyObject *ring_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
                     (automatic ? GPURING_AUTO_MEMORY : 0) | (inherit ? GPURING_INHERIT : 0);
     options.memory = host ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE;
 
-    struct ring *self = (struct ring *)PyType_GenericAlloc(type, 0);
-    if (!self)
-        return NULL;
     if (PyTuple_Size(args) > 3) {
         options.timeout_ns = timeout;
-        UNLOCKED(result, gpuring_create(name, &options, &self->handle));
+        UNLOCKED(result, gpuring_create(name, &options, &handle));
     } else {
-        UNLOCKED(result, gpuring_open(name, &options, timeout, &self->handle));
+        UNLOCKED(result, gpuring_open(name, &options, timeout, &handle));
     }
-    self->pid = getpid();
-    self->memory.struct_size = sizeof self->memory;
-    if (result == 0)
-        result = gpuring_get_memory(self->handle, &self->memory);
-    if (result < 0) {
-        raise_error(result, gpuring_error());
-        Py_CLEAR(self);
-    }
-    return (PyObject *)self;
+    return result < 0 ? none_or_error(result) : ring_wrap(handle);
+}
+
+static PyObject *ring_remove_group(struct ring *self, PyObject *args)
+{
+    const char *group;
+
+    if (!PyArg_ParseTuple(args, "s", &group))
+        return NULL;
+    return none_or_error(gpuring_remove_group(self->handle, group));
 }
 
 static PyObject *ring_sync(struct ring *self, PyObject *args)
@@ -83,6 +103,7 @@ static PyObject *ring_copy(struct ring *self, PyObject *args)
 
 static PyMethodDef ring_methods[] = {
     {"copy", (PyCFunction)ring_copy, METH_VARARGS, NULL},
+    {"remove_group", (PyCFunction)ring_remove_group, METH_VARARGS, NULL},
     {"sync", (PyCFunction)ring_sync, METH_VARARGS, NULL},
     {"order", (PyCFunction)ring_order, METH_VARARGS, NULL},
     {0},
