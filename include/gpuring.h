@@ -41,8 +41,9 @@ struct gpuring_producer;
 struct gpuring_consumer;
 
 /* A CUstream or a cudaStream_t. NULL is the legacy default stream of the ring's context, and
- * GPURING_NO_STREAM says that the work is already done. Without CUDA (a host ring, or
- * GPURING_NO_CUDA) those two mean the same, and any other stream is refused. */
+ * GPURING_NO_STREAM says that the work is already done. Without CUDA (a host ring
+ * without GPURING_FOR_GPU, or GPURING_NO_CUDA) those two mean the same, and any other stream is
+ * refused. */
 typedef struct CUstream_st *gpuring_stream;
 
 #define GPURING_NO_STREAM ((gpuring_stream)(intptr_t)-1)
@@ -250,6 +251,11 @@ enum gpuring_flag {
     GPURING_INHERIT = 1 << 4,
     /* Give a new device ring slots of at least GPURING_SMALLEST_UPLOAD bytes. */
     GPURING_PAD_SLOTS = 1 << 5,
+    /* Let a GPU reach a host ring: its slots are pinned, and this handle's members take streams
+     * as on a device ring, so a release follows the upload or kernel that reads the slot. The gpu
+     * option names the GPU, also when opening. Other members need no CUDA. A device ring ignores
+     * this. Since 0.2, for the whole ring once such a member joins. */
+    GPURING_FOR_GPU = 1 << 6,
 };
 
 /* An upload of a few KiB takes a turn on the compute engine, which costs other processes a context
@@ -309,6 +315,7 @@ struct gpuring_memory {
     uint8_t gpu_uuid[16]; /* zero on a host ring */
     int32_t gpu_ordinal;  /* in this process; -1 without CUDA */
     uint32_t metadata_size;
+    const void *device_base; /* base, as the GPU reads it; NULL without CUDA */
 };
 
 /* Describes the memory of a ring. */
@@ -482,6 +489,11 @@ int gpuring_acquire(struct gpuring_consumer *consumer, gpuring_stream stream, in
 /* Gives a frame back, ordered after the work queued on stream, without waiting for it. A stage
  * passes the frame on, with its changes. It fails as gpuring_publish() does. */
 int gpuring_release(struct gpuring_frame *frame, gpuring_stream stream);
+
+/* Releases the frames of any number of readers and rings, in far less time than one by one. They
+ * must not be a stage's, or in different CUDA contexts. After -EINVAL the caller still holds them
+ * all; after any other result it holds none. */
+int gpuring_release_many(struct gpuring_frame *const *frames, size_t count, gpuring_stream stream);
 
 /* Says how a frame acquired early turned out, before or after its release: 0 if its writes
  * finished, -EINPROGRESS, or -EOWNERDEAD if its writer crashed, so that results made from it

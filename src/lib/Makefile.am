@@ -32,16 +32,18 @@ discovery = \
 	discovery/service.h discovery/service_thread.c discovery/service_thread.h \
 	discovery/shared_files.c discovery/shared_files.h
 ring = \
-	ring/attach.c ring/attach.h ring/buffer.c ring/create.c ring/enable_feature.c \
-	ring/enable_feature.h ring/inspect.c ring/open.c ring/open.h ring/ring.c ring/ring.h \
-	ring/settings.c ring/settings.h ring/stream.c
+	ring/attach.c ring/attach.h ring/attachment.h ring/buffer.c ring/create.c \
+	ring/enable_feature.c ring/enable_feature.h ring/inspect.c ring/mapping.c ring/mapping.h \
+	ring/open.c ring/open.h ring/ring.c ring/ring.h ring/settings.c ring/settings.h \
+	ring/stream.c
 member = \
 	member/acquire.c member/acquire.h member/consumer.c member/context_check.c \
 	member/context_check.h member/copy.c member/follow.c member/follow.h member/hold.c \
 	member/hold.h member/lifecycle.c member/lifecycle.h member/member.c member/member.h \
 	member/poll_fd.c member/poll_fd.h member/poller.c member/poller.h member/producer.c \
-	member/relay.c member/relay.h member/spin_policy.c member/spin_policy.h \
-	member/timeout_message.c member/timeout_message.h member/wait.c member/wait.h
+	member/relay.c member/relay.h member/release_many.c member/spin_policy.c \
+	member/spin_policy.h member/timeout_message.c member/timeout_message.h member/wait.c \
+	member/wait.h
 
 lib_LTLIBRARIES = libgpuring.la
 libgpuring_la_SOURCES = $(base) $(protocol) $(frame) $(cuda) $(discovery) $(ring) $(member)

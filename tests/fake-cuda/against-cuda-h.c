@@ -11,11 +11,14 @@
 #define cu_allocation our_allocation
 #define cu_access our_access
 #define cu_copy our_copy
+#define cu_memory_operation our_memory_operation
 #include "cuda/driver.h"
 #undef cu_uuid
 #undef cu_allocation
 #undef cu_access
 #undef cu_copy
+#undef cu_memory_operation
+#define cu_memory_operation CUstreamBatchMemOpParams_union
 #define cu_uuid CUuuid_st
 #define cu_allocation CUmemAllocationProp_st
 #define cu_access CUmemAccessDesc_st
@@ -38,6 +41,13 @@ GR_CU_OPTIONAL_FUNCTIONS(SAME_FUNCTION)
                    #theirs "." #their_field)
 
 SAME_SIZE(our_uuid, CUuuid);
+
+_Static_assert(sizeof(union our_memory_operation) == sizeof(CUstreamBatchMemOpParams) &&
+                   offsetof(union our_memory_operation, write.address) ==
+                       offsetof(CUstreamBatchMemOpParams, writeValue.address) &&
+                   offsetof(union our_memory_operation, write.value) ==
+                       offsetof(CUstreamBatchMemOpParams, writeValue.value64),
+               "CUstreamBatchMemOpParams");
 
 SAME_SIZE(our_allocation, CUmemAllocationProp);
 SAME_FIELD(our_allocation, type, CUmemAllocationProp, type);

@@ -25,7 +25,9 @@ typedef struct {
     CUmemAllocationHandleType requestedHandleTypes;
     CUmemLocation location;
     void *win32HandleMetaData;
-    unsigned char allocFlags[8];
+    struct {
+        unsigned char compressionType, gpuDirectRDMACapable, rest[6];
+    } allocFlags;
 } CUmemAllocationProp;
 
 typedef struct {
@@ -49,6 +51,16 @@ typedef struct {
     size_t WidthInBytes, Height;
 } CUDA_MEMCPY2D;
 
+typedef union {
+    struct {
+        int operation;
+        CUdeviceptr address;
+        uint64_t value64;
+        unsigned flags;
+    } writeValue;
+    uint64_t pad[6];
+} CUstreamBatchMemOpParams;
+
 #endif
 
 /* The results that its cuGetErrorName() knows. */
@@ -68,6 +80,7 @@ typedef struct {
     X(CU_MEMORYTYPE_HOST, 1)                                                                       \
     X(CU_MEMORYTYPE_DEVICE, 2)                                                                     \
     X(CU_MEMORYTYPE_UNIFIED, 4)                                                                    \
+    X(CU_STREAM_MEM_OP_WRITE_VALUE_64, 5)                                                          \
     X(CU_STREAM_WAIT_VALUE_EQ, 1)                                                                  \
     X(CU_STREAM_WAIT_VALUE_AND, 2)                                                                 \
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                            \

@@ -155,3 +155,22 @@ CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr address, cuuint64_t
 {
     return CALL(NEEDS_HEALTH, submit_word(stream, address, value, flags, false));
 }
+
+static CUresult submit_writes(CUstream stream, unsigned count, const CUstreamBatchMemOpParams *list)
+{
+    CUresult result = count < 256 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+
+    for (unsigned i = 0; !result && i < count; i++)
+        result = list[i].writeValue.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64
+                     ? submit_word(stream, list[i].writeValue.address, list[i].writeValue.value64,
+                                   list[i].writeValue.flags, true)
+                     : CUDA_ERROR_NOT_SUPPORTED;
+    return result;
+}
+
+CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned count, CUstreamBatchMemOpParams *list,
+                               unsigned flags)
+{
+    return CALL(NEEDS_HEALTH,
+                flags ? CUDA_ERROR_INVALID_VALUE : submit_writes(stream, count, list));
+}

@@ -34,6 +34,8 @@ typedef struct CUevent_st *cu_event;
     X(CU_READ_WRITE, CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                                        \
     X(CU_REGISTER_PORTABLE, CU_MEMHOSTREGISTER_PORTABLE, 1)                                        \
     X(CU_REGISTER_DEVICE_MAP, CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                     \
+    X(CU_REGISTER_READ_ONLY, CU_MEMHOSTREGISTER_READ_ONLY, 8)                                      \
+    X(CU_WRITE_64, CU_STREAM_MEM_OP_WRITE_VALUE_64, 5)                                             \
     X(CU_ALLOC_PORTABLE, CU_MEMHOSTALLOC_PORTABLE, 1)                                              \
     X(CU_UNIFIED, CU_MEMORYTYPE_UNIFIED, 4)                                                        \
     X(CU_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                                  \
@@ -78,6 +80,15 @@ struct cu_copy_side { /* the source or the target of a CUDA_MEMCPY2D */
 struct cu_copy { /* CUDA_MEMCPY2D */
     struct cu_copy_side source, target;
     size_t width, height;
+};
+
+union cu_memory_operation { /* CUstreamBatchMemOpParams */
+    struct {
+        unsigned operation;
+        cu_pointer address;
+        uint64_t value;
+    } write;
+    uint64_t whole[6];
 };
 
 /* X(name, suffix of the symbol, parameters) */
@@ -130,8 +141,9 @@ struct cu_copy { /* CUDA_MEMCPY2D */
     X(cuEventRecord, "", (cu_event, cu_stream))                                                    \
     X(cuEventDestroy, "_v2", (cu_event))
 
-/* These stay NULL with a driver older than CUDA 12.5. */
+/* The library does without these. The last two came with CUDA 12.5. */
 #define GR_CU_OPTIONAL_FUNCTIONS(X)                                                                \
+    X(cuStreamBatchMemOp, "_v2", (cu_stream, unsigned, union cu_memory_operation *, unsigned))     \
     X(cuCtxRecordEvent, "", (cu_context, cu_event))                                                \
     X(cuCtxWaitEvent, "", (cu_context, cu_event))
 

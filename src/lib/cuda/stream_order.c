@@ -94,6 +94,24 @@ int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then)
     return error;
 }
 
+void gr_signals_add(struct gr_signals *signals, const struct gr_fence_table *fences, uint32_t slot,
+                    uint32_t member, uint64_t fence)
+{
+    union cu_memory_operation *operation = &signals->operations[signals->count++];
+
+    *operation = (union cu_memory_operation){.whole = {0}};
+    operation->write.operation = CU_WRITE_64;
+    operation->write.address = word_of(fences, slot, member);
+    operation->write.value = fence;
+}
+
+int gr_signals_queue(struct gr_signals *signals, cu_stream stream)
+{
+    if (!gr_cu.cuStreamBatchMemOp)
+        return gr_fail_quickly(ENOTSUP, "the driver lacks cuStreamBatchMemOp");
+    return GR_CU(cuStreamBatchMemOp, stream, signals->count, signals->operations, 0);
+}
+
 int gr_stream_signal_fence(const struct gr_fence_table *fences, cu_stream stream, uint32_t slot,
                            uint32_t member, uint64_t fence)
 {

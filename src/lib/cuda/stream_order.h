@@ -25,6 +25,19 @@ int gr_stream_sync(cu_stream stream);
 /* Makes then wait for what is queued on first. Either may be GPURING_ALL_STREAMS. */
 int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then);
 
+/* The driver takes fewer than 256 at once. */
+#define GR_MOST_SIGNALS 128
+
+/* The signals of several fences, which one driver call queues. Start with count at 0. */
+struct gr_signals {
+    unsigned count;
+    union cu_memory_operation operations[GR_MOST_SIGNALS];
+};
+
+void gr_signals_add(struct gr_signals *signals, const struct gr_fence_table *fences, uint32_t slot,
+                    uint32_t member, uint64_t fence);
+int gr_signals_queue(struct gr_signals *signals, cu_stream stream);
+
 /* Queues the signal of a fence, or a wait for one. */
 int gr_stream_signal_fence(const struct gr_fence_table *fences, cu_stream stream, uint32_t slot,
                            uint32_t member, uint64_t fence);

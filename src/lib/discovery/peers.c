@@ -261,6 +261,20 @@ static bool has_members(const struct gr_peers *peers, uint64_t id)
     return false;
 }
 
+/* If not, only threads used the ring, and they ended before the lock did. */
+static bool may_have_gpu_work(const struct gr_peers *peers, uint64_t id)
+{
+    const struct gr_control *control = control_of(peers);
+
+    if (control->shape.memory_kind == GPURING_MEMORY_DEVICE)
+        return true;
+    for (uint32_t member = 0; member < GR_MAX_MEMBERS && !gr_is_first_release(id); member++)
+        if (gr_owner(control, member) == id &&
+            atomic_load(&control->header->members[member].uses_gpu))
+            return true;
+    return false;
+}
+
 /* Gives the time at which to look at a disconnected peer again. */
 static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now)
 {
@@ -286,9 +300,7 @@ static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now
         link->gone_ns = now;
         gr_recovery_mark_gone(control, link->id);
     }
-    /* Only threads write host memory, and they ended before the lock did. */
-    if (control->shape.memory_kind == GPURING_MEMORY_DEVICE &&
-        now < link->gone_ns + QUIESCENCE_GRACE)
+    if (may_have_gpu_work(peers, link->id) && now < link->gone_ns + QUIESCENCE_GRACE)
         return link->gone_ns + QUIESCENCE_GRACE;
     gr_recovery_reclaim(control, link->id);
     forget(link);

@@ -221,6 +221,13 @@ int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t time
     return error;
 }
 
+void gr_give_back_ordered(struct gr_hold *hold)
+{
+    GR_STEP(RELEASE_ORDERED);
+    gr_reader_release(&consumer_of(hold->member)->reader, hold->take.slot);
+    gr_hold_end(hold);
+}
+
 int gr_give_back(struct gr_hold *hold, gpuring_stream stream, enum gr_write_state write_state)
 {
     struct gr_member *member = hold->member;

@@ -20,6 +20,9 @@ int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options
 int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
                struct gpuring_frame **frame);
 
+/* Releases a reader's frame whose fence, if it needs one, is already queued. */
+void gr_give_back_ordered(struct gr_hold *hold);
+
 /* Releases a frame. For a stage, GR_QUEUED passes it on, and GR_DROPPED does not. */
 int gr_give_back(struct gr_hold *hold, gpuring_stream stream, enum gr_write_state write_state);
 

@@ -11,6 +11,7 @@
 #include "protocol/end_of_stream.h"
 #include "protocol/fence.h"
 #include "protocol/recovery.h"
+#include "ring/enable_feature.h"
 
 int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_join_request *request,
                    int64_t spin_ns)
@@ -23,6 +24,9 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_joi
         return gr_fail(ENOSPC, "max_holds is %u, and the ring has only %u slots",
                        request->max_holds, control->shape.slots);
     int error = gr_ring_has_cuda(ring) ? gr_context_query(&ring->gpu) : 0;
+    request->uses_gpu = gr_ring_has_cuda(ring);
+    if (!error && request->uses_gpu && control->shape.memory_kind == GPURING_MEMORY_HOST)
+        error = gr_ring_enable_feature(ring, GR_FEATURE_GPU_ON_HOST);
     if (!error && (role == GPURING_PRODUCER || role == GPURING_STAGE))
         error = gr_ring_map_writable(ring, &base);
     if (error)

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/cancel.h"
 #include "base/struct_size.h"
 #include "frame/slot_fields.h"
 #include "member/acquire.h"
@@ -79,7 +80,9 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
     struct gpuring_producer *joiner = calloc(1, sizeof *joiner);
     if (!joiner)
         return gr_fail(ENOMEM, "out of memory");
+    int cancel_state = gr_cancel_disable();
     error = gr_member_join(&joiner->member, ring, &request, known.spin_ns);
+    gr_cancel_restore(cancel_state);
     if (error) {
         free(joiner);
         return error;

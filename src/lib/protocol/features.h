@@ -11,6 +11,7 @@
 enum gr_feature {
     GR_FEATURE_DURABLE_GROUPS, /* producers wait for a group that has no member */
     GR_FEATURE_CRASH_COUNT,    /* survivors count each producer that crashes */
+    GR_FEATURE_GPU_ON_HOST,    /* survivors wait out the GPU work of a host ring's dead member */
     GR_FEATURES,
 };
 

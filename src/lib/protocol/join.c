@@ -79,6 +79,7 @@ static void init_entry(const struct gr_control *control, uint32_t member, uint32
     atomic_store(&entry->crashes_before, atomic_load(&entry->crashes));
     atomic_store(&entry->yet_to_follow, request->follows);
     atomic_store(&entry->source.state, 0);
+    atomic_store(&entry->uses_gpu, request->uses_gpu);
     entry->pid = request->pid;
     memcpy(entry->process, request->process, sizeof entry->process);
     (void)snprintf(entry->group, sizeof entry->group, "%s", request->group ? request->group : "");

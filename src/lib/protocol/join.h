@@ -8,7 +8,7 @@ struct gr_join_request {
     uint64_t owner; /* the attachment: 56 bits that no other ever has */
     uint32_t role, max_holds, stage;
     const char *group;
-    bool follows;
+    bool follows, uses_gpu;
     int32_t pid;
     char process[16];
 };

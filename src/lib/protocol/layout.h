@@ -85,7 +85,8 @@ struct gr_member_entry {
     alignas(GR_LINE) gr_word published;
     gr_word dropped;
     struct gr_source source;
-    uint64_t reserved[3];
+    gr_word uses_gpu; /* 1 if its attachment has a CUDA context, which matters on a host ring */
+    uint64_t reserved[2];
     struct {
         alignas(GR_LINE) sem_t semaphore; /* the C library has the whole line */
     } wakeup[GR_THREADS];

@@ -1,5 +1,7 @@
 #include "ring/attach.h"
 
+#include <stdio.h>
+
 #include "base/cancel.h"
 #include "base/random.h"
 #include "base/struct_size.h"
@@ -8,7 +10,7 @@
 
 #define KNOWN_FLAGS                                                                                \
     (GPURING_REPLACE | GPURING_NO_CUDA | GPURING_SYNC_STREAMS | GPURING_AUTO_MEMORY |              \
-     GPURING_INHERIT | GPURING_PAD_SLOTS)
+     GPURING_INHERIT | GPURING_PAD_SLOTS | GPURING_FOR_GPU)
 #define FIRST_PAUSE (250 * GR_US)
 #define LONGEST_PAUSE (20 * GR_MS)
 
@@ -43,6 +45,9 @@ static int run(const struct gr_ring_dir *dir, const struct gpuring_options *opti
     };
     int error = gr_ring_new(dir, options->flags, &attach.ring);
 
+    if (!error && options->flags & GPURING_FOR_GPU && options->gpu)
+        (void)snprintf(attach.ring->gpu_for_host.text, sizeof attach.ring->gpu_for_host.text, "%s",
+                       options->gpu);
     if (!error)
         error = run_with_cleanup(&attach, method, argument);
     if (!error)
@@ -63,6 +68,8 @@ int gr_attach_run(const char *name, const struct gpuring_options *options, gr_at
     int error = gr_struct_size_read(&known, sizeof known, options);
     if (!error && known.flags & ~KNOWN_FLAGS)
         error = gr_fail(EINVAL, "the flags 0x%x are not known", known.flags & ~KNOWN_FLAGS);
+    if (!error && known.flags & GPURING_FOR_GPU && known.flags & GPURING_NO_CUDA)
+        error = gr_fail(EINVAL, "GPURING_FOR_GPU needs CUDA: not GPURING_NO_CUDA");
     if (!error)
         error = gr_ring_dir_init(&dir, name);
     return error ? error : run(&dir, &known, method, argument, result);
@@ -71,7 +78,10 @@ int gr_attach_run(const char *name, const struct gpuring_options *options, gr_at
 int gr_attach_run_like(const struct gpuring *model, const volatile int *interrupt,
                        gr_attach_method *method, void *argument, struct gpuring **result)
 {
-    struct gpuring_options options = {.flags = model->flags, .interrupt = interrupt};
+    struct gr_uuid_text gpu = gr_uuid_text(model->gpu.uuid.bytes);
+    struct gpuring_options options = {.flags = model->flags,
+                                      .interrupt = interrupt,
+                                      .gpu = gr_ring_has_cuda(model) ? gpu.text : NULL};
 
     return run(&model->dir, &options, method, argument, result);
 }

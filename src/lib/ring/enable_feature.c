@@ -8,6 +8,7 @@
 static const char *const feature_names[GR_FEATURES] = {
     [GR_FEATURE_DURABLE_GROUPS] = "a durable group",
     [GR_FEATURE_CRASH_COUNT] = "a reader that counts producers",
+    [GR_FEATURE_GPU_ON_HOST] = "a member that reaches host memory from a GPU",
 };
 
 /* One that is still joining has a listener and no lock, and one whose listener was deleted has only

@@ -2,12 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/cancel.h"
 #include "base/struct_size.h"
-#include "cuda/device_memory.h"
 #include "discovery/service_thread.h"
+#include "ring/mapping.h"
 
 #define TEXT(number) #number
 #define VERSION_TEXT(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
@@ -34,113 +33,20 @@ int gr_ring_new(const struct gr_ring_dir *dir, uint32_t flags, struct gpuring **
     return 0;
 }
 
-static int map_slots(const struct gpuring *ring, bool writable, void **base)
-{
-    const struct gr_shape *shape = &ring->files.control.shape;
-    int fd = ring->files.memory_fd;
-
-    if (shape->memory_kind == GPURING_MEMORY_HOST) {
-        *base = gr_map(fd, shape->memory_size, PROT_READ | (writable ? PROT_WRITE : 0), 0);
-        if (!*base)
-            return gr_fail_errno(errno, "cannot map the slots");
-        /* A crashing member holds the ring up for as long as its core takes to write. */
-        madvise(*base, shape->memory_size, MADV_DONTDUMP);
-        return 0;
-    }
-    if (!gr_ring_has_cuda(ring))
-        return 0;
-    int entered = gr_context_enter(&ring->gpu);
-    if (entered < 0)
-        return entered;
-    int error = gr_device_memory_map(&ring->gpu, fd, shape->memory_size, writable, base);
-    gr_context_leave(entered);
-    return error;
-}
-
-static void unmap_slots(const struct gpuring *ring, void *base)
-{
-    size_t size = ring->files.control.shape.memory_size;
-
-    if (base && gr_ring_has_cuda(ring))
-        gr_device_memory_unmap(base, size);
-    else
-        gr_unmap(base, size);
-}
-
-/* Ordinals differ between processes, so the GPU is matched by UUID. */
-static int bind_rings_gpu(struct gpuring *ring)
-{
-    const struct gr_shape *shape = &ring->files.control.shape;
-
-    if (gr_ring_has_cuda(ring) && !memcmp(&ring->gpu.uuid, shape->gpu_uuid, sizeof ring->gpu.uuid))
-        return 0;
-    gr_context_unbind(&ring->gpu);
-    struct gr_uuid_text uuid = gr_uuid_text(shape->gpu_uuid);
-    int error = gr_gpu_find(&ring->gpu, uuid.text);
-    if (error)
-        return gr_fail(-error, "ring '%s' is on %s (%s): %s", ring->dir.name, shape->gpu_name,
-                       uuid.text, gpuring_error());
-    return gr_context_bind(&ring->gpu);
-}
-
-static int start_cuda(struct gpuring *ring)
-{
-    const struct gr_control *control = &ring->files.control;
-    int error = bind_rings_gpu(ring);
-
-    if (error || ring->flags & GPURING_SYNC_STREAMS)
-        return error;
-    int entered = gr_context_enter(&ring->gpu);
-    if (entered < 0)
-        return entered;
-    error = gr_fence_table_register(&ring->fences, &ring->gpu, control->signalled,
-                                    control->signalled_size);
-    gr_context_leave(entered);
-    return error;
-}
-
-static int map(struct gpuring *ring)
-{
-    int error = 0;
-
-    if (ring->is_mapped)
-        return 0;
-    if (ring->files.control.shape.memory_kind == GPURING_MEMORY_HOST)
-        gr_context_unbind(&ring->gpu); /* which a creator bound before it found this ring */
-    else if (!(ring->flags & GPURING_NO_CUDA))
-        error = start_cuda(ring);
-    if (!error)
-        error = map_slots(ring, false, &ring->base);
-    ring->is_mapped = !error;
-    return error;
-}
-
-static void unmap(struct gpuring *ring)
-{
-    int entered = gr_ring_has_cuda(ring) ? gr_context_enter(&ring->gpu) : 0;
-
-    gr_fence_table_unregister(&ring->fences, &ring->gpu);
-    unmap_slots(ring, ring->base);
-    unmap_slots(ring, ring->writable_base);
-    gr_context_leave(entered);
-    ring->base = ring->writable_base = NULL;
-    ring->is_mapped = false;
-}
-
 int gr_ring_prepare(struct gpuring *ring)
 {
     int error = ring->has_service_thread ? 0 : gr_loop_retain(&gr_service_thread);
 
     ring->has_service_thread = !error;
     if (!error)
-        error = map(ring);
-    return error ? error : map_slots(ring, true, &ring->writable_base);
+        error = gr_mapping_start(ring);
+    return error ? error : gr_mapping_add_writable(ring);
 }
 
 void gr_ring_drop_files(struct gpuring *ring)
 {
     if (ring->files.block)
-        unmap(ring);
+        gr_mapping_end(ring);
     gr_shared_files_close(&ring->files);
 }
 
@@ -151,13 +57,13 @@ int gr_ring_start(struct gpuring *ring)
                     ? 0
                     : gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files);
 
-    return error ? error : map(ring);
+    return error ? error : gr_mapping_start(ring);
 }
 
 int gr_ring_map_writable(struct gpuring *ring, void **base)
 {
     pthread_mutex_lock(&ring->lock);
-    int error = ring->writable_base ? 0 : map_slots(ring, true, &ring->writable_base);
+    int error = gr_mapping_add_writable(ring);
     ring->has_had_writer = !error;
     *base = ring->writable_base;
     pthread_mutex_unlock(&ring->lock);
@@ -185,7 +91,7 @@ static void detach(struct gpuring *ring)
     bool was_member = ring->service != NULL;
 
     /* The service outlives this, which blocks while a stream is parked. */
-    unmap(ring);
+    gr_mapping_end(ring);
     gr_service_stop(ring->service);
     if (ring->has_service_thread)
         gr_loop_release(&gr_service_thread);
@@ -223,6 +129,7 @@ int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *memory)
     struct gpuring_memory found = {
         .kind = shape->memory_kind,
         .base = ring->base,
+        .device_base = ring->device_base,
         .size = shape->memory_size,
         .slot_size = shape->slot_size,
         .slot_stride = shape->slot_stride,

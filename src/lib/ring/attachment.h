@@ -1,0 +1,57 @@
+/* One attachment to a ring: what a struct gpuring is. */
+#ifndef GR_ATTACHMENT_H
+#define GR_ATTACHMENT_H
+
+#include <errno.h>
+
+#include "base/error.h"
+#include "base/fork_safe.h"
+#include "cuda/stream_order.h"
+#include "discovery/service.h"
+
+struct gr_buffer;
+struct gr_poll_group;
+
+struct gpuring {
+    unsigned generation;
+    atomic_uint references; /* the user's handle, and each member and buffer */
+    uint32_t flags, origin;
+    struct gr_ring_dir dir;
+    struct gr_listener listener;
+    struct gr_shared_files files;
+    struct gr_service *service;
+    struct gr_gpu gpu;
+    struct gr_fence_table fences;
+    struct gr_uuid_text gpu_for_host; /* the GPU that GPURING_FOR_GPU names, or empty */
+    void *base;
+    const void *device_base; /* the same slots as the GPU reads them, or NULL */
+    bool has_service_thread, is_mapped;
+    struct gr_poll_group *poll_group; /* its pollable members, under the poller's lock */
+
+    pthread_mutex_t lock; /* for the three below, which the frame path never touches */
+    void *writable_base;
+    bool has_had_writer;
+    struct gr_buffer *buffers;
+};
+
+static inline bool gr_ring_has_cuda(const struct gpuring *ring)
+{
+    return ring->gpu.context != NULL;
+}
+
+static inline bool gr_ring_is_inherited(const struct gpuring *ring)
+{
+    return ring->generation != gr_process_generation;
+}
+
+/* The first check of every call that takes a handle. */
+static inline int gr_ring_check(const struct gpuring *ring)
+{
+    if (!ring)
+        return gr_fail(EINVAL, "a handle or frame is NULL");
+    if (gr_ring_is_inherited(ring))
+        return gr_fail(ECHILD, "this handle is from before a fork: open the ring again here");
+    return 0;
+}
+
+#endif
