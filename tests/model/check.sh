@@ -16,7 +16,8 @@ mkdir -p "$work"
 cp -f "$source"/*.pml "$work"
 cd "$work"
 spin -a ring.pml
-${CC:-cc} -O1 -w -DSAFETY -DNOREDUCE -DNOFAIR -DMEMLIM=1500 -o pan pan.c
+# Optimising so large a verifier takes longer than it saves.
+${CC:-cc} -O0 -w -DSAFETY -DNOREDUCE -DNOFAIR -DMEMLIM=1500 -o pan pan.c
 
 # verify SCENARIO BUG PATTERN: the search ends with PATTERN, and no limit cut it short.
 verify() {
@@ -49,5 +50,21 @@ catch 7 CURSORS_WITHOUT_RESCAN
 catch 8 STAGE_TAKES_WITHOUT_CAS
 catch 10 PROGRESS_BEFORE_NUMBER
 catch 11 LOOK_AT_LOG_AFTER_STATE
+catch 13 END_WITHOUT_SECOND_LOOK_AT_RUNS
+catch 13 LOOK_FOR_ENDING_FIRST
+catch 14 RETIRE_BEFORE_FAILING
+catch 15 GONE_BEFORE_NOTING_CRASH
+catch 16 ADD_TO_CRASHES
+catch 18 NO_WAITING_FOR_DURABLE
+catch 17 LOOK_FOR_DURABLE_FIRST
+catch 19 REMOVE_WITHOUT_WAKING
+catch 20 LOOK_AT_REPLACED_LAST
+catch 20 END_REPLACED_RING
+catch 20 HEAD_BEFORE_PRODUCERS
+catch 21 WAIT_FOR_ABSENT_STAGE
+catch 21 NO_SECOND_LOOK_AT_STAGE
+catch 22 BACKLOG_WITHOUT_PIN
+catch 23 STANDBY_WITHOUT_TIMER
+catch 24 NO_WAKING_OF_FELLOW
 
 finish

@@ -1,32 +1,9 @@
 /* == reader.c == */
 
-#define deliverable (state == FINISHED || (early && state == ON_GPU))
-#define cursor_is_unmoved (position[cursor] == next && cursor_joins[cursor] == join_count)
-#define read_cursor() STEP; next = position[cursor]; join_count = cursor_joins[cursor]
+#define deliverable (state == FINISHED || (has(EARLY) && state == ON_GPU))
+#define expected (has(COUNTS) -> RUNS : 0)
 
-inline gr_reader_start()
-{
-    do
-    :: role == STAGE -> break
-    :: else ->
-        read_cursor();
-        set = (role == WORKER -> blocking & ~bit(me) : 0);
-        ANY(state_of(lowest) == LIVE && cursor_of[lowest] == cursor);
-        if
-        :: set -> break
-        :: else
-        fi;
-        STEP; scan = max(head, next);
-        STEP;
-        if
-        :: cursor_is_unmoved -> position[cursor] = scan; break
-        :: else
-        fi
-    od;
-    set = 0; next = 0; scan = 0; join_count = 0;
-    STEP; member_state[me] = occupant(_pid, LIVE);
-    STEP; cursor_joins[cursor]++; wake_producers()
-}
+#define was_passed_on(word) (stages_done_of(word) && write_state_of(word) == QUEUED)
 
 inline pass_over(to)
 {
@@ -35,6 +12,8 @@ inline pass_over(to)
     :: cursor_is_unmoved ->
         assert(is_nonblocking(role) || state != OVERWRITTEN);
         assert(state != FRAME_LOST || doomed & bit(next));
+        assert(state != FRAME_DROPPED || !has_replacer || !was_passed_on(progress[slot]));
+        missed = (has(FOLLOWS | FROM_OLDEST) -> missed + to - next : 0);
         position[cursor] = to;
         next = to;
         listening = (is_nonblocking(role) -> listening : listening & ~producers)
@@ -46,6 +25,7 @@ inline deliver()
 {
     assert(!(taken[cursor] & bit(next)) && sequence[slot] == next && logged[next] == slot);
     assert(state == ON_GPU || is_whole(slot, stages_done));
+    assert(!has_endings || run_of_frame[next] > last_ended_run);
     taken[cursor] = taken[cursor] | bit(next);
     holding = true;
     if
@@ -102,38 +82,135 @@ inline try_take()
     fi
 }
 
-/* One turn of the loop in gr_reader_next(). It sets holding, or outcome if it must wait. */
-inline gr_reader_next()
+inline next_ending()
 {
-    read_cursor();
-    STEP;
-    if
-    :: next >= head -> outcome = WAIT_WAKEUP
-    :: else ->
-        if
-        :: role == LATEST ->
-            gr_newest(next);
-            if
-            :: found > next + 1 -> pass_over(found - 1)
-            :: else
-            fi;
-            found = 0
-        :: else
-        fi;
-        slot = logged[next];
-        gr_frame_state(slot, next, stages_done);
-        if
-        :: deliverable -> try_take()
-        :: state == IN_STAGE || (state == ON_GPU && !early) ->
-            outcome = (state == ON_GPU || on_gpu -> WAIT_GPU : WAIT_WAKEUP)
-        :: else -> pass_over(next + 1)
-        fi
-    fi;
-    next = 0; join_count = 0; on_gpu = false
+    do
+    :: gr_end_of_stream_next();
+       if
+       :: ending && its_run < last_ended_run + expected -> ending = 0; its_run++
+       :: else -> break
+       fi
+    od
 }
 
-/* gr_consumer_give_back(), where a stage may drop its frame. */
-inline give_back()
+#define ends (ending && head_of(ending) <= next)
+#define runs_since_told (bit(its_run + 1) - bit(last_ended_run + 1))
+
+/* Sets told, and then does what gr_reader_next() does with a crash. */
+inline crash_is_due()
+{
+    STEP;
+    if
+    :: crashes > crashes_told ->
+        if
+        :: !crash_before -> STEP; crash_before = head + 1
+        :: else
+        fi;
+        if
+        :: ends || next + 1 >= crash_before ->
+            crashes_told++; crash_before = 0; told = true;
+            assert(crashes_told <= count_bits(crashed_runs))
+        :: else
+        fi
+    :: else
+    fi
+}
+
+inline tell_ending()
+{
+    assert(head_of(ending) == next && (!next || run_of_frame[next - 1] <= its_run));
+    if
+    :: has(COUNTS) -> assert(crashes_told >= count_bits(crashed_runs & runs_since_told))
+    :: else -> assert((is_crashed(ending) -> crashed_runs : clean_runs & runs_since_told))
+    fi;
+    last_ended_run = its_run; its_run++; told = true
+}
+
+/* A frame that waits for an absent stage of a replaced ring counts as dropped. */
+inline waits_for_absent_stage()
+{
+    set = stage_entries;
+    gr_membership_sharing(STAGE_CURSOR);
+    if
+    :: set -> set = 0
+    :: else ->
+        STEP;
+        state = (progress[slot] == word || bug == NO_SECOND_LOOK_AT_STAGE -> FRAME_DROPPED : state)
+    fi
+}
+
+/* The frame at next is in the log. */
+inline look_at_frame()
+{
+    if
+    :: role == LATEST ->
+        gr_newest(next);
+        if
+        :: found > next + 1 -> pass_over(found - 1)
+        :: else
+        fi;
+        found = 0
+    :: else
+    fi;
+    slot = logged[next];
+    gr_frame_state(slot, next, stages_done);
+    if
+    :: saw_replaced && state == IN_STAGE && write_state_of(word) != OPEN && bug != WAIT_FOR_ABSENT_STAGE ->
+        waits_for_absent_stage()
+    :: else
+    fi;
+    if
+    :: deliverable -> try_take()
+    :: state == IN_STAGE || (state == ON_GPU && !has(EARLY)) ->
+        outcome = (state == ON_GPU || on_gpu -> WAIT_GPU : WAIT_WAKEUP)
+    :: else -> pass_over(next + 1)
+    fi
+}
+
+/* One turn of the loop in find_next(), with gr_reader_next()'s taking. It sets holding, or stale,
+ * or outcome if it must wait. */
+inline find_next()
+{
+    if
+    :: has_replacer && bug != LOOK_AT_REPLACED_LAST -> STEP; saw_replaced = replaced
+    :: else
+    fi;
+    read_cursor();
+    if
+    :: bug == LOOK_FOR_ENDING_FIRST -> next_ending()
+    :: else
+    fi;
+    STEP; published = next < head;
+    if
+    :: has_endings && bug != LOOK_FOR_ENDING_FIRST -> next_ending()
+    :: else
+    fi;
+    if
+    :: has(COUNTS) -> crash_is_due()
+    :: else
+    fi;
+    if
+    :: !told && ends -> tell_ending()
+    :: else
+    fi;
+    ending = 0;
+    if
+    :: told -> told = false
+    :: !told && published -> published = false; look_at_frame()
+    :: else ->
+        if
+        :: bug == LOOK_AT_REPLACED_LAST -> STEP; saw_replaced = replaced
+        :: else
+        fi;
+        stale = saw_replaced;
+        assert(!stale || next >= head_when_replaced);
+        outcome = (stale -> READY : WAIT_WAKEUP)
+    fi;
+    next = 0; join_count = 0; on_gpu = false; published = false; saw_replaced = false
+}
+
+/* A stage may drop its frame. */
+inline gr_give_back()
 {
     if
     :: role == STAGE ->
@@ -144,7 +221,7 @@ inline give_back()
         :: progress[slot] = pack(fence, me, 1, QUEUED)
         :: progress[slot] = pack(fence, me, 1, DROPPED)
         fi;
-        wake_consumers()
+        gr_wake_for_frame()
     :: else ->
         gr_fence_issue();
         queue_fence();
@@ -155,33 +232,51 @@ inline give_back()
     listening = (bug == RELEASE_WITHOUT_WAKING -> listening : listening & ~producers)
 }
 
-#define stream_has_ended (!publishing && position[cursor] == head)
+#define expected_endings_are_told (runs < last_ended_run + max(expected, 1) && \
+    (!has(COUNTS) || crashes_told == count_bits(crashed_runs)))
+#define stream_has_ended (!has_replacer && !publishing && position[cursor] == head && expected_endings_are_told)
 
-/* It reads to the end of the stream, unless it leaves at once. */
-proctype consumer(byte me; byte role; byte cursor; bool joined; bool early; bool leaves)
+/* It reads until the stream has ended or the ring is replaced, unless its traits say otherwise. */
+proctype consumer(byte me; byte role; byte cursor; short traits)
 {
     byte next, join_count, slot, outcome, fence, stages_done = (role == STAGE -> 0 : stages);
     byte set, scan, found, state, word;
-    bool on_gpu, holding;
+    byte its_run = 1, last_ended_run, ending, crashes_told, crash_before, missed;
+    bool on_gpu, holding, published, told, saw_replaced, stale;
 
     atomic {
         AWAIT(true);
         if
-        :: joined
-        :: else -> gr_join(role, cursor); gr_reader_start()
+        :: has(LATE) -> gr_join(role, cursor); gr_reader_start()
+        :: else
+        fi;
+        if
+        :: has(MAKES_DURABLE) -> gr_group_make_durable()
+        :: else
         fi;
         do
-        :: leaves -> gr_leave(); break
-        :: else ->
+        :: has(LEAVES | MAY_LEAVE) -> ignore(); gr_member_close(); break
+        :: !has(LEAVES) ->
             listen();
-            gr_reader_next();
             if
-            :: holding -> holding = false; ignore(); give_back()
+            :: has_standby && cursor_of[me - 1] == cursor -> standby = standby | bit(me)
+            :: true -> standby = standby & ~bit(me)
+            fi;
+            find_next();
+            if
+            :: holding ->
+                holding = false; ignore(); gr_wake_fellow(); gr_give_back();
+                if
+                :: has(STALLS) -> break
+                :: else
+                fi
             :: else
             fi;
             slot = 0; state = 0; word = 0; fence = 0;
             if
-            :: outcome -> AWAIT(is_woken(outcome) || stream_has_ended); outcome = 0
+            :: stale && has(FOLLOWS) -> ignore(); change_ring(); break
+            :: stale && !has(FOLLOWS) -> ignore(); gr_member_close(); break
+            :: outcome -> AWAIT(is_woken(outcome) || timer_fires || stream_has_ended); outcome = 0
             :: else -> AWAIT(!is_nonblocking(role) || !any_pending) /* its fence counts as its hold */
             fi;
             if
@@ -190,6 +285,10 @@ proctype consumer(byte me; byte role; byte cursor; bool joined; bool early; bool
             fi
         od;
         ignore();
+        if
+        :: has(FOLLOWS | FROM_OLDEST) -> AWAIT(!publishing); assert(count_bits(taken[cursor]) + missed == head)
+        :: else
+        fi;
         finished = finished | bit(_pid)
     }
 }

@@ -16,8 +16,13 @@ proctype fate(byte victim; byte me; bool kills)
         finished = finished | bit(victim);
         publishing = publishing & ~bit(victim);
         killed = kills;
+        if
+        :: has_endings && producers & bit(me) && member_state[me] == occupant(victim, LIVE) ->
+            crashed_runs = crashed_runs | bit(run_of[me])
+        :: else
+        fi;
         /* A stopped producer may have logged a frame and not announced it, which harms nobody. */
-        listening = (kills -> listening : listening & producers)
+        listening = (!kills && producers & bit(me) -> listening & producers : listening)
     };
     atomic {
         kills;
@@ -82,21 +87,40 @@ inline force_fences()
     slot = 0; fence = 0; word = 0; number = 0; unfinished = false; published = false
 }
 
+inline gr_recovery_mark_gone()
+{
+    if
+    :: has_endings && member_state[member] >> 3 == victim && bug != GONE_BEFORE_NOTING_CRASH ->
+        seen = member_state[member];
+        note_crash(member);
+        seen = 0;
+        STEP
+    :: else
+    fi;
+    if
+    :: member_state[member] >> 3 == victim ->
+        seen = (bug == GONE_BEFORE_NOTING_CRASH -> member_state[member] : 0);
+        member_state[member] = (state_of(member) == CLEANING -> VACANT : occupant(victim, GONE))
+    :: else
+    fi;
+    if
+    :: (seen & 7) == LIVE -> STEP; crashed_run = runs
+    :: else
+    fi;
+    seen = 0;
+    gr_end_of_stream_record();
+    wake_all()
+}
+
 /* Another member's service thread. */
 proctype survivor(byte victim; byte member)
 {
-    byte slot, fence, word, number;
+    byte slot, fence, word, number, seen, set, scan, found;
     bool unfinished, published;
 
     atomic {
-        /* gr_recovery_mark_gone() */
         killed;
-        if
-        :: member_state[member] >> 3 == victim ->
-            member_state[member] = (state_of(member) == CLEANING -> VACANT : occupant(victim, GONE))
-        :: else
-        fi;
-        wake_all();
+        gr_recovery_mark_gone();
 
         /* gr_recovery_reclaim() */
         quiescent || bug == RECLAIM_BEFORE_QUIESCENT;

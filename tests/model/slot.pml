@@ -190,17 +190,12 @@ inline gr_join(its_role, its_cursor)
     ignore();
     producers = (its_role == PRODUCER -> producers | bit(me) : producers & ~bit(me));
     cursor_of[me] = its_cursor;
+    crashes_before[me] = member_crashes[me];
+    run_of[me] = 0;
     position[me] = head;
     STEP; nonblocking = (is_nonblocking(its_role) -> nonblocking | bit(me) : nonblocking & ~bit(me));
     STEP;
     blocking = (is_nonblocking(its_role) || its_role == PRODUCER -> blocking & ~bit(me) : blocking | bit(me));
     STEP; member_state[me] = occupant(_pid, JOINING);
     STEP; joins++
-}
-
-inline gr_leave()
-{
-    STEP; member_state[me] = occupant(_pid, LEAVING); wake_all();
-    STEP; blocking = blocking & ~bit(me); nonblocking = nonblocking & ~bit(me);
-    STEP; member_state[me] = VACANT; wake_producers()
 }

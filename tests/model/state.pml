@@ -11,9 +11,11 @@
 #define LIVE 3
 #define LEAVING 4
 #define GONE 5
+#define DURABLE 6
 #define state_of(member) (member_state[member] & 7)
 #define occupant(owner, state) ((owner) << 3 | (state))
-#define counts(member) (state_of(member) == JOINING || state_of(member) == LIVE)
+#define counts(member) (state_of(member) == JOINING || state_of(member) == LIVE || \
+    (state_of(member) == DURABLE && bug != NO_WAITING_FOR_DURABLE))
 
 #define LOSSLESS 0
 #define LOSSY 1
@@ -48,21 +50,36 @@ byte newest;               /* 1 + a sequence number */
 byte member_state[ENTRIES], cursor_of[ENTRIES];
 byte blocking, nonblocking, joins;
 byte position[CURSORS], cursor_joins[CURSORS];
+byte runs, crashed_run, endings[RUNS + 1];
+byte crashes, member_crashes[ENTRIES], crashes_before[ENTRIES];
+bool replaced;
 
 /* == Waiting (wakeup.c) ==
  *
  * A member sets its bits and then looks at the ring. It sleeps until the bit is cleared: by a
- * wake-up or, if it waits for the GPU and so polls, by a fence too. */
+ * wake-up or, if it waits for the GPU and so polls, by a fence too. Of a group's two workers, the
+ * second may sleep on standby. Its timer lets it look again whenever its cursor has a frame. */
 
 #define READY 0
 #define WAIT_WAKEUP 1
 #define WAIT_GPU 2
 
-byte listening, polling, producers;
+byte listening, polling, producers, standby;
 
 #define wake_producers() listening = listening & ~producers
-#define wake_consumers() listening = listening & producers
 #define wake_all() listening = 0
+
+#define worker_is_answering (listening & ~producers & ~standby)
+
+inline gr_wake_for_frame()
+{
+    listening = listening & (producers | (worker_is_answering -> standby : 0))
+}
+
+inline gr_wake_fellow()
+{
+    listening = (position[cursor] < head && bug != NO_WAKING_OF_FELLOW -> listening & ~standby : listening)
+}
 
 inline listen()
 {
@@ -73,10 +90,12 @@ inline listen()
 inline ignore()
 {
     listening = listening & ~bit(me);
-    polling = polling & ~bit(me)
+    polling = polling & ~bit(me);
+    standby = standby & ~bit(me)
 }
 
 #define is_woken(outcome) (!(listening & bit(me)) || (outcome == WAIT_GPU && !(polling & bit(me))))
+#define timer_fires (standby & bit(me) && has_timers && bug != STANDBY_WITHOUT_TIMER && position[cursor] < head)
 
 /* == The truth, which only the checks and the GPU see == */
 
@@ -88,6 +107,11 @@ byte taken[CURSORS];                         /* a bit for each sequence number *
 short finished, publishing;                  /* a bit for each process */
 byte doomed;                                 /* frames that the victim left unfinished */
 bool killed;
+byte run_of[ENTRIES], run_of_frame[FRAMES]; /* 0 for a producer that has yet to start one */
+byte clean_runs, crashed_runs;              /* a bit for each, by how its producer went */
+byte head_when_replaced;
+
+#define count_bits(bits) (((bits) & 1) + ((bits) >> 1 & 1) + ((bits) >> 2 & 1) + ((bits) >> 3 & 1))
 
 #define is_whole(slot, stages_done) (!writing[slot] && passes_done[slot] == (stages_done) + 1)
 

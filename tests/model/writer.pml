@@ -47,11 +47,16 @@ inline try_claim()
     seen = 0
 }
 
+/* Sets stale, unless it claims a slot. */
 inline gr_writer_claim()
 {
     listen();
     do
     :: tried < slots ->
+        if
+        :: has_replacer && !tried -> STEP; if :: replaced -> stale = true; break :: else fi
+        :: else
+        fi;
         try_claim();
         if
         :: outcome == READY -> break
@@ -81,28 +86,63 @@ inline gr_writer_publish()
     do
     :: STEP;
        if
-       :: head == number -> logged[head] = slot; head++; number = 0; break
+       :: head == number -> logged[head] = slot; run_of_frame[head] = run_of[me]; head++; number = 0; break
        :: else -> STEP; number = head; STEP; sequence[slot] = number
        fi
     od
 }
 
-/* A producer that cancels gives its first slot back unpublished. */
-proctype producer(byte me; byte frames; bool joined; bool cancels)
+inline gr_writer_start()
+{
+    gr_end_of_stream_record();
+    STEP; member_state[me] = occupant(_pid, LIVE);
+    if
+    :: has_endings -> gr_end_of_stream_start_run()
+    :: else
+    fi
+}
+
+/* leave() of lifecycle.c. One that was sent away by a replacement has not ended the stream. */
+inline leave()
+{
+    AWAIT(!any_pending);
+    if
+    :: has(FAILS) ->
+        crashed_runs = crashed_runs | bit(run_of[me]);
+        seen = member_state[me];
+        if
+        :: bug == RETIRE_BEFORE_FAILING -> gr_retire()
+        :: else
+        fi;
+        note_crash(me);
+        seen = 0
+    :: else ->
+        clean_runs = (stale -> clean_runs : clean_runs | bit(run_of[me]));
+        gr_end_of_stream_clear_crash()
+    fi;
+    gr_retire();
+    gr_leave()
+}
+
+proctype producer(byte me; byte frames; short traits)
 {
     byte slot, tried, seen, outcome, fence, number;
     byte set, oldest_unread, scan, found, state, word;
-    bool probing, on_gpu, on_gpu_somewhere;
+    bool probing, on_gpu, on_gpu_somewhere, stale, cancels = has(CANCELS);
 
     atomic {
         AWAIT(true);
         if
-        :: joined
-        :: else -> gr_join(PRODUCER, me); STEP; member_state[me] = occupant(_pid, LIVE)
+        :: has(LATE) -> gr_join(PRODUCER, me); gr_writer_start()
+        :: else
         fi;
         do
         :: frames ->
             gr_writer_claim();
+            if
+            :: stale -> break
+            :: else
+            fi;
             gr_fence_issue();
             queue_fence();
             if
@@ -110,11 +150,15 @@ proctype producer(byte me; byte frames; bool joined; bool cancels)
             :: else -> gr_writer_publish(); frames--
             fi;
             fence = 0;
-            gr_slot_unpin(); wake_all();
+            gr_slot_unpin(); gr_wake_for_frame(); wake_producers();
             slot = (slot + 1) % slots
         :: else -> break
         od;
         slot = 0;
+        if
+        :: has_endings || has_replacer -> leave()
+        :: else
+        fi;
         publishing = publishing & ~bit(_pid);
         finished = finished | bit(_pid)
     }
