@@ -143,7 +143,7 @@ class Tool:
         """Sends to one reader. Gives the bytes that it wrote, and the sender."""
         reader = self.start("recv", "cam", "-o", to)
         sender = self.run("send", "cam", "--wait-consumers", 1, *send, code=code, **options)
-        reader.finish()
+        reader.finish(4 if code else 0)
         return self.read(to), sender
 
     def times(self, *send):

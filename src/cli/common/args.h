@@ -3,6 +3,7 @@
 #define CLI_ARGS_H
 
 #include "common/status.h"
+#include "media/ring_attach.h"
 #include "media/source_spec.h"
 
 #include <stdbool.h>
@@ -30,8 +31,6 @@ struct command {
     const struct flag *flags[MAX_FLAG_TABLES]; /* each ends at a flag with no name */
     enum status (*run)(char **operands);       /* which end at NULL */
 };
-
-enum memory_choice { MEMORY_AUTO, MEMORY_DEVICE, MEMORY_HOST };
 
 /* Each names the type of the flag's target. */
 enum status parse_switch(const struct flag *flag, const char *value);     /* bool */

@@ -1,8 +1,11 @@
 #include "common/signals.h"
 
+#include "media/feed.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -12,16 +15,18 @@ volatile sig_atomic_t stop_requested;
  * another request kills the process. */
 static volatile sig_atomic_t stop_overdue;
 
-static struct gpuring_producer *volatile watched_producer;
+static struct feed *volatile watched_feed;
 static struct gpuring_consumer *volatile watched_consumer;
 static struct media_context *volatile watched_media;
+static atomic_bool hung_up;
+static atomic_int hangup_fd = -1;
 static pthread_t main_thread;
 static sigset_t handled_signals;
 
 static void interrupt_watched(void)
 {
-    if (stop_requested && watched_producer)
-        gpuring_producer_interrupt(watched_producer, 1);
+    if (stop_requested && watched_feed)
+        feed_interrupt(watched_feed);
     if (stop_requested && watched_consumer)
         gpuring_consumer_interrupt(watched_consumer, 1);
     if (stop_requested && watched_media)
@@ -70,9 +75,34 @@ void signals_install(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-void signals_watch_producer(struct gpuring_producer *producer)
+static void on_hangup(int number)
 {
-    watched_producer = producer;
+    int saved_errno = errno;
+
+    (void)number;
+    hung_up = true; /* partner: signals_take_hangup() */
+    eventfd_write(hangup_fd, 1);
+    errno = saved_errno;
+}
+
+void signals_keep_hangups(void)
+{
+    sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_hangup, .sa_flags = SA_RESTART}, NULL);
+}
+
+void signals_wake_on_hangup(int fd)
+{
+    hangup_fd = fd;
+}
+
+bool signals_take_hangup(void)
+{
+    return atomic_exchange(&hung_up, false);
+}
+
+void signals_watch_feed(struct feed *feed)
+{
+    watched_feed = feed;
     interrupt_watched();
 }
 

@@ -10,12 +10,20 @@
 #include <signal.h>
 #include <stdbool.h>
 
+struct feed;
+
 extern volatile sig_atomic_t stop_requested;
 
 void signals_install(void);
 
+/* From now on SIGHUP is no request to stop. It is kept for signals_take_hangup(), and written to
+ * the eventfd that signals_wake_on_hangup() names, unless that is -1. */
+void signals_keep_hangups(void);
+void signals_wake_on_hangup(int fd);
+bool signals_take_hangup(void);
+
 /* Name the handle whose waits a request interrupts, or NULL before freeing it. */
-void signals_watch_producer(struct gpuring_producer *producer);
+void signals_watch_feed(struct feed *feed);
 void signals_watch_consumer(struct gpuring_consumer *consumer);
 void signals_watch_media(struct media_context *context);
 

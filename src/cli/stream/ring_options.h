@@ -3,16 +3,7 @@
 #define CLI_RING_OPTIONS_H
 
 #include "common/args.h"
-
-#include <gpuring.h>
-
-/* Zero is "not given". */
-struct ring_options {
-    enum memory_choice memory;
-    uint64_t slots, slot_size, stages;
-    const char *gpu, *unix_group;
-    bool sync_streams, replace;
-};
+#include "media/ring_attach.h"
 
 extern struct ring_options given_ring_options;
 extern const struct flag ring_option_flags[]; /* fill given_ring_options */

@@ -1,4 +1,4 @@
-/* Publishes the frames of a source. */
+/* Runs one feed, with its messages on the console, until it ends or Ctrl-C. */
 #ifndef CLI_SENDER_H
 #define CLI_SENDER_H
 
@@ -12,13 +12,13 @@ struct send_plan {
     struct ratio rate;  /* zero for as fast as possible */
     uint64_t count;     /* zero for all */
     uint64_t consumers; /* to wait for in each new ring */
-    bool drop;
+    bool drop, realtime, reconnect;
     int64_t timeout_ns;
     /* If set, gives eight bytes of metadata for each frame. */
     uint64_t (*stamp)(const struct picture *picture);
 };
 
-/* Frames before a failure are delivered, and readers see an ordinary end of stream. */
+/* Frames before a failure are delivered, and readers then see the stream end as failed. */
 enum status send_frames(const struct send_plan *plan, const struct source_spec *spec,
                         struct stats *stats);
 

@@ -1,0 +1,355 @@
+#include "media/feed.h"
+
+#include "media/clock.h"
+#include "media/text.h"
+#include "media/url.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* From the start of one attempt to connect to the start of the next. */
+#define FIRST_BACK_OFF (250 * MILLISECOND)
+#define LONGEST_BACK_OFF (2 * SECOND)
+#define STEADY_CONNECTION (10 * SECOND) /* after which the back-off starts afresh */
+
+#define RATE_PERIOD SECOND
+#define LONGEST_GAP 1e7 /* frames: they are counted one by one */
+#define LIKELY_FRAME_SIZE (1920 * 1080 * 3 / 2)
+
+/* Whoever moves a feed out of IN_SOURCE has its writer. */
+enum feed_place { WITH_WRITER, IN_SOURCE, ABANDONED };
+
+bool names_device(const char *path)
+{
+    struct stat info;
+
+    /* An unplugged camera has no device file. */
+    return stat(path, &info) == 0 ? S_ISCHR(info.st_mode) : strncmp(path, "/dev/", 5) == 0;
+}
+
+static bool may_come_back(const char *path)
+{
+    return path && (is_url(path) || names_device(path));
+}
+
+enum media_result feed_init(struct feed *feed, struct media_context *context,
+                            const struct feed_options *options)
+{
+    *feed = (struct feed){
+        .context = context,
+        .options = *options,
+        .writer = {.context = context, .options = &feed->options.writer},
+        .status.source = {.struct_size = sizeof feed->status.source,
+                          .state = GPURING_SOURCE_CONNECTING},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    feed->shown = feed->status;
+    feed->options.reconnect &= may_come_back(options->source.path);
+    return ring_options_check(context, &options->writer.ring);
+}
+
+void feed_close(struct feed *feed)
+{
+    ring_writer_leave(&feed->writer, false);
+    pthread_mutex_destroy(&feed->lock);
+}
+
+void feed_interrupt(struct feed *feed)
+{
+    media_interrupt(feed->context);
+    ring_writer_interrupt(&feed->writer);
+}
+
+void feed_abandon(struct feed *feed)
+{
+    /* Partner: the store in enter_source(). */
+    if (atomic_compare_exchange_strong(&feed->place, &(int){IN_SOURCE}, ABANDONED))
+        ring_writer_leave(&feed->writer, false);
+}
+
+static void enter_source(struct feed *feed)
+{
+    feed->place = IN_SOURCE; /* partner: feed_abandon() */
+}
+
+static enum media_result leave_source(struct feed *feed, enum media_result result)
+{
+    bool kept = atomic_compare_exchange_strong(&feed->place, &(int){IN_SOURCE}, WITH_WRITER);
+
+    return kept ? result : MEDIA_END;
+}
+
+struct feed_status feed_get_status(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    struct feed_status status = feed->shown;
+    pthread_mutex_unlock(&feed->lock);
+    return status;
+}
+
+static void show_status(struct feed *feed)
+{
+    feed->status.published = feed->writer.published;
+    pthread_mutex_lock(&feed->lock);
+    feed->shown = feed->status;
+    pthread_mutex_unlock(&feed->lock);
+    if (feed->writer.ring && (feed->options.writer.grow || feed->status.source.decoder))
+        gpuring_producer_set_source(feed->writer.producer, &feed->status.source);
+}
+
+void feed_join_ring(struct feed *feed)
+{
+    /* What fails here is tried again, and reported, later. */
+    ring_writer_join(&feed->writer, 0);
+    show_status(feed);
+}
+
+/* == One frame == */
+
+static double declared_rate(const struct feed *feed)
+{
+    const struct gpuring_image *image = &feed->source.picture.desc.image;
+
+    return image->rate_num ? (double)image->rate_num / image->rate_den : 0;
+}
+
+/* Gives false for a frame that a live source has too many. */
+static bool thin(struct feed *feed)
+{
+    struct source *source = &feed->source;
+    struct ratio rate = feed->options.rate;
+
+    if (!source->live || !rate.num)
+        return true;
+    if (declared_rate(feed) > (double)rate.num / rate.den) {
+        source->picture.desc.image.rate_num = rate.num;
+        source->picture.desc.image.rate_den = rate.den;
+    }
+    return thinning_keeps(&feed->thinning, rate,
+                          source->time_ns == GPURING_NO_TIME ? now_ns() : source->time_ns);
+}
+
+static enum media_result keep_pace(struct feed *feed)
+{
+    struct ratio rate = feed->options.rate;
+    int64_t now = now_ns();
+    int64_t due = now;
+
+    if (!feed->source.live && rate.num)
+        due = pace_at_rate(&feed->pace, rate, now);
+    else if (!feed->source.live && feed->options.realtime)
+        due = pace_by_time(&feed->pace, feed->source.time_ns, now);
+    if (due > now)
+        return media_sleep(feed->context, due - now);
+    return media_interrupted(feed->context) ? MEDIA_END : MEDIA_OK;
+}
+
+/* Carries numbers and times over an outage, as if the frames of it had been lost on the way. */
+static void bridge_outage(struct feed *feed, uint64_t number)
+{
+    int64_t outage_ns = now_ns() - feed->last_taken_ns;
+    double frames = (double)outage_ns / 1e9 * feed->usual_rate - 0.5;
+    uint64_t gap = (uint64_t)(frames < 1 ? 1 : frames > LONGEST_GAP ? LONGEST_GAP : frames);
+
+    feed->missed = gap;
+    feed->number_offset = feed->last.number + 1 + gap - number;
+    if (feed->last.time_ns != GPURING_NO_TIME && feed->source.time_ns != GPURING_NO_TIME)
+        feed->time_offset_ns =
+            (uint64_t)feed->last.time_ns + (uint64_t)outage_ns - (uint64_t)feed->source.time_ns;
+    feed->status.source.reconnections++;
+}
+
+static void note_picture(struct feed *feed)
+{
+    const struct gpuring_desc *desc = &feed->source.picture.desc;
+    struct gpuring_source_info *info = &feed->status.source;
+    uint32_t decoder =
+        feed->source.kind == SOURCE_DECODER ? GPURING_DECODER_CPU : GPURING_DECODER_NONE;
+    bool changed = info->state != GPURING_SOURCE_RUNNING || info->decoder != decoder ||
+                   info->width != desc->image.width || info->height != desc->image.height;
+
+    if (info->state != GPURING_SOURCE_RUNNING) {
+        feed->rate_since_ns = now_ns();
+        feed->rate_since_taken = feed->taken + 1;
+        if (!feed->usual_rate)
+            feed->usual_rate = declared_rate(feed);
+    }
+    info->state = GPURING_SOURCE_RUNNING;
+    info->decoder = decoder;
+    info->width = desc->image.width;
+    info->height = desc->image.height;
+    if (changed && (feed->options.reconnect || feed->options.writer.grow))
+        media_say(feed->context, MEDIA_EVENT, "running: %s%s", text_desc(desc, 0).chars,
+                  decoder == GPURING_DECODER_GPU   ? ", decoded on the GPU"
+                  : decoder == GPURING_DECODER_CPU ? ", decoded on the CPU"
+                                                   : "");
+}
+
+static void count_frame(struct feed *feed)
+{
+    feed->taken++;
+    feed->last_taken_ns = now_ns();
+
+    int64_t elapsed_ns = feed->last_taken_ns - feed->rate_since_ns;
+    if (elapsed_ns >= RATE_PERIOD) {
+        feed->usual_rate = feed->status.source.rate =
+            (double)(feed->taken - feed->rate_since_taken) * 1e9 / (double)elapsed_ns;
+        feed->rate_since_ns = feed->last_taken_ns;
+        feed->rate_since_taken = feed->taken;
+    }
+    show_status(feed);
+}
+
+static enum media_result publish(struct feed *feed, uint64_t number)
+{
+    const struct feed_options *options = &feed->options;
+    struct source *source = &feed->source;
+    uint64_t stamp = options->stamp ? options->stamp(&source->picture) : 0;
+    int64_t ready_ns = now_ns();
+    bool dropped;
+
+    if (feed->taken && feed->status.source.state != GPURING_SOURCE_RUNNING)
+        bridge_outage(feed, number);
+    note_picture(feed);
+    ring_writer_count_gap(&feed->writer, feed->missed);
+    feed->status.dropped += feed->missed;
+    feed->missed = 0;
+
+    struct frame_label label = {.number = number + feed->number_offset,
+                                .time_ns = source->time_ns,
+                                .stamp = options->stamp ? &stamp : NULL};
+    if (label.time_ns != GPURING_NO_TIME)
+        label.time_ns = (int64_t)((uint64_t)label.time_ns + feed->time_offset_ns);
+    enum media_result result = ring_writer_publish(&feed->writer, source, &label, &dropped);
+    if (result)
+        return result;
+    feed->last = (struct frame_label){label.number, label.time_ns, NULL};
+    feed->status.dropped += dropped;
+    count_frame(feed);
+    if (dropped && options->on_drop)
+        options->on_drop(options->user);
+    if (!dropped && options->on_publish)
+        options->on_publish(options->user, source->picture.size, now_ns() - ready_ns);
+    return MEDIA_OK;
+}
+
+static enum media_result take_frame(struct feed *feed)
+{
+    struct source *source = &feed->source;
+
+    enter_source(feed);
+    enum media_result result = leave_source(feed, source_next(source));
+    if (result)
+        return result;
+
+    uint64_t number = source->number;
+    feed->missed += source->missed;
+    if (!thin(feed)) {
+        source->number++;
+        return MEDIA_OK;
+    }
+    result = ring_writer_load(&feed->writer, source);
+    if (!result)
+        result = keep_pace(feed);
+    return result ? result : publish(feed, number);
+}
+
+/* == Connections == */
+
+static bool has_enough(const struct feed *feed)
+{
+    return feed->options.count && feed->taken >= feed->options.count;
+}
+
+static enum media_result run_connection(struct feed *feed)
+{
+    feed->writer.error = 0;
+    feed->thinning = (struct thinning){0};
+    enter_source(feed);
+    enum media_result result =
+        leave_source(feed, source_open(&feed->source, feed->context, &feed->options.source));
+
+    while (!result)
+        result = has_enough(feed) ? MEDIA_END : take_frame(feed);
+    if (result == MEDIA_END && feed->options.reconnect && feed->source.live && !has_enough(feed) &&
+        !media_interrupted(feed->context))
+        result = media_fail(feed->context, "the stream has ended");
+    source_close(&feed->source);
+    return result;
+}
+
+static bool may_retry(const struct feed *feed, enum media_result result)
+{
+    if (!feed->options.reconnect || result == MEDIA_END || result == MEDIA_USAGE)
+        return false;
+
+    int error = feed->writer.error;
+    return !error ||
+           (feed->options.writer.grow && error != -EINVAL && error != -EIO && error != -ENODEV);
+}
+
+/* Keeps the ring, or finds one, so that readers have somewhere to wait and stat something to show.
+ */
+static enum media_result tend_ring(struct feed *feed)
+{
+    struct ring_writer *writer = &feed->writer;
+    enum media_result result = ring_writer_check(writer);
+
+    if (!feed->options.writer.grow)
+        return result;
+    if (writer->error == -ESTALE)
+        ring_writer_leave(writer, false);
+    if (!writer->ring)
+        result = ring_writer_join(writer, LIKELY_FRAME_SIZE);
+    return may_retry(feed, result) ? MEDIA_OK : result;
+}
+
+static enum media_result run_connections(struct feed *feed)
+{
+    struct gpuring_source_info *info = &feed->status.source;
+    char reason[sizeof feed->context->message] = "";
+    int64_t back_off_ns = FIRST_BACK_OFF;
+
+    for (;;) {
+        int64_t began_ns = now_ns();
+        enum media_result result = run_connection(feed);
+
+        if (media_interrupted(feed->context) && feed->options.reconnect)
+            return MEDIA_END;
+        if (!may_retry(feed, result))
+            return result;
+        if (info->state == GPURING_SOURCE_RUNNING || strcmp(reason, feed->context->message) != 0) {
+            memcpy(reason, feed->context->message, sizeof reason);
+            media_say(feed->context, MEDIA_EVENT, "retrying: %s", reason);
+        }
+        if (info->state == GPURING_SOURCE_RUNNING && now_ns() - began_ns > STEADY_CONNECTION)
+            back_off_ns = FIRST_BACK_OFF;
+        info->state = GPURING_SOURCE_RETRYING;
+        info->rate = 0;
+
+        result = tend_ring(feed);
+        show_status(feed);
+        if (!result)
+            result = media_sleep(feed->context, began_ns + back_off_ns - now_ns());
+        if (result)
+            return result;
+        back_off_ns = 2 * back_off_ns < LONGEST_BACK_OFF ? 2 * back_off_ns : LONGEST_BACK_OFF;
+    }
+}
+
+enum media_result feed_run(struct feed *feed)
+{
+    struct gpuring_status ring = {.struct_size = sizeof ring};
+    enum media_result result = run_connections(feed);
+
+    if (feed->place == ABANDONED)
+        return MEDIA_END;
+    feed->status.unread =
+        feed->writer.ring && gpuring_get_status(feed->writer.ring, &ring) == 0 && !ring.consumers;
+    feed->status.gpu_failed = feed->writer.error == -EIO;
+    feed->status.source.rate = 0;
+    ring_writer_leave(&feed->writer, result != MEDIA_END);
+    show_status(feed);
+    return result;
+}

@@ -1,0 +1,96 @@
+/* The loop from one source into one ring. Each feed runs on a thread of its owner's, and shares
+ * nothing with other feeds but the GPU.
+ *
+ *     struct feed feed;
+ *     result = feed_init(&feed, &context, &options);
+ *     if (!result)
+ *         result = feed_run(&feed);
+ *     feed_close(&feed);
+ */
+#ifndef MEDIA_FEED_H
+#define MEDIA_FEED_H
+
+#include "media/pace.h"
+#include "media/ring_writer.h"
+
+#include <pthread.h>
+
+struct feed_options {
+    struct source_spec source;
+    struct ring_writer_options writer;
+    struct ratio rate; /* unless zero, paces a file and thins a live source */
+    bool realtime;     /* play a file by its own times, unless there is a rate */
+    uint64_t count;    /* frames to publish or drop; zero for all */
+
+    /* Try a camera or a network source for ever. With writer.grow, do the same for a ring that
+     * cannot be had for now, and make a ring for a camera that has yet to give a frame. */
+    bool reconnect;
+
+    /* These may be NULL. They run on the feed's thread. */
+    uint64_t (*stamp)(const struct picture *picture); /* gives eight bytes of metadata */
+    void (*on_publish)(void *user, size_t size, int64_t latency_ns);
+    void (*on_drop)(void *user); /* for want of a slot */
+    void *user;
+};
+
+struct feed_status {
+    struct gpuring_source_info source;
+    uint64_t published;
+    uint64_t dropped; /* for want of a slot, lost on the way, or missed in an outage */
+    bool unread;      /* no reader was there when it ended */
+    bool gpu_failed;  /* for good, and for every feed of the process */
+};
+
+struct feed {
+    struct media_context *context;
+    struct feed_options options;
+    struct ring_writer writer;
+    struct source source;
+    _Atomic int place; /* enum feed_place */
+
+    struct pace pace;
+    struct thinning thinning;
+    uint64_t taken;         /* frames published or dropped */
+    uint64_t missed;        /* frames that readers have yet to be told of */
+    uint64_t number_offset; /* these two keep numbers and times rising across connections */
+    uint64_t time_offset_ns;
+    struct frame_label last; /* of the newest frame */
+    int64_t last_taken_ns;
+    double usual_rate;
+    int64_t rate_since_ns;
+    uint64_t rate_since_taken;
+
+    struct feed_status status;
+    pthread_mutex_t lock; /* for the copy below, and never held for longer than copying takes */
+    struct feed_status shown;
+};
+
+/* Whether a path is that of a device, which need not be plugged in. */
+bool names_device(const char *path);
+
+/* Whatever the result, call feed_close(). Until then the feed must not move, and the context and
+ * what the options point to must stay. */
+enum media_result feed_init(struct feed *feed, struct media_context *context,
+                            const struct feed_options *options);
+void feed_close(struct feed *feed);
+
+/* Optional, before feed_run(): joins the ring at once if it exists, so that its stream goes on when
+ * another feed leaves it. */
+void feed_join_ring(struct feed *feed);
+
+/* Runs until the source ends, which gives MEDIA_END, or fails. Then it leaves the ring. Frames
+ * before a failure are delivered, and readers see the failure as they see a crash. */
+enum media_result feed_run(struct feed *feed);
+
+/* == For other threads == */
+
+/* Makes feed_run() end cleanly. Safe in a signal handler. */
+void feed_interrupt(struct feed *feed);
+
+/* Some calls of a source cannot be interrupted, such as looking up a host's name. If an interrupted
+ * feed is in one, this ends its stream without waiting for feed_run() to return. */
+void feed_abandon(struct feed *feed);
+
+struct feed_status feed_get_status(struct feed *feed);
+
+#endif
