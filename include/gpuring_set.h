@@ -1,0 +1,128 @@
+/* gpuring: one thread reading many rings. Since 0.2. The conventions are those of gpuring.h. */
+#ifndef GPURING_SET_H
+#define GPURING_SET_H
+
+#include "gpuring.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* == Sets of rings ==
+ *
+ * A set joins the rings that match its names as they appear, follows them across crashes, restarts
+ * and replacements, and gives their frames in batches. A ring that is dead, stopped or out of reach
+ * delays no other. Only one thread at a time may acquire from a set.
+ */
+
+/* How many ring names a set can meet in its life. Every index is below this. */
+#define GPURING_SET_MAX_RINGS 1024
+
+struct gpuring_set;
+
+enum gpuring_set_flag {
+    /* Give every frame, from the oldest that a ring still has, and make producers wait. Without
+     * it, a set gives the newest frames and never slows anyone. */
+    GPURING_SET_LOSSLESS = 1 << 0,
+};
+
+struct gpuring_set_options {
+    uint32_t struct_size;
+    uint32_t flags;      /* enum gpuring_set_flag */
+    uint32_t ring_flags; /* enum gpuring_flag, for opening each ring */
+    uint32_t max_holds;  /* frames of one ring held at once; default 2 */
+    /* How long to stay in a ring that has no producer; default 10 s. The set then leaves, so that
+     * the memory of a camera that was removed is freed, and joins again if the camera comes back.
+     */
+    int64_t linger_ns;
+};
+
+/* Starts to read the rings with these names, without waiting for any. options may be NULL.
+ *
+ * A name with *, ? or [ is a pattern, as in a shell. Each ring has an index, which never changes:
+ * plain names come first, as given, then the rings that match now, in order of name, and then
+ * others as they appear. Rings are opened on the library's threads, as if by the calling thread:
+ * its CUDA context, if it has one, must outlive the set, and GPURING_DIR must not change. */
+int gpuring_set_new(const char *const *names, uint32_t count,
+                    const struct gpuring_set_options *options, struct gpuring_set **set);
+
+/* Leaves every ring, as gpuring_consumer_free() does. Held frames stay valid. set may be NULL. */
+void gpuring_set_free(struct gpuring_set *set);
+
+/* Which time the frames of a batch must agree on. */
+enum gpuring_match { GPURING_MATCH_NONE, GPURING_MATCH_SOURCE_TIME, GPURING_MATCH_CAPTURE_TIME };
+
+/* What makes a batch. All zero asks for whatever is ready. */
+struct gpuring_set_request {
+    uint32_t struct_size;
+    uint32_t match; /* enum gpuring_match */
+    /* Once there is a batch to give, how long to wait for a full one. Rings that have ended,
+     * crashed or failed are not waited for, nor one that has been silent since it missed a batch.
+     */
+    int64_t fill_ns;
+    /* Unless 0, frames that were published longer ago are skipped. Not for a lossless set. */
+    int64_t max_age_ns;
+    /* With a match: the most that the times may differ by, and the fewest frames that will do.
+     * The default is one from every ring of the set, and at least two. */
+    int64_t within_ns;
+    uint32_t min_frames;
+    uint32_t reserved;
+};
+
+/* Borrows a batch of finished frames, at most one from each ring, and gives how many. It fills
+ * frames, and indexes with each one's ring, in order of index. Both have room for max_frames, and
+ * rings take turns when more are ready. request and indexes may be NULL. Release each frame.
+ *
+ * Each frame is its ring's newest unseen one, or in a lossless set its next. With a match, the
+ * batch is the newest, or next, whose times agree, and the frames before it count as skipped. A
+ * frame without that time, or a camera's clock beside this machine's, gives -EDOM and is skipped.
+ *
+ * A timeout cuts fill_ns short, except that a timeout of 0 lets it run on from call to call. With
+ * no batch the call gives -ETIMEDOUT, or -ENOBUFS if every running ring is at the hold limit. A
+ * lossless set gives -EPIPE while all its streams have ended, or -EOWNERDEAD if any of them crashed
+ * or failed. -ENOSPC comes once for a ring that is left out by GPURING_SET_MAX_RINGS. -ECANCELED
+ * and -EIO are as for gpuring_acquire(). One ring's troubles show only in gpuring_set_info(). */
+int gpuring_set_acquire(struct gpuring_set *set, const struct gpuring_set_request *request,
+                        int64_t timeout_ns, struct gpuring_frame **frames, uint32_t *indexes,
+                        uint32_t max_frames);
+
+/* Gives the ring that a held frame lies in. Close the handle when done. */
+int gpuring_frame_ring(const struct gpuring_frame *frame, struct gpuring **ring);
+
+/* As gpuring_producer_interrupt(), for a set. */
+void gpuring_set_interrupt(struct gpuring_set *set, int on);
+
+/* A descriptor for poll or epoll. When it is readable, call gpuring_set_acquire() with a timeout of
+ * 0 until that gives -ETIMEDOUT. It becomes readable again when the same request may get further.
+ * The set owns it; never read it. */
+int gpuring_set_fd(struct gpuring_set *set);
+
+enum gpuring_set_state {
+    GPURING_SET_WAITING, /* for the ring to exist, to answer, or to have a producer */
+    GPURING_SET_RUNNING,
+    GPURING_SET_ENDED,
+    GPURING_SET_CRASHED,
+    GPURING_SET_FAILED, /* it cannot be joined; the set keeps trying */
+};
+
+/* One ring of a set. An ending shows once the frames before it are taken or skipped. */
+struct gpuring_set_info {
+    uint32_t struct_size;
+    uint32_t state;                   /* enum gpuring_set_state */
+    int64_t last_frame_ns;            /* when its last frame was published, or GPURING_NO_TIME */
+    uint64_t received, skipped, lost; /* over the set's life */
+    int32_t error;                    /* why it failed or has not answered, or 0 */
+    uint32_t reserved;
+    char name[208];
+    char reason[768]; /* the message for error */
+};
+
+/* Describes the ring with an index, or gives -ENOENT past the last. Any thread may ask, even while
+ * another waits. */
+int gpuring_set_info(struct gpuring_set *set, uint32_t index, struct gpuring_set_info *info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
