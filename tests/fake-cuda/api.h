@@ -84,6 +84,7 @@ typedef union {
     X(CU_STREAM_WAIT_VALUE_EQ, 1)                                                                  \
     X(CU_STREAM_WAIT_VALUE_AND, 2)                                                                 \
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                            \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                           \
     X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)
 
 CUDA_DECLARE_CONSTANTS(TEST_DRIVER_CONSTANTS);

@@ -82,6 +82,7 @@ static void lock_and_configure(void)
     driver.rdma = setting("TEST_DRIVER_RDMA", 0);
     driver.init_result = (CUresult)setting("TEST_DRIVER_INIT_RESULT", CUDA_SUCCESS);
     driver.tells_mps = !setting("TEST_DRIVER_NO_MPS_QUERY", 0);
+    driver.strict_capture = setting("TEST_DRIVER_STRICT_CAPTURE", 0);
     driver.mps = setting("TEST_DRIVER_MPS", 0);
     plan_failure(getenv("TEST_DRIVER_FAIL"));
 }

@@ -20,7 +20,7 @@ struct driver {
     int visible[MAX_GPUS], visible_count;
     int64_t memory, linger_ms;
     CUresult init_result;
-    bool stream_ops, can_export, rdma, tells_mps, mps;
+    bool stream_ops, can_export, rdma, tells_mps, mps, strict_capture;
     int64_t counts[TEST_DRIVER_RESOURCES][MAX_GPUS];
 };
 

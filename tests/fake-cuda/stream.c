@@ -225,12 +225,22 @@ void streams_close(CUcontext context)
             close_stream(stream);
 }
 
+static _Thread_local CUstreamCaptureMode capture_mode;
+
+static bool spoils_a_capture(void)
+{
+    for (CUstream stream = streams; stream < streams + MAX_STREAMS; stream++)
+        if (driver.strict_capture && stream->capturing)
+            return capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+    return false;
+}
+
 static CUresult finish(CUstream handle, bool wait)
 {
     CUstream stream = NULL;
     CUresult result = find_uncaptured(handle, &stream);
 
-    if (!result && stream->capturing)
+    if (!result && (stream->capturing || spoils_a_capture()))
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     for (CUstream other = streams; !result && other < streams + MAX_STREAMS; other++)
         if (other->head && (other == stream || (stream == stream->context->legacy &&
@@ -331,8 +341,7 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
-    static _Thread_local CUstreamCaptureMode current;
     CUstreamCaptureMode wanted = *mode;
 
-    return CALL(NEEDS_INIT | GIVES_BACK, (*mode = current, ANSWER(&current, wanted)));
+    return CALL(NEEDS_INIT | GIVES_BACK, (*mode = capture_mode, ANSWER(&capture_mode, wanted)));
 }

@@ -16,6 +16,8 @@
  *   TEST_DRIVER_RDMA=1           claim GPUDirect RDMA, and refuse memory that is not made for it
  *   TEST_DRIVER_INIT_RESULT=N    cuInit gives N
  *   TEST_DRIVER_NO_MPS_QUERY=1   refuse to say, as drivers before CUDA 12.3 do
+ *   TEST_DRIVER_STRICT_CAPTURE=1 while any stream captures, only a thread in relaxed mode may wait
+ *                                for or query another, as with the real driver's global mode
  *   TEST_DRIVER_LINGER_MS=N      after SIGKILL, descriptors close at once, streams run on for N ms,
  *                                and only then does the pidfd become readable. This needs ptrace:
  *                                without it, cuInit gives CUDA_ERROR_OPERATING_SYSTEM.

@@ -8,6 +8,7 @@ import numpy as np
 
 SLOW_US = 100_000
 LEGACY = 1
+GLOBAL_CAPTURE, RELAXED_CAPTURE = 0, 2
 
 
 @functools.cache
@@ -53,8 +54,8 @@ class Stream:
     def is_idle(self):
         return load().cuStreamQuery(self._handle) == 0
 
-    def begin_capture(self):
-        call("cuStreamBeginCapture_v2", self._handle, 2)
+    def begin_capture(self, mode=RELAXED_CAPTURE):
+        call("cuStreamBeginCapture_v2", self._handle, mode)
 
     def end_capture(self):
         call("cuStreamEndCapture", self._handle, byref(c_void_p()))

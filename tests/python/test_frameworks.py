@@ -261,3 +261,24 @@ def test_writing_to_a_readers_frame_harms_only_the_writer(ring, memory):
         else:
             assert process.returncode == -signal.SIGSEGV or "SEGV" in errors  # from a sanitizer
         assert_same(contents(consumer.acquire(PATIENCE)), pattern(1))
+
+
+@pytest.mark.parametrize("memory", ["host"])
+def test_jax_narrows_a_64_bit_frame_unless_told_not_to(ring):
+    xp, consumer = Jax("host"), ring.consumer()
+    ring.producer().publish(np.float64([1, 2]))
+    frame = consumer.acquire(0)
+    assert xp.borrow(frame).dtype == np.float32
+    xp.lib.config.update("jax_enable_x64", True)
+    try:
+        array = xp.borrow(frame)
+        assert (array.dtype, xp.address(array)) == (np.float64, frame.data_ptr)
+    finally:
+        xp.lib.config.update("jax_enable_x64", False)
+
+
+@pytest.mark.parametrize(("library", "memory"), on_gpu(Torch, CuPy, Jax))
+def test_a_gpu_array_is_published_to_a_host_ring(library, memory, host_ring):
+    consumer = host_ring.consumer()
+    host_ring.producer().publish(library(memory).upload(pattern(1)))
+    assert_same(contents(consumer.acquire(0)), pattern(1))

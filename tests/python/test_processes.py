@@ -143,3 +143,24 @@ def test_a_crash_is_not_an_end(ring):
             next(consumer)
         ring.producer().publish(b"next")
         assert bytes(next(consumer).copy("host")) == b"next"
+
+
+def test_an_inherited_array_faults_whatever_the_child_maps(host_ring):
+    code = """
+        import resource, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        ring = gpuring.open("ring")
+        consumer = ring.consumer()
+        ring.producer().publish(np.full(1 << 20, 7, np.uint8))
+        array = np.from_dlpack(consumer.acquire())
+        if os.fork() == 0:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            rings = [gpuring.open("ring") for _ in range(6)]
+            scratch = [np.ones(1 << 20, np.uint8) for _ in range(32)]
+            print(array[0])
+            os._exit(0)
+        print(os.waitstatus_to_exitcode(os.wait()[1]), array[0])
+    """
+    with python(code) as process:
+        output, errors = finish(process)
+    assert output == f"{-signal.SIGSEGV} 7\n" or "AddressSanitizer: SEGV" in errors

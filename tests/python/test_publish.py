@@ -196,3 +196,47 @@ def test_a_download_of_a_writable_frame_refuses_writes_that_would_be_lost():
             with pytest.raises(ValueError, match="read-only"):
                 np.from_dlpack(source, device="cpu")[:] = 7
             assert np.from_dlpack(source, device="cpu", copy=True).flags.writeable
+
+
+def marks(frame):
+    return frame.capture_time_ns, frame.capture_clock, frame.damaged
+
+
+def test_orientation_damage_and_capture_time_survive_a_relay(ring):
+    image = gpuring.Image("rgb24", 64, 48, pitch_align=256, orientation="rotate-90")
+    with ring.producer() as producer, ring.consumer(max_holds=4) as consumer:
+        producer.publish(pattern(0), image, capture_time_ns=0, capture_clock="camera", damaged=True)
+        first = consumer.acquire(PATIENCE)
+        producer.publish(first)
+        producer.publish(first.copy(), capture_time_ns=5, damaged=False)
+        producer.publish(pattern(0), "rgb24")
+        frames = [first, *(consumer.acquire(PATIENCE) for _ in range(3))]
+    assert [frame.desc.orientation for frame in frames] == ["rotate-90"] * 3 + [None]
+    assert list(map(marks, frames)) == [
+        (0, "camera", True),
+        (0, "camera", True),
+        (5, "camera", False),
+        (None, None, False),
+    ]
+
+
+def test_a_stage_keeps_changes_or_clears_the_marks():
+    with gpuring.create("x", 1, stages=1, memory="host") as ring, ring.producer() as producer:
+        stage, reader = ring.stage(), ring.consumer()
+        for _ in range(3):
+            producer.publish(b"a", capture_time_ns=7, capture_clock="arrival")
+    for frame in stage:
+        if frame.sequence == 1:
+            frame.capture_time_ns, frame.capture_clock, frame.damaged = 8, "driver", True
+        if frame.sequence == 2:
+            frame.capture_time_ns = None
+    expected = [(7, "arrival", False), (8, "driver", True), (None, None, False)]
+    assert list(map(marks, reader)) == expected
+
+
+@pytest.mark.parametrize("clock", [None, "sundial"])
+def test_a_capture_time_needs_a_known_clock(host_ring, clock):
+    with host_ring.producer() as producer:
+        with pytest.raises(ValueError, match="capture_clock"):
+            producer.publish(b"a", capture_time_ns=1, capture_clock=clock)
+        assert (producer.holds, producer.counts.published) == (0, 0)

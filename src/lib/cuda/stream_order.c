@@ -12,6 +12,19 @@ static cu_pointer word_of(const struct gr_fence_table *fences, uint32_t slot, ui
     return fences->device + slot * sizeof(struct gr_fence_row) + member * sizeof(gr_word);
 }
 
+/* In any other mode, waiting would spoil a graph that some thread is capturing. */
+static cu_result synchronize_relaxed(cu_stream stream)
+{
+    unsigned mode = CU_CAPTURE_RELAXED;
+    bool relaxed = gr_cu.cuThreadExchangeStreamCaptureMode(&mode) == CU_OK;
+    cu_result result = stream == GPURING_ALL_STREAMS ? gr_cu.cuCtxSynchronize()
+                                                     : gr_cu.cuStreamSynchronize(stream);
+
+    if (relaxed)
+        gr_cu.cuThreadExchangeStreamCaptureMode(&mode);
+    return result;
+}
+
 int gr_fence_table_register(struct gr_fence_table *fences, const struct gr_gpu *gpu,
                             struct gr_fence_row *rows, size_t size)
 {
@@ -35,7 +48,7 @@ void gr_fence_table_unregister(struct gr_fence_table *fences, const struct gr_gp
 {
     if (!fences->host)
         return;
-    gr_cu.cuStreamSynchronize(gpu->stream);
+    synchronize_relaxed(gpu->stream);
     gr_cu.cuMemHostUnregister(fences->host);
     fences->host = NULL;
 }
@@ -45,6 +58,18 @@ static int check_capture(cu_result result, const char *call)
     if (gr_driver_is_capture_error(result))
         return gr_fail(EINVAL, "a stream is capturing a graph: launch the graph, and then make "
                                "this call outside the capture");
+    return gr_driver_check(result, call);
+}
+
+/* No mode lets a call on the whole context pass a capture, and none can be seen beforehand. */
+static int check_all_streams(cu_result result, const char *call)
+{
+    if (gr_driver_is_capture_error(result))
+        return gr_fail(EINVAL,
+                       "a stream was capturing a graph when gpuring waited for all streams (%s), "
+                       "so the driver aborts that capture: give gpuring one stream (stream= in "
+                       "Python), or make this call outside the capture",
+                       call);
     return gr_driver_check(result, call);
 }
 
@@ -66,8 +91,8 @@ int gr_stream_sync(cu_stream stream)
     if (error)
         return error;
     return stream == GPURING_ALL_STREAMS
-               ? check_capture(gr_cu.cuCtxSynchronize(), "cuCtxSynchronize")
-               : GR_CU(cuStreamSynchronize, stream);
+               ? check_all_streams(synchronize_relaxed(stream), "cuCtxSynchronize")
+               : gr_driver_check(synchronize_relaxed(stream), "cuStreamSynchronize");
 }
 
 int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then)
@@ -85,11 +110,12 @@ int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then)
     if (error)
         return error;
     error = from_all
-                ? check_capture(gr_cu.cuCtxRecordEvent(gpu->context, event), "cuCtxRecordEvent")
+                ? check_all_streams(gr_cu.cuCtxRecordEvent(gpu->context, event), "cuCtxRecordEvent")
                 : GR_CU(cuEventRecord, event, first);
     if (!error)
-        error = to_all ? check_capture(gr_cu.cuCtxWaitEvent(gpu->context, event), "cuCtxWaitEvent")
-                       : GR_CU(cuStreamWaitEvent, then, event, 0);
+        error = to_all
+                    ? check_all_streams(gr_cu.cuCtxWaitEvent(gpu->context, event), "cuCtxWaitEvent")
+                    : GR_CU(cuStreamWaitEvent, then, event, 0);
     gr_cu.cuEventDestroy(event); /* the driver keeps it until the wait is over */
     return error;
 }

@@ -3,9 +3,12 @@
 import sys
 import threading
 import warnings
-from typing import Generic, NamedTuple, Self, TypeVar
+import weakref
+from collections.abc import AsyncIterator, Iterator
+from typing import Generic, NamedTuple, TypeVar
 
-from ._errors import ClosedError, EndOfStream
+from . import _native
+from ._errors import ClosedError, EndOfStream, ProducerCrashedError
 from ._frame import Frame, WritableFrame
 from ._member import Member
 from ._wait import take, take_async
@@ -13,6 +16,10 @@ from ._wait import take, take_async
 FrameT = TypeVar("FrameT", bound=Frame)
 
 _LEFT_EARLY = "a stage's loop was left early, so its frame was dropped: close() it before break"
+_TWO_LOOPS = (
+    "another thread or task is looping over this stage, and each loop would pass on the other's"
+    " unfinished frames: give each its own ring.stage(), or share this one through acquire()"
+)
 
 
 def _whoever_runs() -> object:
@@ -36,21 +43,39 @@ class Consumer(Member, Generic[FrameT]):
 
     Iterating, with for or async for, closes each frame before it waits for the next. It stops at
     the end of the stream, or when the consumer is closed. A stage's loop that is left early drops
-    its frame, unless that was closed.
+    its frame, unless that was closed. Only one thread or task at a time may loop over a stage.
     """
 
     _frame_class: type[FrameT]
     _early = False
     _current: FrameT | None = None
     _looper: object = None
+    _loop: "weakref.ref[_StageLoop[FrameT]] | None" = None  # the one that advanced last
+    _endings_told = 0
+    _keeps_unseen = True
+    _unseen: tuple[_native.Hold, ...] = ()  # taken by calls that were then interrupted
 
     def acquire(self, timeout: float | None = None) -> FrameT:
-        """Borrows the next frame. It raises EndOfStream after the last one."""
-        return self._frame_class(take(self._member, timeout), self._early)
+        """Borrows the next frame. After the last one, all who are waiting get EndOfStream."""
+        holds: list[_native.Hold] = []
+        try:
+            if not self._take_unseen(holds):
+                take(self._member, timeout, self._endings_told, holds)
+            return self._frame_class(holds[0], self._early)
+        except BaseException as error:
+            self._after_error(error, holds)
+            raise
 
     async def acquire_async(self, timeout: float | None = None) -> FrameT:
         """As acquire(), for asyncio."""
-        return self._frame_class(await take_async(self._member, timeout), self._early)
+        holds: list[_native.Hold] = []
+        try:
+            if not self._take_unseen(holds):
+                await take_async(self._member, timeout, self._endings_told, holds)
+            return self._frame_class(holds[0], self._early)
+        except BaseException as error:
+            self._after_error(error, holds)
+            raise
 
     def verify(self, sequence: int) -> bool:
         """Whether a frame acquired early is complete by now.
@@ -67,6 +92,7 @@ class Consumer(Member, Generic[FrameT]):
         """Leaves the ring, and ends any loop. Frames and views stay valid."""
         if self._frame_class.readonly:
             self._current = None  # a stage's loop has yet to pass its frame on
+        self._unseen = ()
         super().close()
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
@@ -78,30 +104,74 @@ class Consumer(Member, Generic[FrameT]):
         finally:
             self.close()
 
-    def __iter__(self) -> Self:
-        self._drop_unfinished()
-        return self
+    def __iter__(self) -> Iterator[FrameT]:
+        return self._begin_loop()
 
     def __next__(self) -> FrameT:
-        self._close_current()
+        return self._next(None)
+
+    def __aiter__(self) -> AsyncIterator[FrameT]:
+        return self._begin_loop()
+
+    async def __anext__(self) -> FrameT:
+        return await self._next_async(None)
+
+    def _take_unseen(self, holds: list[_native.Hold]) -> bool:
+        # With no call in this line, neither a signal handler nor another thread can split it.
+        holds[:], self._unseen = self._unseen[:1], self._unseen[1:]
+        return bool(holds)
+
+    def _after_error(self, error: BaseException, holds: list[_native.Hold]) -> None:
+        if isinstance(error, EndOfStream | ProducerCrashedError):
+            self._endings_told = self._member.endings
+        # Those two mean that the frame cannot be shown, however often it is tried.
+        elif (
+            not isinstance(error, TypeError | ValueError) and self._keeps_unseen and not self.closed
+        ):
+            self._unseen = (*holds, *self._unseen)
+        holds.clear()  # the traceback keeps the list
+
+    def _begin_loop(self) -> "Consumer[FrameT] | _StageLoop[FrameT]":
+        if self._frame_class.readonly:
+            return self
+        self._refuse_second_loop(None)
+        self._drop_unfinished()
+        return _StageLoop(self)
+
+    def _refuse_second_loop(self, loop: "_StageLoop[FrameT] | None") -> None:
+        running = self._loop and self._loop()
+        if running not in (None, loop) and self._looper != _whoever_runs():
+            raise RuntimeError(_TWO_LOOPS)
+
+    def _advance(self, loop: "_StageLoop[FrameT] | None") -> None:
+        self._refuse_second_loop(loop)
         self._looper = _whoever_runs()
+        if loop is not None:
+            self._loop = weakref.ref(loop)
+        self._close_current()
+
+    def _next(self, loop: "_StageLoop[FrameT] | None") -> FrameT:
+        self._advance(loop)
         try:
             frame = self._current = self.acquire()
         except (EndOfStream, ClosedError):
+            self._loop = None
             raise StopIteration from None
+        except BaseException:
+            self._loop = None  # the traceback keeps it alive
+            raise
         return frame
 
-    def __aiter__(self) -> Self:
-        self._drop_unfinished()
-        return self
-
-    async def __anext__(self) -> FrameT:
-        self._close_current()
-        self._looper = _whoever_runs()
+    async def _next_async(self, loop: "_StageLoop[FrameT] | None") -> FrameT:
+        self._advance(loop)
         try:
             frame = self._current = await self.acquire_async()
         except (EndOfStream, ClosedError):
+            self._loop = None
             raise StopAsyncIteration from None
+        except BaseException:
+            self._loop = None
+            raise
         return frame
 
     def _close_current(self) -> None:
@@ -115,4 +185,23 @@ class Consumer(Member, Generic[FrameT]):
         if isinstance(frame, WritableFrame) and not frame.closed:
             frame.cancel()
             if warn:
-                warnings.warn(_LEFT_EARLY, RuntimeWarning, stacklevel=3)
+                warnings.warn(_LEFT_EARLY, RuntimeWarning, stacklevel=4)
+
+
+class _StageLoop(Generic[FrameT]):
+    """One loop over a stage. It is freed as the loop is left, which shows that another may begin."""
+
+    def __init__(self, stage: Consumer[FrameT]) -> None:
+        self._stage = stage
+
+    def __iter__(self) -> Iterator[FrameT]:
+        return self._stage._begin_loop()
+
+    def __next__(self) -> FrameT:
+        return self._stage._next(self)
+
+    def __aiter__(self) -> AsyncIterator[FrameT]:
+        return self._stage._begin_loop()
+
+    async def __anext__(self) -> FrameT:
+        return await self._stage._next_async(self)

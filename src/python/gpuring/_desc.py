@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from . import _native
 
@@ -24,6 +24,17 @@ _DTYPE_NAMES = {value: name for name, value in DTYPES.items()}
 _INTERLACES = (None, "progressive", "top-first", "bottom-first")
 _RANGES = (None, "limited", "full")
 _SITINGS = (None, "left", "center", "top-left")
+Orientation = Literal[
+    "upright",
+    "flip-left-right",
+    "rotate-180",
+    "flip-top-bottom",
+    "transpose",
+    "rotate-90",
+    "transverse",
+    "rotate-270",
+]
+_ORIENTATIONS = (None, *get_args(Orientation))
 
 
 def choose(what: str, value: _T, choices: Sequence[_T]) -> int:
@@ -86,7 +97,8 @@ class Image:
     """A picture in one of FFmpeg's pixel formats, such as "rgb24" or "nv12".
 
     Planes follow one another with their rows padded to pitch_align, unless offsets and pitches
-    (in bytes) place them. None and 0 mean unknown. The last three fields are ITU-T H.273 codes.
+    (in bytes) place them. None and 0 mean unknown. matrix, primaries and transfer are ITU-T H.273
+    codes. orientation is what to do to the pixels to see them upright; rotations are clockwise.
     """
 
     format: str
@@ -104,6 +116,7 @@ class Image:
     matrix: int = 0
     primaries: int = 0
     transfer: int = 0
+    orientation: Orientation | None = None
     nbytes: int = field(init=False, repr=False, compare=False)
     _packed: bytes = field(init=False, repr=False, compare=False)
 
@@ -117,6 +130,7 @@ class Image:
             self.matrix,
             self.primaries,
             self.transfer,
+            choose("orientation", self.orientation, _ORIENTATIONS),
         )
         offsets, pitches = _integers(self.offsets) or None, _integers(self.pitches) or None
         packed, nbytes = _native.pack_image(
@@ -131,10 +145,16 @@ Desc = Image | Tensor | Bytes
 def _image_fields(*values: Any) -> dict[str, Any]:
     names = (
         "format width height offsets pitches rate aspect interlace range siting"
-        " matrix primaries transfer"
+        " matrix primaries transfer orientation"
     )
     fields = dict(zip(names.split(), values, strict=True))
-    for name, choices in (("interlace", _INTERLACES), ("range", _RANGES), ("siting", _SITINGS)):
+    enums = {
+        "interlace": _INTERLACES,
+        "range": _RANGES,
+        "siting": _SITINGS,
+        "orientation": _ORIENTATIONS,
+    }
+    for name, choices in enums.items():
         fields[name] = dict(enumerate(choices)).get(fields[name])  # a later value is unknown
     return fields
 

@@ -10,7 +10,7 @@ class EndOfStream(EOFError):
 
 
 class ProducerCrashedError(OSError):
-    """A producer died. The consumer may wait on for another."""
+    """A producer died, or ended its stream as failed. The consumer may wait on for another."""
 
     __module__ = "gpuring"
 
@@ -36,6 +36,14 @@ _CLASSES: dict[int, type[OSError]] = {
     errno.ESTALE: RingReplacedError,
     errno.ENOBUFS: HoldLimitError,
 }
+
+
+def is_failure(kind: type[BaseException] | None) -> bool:
+    """Whether this exception makes a stream that it cuts short a failed one.
+
+    Ctrl-C, sys.exit and cancellation are not Exceptions. A relay's source may simply have ended.
+    """
+    return kind is not None and issubclass(kind, Exception) and not issubclass(kind, EndOfStream)
 
 
 def from_errno(code: int, message: str) -> Exception:

@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from . import _native
 from ._desc import Desc, choose, dtype_name, unpack
@@ -17,6 +17,9 @@ from ._view import (
     plane_layouts,
     without_padding,
 )
+
+Clock = Literal["arrival", "driver", "camera"]
+_CLOCKS: tuple[Clock, ...] = get_args(Clock)  # in the order of the C enum, from 1
 
 
 @functools.lru_cache(maxsize=256)
@@ -126,6 +129,9 @@ class Frame(_Array):
     metadata: bytes
     source_number: int
     source_time_ns: int | None
+    capture_time_ns: int | None
+    capture_clock: Clock | None
+    damaged: bool
     slot: int
     sequence: int
     publish_time_ns: int
@@ -151,7 +157,15 @@ class Frame(_Array):
             self.skipped,
             self.lost,
             self.dropped,
+            captured,
+            clock,
+            damaged,
         ) = hold.fields()
+        self.damaged = damaged != 0
+        self._capture = (
+            (captured, _CLOCKS[clock - 1]) if 0 < clock <= len(_CLOCKS) else (None, None)
+        )
+        self.capture_time_ns, self.capture_clock = self._capture
         self.source_time_ns = None if time == _native.NO_TIME else time
         self._desc, self._layout = _contents(packed, used)
 
@@ -236,7 +250,9 @@ class Frame(_Array):
 
 
 class WritableFrame(Frame):
-    """A producer's or a stage's frame. desc, metadata and the source's fields may be set.
+    """A producer's or a stage's frame.
+
+    desc, metadata, damaged, and the source's and the capture's fields may be set.
 
     Closing hands it on at once. Views that remain stay mapped, but must not be used again.
     """
@@ -260,7 +276,11 @@ class WritableFrame(Frame):
         hold, time = self._storage, self.source_time_ns
         if type(hold) is _native.Hold:
             metadata = bytes(memoryview(self.metadata))  # it may be any buffer
-            hold.annotate(metadata, self.source_number, _native.NO_TIME if time is None else time)
+            time = _native.NO_TIME if time is None else time
+            hold.annotate(metadata, self.source_number, time, self.damaged)
+            capture = (self.capture_time_ns, self.capture_clock)
+            if capture != self._capture:  # so that a later release's clock passes through
+                hold.set_capture(*_pack_capture(*capture))
             hold.finish(True)
             self._storage = None
 
@@ -281,6 +301,12 @@ class WritableFrame(Frame):
         hold = self._owner()
         assert isinstance(hold, _native.Hold)
         return hold
+
+
+def _pack_capture(time_ns: int | None, clock: Clock | None) -> tuple[int, int]:
+    if time_ns is None:
+        return 0, 0
+    return time_ns, 1 + choose("capture_clock", clock, _CLOCKS)
 
 
 def check_fit(desc: Desc, ring: _native.Ring) -> None:

@@ -3,7 +3,7 @@
 import operator
 from typing import Any, Self
 
-from . import _native
+from . import _exit, _native
 from ._view import HOST, LEGACY_STREAM, PER_THREAD_STREAM, device_of
 
 
@@ -42,6 +42,7 @@ class Member:
         if max_holds is not None and max_holds < 1:
             raise ValueError(f"max_holds is {max_holds}, but must be at least 1")
         handle = _stream_handle(stream, ring)
+        _exit.watch()
         self._member = _native.Member(ring, handle, stream, max_holds or 0, _spin_ns(spin), *role)
 
     @property

@@ -4,20 +4,30 @@ import functools
 from typing import Any, NamedTuple
 
 from . import _native
+from ._borrow import dense_view_of, is_array
 from ._desc import Bytes, Desc, Image, Tensor, dtype_name
-from ._frame import Frame, Plane, WritableFrame, check_fit
+from ._errors import is_failure
+from ._frame import Clock, Frame, Plane, WritableFrame, check_fit
 from ._member import Member
 from ._view import (
     HOST,
     LEGACY_STREAM,
     UINT8,
     View,
-    dense_view_of,
     device_of,
     frame_layout,
     without_padding,
 )
 from ._wait import poll, take, take_async
+
+_FIELDS = (
+    "metadata",
+    "source_number",
+    "source_time_ns",
+    "capture_time_ns",
+    "capture_clock",
+    "damaged",
+)
 
 
 class ProducerCounts(NamedTuple):
@@ -87,7 +97,7 @@ class _Source:
         else:
             self._view = view = dense_view_of(array, member.ring, self._stream)
             if desc is None and view.dtype == UINT8 and len(view.shape) == 1:
-                desc = None if hasattr(array, "__dlpack__") else Bytes(view.nbytes)
+                desc = None if is_array(array) else Bytes(view.nbytes)
             self.desc = _describe(view.shape, view.dtype, desc)
         check_fit(self.desc, member.ring)
 
@@ -97,14 +107,12 @@ class _Source:
         owner, self._layout = frame._owner(self._stream), (frame.desc._packed,)
         return View(owner, owner.address, True, frame._device, UINT8, (frame.desc.nbytes,), (1,))
 
-    def publish(
-        self, frame: WritableFrame, metadata: bytes | None, number: int | None, time_ns: int | None
-    ) -> None:
+    def publish(self, frame: WritableFrame, *values: object) -> None:
+        """values are those of _FIELDS, with None for each that was not given."""
         with frame:
             origin = self._relayed or frame
-            frame.metadata = origin.metadata if metadata is None else metadata
-            frame.source_number = origin.source_number if number is None else number
-            frame.source_time_ns = origin.source_time_ns if time_ns is None else time_ns
+            for name, value in zip(_FIELDS, values, strict=True):
+                setattr(frame, name, getattr(origin, name) if value is None else value)
             hold, view = frame._hold(), self._view
             # The caller may change a host array as soon as we return, so that copy is waited for.
             stream = hold.stream = _native.NO_STREAM if view.device == HOST else self._stream
@@ -116,7 +124,10 @@ class _Source:
 
 
 class Producer(Member):
-    """A writer, made by Ring.producer(). The stream ends when the last one is closed."""
+    """A writer, made by Ring.producer(). The stream ends when the last one is closed.
+
+    An Exception that leaves its with block, or ends the program, makes that end a failure.
+    """
 
     def reserve(self, desc: Desc | None = None, *, timeout: float | None = None) -> WritableFrame:
         """Borrows a free slot to write in, described as desc or else as the slot's bytes.
@@ -124,14 +135,14 @@ class Producer(Member):
         Leaving the frame's with block publishes it, and an exception cancels it.
         """
         self._check(desc)
-        return self._wrap(take(self._member, timeout), desc)
+        return self._wrap(take(self._member, timeout, 0, []), desc)
 
     async def reserve_async(
         self, desc: Desc | None = None, *, timeout: float | None = None
     ) -> WritableFrame:
         """As reserve(), for asyncio."""
         self._check(desc)
-        return self._wrap(await take_async(self._member, timeout), desc)
+        return self._wrap(await take_async(self._member, timeout, 0, []), desc)
 
     def publish(
         self,
@@ -141,17 +152,22 @@ class Producer(Member):
         metadata: bytes | None = None,
         source_number: int | None = None,
         source_time_ns: int | None = None,
+        capture_time_ns: int | None = None,
+        capture_clock: Clock | None = None,
+        damaged: bool | None = None,
         timeout: float | None = None,
     ) -> None:
         """Copies an array into a slot, and publishes it. The array is yours again on return.
 
-        It may be any DLPack or buffer object, on the host or the GPU, with any strides. It becomes
-        a tensor, unless desc describes it or names its pixel format. A Frame keeps its description,
-        metadata, source number and source time, unless they are given.
+        It may offer DLPack, a buffer or the CUDA array interface, on the host or the GPU, with any
+        strides. It becomes a tensor, unless desc describes it or names its pixel format. A Frame
+        keeps its description, and those of its other fields that are not given.
         """
         source = _Source(self._member, array, desc)
         frame = self.reserve(source.desc, timeout=timeout)
-        source.publish(frame, metadata, source_number, source_time_ns)
+        source.publish(
+            frame, metadata, source_number, source_time_ns, capture_time_ns, capture_clock, damaged
+        )
 
     async def publish_async(
         self,
@@ -161,12 +177,17 @@ class Producer(Member):
         metadata: bytes | None = None,
         source_number: int | None = None,
         source_time_ns: int | None = None,
+        capture_time_ns: int | None = None,
+        capture_clock: Clock | None = None,
+        damaged: bool | None = None,
         timeout: float | None = None,
     ) -> None:
         """As publish(), for asyncio. Only the wait for a slot lets other tasks run."""
         source = _Source(self._member, array, desc)
         frame = await self.reserve_async(source.desc, timeout=timeout)
-        source.publish(frame, metadata, source_number, source_time_ns)
+        source.publish(
+            frame, metadata, source_number, source_time_ns, capture_time_ns, capture_clock, damaged
+        )
 
     def drop(self) -> None:
         """Counts a frame of the source that will not be published, so that readers see the gap."""
@@ -175,6 +196,16 @@ class Producer(Member):
     def wait_consumers(self, count: int = 1, timeout: float | None = None) -> None:
         """Waits until at least count consumers have joined."""
         poll(lambda ns: self._member.wait_consumers(count, ns), timeout)
+
+    def fail(self) -> None:
+        """As close(), but readers get ProducerCrashedError after the frames already published."""
+        self._member.fail()
+        self.close()
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if is_failure(kind):
+            self._member.fail()
+        self.close()
 
     @property
     def counts(self) -> ProducerCounts:

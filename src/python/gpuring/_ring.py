@@ -79,6 +79,7 @@ class Ring:
         )
         consumer: Consumer[Frame] = Consumer(self._open(), stream, max_holds, spin, *options)
         consumer._frame_class, consumer._early = Frame, early
+        consumer._keeps_unseen = role != "latest"  # which wants the newest frame, not that one
         return consumer
 
     def stage(

@@ -1,10 +1,9 @@
-"""Strided views of memory: of frames, and of the arrays that other libraries hand in."""
+"""Strided views of memory, and where a frame's arrays lie."""
 
 import dataclasses
 import functools
 import math
-import sys
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from . import _native
 from ._desc import DTYPES, Desc, Image, Tensor
@@ -91,94 +90,3 @@ def frame_layout(desc: Desc) -> Layout:
 @functools.lru_cache(maxsize=256)
 def without_padding(desc: Desc) -> Desc:
     return dataclasses.replace(desc, offsets=(), pitches=()) if isinstance(desc, Image) else desc
-
-
-def _buffer_dtype(memory: memoryview) -> tuple[int, int]:
-    letters = memory.format.lstrip("@=" + ("<" if sys.byteorder == "little" else ">"))
-    kinds = {"int": "b h i l q n", "uint": "B H I L Q N c", "float": "e f d", "complex": "Zf Zd"}
-    for kind, known in kinds.items():
-        if letters in known.split():
-            return DTYPES[f"{kind}{memory.itemsize * 8}"]
-    if letters == "?":
-        return DTYPES["bool"]
-    raise TypeError(
-        f"cannot publish an array of format {memory.format!r}: use a native number type"
-    )
-
-
-def _from_buffer(array: Any) -> View:
-    memory = memoryview(array)
-    dtype, address = _buffer_dtype(memory), _native.buffer_address(memory)
-    return View(memory, address, True, HOST, dtype, memory.shape or (), memory.strides or ())
-
-
-def _from_dlpack(array: Any, device: tuple[int, int], **options: object) -> View:
-    try:
-        capsule = array.__dlpack__(max_version=(1, 0), **options)
-    except TypeError:
-        capsule = array.__dlpack__(**options)
-    address, dtype, shape, strides = _native.read_dlpack(capsule)
-    size = dtype[1] // 8
-    strides = dense_strides(shape, size) if strides is None else tuple(s * size for s in strides)
-    return View(capsule, address, True, device, dtype, shape, strides)
-
-
-def view_of(array: Any, target: tuple[int, int], stream: int) -> View:
-    """Borrows an array that is to be copied to target. If it is on the GPU, stream waits for it."""
-    if not hasattr(array, "__dlpack_device__"):
-        try:
-            memoryview(array)
-        except TypeError:
-            raise TypeError(
-                f"cannot publish a {type(array).__name__}: it offers neither DLPack nor a buffer"
-            ) from None
-        return _from_buffer(array)
-
-    kind, ordinal = array.__dlpack_device__()
-    if kind in (CPU, CUDA_HOST):
-        try:
-            memoryview(array)
-        except (TypeError, BufferError, ValueError):
-            return _from_dlpack(array, HOST)
-        return _from_buffer(array)
-    if target == HOST:
-        return _from_dlpack(array, HOST, dl_device=HOST)
-    if kind != CUDA_MANAGED and (kind, ordinal) != target:
-        raise ValueError(
-            f"the array is on DLPack device {(int(kind), ordinal)},"
-            f" but the ring is on GPU {target[1]}: move it there first"
-        )
-    return _from_dlpack(array, target, stream=stream)
-
-
-def _download(view: View, ring: _native.Ring, stream: int) -> View:
-    """The same array in host memory, gaps and all."""
-    reaches = [(size - 1) * stride for size, stride in zip(view.shape, view.strides, strict=True)]
-    before = -sum(reach for reach in reaches if reach < 0)
-    span = sum(map(abs, reaches)) + view.itemsize
-    buffer = _native.Buffer(span, None)
-    ring.sync(stream)
-    ring.copy(buffer.address, view.address - before, span)
-    return view._replace(owner=buffer, address=buffer.address + before, device=HOST)
-
-
-def dense_view_of(array: Any, ring: _native.Ring, stream: int) -> View:
-    """As view_of(), but packs a strided array first."""
-    target = device_of(ring)
-    view = view_of(array, target, stream)
-    if view.nbytes > ring.slot_size:  # before packing, since a broadcast array can be any size
-        raise ValueError(
-            f"the array has {view.nbytes} bytes, but the ring's slot_size is {ring.slot_size}"
-        )
-    if view.device != HOST and not view.is_dense:
-        # Packing on the GPU takes a kernel. PyTorch and CuPy have one.
-        pack = getattr(array, "contiguous", None) or getattr(array, "copy", None)
-        view = view if pack is None else view_of(pack(), target, stream)
-    if view.is_dense:
-        return view
-
-    view = view if view.device == HOST else _download(view, ring, stream)
-    packed = _native.Buffer(view.nbytes, None)
-    _native.gather(packed.address, view.address, view.itemsize, view.shape, view.strides)
-    strides = dense_strides(view.shape, view.itemsize)
-    return view._replace(owner=packed, address=packed.address, strides=strides)

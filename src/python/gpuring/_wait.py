@@ -12,6 +12,7 @@ from . import _native
 from ._errors import HoldLimitError
 
 _T = TypeVar("_T")
+_Holds = list[_native.Hold]
 
 SLICE = 0.05  # seconds, and so the longest that Ctrl-C goes unanswered
 GRACE = 2.0  # seconds for another thread, or JAX, to let go of views
@@ -67,11 +68,17 @@ def poll(call: Callable[[int], _T], timeout: float | None) -> _T:
 
 
 class _FrameWait(Deadline):
-    """A wait for a frame, which fails if the caller's own holds mean that none can come."""
+    """A wait for a frame, which fails if the caller's own holds mean that none can come.
 
-    def __init__(self, member: _native.Member, timeout: float | None) -> None:
+    It ends once the member has had more endings than are known. The frame is put in holds, where
+    the caller can find it even after a KeyboardInterrupt.
+    """
+
+    def __init__(
+        self, member: _native.Member, timeout: float | None, endings_known: int, holds: _Holds
+    ) -> None:
         super().__init__(timeout)
-        self._member = member
+        self._member, self._endings_known, self._holds = member, endings_known, holds
         self._stuck_since: float | None = None
         self._collected = False
         self._taken = member.taken
@@ -79,7 +86,7 @@ class _FrameWait(Deadline):
 
     def attempt(self, seconds: float) -> _native.Hold | None:
         try:
-            return self._member.take(_nanoseconds(seconds))
+            self._member.take(_nanoseconds(seconds), self._endings_known, self._holds)
         except HoldLimitError:
             self.at_limit = True
             self._bear(_NO_SLOT if self._member.starves_ring() else _AT_LIMIT)
@@ -91,7 +98,7 @@ class _FrameWait(Deadline):
                 self._bear(_NO_SLOT)
             else:
                 self._stuck_since = None
-        return None
+        return self._holds[0] if self._holds else None
 
     def _bear(self, cause: str) -> None:
         """Gives the views time to go, collects those in reference cycles, and then gives up."""
@@ -110,19 +117,23 @@ class _FrameWait(Deadline):
             raise HoldLimitError(errno.ENOBUFS, f"{held} still held, {cause}. {_ADVICE}") from None
 
 
-def take(member: _native.Member, timeout: float | None) -> _native.Hold:
-    wait = _FrameWait(member, timeout)
+def take(
+    member: _native.Member, timeout: float | None, endings_known: int, holds: _Holds
+) -> _native.Hold:
+    wait = _FrameWait(member, timeout, endings_known, holds)
     while (hold := wait.attempt(wait.next_slice())) is None:
         if wait.at_limit:
             time.sleep(_NAP)
     return hold
 
 
-async def take_async(member: _native.Member, timeout: float | None) -> _native.Hold:
+async def take_async(
+    member: _native.Member, timeout: float | None, endings_known: int, holds: _Holds
+) -> _native.Hold:
     """Takes a frame only in its last step, so cancelling the task loses none."""
     import asyncio  # slow to import, and most programs never need it
 
-    wait = _FrameWait(member, timeout)
+    wait = _FrameWait(member, timeout, endings_known, holds)
     await asyncio.sleep(0)  # a ring that is always ready must not starve other tasks
     while (hold := wait.attempt(0)) is None:
         if wait.at_limit:

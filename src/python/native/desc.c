@@ -67,10 +67,10 @@ static PyObject *pack_image(PyObject *Py_UNUSED(module), PyObject *args)
         return none_or_error(result);
     if (!override((int64_t *)image->offset, image->planes, offsets) ||
         !override((int64_t *)image->pitch, image->planes, pitches) ||
-        !PyArg_ParseTuple(details, "(O&O&)(O&O&)bbbbbb", to_u32, &image->rate_num, to_u32,
+        !PyArg_ParseTuple(details, "(O&O&)(O&O&)bbbbbbb", to_u32, &image->rate_num, to_u32,
                           &image->rate_den, to_u32, &image->aspect_num, to_u32, &image->aspect_den,
                           &image->interlace, &image->range, &image->siting, &image->matrix,
-                          &image->primaries, &image->transfer))
+                          &image->primaries, &image->transfer, &image->orientation))
         return NULL;
     if (offsets == Py_None && pitches != Py_None)
         stack_planes(image);
@@ -115,11 +115,11 @@ static PyObject *unpack(PyObject *Py_UNUSED(module), PyObject *packed)
                              make_integers(tensor->shape, tensor->ndim),
                              make_integers(tensor->strides, tensor->ndim));
     return Py_BuildValue(
-        "s(sIINN(II)(II)iiiiii)", "image", gpuring_format_name(image->format), image->width,
+        "s(sIINN(II)(II)iiiiiii)", "image", gpuring_format_name(image->format), image->width,
         image->height, make_integers((const int64_t *)image->offset, image->planes),
         make_integers((const int64_t *)image->pitch, image->planes), image->rate_num,
         image->rate_den, image->aspect_num, image->aspect_den, image->interlace, image->range,
-        image->siting, image->matrix, image->primaries, image->transfer);
+        image->siting, image->matrix, image->primaries, image->transfer, image->orientation);
 }
 
 static PyObject *image_plane(PyObject *Py_UNUSED(module), PyObject *args)

@@ -2,20 +2,16 @@
  * go gives the slot back. */
 #include "native.h"
 
-struct hold {
-    PyObject base;
-    struct ring *ring;           /* keeps the memory mapped for views that outlive frame */
-    struct member *member;       /* NULL once finished */
-    struct gpuring_frame *frame; /* likewise */
-    gpuring_stream stream;       /* the slot goes back after the work queued on it */
-    int users;                   /* calls on frame that run without the GIL */
-};
+/* For a deallocator, which may run while an exception is on its way. */
+static void warn(const char *message)
+{
+    PyObject *type, *value, *traceback;
 
-struct parked_frame {
-    struct parked_frame *next;
-    struct gpuring_frame *frame;
-    gpuring_stream stream;
-};
+    PyErr_Fetch(&type, &value, &traceback);
+    if (PyErr_WarnEx(PyExc_RuntimeWarning, message, 1) < 0)
+        PyErr_WriteUnraisable(NULL);
+    PyErr_Restore(type, value, traceback);
+}
 
 /* Gives back a frame that nobody finished, which for a writer means that it may be half done. A
  * view can die during a graph capture, with no caller to tell: then the frame is parked. */
@@ -32,6 +28,9 @@ static void abandon(struct member *member, struct gpuring_frame *frame, gpuring_
     } else {
         member->holds--;
     }
+    /* The capture's own error will not say who spoilt it. */
+    if (result == -EINVAL && stream == GPURING_ALL_STREAMS)
+        warn(gpuring_error());
 }
 
 void hold_retry_parked(struct member *member)
@@ -59,26 +58,20 @@ PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_fram
     self->member = (struct member *)Py_NewRef((PyObject *)member);
     self->frame = frame;
     self->stream = member->stream;
+    self->thread = PyThread_get_thread_ident();
+    LIST_INSERT_HEAD(&member->held, self, link);
     return (PyObject *)self;
-}
-
-static void warn_of_dropped_frame(void)
-{
-    PyObject *type, *value, *traceback;
-
-    PyErr_Fetch(&type, &value, &traceback);
-    if (PyErr_WarnEx(PyExc_RuntimeWarning,
-                     "a stage never closed a frame, so it was dropped from the stream", 1) < 0)
-        PyErr_WriteUnraisable(NULL);
-    PyErr_Restore(type, value, traceback);
 }
 
 static void hold_dealloc(struct hold *self)
 {
-    if (self->frame) {
-        if (self->member->writes && self->member->consumer && self->ring->pid == getpid())
-            warn_of_dropped_frame();
-        abandon(self->member, self->frame, self->stream);
+    if (self->member) {
+        if (self->frame && self->member->writes && self->member->consumer &&
+            self->ring->pid == getpid())
+            warn("a stage never closed a frame, so it was dropped from the stream");
+        LIST_REMOVE(self, link);
+        if (self->frame)
+            abandon(self->member, self->frame, self->stream);
         Py_DECREF(self->member);
     }
     Py_DECREF(self->ring);
@@ -103,10 +96,11 @@ static PyObject *hold_fields(struct hold *self, PyObject *Py_UNUSED(args))
     if (!is_held(self))
         return NULL;
     return Py_BuildValue(
-        "y#Ky#KLIKLIKKK", &frame->desc, (Py_ssize_t)sizeof frame->desc, frame->used,
+        "y#Ky#KLIKLIKKKLII", &frame->desc, (Py_ssize_t)sizeof frame->desc, frame->used,
         frame->metadata_used ? frame->metadata : "", (Py_ssize_t)frame->metadata_used,
         frame->source_number, frame->source_time_ns, frame->slot, frame->sequence,
-        frame->publish_time_ns, frame->producer, frame->skipped, frame->lost, frame->dropped);
+        frame->publish_time_ns, frame->producer, frame->skipped, frame->lost, frame->dropped,
+        frame->capture_time_ns, frame->capture_clock, frame->damaged);
 }
 
 static PyObject *hold_describe(struct hold *self, PyObject *args)
@@ -127,8 +121,9 @@ static PyObject *hold_annotate(struct hold *self, PyObject *args)
     Py_ssize_t size;
     uint64_t number;
     long long time;
+    int damaged;
 
-    if (!PyArg_ParseTuple(args, "y#O&L", &metadata, &size, to_u64, &number, &time) ||
+    if (!PyArg_ParseTuple(args, "y#O&Lp", &metadata, &size, to_u64, &number, &time, &damaged) ||
         !is_held(self))
         return NULL;
     if (size > self->frame->metadata_capacity)
@@ -139,6 +134,19 @@ static PyObject *hold_annotate(struct hold *self, PyObject *args)
     self->frame->metadata_used = size;
     self->frame->source_number = number;
     self->frame->source_time_ns = time;
+    self->frame->damaged = damaged;
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *hold_set_capture(struct hold *self, PyObject *args)
+{
+    long long time;
+    uint32_t clock;
+
+    if (!PyArg_ParseTuple(args, "LO&", &time, to_u32, &clock) || !is_held(self))
+        return NULL;
+    self->frame->capture_time_ns = time;
+    self->frame->capture_clock = clock;
     return Py_NewRef(Py_None);
 }
 
@@ -165,6 +173,7 @@ static PyObject *hold_finish(struct hold *self, PyObject *args)
     if (result == -EINVAL) {
         self->frame = frame;
     } else {
+        LIST_REMOVE(self, link);
         self->member->holds--;
         Py_CLEAR(self->member);
     }
@@ -187,7 +196,7 @@ static PyObject *hold_copy_in(struct hold *self, PyObject *args)
     const struct gpuring_image *image = layout.content == GPURING_IMAGE ? &layout.image : NULL;
     struct gpuring_frame *frame = self->frame;
     self->users++;
-    UNLOCKED(result, gpuring_copy_in(frame, source, size, image, stream));
+    UNLOCKED_ON(self->member, result, gpuring_copy_in(frame, source, size, image, stream));
     self->users--;
     return none_or_error(result);
 }
@@ -203,7 +212,8 @@ static PyObject *hold_copy_out(struct hold *self, PyObject *args)
 
     const struct gpuring_frame *frame = self->frame;
     self->users++;
-    UNLOCKED(result, gpuring_copy_out(frame, target, size, NULL, GPURING_NO_STREAM));
+    UNLOCKED_ON(self->member, result,
+                gpuring_copy_out(frame, target, size, NULL, GPURING_NO_STREAM));
     self->users--;
     return none_or_error(result);
 }
@@ -217,6 +227,7 @@ static PyMethodDef methods[] = {
     {"fields", (PyCFunction)hold_fields, METH_NOARGS, NULL},
     {"describe", (PyCFunction)hold_describe, METH_VARARGS, NULL},
     {"annotate", (PyCFunction)hold_annotate, METH_VARARGS, NULL},
+    {"set_capture", (PyCFunction)hold_set_capture, METH_VARARGS, NULL},
     {"finish", (PyCFunction)hold_finish, METH_VARARGS, NULL},
     {"copy_in", (PyCFunction)hold_copy_in, METH_VARARGS, NULL},
     {"copy_out", (PyCFunction)hold_copy_out, METH_VARARGS, NULL},

@@ -42,16 +42,18 @@ static void leave(struct member *self)
         gpuring_consumer_interrupt(self->consumer, 1);
     await_other_threads(self);
 
-    PyThreadState *state = PyEval_SaveThread();
-    gpuring_producer_free(self->producer);
-    gpuring_consumer_free(self->consumer);
-    PyEval_RestoreThread(state);
+    if (!self->freed) {
+        self->freed = true;
+        WITHOUT_GIL_ON(self, gpuring_producer_free(self->producer);
+                       gpuring_consumer_free(self->consumer));
+    }
     Py_DECREF(ring);
 }
 
 static void member_dealloc(struct member *self)
 {
     leave(self);
+    LIST_REMOVE(self, link);
     Py_XDECREF(self->stream_owner);
     free_object(self);
 }
@@ -59,6 +61,13 @@ static void member_dealloc(struct member *self)
 static PyObject *member_close(struct member *self, PyObject *Py_UNUSED(args))
 {
     leave(self);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *member_fail(struct member *self, PyObject *Py_UNUSED(args))
+{
+    if (self->ring)
+        gpuring_producer_fail(self->producer);
     return Py_NewRef(Py_None);
 }
 
@@ -83,19 +92,21 @@ static PyObject *member_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     struct member *self = (struct member *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
+    self->pid = ring->pid;
+    exit_track(self);
     if (options.role == GPURING_PRODUCER) {
         struct gpuring_producer_options own = {sizeof own, options.max_holds, options.spin_ns};
 
-        UNLOCKED(result, gpuring_producer_new(ring->handle, &own, &self->producer));
+        UNLOCKED_ON(self, result, gpuring_producer_new(ring->handle, &own, &self->producer));
     } else {
-        UNLOCKED(result, gpuring_consumer_new(ring->handle, &options, &self->consumer));
+        UNLOCKED_ON(self, result, gpuring_consumer_new(ring->handle, &options, &self->consumer));
     }
+    exit_stop_other_thread();
     if (result < 0) {
         Py_DECREF(self);
         return raise_error(result, gpuring_error());
     }
     self->ring = (struct ring *)Py_NewRef((PyObject *)ring);
-    self->pid = ring->pid;
     self->stream = self->promised = stream;
     self->promised_gpu = ring->memory.kind == GPURING_MEMORY_DEVICE ? ring->memory.gpu_ordinal : -1;
     self->follows = follow;
@@ -131,13 +142,12 @@ static void end_wait(struct member *self, int result)
 }
 
 /* Needs no GIL. When a follower has moved, it gives -ESTALE and a handle of the new ring. */
-static int take(struct member *self, int64_t timeout, struct gpuring_frame **frame,
-                struct gpuring **next)
+static int take(struct member *self, int64_t timeout, struct gpuring **next)
 {
     if (self->producer)
-        return gpuring_reserve(self->producer, timeout, frame);
+        return gpuring_reserve(self->producer, timeout, &self->arriving);
 
-    int result = gpuring_acquire(self->consumer, self->stream, timeout, frame);
+    int result = gpuring_acquire(self->consumer, self->stream, timeout, &self->arriving);
     if (result == -ESTALE && self->follows)
         gpuring_consumer_ring(self->consumer, next);
     return result;
@@ -164,30 +174,59 @@ static PyObject *move(struct member *self, struct gpuring *handle)
     return Py_NewRef(Py_None);
 }
 
-/* Gives a hold, or None after moving to another ring. */
+static PyObject *repeat_ending(struct member *self)
+{
+    return raise_error(self->last_ending,
+                       self->last_ending == -EPIPE ? "end of stream" : "the producer crashed");
+}
+
+/* Adds a hold to a list, unless a follower moved instead. A returned one would be lost to a
+ * KeyboardInterrupt that was waiting for this call to end.
+ *
+ * The library tells of each ending once. A caller who knows of fewer is told of the last. */
 static PyObject *member_take(struct member *self, PyObject *args)
 {
-    struct gpuring_frame *frame;
     struct gpuring *next = NULL;
+    PyObject *holds;
+    unsigned long endings_known;
     long long timeout;
     int result;
 
+    exit_stop_other_thread();
     hold_retry_parked(self);
-    if (!PyArg_ParseTuple(args, "L", &timeout) || !begin_wait(self))
+    if (!PyArg_ParseTuple(args, "LkO!", &timeout, &endings_known, &PyList_Type, &holds))
         return NULL;
+    if (endings_known != self->endings)
+        return is_open(self) ? repeat_ending(self) : NULL;
+    if (!begin_wait(self))
+        return NULL;
+    if (endings_known != self->endings) { /* it came while we were queued */
+        end_wait(self, 0);
+        return repeat_ending(self);
+    }
 
     /* Another thread may close the member as soon as the call returns. */
     struct ring *ring = (struct ring *)Py_NewRef((PyObject *)self->ring);
-    UNLOCKED_ON(self, result, take(self, timeout, &frame, &next));
+    UNLOCKED_ON(self, result, take(self, timeout, &next));
+    exit_stop_other_thread();
+    struct gpuring_frame *frame = self->arriving;
+    self->arriving = NULL;
+    if (result == -EPIPE || result == -EOWNERDEAD) {
+        self->endings++;
+        self->last_ending = result;
+    }
     end_wait(self, result);
 
-    PyObject *hold;
-    if (next)
-        hold = move(self, next);
-    else
-        hold = result < 0 ? none_or_error(result) : hold_new(self, ring, frame);
+    PyObject *outcome = next ? move(self, next) : none_or_error(result);
+    if (frame) {
+        PyObject *hold = hold_new(self, ring, frame);
+
+        if (!hold || PyList_Append(holds, hold) < 0)
+            Py_CLEAR(outcome);
+        Py_XDECREF(hold);
+    }
     Py_DECREF(ring);
-    return hold;
+    return outcome;
 }
 
 static PyObject *member_wait_consumers(struct member *self, PyObject *args)
@@ -299,6 +338,7 @@ static PyObject *member_ring(struct member *self, void *Py_UNUSED(closure))
 
 static PyMethodDef methods[] = {
     {"close", (PyCFunction)member_close, METH_NOARGS, NULL},
+    {"fail", (PyCFunction)member_fail, METH_NOARGS, NULL},
     {"take", (PyCFunction)member_take, METH_VARARGS, NULL},
     {"wait_consumers", (PyCFunction)member_wait_consumers, METH_VARARGS, NULL},
     {"drop", (PyCFunction)member_drop, METH_NOARGS, NULL},
@@ -318,6 +358,7 @@ static PyGetSetDef properties[] = {
 static PyMemberDef members[] = {
     {"holds", T_INT, offsetof(struct member, holds), READONLY, NULL},
     {"taken", T_ULONG, offsetof(struct member, taken), READONLY, NULL},
+    {"endings", T_ULONG, offsetof(struct member, endings), READONLY, NULL},
     {"stream", T_LONG, offsetof(struct member, stream), READONLY, NULL},
     {0},
 };

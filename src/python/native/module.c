@@ -6,6 +6,8 @@ static PyObject *make_error;
 
 PyObject *raise_error(int result, const char *message)
 {
+    exit_stop_other_thread(); /* which would report that its member was closed under it */
+
     PyObject *text = PyUnicode_DecodeUTF8(message, strlen(message), "backslashreplace");
     PyObject *error = PyObject_CallFunction(make_error, "iN", -result, text);
 
@@ -125,6 +127,7 @@ static bool fill_module(PyObject *module)
     hold_type = ring_type ? add_type(module, &hold_spec) : NULL;
     return hold_type && add_type(module, &buffer_spec) && add_type(module, &member_spec) &&
            add_type(module, &exporter_spec) && !PyModule_AddFunctions(module, desc_functions) &&
+           !PyModule_AddFunctions(module, exit_functions) &&
            !PyModule_AddFunctions(module, export_functions) &&
            !PyModule_AddFunctions(module, source_functions) &&
            !PyModule_AddStringConstant(module, "VERSION", gpuring_version()) &&
@@ -146,5 +149,7 @@ PyMODINIT_FUNC PyInit__native(void)
 
     if (module && !fill_module(module))
         Py_CLEAR(module);
+    if (module)
+        exit_install();
     return module;
 }

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <structmember.h>
+#include <sys/queue.h>
 #include <unistd.h>
 
 /* Closed when the last member, hold and buffer that refer to it are gone. */
@@ -32,19 +33,44 @@ struct member {
     gpuring_stream promised; /* on the GPU that it joined on */
     int promised_gpu;
     PyObject *stream_owner; /* keeps stream alive until the last hold has ended */
+    LIST_HEAD(, hold) held;
     struct parked_frame *parked;
+    struct gpuring_frame *arriving; /* taken by a thread that has yet to get the GIL back */
+    LIST_ENTRY(member) link;
     atomic_int calls; /* now running without the GIL */
     pid_t pid;
     int holds;
-    int queued;          /* threads that need the current wait to end */
-    int fd;              /* valid once has_fd is set */
-    unsigned long taken; /* frames so far */
+    int queued;            /* threads that need the current wait to end */
+    int fd;                /* valid once has_fd is set */
+    unsigned long taken;   /* frames so far */
+    unsigned long endings; /* ends and crashes so far */
+    int last_ending;
     bool waiting, writes, follows, has_fd;
+    bool freed; /* producer and consumer then only tell which of the two it was */
+};
+
+LIST_HEAD(member_list, member);
+
+struct hold {
+    PyObject base;
+    struct ring *ring;           /* keeps the memory mapped for views that outlive frame */
+    struct member *member;       /* NULL once finished */
+    struct gpuring_frame *frame; /* likewise */
+    gpuring_stream stream;       /* the slot goes back after the work queued on it */
+    int users;                   /* calls on frame that run without the GIL */
+    unsigned long thread;        /* which took it */
+    LIST_ENTRY(hold) link;
+};
+
+struct parked_frame {
+    struct parked_frame *next;
+    struct gpuring_frame *frame;
+    gpuring_stream stream;
 };
 
 extern PyType_Spec ring_spec, buffer_spec, member_spec, hold_spec, exporter_spec;
 extern PyTypeObject *ring_type, *hold_type;
-extern PyMethodDef desc_functions[], export_functions[], source_functions[];
+extern PyMethodDef desc_functions[], exit_functions[], export_functions[], source_functions[];
 
 /* Sets result to a library call, made without the GIL. */
 #define UNLOCKED(result, call)                                                                     \
@@ -56,11 +82,12 @@ extern PyMethodDef desc_functions[], export_functions[], source_functions[];
 
 /* The same, counted so that closing the member can wait for it. The count falls before the GIL is
  * taken again, because a daemon thread may never get it back. */
-#define UNLOCKED_ON(member, result, call)                                                          \
+#define UNLOCKED_ON(member, result, call) WITHOUT_GIL_ON(member, (result) = (call))
+#define WITHOUT_GIL_ON(member, statements)                                                         \
     do {                                                                                           \
         atomic_fetch_add(&(member)->calls, 1);                                                     \
         PyThreadState *state_ = PyEval_SaveThread();                                               \
-        (result) = (call);                                                                         \
+        statements;                                                                                \
         atomic_fetch_sub(&(member)->calls, 1);                                                     \
         PyEval_RestoreThread(state_);                                                              \
     } while (0)
@@ -93,5 +120,15 @@ PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_fram
 
 /* Tries again to give back the frames that met a graph capture. */
 void hold_retry_parked(struct member *member);
+
+/* Lists a new member, so that it leaves at the exit. Its deallocator unlinks it. */
+void exit_track(struct member *member);
+
+/* Once the program is ending, returns only on the thread that ends it. Python stops the others a
+ * moment later in the same way. */
+void exit_stop_other_thread(void);
+
+/* Arranges that members leave their rings once the interpreter has gone. */
+void exit_install(void);
 
 #endif

@@ -23,10 +23,10 @@ static PyObject *read_dlpack(PyObject *Py_UNUSED(module), PyObject *capsule)
     }
     if (tensor->lanes != 1)
         return PyErr_Format(PyExc_TypeError, "vector dtypes are not supported");
-    return Py_BuildValue("K(ii)NN", (uintptr_t)tensor->data + tensor->byte_offset, tensor->code,
-                         tensor->bits, make_integers(tensor->shape, tensor->ndim),
-                         tensor->strides ? make_integers(tensor->strides, tensor->ndim)
-                                         : Py_NewRef(Py_None));
+    return Py_BuildValue(
+        "Ki(ii)NN", (uintptr_t)tensor->data + tensor->byte_offset, tensor->device_type,
+        tensor->code, tensor->bits, make_integers(tensor->shape, tensor->ndim),
+        tensor->strides ? make_integers(tensor->strides, tensor->ndim) : Py_NewRef(Py_None));
 }
 
 static PyObject *buffer_address(PyObject *Py_UNUSED(module), PyObject *memoryview)
