@@ -6,7 +6,8 @@ noinst_LTLIBRARIES = libmedia.la libmedia-base.la
 
 # These keep no state of their own, so the program and the module can each have a copy.
 libmedia_base_la_SOURCES = \
-	clock.h context.c context.h input.c input.h picture.c picture.h source_spec.h text.c text.h
+	clock.h context.c context.h gpu.c gpu.h gpu_driver.h input.c input.h \
+	picture.c picture.h source_spec.h text.c text.h
 
 libmedia_la_SOURCES = \
 	atomic_file.c atomic_file.h ffmpeg_module.c ffmpeg_module.h output.c output.h pattern.c \
@@ -22,6 +23,8 @@ ffmpeg_la_SOURCES = \
 	ffmpeg/codec.c ffmpeg/compat.h ffmpeg/decode.c ffmpeg/decoder.c ffmpeg/decoder.h \
 	ffmpeg/encode.c ffmpeg/encode.h ffmpeg/log.c ffmpeg/log.h ffmpeg/module.c \
 	ffmpeg/open_file.c ffmpeg/open_network.c ffmpeg/open_v4l2.c ffmpeg/pixels.c ffmpeg/pixels.h
+ffmpeg_la_SOURCES += \
+	ffmpeg/convert.c ffmpeg/convert.h ffmpeg/deliver.c ffmpeg/nvdec.c ffmpeg/nvdec.h
 ffmpeg_la_LIBADD = libmedia-base.la $(top_builddir)/src/lib/libgpuring.la $(FFMPEG_LIBS)
 ffmpeg_la_LDFLAGS = -module -avoid-version -shared -export-symbols-regex '^gpuring_ffmpeg_module$$'
 

@@ -10,8 +10,9 @@
 
 /* The two sides share structs, so a module serves only its own release. Raise the number when the
  * table, or a struct that passes through it, changes. */
-#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/1"
+#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/2"
 
+struct converter;
 struct decoder;
 
 /* What these point to must outlive the decoder, except for the name. */
@@ -26,6 +27,8 @@ struct decoded_frame {
     int64_t time_ns; /* or GPURING_NO_TIME */
     /* FFmpeg's names of both formats, if rings lack the decoded one; otherwise NULL. */
     const char *converted_from, *converted_to;
+    bool by_gpu, on_gpu; /* as in struct source */
+    const char *why_cpu; /* empty unless the GPU was tried; valid until the next call */
 };
 
 enum image_type { IMAGE_PNG, IMAGE_JPEG };
@@ -44,6 +47,17 @@ struct ffmpeg_module {
     enum media_result (*next)(struct decoder *decoder, struct picture *picture,
                               struct decoded_frame *decoded);
     enum media_result (*read)(struct decoder *decoder, const struct picture *picture);
+    /* As source_copy_to_slot(), once the frame has its description. */
+    enum media_result (*copy_to_slot)(struct decoder *decoder, struct gpuring_frame *frame,
+                                      gpuring_stream *stream);
+
+    /* Converts a picture and describes the result, whose pixels read_converted() then writes. The
+     * converter starts as NULL. Whatever the result, free one that is not. */
+    enum media_result (*convert)(struct converter **converter, struct media_context *context,
+                                 const struct picture *source, uint32_t format,
+                                 struct picture *result);
+    void (*read_converted)(const struct converter *converter, const struct picture *picture);
+    void (*free_converter)(struct converter *converter);
 
     /* Gives the bytes of an image file, for the caller to free. */
     enum media_result (*encode_image)(struct media_context *context, const struct picture *picture,

@@ -4,6 +4,7 @@
 #include "media/url.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -189,6 +190,11 @@ void source_close(struct source *source)
 {
     close_decoder(source);
     input_close(&source->input);
+    if (source->converter)
+        source->ffmpeg->free_converter(source->converter);
+    free(source->scratch);
+    source->converter = NULL;
+    source->scratch = NULL;
 }
 
 static enum media_result y4m_failure(struct source *source)
@@ -207,6 +213,12 @@ static enum media_result next_decoded(struct source *source, int64_t *time_ns)
     if (status)
         return status;
     *time_ns = frame.time_ns;
+    source->decoded_by = frame.by_gpu ? GPURING_DECODER_GPU : GPURING_DECODER_CPU;
+    source->on_gpu = frame.on_gpu;
+    if (*frame.why_cpu && strcmp(frame.why_cpu, source->why_cpu.chars) != 0) {
+        media_say(source->context, MEDIA_EVENT, "decoding on the CPU: %s", frame.why_cpu);
+        source->why_cpu = text_format("%s", frame.why_cpu);
+    }
     if (frame.converted_from && frame.converted_from != source->converted_from) {
         media_say(source->context, MEDIA_EVENT, "converting %s, which rings do not have, to %s",
                   frame.converted_from, frame.converted_to);
@@ -282,7 +294,7 @@ static enum media_result check_first_frame_fits(struct source *source)
                       left);
 }
 
-enum media_result source_next(struct source *source)
+static enum media_result find_next(struct source *source)
 {
     int64_t time_ns;
     enum media_result status = next_in_pass(source, &time_ns);
@@ -318,18 +330,91 @@ static enum media_result read_raw(struct source *source)
         picture->size);
 }
 
+/* Reads a frame that comes from no decoder. */
+static enum media_result read_plain(struct source *source)
+{
+    if (source->kind == SOURCE_RAW)
+        return read_raw(source);
+    if (source->kind == SOURCE_PATTERN)
+        picture_draw_pattern(&source->picture, source->number);
+    else if (y4m_read_pixels(&source->y4m, source->picture.bytes) < 0)
+        return y4m_failure(source);
+    return MEDIA_OK;
+}
+
+static enum media_result read_to_scratch(struct source *source)
+{
+    if (source->scratch_size < source->picture.size) {
+        free(source->scratch);
+        source->scratch = malloc(source->picture.size);
+        source->scratch_size = source->scratch ? source->picture.size : 0;
+    }
+    if (!source->scratch)
+        return media_fail(source->context, "out of memory");
+    source->picture.bytes = source->scratch;
+    return read_plain(source);
+}
+
+static enum media_result convert_plain(struct source *source)
+{
+    struct ffmpeg_problem problem;
+
+    if (!source->ffmpeg && !(source->ffmpeg = ffmpeg_module_load(&problem)))
+        return media_fail(source->context, "cannot convert frames: %s", problem.text);
+
+    enum media_result status = read_to_scratch(source);
+    if (status)
+        return status;
+    source->unconverted = source->picture;
+    return source->ffmpeg->convert(&source->converter, source->context, &source->unconverted,
+                                   source->spec.output_format, &source->picture);
+}
+
+enum media_result source_next(struct source *source)
+{
+    uint32_t wanted = source->spec.output_format;
+
+    if (source->unconverted.size)
+        source->picture = source->unconverted;
+    source->unconverted.size = 0;
+
+    enum media_result status = find_next(source);
+    if (status || !wanted || wanted == source->picture.desc.image.format)
+        return status;
+    return convert_plain(source);
+}
+
 enum media_result source_read(struct source *source)
 {
     enum media_result status = MEDIA_OK;
 
-    if (source->kind == SOURCE_PATTERN)
-        picture_draw_pattern(&source->picture, source->number);
-    else if (source->kind == SOURCE_RAW)
-        status = read_raw(source);
+    if (source->unconverted.size)
+        source->ffmpeg->read_converted(source->converter, &source->picture);
     else if (source->kind == SOURCE_DECODER)
         status = source->ffmpeg->read(source->decoder, &source->picture);
-    else if (y4m_read_pixels(&source->y4m, source->picture.bytes) < 0)
-        status = y4m_failure(source);
+    else
+        status = read_plain(source);
+    source->number++;
+    return status;
+}
+
+enum media_result source_copy_to_slot(struct source *source, struct gpuring_frame *frame,
+                                      gpuring_stream *stream)
+{
+    *stream = GPURING_NO_STREAM;
+    source->number++;
+    if (!source->on_gpu || frame->capacity < source->picture.size)
+        return media_fail(source->context, "the frame is not on the GPU, or does not fit the slot");
+    frame->desc = source->picture.desc;
+    return source->ffmpeg->copy_to_slot(source->decoder, frame, stream);
+}
+
+enum media_result source_skip(struct source *source)
+{
+    bool unread =
+        (source->kind == SOURCE_RAW || source->kind == SOURCE_Y4M) && !source->unconverted.size;
+    enum media_result status = unread ? read_to_scratch(source) : MEDIA_OK;
+
     source->number++;
     return status;
 }

@@ -6,6 +6,7 @@
 #include "media/input.h"
 #include "media/picture.h"
 #include "media/source_spec.h"
+#include "media/text.h"
 #include "media/y4m.h"
 
 struct source {
@@ -13,6 +14,8 @@ struct source {
     struct picture picture;
     uint64_t number;
     int64_t time_ns;
+    enum gpuring_decoder decoded_by;
+    bool on_gpu;             /* it lies on spec.gpu, for source_copy_to_slot() */
     uint64_t missed;         /* frames lost just before it; number has jumped over them */
     bool damaged;            /* this and the next two as in struct gpuring_frame */
     int64_t capture_time_ns; /* only for a live source */
@@ -33,6 +36,12 @@ struct source {
     bool restarted;             /* the next frame is the first of another pass */
     double loop_offset_ns; /* added to the input's own times, so that a loop keeps them rising */
     double next_time_ns;   /* one period after the last frame */
+
+    struct text why_cpu; /* the reason in the last notice */
+    struct converter *converter;
+    struct picture unconverted; /* its size is 0 unless the converter holds the present frame */
+    uint8_t *scratch;           /* for frames that are converted or skipped */
+    size_t scratch_size;
 };
 
 /* Call source_close() whatever the result. Until then the source must not move, and the context
@@ -44,7 +53,18 @@ void source_close(struct source *source);
 /* Describes the next frame, or gives MEDIA_END. */
 enum media_result source_next(struct source *source);
 
-/* Writes that frame to picture.bytes. */
+/* Each frame is then taken by one of the next three calls. */
+
+/* Writes the frame to picture.bytes, in host memory. One that lies on the GPU is downloaded. */
 enum media_result source_read(struct source *source);
+
+/* Queues the copy of a frame that is on_gpu into a reserved slot on that GPU (see gpu_holds()), and
+ * sets the slot's desc to the picture's. Whatever the result, publish or cancel on stream, before
+ * the next call on this source. */
+enum media_result source_copy_to_slot(struct source *source, struct gpuring_frame *frame,
+                                      gpuring_stream *stream);
+
+/* Passes over the frame. */
+enum media_result source_skip(struct source *source);
 
 #endif

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct gpu;
+
 struct ratio {
     uint32_t num, den;
 };
@@ -17,6 +19,12 @@ struct dimensions {
 /* What becomes of a TLS certificate that is untrusted, out of date or for another name. */
 enum bad_certificate { BAD_CERTIFICATE_WARN, BAD_CERTIFICATE_REFUSE, BAD_CERTIFICATE_IGNORE };
 
+enum decode_choice {
+    DECODE_CPU,
+    DECODE_AUTO, /* the GPU where it can, else the CPU, with a notice that says why */
+    DECODE_GPU,  /* or fail */
+};
+
 struct source_spec {
     const char *path;   /* NULL for the pattern */
     int64_t timeout_ns; /* for each wait; negative for ever */
@@ -25,6 +33,15 @@ struct source_spec {
     uint32_t format;
     struct dimensions size;
     struct ratio rate; /* for a camera, or an input that has none */
+
+    enum decode_choice decode;
+    const struct gpu *gpu; /* outlives the source; without one, DECODE_AUTO is DECODE_CPU */
+    uint32_t threads;      /* for decoding on the CPU */
+
+    /* Without these, frames keep their own format, which from the GPU is NV12 or P010. Converting
+     * takes FFmpeg, and runs on the CPU. */
+    uint32_t output_format;
+    bool gpu_formats; /* what the CPU decodes becomes NV12 or P010 too */
 
     /* How long a camera or a network source may send nothing before it gives MEDIA_TIMEOUT. The
      * default is timeout_ns, or 10 s where that is for ever. */

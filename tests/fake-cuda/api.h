@@ -8,7 +8,7 @@
 #ifndef WITH_CUDA_H
 
 typedef int CUmemAllocationGranularity_flags, CUmemAllocationHandleType, CUmemorytype;
-typedef int CUstreamCaptureMode;
+typedef int CUlimit, CUstreamCaptureMode;
 typedef unsigned long long CUmemGenericAllocationHandle;
 typedef struct CUgraph_st *CUgraph;
 

@@ -109,6 +109,12 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device)
     return DEVICE_CALL(NEEDS_INIT | GIVES_BACK, release(&contexts[device]));
 }
 
+CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags)
+{
+    (void)flags;
+    return DEVICE_CALL(NEEDS_INIT, CUDA_SUCCESS);
+}
+
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active)
 {
     *flags = 0;
@@ -183,6 +189,12 @@ CUresult cuCtxGetCurrent(CUcontext *context)
 CUresult cuCtxGetDevice(CUdevice *device)
 {
     return CALL(NEEDS_CONTEXT, ANSWER(device, context_current()->device));
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value)
+{
+    (void)limit, (void)value;
+    return CALL(NEEDS_CONTEXT, CUDA_SUCCESS);
 }
 
 CUresult cuCtxSynchronize(void)

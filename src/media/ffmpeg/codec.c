@@ -1,29 +1,104 @@
-/* Chooses a codec and its settings. */
+/* Chooses a codec and its settings, and moves to the CPU when the GPU will not do. */
 #include "media/ffmpeg/decoder.h"
 
-int decoder_open_codec(struct decoder *decoder)
+static void choose_cpu_settings(const struct decoder *decoder, AVCodecContext *context)
 {
-    AVCodecContext *context = decoder->codec;
-
-    const AVCodec *codec = avcodec_find_decoder(decoder->stream->codecpar->codec_id);
-    if (!codec)
-        return AVERROR_DECODER_NOT_FOUND;
-    int result = avcodec_parameters_to_context(context, decoder->stream->codecpar);
-    if (result < 0)
-        return result;
-
-    context->pkt_timebase = decoder->stream->time_base;
     context->thread_count = 0;
     /* Decoding several frames at once delays each of them. */
     if (!decoder->input || !decoder->input->seekable)
         context->thread_type = FF_THREAD_SLICE;
     /* H.264's slice threads lose the mark of a damaged frame, as do its frame threads in older
      * releases. */
-    if (codec->id == AV_CODEC_ID_H264 && decoder->input &&
+    if (context->codec_id == AV_CODEC_ID_H264 && decoder->input &&
         (!decoder->input->seekable || LIBAVCODEC_VERSION_MAJOR < 61))
         context->thread_count = 1;
+    if (decoder->spec->threads)
+        context->thread_count = (int)decoder->spec->threads;
+}
+
+static enum media_result refuse(struct decoder *decoder, const char *reason)
+{
+    return media_fail(decoder->context, "cannot decode %s on the GPU: %s", decoder->name, reason);
+}
+
+static enum media_result open_codec(struct decoder *decoder, const struct gpu *gpu)
+{
+    AVCodecContext *context = decoder->codec;
+    const AVCodec *codec = NULL;
+    int result = avcodec_parameters_to_context(context, decoder->stream->codecpar);
+
+    if (result < 0)
+        return decoder_fail(decoder, "decode", result, "");
+    context->pkt_timebase = decoder->stream->time_base;
     /* Otherwise a JPEG that is cut off is filled in without a word. */
-    if (codec->id == AV_CODEC_ID_MJPEG)
+    if (context->codec_id == AV_CODEC_ID_MJPEG)
         context->err_recognition |= AV_EF_EXPLODE;
-    return avcodec_open2(context, codec, NULL);
+
+    if (gpu)
+        codec = nvdec_attach(&decoder->nvdec, decoder->context, gpu, context);
+    if (!codec && decoder->nvdec.required)
+        return refuse(decoder, gpu ? decoder->nvdec.refusal.chars : "there is none");
+    if (!codec) {
+        codec = avcodec_find_decoder(context->codec_id);
+        choose_cpu_settings(decoder, context);
+    }
+    result = codec ? avcodec_open2(context, codec, NULL) : AVERROR_DECODER_NOT_FOUND;
+    return result < 0 ? decoder_fail(decoder, "decode", result, "") : MEDIA_OK;
+}
+
+enum media_result decoder_open_codec(struct decoder *decoder)
+{
+    const struct source_spec *spec = decoder->spec;
+
+    decoder->nvdec.required = spec->decode == DECODE_GPU;
+    return open_codec(decoder, spec->decode == DECODE_CPU ? NULL : spec->gpu);
+}
+
+void decoder_close_codec(struct decoder *decoder)
+{
+    av_frame_free(&decoder->converted);
+    if (decoder->decoded)
+        av_frame_unref(decoder->decoded);
+    avcodec_free_context(&decoder->codec);
+    nvdec_close(&decoder->nvdec, decoder->context);
+}
+
+/* A codec that the GPU refuses carries on by itself, with the frames that it holds, but on one
+ * thread. FFmpeg's own AV1 decoder cannot, and holds none. */
+static bool needs_new_codec(const struct decoder *decoder)
+{
+    const struct nvdec *nvdec = &decoder->nvdec;
+
+    return *nvdec->refusal.chars && decoder->codec->hw_device_ctx &&
+           (!nvdec->has_decoded || decoder->codec->codec_id == AV_CODEC_ID_AV1);
+}
+
+static enum media_result move_to_cpu(struct decoder *decoder)
+{
+    decoder_close_codec(decoder);
+    decoder->codec = avcodec_alloc_context3(NULL);
+    return decoder->codec ? open_codec(decoder, NULL)
+                          : media_fail(decoder->context, "out of memory");
+}
+
+int decoder_send_packet(struct decoder *decoder, const AVPacket *packet)
+{
+    struct nvdec *nvdec = &decoder->nvdec;
+
+    decoder->codec_failure = nvdec_settle(nvdec, decoder->context);
+    if (decoder->codec_failure)
+        return AVERROR_EXTERNAL;
+
+    int result = avcodec_send_packet(decoder->codec, packet);
+    if (*nvdec->refusal.chars && nvdec->required) {
+        decoder->codec_failure = refuse(decoder, nvdec->refusal.chars);
+    } else if (needs_new_codec(decoder)) {
+        decoder->codec_failure = move_to_cpu(decoder);
+        if (!decoder->codec_failure)
+            result = avcodec_send_packet(decoder->codec, packet);
+    } else if (result < 0 && decoder->codec->hw_device_ctx) {
+        /* A failed context would pass for damaged data, for ever. */
+        decoder->codec_failure = gpu_queue_mark(decoder->context, &nvdec->queue);
+    }
+    return decoder->codec_failure ? AVERROR_EXTERNAL : result;
 }

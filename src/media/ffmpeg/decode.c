@@ -14,10 +14,10 @@ static void feed_codec(struct decoder *decoder)
         media_sleep(decoder->context, MILLISECOND);
     } else if (result < 0) {
         decoder->read_error = result;
-        avcodec_send_packet(decoder->codec, NULL);
+        decoder_send_packet(decoder, NULL);
     } else if (packet->stream_index == decoder->stream->index) {
-        decoder->damaged += (packet->flags & AV_PKT_FLAG_CORRUPT) ||
-                            avcodec_send_packet(decoder->codec, packet) < 0;
+        decoder->damaged +=
+            (packet->flags & AV_PKT_FLAG_CORRUPT) || decoder_send_packet(decoder, packet) < 0;
     }
     av_packet_unref(packet);
 }
@@ -25,7 +25,7 @@ static void feed_codec(struct decoder *decoder)
 static enum media_result decode(struct decoder *decoder)
 {
     decoder->waiting_since_ns = now_ns();
-    for (;;) {
+    while (!decoder->codec_failure) {
         int result = avcodec_receive_frame(decoder->codec, decoder->decoded);
 
         if (result == AVERROR_EOF || (result == AVERROR(EAGAIN) && decoder->read_error))
@@ -39,24 +39,7 @@ static enum media_result decode(struct decoder *decoder)
         else
             return MEDIA_OK;
     }
-}
-
-static enum media_result convert_if_needed(struct decoder *decoder)
-{
-    enum AVPixelFormat format = decoder->decoded->format;
-
-    av_frame_free(&decoder->converted);
-    if (pixels_same_format(format))
-        return MEDIA_OK;
-
-    enum AVPixelFormat nearest = pixels_nearest_format(format);
-    int result = pixels_convert(&decoder->scaler, decoder->decoded, nearest, &decoder->converted);
-    return result < 0 ? decoder_fail(decoder, "convert the pixels of", result, "") : MEDIA_OK;
-}
-
-static const AVFrame *current_frame(const struct decoder *decoder)
-{
-    return decoder->converted ? decoder->converted : decoder->decoded;
+    return decoder->codec_failure;
 }
 
 static void store_ratio(AVRational ratio, uint32_t *num, uint32_t *den)
@@ -73,13 +56,12 @@ enum media_result decoder_next(struct decoder *decoder, struct picture *picture,
     struct gpuring_image *image = &picture->desc.image;
     AVFrame *frame = decoder->decoded;
 
+    *decoded = (struct decoded_frame){.time_ns = GPURING_NO_TIME};
     log_capture_begin(&decoder->log);
     enum media_result status = decode(decoder);
     if (!status)
-        status = convert_if_needed(decoder);
+        status = decoder_describe(decoder, picture, decoded);
     log_capture_end();
-    if (!status)
-        status = media_check(decoder->context, pixels_describe(current_frame(decoder), picture));
     if (status)
         return status;
 
@@ -89,19 +71,8 @@ enum media_result decoder_next(struct decoder *decoder, struct picture *picture,
     store_ratio(av_guess_sample_aspect_ratio(decoder->container, decoder->stream, frame),
                 &image->aspect_num, &image->aspect_den);
 
-    *decoded = (struct decoded_frame){.time_ns = GPURING_NO_TIME};
-    if (decoder->converted) {
-        decoded->converted_from = av_get_pix_fmt_name(frame->format);
-        decoded->converted_to = av_get_pix_fmt_name(decoder->converted->format);
-    }
     if (frame->best_effort_timestamp != AV_NOPTS_VALUE)
         decoded->time_ns = av_rescale_q(frame->best_effort_timestamp, decoder->stream->time_base,
                                         (AVRational){1, SECOND});
-    return MEDIA_OK;
-}
-
-enum media_result decoder_read(struct decoder *decoder, const struct picture *picture)
-{
-    pixels_copy_to_picture(current_frame(decoder), picture);
     return MEDIA_OK;
 }

@@ -55,10 +55,9 @@ enum media_result decoder_new(const struct decoder_options *options, struct deco
 void decoder_close(struct decoder *decoder)
 {
     sws_freeContext(decoder->scaler);
-    av_frame_free(&decoder->converted);
+    decoder_close_codec(decoder);
     av_frame_free(&decoder->decoded);
     av_packet_free(&decoder->packet);
-    avcodec_free_context(&decoder->codec);
     avformat_close_input(&decoder->container);
     if (decoder->io)
         av_free(decoder->io->buffer);
@@ -93,8 +92,7 @@ static enum media_result start(struct decoder *decoder, const char *url, input_f
                             decoder->input ? ". For raw frames, give --format and --size" : "");
 
     decoder->stream = decoder->container->streams[result];
-    result = decoder_open_codec(decoder);
-    return result < 0 ? decoder_fail(decoder, "decode", result, "") : MEDIA_OK;
+    return decoder_open_codec(decoder);
 }
 
 enum media_result decoder_start(struct decoder *decoder, const char *url, input_format *format,

@@ -5,6 +5,7 @@
 
 #include "media/ffmpeg/compat.h"
 #include "media/ffmpeg/log.h"
+#include "media/ffmpeg/nvdec.h"
 #include "media/ffmpeg_module.h"
 
 struct decoder {
@@ -29,8 +30,10 @@ struct decoder {
     AVCodecContext *codec;
     AVPacket *packet;
     AVFrame *decoded;
-    AVFrame *converted; /* NULL unless the ring lacks the decoded format */
+    AVFrame *converted; /* the frame in another format, or the description of one on the GPU */
     struct SwsContext *scaler;
+    struct nvdec nvdec;
+    enum media_result codec_failure; /* see decoder_send_packet() */
 
     int read_error; /* reported once the frames before it are out */
     uint64_t damaged;
@@ -69,13 +72,26 @@ enum media_result decoder_finish_live(struct decoder *decoder);
 
 /* == codec.c == */
 
-/* Chooses and opens the codec for the stream. Gives FFmpeg's result. */
-int decoder_open_codec(struct decoder *decoder);
+/* Chooses and opens the codec for the stream. */
+enum media_result decoder_open_codec(struct decoder *decoder);
+void decoder_close_codec(struct decoder *decoder);
+
+/* As avcodec_send_packet(), but it may replace the codec. If it sets codec_failure, the packet was
+ * not at fault, and the decoder can only be closed. */
+int decoder_send_packet(struct decoder *decoder, const AVPacket *packet);
+
+/* == deliver.c == */
+
+/* Converts the decoded frame if need be, and describes its pixels and where they lie. */
+enum media_result decoder_describe(struct decoder *decoder, struct picture *picture,
+                                   struct decoded_frame *decoded);
+enum media_result decoder_read(struct decoder *decoder, const struct picture *picture);
+enum media_result decoder_copy_to_slot(struct decoder *decoder, struct gpuring_frame *frame,
+                                       gpuring_stream *stream);
 
 /* == decode.c == */
 
 enum media_result decoder_next(struct decoder *decoder, struct picture *picture,
                                struct decoded_frame *decoded);
-enum media_result decoder_read(struct decoder *decoder, const struct picture *picture);
 
 #endif

@@ -1,3 +1,4 @@
+#include "media/ffmpeg/convert.h"
 #include "media/ffmpeg/decoder.h"
 #include "media/ffmpeg/encode.h"
 
@@ -9,5 +10,9 @@ const struct ffmpeg_module gpuring_ffmpeg_module = {
     .close = decoder_close,
     .next = decoder_next,
     .read = decoder_read,
+    .copy_to_slot = decoder_copy_to_slot,
+    .convert = converter_run,
+    .read_converted = converter_read,
+    .free_converter = converter_free,
     .encode_image = encode_image,
 };

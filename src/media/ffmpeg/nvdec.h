@@ -1,0 +1,39 @@
+/* Decodes on NVIDIA's video engines, through libavcodec's "cuda" acceleration. */
+#ifndef MEDIA_FFMPEG_NVDEC_H
+#define MEDIA_FFMPEG_NVDEC_H
+
+#include "media/ffmpeg/compat.h"
+#include "media/gpu.h"
+#include "media/text.h"
+
+/* Zero it first. It must not move while a codec uses it. */
+struct nvdec {
+    struct gpu_queue queue;
+    AVBufferRef *device;
+    AVFrame *in_use; /* keeps a surface from being reused until its copy has run */
+
+    bool required;       /* what the GPU cannot decode fails, and is not left to the CPU */
+    bool has_decoded;    /* set by the caller, once a frame has come */
+    struct text refusal; /* why the GPU does not decode the present pictures, or empty */
+};
+
+/* Prepares a codec context, and gives the codec to open it with, or NULL and a refusal. The stream
+ * may still be refused later, at its first picture and whenever its format changes. */
+const AVCodec *nvdec_attach(struct nvdec *nvdec, struct media_context *context,
+                            const struct gpu *gpu, AVCodecContext *codec);
+
+/* Free the codec context first. The refusal stays. */
+void nvdec_close(struct nvdec *nvdec, struct media_context *context);
+
+/* Waits for the last copy, and lets its surface go. Call it before decoding more. */
+enum media_result nvdec_settle(struct nvdec *nvdec, struct media_context *context);
+
+/* Gives a new frame that describes a surface's pixels and has none, or NULL. */
+AVFrame *nvdec_describe(const AVFrame *surface);
+
+/* Queues the copy of a surface to the planes of an image, which lie on the GPU or the host. */
+enum media_result nvdec_copy(struct nvdec *nvdec, struct media_context *context,
+                             const AVFrame *surface, const struct gpuring_image *image,
+                             const struct gpu_rows planes[2]);
+
+#endif
