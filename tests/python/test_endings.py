@@ -162,7 +162,7 @@ def test_a_workers_last_frame_is_not_lost_beside_a_daemon_thread(host_ring, tmp_
         global frame, worker
         import gpuring
         worker = gpuring.open("ring").consumer("worker", group="pool")
-        start(); frame = worker.acquire(); thread(worker.acquire)
+        start(); frame = worker.acquire(); thread(idle)
     """
     with host_ring.consumer("worker", group="pool") as fellow:
         assert run_program(host_ring, tmp_path, body) == (1, CLEAN, "")
