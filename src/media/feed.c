@@ -39,7 +39,9 @@ enum media_result feed_init(struct feed *feed, struct media_context *context,
     *feed = (struct feed){
         .context = context,
         .options = *options,
-        .writer = {.context = context, .options = &feed->options.writer},
+        .writer = {.context = context,
+                   .options = &feed->options.writer,
+                   .source_gpu = options->source.gpu},
         .status.source = {.struct_size = sizeof feed->status.source,
                           .state = GPURING_SOURCE_CONNECTING},
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -164,8 +166,7 @@ static void note_picture(struct feed *feed)
 {
     const struct gpuring_desc *desc = &feed->source.picture.desc;
     struct gpuring_source_info *info = &feed->status.source;
-    uint32_t decoder =
-        feed->source.kind == SOURCE_DECODER ? GPURING_DECODER_CPU : GPURING_DECODER_NONE;
+    uint32_t decoder = feed->source.decoded_by;
     bool changed = info->state != GPURING_SOURCE_RUNNING || info->decoder != decoder ||
                    info->width != desc->image.width || info->height != desc->image.height;
 
@@ -245,10 +246,8 @@ static enum media_result take_frame(struct feed *feed)
 
     uint64_t number = source->number;
     feed->missed += source->missed;
-    if (!thin(feed)) {
-        source->number++;
-        return MEDIA_OK;
-    }
+    if (!thin(feed))
+        return source_skip(source);
     result = ring_writer_load(&feed->writer, source);
     if (!result)
         result = keep_pace(feed);

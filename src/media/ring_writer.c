@@ -1,4 +1,8 @@
-/* A frame is read into one pinned buffer while the copy engine uploads the other. */
+/* A frame that was decoded on the ring's GPU is copied there. Any other is read into one pinned
+ * buffer while the copy engine uploads the other. No upload is small enough to run a kernel, so
+ * none costs other processes a GPU context switch. Each writer has a stream of its own, and frees
+ * pinned memory, which waits for the whole context, only when its frames grow or it leaves a ring.
+ */
 #include "media/ring_writer.h"
 
 #include "media/clock.h"
@@ -53,7 +57,11 @@ void ring_writer_leave(struct ring_writer *writer, bool failed)
     gpuring_producer_free(producer);
     for (int i = 0; i < 2; i++)
         gpuring_buffer_free(writer->ring, writer->buffers[i].bytes);
+    gpu_queue_close(&writer->uploads);
+    gpu_close(writer->ring_gpu);
     gpuring_close(writer->ring);
+    writer->uploads = (struct gpu_queue){0};
+    writer->ring_gpu = NULL;
     memset(writer->buffers, 0, sizeof writer->buffers);
     writer->ring = NULL;
     writer->memory = (struct gpuring_memory){0};
@@ -193,6 +201,22 @@ static size_t upload_size(const struct ring_writer *writer, const struct picture
     return picture->size > least ? picture->size : least;
 }
 
+static enum media_result open_uploads(struct ring_writer *writer)
+{
+    enum media_result result = MEDIA_OK;
+
+    if (writer->memory.kind == GPURING_MEMORY_HOST || writer->uploads.stream)
+        return MEDIA_OK;
+    if (!writer->ring_gpu && !gpu_holds(writer->source_gpu, &writer->memory))
+        result = gpu_open_for_ring(writer->context, writer->ring, &writer->ring_gpu);
+    if (!result)
+        result = gpu_queue_open(writer->context,
+                                writer->ring_gpu ? writer->ring_gpu : writer->source_gpu,
+                                &writer->uploads);
+    writer->error = result ? -ENODEV : 0;
+    return result;
+}
+
 static enum media_result lend_buffer(struct ring_writer *writer, struct picture *picture)
 {
     void **bytes = &writer->buffers[writer->turn].bytes;
@@ -217,6 +241,8 @@ static enum media_result find_buffer(struct ring_writer *writer, struct picture 
 {
     enum media_result result = find_room(writer, picture);
 
+    if (!result)
+        result = open_uploads(writer);
     return result ? result : lend_buffer(writer, picture);
 }
 
@@ -238,10 +264,21 @@ static enum media_result read_before_replacing(struct ring_writer *writer, struc
     return result;
 }
 
+static bool stays_on_gpu(const struct ring_writer *writer, const struct source *source)
+{
+    return source->on_gpu && gpu_holds(writer->source_gpu, &writer->memory);
+}
+
 enum media_result ring_writer_load(struct ring_writer *writer, struct source *source)
 {
     bool may_replace = writer->options->ring.replace || writer->options->grow;
 
+    if (source->on_gpu) {
+        enum media_result result = find_room(writer, &source->picture);
+
+        if (result || stays_on_gpu(writer, source))
+            return result;
+    }
     if (may_replace && source->picture.size > writer->memory.slot_size)
         return read_before_replacing(writer, source);
 
@@ -269,10 +306,12 @@ static enum media_result fill_and_publish(struct ring_writer *writer, struct sou
                                           struct gpuring_frame *frame)
 {
     const struct picture *picture = &source->picture;
-    gpuring_stream stream = NULL;
+    gpuring_stream stream = writer->uploads.stream;
     enum media_result result;
 
-    {
+    if (stays_on_gpu(writer, source)) {
+        result = source_copy_to_slot(source, frame, &stream);
+    } else {
         /* The frame is still plain bytes here, so all planes go in one copy. */
         result = check(writer, gpuring_copy_in(frame, picture->bytes, upload_size(writer, picture),
                                                NULL, stream));
@@ -296,13 +335,14 @@ enum media_result ring_writer_publish(struct ring_writer *writer, struct source 
     int error = 0;
 
     /* The previous upload ran during this frame's read. Seeing it done frees the other buffer. */
-    error = gpuring_stream_sync(writer->ring, NULL);
+    if (writer->uploads.stream && !stays_on_gpu(writer, source))
+        error = gpuring_stream_sync(writer->ring, writer->uploads.stream);
     if (!error)
         error = wait_for_ring(writer, &frame);
     *dropped = error == -ETIMEDOUT && writer->options->drop;
     if (*dropped) {
         ring_writer_count_gap(writer, 1);
-        return MEDIA_OK;
+        return stays_on_gpu(writer, source) ? source_skip(source) : MEDIA_OK;
     }
     if (error)
         return check(writer, error);

@@ -2,6 +2,7 @@
 #ifndef MEDIA_RING_WRITER_H
 #define MEDIA_RING_WRITER_H
 
+#include "media/gpu.h"
 #include "media/ring_attach.h"
 #include "media/source.h"
 
@@ -15,10 +16,11 @@ struct ring_writer_options {
     int64_t progress_ns; /* unless 0, a wait gives a notice this often */
 };
 
-/* Set the first two fields, and zero the rest. */
+/* Set the first three fields, and zero the rest. */
 struct ring_writer {
     struct media_context *context;
     const struct ring_writer_options *options;
+    const struct gpu *source_gpu; /* may be NULL */
 
     struct gpuring *ring; /* NULL until one is joined */
     struct gpuring_memory memory;
@@ -26,6 +28,8 @@ struct ring_writer {
     uint64_t published;
 
     /* For frames that pass through host memory. */
+    struct gpu *ring_gpu; /* NULL unless a device ring lies elsewhere than on source_gpu */
+    struct gpu_queue uploads;
     struct {
         void *bytes;
         size_t size;

@@ -4,16 +4,26 @@
 
 static struct send_plan plan = {.timeout_ns = GPURING_FOREVER};
 static struct source_spec spec;
+static uint64_t threads;
 static bool pattern;
 
 static const struct flag flags[] = {
     {"pattern", NULL, "send moving colour bars (default yuv420p, 1920x1080)", parse_switch,
      .target = &pattern},
-    {"format", "FORMAT", "pixel format of raw input, a camera or the pattern", parse_format,
-     .target = &spec.format},
+    {"format", "FORMAT", "pixel format of raw input, a camera or the pattern", parse_camera_format,
+     .target = &spec},
     {"size", "WxH", "frame size of the same", parse_dimensions, .target = &spec.size},
+    {"decode", "WHERE", "cpu (the default), gpu, or auto: the GPU where it can", parse_decode,
+     .target = &spec.decode},
+    {"threads", "N", "threads for decoding on the CPU (default 1)", parse_number,
+     .target = &threads, .min = 1, .max = 64},
+    {"convert", "FORMAT", "publish frames in this pixel format", parse_format,
+     .target = &spec.output_format},
     {"fps", "RATE", "frames a second (default: as fast as possible)", parse_rate,
      .target = &plan.rate},
+    {"realtime", NULL, "play a file at its own rate", parse_switch, .target = &plan.realtime},
+    {"reconnect", NULL, "keep trying a camera or URL that is off or lost", parse_switch,
+     .target = &plan.reconnect},
     {"count", "N", "stop after N frames", parse_number, .target = &plan.count, .min = 1,
      .max = UINT64_MAX},
     {"loop", NULL, "start the file again at its end", parse_switch, .target = &spec.loop},
@@ -32,8 +42,11 @@ static enum status run(char **operands)
 
     if (pattern && operands[1])
         return fail_usage("give either --pattern or a FILE");
+    if (plan.realtime && plan.rate.num)
+        return fail_usage("give either --fps or --realtime");
     if (!pattern)
         spec.path = operands[1] ? operands[1] : "-";
+    spec.threads = (uint32_t)threads;
     spec.rate = plan.rate;
     spec.timeout_ns = plan.timeout_ns;
     plan.name = operands[0];

@@ -56,7 +56,7 @@ void command_print_help(const struct command *command)
                                        flag->value_name ? flag->value_name : "");
 
         printf("  %-20s%s\n", form.chars, flag->help);
-        takes_format |= flag->parse == parse_format;
+        takes_format |= flag->parse == parse_format || flag->parse == parse_camera_format;
     }
     if (takes_format)
         print_formats();

@@ -42,6 +42,9 @@ enum status parse_rate(const struct flag *flag, const char *value);       /* str
 enum status parse_dimensions(const struct flag *flag, const char *value); /* struct dimensions */
 enum status parse_format(const struct flag *flag, const char *value);     /* uint32_t */
 enum status parse_memory(const struct flag *flag, const char *value);     /* enum memory_choice */
+enum status parse_decode(const struct flag *flag, const char *value);     /* enum decode_choice */
+/* struct source_spec: a pixel format, or one of a V4L2 camera's compressed formats */
+enum status parse_camera_format(const struct flag *flag, const char *value);
 
 /* Parses the words from the command's name on, and runs it or prints its help. */
 enum status command_run(const struct command *command, int argc, char **argv);

@@ -150,16 +150,48 @@ enum status parse_format(const struct flag *flag, const char *value)
     return STATUS_OK;
 }
 
+/* Gives -1 for a word that is not one of the three. */
+static int find_word(const char *const words[3], const char *word)
+{
+    int index = 2;
+
+    while (index >= 0 && strcmp(word, words[index]) != 0)
+        index--;
+    return index;
+}
+
 enum status parse_memory(const struct flag *flag, const char *value)
 {
     static const char *const names[] = {
         [MEMORY_AUTO] = "auto", [MEMORY_DEVICE] = "device", [MEMORY_HOST] = "host"};
+    int choice = find_word(names, value);
 
-    for (enum memory_choice choice = MEMORY_AUTO; choice <= MEMORY_HOST; choice++) {
-        if (strcmp(value, names[choice]) == 0) {
-            *(enum memory_choice *)flag->target = choice;
-            return STATUS_OK;
-        }
-    }
-    return refuse(flag, value, "auto, device or host");
+    if (choice < 0)
+        return refuse(flag, value, "auto, device or host");
+    *(enum memory_choice *)flag->target = (enum memory_choice)choice;
+    return STATUS_OK;
+}
+
+enum status parse_decode(const struct flag *flag, const char *value)
+{
+    static const char *const names[] = {
+        [DECODE_AUTO] = "auto", [DECODE_GPU] = "gpu", [DECODE_CPU] = "cpu"};
+    int choice = find_word(names, value);
+
+    if (choice < 0)
+        return refuse(flag, value, "auto, gpu or cpu");
+    *(enum decode_choice *)flag->target = (enum decode_choice)choice;
+    return STATUS_OK;
+}
+
+enum status parse_camera_format(const struct flag *flag, const char *value)
+{
+    struct source_spec *spec = flag->target;
+    bool compressed = strcmp(value, "mjpeg") == 0 || strcmp(value, "h264") == 0;
+
+    spec->compressed_format = compressed ? value : NULL;
+    spec->format = 0;
+    if (compressed)
+        return STATUS_OK;
+    return parse_format(&(struct flag){.name = flag->name, .target = &spec->format}, value);
 }

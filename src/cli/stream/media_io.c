@@ -39,6 +39,25 @@ enum status check_media(const struct media_context *context, enum media_result r
     return result == MEDIA_TIMEOUT ? STATUS_TIMEOUT : STATUS_ERROR;
 }
 
+enum status media_io_open_gpu(struct media_context *context, enum decode_choice decode,
+                              const struct ring_options *ring, struct gpu **gpu)
+{
+    enum media_result result = ring_options_check(context, ring);
+
+    *gpu = NULL;
+    if (result || decode == DECODE_CPU)
+        return check_media(context, result);
+    if (decode == DECODE_AUTO && ring->memory == MEMORY_HOST) {
+        say("decoding on the CPU, since the frames go to host memory");
+        return STATUS_OK;
+    }
+    result = gpu_open(context, ring->gpu, gpu);
+    if (!result || decode == DECODE_GPU)
+        return check_media(context, result);
+    say("decoding on the CPU: %s", context->message);
+    return STATUS_OK;
+}
+
 enum status media_io_write_frame(struct output *output, const struct picture *picture)
 {
     enum status status = check_media(output->context, output_write_frame(output, picture));

@@ -61,12 +61,17 @@ enum status send_frames(const struct send_plan *plan, const struct source_spec *
         .user = stats,
     };
     struct media_context context;
+    struct gpu *gpu;
     enum status status = media_io_begin(&context);
 
     if (status)
         return status;
     stats->verb = "sent";
-    status = run_feed(&context, &options, stats);
+    status = media_io_open_gpu(&context, spec->decode, &plan->ring, &gpu);
+    options.source.gpu = gpu;
+    if (!status)
+        status = run_feed(&context, &options, stats);
+    gpu_close(gpu);
     media_io_end(&context);
     return status;
 }
