@@ -17,7 +17,10 @@ stream = \
 	stream/ring_options.c stream/ring_options.h stream/self_test.c stream/self_test.h \
 	stream/sender.c stream/sender.h stream/sliced_wait.c stream/sliced_wait.h stream/stats.c \
 	stream/stats.h
-commands = \
+stream += \
+	stream/camera_set.c stream/camera_set.h stream/camera_table.c stream/camera_table.h \
+	stream/notice_queue.c stream/notice_queue.h
+commands = commands/cameras.c \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \
 	commands/recv.c commands/rmgroup.c commands/send.c commands/snapshot.c commands/stat.c \
 	commands/top.c

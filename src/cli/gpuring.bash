@@ -68,11 +68,13 @@ _gpuring() {
 
     if [[ $option == --memory ]]; then
         _gpuring_offer "$current" < <(printf '%s\n' auto device host)
-    elif [[ $option == --format ]]; then
+    elif [[ $option == --decode ]]; then
+        _gpuring_offer "$current" < <(printf '%s\n' auto gpu cpu)
+    elif [[ $option == --format || $option == --convert ]]; then
         _gpuring_offer "$current" < <(_gpuring_section Formats <<<"$help" | grep -o '[^ ]\+')
     elif [[ $option == --unix-group ]]; then
         _gpuring_offer "$current" < <(compgen -g)
-    elif [[ $option == -o || $option == --output ]]; then
+    elif [[ $option == -o || $option == --output || $option == --list ]]; then
         compopt -o default 2>/dev/null
     elif [[ $option ]]; then
         return 0
@@ -80,6 +82,8 @@ _gpuring() {
         _gpuring_offer "$current" < <(
             _gpuring_section Options <<<"$help" | sed 's/^ *\(-., \)\?\(--[a-z-]*\).*/\2/'
         )
+    elif [[ $command == cameras ]]; then
+        [[ $current == *=* ]] && compopt -o default 2>/dev/null
     elif [[ $operands == 0 && ${help%%$'\n'*} == *NAME* ]]; then
         _gpuring_offer "$current" < <(
             "$tool" ls --names 2>/dev/null | if [[ $options_end ]]; then cat; else grep -av '^-'; fi

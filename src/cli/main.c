@@ -9,8 +9,9 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &send_command, &recv_command,     &hold_command,   &rmgroup_command, &ls_command, &stat_command,
-    &top_command,  &snapshot_command, &doctor_command, &demo_command,    NULL,
+    &send_command,     &cameras_command, &recv_command, &hold_command,
+    &rmgroup_command,  &ls_command,      &stat_command, &top_command,
+    &snapshot_command, &doctor_command,  &demo_command, NULL,
 };
 
 static void print_help(FILE *out)

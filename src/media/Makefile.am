@@ -13,7 +13,7 @@ libmedia_la_SOURCES = \
 	atomic_file.c atomic_file.h ffmpeg_module.c ffmpeg_module.h output.c output.h pattern.c \
 	source.c source.h url.c url.h y4m.h y4m_header.c y4m_reader.c
 libmedia_la_SOURCES += \
-	feed.c feed.h pace.c pace.h ring_attach.c ring_attach.h \
+	camera_list.c camera_list.h feed.c feed.h pace.c pace.h ring_attach.c ring_attach.h \
 	ring_writer.c ring_writer.h
 libmedia_la_LIBADD = libmedia-base.la
 

@@ -11,3 +11,4 @@ EXTRA_DIST = run.sh conftest.py frames.py harness.py \
 	test_bad_input.py test_camera.py test_completion.py test_endings.py test_ffmpeg.py \
 	test_formats.py test_inspect.py test_memory.py test_selfcheck.py test_sharing.py test_usage.py \
 	test_groups.py test_replacement.py
+EXTRA_DIST += test_camera_list.py

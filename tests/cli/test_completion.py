@@ -48,6 +48,9 @@ def test_commands_options_and_values(host, enter):
         ["send", "--memory", "device", "--format=uyvy422", "camera", "clip.y4m"]
     )
     assert enter("send --count ca\t") == ["send", "--count", "ca"]
+    assert enter("cam\t--decode g\t--list cl\ta=cl\t") == (
+        ["cameras", "--decode", "gpu", "--list", "clip.y4m", "a=clip.y4m"]
+    )
     assert enter("demo ca\t") == ["demo", "ca"]
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import SOURCE
 
-COMMANDS = ["send", "recv", "hold", "rmgroup", "ls", "stat", "top", "snapshot", "doctor", "demo"]
+COMMANDS = ["send", "cameras", "recv", "hold", "rmgroup", "ls", "stat", "top", "snapshot", "doctor", "demo"]
 
 
 def test_version(host):
@@ -30,7 +30,7 @@ def test_help_has_examples_and_agrees_with_the_manual(host, command):
 
     manual = (SOURCE / "doc/man/gpuring.1").read_text().replace("\\-", "-")
     sections = dict(re.findall(r"\.SS (\w+).*?\n(.*?)(?=\n\.S[SH] )", manual, re.DOTALL))
-    section = sections[command] + (sections["Ring"] if command in ("send", "hold") else "")
+    section = sections[command] + (sections["Ring"] if command in ("send", "cameras", "hold") else "")
     documented = set(re.findall(r"^\.TP\n.*?(--[a-z-]+)", section, re.MULTILINE))
     assert documented | {"--help"} == set(
         re.findall(r"^  (?:-., )?(--[a-z-]+)", text, re.MULTILINE)
@@ -67,6 +67,16 @@ def test_help_has_examples_and_agrees_with_the_manual(host, command):
         ("send cam --pattern in.y4m", "either --pattern or a FILE"),
         ("send cam --format gray", "both --format and --size"),
         ("send cam --loop", "regular file"),
+        ("send cam --decode nvdec", "auto, gpu or cpu"),
+        ("send cam --threads 65", "from 1 to 64"),
+        ("send cam --convert mjpeg", "pixel format"),
+        ("send cam --realtime --fps 5", "either --fps or --realtime"),
+        ("send cam --pattern --reconnect", "a camera or a URL"),
+        ("cameras", "NAME=SOURCE"),
+        ("cameras a=b clip.mp4", "camera 2 of the command line: it is not NAME=SOURCE"),
+        ("cameras a=b a=c", "'a' is taken"),
+        ("cameras a=b --timeout 0", "--timeout"),
+        ("cameras a=b --memory host --gpu 0", "--gpu"),
         ("recv cam --lossy --latest", "only one of"),
         ("recv cam --latest --group a", "only one of"),
         ("recv cam --timeout -1", "seconds"),

@@ -4,6 +4,7 @@
 #include "common/args.h"
 
 extern const struct command send_command;
+extern const struct command cameras_command;
 extern const struct command recv_command;
 extern const struct command hold_command;
 extern const struct command rmgroup_command;

@@ -10,11 +10,16 @@
 #include <unistd.h>
 
 #define ERASE_TO_END "\033[K"
+#define ERASE_BELOW "\033[J"
+#define MOVE_UP "\033[%dA"
+#define NO_WRAP "\033[?7l"
+#define WRAP "\033[?7h"
 
 static struct text program = {"gpuring"};
 static bool on_terminal;
 static bool quiet;
 static bool progress_visible;
+static int lines_above; /* of the progress, above the cursor's */
 
 void console_init(const char *command)
 {
@@ -90,17 +95,21 @@ bool progress_shown(void)
     return on_terminal && !quiet;
 }
 
+/* A background job would scribble over the shell's prompt. */
+static bool in_background(void)
+{
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+    return foreground != -1 && foreground != getpgrp();
+}
+
 void progress(const char *format, ...)
 {
     struct winsize window = {0};
     char line[256];
     va_list arguments;
 
-    if (!progress_shown())
-        return;
-    /* A background job would scribble over the shell's prompt. */
-    pid_t foreground = tcgetpgrp(STDERR_FILENO);
-    if (foreground != -1 && foreground != getpgrp())
+    if (!progress_shown() || in_background())
         return;
 
     va_start(arguments, format);
@@ -120,11 +129,46 @@ void progress(const char *format, ...)
     progress_visible = true;
 }
 
+int progress_room(void)
+{
+    struct winsize window = {0};
+
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    return (window.ws_row ? window.ws_row : 24) - 1;
+}
+
+void progress_lines(const char *text)
+{
+    if (!progress_shown() || in_background()) {
+        progress_visible = false;
+        lines_above = 0;
+        return;
+    }
+    if (lines_above)
+        fprintf(stderr, MOVE_UP, lines_above);
+    /* Each line is written over the old one, since erasing them all first would flicker. */
+    for (lines_above = 0;; lines_above++) {
+        int length = (int)strcspn(text, "\n");
+
+        fprintf(stderr, "\r" ERASE_TO_END NO_WRAP "%.*s" WRAP, length, text);
+        if (!text[length])
+            break;
+        fputc('\n', stderr);
+        text += length + 1;
+    }
+    fputs(ERASE_BELOW, stderr);
+    fflush(stderr);
+    progress_visible = true;
+}
+
 void progress_erase(void)
 {
-    if (progress_visible)
+    if (lines_above && !in_background())
+        fprintf(stderr, "\r" MOVE_UP ERASE_BELOW, lines_above);
+    else if (progress_visible)
         fputs("\r" ERASE_TO_END, stderr);
     progress_visible = false;
+    lines_above = 0;
 }
 
 enum status flush_stdout(void)

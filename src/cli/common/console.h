@@ -28,6 +28,10 @@ bool progress_shown(void);
 void progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void progress_erase(void);
 
+/* The same with several lines, which the caller has escaped, and how many there is room for. */
+void progress_lines(const char *text);
+int progress_room(void);
+
 /* Flushes standard output, so that a full disk is a failure. */
 enum status flush_stdout(void);
 

@@ -1,0 +1,175 @@
+#include "commands/commands.h"
+#include "common/console.h"
+#include "common/signals.h"
+#include "stream/camera_table.h"
+#include "stream/media_io.h"
+#include "stream/ring_options.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define TABLE_PERIOD (500 * MILLISECOND)
+
+static const char *list_path;
+static bool insecure;
+static struct feed_options options = {
+    .source = {.timeout_ns = GPURING_FOREVER,
+               .silence_ns = 3 * SECOND,
+               .decode = DECODE_AUTO,
+               .gpu_formats = true},
+    .writer = {.grow = true, .drop = true},
+    .realtime = true,
+    .reconnect = true,
+};
+
+static const struct flag flags[] = {
+    {"list", "FILE", "read one NAME=SOURCE a line, and again at SIGHUP", parse_string,
+     .target = &list_path},
+    {"decode", "WHERE", "auto (the default): the GPU where it can; gpu or cpu", parse_decode,
+     .target = &options.source.decode},
+    {"loop", NULL, "start each file again at its end", parse_switch,
+     .target = &options.source.loop},
+    {"fps", "RATE", "thin cameras to this rate, and play files at it", parse_rate,
+     .target = &options.rate},
+    {"format", "FORMAT", "ask V4L2 cameras for this pixel format, mjpeg or h264",
+     parse_camera_format, .target = &options.source},
+    {"size", "WxH", "and for this frame size", parse_dimensions, .target = &options.source.size},
+    {"timeout", "SECONDS", "reconnect a camera that is silent this long (default 3)", parse_seconds,
+     .target = &options.source.silence_ns},
+    {"insecure", NULL, "accept any TLS certificate", parse_switch, .target = &insecure},
+    {0},
+};
+
+static enum media_result read_cameras(struct camera_list *list, struct media_context *context,
+                                      char **operands)
+{
+    enum media_result result = MEDIA_OK;
+
+    for (; !result && *operands; operands++)
+        result = camera_list_add(list, context, *operands);
+    if (!result && list_path)
+        result = camera_list_read(list, context, list_path);
+    if (result || list->count)
+        return result;
+    return list_path ? media_fail(context, "%s names no camera", list_path)
+                     : media_fail_usage(context, "give NAME=SOURCE, or --list FILE");
+}
+
+static void reread(struct camera_set *set, struct media_context *context, char **operands)
+{
+    struct camera_list list = {0};
+    enum media_result result = read_cameras(&list, context, operands);
+
+    if (!result) {
+        camera_set_apply(set, &list, true);
+        say("reread %s: %s", list_path, text_count(list.count, "camera").chars);
+    } else if (result != MEDIA_END) {
+        fail("%s; nothing was changed", context->message);
+    }
+    camera_list_free(&list);
+}
+
+static enum status watch(struct camera_set *set, struct media_context *context, char **operands)
+{
+    int64_t wait_ns = 0;
+
+    while (wait_readable(set->wake_fd, wait_ns) != STATUS_END) {
+        wait_ns = camera_set_tend(set);
+        if (signals_take_hangup()) {
+            reread(set, context, operands);
+            wait_ns = 0;
+            continue;
+        }
+        if (set->gpu_failed)
+            return fail("CUDA has failed for the whole process");
+        if (!camera_set_count(set, CAMERA_GOING)) {
+            bool all_ended =
+                camera_set_count(set, CAMERA_ENDED) && !camera_set_count(set, CAMERA_FAILED);
+
+            return all_ended ? STATUS_END : STATUS_ERROR;
+        }
+        if (progress_shown()) {
+            camera_table_show(set);
+            wait_ns = wait_ns < 0 ? TABLE_PERIOD : wait_ns;
+        }
+    }
+    return STATUS_END;
+}
+
+/* The usual soft limit of 1,024 is spent by some eighty cameras. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static enum status run_cameras(const struct camera_list *list, struct media_context *context,
+                               char **operands)
+{
+    static struct camera_set set;
+    enum status status = camera_set_init(&set, &options);
+
+    if (status)
+        return status;
+    signals_wake_on_hangup(set.wake_fd);
+    camera_set_apply(&set, list, false);
+    status = watch(&set, context, operands);
+    signals_wake_on_hangup(-1);
+    if (camera_set_close(&set))
+        return status;
+    /* The streams have ended, and exit() would take the libraries away from under a thread. */
+    progress_erase();
+    fflush(stderr);
+    _exit(exit_code(status));
+}
+
+static enum status run(char **operands)
+{
+    struct camera_list list = {0};
+    struct media_context context;
+    struct gpu *gpu = NULL;
+
+    if (options.source.silence_ns == 0)
+        return fail_usage("--timeout must be more than 0");
+    options.source.rate = options.rate;
+    options.source.bad_certificate = insecure ? BAD_CERTIFICATE_IGNORE : BAD_CERTIFICATE_REFUSE;
+    options.writer.ring = given_ring_options;
+    raise_descriptor_limit();
+    if (list_path)
+        signals_keep_hangups();
+
+    enum status status = media_io_begin(&context);
+    if (status)
+        return status;
+    status = check_media(&context, read_cameras(&list, &context, operands));
+    if (!status)
+        status = media_io_open_gpu(&context, options.source.decode, &given_ring_options, &gpu);
+    options.source.gpu = gpu;
+    if (!status)
+        status = run_cameras(&list, &context, operands);
+    gpu_close(gpu);
+    camera_list_free(&list);
+    media_io_end(&context);
+    return status;
+}
+
+const struct command cameras_command = {
+    .name = "cameras",
+    .operands = "[NAME=SOURCE]...",
+    .max_operands = INT_MAX,
+    .summary = "publish many cameras from one process, and keep them running",
+    .details = "Publishes each SOURCE to its own ring NAME, as nv12 or p010. A source is an RTSP\n"
+               "or HTTP stream, a V4L2 device or a file. A camera that is off or silent is tried\n"
+               "for ever, and none waits for a reader. Put sources with passwords in a list.\n",
+    .examples = "  gpuring cameras door=rtsp://10.0.0.7/main desk=/dev/video0\n"
+                "  gpuring cameras --list /etc/gpuring/cameras.list --unix-group video\n"
+                "  gpuring cameras a=clip.mp4 b=clip.mp4 --loop --memory host\n",
+    .flags = {flags, ring_option_flags},
+    .run = run,
+};

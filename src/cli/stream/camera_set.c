@@ -1,0 +1,253 @@
+#include "stream/camera_set.h"
+
+#include "common/console.h"
+#include "common/signals.h"
+#include "media/url.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define TIME_TO_STOP (250 * MILLISECOND) /* before a camera's stream is ended without it */
+#define TIME_TO_GIVE_UP (2 * SECOND)     /* at exit, once no more cameras stop */
+
+enum status camera_set_init(struct camera_set *set, const struct feed_options *shared)
+{
+    *set = (struct camera_set){.shared = *shared, .notices.lock = PTHREAD_MUTEX_INITIALIZER};
+    set->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return set->wake_fd < 0 ? fail("cannot make an eventfd: %s", strerror(errno)) : STATUS_OK;
+}
+
+/* Each attempt to connect may repeat a warning. */
+static void queue_notice(void *user, enum media_notice kind, const char *text)
+{
+    struct camera *camera = user;
+    size_t compared = sizeof camera->last_notice - 1;
+
+    if (kind == MEDIA_WAITING || strncmp(text, camera->last_notice, compared) == 0)
+        return;
+    snprintf(camera->last_notice, sizeof camera->last_notice, "%s", text);
+    notice_queue_add(&camera->set->notices, camera->name, text);
+    eventfd_write(camera->set->wake_fd, 1);
+}
+
+static void *run_camera(void *argument)
+{
+    struct camera *camera = argument;
+
+    feed_join_ring(&camera->feed);
+    camera->result = feed_run(&camera->feed);
+    camera->done = true; /* partner: reap() */
+    eventfd_write(camera->set->wake_fd, 1);
+    return NULL;
+}
+
+static void free_camera(struct camera *camera)
+{
+    if (camera->feed.context) {
+        feed_close(&camera->feed);
+        media_context_close(&camera->context);
+    }
+    free(camera->name);
+    free(camera->source);
+    free(camera);
+}
+
+/* One command line serves sources of all kinds, so each gets only the options that suit it. */
+static struct feed_options options_for(const struct camera *camera)
+{
+    struct feed_options options = camera->set->shared;
+    struct source_spec *spec = &options.source;
+    bool device = names_device(camera->source);
+
+    options.writer.name = camera->name;
+    spec->path = camera->source;
+    spec->loop &= !device && !is_url(camera->source);
+    if (!device) {
+        spec->format = 0;
+        spec->compressed_format = NULL;
+        spec->size = (struct dimensions){0};
+    }
+    return options;
+}
+
+/* Gives NULL after a failure. */
+static struct camera *new_camera(struct camera_set *set, const struct camera_entry *entry)
+{
+    struct camera *camera = calloc(1, sizeof *camera);
+    enum media_result result;
+
+    if (!camera) {
+        fail("%s: failed: out of memory", entry->name);
+        return NULL;
+    }
+    camera->set = set;
+    camera->name = strdup(entry->name);
+    camera->source = strdup(entry->source);
+    if (camera->name && camera->source)
+        result = media_context_init(&camera->context, queue_notice, camera);
+    else
+        result = media_fail(&camera->context, "out of memory");
+    if (!result) {
+        struct feed_options options = options_for(camera);
+
+        result = feed_init(&camera->feed, &camera->context, &options);
+    }
+    if (!result)
+        return camera;
+    fail("%s: failed: %s", entry->name, camera->context.message);
+    free_camera(camera);
+    return NULL;
+}
+
+static void start_thread(struct camera *camera)
+{
+    sigset_t all, usual;
+
+    /* Signals are the main thread's, and must cut no camera's system call short. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    int error = pthread_create(&camera->thread, NULL, run_camera, camera);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    if (error) {
+        camera->ending = CAMERA_FAILED;
+        fail("%s: failed: cannot start a thread: %s", camera->name, strerror(error));
+    }
+}
+
+static void remove_camera(struct camera *camera)
+{
+    if (camera->removed_ns)
+        return;
+    camera->removed_ns = now_ns();
+    feed_interrupt(&camera->feed);
+}
+
+/* Gives the link to the camera of a name, or the one at the end. */
+static struct camera **find(struct camera_set *set, const char *name)
+{
+    struct camera **link = &set->first;
+
+    while (*link && ((*link)->removed_ns || strcmp((*link)->name, name) != 0))
+        link = &(*link)->next;
+    return link;
+}
+
+static void apply_entry(struct camera_set *set, const struct camera_entry *entry, bool say_changes)
+{
+    struct camera **link = find(set, entry->name);
+    struct camera *old = *link;
+    bool same_source = old && strcmp(old->source, entry->source) == 0;
+
+    if (same_source && old->ending != CAMERA_FAILED)
+        return;
+
+    struct camera *camera = new_camera(set, entry);
+    if (!camera)
+        return;
+    if (say_changes)
+        notice_queue_add(&set->notices, camera->name,
+                         same_source ? "started again"
+                         : old       ? "its source has changed"
+                                     : "added");
+    if (old) {
+        feed_join_ring(&camera->feed);
+        remove_camera(old);
+    }
+    camera->next = old;
+    *link = camera;
+    start_thread(camera);
+}
+
+void camera_set_apply(struct camera_set *set, const struct camera_list *list, bool say_changes)
+{
+    for (struct camera *camera = set->first; camera; camera = camera->next) {
+        if (!camera->removed_ns && !camera_list_find(list, camera->name)) {
+            remove_camera(camera);
+            notice_queue_add(&set->notices, camera->name, "removed");
+        }
+    }
+    for (size_t i = 0; i < list->count && !stop_requested; i++)
+        apply_entry(set, &list->entries[i], say_changes);
+}
+
+static void reap(struct camera *camera)
+{
+    if (camera->ending || !camera->done) /* partner: run_camera() */
+        return;
+    pthread_join(camera->thread, NULL);
+    camera->ending = camera->result == MEDIA_END ? CAMERA_ENDED : CAMERA_FAILED;
+    camera->set->gpu_failed |= feed_get_status(&camera->feed).gpu_failed;
+    if (camera->removed_ns)
+        return;
+
+    char text[sizeof camera->context.message + 16] = "ended";
+    if (camera->ending == CAMERA_FAILED)
+        snprintf(text, sizeof text, "failed: %s", camera->context.message);
+    notice_queue_add(&camera->set->notices, camera->name, text);
+}
+
+/* Gives how many removed cameras have yet to stop. */
+static size_t clear_away(struct camera_set *set)
+{
+    size_t stopping = 0;
+    eventfd_t ignored;
+
+    eventfd_read(set->wake_fd, &ignored);
+    for (struct camera **link = &set->first, *camera; (camera = *link);) {
+        reap(camera);
+        if (camera->removed_ns && camera->ending) {
+            *link = camera->next;
+            free_camera(camera);
+            continue;
+        }
+        if (camera->removed_ns && now_ns() - camera->removed_ns >= TIME_TO_STOP)
+            feed_abandon(&camera->feed);
+        stopping += camera->removed_ns != 0;
+        link = &camera->next;
+    }
+    return stopping;
+}
+
+int64_t camera_set_tend(struct camera_set *set)
+{
+    size_t stopping = clear_away(set);
+
+    while (!stop_requested && notice_queue_print_one(&set->notices))
+        continue;
+    return stopping ? TIME_TO_STOP : GPURING_FOREVER;
+}
+
+size_t camera_set_count(const struct camera_set *set, enum camera_ending ending)
+{
+    size_t count = 0;
+
+    for (const struct camera *camera = set->first; camera; camera = camera->next)
+        count += !camera->removed_ns && camera->ending == ending;
+    return count;
+}
+
+bool camera_set_close(struct camera_set *set)
+{
+    struct pollfd wake = {.fd = set->wake_fd, .events = POLLIN};
+    int64_t progress_ns = now_ns();
+
+    for (struct camera *camera = set->first; camera; camera = camera->next)
+        remove_camera(camera);
+    for (size_t before = SIZE_MAX, left; (left = clear_away(set)); before = left) {
+        if (left < before)
+            progress_ns = now_ns();
+        if (now_ns() - progress_ns > TIME_TO_GIVE_UP)
+            return false;
+        poll(&wake, 1, TIME_TO_STOP / MILLISECOND);
+    }
+    /* A log that nobody reads would take a second for each line. */
+    while (!ferror(stderr) && notice_queue_print_one(&set->notices))
+        continue;
+    close(set->wake_fd);
+    return true;
+}
