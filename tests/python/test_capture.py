@@ -26,7 +26,7 @@ def test_a_capture_survives_frames_that_move_on_a_promised_stream(sync_streams):
         capturing.begin_capture(driver.GLOBAL_CAPTURE)
         producer.publish(b"during")
         with consumer.acquire(60) as frame:
-            print(bytes(frame.copy("host")).decode())
+            print(bytes(frame.copy("device").copy("host")).decode())
         capturing.end_capture()
     """
     with python(code) as process:

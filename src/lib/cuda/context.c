@@ -66,23 +66,26 @@ void gr_context_leave(int entered)
         gr_cancel_restore(PTHREAD_CANCEL_ENABLE);
 }
 
-void gr_context_relax_capture(void)
+unsigned gr_context_relax_capture(void)
 {
     unsigned mode = CU_CAPTURE_RELAXED;
 
-    gr_cu.cuThreadExchangeStreamCaptureMode(&mode);
+    return gr_cu.cuThreadExchangeStreamCaptureMode(&mode) == CU_OK ? mode : CU_CAPTURE_RELAXED;
+}
+
+void gr_context_restore_capture(unsigned mode)
+{
+    if (mode != CU_CAPTURE_RELAXED)
+        gr_cu.cuThreadExchangeStreamCaptureMode(&mode);
 }
 
 int gr_context_query(const struct gr_gpu *gpu)
 {
-    unsigned mode = CU_CAPTURE_RELAXED;
     int entered = gr_context_enter(gpu);
-
-    /* In any other mode, a query would spoil a graph that some thread is capturing. */
-    bool relaxed = gr_cu.cuThreadExchangeStreamCaptureMode(&mode) == CU_OK;
+    unsigned mode = gr_context_relax_capture();
     cu_result result = gr_cu.cuStreamQuery(gpu->stream);
-    if (relaxed)
-        gr_cu.cuThreadExchangeStreamCaptureMode(&mode);
+
+    gr_context_restore_capture(mode);
     gr_context_leave(entered);
 
     if (result == CU_OK || result == CU_NOT_READY || gr_driver_is_capture_error(result))

@@ -13,8 +13,10 @@ void gr_context_unbind(struct gr_gpu *gpu);
 int gr_context_enter(const struct gr_gpu *gpu);
 void gr_context_leave(int entered);
 
-/* For a thread of our own: keeps its calls from spoiling a graph that another is capturing. */
-void gr_context_relax_capture(void);
+/* Keeps this thread's waits and allocations from spoiling a graph that some thread is capturing.
+ * Gives the mode to restore, which a thread of our own need not do. */
+unsigned gr_context_relax_capture(void);
+void gr_context_restore_capture(unsigned mode);
 
 /* Gives -EIO once a fault has killed the context, and all the work queued in it. */
 int gr_context_query(const struct gr_gpu *gpu);

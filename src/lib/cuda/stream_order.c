@@ -12,16 +12,13 @@ static cu_pointer word_of(const struct gr_fence_table *fences, uint32_t slot, ui
     return fences->device + slot * sizeof(struct gr_fence_row) + member * sizeof(gr_word);
 }
 
-/* In any other mode, waiting would spoil a graph that some thread is capturing. */
 static cu_result synchronize_relaxed(cu_stream stream)
 {
-    unsigned mode = CU_CAPTURE_RELAXED;
-    bool relaxed = gr_cu.cuThreadExchangeStreamCaptureMode(&mode) == CU_OK;
+    unsigned mode = gr_context_relax_capture();
     cu_result result = stream == GPURING_ALL_STREAMS ? gr_cu.cuCtxSynchronize()
                                                      : gr_cu.cuStreamSynchronize(stream);
 
-    if (relaxed)
-        gr_cu.cuThreadExchangeStreamCaptureMode(&mode);
+    gr_context_restore_capture(mode);
     return result;
 }
 

@@ -116,10 +116,7 @@ static int run_plan(const struct plan *plan, const struct gpuring *ring, char *s
     if (entered < 0)
         return entered;
 
-    /* In any other mode, waiting would spoil a graph that some thread is capturing. */
-    unsigned mode = CU_CAPTURE_RELAXED;
-    bool relaxed =
-        at_once && gpu->context && gr_cu.cuThreadExchangeStreamCaptureMode(&mode) == CU_OK;
+    unsigned mode = at_once && gpu->context ? gr_context_relax_capture() : CU_CAPTURE_RELAXED;
     stream = at_once ? gpu->stream : stream;
     if (early)
         error = gr_stream_wait_fence(&ring->fences, stream, early->slot, early->progress.writer,
@@ -131,8 +128,7 @@ static int run_plan(const struct plan *plan, const struct gpuring *ring, char *s
         cu_result result = gr_cu.cuStreamSynchronize(stream);
         error = error ? error : gr_driver_check(result, "cuStreamSynchronize");
     }
-    if (relaxed)
-        gr_cu.cuThreadExchangeStreamCaptureMode(&mode);
+    gr_context_restore_capture(mode);
     gr_context_leave(entered);
     return error;
 }

@@ -21,12 +21,14 @@ static int allocate(const struct gpuring *ring, struct gr_buffer *buffer, size_t
     }
     int error = gr_context_enter(&ring->gpu);
     int entered = error;
+    unsigned mode = gr_context_relax_capture();
     if (entered >= 0 && buffer->kind == GPURING_MEMORY_HOST) {
         error = GR_CU(cuMemHostAlloc, &buffer->address, size, CU_ALLOC_PORTABLE);
     } else if (entered >= 0) {
         error = GR_CU(cuMemAlloc, &device, size);
         buffer->address = (void *)(uintptr_t)device;
     }
+    gr_context_restore_capture(mode);
     gr_context_leave(entered);
     return error ? gr_fail(-error, "cannot allocate %zu bytes: %s", size, gpuring_error()) : 0;
 }
@@ -38,10 +40,12 @@ static void deallocate(const struct gpuring *ring, const struct gr_buffer *buffe
         return;
     }
     int entered = gr_context_enter(&ring->gpu);
+    unsigned mode = gr_context_relax_capture();
     if (buffer->kind == GPURING_MEMORY_HOST)
         gr_cu.cuMemFreeHost(buffer->address);
     else
         gr_cu.cuMemFree((uintptr_t)buffer->address);
+    gr_context_restore_capture(mode);
     gr_context_leave(entered);
 }
 
