@@ -7,11 +7,11 @@ noinst_LTLIBRARIES = libmedia.la libmedia-base.la
 # These keep no state of their own, so the program and the module can each have a copy.
 libmedia_base_la_SOURCES = \
 	clock.h context.c context.h gpu.c gpu.h gpu_driver.h input.c input.h \
-	picture.c picture.h source_spec.h text.c text.h
+	picture.c picture.h source_spec.h text.c text.h url.c url.h
 
 libmedia_la_SOURCES = \
 	atomic_file.c atomic_file.h ffmpeg_module.c ffmpeg_module.h output.c output.h pattern.c \
-	source.c source.h url.c url.h y4m.h y4m_header.c y4m_reader.c
+	source.c source.h y4m.h y4m_header.c y4m_reader.c
 libmedia_la_SOURCES += \
 	camera_list.c camera_list.h feed.c feed.h pace.c pace.h ring_attach.c ring_attach.h \
 	ring_writer.c ring_writer.h
@@ -25,6 +25,10 @@ ffmpeg_la_SOURCES = \
 	ffmpeg/open_file.c ffmpeg/open_network.c ffmpeg/open_v4l2.c ffmpeg/pixels.c ffmpeg/pixels.h
 ffmpeg_la_SOURCES += \
 	ffmpeg/convert.c ffmpeg/convert.h ffmpeg/deliver.c ffmpeg/nvdec.c ffmpeg/nvdec.h
+ffmpeg_la_SOURCES += \
+	ffmpeg/camera_clock.c ffmpeg/camera_clock.h \
+	ffmpeg/damage.c ffmpeg/damage.h ffmpeg/live.c ffmpeg/orientation.c ffmpeg/orientation.h \
+	ffmpeg/packets.c ffmpeg/packets.h ffmpeg/still.c ffmpeg/whole_file.c ffmpeg/whole_file.h
 ffmpeg_la_LIBADD = libmedia-base.la $(top_builddir)/src/lib/libgpuring.la $(FFMPEG_LIBS)
 ffmpeg_la_LDFLAGS = -module -avoid-version -shared -export-symbols-regex '^gpuring_ffmpeg_module$$'
 

@@ -10,7 +10,7 @@
 
 /* The two sides share structs, so a module serves only its own release. Raise the number when the
  * table, or a struct that passes through it, changes. */
-#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/2"
+#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/3"
 
 struct converter;
 struct decoder;
@@ -20,11 +20,15 @@ struct decoder_options {
     struct media_context *context;
     const struct source_spec *spec;
     const char *name;    /* for messages, so it holds no password */
-    struct input *input; /* for open_file only */
+    struct input *input; /* for open_file only; without one, the path numbers a series of images */
 };
 
 struct decoded_frame {
     int64_t time_ns; /* or GPURING_NO_TIME */
+    uint64_t missed; /* this and the next three as in struct source */
+    bool damaged;
+    int64_t capture_time_ns;
+    uint32_t capture_clock;
     /* FFmpeg's names of both formats, if rings lack the decoded one; otherwise NULL. */
     const char *converted_from, *converted_to;
     bool by_gpu, on_gpu; /* as in struct source */
@@ -42,6 +46,7 @@ struct ffmpeg_module {
                                       struct decoder **result);
     enum media_result (*open_v4l2)(const struct decoder_options *options, struct decoder **result);
     void (*close)(struct decoder *decoder);
+    bool (*is_live)(const struct decoder *decoder);
 
     /* As source_next() and source_read(). */
     enum media_result (*next)(struct decoder *decoder, struct picture *picture,

@@ -1,5 +1,7 @@
 #include "media/input.h"
 
+#include "media/url.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -20,8 +22,14 @@ enum media_result input_open(struct input *input, struct media_context *context,
     /* Without O_NONBLOCK, opening a FIFO would wait for its writer. */
     input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                          : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (input->fd < 0 || fstat(input->fd, &info) < 0)
-        return media_fail(input->context, "cannot open %s: %s", input->name, strerror(errno));
+    if (input->fd < 0 || fstat(input->fd, &info) < 0) {
+        const char *cause = strerror(errno);
+        struct url_name address = url_without_password(path);
+
+        /* An address that is mistyped ends up here. */
+        return media_fail(context, "cannot open %s: %s",
+                          may_hold_password(path) ? address.chars : input->name, cause);
+    }
 
     input->seekable = S_ISREG(info.st_mode) && info.st_size > 0;
     if (input->seekable)

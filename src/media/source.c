@@ -107,6 +107,27 @@ static enum media_result open_encoded(struct source *source)
     return status ? status : source->ffmpeg->open_file(&options, &source->decoder);
 }
 
+/* A file of that very name wins. */
+static bool names_a_series(const char *path)
+{
+    const char *percent = strrchr(path, '%');
+
+    return percent && percent[1 + strspn(percent + 1, "0123456789")] == 'd' &&
+           access(path, F_OK) != 0 && !may_hold_password(path);
+}
+
+static enum media_result open_series(struct source *source)
+{
+    struct decoder_options options = {
+        .context = source->context, .spec = &source->spec, .name = source->spec.path};
+
+    source->kind = SOURCE_DECODER;
+    if (source->spec.format || source->spec.size.width)
+        return refuse_raw_flags(source, "a series of images");
+    enum media_result status = load_ffmpeg(source, options.name);
+    return status ? status : source->ffmpeg->open_file(&options, &source->decoder);
+}
+
 static enum media_result open_camera(struct source *source)
 {
     struct decoder_options options = {
@@ -162,13 +183,20 @@ enum media_result source_open(struct source *source, struct media_context *conte
         return open_pattern(source);
 
     bool camera = is_camera(spec->path);
+    if (spec->compressed_format && !camera)
+        return media_fail_usage(source->context, "only a Video4Linux camera can be asked for %s",
+                                spec->compressed_format);
     if (camera || is_url(spec->path)) {
         source->kind = SOURCE_DECODER;
         if (spec->loop)
             return media_fail_usage(source->context,
                                     "--loop needs a regular file, not a camera or a URL");
-        return camera ? open_camera(source) : open_url(source);
+        enum media_result status = camera ? open_camera(source) : open_url(source);
+        source->live = !status && source->ffmpeg->is_live(source->decoder);
+        return status;
     }
+    if (names_a_series(spec->path))
+        return open_series(source);
     if (!spec->format != !spec->size.width)
         return media_fail_usage(source->context, "raw frames need both --format and --size");
 
@@ -205,6 +233,17 @@ static enum media_result y4m_failure(struct source *source)
                          : media_fail(source->context, "%s: %s", input->name, source->y4m.error);
 }
 
+static void mention_orientation(struct source *source)
+{
+    uint8_t orientation = source->picture.desc.image.orientation;
+
+    if (orientation > GPURING_UPRIGHT && orientation != source->orientation)
+        media_say(source->context, MEDIA_EVENT,
+                  "the pixels stay as stored, and their orientation says: %s to see them upright",
+                  text_orientation(orientation));
+    source->orientation = orientation;
+}
+
 static enum media_result next_decoded(struct source *source, int64_t *time_ns)
 {
     struct decoded_frame frame;
@@ -213,6 +252,12 @@ static enum media_result next_decoded(struct source *source, int64_t *time_ns)
     if (status)
         return status;
     *time_ns = frame.time_ns;
+    source->number += frame.missed;
+    source->missed = frame.missed;
+    source->damaged = frame.damaged;
+    source->capture_time_ns = frame.capture_time_ns;
+    source->capture_clock = frame.capture_clock;
+    mention_orientation(source);
     source->decoded_by = frame.by_gpu ? GPURING_DECODER_GPU : GPURING_DECODER_CPU;
     source->on_gpu = frame.on_gpu;
     if (*frame.why_cpu && strcmp(frame.why_cpu, source->why_cpu.chars) != 0) {
@@ -250,6 +295,8 @@ static enum media_result restart(struct source *source)
 {
     close_decoder(source);
     source->restarted = true;
+    if (source->input.fd < 0)
+        return open_series(source);
     if (input_seek(&source->input, 0) < 0)
         return media_fail(source->context, "cannot go back to the start of %s", source->input.name);
     return start_pass(source);

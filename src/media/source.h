@@ -33,6 +33,7 @@ struct source {
     const struct ffmpeg_module *ffmpeg;
     struct decoder *decoder;
     const char *converted_from; /* the format in the last notice of a conversion */
+    uint8_t orientation;        /* of the last frame */
     bool restarted;             /* the next frame is the first of another pass */
     double loop_offset_ns; /* added to the input's own times, so that a loop keeps them rising */
     double next_time_ns;   /* one period after the last frame */

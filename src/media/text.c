@@ -61,6 +61,22 @@ struct text text_desc(const struct gpuring_desc *desc, uint64_t used)
     return text_count(used, "byte");
 }
 
+const char *text_orientation(uint8_t orientation)
+{
+    static const char *const steps[] = {
+        [GPURING_FLIP_LEFT_RIGHT] = "flip left to right",
+        [GPURING_ROTATE_180] = "rotate 180 degrees",
+        [GPURING_FLIP_TOP_BOTTOM] = "flip top to bottom",
+        [GPURING_TRANSPOSE] = "rotate 90 degrees clockwise and flip left to right",
+        [GPURING_ROTATE_90] = "rotate 90 degrees clockwise",
+        [GPURING_TRANSVERSE] = "rotate 90 degrees clockwise and flip top to bottom",
+        [GPURING_ROTATE_270] = "rotate 90 degrees anticlockwise",
+    };
+
+    return orientation < sizeof steps / sizeof *steps && steps[orientation] ? steps[orientation]
+                                                                            : "do nothing";
+}
+
 bool has_extension(const char *path, const char *extension)
 {
     const char *dot = strrchr(path, '.');

@@ -16,6 +16,9 @@ struct text text_duration(int64_t ns);
 struct text text_dtype(const struct gpuring_tensor *tensor);
 struct text text_desc(const struct gpuring_desc *desc, uint64_t used);
 
+/* What to do to see such an image upright, as in "rotate 90 degrees clockwise". */
+const char *text_orientation(uint8_t orientation);
+
 bool has_extension(const char *path, const char *extension);
 
 #endif

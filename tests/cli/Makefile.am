@@ -4,6 +4,13 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 check_PROGRAMS = peer
 peer_LDADD = $(top_builddir)/src/lib/libgpuring.la
 
+check_PROGRAMS += frame_log
+frame_log_LDADD = $(top_builddir)/src/lib/libgpuring.la
+
+# The -rpath makes libtool build a shared object, which is never installed.
+check_LTLIBRARIES = fake_webcam.la
+fake_webcam_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
 TESTS = run.sh
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
 
@@ -12,3 +19,4 @@ EXTRA_DIST = run.sh conftest.py frames.py harness.py \
 	test_formats.py test_inspect.py test_memory.py test_selfcheck.py test_sharing.py test_usage.py \
 	test_groups.py test_replacement.py
 EXTRA_DIST += test_camera_list.py
+EXTRA_DIST += inputs.py mock_cameras.py test_file_input.py test_live_input.py

@@ -56,6 +56,14 @@ static enum status write_image(const struct ffmpeg_module *ffmpeg, struct output
     return status;
 }
 
+static enum status write_as_stored(struct output *output, const struct picture *picture)
+{
+    if (picture->desc.content == GPURING_IMAGE && picture->desc.image.orientation > GPURING_UPRIGHT)
+        say("only PNG and JPEG are turned upright: %s to see this frame so",
+            text_orientation(picture->desc.image.orientation));
+    return media_io_write_frame(output, picture);
+}
+
 static enum status run(char **operands)
 {
     const struct ffmpeg_module *ffmpeg = NULL;
@@ -85,7 +93,7 @@ static enum status run(char **operands)
     if (!status && encoded)
         status = write_image(ffmpeg, &output, &receiver.picture, png ? IMAGE_PNG : IMAGE_JPEG);
     else if (!status)
-        status = media_io_write_frame(&output, &receiver.picture);
+        status = write_as_stored(&output, &receiver.picture);
     receiver_close(&receiver);
     if (status == STATUS_END && stop_requested)
         status = fail("interrupted before a frame was saved");
@@ -101,7 +109,7 @@ const struct command snapshot_command = {
     .max_operands = 1,
     .summary = "save the newest frame as an image",
     .details = "Saves the newest frame of the ring NAME, without slowing its stream. PNG and\n"
-               "JPEG need FFmpeg's libraries.\n",
+               "JPEG are turned upright, and need FFmpeg's libraries.\n",
     .examples = "  gpuring snapshot cam0 -o now.png\n"
                 "  gpuring snapshot cam0 -o now.y4m --timeout 30\n",
     .flags = {flags},

@@ -7,6 +7,7 @@
 #include <libavutil/imgutils.h>
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
+#include <stdbool.h>
 
 #if LIBAVFORMAT_VERSION_MAJOR >= 59
 typedef const AVInputFormat input_format;
@@ -21,6 +22,49 @@ static inline const AVIndexEntry *last_index_entry(AVStream *stream)
     return avformat_index_get_entry(stream, avformat_index_get_entries_count(stream) - 1);
 #else
     return stream->nb_index_entries ? &stream->index_entries[stream->nb_index_entries - 1] : NULL;
+#endif
+}
+
+/* The stream's display matrix, or NULL. */
+static inline const int32_t *stream_display_matrix(const AVStream *stream)
+{
+#if LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(60, 15, 100)
+    const AVPacketSideData *data =
+        av_packet_side_data_get(stream->codecpar->coded_side_data,
+                                stream->codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
+    return data ? (const void *)data->data : NULL;
+#else
+    return (const void *)av_stream_get_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, NULL);
+#endif
+}
+
+static inline bool is_key_frame(const AVFrame *frame)
+{
+#ifdef AV_FRAME_FLAG_KEY
+    return frame->flags & AV_FRAME_FLAG_KEY;
+#else
+    return frame->key_frame;
+#endif
+}
+
+/* Gives a packet a number that its frame brings out of the codec, however it is reordered. */
+static inline void set_packet_serial(AVCodecContext *codec, AVPacket *packet, uint64_t serial)
+{
+#ifdef AV_CODEC_FLAG_COPY_OPAQUE
+    codec->flags |= AV_CODEC_FLAG_COPY_OPAQUE;
+    packet->opaque = (void *)(uintptr_t)serial; /* NOLINT(performance-no-int-to-ptr) */
+#else
+    (void)packet;
+    codec->reordered_opaque = (int64_t)serial;
+#endif
+}
+
+static inline uint64_t frame_serial(const AVFrame *frame)
+{
+#ifdef AV_CODEC_FLAG_COPY_OPAQUE
+    return (uintptr_t)frame->opaque;
+#else
+    return (uint64_t)frame->reordered_opaque;
 #endif
 }
 

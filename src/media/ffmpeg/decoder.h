@@ -1,11 +1,15 @@
 /* Reads the video of a file, a network address or a camera. Each opener calls decoder_new(), sets
- * up what is its own, and calls decoder_start(). */
+ * up what is its own, opens a container and calls decoder_find_video(). */
 #ifndef MEDIA_FFMPEG_DECODER_H
 #define MEDIA_FFMPEG_DECODER_H
 
+#include "media/ffmpeg/camera_clock.h"
 #include "media/ffmpeg/compat.h"
+#include "media/ffmpeg/damage.h"
 #include "media/ffmpeg/log.h"
 #include "media/ffmpeg/nvdec.h"
+#include "media/ffmpeg/packets.h"
+#include "media/ffmpeg/whole_file.h"
 #include "media/ffmpeg_module.h"
 
 struct decoder {
@@ -17,13 +21,25 @@ struct decoder {
     /* Set by the opener: judges the input once its last frame is out. */
     enum media_result (*finish)(struct decoder *decoder);
 
-    /* NULL for a live source. */
+    /* Only for a file or a pipe. */
     struct input *input;
     AVIOContext *io;
+    struct file_watch watch;
 
-    /* Only for a live source, since an input times its own reads. */
+    /* Only for a camera or a network address, since an input times its own reads. */
+    int64_t silence_ns;
+    int64_t patience_ns; /* for the present wait: longer until the first packet */
     int64_t waiting_since_ns;
-    bool timed_out;
+    bool timed_out, closing;
+    const AVIOContext *probed_io; /* during a probe, which goes on as long as bytes come */
+    int64_t probed_bytes;
+    bool verify_tls;
+    int (*default_io_open)(AVFormatContext *, AVIOContext **, const char *, int, AVDictionary **);
+
+    bool live, timed_by_driver;
+    AVRational live_rate; /* 0/0 until it is settled */
+    int64_t first_arrival_ns;
+    struct camera_clock camera_clock;
 
     AVFormatContext *container;
     AVStream *stream;
@@ -36,7 +52,10 @@ struct decoder {
     enum media_result codec_failure; /* see decoder_send_packet() */
 
     int read_error; /* reported once the frames before it are out */
-    uint64_t damaged;
+    struct packets packets;
+    struct damage damage;
+    uint32_t attachments;   /* images still to come that belong to the last photo */
+    unsigned rescaled_from; /* see still_rescaled_from() */
 };
 
 /* == open_file.c, open_network.c and open_v4l2.c == */
@@ -52,23 +71,62 @@ enum media_result decoder_open_v4l2(const struct decoder_options *options, struc
 enum media_result decoder_new(const struct decoder_options *options, struct decoder **result);
 void decoder_close(struct decoder *decoder);
 
-/* Opens the container, finds its video and opens the codec. It frees the settings. */
-enum media_result decoder_start(struct decoder *decoder, const char *url, input_format *format,
-                                AVDictionary *settings);
+/* Applies the spec's limit on silence to all that follows. */
+void decoder_limit_silence(struct decoder *decoder);
+
+/* Each attempt to open takes a new container. These give FFmpeg's result, and the second frees the
+ * settings. */
+int decoder_new_container(struct decoder *decoder);
+int decoder_open_container(struct decoder *decoder, const char *url, input_format *format,
+                           AVDictionary *settings);
+
+/* Chooses the stream and opens its codec. Without a probe, little is known of the video but its
+ * codec, until the first frame. */
+enum media_result decoder_find_video(struct decoder *decoder, bool probe);
+enum media_result decoder_fail_to_find_video(struct decoder *decoder, int code);
+int decoder_choose_stream(struct decoder *decoder);
+
+/* Whether the container's format has this name. */
+bool decoder_reads(const struct decoder *decoder, const char *format);
+
+/* One of the stream's times in nanoseconds, or GPURING_NO_TIME if it is unknown or absurd. */
+int64_t decoder_time_ns(const struct decoder *decoder, int64_t time);
 
 /* Adds the rate that the user gave, if any. */
 void decoder_add_rate(const struct decoder *decoder, AVDictionary **settings);
 
 /* Whether it was interrupted, or a live source has been silent for too long. */
 bool decoder_should_give_up(struct decoder *decoder);
+int decoder_interrupt_callback(void *decoder);
 
 /* Gives the cause behind one of FFmpeg's errors: the input's own, an interrupt, a timeout, or
  * else "cannot ACTION NAME: ERROR" and the remedy. */
 enum media_result decoder_fail(struct decoder *decoder, const char *action, int code,
                                const char *remedy);
 
-/* The finish of a live source, where damage is ordinary. */
-enum media_result decoder_finish_live(struct decoder *decoder);
+/* The finish of a camera or a network source, where damage is ordinary. An end that the other side
+ * did not mean is a failure. */
+enum media_result decoder_finish_remote(struct decoder *decoder, bool meant);
+
+/* == live.c == */
+
+/* Gives 0/1 if it is unknown. The first call may wait for a few packets. */
+AVRational decoder_live_rate(struct decoder *decoder);
+
+/* Sets the capture time of a frame that has its time, and replaces a time that is made up. */
+void decoder_stamp_live(struct decoder *decoder, const struct packet_facts *facts,
+                        struct decoded_frame *decoded);
+
+/* == still.c == */
+
+/* Whether a packet is a gain map, a depth map, a preview or a video that follows a JPEG photo. */
+bool still_is_attachment(struct decoder *decoder, const AVPacket *packet);
+
+/* The largest sample of a Netpbm image that FFmpeg stretches to 8 or 16 bits, or 0. */
+unsigned still_rescaled_from(const struct decoder *decoder, const AVPacket *packet);
+
+/* Whether a frame has floating-point samples that no pixel format of a ring can hold. */
+bool still_would_clip(const AVFrame *frame);
 
 /* == codec.c == */
 
@@ -91,6 +149,7 @@ enum media_result decoder_copy_to_slot(struct decoder *decoder, struct gpuring_f
 
 /* == decode.c == */
 
+bool decoder_is_live(const struct decoder *decoder);
 enum media_result decoder_next(struct decoder *decoder, struct picture *picture,
                                struct decoded_frame *decoded);
 

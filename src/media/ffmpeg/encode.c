@@ -1,6 +1,7 @@
 #include "media/ffmpeg/encode.h"
 
 #include "media/ffmpeg/log.h"
+#include "media/ffmpeg/orientation.h"
 #include "media/ffmpeg/pixels.h"
 
 #include <stdlib.h>
@@ -68,12 +69,16 @@ static int encode(const struct picture *picture, enum image_type type, AVPacket 
     /* JPEG goes by way of RGB too, which is where the matrix changes to its own. */
     if (result >= 0)
         result = change_format(&frame, png_format(frame->format));
+    if (result >= 0)
+        result = orientation_turn_upright(&frame, image->orientation);
     if (result >= 0 && type == IMAGE_JPEG)
         result = change_format(&frame, AV_PIX_FMT_YUVJ444P);
     if (result >= 0) {
+        AVRational aspect = {(int)image->aspect_num, (int)image->aspect_den};
+
         if (image->aspect_num && image->aspect_num <= UINT16_MAX && image->aspect_den <= UINT16_MAX)
             frame->sample_aspect_ratio =
-                (AVRational){(int)image->aspect_num, (int)image->aspect_den};
+                image->orientation >= GPURING_TRANSPOSE ? av_inv_q(aspect) : aspect;
         result =
             encode_frame(frame, type == IMAGE_JPEG ? AV_CODEC_ID_MJPEG : AV_CODEC_ID_PNG, packet);
     }

@@ -6,9 +6,20 @@
 
 #include "media/text.h"
 
+/* What FFmpeg tells in no other way. */
+enum log_event {
+    LOG_DATA_LOST = 1 << 0,
+    LOG_GOODBYE = 1 << 1, /* the server ended the stream on purpose */
+    LOG_PLAYLIST_LOST = 1 << 2,
+    LOG_BAD_CERTIFICATE = 1 << 3,
+};
+
 /* Zero it first. */
 struct log_capture {
+    /* Keeps no line that quotes a string, which could be any part of an address. */
+    bool discreet;
     struct text last_error;
+    unsigned events;
 
     /* Some containers skip damage, or end early, with no sign but an error in the log. */
     const void *container;
@@ -19,6 +30,9 @@ struct log_capture {
  * threads between calls, and a thread may serve several objects. */
 void log_capture_begin(struct log_capture *capture);
 void log_capture_end(void);
+
+/* Whether an event was logged since this was last asked. */
+bool log_take_event(struct log_capture *capture, enum log_event event);
 
 /* The text of an error code, with the last error logged, which is then forgotten. */
 struct text log_explain(struct log_capture *capture, int code);

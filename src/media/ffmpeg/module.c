@@ -8,6 +8,7 @@ const struct ffmpeg_module gpuring_ffmpeg_module = {
     .open_network = decoder_open_network,
     .open_v4l2 = decoder_open_v4l2,
     .close = decoder_close,
+    .is_live = decoder_is_live,
     .next = decoder_next,
     .read = decoder_read,
     .copy_to_slot = decoder_copy_to_slot,

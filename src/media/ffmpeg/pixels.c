@@ -155,6 +155,17 @@ int pixels_from_picture(const struct picture *picture, AVFrame **frame)
     return 0;
 }
 
+/* The library's rule fills in a matrix that the frame lacks. */
+static int effective_matrix(const AVFrame *frame)
+{
+    struct gpuring_image image = {.format = GPURING_YUV444P,
+                                  .width = (uint32_t)frame->width,
+                                  .height = (uint32_t)frame->height,
+                                  .matrix = color_code(frame->colorspace)};
+
+    return gpuring_image_matrix(&image);
+}
+
 /* YUV stays in its range and matrix, unless it is bound for a JPEG file. */
 static void choose_colors(const AVFrame *source, AVFrame *frame)
 {
@@ -183,8 +194,8 @@ int pixels_convert(struct SwsContext **scaler, const AVFrame *source, enum AVPix
         return result;
 
     choose_colors(source, *frame);
-    sws_setColorspaceDetails(*scaler, sws_getCoefficients(source->colorspace),
-                             has_full_range(source), sws_getCoefficients((*frame)->colorspace),
+    sws_setColorspaceDetails(*scaler, sws_getCoefficients(effective_matrix(source)),
+                             has_full_range(source), sws_getCoefficients(effective_matrix(*frame)),
                              has_full_range(*frame), 0, 1 << 16, 1 << 16);
     result = sws_scale(*scaler, (const uint8_t *const *)source->data, source->linesize, 0, height,
                        (*frame)->data, (*frame)->linesize);

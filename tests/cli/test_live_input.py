@@ -1,0 +1,311 @@
+"""Cameras that go silent, lose packets, keep their own time and have passwords."""
+
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import time
+
+import pytest
+from frames import decoded, ffmpeg, split
+from harness import eventually
+from inputs import (
+    FRAME_SIZE,
+    GOP,
+    SOURCE,
+    access_units,
+    encoded,
+    helper,
+    is_ffmpeg_4,
+    logged,
+    pixels,
+)
+from mock_cameras import RtspCamera, serving, website
+
+pytestmark = pytest.mark.usefixtures("codecs")
+
+ARRIVAL, DRIVER, CAMERA = 1, 2, 3
+MS = 10**6
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(host):
+    host.env["no_proxy"] = "*"
+
+
+def reference(host, codec):
+    return decoded(host.folder / host.file(f"reference.{codec}", encoded(codec)))
+
+
+@pytest.mark.parametrize("tcp_status", [None, 200, 461], ids=["tcp", "udp offered", "tcp refused"])
+def test_rtsp_gives_every_frame_over_tcp_or_udp(host, tcp_status):
+    with RtspCamera(access_units("h264"), tcp_status=tcp_status, pause=0.01).running() as url:
+        assert pixels(host, url)[0] == reference(host, "h264")
+
+
+def test_a_camera_that_hangs_up_is_a_failure(host):
+    with RtspCamera(access_units("hevc"), "hevc", "close").running() as url:
+        out, messages = pixels(host, url, code=1)
+    assert f"lost {url}" in messages and out == reference(host, "hevc")
+
+
+def test_silence_is_noticed_without_being_asked(host):
+    with RtspCamera(access_units("h264"), ending="silence").running() as url:
+        assert (
+            f"nothing came from {url} for 10.0 s" in host.run("send", "cam", url, code=3).messages
+        )
+
+
+def test_the_first_frame_needs_no_long_probe_and_the_session_is_ended(host):
+    camera = RtspCamera(access_units("h264")[:5], ending="silence")
+    with camera.running() as url:
+        assert host.run("send", "cam", url, "--count", 1, "--timeout", 600).frames == 1
+        eventually(lambda: camera.requests[-1].startswith("TEARDOWN"))
+
+
+def test_waiting_for_a_key_frame_is_not_silence(host):
+    frames = access_units("hevc")
+    late = [frames[0][:-1] + frames[1][1:], *frames[2:GOP] * 5, *frames[GOP:]]
+    with RtspCamera(late, "hevc", pause=0.03).running() as url:
+        out, _ = pixels(host, url, "--timeout", 1)
+    assert out == reference(host, "hevc")[GOP * FRAME_SIZE :]
+
+
+@pytest.mark.parametrize(
+    "codec, tcp_status, lose, missing",
+    [
+        ("h264", None, lambda frame, packet: (frame, packet) == (13, 2), {13}),
+        ("hevc", None, lambda frame, packet: (frame, packet) == (13, 2), {13}),
+        ("h264", 461, lambda frame, packet: (frame, packet) == (13, 2), {13}),
+        # Nothing shows whether the frame before a loss had more to come.
+        ("h264", None, lambda frame, packet: frame in (14, 15), {13, 14, 15}),
+    ],
+    ids=["h264", "hevc", "udp", "whole frames"],
+)
+def test_a_loss_leaves_a_gap_and_marks_frames_until_the_key_frame(
+    host, codec, tcp_status, lose, missing
+):
+    camera = RtspCamera(access_units(codec), codec, lose=lose, tcp_status=tcp_status, pause=0.015)
+    with camera.running() as url:
+        frames, _ = logged(host, url)
+    assert [frame.number for frame in frames] == [n for n in range(30) if n not in missing]
+    assert [frame.number for frame in frames if frame.damaged] == [*range(max(missing) + 1, 20)]
+    assert sum(frame.dropped for frame in frames) == len(missing)
+
+
+def test_capture_times_are_arrival_until_the_camera_tells_its_own(host):
+    noon = 1_700_000_000
+    wraps_at_frame_15 = 2**32 - 15 * 3600 + 1
+    camera = RtspCamera(
+        access_units("h264"), reports={5: noon, 20: noon + 60}, first_time=wraps_at_frame_15
+    )
+    before = time.time_ns()
+    with camera.running() as url:
+        frames, _ = logged(host, url)
+    assert [frame.clock for frame in frames] == [ARRIVAL] * 4 + [CAMERA] * 26
+    assert all(before < frame.captured < time.time_ns() for frame in frames[:4])
+    second_report = 600 if is_ffmpeg_4() else 60_000  # which follows only the first
+    expected = [40 * n for n in range(-1, 15)] + [second_report + 40 * n for n in range(10)]
+    assert [round((frame.captured - noon * 10**9) / MS) for frame in frames[4:]] == expected
+
+
+@pytest.mark.parametrize("rate", [25, 10])
+def test_the_rate_is_the_one_that_the_camera_keeps(host, rate):
+    with RtspCamera(access_units("h264"), rate=rate).running() as url:
+        frames, _ = logged(host, url)
+    assert {frame.rate[0] / frame.rate[1] for frame in frames} == {rate}
+    assert [frame.time for frame in frames] == [n * 10**9 // rate for n in range(30)]
+
+
+def test_mjpeg_over_http_is_timed_by_arrival_and_its_end_is_a_loss(host):
+    stream = ffmpeg(*SOURCE, "-frames", 12, "-f", "mpjpeg", "-")
+    parts = [b"--ffmpeg" + part for part in stream.split(b"--ffmpeg")[1:-1]]
+    with serving(website({"/video": parts}, pause=0.01)) as port:
+        frames, messages = logged(host, f"http://127.0.0.1:{port}/video", code=1)
+    assert len(frames) == 12 and "lost http" in messages
+    assert {frame.clock for frame in frames} == {ARRIVAL}
+    for frame in frames:
+        assert frame.time == pytest.approx(frame.captured - frames[0].captured, abs=100 * MS)
+
+
+def test_mpeg_ts_over_http_needs_no_long_probe_and_may_go_silent(host):
+    with serving(website({"/video": [encoded("h264", "mpegts", b_frames=2), None]})) as port:
+        out, messages = pixels(host, f"http://127.0.0.1:{port}/video", "--timeout", 1, code=3)
+    whole = decoded(host.folder / host.file("in.ts", encoded("h264", "mpegts", b_frames=2)))
+    assert "nothing came" in messages and len(split(out, FRAME_SIZE)) >= 27
+    assert whole.startswith(out[: 25 * FRAME_SIZE])
+
+
+def playlist(*segments):
+    entries = "".join(f"#EXTINF:1.2,\n{segment}\n" for segment in segments)
+    return f"#EXTM3U\n#EXT-X-TARGETDURATION:2\n{entries}#EXT-X-ENDLIST\n".encode()
+
+
+def test_hls(host):
+    segment = encoded("h264", "mpegts")
+    pages = {"/a.m3u8": playlist("1.ts", "2.ts"), "/1.ts": segment, "/2.ts": segment}
+    with serving(website(pages)) as port:
+        out, _ = pixels(host, f"http://127.0.0.1:{port}/a.m3u8")
+    assert out == reference(host, "h264") * 2
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "rtsp://HOST/user=viewer&password=SECRET&channel=1",
+        "rtsp://HOST/user=viewer_password=SECRET_channel=1",
+        "rtsp://HOST/login/admin/pass/SECRET",
+        "http://HOST/video?u=admin&p=SECRET",
+        "http://HOST/video?p=x@SECRET",
+        "http://HOST/video;SECRET",
+        "http://admin:SECRET@HOST/video?again=SECRET",
+        "http://admin:SECRET@SECRET@HOST/",
+        "rtsp://HOST/SECRET@HOST/",
+        "rtsp://HOST?SECRET@HOST/",
+        "RTSP://admin:SECRET@HOST/",
+        " rtsp://admin:SECRET@HOST/\r",
+        "rtps://admin:SECRET@HOST/",
+        "rtps://admin:SECRET%40HOST/",
+        "rtsp:/admin:SECRET@HOST/",
+        "rtsp:\\\\admin:SECRET@HOST/",
+        "'rtsp://admin:SECRET@HOST/'",
+        "admin:SECRET@HOST/%d",
+        "HOST/video?p=SECRET",
+    ],
+)
+def test_no_spelling_of_an_address_shows_its_password(host, spelling):
+    with serving(website({})) as port:
+        url = spelling.replace("HOST", f"127.0.0.1:{port}")
+        messages = host.run("send", "cam", url, code=1).messages
+    assert "cannot open" in messages and "SECRET" not in messages
+
+
+def test_ffmpegs_own_words_show_no_password(host):
+    with serving(website({"/a.m3u8": playlist("1.exe?p=SECRET")})) as port:
+        messages = host.run("send", "cam", f"http://127.0.0.1:{port}/a.m3u8", code=1).messages
+    assert f"127.0.0.1:{port}/a.m3u8" in messages and "SECRET" not in messages
+
+
+@pytest.fixture
+def certificate(host):
+    """Makes a server's TLS context for a name. The tool trusts it unless told not to."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs the openssl program")
+    trusted = host.folder / "trusted.pem"
+    trusted.touch()
+    host.env["SSL_CERT_FILE"] = str(trusted)
+
+    def make(name, trust=True):
+        key, public = host.folder / "key.pem", host.folder / "public.pem"
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes".split()
+        subject = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}"]
+        files = ["-keyout", key, "-out", public]
+        subprocess.run([*command, *subject, *files], check=True, capture_output=True)
+        if trust:
+            trusted.write_bytes(public.read_bytes())
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(public, key)
+        return context
+
+    return make
+
+
+@pytest.mark.parametrize("protocol", ["https", "rtsps"])
+@pytest.mark.parametrize("name", ["localhost", "elsewhere.invalid"])
+def test_send_warns_of_a_certificate_for_another_name(host, certificate, protocol, name):
+    tls = certificate(name)
+    with (
+        serving(website({"/a.ts": encoded("h264", "mpegts")}), tls) as port,
+        RtspCamera(access_units("h264")).running(tls) as rtsps,
+    ):
+        url = rtsps if protocol == "rtsps" else f"https://127.0.0.1:{port}/a.ts"
+        sender = host.run("send", "cam", url.replace("127.0.0.1", "localhost"))
+    assert sender.frames == 30
+    assert ("warning: the certificate" in sender.messages) == (name != "localhost")
+
+
+def test_cameras_refuses_a_bad_certificate_before_it_gives_a_password(host, certificate):
+    camera = RtspCamera(access_units("h264"), ending="silence")
+    with camera.running(certificate("localhost", trust=False)) as url:
+        source = "cam=" + url.replace("127.0.0.1", "admin:SECRET@localhost")
+        strict = host.start("cameras", source)
+        strict.says("the certificate of rtsps://***@localhost")
+        strict.interrupt()
+        assert not camera.requests
+
+        lenient = host.start("cameras", source, "--insecure")
+        host.run("snapshot", "cam", "-o", "frame.raw", "--timeout", 60)
+    assert "certificate" not in lenient.messages and "SECRET" not in lenient.messages
+
+
+def test_the_certificate_of_hls_segments_is_checked_too(host, certificate):
+    certificate("localhost")
+    tls = certificate("localhost", trust=False)
+    with (
+        serving(website({"/1.ts": encoded("h264", "mpegts")}), tls) as other,
+        serving(website({"/a.m3u8": playlist(f"https://localhost:{other}/1.ts")})) as port,
+    ):
+        sender = host.run("send", "cam", f"http://127.0.0.1:{port}/a.m3u8")
+    assert sender.frames == 30 and "warning: the certificate" in sender.messages
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:1,\nhttp://127.0.0.1:PORT/1.ts\n",
+        "\ufeff#EXTM3U\r\nhttp://127.0.0.1:PORT/1.ts\r\n",
+        "ffconcat version 1.0\nfile http://127.0.0.1:PORT/1.ts\n",
+        "v=0\ns=-\nc=IN IP4 127.0.0.1\nt=0 0\nm=video PORT RTP/AVP 26\n",
+    ],
+    ids=["hls", "m3u", "concat", "sdp"],
+)
+def test_a_local_file_opens_no_address(host, text):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        host.file("list.m3u8", text.replace("PORT", str(server.getsockname()[1])).encode())
+        assert "is a playlist" in host.run("send", "cam", "list.m3u8", code=1).messages
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+@pytest.fixture
+def webcam(host):
+    """Gives send's frames and messages for some flags."""
+    if b"v4l2" not in ffmpeg("-devices"):
+        pytest.skip("needs FFmpeg's Video4Linux input")
+    jpeg = ffmpeg(*SOURCE, "-frames", 1, "-s", "64x48", "-pix_fmt", "yuvj422p", "-f", "mjpeg", "-")
+    env = {
+        "WEBCAM": host.file("video0", b""),
+        "WEBCAM_JPEG": host.file("frame.jpg", jpeg),
+        "LD_PRELOAD": str(helper("fake_webcam.so")),
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+    return lambda flags: logged(host, "video0", "--count", 8, *flags.split(), env=env)
+
+
+@pytest.mark.parametrize(
+    "flags, pixel_format, rate, difference",
+    [
+        ("--size 64x48 --fps 50", "yuyv422", 50, None),
+        ("--size 64x48 --fps 100", "yuv422p", 100, None),
+        ("--size 64x48 --format mjpeg", "yuv422p", 100, None),
+        ("--size 64x48 --fps 200", "yuv422p", 100, "gives mjpeg 64x48 at 100 frames/s"),
+        ("--size 640x480", "yuyv422", 50, "not offer 640x480, and gives yuyv422 64x48"),
+        ("--size 64x48 --format nv12", "yuyv422", 50, "not offer nv12 64x48, and gives yuyv422"),
+    ],
+)
+def test_a_webcam_gives_the_mode_that_meets_the_request(
+    webcam, flags, pixel_format, rate, difference
+):
+    frames, messages = webcam(flags)
+    assert (frames[0].format, frames[0].size, frames[0].rate) == (pixel_format, [64, 48], [rate, 1])
+    assert difference in messages if difference else "offer" not in messages
+
+
+def test_a_webcam_has_its_drivers_times_and_gaps(webcam):
+    before = time.time_ns()
+    frames, _ = webcam("")
+    assert [frame.number for frame in frames] == [0, 1, 2, 4, 5, 8, 9, 10]
+    assert {(frame.clock, frame.damaged) for frame in frames} == {(DRIVER, 0)}
+    assert before < frames[0].captured < frames[-1].captured < time.time_ns()
