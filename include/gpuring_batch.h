@@ -1,0 +1,139 @@
+/* gpuring: frames as a model's input tensor. Since 0.2. The conventions are those of gpuring.h. */
+#ifndef GPURING_BATCH_H
+#define GPURING_BATCH_H
+
+#include "gpuring.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* == Converting frames ==
+ *
+ * A converter turns images of any formats and sizes into one dense tensor, with a row for each. One
+ * kernel crops each image, turns it upright, converts it to RGB by its own matrix, range and
+ * siting, resizes it and normalises it. Only one thread at a time may convert with a converter.
+ */
+
+/* The most frames of one call, and rows of one tensor. */
+#define GPURING_BATCH_MAX_ROWS 1024
+
+struct gpuring_converter;
+
+enum gpuring_element { GPURING_FLOAT32, GPURING_FLOAT16, GPURING_BFLOAT16, GPURING_UINT8 };
+
+/* What to do with a picture whose shape is not the tensor's. */
+enum gpuring_fit {
+    GPURING_FIT_LETTERBOX, /* keep all of it, centred, and fill the rest */
+    GPURING_FIT_STRETCH,
+    GPURING_FIT_COVER, /* keep its middle */
+};
+
+enum gpuring_converter_flag {
+    GPURING_CONVERT_BGR = 1 << 0,  /* not RGB */
+    GPURING_CONVERT_NHWC = 1 << 1, /* not NCHW */
+    /* Average over all the pixels when shrinking, as Pillow's bilinear filter does. The default is
+     * OpenCV's INTER_LINEAR, which reads the nearest four. */
+    GPURING_CONVERT_ANTIALIAS = 1 << 2,
+    /* Leave the frames held. They may then be a stage's or a producer's, and one frame may be
+     * listed several times, with different crops. */
+    GPURING_CONVERT_KEEP_FRAMES = 1 << 3,
+};
+
+struct gpuring_converter_options {
+    uint32_t struct_size;
+    uint32_t flags; /* enum gpuring_converter_flag */
+    /* Of each row, up to 65,536. If both are 0, each batch has the size of its first good frame,
+     * cropped and upright. */
+    uint32_t height, width;
+    uint32_t element; /* enum gpuring_element */
+    uint32_t fit;     /* enum gpuring_fit */
+    /* An element is (level x scale - mean) / deviation, where levels run from 0 to 1 and channels
+     * are in the tensor's order. A zero scale is 1, or 255 for uint8, and a zero deviation is 1. */
+    float scale, mean[3], deviation[3];
+    /* Where the tensors lie: enum gpuring_memory_kind. In host memory, the CPU does the work before
+     * the call returns, with no CUDA, and streams are ignored. It cannot read device rings. */
+    uint32_t memory;
+    const char *gpu;     /* as in gpuring_options */
+    const uint8_t *fill; /* three levels of 255, in the tensor's order; default 114 */
+};
+
+/* Makes a converter. options may be NULL. On a GPU it binds a context as gpuring_create() does, and
+ * loads the kernel, which waits for the work in that context. It gives -ENODEV without a GPU. */
+int gpuring_converter_new(const struct gpuring_converter_options *options,
+                          struct gpuring_converter **converter);
+
+/* Gives up the handle, which may be NULL. Its batches stay valid. When the last of them has gone
+ * too, their memory is freed, which waits for the GPU. */
+void gpuring_converter_free(struct gpuring_converter *converter);
+
+/* Pixels of an image as it is stored, before it is turned upright. */
+struct gpuring_rectangle {
+    int32_t x, y, width, height;
+};
+
+/* What may differ from call to call. */
+struct gpuring_convert_request {
+    uint32_t struct_size;
+    /* The caller's own tensor, as for a CUDA graph, in the converter's kind of memory and with its
+     * height and width. Rows that get no frame stay as they are. Default: one from the pool. */
+    uint32_t tensor_rows;
+    void *tensor;
+    /* With a tensor: the row for each frame. Default: its position among the frames. */
+    const uint32_t *indexes;
+    /* With a tensor: a byte for each of its rows, in the same kind of memory, or NULL. The kernel
+     * sets it to 1 for each row that it writes, and to 0 for the others. */
+    uint8_t *fresh;
+    /* The part to take of each frame, which is clipped to the image. All zero is the whole. */
+    const struct gpuring_rectangle *crops;
+};
+
+/* What became of one frame. The library allocates this struct, which grows at its end. */
+struct gpuring_batch_row {
+    /* 0, or why the frame was not taken: -ENOTSUP (no image, or an unknown matrix), -ERANGE (a crop
+     * outside the image, or an index that is outside the tensor or taken), or -EXDEV (memory that
+     * the converter cannot read). Its row of a pooled tensor then has the fill colour. */
+    int32_t error;
+    uint32_t index;     /* its row in the tensor */
+    const char *reason; /* the message for error, or "" */
+    /* A copy of the frame's fields and metadata, with no data. It is not held: never release it. */
+    const struct gpuring_frame *frame;
+    /* Maps a point (x, y) of the row to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]) in the
+     * stored image. Pixel (0, 0) covers 0 to 1. Map two corners of a box, and sort them. */
+    double to_source[6];
+};
+
+/* The library allocates this struct, which grows at its end. */
+struct gpuring_batch {
+    void *data; /* the caller's tensor, or one that is aligned to 256 bytes */
+    struct gpuring_tensor tensor;
+    uint32_t memory;     /* enum gpuring_memory_kind */
+    int32_t gpu_ordinal; /* -1 in host memory */
+    uint32_t count;      /* frames, in the order given */
+    uint32_t failed;     /* those of them with an error */
+    const struct gpuring_batch_row *const *rows;
+};
+
+/* Queues the conversion of count held frames on stream, and releases them behind it. request may be
+ * NULL, and count may be 0. GPURING_NO_STREAM converts before returning. A frame that cannot be
+ * taken is released too, and shows only in its row.
+ *
+ * The frames may be of any rings. Those of a host ring without GPURING_FOR_GPU cost the CPU a copy.
+ * Once its pool has grown to fit, the call allocates nothing, and waits for the GPU only when
+ * several such copies are still queued.
+ *
+ * After -EINVAL (as for a capturing stream) nothing was done, and the caller still holds the
+ * frames. Any other failure, such as -ENOMEM or -EIO, releases them as success does. */
+int gpuring_convert(struct gpuring_converter *converter, struct gpuring_frame *const *frames,
+                    uint32_t count, const struct gpuring_convert_request *request,
+                    gpuring_stream stream, struct gpuring_batch **batch);
+
+/* Gives a batch back, on any thread. Its tensor is reused after the work queued on stream, which
+ * the call does not wait for. After -EINVAL the caller still has it. batch may be NULL. */
+int gpuring_batch_release(struct gpuring_batch *batch, gpuring_stream stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
