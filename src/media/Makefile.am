@@ -28,7 +28,7 @@ ffmpeg_la_SOURCES += \
 ffmpeg_la_SOURCES += \
 	ffmpeg/camera_clock.c ffmpeg/camera_clock.h \
 	ffmpeg/damage.c ffmpeg/damage.h ffmpeg/live.c ffmpeg/orientation.c ffmpeg/orientation.h \
-	ffmpeg/packets.c ffmpeg/packets.h ffmpeg/still.c ffmpeg/whole_file.c ffmpeg/whole_file.h
+	ffmpeg/packets.c ffmpeg/still.c ffmpeg/whole_file.c ffmpeg/whole_file.h
 ffmpeg_la_LIBADD = libmedia-base.la $(top_builddir)/src/lib/libgpuring.la $(FFMPEG_LIBS)
 ffmpeg_la_LDFLAGS = -module -avoid-version -shared -export-symbols-regex '^gpuring_ffmpeg_module$$'
 

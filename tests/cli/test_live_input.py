@@ -198,7 +198,7 @@ def certificate(host):
 
     def make(name, trust=True):
         key, public = host.folder / "key.pem", host.folder / "public.pem"
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes".split()
+        command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
         subject = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}"]
         files = ["-keyout", key, "-out", public]
         subprocess.run([*command, *subject, *files], check=True, capture_output=True)

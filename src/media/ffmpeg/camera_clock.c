@@ -1,9 +1,12 @@
-#include "media/clock.h"
-#include "media/ffmpeg/decoder.h"
+#include "media/ffmpeg/camera_clock.h"
 
+#include "media/clock.h"
+
+#include <gpuring.h>
 #include <stdlib.h>
 
 #define LATEST_DATE (INT64_MAX / 2)
+#define RTP_TURN ((INT64_C(1) << 32) * SECOND / 90000) /* video is timed at 90 kHz */
 
 /* Gives 0 for a date that cannot be. */
 static int64_t date_ns(int64_t microseconds)
@@ -21,13 +24,12 @@ static bool agrees(const struct camera_clock *clock, int64_t origin_ns)
     return origin_ns && llabs(origin_ns - clock->origin_ns) < MILLISECOND;
 }
 
-int64_t camera_clock_follow(struct decoder *decoder, const AVPacket *packet)
+int64_t camera_clock_follow(struct camera_clock *clock, const AVFormatContext *container,
+                            const AVPacket *packet, int64_t time_ns)
 {
-    struct camera_clock *clock = &decoder->camera_clock;
     const AVProducerReferenceTime *report =
         (const void *)av_packet_get_side_data(packet, AV_PKT_DATA_PRFT, NULL);
     int64_t earlier_report_ns = clock->last_report_ns;
-    int64_t time_ns = decoder_time_ns(decoder, packet->pts);
 
     clock->last_report_ns = report ? date_ns(report->wallclock) : 0;
     if (time_ns == GPURING_NO_TIME)
@@ -38,8 +40,8 @@ int64_t camera_clock_follow(struct decoder *decoder, const AVPacket *packet)
     if (!clock->timed)
         clock->starts_at_zero = time_ns < SECOND;
     clock->timed = true;
-    if (!clock->origin_ns && clock->starts_at_zero && !decoder->container->pb)
-        clock->origin_ns = date_ns(decoder->container->start_time_realtime);
+    if (!clock->origin_ns && clock->starts_at_zero && !container->pb)
+        clock->origin_ns = date_ns(container->start_time_realtime);
 
     /* With some codecs and releases, a frame's wall time comes with the packet before it. */
     int64_t by_own = origin_from(clock->last_report_ns, time_ns);
@@ -51,9 +53,7 @@ int64_t camera_clock_follow(struct decoder *decoder, const AVPacket *packet)
     int64_t origin_ns = clock->reports_come_early ? by_earlier : by_own;
 
     /* When RTP's 32-bit time wraps, FFmpeg is out by a whole turn until the next report. */
-    int64_t turn_ns = decoder_time_ns(decoder, INT64_C(1) << 32);
-    bool wrapped =
-        turn_ns != GPURING_NO_TIME && llabs(llabs(origin_ns - clock->origin_ns) - turn_ns) < SECOND;
+    bool wrapped = llabs(llabs(origin_ns - clock->origin_ns) - RTP_TURN) < SECOND;
     if (origin_ns && !wrapped)
         clock->origin_ns = origin_ns;
     return clock->origin_ns;

@@ -4,8 +4,6 @@
 
 #include "media/ffmpeg/compat.h"
 
-struct decoder;
-
 /* Zero it first. */
 struct camera_clock {
     int64_t origin_ns;      /* the wall time at the stream's time 0, or 0 */
@@ -14,7 +12,8 @@ struct camera_clock {
     bool timed, starts_at_zero;
 };
 
-/* Takes each packet in turn, and gives the origin. */
-int64_t camera_clock_follow(struct decoder *decoder, const AVPacket *packet);
+/* Takes each packet in turn, with its time or GPURING_NO_TIME, and gives the origin. */
+int64_t camera_clock_follow(struct camera_clock *clock, const AVFormatContext *container,
+                            const AVPacket *packet, int64_t time_ns);
 
 #endif

@@ -3,10 +3,20 @@
 #ifndef MEDIA_FFMPEG_DAMAGE_H
 #define MEDIA_FFMPEG_DAMAGE_H
 
-#include "media/ffmpeg/packets.h"
+#include "media/ffmpeg/compat.h"
 
 /* More than a codec holds, with its threads and its reordering. */
 #define DAMAGE_HISTORY 128
+
+struct packet_facts {
+    bool key;
+    bool broken;     /* part of it is missing, or may be */
+    bool after_loss; /* whole packets before it may be missing */
+
+    /* Only for a live source. */
+    int64_t arrival_ns;      /* by now_ns() */
+    int64_t camera_clock_ns; /* the camera's wall clock at the stream's time 0, or 0 */
+};
 
 /* Zero it first. */
 struct damage {

@@ -8,9 +8,24 @@
 #include "media/ffmpeg/damage.h"
 #include "media/ffmpeg/log.h"
 #include "media/ffmpeg/nvdec.h"
-#include "media/ffmpeg/packets.h"
 #include "media/ffmpeg/whole_file.h"
 #include "media/ffmpeg_module.h"
+
+#define MAX_PACKETS_AHEAD 8
+
+struct read_packet {
+    AVPacket *packet;
+    struct packet_facts facts;
+};
+
+/* The video's packets on their way from the container. */
+struct packets {
+    struct read_packet ahead[MAX_PACKETS_AHEAD];
+    unsigned count;
+    int error; /* why reading ended */
+
+    int64_t last_position; /* of the last packet that had one */
+};
 
 struct decoder {
     struct media_context *context;
@@ -107,6 +122,16 @@ enum media_result decoder_fail(struct decoder *decoder, const char *action, int 
 /* The finish of a camera or a network source, where damage is ordinary. An end that the other side
  * did not mean is a failure. */
 enum media_result decoder_finish_remote(struct decoder *decoder, bool meant);
+
+/* == packets.c == */
+
+/* Gives the packet that lies index places ahead, waiting for it if need be, or NULL at the end. */
+struct read_packet *packets_peek(struct decoder *decoder, unsigned index);
+
+/* Moves the next packet into decoder->packet. Gives false at the end. */
+bool packets_take(struct decoder *decoder, struct packet_facts *facts);
+
+void packets_close(struct packets *packets);
 
 /* == live.c == */
 

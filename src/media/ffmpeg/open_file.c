@@ -39,6 +39,18 @@ static const char *pipe_remedy(const struct decoder *decoder)
     return passed_by ? "; an MP4 with its index at the end must be given as FILE" : "";
 }
 
+static const char *sign_of_cut(const struct decoder *decoder)
+{
+    bool seekable = decoder->input->seekable;
+
+    /* FFmpeg need not read a pipe to its end, and then its size is not known. */
+    if (!seekable && !decoder->io->eof_reached && !decoder_reads(decoder, "mov"))
+        return NULL;
+    return file_sign_of_cut(&decoder->watch, decoder->container, decoder->stream,
+                            seekable ? input_size(decoder->input) : decoder->watch.end,
+                            decoder->packets.last_position);
+}
+
 /* Damage in a file is a failure, once the rest is delivered. */
 static enum media_result finish(struct decoder *decoder)
 {
@@ -51,7 +63,7 @@ static enum media_result finish(struct decoder *decoder)
         return decoder_fail(decoder, "read to the end of", decoder->read_error,
                             pipe_remedy(decoder));
 
-    const char *sign = decoder->input ? file_sign_of_cut(decoder) : NULL;
+    const char *sign = decoder->input ? sign_of_cut(decoder) : NULL;
     if (sign)
         return media_fail(context, "%s is cut off: %s", decoder->name, sign);
     /* What follows the end of a GIF does no harm. */

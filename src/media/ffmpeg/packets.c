@@ -1,3 +1,4 @@
+/* Reads the video's packets, a few ahead where need be, and notes what is known of each. */
 #include "media/clock.h"
 #include "media/ffmpeg/decoder.h"
 
@@ -52,7 +53,9 @@ static int read_another(struct decoder *decoder, struct read_packet *read)
     if (read->packet->pos >= 0)
         packets->last_position = read->packet->pos;
     if (decoder->live) {
-        read->facts.camera_clock_ns = camera_clock_follow(decoder, read->packet);
+        read->facts.camera_clock_ns =
+            camera_clock_follow(&decoder->camera_clock, decoder->container, read->packet,
+                                decoder_time_ns(decoder, read->packet->pts));
         /* Silence flushes out the frame that came before it. */
         read->facts.arrival_ns = decoder->timed_out ? decoder->waiting_since_ns : now_ns();
     }

@@ -1,4 +1,4 @@
-#include "media/ffmpeg/decoder.h"
+#include "media/ffmpeg/whole_file.h"
 
 #include <libavutil/intreadwrite.h>
 #include <libavutil/opt.h>
@@ -53,13 +53,13 @@ void file_watch_read(struct file_watch *watch, const uint8_t *bytes, size_t size
         step_through_gif(watch, bytes[watch->gif_position - first]);
 }
 
-static bool ends_inside_ts_packet(const struct decoder *decoder, int64_t size)
+static bool ends_inside_ts_packet(AVFormatContext *container, int64_t last_bytes)
 {
     int64_t unit = 0;
 
-    av_opt_get_int(decoder->container, "ts_packetsize", AV_OPT_SEARCH_CHILDREN, &unit);
+    av_opt_get_int(container, "ts_packetsize", AV_OPT_SEARCH_CHILDREN, &unit);
     /* FFmpeg's positions are exact for plain packets and for M2TS. */
-    return (unit == 188 || unit == 192) && (size - decoder->packets.last_position) % unit != 0;
+    return (unit == 188 || unit == 192) && last_bytes % unit != 0;
 }
 
 /* A writer that could not go back leaves the size at 0 or at its largest. */
@@ -70,19 +70,14 @@ static bool is_shorter_than_its_riff(const struct file_watch *watch, int64_t siz
     return starts_with(watch, "RIFF") && stated < INT32_MAX && stated > size;
 }
 
-const char *file_sign_of_cut(struct decoder *decoder)
+const char *file_sign_of_cut(const struct file_watch *watch, AVFormatContext *container,
+                             AVStream *video, int64_t size, int64_t last_position)
 {
-    const struct file_watch *watch = &decoder->watch;
-    const AVIndexEntry *last = last_index_entry(decoder->stream);
-
-    /* FFmpeg need not read a pipe to its end, and then its size is not known. */
-    if (!decoder->input->seekable && !decoder->io->eof_reached && !decoder_reads(decoder, "mov"))
-        return NULL;
-    int64_t size = decoder->input->seekable ? input_size(decoder->input) : watch->end;
+    const AVIndexEntry *last = last_index_entry(video);
 
     if (last && last->size > 0 && last->pos >= size)
         return "its index lists more frames";
-    if (decoder_reads(decoder, "mpegts") && ends_inside_ts_packet(decoder, size))
+    if (ends_inside_ts_packet(container, size - last_position))
         return "it ends inside an MPEG-TS packet";
     if (starts_with(watch, "GIF8") && watch->gif_part < GIF_DAMAGED && watch->gif_position >= size)
         return "the GIF has no end mark";

@@ -2,10 +2,7 @@
 #ifndef MEDIA_FFMPEG_WHOLE_FILE_H
 #define MEDIA_FFMPEG_WHOLE_FILE_H
 
-#include <stddef.h>
-#include <stdint.h>
-
-struct decoder;
+#include "media/ffmpeg/compat.h"
 
 /* Follows the bytes that go to FFmpeg, since a pipe cannot be read again. Zero it first. */
 struct file_watch {
@@ -20,7 +17,9 @@ struct file_watch {
 
 void file_watch_read(struct file_watch *watch, const uint8_t *bytes, size_t size);
 
-/* Gives the sign that the file is cut off, or NULL. Call it once FFmpeg has met the end. */
-const char *file_sign_of_cut(struct decoder *decoder);
+/* Gives the sign that a file of this size is cut off, or NULL. Call it once FFmpeg has met the end,
+ * with the position of the last packet that had one. */
+const char *file_sign_of_cut(const struct file_watch *watch, AVFormatContext *container,
+                             AVStream *video, int64_t size, int64_t last_position);
 
 #endif
