@@ -10,6 +10,8 @@ frame_log_LDADD = $(top_builddir)/src/lib/libgpuring.la
 # The -rpath makes libtool build a shared object, which is never installed.
 check_LTLIBRARIES = fake_webcam.la
 fake_webcam_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+check_LTLIBRARIES += slow_lookup.la
+slow_lookup_la_LDFLAGS = $(fake_webcam_la_LDFLAGS)
 
 TESTS = run.sh
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
@@ -18,5 +20,5 @@ EXTRA_DIST = run.sh conftest.py frames.py harness.py \
 	test_bad_input.py test_camera.py test_completion.py test_endings.py test_ffmpeg.py \
 	test_formats.py test_inspect.py test_memory.py test_selfcheck.py test_sharing.py test_usage.py \
 	test_groups.py test_replacement.py
-EXTRA_DIST += test_camera_list.py
+EXTRA_DIST += grey_camera.py outages.py test_camera_list.py test_cameras.py
 EXTRA_DIST += inputs.py mock_cameras.py test_file_input.py test_live_input.py
