@@ -18,6 +18,7 @@ static struct feed_options options = {
     .source = {.timeout_ns = GPURING_FOREVER,
                .silence_ns = 3 * SECOND,
                .decode = DECODE_AUTO,
+               .threads = 1, /* the cameras themselves fill the cores */
                .gpu_formats = true},
     .writer = {.grow = true, .drop = true},
     .realtime = true,

@@ -15,7 +15,7 @@ static const struct flag flags[] = {
     {"size", "WxH", "frame size of the same", parse_dimensions, .target = &spec.size},
     {"decode", "WHERE", "cpu (the default), gpu, or auto: the GPU where it can", parse_decode,
      .target = &spec.decode},
-    {"threads", "N", "threads for decoding on the CPU (default 1)", parse_number,
+    {"threads", "N", "threads for decoding on the CPU", parse_number,
      .target = &threads, .min = 1, .max = 64},
     {"convert", "FORMAT", "publish frames in this pixel format", parse_format,
      .target = &spec.output_format},
