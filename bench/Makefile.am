@@ -1,7 +1,7 @@
-AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench $(ICEORYX_CPPFLAGS)
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench -I$(top_srcdir)/src $(ICEORYX_CPPFLAGS)
 AM_CFLAGS = $(GPURING_CFLAGS)
 
-bin_PROGRAMS = gpuring-bench
+bin_PROGRAMS = gpuring-bench gpuring-bench-decode
 gpuring_bench_SOURCES = main.c \
 	scenarios/compare.c scenarios/compare.h \
 	scenarios/endurance.c scenarios/endurance.h \
@@ -25,10 +25,15 @@ gpuring_bench_SOURCES = main.c \
 nodist_gpuring_bench_SOURCES = kernels-ptx.c
 gpuring_bench_LDADD = kit/libkit.la $(top_builddir)/src/lib/libgpuring.la -lm
 
+gpuring_bench_decode_SOURCES = \
+	decode/cameras.c decode/main.c decode/neighbour.c decode/trial.c decode/trial.h
+gpuring_bench_decode_LDADD = $(top_builddir)/src/media/libmedia.la $(gpuring_bench_LDADD)
+
 kernels-ptx.c: runner/kernels.ptx
 	$(AM_V_GEN){ echo 'const char bench_ptx[] = {' && \
 	    od -An -v -tu1 $(srcdir)/runner/kernels.ptx | sed 's/[0-9][0-9]*/&,/g' && \
 	    echo '0};'; } > $@.tmp && mv $@.tmp $@
 
-EXTRA_DIST = runner/kernels.ptx scripts/chart.py scripts/results.py scripts/targets.py
+EXTRA_DIST = runner/kernels.ptx scripts/chart.py scripts/nvidia_decoder.py \
+	scripts/results.py scripts/targets.py
 CLEANFILES = kernels-ptx.c

@@ -6,10 +6,12 @@
 
 #include <err.h>
 #include <getopt.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { EXIT_USAGE = 2, DEFAULT_ROUNDS = 3, MAX_ROUNDS = 1000, MAX_METHOD_OPTIONS = 32 };
 
@@ -23,6 +25,7 @@ struct request {
 static noreturn void help(void)
 {
     puts("Usage: gpuring-bench [OPTION]... [SCENARIO]...\n"
+         "       gpuring-bench decode [OPTION]... CLIP [CASE]...\n"
          "Measures gpuring beside other ways to hand frames from one process to another.\n"
          "\n"
          "  --memory auto|device|host  where the frames lie; auto takes a GPU if there is one\n"
@@ -82,6 +85,8 @@ static void add_scenario(struct request *request, const char *name)
             return;
         }
     }
+    if (strcmp(name, "decode") == 0)
+        refuse("no other word may come before", name);
     if (strcmp(name, "all") != 0)
         refuse("no scenario is called", name);
     request->all = true;
@@ -175,8 +180,25 @@ static void run(const struct request *request)
     }
 }
 
+/* Decoding needs the media code, so it is a program of its own, beside this one. */
+static noreturn void run_decode(char **argv)
+{
+    char folder[PATH_MAX], path[PATH_MAX + 32];
+
+    if (!realpath("/proc/self/exe", folder))
+        err(EXIT_FAILURE, "cannot find this program's folder");
+    *strrchr(folder, '/') = '\0';
+    snprintf(path, sizeof path, "%s/gpuring-bench-decode", folder);
+    argv[0] = path;
+    execv(path, argv);
+    err(EXIT_FAILURE, "cannot run gpuring-bench-decode");
+}
+
 int main(int argc, char **argv)
 {
+    if (argc > 1 && strcmp(argv[1], "decode") == 0)
+        run_decode(argv + 1);
+
     struct request request = parse(argc, argv);
 
     if (shared_state_open() < 0 || pool_open(worker_close, worker_drain) < 0)

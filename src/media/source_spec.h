@@ -37,6 +37,9 @@ struct source_spec {
     enum decode_choice decode;
     const struct gpu *gpu; /* outlives the source; without one, DECODE_AUTO is DECODE_CPU */
     uint32_t threads;      /* for decoding on the CPU */
+    /* Unless 0, frames wait for the next multiple of this before the GPU decodes them. Sources then
+     * use the GPU together, which costs other processes fewer context switches. */
+    int64_t gpu_tick_ns;
 
     /* Without these, frames keep their own format, which from the GPU is NV12 or P010. Converting
      * takes FFmpeg, and runs on the CPU. */

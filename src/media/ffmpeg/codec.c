@@ -1,4 +1,5 @@
 /* Chooses a codec and its settings, and moves to the CPU when the GPU will not do. */
+#include "media/clock.h"
 #include "media/ffmpeg/decoder.h"
 
 static void choose_cpu_settings(const struct decoder *decoder, AVCodecContext *context)
@@ -81,10 +82,22 @@ static enum media_result move_to_cpu(struct decoder *decoder)
                           : media_fail(decoder->context, "out of memory");
 }
 
+/* Packets that follow each other closely are a backlog, which waiting would only make longer. */
+static void wait_for_tick(struct decoder *decoder)
+{
+    int64_t tick_ns = decoder->spec->gpu_tick_ns, now = now_ns();
+
+    if (tick_ns && decoder->codec->pix_fmt == AV_PIX_FMT_CUDA &&
+        now - decoder->last_packet_ns > tick_ns)
+        media_sleep(decoder->context, tick_ns - now % tick_ns);
+    decoder->last_packet_ns = now_ns();
+}
+
 int decoder_send_packet(struct decoder *decoder, const AVPacket *packet)
 {
     struct nvdec *nvdec = &decoder->nvdec;
 
+    wait_for_tick(decoder);
     decoder->codec_failure = nvdec_settle(nvdec, decoder->context);
     if (decoder->codec_failure)
         return AVERROR_EXTERNAL;

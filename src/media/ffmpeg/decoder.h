@@ -64,6 +64,7 @@ struct decoder {
     AVFrame *converted; /* the frame in another format, or the description of one on the GPU */
     struct SwsContext *scaler;
     struct nvdec nvdec;
+    int64_t last_packet_ns;
     enum media_result codec_failure; /* see decoder_send_packet() */
 
     int read_error; /* reported once the frames before it are out */
