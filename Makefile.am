@@ -1,12 +1,12 @@
 ACLOCAL_AMFLAGS = -I m4
 
 SUBDIRS = src/lib bench/kit tests/fake-cuda src/media src/cli src/gstreamer bench bench/stress
-SUBDIRS += tests/lib
+SUBDIRS += tests/lib tests/batch
 SUBDIRS += doc tests/media tests/cli tests/gstreamer tests/bench tests/install
 SUBDIRS += src/python tests/python
 SUBDIRS += tests/model tests/fuzz
 
-include_HEADERS = include/gpuring.h
+include_HEADERS = include/gpuring.h include/gpuring_set.h include/gpuring_batch.h
 
 EXTRA_DIST = quickstart .ci/check .ci/lint .ci/packages .ci/run .clang-format .clang-tidy .gitignore
 EXTRA_DIST += .ci/conda .ci/ffmpeg .ci/layers tests/conftest.py tests/pytest.ini tests/tally tests/tap.sh

@@ -37,16 +37,22 @@ ring = \
 	ring/open.c ring/open.h ring/ring.c ring/ring.h ring/settings.c ring/settings.h \
 	ring/stream.c
 member = \
-	member/acquire.c member/acquire.h member/consumer.c member/context_check.c \
+	member/acquire.c member/acquire.h member/consumer.c member/consumer.h member/context_check.c \
 	member/context_check.h member/copy.c member/follow.c member/follow.h member/hold.c \
 	member/hold.h member/lifecycle.c member/lifecycle.h member/member.c member/member.h \
 	member/poll_fd.c member/poll_fd.h member/poller.c member/poller.h member/producer.c \
 	member/relay.c member/relay.h member/release_many.c member/spin_policy.c \
 	member/spin_policy.h member/timeout_message.c member/timeout_message.h member/wait.c \
 	member/wait.h
+multi = \
+	multi/candidate.c multi/candidate.h multi/choose.c multi/choose.h multi/feed.c multi/feed.h \
+	multi/finder.c multi/finder.h multi/match.c multi/match.h multi/set.c multi/set_join.c \
+	multi/set_join.h multi/set_wait.c multi/set_wait.h
+include $(srcdir)/batch/sources.am
 
 lib_LTLIBRARIES = libgpuring.la
-libgpuring_la_SOURCES = $(base) $(protocol) $(frame) $(cuda) $(discovery) $(ring) $(member)
+libgpuring_la_SOURCES = $(base) $(protocol) $(frame) $(cuda) $(discovery) $(ring) $(member) \
+	$(multi) $(batch)
 libgpuring_la_LDFLAGS = -version-info 1:0:1 -Wl,--version-script=$(srcdir)/libgpuring.map
 EXTRA_libgpuring_la_DEPENDENCIES = libgpuring.map
 

@@ -8,6 +8,9 @@
 #include "base/fork_safe.h"
 #include "discovery/service_thread.h"
 
+#define REMOVALS (IN_DELETE | IN_MOVED_FROM | IN_MOVE_SELF)
+#define ARRIVALS (IN_CREATE | IN_MOVED_TO | IN_ATTRIB)
+
 static int instance = -1;
 static struct gr_dir_watch *watches;
 
@@ -22,12 +25,17 @@ __attribute__((constructor)) static void install_fork_handler(void)
     pthread_atfork(NULL, NULL, forget_parents_watches);
 }
 
-static bool concerns(const struct inotify_event *event, const struct gr_dir_watch *watch)
+static void tell(const struct gr_dir_watch *watch, const struct inotify_event *event)
 {
-    if (event->mask & IN_Q_OVERFLOW)
-        return true;
-    return event->wd == watch->number &&
-           (!event->len || gr_listener_has_name(watch->listener, event->name));
+    const char *name = event->len ? event->name : NULL;
+    bool removed = !(event->mask & ARRIVALS);
+
+    if (event->wd != watch->number && !(event->mask & IN_Q_OVERFLOW))
+        return;
+    if (watch->on_entry)
+        watch->on_entry(watch->context, name, removed);
+    else if (removed && (!name || gr_listener_has_name(watch->listener, name)))
+        watch->on_deletion.run(watch->on_deletion.context);
 }
 
 static void read_events(void *unused)
@@ -39,8 +47,7 @@ static void read_events(void *unused)
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const void *)(events + at);
         for (const struct gr_dir_watch *watch = watches; watch; watch = watch->next)
-            if (concerns(event, watch))
-                watch->on_deletion.run(watch->on_deletion.context);
+            tell(watch, event);
         at += (ssize_t)(sizeof *event + event->len);
     }
 }
@@ -76,12 +83,11 @@ static void unlist(struct gr_dir_watch *watch)
     watch->number = 0;
 }
 
-bool gr_dir_watch_start(struct gr_dir_watch *watch, const struct gr_ring_dir *dir)
+static bool start(struct gr_dir_watch *watch, const char *path, uint32_t events)
 {
     if (instance < 0 && !open_instance())
         return false;
-    int number = inotify_add_watch(instance, gr_fd_path(dir->fd, NULL).text,
-                                   IN_DELETE | IN_MOVED_FROM | IN_MOVE_SELF);
+    int number = inotify_add_watch(instance, path, events | IN_MASK_ADD);
     if (number > 0 && number != watch->number) {
         unlist(watch);
         watch->number = number;
@@ -89,6 +95,16 @@ bool gr_dir_watch_start(struct gr_dir_watch *watch, const struct gr_ring_dir *di
         watches = watch;
     }
     return number > 0;
+}
+
+bool gr_dir_watch_start(struct gr_dir_watch *watch, const struct gr_ring_dir *dir)
+{
+    return start(watch, gr_fd_path(dir->fd, NULL).text, REMOVALS);
+}
+
+bool gr_dir_watch_entries(struct gr_dir_watch *watch, const char *path)
+{
+    return start(watch, path, ARRIVALS | REMOVALS | IN_ONLYDIR | IN_DONT_FOLLOW);
 }
 
 int gr_dir_watch_stop(struct gr_dir_watch *watch)

@@ -1,5 +1,5 @@
-/* Hearing that a listener was deleted, through the process's one inotify instance. All of this
- * needs the service thread's lock. */
+/* Hearing of changes to directories, through the process's one inotify instance. All of this needs
+ * the service thread's lock. Handlers must not start or stop a watch. */
 #ifndef GR_DIR_WATCH_H
 #define GR_DIR_WATCH_H
 
@@ -7,8 +7,14 @@
 #include "discovery/listener.h"
 
 struct gr_dir_watch {
+    /* For gr_dir_watch_start(). */
     struct gr_handler on_deletion;
     const struct gr_listener *listener;
+
+    /* For gr_dir_watch_entries(). name is NULL if the directory has gone, or events were lost. */
+    void (*on_entry)(void *context, const char *name, bool removed);
+    void *context;
+
     int number; /* inotify's, or 0 */
     struct gr_dir_watch *next;
 };
@@ -16,6 +22,10 @@ struct gr_dir_watch {
 /* Watches the directory as it is now open. Gives false if the user has no instance or watch left.
  */
 bool gr_dir_watch_start(struct gr_dir_watch *watch, const struct gr_ring_dir *dir);
+
+/* Watches for entries that come, go or change their mode. Gives false, with errno set, on failure.
+ */
+bool gr_dir_watch_entries(struct gr_dir_watch *watch, const char *path);
 
 /* Gives -1, or the instance if nothing else is watched. Closing that takes milliseconds, so the
  * caller does it without the lock. */

@@ -1,4 +1,6 @@
 /* The consumer's public calls. The handle outlives each ring that a follower passes through. */
+#include "member/consumer.h"
+
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -54,9 +56,8 @@ static int end_visit(struct gpuring_consumer *consumer, int result)
 }
 
 static int join(struct gpuring *ring, const struct gpuring_consumer_options *options,
-                struct gpuring_consumer *consumer)
+                enum gr_start start, struct gpuring_consumer *consumer)
 {
-    enum gr_start start = options->flags & GPURING_START_NEWEST ? GR_START_NEWEST : GR_START_NEXT;
     struct gr_consumer *first;
     int error = gr_consumer_join(ring, options, start, &first);
 
@@ -69,6 +70,23 @@ static int join(struct gpuring *ring, const struct gpuring_consumer_options *opt
         error = gr_follower_new(first, options, &consumer->follower);
     if (error)
         gr_member_close(&first->member);
+    return error;
+}
+
+int gr_consumer_new(struct gpuring *ring, const struct gpuring_consumer_options *options,
+                    enum gr_start start, struct gpuring_consumer **consumer)
+{
+    struct gpuring_consumer *joiner = calloc(1, sizeof *joiner);
+
+    if (!joiner)
+        return gr_fail(ENOMEM, "out of memory");
+    int cancel_state = gr_cancel_disable();
+    int error = join(ring, options, start, joiner);
+    gr_cancel_restore(cancel_state);
+    if (error)
+        free(joiner);
+    else
+        *consumer = joiner;
     return error;
 }
 
@@ -85,17 +103,8 @@ int gpuring_consumer_new(struct gpuring *ring, const struct gpuring_consumer_opt
         error = gr_struct_size_read(&known, sizeof known, options);
     if (error)
         return error;
-    struct gpuring_consumer *joiner = calloc(1, sizeof *joiner);
-    if (!joiner)
-        return gr_fail(ENOMEM, "out of memory");
-    int cancel_state = gr_cancel_disable();
-    error = join(ring, &known, joiner);
-    gr_cancel_restore(cancel_state);
-    if (error)
-        free(joiner);
-    else
-        *consumer = joiner;
-    return error;
+    enum gr_start start = known.flags & GPURING_START_NEWEST ? GR_START_NEWEST : GR_START_NEXT;
+    return gr_consumer_new(ring, &known, start, consumer);
 }
 
 static void forget_left_ring(struct left_ring **link)
@@ -204,12 +213,31 @@ static int after_acquiring(struct gpuring_consumer *consumer, int error,
         error = change_ring(consumer);
     count_latecomers(consumer);
     gr_cancel_restore(cancel_state);
-    if (!error) {
+    if (!error && frame) {
         frame->skipped += consumer->untold_skipped;
         frame->lost += consumer->untold_lost;
         consumer->untold_skipped = consumer->untold_lost = 0;
     }
     return error;
+}
+
+struct gr_consumer *gr_consumer_current(struct gpuring_consumer *consumer)
+{
+    return atomic_load(&consumer->current); /* partner: change_ring() */
+}
+
+int gr_consumer_take(struct gpuring_consumer *consumer, struct gpuring_frame **frame)
+{
+    int error = gr_acquire(gr_consumer_current(consumer), GPURING_NO_STREAM, 0, frame);
+
+    return error ? error : after_acquiring(consumer, 0, *frame);
+}
+
+int gr_consumer_move(struct gpuring_consumer *consumer)
+{
+    int error = after_acquiring(consumer, -ESTALE, NULL);
+
+    return error == -ESTALE ? 0 : error;
 }
 
 static void stop_acquiring(void *consumer)

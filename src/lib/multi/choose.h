@@ -1,0 +1,32 @@
+/* Deciding when a set has a batch, and which frames go into it. Nothing here waits. */
+#ifndef GR_CHOOSE_H
+#define GR_CHOOSE_H
+
+#include "multi/feed.h"
+
+/* What lasts from one call to the next. */
+struct gr_chooser {
+    uint32_t next_turn;    /* the index that goes first when there is not room for all */
+    int64_t filling_since; /* when there was first a batch to give, or 0 */
+};
+
+/* One call's wishes, and the place for its batch. */
+struct gr_choice {
+    struct gpuring_set_request request;
+    struct gpuring_frame **frames;
+    uint32_t *indexes; /* or NULL */
+    uint32_t max_frames;
+    bool is_last_try; /* so a batch that is not full will do */
+    int64_t due;      /* after -EAGAIN: when to try again if nothing signals */
+};
+
+int gr_choice_check(const struct gr_choice *choice, bool is_lossless);
+
+/* Gives the number of frames taken, -EAGAIN, or an error with a message. */
+int gr_choose(struct gr_chooser *chooser, struct gr_feeds *feeds, struct gr_choice *choice,
+              int64_t now);
+
+/* Gives -ETIMEDOUT, and says who was waited for. */
+int gr_choice_timed_out(struct gr_feeds *feeds, const struct gr_choice *choice);
+
+#endif

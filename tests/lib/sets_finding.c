@@ -1,0 +1,229 @@
+/* How a set finds its rings, keeps them, and lets them go. */
+#include "sets.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#define LINGER (20 * MS)
+
+/* Keeps the set's caller at work, since that is who leaves a ring. */
+#define WHILE_WAITING(condition) EVENTUALLY(try_take(MS, ROOM) == -ETIMEDOUT && (condition))
+
+static bool has_index(uint32_t index)
+{
+    struct gpuring_set_info info = SIZED(gpuring_set_info);
+
+    return gpuring_set_info(set, index, &info) == 0;
+}
+
+TEST(indexes_go_to_names_then_to_present_rings_then_to_newcomers, ANYWHERE)
+{
+    const char *order[] = {"yard", "door", "cam2", "cam7", "cam1"};
+
+    plug_in("cam7");
+    plug_in("cam2");
+    plug_in("other");
+    SYS(mkdir(text("%s/gpuring.cam0", ring_directory()), 0700));
+    watch("yard cam* door yard c?m2");
+    struct camera late = plug_in("cam1"), door = plug_in("door");
+    shoot(&late, 1);
+    expect_batch("cam1:0");
+    shoot(&door, 1);
+    expect_batch("door:0");
+    for (int i = 0; i < COUNT(order); i++)
+        ck_assert(!strcmp(ring_info(i).name, order[i]));
+    ck_assert(!has_index(COUNT(order)));
+    ck_assert_uint_eq(ring_info(0).state, GPURING_SET_WAITING);
+    unwatch();
+}
+
+static ACTION(be_the_camera)
+{
+    struct camera camera = plug_in(RING);
+
+    camera.sent = n;
+    shoot(&camera, 1);
+}
+
+TEST(a_ring_is_followed_across_a_crash_an_end_and_a_replacement, ANYWHERE)
+{
+    watch("r*");
+    struct peer *victim = in(hire(), be_the_camera, 10);
+    expect_batch("ring:10");
+    kill_peer(victim);
+    await_state(0, GPURING_SET_CRASHED);
+
+    struct camera camera = plug_in(RING);
+    shoot(&camera, 1);
+    expect_batch("ring:0");
+    ck_assert_uint_eq(ring_info(0).state, GPURING_SET_RUNNING);
+    unplug(&camera);
+    await_state(0, GPURING_SET_ENDED);
+
+    create(.slot_size = UINT64_C(2) * FRAME_SIZE, .flags = GPURING_REPLACE);
+    camera = (struct camera){me.ring, producer(), 20};
+    shoot(&camera, 2);
+    OK(try_take(PATIENCE, ROOM));
+    ck_assert_uint_eq(batch.frames[0]->capacity, UINT64_C(2) * FRAME_SIZE);
+    ck_assert_str_eq(give_back(), "ring:21");
+    ck_assert_uint_eq(ring_info(0).received, 3);
+    ck_assert_uint_eq(ring_info(0).skipped, 1);
+    ck_assert(!has_index(1));
+    unwatch();
+}
+
+TEST(a_stopped_ring_delays_no_other_and_joins_when_it_continues, ANYWHERE)
+{
+    struct peer *stopped = in(hire(), be_the_camera, 5);
+    struct camera camera = plug_in("well");
+
+    stop_peer(stopped);
+    watch(RING " well");
+    shoot(&camera, 1);
+    expect_batch("well:0");
+    if (backend == ON_HOST) {
+        EVENTUALLY(ring_info(0).error == -ETIMEDOUT);
+        ck_assert_uint_eq(ring_info(0).state, GPURING_SET_WAITING);
+    }
+    continue_peer(stopped);
+    expect_batch("ring:5");
+    ck_assert_int_eq(ring_info(0).error, 0);
+    unwatch();
+}
+
+TEST(a_ring_that_cannot_be_joined_says_why_and_is_tried_again, ANYWHERE)
+{
+    create(.slots = 4);
+    struct camera camera = {me.ring, producer(), 0};
+    OK(try_consumer(.role = GPURING_LATEST));
+    watch(RING);
+    await_state(0, GPURING_SET_FAILED);
+    struct gpuring_set_info info = ring_info(0);
+    ck_assert_int_eq(info.error, -ENOSPC);
+    ck_assert_ptr_nonnull(strstr(info.reason, "slots"));
+    leave(me.consumer);
+    shoot(&camera, 1);
+    expect_batch("ring:0");
+    ck_assert(!ring_info(0).reason[0]);
+    unwatch();
+}
+
+TEST(two_sets_let_a_removed_camera_go_and_find_it_again, ANYWHERE)
+{
+    struct camera camera = plug_in(RING);
+    struct gpuring_frame *frame;
+
+    watch("r*", .linger_ns = LINGER);
+    await_state(0, GPURING_SET_RUNNING);
+    struct gpuring_set *other = set;
+    watch("r*", .linger_ns = LINGER);
+    await_state(0, GPURING_SET_RUNNING);
+    unplug(&camera);
+    WHILE_WAITING(gpuring_set_acquire(other, NULL, 0, &frame, NULL, 1) == -ETIMEDOUT &&
+                  files_left() == 0);
+    gpuring_set_free(other);
+    ck_assert_uint_eq(ring_info(0).state, GPURING_SET_ENDED);
+    camera = plug_in(RING);
+    shoot(&camera, 1);
+    expect_batch("ring:0");
+    unwatch();
+}
+
+TEST(a_set_stays_while_anyone_could_start_a_producer, ANYWHERE)
+{
+    struct peer *holder = in(hire(), create_slots, 8);
+
+    watch(RING, .linger_ns = LINGER);
+    FAILS(try_take(10 * LINGER, ROOM), -ETIMEDOUT);
+    in(in(holder, join_as_producer, 0), send_and_end, 1);
+    OK(try_take(PATIENCE, ROOM));
+    give_back();
+    FAILS(try_take(5 * LINGER, ROOM), -ETIMEDOUT);
+    kill_peer(holder);
+    WHILE_WAITING(files_left() == 0);
+    unwatch();
+}
+
+TEST_EACH(coming_back_to_the_same_ring_repeats_no_frame, ANYWHERE, 2)
+{
+    struct camera camera = plug_in(RING);
+
+    attach();
+    OK(try_consumer(.role = GPURING_LOSSY, .flags = GPURING_FOLLOW));
+    watch(RING " absent", .linger_ns = LINGER, .flags = _i ? GPURING_SET_LOSSLESS : 0);
+    shoot(&camera, 1);
+    expect_batch("ring:0");
+    unplug(&camera);
+    WHILE_WAITING(ring_status().consumers == 1);
+    camera = plug_in(RING);
+    camera.sent = 1;
+    await_state(0, GPURING_SET_RUNNING);
+    FAILS(try_take(0, ROOM), -ETIMEDOUT);
+    shoot(&camera, 1);
+    expect_batch("ring:1");
+    ck_assert_uint_eq(ring_info(0).received, 2);
+    ck_assert_uint_eq(ring_info(0).skipped, 0);
+    unwatch();
+}
+
+TEST(a_host_ring_is_opened_for_the_gpu_when_asked, NEEDS_CUDA)
+{
+    kit();
+    create(.memory = GPURING_MEMORY_HOST);
+    OK(gpuring_publish(reserve(producer()), GPURING_NO_STREAM));
+    watch(RING, .ring_flags = GPURING_FOR_GPU);
+    OK(try_take(PATIENCE, ROOM));
+    OK(gpuring_release(batch.frames[0], stream(READING)));
+    unwatch();
+}
+
+static ACTION(read_256_rings)
+{
+    enum { RINGS = 256 };
+    struct gpuring_options options =
+        SIZED(gpuring_options, .slot_size = 64, .slots = 4, .memory = GPURING_MEMORY_HOST);
+    static struct camera cameras[RINGS];
+    struct rlimit files;
+
+    SYS(getrlimit(RLIMIT_NOFILE, &files));
+    files.rlim_cur = files.rlim_max;
+    SYS(setrlimit(RLIMIT_NOFILE, &files));
+    int count = files.rlim_cur > (rlim_t)RINGS * 20 ? RINGS : (int)files.rlim_cur / 20;
+    watch("cam*");
+    for (int i = 0; i < count; i++) {
+        OK(gpuring_create(text("cam%d", i), &options, &cameras[i].ring));
+        OK(gpuring_producer_new(cameras[i].ring, NULL, &cameras[i].producer));
+        OK(gpuring_publish(reserve(cameras[i].producer), GPURING_NO_STREAM));
+    }
+    EVENTUALLY(has_index(count - 1));
+    ck_assert_int_eq(try_take(PATIENCE, ROOM, .fill_ns = GPURING_FOREVER), count);
+    OK(gpuring_release_many(batch.frames, count, GPURING_NO_STREAM));
+    unwatch();
+    for (int i = 0; i < count; i++) {
+        gpuring_producer_free(cameras[i].producer);
+        gpuring_close(cameras[i].ring);
+    }
+}
+
+TEST(one_batch_has_hundreds_of_rings, NEEDS_NO_SANITIZER)
+{
+    in(spawn(), read_256_rings, 0);
+}
+
+TEST(a_ring_beyond_the_limit_is_reported_once, ANYWHERE)
+{
+    static char names[GPURING_SET_MAX_RINGS][8];
+    const char *list[GPURING_SET_MAX_RINGS] = {"cam*"};
+
+    for (int i = 1; i < COUNT(list); i++) {
+        snprintf(names[i], sizeof names[i], "%d", i);
+        list[i] = names[i];
+    }
+    plug_in("cam1");
+    OK(gpuring_set_new(list, COUNT(list), NULL, &set));
+    plug_in("cam2");
+    FAILS(try_take(PATIENCE, ROOM), -ENOSPC, "'cam2'");
+    FAILS(try_take(MOMENT, ROOM), -ETIMEDOUT);
+    await_state(GPURING_SET_MAX_RINGS - 1, GPURING_SET_RUNNING);
+    unwatch();
+}
