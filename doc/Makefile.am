@@ -5,11 +5,13 @@ dist_man1_MANS = $(wildcard $(srcdir)/man/*.1)
 man7_MANS = api/gpuring.7
 EXTRA_DIST = man/api.awk man/gpuring.7.in
 
+headers = $(addprefix $(top_srcdir)/include/,gpuring.h gpuring_set.h gpuring_batch.h)
+
 # One run writes gpuring.7, and a section 3 page for each call and type.
-api/gpuring.7: $(top_srcdir)/include/gpuring.h man/gpuring.7.in man/api.awk
+api/gpuring.7: $(headers) man/gpuring.7.in man/api.awk
 	$(AM_V_GEN)rm -rf api && $(MKDIR_P) api && \
 	$(AWK) -v out=api -v version=$(PACKAGE_VERSION) -f $(srcdir)/man/api.awk \
-		$(top_srcdir)/include/gpuring.h $(srcdir)/man/gpuring.7.in
+		$(headers) $(srcdir)/man/gpuring.7.in
 
 all-local: api/gpuring.7
 

@@ -1,9 +1,9 @@
-# Makes man pages from the public header, so that the API's text is written once.
+# Makes man pages from the public headers, so that the API's text is written once.
 #
-#   awk -v out=DIRECTORY -v version=VERSION -f api.awk gpuring.h gpuring.7.in
+#   awk -v out=DIRECTORY -v version=VERSION -f api.awk HEADER... gpuring.7.in
 #
 # Each call and type gets a section 3 page, from its declaration and the comment above it. In
-# gpuring.7.in, @INDEX@ becomes the header's sections with their pages, and @CONSTANTS@ its macros.
+# gpuring.7.in, @INDEX@ becomes the sections with their pages, and @CONSTANTS@ the macros.
 
 function replace(text, old, new,    at, result) {
     while ((at = index(text, old)) > 0) {
@@ -66,7 +66,7 @@ function write_page(name,    file) {
     printf ".TH %s 3 %s \"gpuring %s\"\n.nh\n.ad l\n", toupper(name), date, version > file
     printf ".SH NAME\n%s \\- %s\n", name, summary(name) > file
     printf ".SH LIBRARY\nlibgpuring (pkg\\-config \\-\\-cflags \\-\\-libs gpuring)\n" > file
-    printf ".SH SYNOPSIS\n%s", verbatim("#include <gpuring.h>\n\n" codes[name]) > file
+    printf ".SH SYNOPSIS\n%s", verbatim("#include <" headers[name] ">\n\n" codes[name]) > file
     if (comments[name] != "")
         printf ".SH DESCRIPTION\n%s", prose(comments[name]) > file
     if (codes[name] ~ /^int /)
@@ -113,6 +113,8 @@ function end_declaration(    name, words, count, i) {
     if (name != "") {
         names[++total] = name
         page_of[name] = name
+        headers[name] = FILENAME
+        sub(/.*\//, "", headers[name])
         codes[name] = kinds[name] == "call" ? fold(code) : code
         comments[name] = comment
         count = kinds[name] == "enum" ? split(code, words, /[^A-Za-z0-9_]+/) : 0
@@ -124,7 +126,7 @@ function end_declaration(    name, words, count, i) {
     code = comment = ""
 }
 
-FNR != NR {
+FILENAME !~ /\.h$/ {
     if ($1 == ".TH")
         date = $4
     if ($0 == "@INDEX@")

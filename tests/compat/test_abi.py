@@ -1,6 +1,7 @@
 """The library's binary interface has only gained since each past release."""
 
 import runpy
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -19,7 +20,7 @@ class Interface:
         public = {
             node.get("name"): node
             for node in root.iter("class-decl")
-            if node.get("filepath", "").endswith("/gpuring.h") and len(node)
+            if Path(node.get("filepath", "")).match("include/gpuring*.h") and len(node)
         }
         assert "gpuring_frame" in public, f"{release.library} was built without -g"
         self.sizes = {name: int(node.get("size-in-bits")) // 8 for name, node in public.items()}
@@ -90,11 +91,7 @@ def test_structs_grow_only_where_old_programs_allow_for_it(before, after):
 
 def test_constants_keep_their_values(old_release, new_release):
     old, new = (
-        {
-            line
-            for line in describe(release.source / "include/gpuring.h").splitlines()
-            if "=" in line
-        }
+        {line for line in describe(release.source / "include").splitlines() if "=" in line}
         for release in (old_release, new_release)
     )
     assert old and not old - new

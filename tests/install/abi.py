@@ -1,6 +1,6 @@
-"""Prints the size, offset or value of everything in the public header, on a 64-bit machine.
+"""Prints the size, offset or value of everything in the public headers, on a 64-bit machine.
 
-After adding to the header: python3 tests/install/abi.py > tests/install/abi.txt
+After adding to a header: python3 tests/install/abi.py > tests/install/abi.txt
 Once released, no line may change, except that a struct with struct_size may grow.
 """
 
@@ -9,29 +9,35 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-HEADER = Path(__file__).resolve().parents[2] / "include/gpuring.h"
+INCLUDE = Path(__file__).resolve().parents[2] / "include"
 
 
-def code(header):
-    return re.sub(r"/\*.*?\*/", "", header.read_text(), flags=re.DOTALL)
+def headers(folder):
+    return sorted(folder.glob("gpuring*.h"))
 
 
-def calls(header):
-    return set(re.findall(r"\b(gpuring_\w+)\(", code(header)))
+def code(folder):
+    text = "".join(header.read_text() for header in headers(folder))
+    return re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL)
 
 
-def describe(header):
-    text = code(header)
+def calls(folder):
+    return set(re.findall(r"\b(gpuring_\w+)\(", code(folder)))
+
+
+def describe(folder):
+    text = code(folder)
     lines = []
     for name, body in re.findall(r"^struct (\w+) \{(.*?)^\};", text, re.DOTALL | re.MULTILINE):
         lines.append(f'printf("struct {name}: %zu bytes\\n", sizeof(struct {name}));')
         for field in re.findall(r"(\w+)(?:\[\w+\])?[,;]", body):
             place = f"sizeof(((struct {name} *)0)->{field}), offsetof(struct {name}, {field})"
             lines.append(f'printf("  {field}: %zu at %zu\\n", {place});')
-    for name in dict.fromkeys(re.findall(r"\bGPURING_(?!H\b|VERSION)\w+", text)):
+    for name in dict.fromkeys(re.findall(r"\bGPURING_(?!(?:\w+_)?H\b|VERSION)\w+", text)):
         lines.append(f'printf("{name} = %lld\\n", (long long){name});')
 
-    source = f'#include "{header}"\n#include <stdio.h>\nint main(void) {{ {"".join(lines)} }}'
+    includes = "".join(f'#include "{header}"\n' for header in headers(folder))
+    source = f"{includes}#include <stdio.h>\nint main(void) {{ {''.join(lines)} }}"
     with tempfile.TemporaryDirectory() as directory:
         program = Path(directory, "abi")
         subprocess.run(["cc", "-x", "c", "-", "-o", program], input=source, text=True, check=True)
@@ -39,4 +45,4 @@ def describe(header):
 
 
 if __name__ == "__main__":
-    print(describe(HEADER), end="")
+    print(describe(INCLUDE), end="")

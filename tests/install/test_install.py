@@ -62,7 +62,7 @@ def test_gstreamer_finds_the_plugin(sh, prefix):
 
 def test_every_call_and_program_has_a_man_page(prefix):
     pages = {page.name for page in prefix.glob("share/man/man*/*")}
-    assert {f"{call}.3" for call in abi.calls(abi.HEADER)} <= pages
+    assert {f"{call}.3" for call in abi.calls(abi.INCLUDE)} <= pages
     assert {f"{program.name}.1" for program in prefix.glob("bin/*")} | {"gpuring.7"} <= pages
 
 

@@ -1,4 +1,4 @@
-"""The installed header and library: what programs built against them come to rely on."""
+"""The installed headers and library: what programs built against them come to rely on."""
 
 import re
 import sys
@@ -12,7 +12,7 @@ def test_the_library_exports_the_headers_calls_and_nothing_else(sh, prefix):
     table = sh('nm -D --defined-only "$1/lib/libgpuring.so"', prefix)
     symbols = [name for _, kind, name in map(str.split, table.splitlines()) if kind != "A"]
     assert all("@@GPURING_" in symbol for symbol in symbols)
-    assert {symbol.split("@")[0] for symbol in symbols} == abi.calls(prefix / "include/gpuring.h")
+    assert {symbol.split("@")[0] for symbol in symbols} == abi.calls(prefix / "include")
 
 
 def test_the_static_library_keeps_to_its_own_names(sh, prefix):
@@ -32,7 +32,7 @@ def test_the_library_links_only_libc(sh, prefix):
 @pytest.mark.skipif(sys.maxsize < 2**32, reason="does not apply: abi.txt is for 64-bit machines")
 def test_sizes_offsets_and_values_are_pinned(prefix):
     pinned = Path(__file__).with_name("abi.txt").read_text()
-    assert abi.describe(prefix / "include/gpuring.h") == pinned, abi.__doc__
+    assert abi.describe(prefix / "include") == pinned, abi.__doc__
 
 
 @pytest.mark.parametrize(
@@ -44,8 +44,9 @@ def test_sizes_offsets_and_values_are_pinned(prefix):
         "clang++ -x c++ -std=c++20",
     ],
 )
-def test_the_header_compiles_alone(sh, compiler):
-    Path("alone").write_text("#include <gpuring.h>\n#include <gpuring.h>\n")
+@pytest.mark.parametrize("header", [header.name for header in abi.headers(abi.INCLUDE)])
+def test_the_header_compiles_alone(sh, header, compiler):
+    Path("alone").write_text(f"#include <{header}>\n" * 2)
     warnings = "-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror"
     command = f"{compiler} {warnings} -fsyntax-only alone $(pkg-config --cflags gpuring)"
     sh(command, needs=compiler.split()[0])

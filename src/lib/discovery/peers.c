@@ -243,12 +243,26 @@ static void on_message(void *context)
     review(link->peers);
 }
 
+/* Removes the listener that a killed peer left, which tells a set that it may leave the ring.
+ * Gives false if the peer is still listening. */
+static bool sweep_listener(const struct gr_link *link)
+{
+    int socket = gr_listener_connect(link->peers->dir, link->id);
+
+    if (socket < 0)
+        return true;
+    gr_fd_close(&socket);
+    return false;
+}
+
 static void on_exit_of_peer(void *context)
 {
     struct gr_link *link = context;
 
-    if (link->id)
+    if (link->id) {
         gr_recovery_reclaim(control_of(link->peers), link->id);
+        sweep_listener(link);
+    }
     forget(link);
     review(link->peers);
 }
@@ -275,6 +289,15 @@ static bool may_have_gpu_work(const struct gr_peers *peers, uint64_t id)
     return false;
 }
 
+/* A dying process may free its lock before it closes its listener. */
+static int64_t forget_once_swept(struct gr_link *link, int64_t now)
+{
+    if (!sweep_listener(link) && now < link->hung_up_ns + QUIESCENCE_GRACE)
+        return now + RECHECK_PERIOD;
+    forget(link);
+    return GR_NEVER;
+}
+
 /* Gives the time at which to look at a disconnected peer again. */
 static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now)
 {
@@ -293,8 +316,7 @@ static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now
     if (!had_members) {
         if (has_members(peers, link->id))
             return now; /* it has joined since, and may have died too */
-        forget(link);
-        return GR_NEVER;
+        return forget_once_swept(link, now);
     }
     if (!link->gone_ns) {
         link->gone_ns = now;
@@ -303,8 +325,7 @@ static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now
     if (may_have_gpu_work(peers, link->id) && now < link->gone_ns + QUIESCENCE_GRACE)
         return link->gone_ns + QUIESCENCE_GRACE;
     gr_recovery_reclaim(control, link->id);
-    forget(link);
-    return GR_NEVER;
+    return forget_once_swept(link, now);
 }
 
 static void link_every_owner(struct gr_peers *peers)
