@@ -3,7 +3,8 @@
 package = gpuring/__init__.py gpuring/_borrow.py gpuring/_consumer.py gpuring/_desc.py \
 	gpuring/_errors.py gpuring/_exit.py \
 	gpuring/_frame.py gpuring/_member.py gpuring/_native.pyi gpuring/_producer.py \
-	gpuring/_ring.py gpuring/_view.py gpuring/_wait.py gpuring/py.typed
+	gpuring/_ring.py gpuring/_set.py gpuring/_set_wait.py \
+	gpuring/_view.py gpuring/_wait.py gpuring/py.typed
 
 EXTRA_DIST = $(package) native/exports.map
 
@@ -14,7 +15,8 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 # -rpath makes libtool build a shared library, although it is never installed.
 check_LTLIBRARIES = _native.la
 _native_la_SOURCES = native/desc.c native/dlpack.h native/exit.c native/export.c native/hold.c \
-	native/member.c native/module.c native/native.h native/ring.c native/source.c
+	native/member.c native/module.c native/native.h native/ring.c native/set.c \
+	native/source.c
 _native_la_LIBADD = $(top_builddir)/src/lib/libgpuring.la
 _native_la_LDFLAGS = -module -avoid-version -shared -rpath /nonexistent \
 	-Wl,--version-script=$(srcdir)/native/exports.map

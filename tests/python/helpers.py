@@ -3,11 +3,14 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+import gpuring
 
 SOURCE = Path(__file__).resolve().parents[2]
 PATIENCE = 60  # seconds: reached only by a hang
@@ -26,6 +29,22 @@ def contents(frame):
 
 def assert_same(actual, expected):
     np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def camera(name, memory="host", slot_size=1 << 16, **options):
+    return gpuring.create(name, slot_size, memory=memory, **options).producer()
+
+
+def joined(rings, count):
+    """Waits until a set has so many running rings."""
+    until(lambda: [ring.state for ring in rings.rings.values()].count("running") == count)
 
 
 def built(path):

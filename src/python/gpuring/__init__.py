@@ -8,6 +8,7 @@ from ._native import VERSION
 from ._producer import Producer, ProducerCounts
 from ._ring import Ring, create
 from ._ring import open as open  # not in __all__, so that "import *" spares the built-in
+from ._set import RingSet, RingState, watch
 
 __version__ = VERSION
 del VERSION
@@ -26,7 +27,10 @@ __all__ = [
     "ProducerCrashedError",
     "Ring",
     "RingReplacedError",
+    "RingSet",
+    "RingState",
     "Tensor",
     "WritableFrame",
     "create",
+    "watch",
 ]

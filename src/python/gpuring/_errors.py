@@ -52,5 +52,5 @@ def from_errno(code: int, message: str) -> Exception:
     if code in (errno.EINVAL, errno.ENAMETOOLONG):
         return ValueError(message)
     if code == errno.ECANCELED:  # the binding interrupts a wait only to close its handle
-        return ClosedError("the producer or consumer is closed")
+        return ClosedError("the producer, consumer or set is closed")
     return _CLASSES.get(code, OSError)(code, message)

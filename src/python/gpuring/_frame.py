@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 from . import _native
 from ._desc import Desc, choose, dtype_name, unpack
 from ._view import (
+    CUDA,
     HOST,
     LEGACY_STREAM,
     MEMORIES,
@@ -28,8 +29,8 @@ def _contents(packed: bytes, used: int) -> tuple[Desc, Layout]:
     return desc, frame_layout(desc)
 
 
-class _Array(_native.Exporter):
-    """What a frame and a plane both offer to array libraries.
+class Array(_native.Exporter):
+    """What a frame, a plane and a batch offer to array libraries.
 
     Exporting makes few calls, since each one is slow on a core that has just woken.
     """
@@ -42,7 +43,7 @@ class _Array(_native.Exporter):
         """What keeps the memory valid, for a borrower that may name its stream."""
         raise NotImplementedError
 
-    def copy(self, memory: Memory | None = None) -> "_Array":
+    def copy(self, memory: Memory | None = None) -> "Array":
         raise NotImplementedError
 
     @property
@@ -99,7 +100,7 @@ class _Array(_native.Exporter):
         def __buffer__(self, flags: int) -> memoryview: ...
 
 
-class Plane(_Array):
+class Plane(Array):
     """One plane of an image: rows x columns, with a third axis if it has several channels."""
 
     def __init__(self, frame: "Frame", index: int, layout: Layout) -> None:
@@ -117,14 +118,8 @@ class Plane(_Array):
         return f"<gpuring.Plane {self.shape} {self.dtype}>"
 
 
-class Frame(_Array):
-    """A read-only slot on hold, or a copy of one.
-
-    Array libraries see it through DLPack, and in host memory through the buffer protocol too. The
-    slot goes back when the frame is closed or collected, and the last such view is gone.
-    """
-
-    readonly = True
+class Fields:
+    """What is known of a frame besides its bytes."""
 
     metadata: bytes
     source_number: int
@@ -140,10 +135,7 @@ class Frame(_Array):
     lost: int
     dropped: int
 
-    def __init__(self, hold: _native.Hold, early: bool = False) -> None:
-        self._storage: _native.Hold | _native.Buffer | None = hold
-        self._device = device = device_of(hold.ring)
-        self._early_stream = hold.stream if early and device != HOST else None
+    def _read(self, fields: "_native._Fields") -> None:
         (
             packed,
             used,
@@ -160,7 +152,7 @@ class Frame(_Array):
             captured,
             clock,
             damaged,
-        ) = hold.fields()
+        ) = fields
         self.damaged = damaged != 0
         self._capture = (
             (captured, _CLOCKS[clock - 1]) if 0 < clock <= len(_CLOCKS) else (None, None)
@@ -173,6 +165,22 @@ class Frame(_Array):
     def desc(self) -> Desc:
         """What the frame holds: an Image, a Tensor or Bytes."""
         return self._desc
+
+
+class Frame(Fields, Array):
+    """A read-only slot on hold, or a copy of one.
+
+    Array libraries see it through DLPack, and in host memory through the buffer protocol too. The
+    slot goes back when the frame is closed or collected, and the last such view is gone.
+    """
+
+    readonly = True
+
+    def __init__(self, hold: _native.Hold, early: bool = False) -> None:
+        self._storage: _native.Hold | _native.Buffer | None = hold
+        self._device = device_of(hold.ring)
+        self._early_stream = hold.stream if early and hold.ring.gpu >= 0 else None
+        self._read(hold.fields())
 
     @property
     def planes(self) -> tuple[Plane, ...]:
@@ -194,9 +202,10 @@ class Frame(_Array):
         """
         source, desc = self._owner(), without_padding(self._desc)
         to_host = MEMORIES[choose("memory", memory or self.memory, MEMORIES)] == "host"
-        if self._device == HOST and not to_host:
-            raise ValueError("a frame in host memory has no GPU to be copied to")
         ring = source.ring
+        gpu = -1 if ring is None else ring.gpu
+        if gpu < 0 and not to_host:
+            raise ValueError("a frame in host memory has no GPU to be copied to")
         buffer = _native.Buffer(desc.nbytes, None if to_host else ring)
         if isinstance(source, _native.Hold):
             if not self.readonly:
@@ -210,7 +219,7 @@ class Frame(_Array):
 
         copy = Frame.__new__(Frame)
         vars(copy).update(vars(self), _storage=buffer, _desc=desc, readonly=False)
-        copy._device, copy._layout = HOST if to_host else self._device, frame_layout(desc)
+        copy._device, copy._layout = HOST if to_host else (CUDA, gpu), frame_layout(desc)
         return copy
 
     def close(self) -> None:
@@ -235,11 +244,14 @@ class Frame(_Array):
             and type(owner) is _native.Hold
             and stream != owner.stream
         ):
-            if self._early_stream is not None and stream != -1:  # which asks for no ordering
-                owner.ring.order(self._early_stream, stream)
-            # The handle is not kept, because the stream may be destroyed before the view is.
-            owner.stream = _native.ALL_STREAMS
+            self._use_on_another_stream(owner, stream)
         return owner
+
+    def _use_on_another_stream(self, hold: _native.Hold, stream: int) -> None:
+        if self._early_stream is not None and stream != -1:  # which asks for no ordering
+            hold.ring.order(self._early_stream, stream)
+        # The handle is not kept, because the stream may be destroyed before the view is.
+        hold.stream = _native.ALL_STREAMS
 
     def __reduce__(self) -> Any:
         raise TypeError("a frame cannot be pickled: open the ring in the other process")

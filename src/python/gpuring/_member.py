@@ -4,14 +4,11 @@ import operator
 from typing import Any, Self
 
 from . import _exit, _native
-from ._view import HOST, LEGACY_STREAM, PER_THREAD_STREAM, device_of
+from ._view import LEGACY_STREAM, PER_THREAD_STREAM
 
 
-def _stream_handle(stream: Any, ring: _native.Ring) -> int:
-    if device_of(ring) == HOST:
-        if stream is not None:
-            raise ValueError("a ring in host memory takes no CUDA stream")
-        return _native.NO_STREAM
+def stream_handle(stream: Any) -> int:
+    """The handle of a promised stream. With no promise, it stands for every stream."""
     if stream is None:
         return _native.ALL_STREAMS
     if hasattr(stream, "__cuda_stream__"):
@@ -20,6 +17,13 @@ def _stream_handle(stream: Any, ring: _native.Ring) -> int:
     if handle < 0 or handle == PER_THREAD_STREAM:
         raise ValueError(f"{handle} is not a CUDA stream that every thread can use")
     return handle or LEGACY_STREAM
+
+
+def count_or_zero(what: str, count: int | None) -> int:
+    """The library takes 0 for its default."""
+    if count is not None and count < 1:
+        raise ValueError(f"{what} is {count}, but must be at least 1")
+    return count or 0
 
 
 def _spin_ns(spin: float | None) -> int:
@@ -39,11 +43,12 @@ class Member:
         spin: float | None,
         *role: Any,
     ) -> None:
-        if max_holds is not None and max_holds < 1:
-            raise ValueError(f"max_holds is {max_holds}, but must be at least 1")
-        handle = _stream_handle(stream, ring)
+        if ring.gpu < 0 and stream is not None:
+            raise ValueError("a ring in host memory takes no CUDA stream, unless it is for_gpu")
+        handle = _native.NO_STREAM if ring.gpu < 0 else stream_handle(stream)
+        holds = count_or_zero("max_holds", max_holds)
         _exit.watch()
-        self._member = _native.Member(ring, handle, stream, max_holds or 0, _spin_ns(spin), *role)
+        self._member = _native.Member(ring, handle, stream, holds, _spin_ns(spin), *role)
 
     @property
     def closed(self) -> bool:

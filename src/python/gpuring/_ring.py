@@ -23,7 +23,7 @@ class Ring:
         self._ring: _native.Ring | None = ring
         self.name = name
         self.memory: Memory = MEMORIES[ring.kind]
-        self.gpu = ring.gpu if self.memory == "device" else None
+        self.gpu = ring.gpu if ring.gpu >= 0 else None
         self.slots = ring.slots
         self.slot_size = ring.slot_size
         self.metadata_size = ring.metadata_size
@@ -61,7 +61,7 @@ class Ring:
         """
         if (role == "worker") != (group is not None):
             raise ValueError('the role "worker" and a group go together')
-        if early and stream is None and self.memory == "device":
+        if early and stream is None and self.gpu is not None:
             raise ValueError("early=True needs the stream that is to wait for each frame")
         if early and follow:
             raise ValueError("early and follow do not go together: verify() knows only one ring")
@@ -141,6 +141,7 @@ def create(
     unix_group: int | str | None = None,
     replace: bool = False,
     inherit: bool = False,
+    for_gpu: bool = False,
     sync_streams: bool = False,
     timeout: float | None = 10,
 ) -> Ring:
@@ -150,7 +151,7 @@ def create(
     stages, metadata size, GPU and Unix group are an existing ring's unless they are given.
     metadata_size is otherwise 256. "auto" takes an existing ring's kind, else the GPU if there is a
     usable one, else host memory. gpu is an ordinal or "GPU-<uuid>", and with it "auto" never falls
-    back.
+    back. for_gpu is as in open().
     """
     choose("memory", memory, (*MEMORIES, "auto"))
     if slots is not None and slots < 1:
@@ -161,17 +162,28 @@ def create(
         metadata_size = 0 if inherit else 256
     host = memory == "host"
     settings = (slot_size, slots or 0, stages, metadata_size, host, memory == "auto")
-    access = (None if host else gpu_name, group, replace, inherit)
+    cuda = (sync_streams, for_gpu, None if host and not for_gpu else gpu_name)
     ring = retry(
-        lambda _: _native.Ring(path, _ANSWER_NS, sync_streams, *settings, *access), timeout
+        lambda _: _native.Ring(path, _ANSWER_NS, *cuda, *settings, group, replace, inherit), timeout
     )
     return Ring(name, ring)
 
 
-def open(name: str, timeout: float | None = None, *, sync_streams: bool = False) -> Ring:
+def open(
+    name: str,
+    timeout: float | None = None,
+    *,
+    for_gpu: bool = False,
+    gpu: int | str | None = None,
+    sync_streams: bool = False,
+) -> Ring:
     """Attaches to a ring, waiting for it to be created.
 
-    With a timeout of 0, a ring that does not exist raises FileNotFoundError.
+    With a timeout of 0, a ring that does not exist raises FileNotFoundError. for_gpu pins a host
+    ring's slots, and orders its frames after this process's GPU work, as on a device ring. gpu is
+    then as in create().
     """
-    path = os.fsencode(name)
-    return Ring(name, retry(lambda ns: _native.Ring(path, ns, sync_streams), timeout))
+    if gpu is not None and not for_gpu:
+        raise ValueError("gpu goes with for_gpu=True: a device ring already has its GPU")
+    path, cuda = os.fsencode(name), (sync_streams, for_gpu, None if gpu is None else str(gpu))
+    return Ring(name, retry(lambda ns: _native.Ring(path, ns, *cuda), timeout))

@@ -39,10 +39,7 @@ static void leave(struct member *member)
     int (*give_back)(struct gpuring_frame *, gpuring_stream) =
         member->writes ? gpuring_cancel : gpuring_release;
 
-    if (!member->freed) {
-        gpuring_producer_interrupt(member->producer, 1);
-        gpuring_consumer_interrupt(member->consumer, 1);
-    }
+    member_interrupt(member);
     while (atomic_load(&member->calls) > 0) /* partner: UNLOCKED_ON() */
         usleep(1000);
 
@@ -55,10 +52,8 @@ static void leave(struct member *member)
     }
     for (; member->parked; member->parked = member->parked->next)
         give_back(member->parked->frame, member->parked->stream);
-    if (!member->freed) {
-        gpuring_producer_free(member->producer);
-        gpuring_consumer_free(member->consumer);
-    }
+    if (!member->freed)
+        member_free_handle(member);
     member->freed = true;
     member->ring = NULL; /* never closed, so that its slots stay mapped for other threads */
 }

@@ -51,13 +51,13 @@ PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_fram
     member->holds++;
     member->taken++;
     if (!self) {
-        abandon(member, frame, member->stream);
+        abandon(member, frame, member_stream_in(member, ring));
         return NULL;
     }
     self->ring = (struct ring *)Py_NewRef((PyObject *)ring);
     self->member = (struct member *)Py_NewRef((PyObject *)member);
     self->frame = frame;
-    self->stream = member->stream;
+    self->stream = member_stream_in(member, ring);
     self->thread = PyThread_get_thread_ident();
     LIST_INSERT_HEAD(&member->held, self, link);
     return (PyObject *)self;
@@ -89,18 +89,19 @@ static bool is_held(const struct hold *self)
     return false;
 }
 
-static PyObject *hold_fields(struct hold *self, PyObject *Py_UNUSED(args))
+PyObject *frame_fields(const struct gpuring_frame *frame)
 {
-    const struct gpuring_frame *frame = self->frame;
-
-    if (!is_held(self))
-        return NULL;
     return Py_BuildValue(
         "y#Ky#KLIKLIKKKLII", &frame->desc, (Py_ssize_t)sizeof frame->desc, frame->used,
         frame->metadata_used ? frame->metadata : "", (Py_ssize_t)frame->metadata_used,
         frame->source_number, frame->source_time_ns, frame->slot, frame->sequence,
         frame->publish_time_ns, frame->producer, frame->skipped, frame->lost, frame->dropped,
         frame->capture_time_ns, frame->capture_clock, frame->damaged);
+}
+
+static PyObject *hold_fields(struct hold *self, PyObject *Py_UNUSED(args))
+{
+    return is_held(self) ? frame_fields(self->frame) : NULL;
 }
 
 static PyObject *hold_describe(struct hold *self, PyObject *args)

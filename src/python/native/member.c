@@ -28,6 +28,40 @@ static bool is_open(const struct member *self)
     return self->ring;
 }
 
+void member_interrupt(struct member *member)
+{
+    if (member->freed)
+        return;
+    gpuring_producer_interrupt(member->producer, 1);
+    gpuring_consumer_interrupt(member->consumer, 1);
+    gpuring_set_interrupt(member->set, 1);
+}
+
+void member_free_handle(struct member *member)
+{
+    gpuring_producer_free(member->producer);
+    gpuring_consumer_free(member->consumer);
+    gpuring_set_free(member->set);
+}
+
+void member_leave(struct member *member)
+{
+    member_interrupt(member);
+    await_other_threads(member);
+    if (!member->freed) {
+        member->freed = true;
+        WITHOUT_GIL_ON(member, member_free_handle(member));
+    }
+}
+
+gpuring_stream member_stream_in(const struct member *member, const struct ring *ring)
+{
+    if (ring->memory.gpu_ordinal < 0)
+        return GPURING_NO_STREAM;
+    return ring->memory.gpu_ordinal == member->promised_gpu ? member->promised
+                                                            : GPURING_ALL_STREAMS;
+}
+
 static void leave(struct member *self)
 {
     struct ring *ring = self->ring;
@@ -36,17 +70,7 @@ static void leave(struct member *self)
     if (!ring)
         return;
     self->ring = NULL;
-    if (self->producer)
-        gpuring_producer_interrupt(self->producer, 1);
-    if (self->consumer)
-        gpuring_consumer_interrupt(self->consumer, 1);
-    await_other_threads(self);
-
-    if (!self->freed) {
-        self->freed = true;
-        WITHOUT_GIL_ON(self, gpuring_producer_free(self->producer);
-                       gpuring_consumer_free(self->consumer));
-    }
+    member_leave(self);
     Py_DECREF(ring);
 }
 
@@ -108,7 +132,7 @@ static PyObject *member_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     }
     self->ring = (struct ring *)Py_NewRef((PyObject *)ring);
     self->stream = self->promised = stream;
-    self->promised_gpu = ring->memory.kind == GPURING_MEMORY_DEVICE ? ring->memory.gpu_ordinal : -1;
+    self->promised_gpu = ring->memory.gpu_ordinal;
     self->follows = follow;
     self->stream_owner = Py_NewRef(stream_owner);
     self->writes = options.role == GPURING_PRODUCER || options.role == GPURING_STAGE;
@@ -160,12 +184,7 @@ static PyObject *move(struct member *self, struct gpuring *handle)
 
     if (!ring)
         return NULL;
-    if (ring->memory.kind == GPURING_MEMORY_HOST)
-        self->stream = GPURING_NO_STREAM;
-    else if (ring->memory.gpu_ordinal == self->promised_gpu)
-        self->stream = self->promised;
-    else
-        self->stream = GPURING_ALL_STREAMS;
+    self->stream = member_stream_in(self, ring);
 
     struct ring *unused = self->ring ? self->ring : ring;
     if (self->ring)

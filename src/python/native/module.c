@@ -4,12 +4,16 @@
 PyTypeObject *ring_type, *hold_type;
 static PyObject *make_error;
 
+PyObject *make_text(const char *message)
+{
+    return PyUnicode_DecodeUTF8(message, strlen(message), "backslashreplace");
+}
+
 PyObject *raise_error(int result, const char *message)
 {
     exit_stop_other_thread(); /* which would report that its member was closed under it */
 
-    PyObject *text = PyUnicode_DecodeUTF8(message, strlen(message), "backslashreplace");
-    PyObject *error = PyObject_CallFunction(make_error, "iN", -result, text);
+    PyObject *error = PyObject_CallFunction(make_error, "iN", -result, make_text(message));
 
     if (error) {
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
@@ -126,9 +130,11 @@ static bool fill_module(PyObject *module)
     ring_type = add_type(module, &ring_spec);
     hold_type = ring_type ? add_type(module, &hold_spec) : NULL;
     return hold_type && add_type(module, &buffer_spec) && add_type(module, &member_spec) &&
-           add_type(module, &exporter_spec) && !PyModule_AddFunctions(module, desc_functions) &&
+           add_type(module, &exporter_spec) && add_type(module, &set_spec) &&
+           !PyModule_AddFunctions(module, desc_functions) &&
            !PyModule_AddFunctions(module, exit_functions) &&
            !PyModule_AddFunctions(module, export_functions) &&
+           !PyModule_AddFunctions(module, ring_functions) &&
            !PyModule_AddFunctions(module, source_functions) &&
            !PyModule_AddStringConstant(module, "VERSION", gpuring_version()) &&
            !PyModule_AddIntConstant(module, "NO_STREAM", (intptr_t)GPURING_NO_STREAM) &&

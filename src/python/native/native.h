@@ -8,6 +8,8 @@
 
 #include <errno.h>
 #include <gpuring.h>
+#include <gpuring_set.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -24,11 +26,13 @@ struct ring {
     pid_t pid;
 };
 
+/* A producer, a consumer, or the first part of a set. */
 struct member {
     PyObject base;
-    struct ring *ring; /* NULL once closed */
+    struct ring *ring; /* NULL once closed, and for a set */
     struct gpuring_producer *producer;
     struct gpuring_consumer *consumer;
+    struct gpuring_set *set;
     gpuring_stream stream;   /* on the present ring */
     gpuring_stream promised; /* on the GPU that it joined on */
     int promised_gpu;
@@ -46,10 +50,26 @@ struct member {
     unsigned long endings; /* ends and crashes so far */
     int last_ending;
     bool waiting, writes, follows, has_fd;
-    bool freed; /* producer and consumer then only tell which of the two it was */
+    bool freed; /* the three handles then only tell which of them it was */
 };
 
 LIST_HEAD(member_list, member);
+
+struct set {
+    struct member member;
+    PyObject *names;      /* a list, by index, that reaches at least to the last ring taken from */
+    pthread_mutex_t lock; /* lets one thread acquire at a time; never held with the GIL */
+    bool closed;
+};
+
+/* One batch of a set, on the stack of the thread that takes it. */
+struct taking {
+    struct gpuring_set_request request;
+    long long timeout;
+    uint32_t max_frames, count;
+    struct gpuring_frame *frames[GPURING_SET_MAX_RINGS];
+    uint32_t indexes[GPURING_SET_MAX_RINGS];
+};
 
 struct hold {
     PyObject base;
@@ -68,9 +88,10 @@ struct parked_frame {
     gpuring_stream stream;
 };
 
-extern PyType_Spec ring_spec, buffer_spec, member_spec, hold_spec, exporter_spec;
+extern PyType_Spec ring_spec, buffer_spec, member_spec, hold_spec, exporter_spec, set_spec;
 extern PyTypeObject *ring_type, *hold_type;
-extern PyMethodDef desc_functions[], exit_functions[], export_functions[], source_functions[];
+extern PyMethodDef desc_functions[], exit_functions[], export_functions[], ring_functions[],
+    source_functions[];
 
 /* Sets result to a library call, made without the GIL. */
 #define UNLOCKED(result, call)                                                                     \
@@ -91,6 +112,9 @@ extern PyMethodDef desc_functions[], exit_functions[], export_functions[], sourc
         atomic_fetch_sub(&(member)->calls, 1);                                                     \
         PyEval_RestoreThread(state_);                                                              \
     } while (0)
+
+/* One of the library's messages as a str. */
+PyObject *make_text(const char *message);
 
 /* Raises the exception for a negative errno, and returns NULL. */
 PyObject *raise_error(int result, const char *message);
@@ -114,6 +138,27 @@ void free_object(void *object);
 
 /* Takes over a handle, and closes it on failure. */
 PyObject *ring_wrap(struct gpuring *handle);
+
+/* Ends the member's waits, for good. Needs no GIL. */
+void member_interrupt(struct member *member);
+
+/* Frees the member's handle. Needs no GIL. */
+void member_free_handle(struct member *member);
+
+/* Ends other threads' calls on the member, and then frees its handle. */
+void member_leave(struct member *member);
+
+/* The stream that the member's frames in a ring go back on. */
+gpuring_stream member_stream_in(const struct member *member, const struct ring *ring);
+
+/* The three steps of taking a batch from a set. Only the second runs without the GIL. The last
+ * raises the exception for result, and gives false if there is one. */
+bool set_begin_taking(struct set *set, PyObject *request, struct taking *taking);
+int set_acquire(struct set *set, struct taking *taking);
+bool set_end_taking(struct set *set, const struct taking *taking, int result);
+
+/* The fields of a frame, as gpuring._frame.Fields reads them. */
+PyObject *frame_fields(const struct gpuring_frame *frame);
 
 /* Takes over a frame that member has just reserved or acquired. */
 PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_frame *frame);

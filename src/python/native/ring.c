@@ -38,18 +38,19 @@ static PyObject *ring_new(PyTypeObject *Py_UNUSED(type), PyObject *args,
     struct gpuring *handle;
     const char *name;
     long long timeout;
-    int sync_streams, host = 0, automatic = 0, replace = 0, inherit = 0, result;
+    int sync_streams, for_gpu, host = 0, automatic = 0, replace = 0, inherit = 0, result;
 
-    if (!PyArg_ParseTuple(args, "yLp|O&O&O&O&ppzzpp", &name, &timeout, &sync_streams, to_u64,
-                          &options.slot_size, to_u32, &options.slots, to_u32, &options.stages,
-                          to_u32, &options.metadata_size, &host, &automatic, &options.gpu,
+    if (!PyArg_ParseTuple(args, "yLppz|O&O&O&O&ppzpp", &name, &timeout, &sync_streams, &for_gpu,
+                          &options.gpu, to_u64, &options.slot_size, to_u32, &options.slots, to_u32,
+                          &options.stages, to_u32, &options.metadata_size, &host, &automatic,
                           &options.unix_group, &replace, &inherit))
         return NULL;
     options.flags = (sync_streams ? GPURING_SYNC_STREAMS : 0) | (replace ? GPURING_REPLACE : 0) |
-                    (automatic ? GPURING_AUTO_MEMORY : 0) | (inherit ? GPURING_INHERIT : 0);
+                    (automatic ? GPURING_AUTO_MEMORY : 0) | (inherit ? GPURING_INHERIT : 0) |
+                    (for_gpu ? GPURING_FOR_GPU : 0);
     options.memory = host ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE;
 
-    if (PyTuple_Size(args) > 3) {
+    if (PyTuple_Size(args) > 5) {
         options.timeout_ns = timeout;
         UNLOCKED(result, gpuring_create(name, &options, &handle));
     } else {
@@ -127,6 +128,18 @@ PyType_Spec ring_spec = {
                              {Py_tp_members, ring_members},
                              {0}},
 };
+
+/* The ordinal of the GPU that rings are opened on, or -1 if it cannot hold any. */
+static PyObject *usable_gpu(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
+{
+    struct gpuring_gpu_info info = {.struct_size = sizeof info};
+    int result;
+
+    UNLOCKED(result, gpuring_probe(NULL, &info));
+    return PyLong_FromLong(result < 0 ? -1 : info.ordinal);
+}
+
+PyMethodDef ring_functions[] = {{"usable_gpu", usable_gpu, METH_NOARGS, NULL}, {0}};
 
 struct buffer {
     PyObject base;
