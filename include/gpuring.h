@@ -168,6 +168,15 @@ enum gpuring_dtype {
     GPURING_BFLOAT = 4,
     GPURING_COMPLEX = 5,
     GPURING_BOOL = 6,
+    /* Since 0.2. These have 8 bits. */
+    GPURING_FLOAT8_E3M4 = 7,
+    GPURING_FLOAT8_E4M3 = 8,
+    GPURING_FLOAT8_E4M3B11FNUZ = 9,
+    GPURING_FLOAT8_E4M3FN = 10,
+    GPURING_FLOAT8_E4M3FNUZ = 11,
+    GPURING_FLOAT8_E5M2 = 12,
+    GPURING_FLOAT8_E5M2FNUZ = 13,
+    GPURING_FLOAT8_E8M0FNU = 14,
 };
 
 struct gpuring_tensor {
@@ -366,11 +375,55 @@ struct gpuring_frame {
     int64_t capture_time_ns;
     uint32_t capture_clock; /* enum gpuring_clock */
     uint32_t damaged;       /* 1 when data was lost on the way, so that the content may be wrong */
+    uint32_t parts;         /* which gpuring_add_part() counts; lower it to drop the last ones */
+    uint32_t reserved_2;
 };
 
 /* For spin_ns: sleep at once. Its default, 0, spins for 20 us on an idle ring, and for up to
  * 500 us around the time when pending GPU work is expected to end. */
 #define GPURING_NO_SPIN INT64_C(-1)
+
+/* == Parts ==
+ *
+ * Since 0.2. A frame may hold several named images and tensors, such as a picture and its boxes.
+ * The first part is the frame itself, with the frame's desc and used, and is all that a program
+ * sees if it knows nothing of parts. The others lie beyond it in the slot. A frame that was given
+ * no parts has a count of 0.
+ */
+
+#define GPURING_MAX_PARTS 64
+
+/* Every part starts at a multiple of this. Round each part's size up to it to size a slot. */
+#define GPURING_PART_ALIGN 256
+
+struct gpuring_part {
+    uint32_t struct_size;
+    uint32_t index;
+    void *data;      /* as the frame's; NULL from gpuring_get_slot_part() */
+    uint64_t offset; /* of data, from the frame's start */
+    uint64_t used;   /* bytes, which may be 0 */
+    struct gpuring_desc desc;
+    char name[64]; /* "" for a first part that was described through the frame */
+};
+
+/* Makes room for a part in a producer's or stage's frame, and says where to write it. No byte is
+ * moved or cleared. A name is 1 to 63 bytes of UTF-8 with no control character. part may be NULL.
+ *
+ * If a producer has left the frame's desc and used as they were, the part becomes the first. A name
+ * that the frame has already is described anew: the part stays where it is if it fits, and
+ * otherwise goes after the others. The first part cannot move, and a stage that grows it into the
+ * others through the frame's desc drops them.
+ *
+ * It gives -ENOSPC if the slot has no room, or the frame has GPURING_MAX_PARTS. */
+int gpuring_add_part(struct gpuring_frame *frame, const char *name, const struct gpuring_desc *desc,
+                     struct gpuring_part *part);
+
+/* Describes a held frame's part with an index, or gives -ENOENT past the last. */
+int gpuring_get_part(const struct gpuring_frame *frame, uint32_t index, struct gpuring_part *part);
+
+/* Describes a held frame's part with a name, or gives -ENOENT. */
+int gpuring_find_part(const struct gpuring_frame *frame, const char *name,
+                      struct gpuring_part *part);
 
 /* == Producing == */
 
@@ -396,7 +449,10 @@ void gpuring_producer_fail(struct gpuring_producer *producer);
 
 /* Borrows the oldest free slot, or a nearly oldest one while many are held. It gives -ETIMEDOUT (if
  * it waited, the message names for whom), -ENOBUFS at the hold limit, -ESTALE when the ring was
- * replaced, -ECANCELED when interrupted, or -EIO once this process's CUDA context has failed. */
+ * replaced, -ECANCELED when interrupted, or -EIO once this process's CUDA context has failed.
+ *
+ * The slot's bytes and metadata bytes are as their last writer left them, even one that cancelled
+ * or crashed. Those of a new device ring are undefined, and those of a new host ring are zero. */
 int gpuring_reserve(struct gpuring_producer *producer, int64_t timeout_ns,
                     struct gpuring_frame **frame);
 
@@ -672,6 +728,10 @@ int gpuring_get_source(struct gpuring *ring, uint32_t id, struct gpuring_source_
 
 /* Describes one slot. */
 int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_info *info);
+
+/* Since 0.2. As gpuring_get_part(), for the frame in a slot. */
+int gpuring_get_slot_part(struct gpuring *ring, uint32_t slot, uint32_t index,
+                          struct gpuring_part *part);
 
 /* Tries a GPU, named as in gpuring_options, and gives 0 if it can hold a ring. On failure, info
  * has what was learnt so far. info may be NULL. This starts CUDA in the calling process. */

@@ -19,7 +19,8 @@ protocol = \
 	protocol/recovery.h protocol/slot.c protocol/slot.h protocol/stall.c protocol/stall.h \
 	protocol/wakeup.c protocol/wakeup.h protocol/writer.c protocol/writer.h
 frame = \
-	frame/desc.c frame/format.c frame/format.h frame/slot_fields.c frame/slot_fields.h
+	frame/desc.c frame/format.c frame/format.h frame/parts.c frame/parts.h \
+	frame/slot_fields.c frame/slot_fields.h
 cuda = \
 	cuda/context.c cuda/context.h cuda/device_memory.c cuda/device_memory.h cuda/driver.c \
 	cuda/driver.h cuda/gpu.c cuda/gpu.h cuda/probe.c cuda/probe.h cuda/stream_order.c \
@@ -38,7 +39,8 @@ ring = \
 	ring/stream.c
 member = \
 	member/acquire.c member/acquire.h member/consumer.c member/consumer.h member/context_check.c \
-	member/context_check.h member/copy.c member/follow.c member/follow.h member/hold.c \
+	member/context_check.h member/copy.c member/follow.c member/follow.h \
+	member/frame_parts.c member/frame_parts.h member/hold.c \
 	member/hold.h member/lifecycle.c member/lifecycle.h member/member.c member/member.h \
 	member/poll_fd.c member/poll_fd.h member/poller.c member/poller.h member/producer.c \
 	member/relay.c member/relay.h member/release_many.c member/spin_policy.c \

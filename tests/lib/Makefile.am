@@ -6,7 +6,7 @@ AM_LDFLAGS = -no-install
 # Each topic is one source file. These run on host memory, on the test driver and on a real GPU.
 TOPICS = frames slots readers workers stages mixes random_operations early endings waiting polling context \
 	copies inspection options discovery death containers users resources fork_and_signals versions threads \
-	crashes durable extras for_gpu following manners producers replacing scale \
+	crashes durable extras for_gpu following manners parts producers replacing scale \
 	sets sets_finding sets_matching sets_waiting
 CUDA_TOPICS = $(TOPICS) ordering identity
 HOST_TOPICS = $(TOPICS) descriptions protocol
@@ -24,7 +24,7 @@ harness = libharness.a $(top_builddir)/bench/kit/libkit.la
 conformance_SOURCES = containers.c context.c copies.c death.c descriptions.c discovery.c early.c endings.c \
 	fork_and_signals.c frames.c identity.c inspection.c mixes.c options.c ordering.c polling.c \
 	random_operations.c readers.c resources.c slots.c stages.c threads.c users.c versions.c waiting.c \
-	workers.c durable.c extras.c for_gpu.c following.c manners.c producers.c replacing.c scale.c \
+	workers.c durable.c extras.c for_gpu.c following.c manners.c parts.c producers.c replacing.c scale.c \
 	sets.c sets.h sets_finding.c sets_harness.c sets_matching.c sets_waiting.c
 conformance_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring.la $(CHECK_LIBS)
 

@@ -175,9 +175,13 @@ TEST(a_bad_tensor_is_refused, ANYWHERE)
     FAILS(gpuring_desc_tensor(&desc, GPURING_INT + 65536, 8, 0, NULL), -EINVAL);
     FAILS(gpuring_desc_tensor(&desc, GPURING_INT, 8 + 65536, 0, NULL), -EINVAL);
     FAILS(gpuring_desc_tensor(&desc, GPURING_INT, 8, 1, (int64_t[]){-1}), -EINVAL);
+    for (uint32_t dtype = GPURING_FLOAT8_E3M4; dtype <= GPURING_FLOAT8_E8M0FNU; dtype++)
+        OK(gpuring_desc_tensor(&desc, dtype, 8, 0, NULL));
+    FAILS(gpuring_desc_tensor(&desc, GPURING_FLOAT8_E8M0FNU + 1, 8, 0, NULL), -EINVAL);
 
     OK(gpuring_desc_tensor(&desc, GPURING_INT, 32, 2, (int64_t[]){4, 4}));
     SPOILT(tensor.dtype = 3);
+    SPOILT(tensor.dtype = GPURING_FLOAT8_E5M2);
     SPOILT(tensor.bits = 12);
     SPOILT(tensor.ndim = 9);
     SPOILT(tensor.shape[0] = -1);

@@ -128,6 +128,19 @@ static void read_slots(struct ring_state *state, struct gpuring *ring)
     }
 }
 
+static void read_parts(struct ring_state *state, struct gpuring *ring)
+{
+    for (state->part_count = 0; state->newest && state->part_count < GPURING_MAX_PARTS;
+         state->part_count++) {
+        struct gpuring_part *part = &state->parts[state->part_count];
+
+        part->struct_size = sizeof *part;
+        if (gpuring_get_slot_part(ring, (uint32_t)(state->newest - state->slots), state->part_count,
+                                  part) < 0)
+            return;
+    }
+}
+
 /* The rate runs from the earliest frame known, in a slot or from the last look, to the newest. */
 static void measure_rate(struct ring_state *state)
 {
@@ -174,6 +187,7 @@ void ring_state_refresh(struct ring_state *state)
         state->status = status_of(ring);
         read_members(state, ring);
         read_slots(state, ring);
+        read_parts(state, ring);
         state->time_ns = now_ns();
         measure_rate(state);
         for (uint32_t i = 0; i < state->member_count; i++)

@@ -28,8 +28,10 @@ struct ring_state {
     struct member_state members[RING_STATE_MAX_MEMBERS];
     uint32_t member_count;
     struct gpuring_slot_info *slots;
-    const struct gpuring_slot_info *newest; /* NULL without a frame */
-    double rate;                            /* frames a second */
+    const struct gpuring_slot_info *newest;       /* NULL without a frame */
+    struct gpuring_part parts[GPURING_MAX_PARTS]; /* of the newest frame */
+    uint32_t part_count;
+    double rate; /* frames a second */
 
     /* The newest frame of the latest look that saw one, from which the next one takes its rate. */
     struct mark {

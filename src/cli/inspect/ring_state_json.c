@@ -47,18 +47,9 @@ static uint64_t age_ns(const struct ring_state *state, const struct gpuring_slot
     return (uint64_t)state->time_ns - (uint64_t)slot->publish_time_ns;
 }
 
-static void put_newest(FILE *out, const struct ring_state *state)
+static void put_content(FILE *out, const struct gpuring_desc *desc, uint64_t used)
 {
-    const struct gpuring_slot_info *slot = state->newest;
-
-    if (!slot) {
-        put_string(out, "newest", NULL);
-        return;
-    }
-    const struct gpuring_desc *desc = &slot->desc;
-    fprintf(out, ", \"newest\": {\"sequence\": %" PRIu64, slot->sequence);
-    put_number(out, "age_ns", age_ns(state, slot));
-    put_number(out, "bytes", slot->used);
+    put_number(out, "bytes", used);
     if (desc->content == GPURING_IMAGE) {
         put_string(out, "content", "image");
         put_string(out, "format", gpuring_format_name(desc->image.format));
@@ -75,7 +66,29 @@ static void put_newest(FILE *out, const struct ring_state *state)
     } else {
         put_string(out, "content", "bytes");
     }
-    fputc('}', out);
+}
+
+static void put_newest(FILE *out, const struct ring_state *state)
+{
+    const struct gpuring_slot_info *slot = state->newest;
+
+    if (!slot) {
+        put_string(out, "newest", NULL);
+        return;
+    }
+    fprintf(out, ", \"newest\": {\"sequence\": %" PRIu64, slot->sequence);
+    put_number(out, "age_ns", age_ns(state, slot));
+    put_content(out, &slot->desc, slot->used);
+    fputs(", \"parts\": [", out);
+    for (uint32_t i = 0; i < state->part_count; i++) {
+        const struct gpuring_part *part = &state->parts[i];
+
+        fprintf(out, "%s{\"offset\": %" PRIu64, i ? ", " : "", part->offset);
+        put_string(out, "name", part->name);
+        put_content(out, &part->desc, part->used);
+        fputc('}', out);
+    }
+    fputs("]}", out);
 }
 
 static void put_absent_groups(FILE *out, const struct ring_state *state)

@@ -143,6 +143,12 @@ static void print_newest(FILE *out, const struct ring_state *state)
         fprintf(out, ", orientation %s", orientation_name(desc->image.orientation));
     fprintf(out, ", %s ago\n",
             text_duration(state->time_ns - state->newest->publish_time_ns).chars);
+    for (uint32_t i = 0; i < state->part_count; i++) {
+        const struct gpuring_part *part = &state->parts[i];
+
+        fprintf(out, LABEL "%s: %s\n", i ? "" : "parts", part->name[0] ? part->name : "(frame)",
+                text_desc(&part->desc, part->used).chars);
+    }
 }
 
 static void print_overview(FILE *out, const struct ring_state *state)

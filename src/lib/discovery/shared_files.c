@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "base/eventfd.h"
 #include "base/fork_safe.h"
@@ -130,6 +131,51 @@ int gr_shared_files_map(struct gr_shared_files *files)
     return error;
 }
 
+static size_t size_with_part_tables(const struct gr_control *control)
+{
+    return control->size + control->shape.slots * sizeof(struct gr_part_table);
+}
+
+static void unmap_part_tables(const struct gr_control *control, struct gr_part_table *tables)
+{
+    if (tables)
+        gr_unmap((char *)tables - control->size, size_with_part_tables(control));
+}
+
+static int map_part_tables(struct gr_shared_files *files, bool to_write)
+{
+    size_t size = size_with_part_tables(&files->control);
+    int error = 0;
+
+    if ((size_t)size_of(files->control_fd) < size)
+        error = to_write ? reserve_pages(files->control_fd, size, "the table of parts in /dev/shm")
+                         : gr_fail(EPROTO, "the control block is damaged: it has no part table");
+    if (error)
+        return error;
+    char *file = gr_map(files->control_fd, size, PROT_READ | PROT_WRITE, 0);
+    if (!file)
+        return gr_fail_errno(errno, "cannot map the table of parts");
+    struct gr_part_table *ours = (void *)(file + files->control.size), *none = NULL;
+    /* Partner: gr_shared_files_part_tables(). Another thread may have been quicker. */
+    if (!atomic_compare_exchange_strong(&files->part_tables, &none, ours))
+        unmap_part_tables(&files->control, ours);
+    return 0;
+}
+
+int gr_shared_files_part_tables(struct gr_shared_files *files, bool to_write,
+                                struct gr_part_table **tables)
+{
+    int error = 0;
+
+    if (!atomic_load(&files->part_tables)) { /* partner: map_part_tables() */
+        int cancel_state = gr_cancel_disable();
+        error = map_part_tables(files, to_write);
+        gr_cancel_restore(cancel_state);
+    }
+    *tables = atomic_load(&files->part_tables);
+    return error;
+}
+
 static struct flock lock_of(uint64_t id)
 {
     return (struct flock){
@@ -188,6 +234,7 @@ void gr_shared_files_keep_only_mapping(struct gr_shared_files *files)
 void gr_shared_files_close(struct gr_shared_files *files)
 {
     gr_shared_files_keep_only_mapping(files);
+    unmap_part_tables(&files->control, atomic_load(&files->part_tables));
     gr_unmap(files->block, files->block_size);
     *files = GR_SHARED_FILES_CLOSED;
 }

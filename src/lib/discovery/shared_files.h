@@ -12,6 +12,7 @@ struct gr_shared_files {
     void *block;
     size_t block_size;
     struct gr_control control;
+    struct gr_part_table *_Atomic part_tables; /* NULL until they are first used */
 };
 
 #define GR_SHARED_FILES_CLOSED                                                                     \
@@ -26,6 +27,10 @@ int gr_shared_files_create_host_memory(struct gr_shared_files *files, uint64_t s
 
 /* Maps and checks the control block of descriptors that a member handed over. */
 int gr_shared_files_map(struct gr_shared_files *files);
+
+/* Gives the slots' tables of parts, which it maps at first use. A writer also makes them. */
+int gr_shared_files_part_tables(struct gr_shared_files *files, bool to_write,
+                                struct gr_part_table **tables);
 
 /* Takes the lock that shows an attachment alive. Unlike its socket, this cannot be deleted, and
  * a stopped process keeps it. */

@@ -107,7 +107,8 @@ static bool is_element_type(const struct gpuring_tensor *tensor)
     case GPURING_BOOL:
         return bits == 8;
     default:
-        return false;
+        return bits == 8 && tensor->dtype >= GPURING_FLOAT8_E3M4 &&
+               tensor->dtype <= GPURING_FLOAT8_E8M0FNU;
     }
 }
 

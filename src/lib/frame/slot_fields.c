@@ -7,25 +7,30 @@
 #include "base/clock.h"
 #include "base/error.h"
 
+int64_t gr_frame_used(const struct gpuring_frame *frame)
+{
+    if (frame->desc.content != GPURING_BYTES)
+        return gpuring_desc_size(&frame->desc);
+    if (frame->used > INT64_MAX)
+        return gr_fail(EINVAL, "the frame has %" PRIu64 " bytes, which no slot holds", frame->used);
+    return (int64_t)frame->used;
+}
+
 int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_shape *shape)
 {
-    uint64_t used = frame->used;
+    int64_t used = gr_frame_used(frame);
 
-    if (frame->desc.content != GPURING_BYTES) {
-        int64_t size = gpuring_desc_size(&frame->desc);
-        if (size < 0)
-            return size;
-        used = size;
-    }
-    if (used > shape->slot_size)
-        return gr_fail(EINVAL, "the frame has %" PRIu64 " bytes, and a slot holds %" PRIu64, used,
+    if (used < 0)
+        return used;
+    if ((uint64_t)used > shape->slot_size)
+        return gr_fail(EINVAL, "the frame has %" PRId64 " bytes, and a slot holds %" PRIu64, used,
                        shape->slot_size);
     if (frame->metadata_used > shape->metadata_size)
         return gr_fail(EINVAL, "the metadata has %" PRIu64 " bytes, and the ring has room for %u",
                        frame->metadata_used, shape->metadata_size);
     if (frame->capture_clock > UINT8_MAX)
         return gr_fail(EINVAL, "%u is not a capture clock", frame->capture_clock);
-    return (int64_t)used;
+    return used;
 }
 
 static bool differ(const struct gpuring_desc *a, const struct gpuring_desc *b)
@@ -43,7 +48,7 @@ static void clear_reserved(struct gpuring_desc *desc)
 }
 
 /* A program from before this field may never have cleared the bytes around it. */
-static uint8_t orientation_in(const struct gpuring_desc *desc)
+uint8_t gr_desc_orientation(const struct gpuring_desc *desc)
 {
     static const uint8_t zeros[sizeof desc->image.reserved - 1];
     const struct gpuring_image *image = &desc->image;
@@ -63,10 +68,10 @@ static bool has_extras(const struct gr_slot *slot)
 /* A frame with none leaves their cache line alone. */
 static void write_extras(struct gr_slot *slot, const struct gpuring_frame *frame)
 {
-    uint8_t orientation = orientation_in(&frame->desc);
+    uint8_t orientation = gr_desc_orientation(&frame->desc);
 
     if (!has_extras(slot)) {
-        if (!orientation && !frame->capture_clock && !frame->damaged)
+        if (!orientation && !frame->capture_clock && !frame->damaged && !frame->parts)
             return;
         memset(slot->reserved, 0, sizeof slot->reserved);
         slot->extras_of = slot->publish_time_ns;
@@ -75,6 +80,7 @@ static void write_extras(struct gr_slot *slot, const struct gpuring_frame *frame
     slot->capture_clock = (uint8_t)frame->capture_clock;
     slot->damaged = frame->damaged != 0;
     slot->orientation = orientation;
+    slot->parts = (uint8_t)frame->parts;
 }
 
 static void write_content(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used)
@@ -119,11 +125,8 @@ void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *fr
     write_the_rest(slot, frame);
 }
 
-void gr_slot_fields_read_desc(struct gpuring_desc *desc, const struct gr_slot *slot, uint64_t used)
+void gr_desc_make_safe(struct gpuring_desc *desc, uint64_t used, uint8_t orientation)
 {
-    uint8_t orientation = has_extras(slot) ? slot->orientation : 0;
-
-    *desc = slot->desc;
     /* Check the copies, and never let the compiler read the shared words again. */
     atomic_signal_fence(memory_order_seq_cst);
     /* A later release may send a format that we do not know. Its bytes are still good. */
@@ -132,6 +135,22 @@ void gr_slot_fields_read_desc(struct gpuring_desc *desc, const struct gr_slot *s
     clear_reserved(desc);
     if (desc->content == GPURING_IMAGE && orientation <= GPURING_ROTATE_270)
         desc->image.orientation = orientation;
+}
+
+void gr_slot_fields_read_desc(struct gpuring_desc *desc, const struct gr_slot *slot, uint64_t used)
+{
+    *desc = slot->desc;
+    gr_desc_make_safe(desc, used, has_extras(slot) ? slot->orientation : 0);
+}
+
+uint32_t gr_slot_fields_read_parts(const struct gr_slot *slot, uint64_t used)
+{
+    uint32_t parts = has_extras(slot) ? slot->parts : 0;
+
+    /* A stage that knows nothing of parts may have grown the frame into them. */
+    if (parts > 1 && used > slot->first_part_room)
+        return 1;
+    return parts < GPURING_MAX_PARTS ? parts : GPURING_MAX_PARTS;
 }
 
 int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
@@ -147,6 +166,7 @@ int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
     frame->capture_time_ns = extras ? slot->capture_time_ns : 0;
     frame->capture_clock = extras ? slot->capture_clock : 0;
     frame->damaged = extras && slot->damaged;
+    frame->parts = gr_slot_fields_read_parts(slot, frame->used);
     gr_slot_fields_read_desc(&frame->desc, slot, frame->used);
     if (frame->used > shape->slot_size || frame->metadata_used > shape->metadata_size)
         return gr_fail(EPROTO, "the control block is damaged: a frame is larger than its slot");

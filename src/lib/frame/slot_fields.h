@@ -4,6 +4,9 @@
 
 #include "protocol/layout.h"
 
+/* Gives the bytes that the frame uses, by its description if it has one. */
+int64_t gr_frame_used(const struct gpuring_frame *frame);
+
 /* Checks what a producer or stage has set, and gives the bytes that the frame uses. */
 int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_shape *shape);
 
@@ -20,5 +23,14 @@ int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
 
 /* A slot's description as this release knows it, for a frame of used bytes. */
 void gr_slot_fields_read_desc(struct gpuring_desc *desc, const struct gr_slot *slot, uint64_t used);
+
+/* How many parts the frame in a slot has, if it uses so many bytes. */
+uint32_t gr_slot_fields_read_parts(const struct gr_slot *slot, uint64_t used);
+
+/* Clears the reserved bytes of a private copy, or all of it if it does not span used bytes. */
+void gr_desc_make_safe(struct gpuring_desc *desc, uint64_t used, uint8_t orientation);
+
+/* The orientation that a caller has set. */
+uint8_t gr_desc_orientation(const struct gpuring_desc *desc);
 
 #endif

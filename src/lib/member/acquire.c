@@ -6,6 +6,7 @@
 #include "base/test_steps.h"
 #include "frame/slot_fields.h"
 #include "member/context_check.h"
+#include "member/frame_parts.h"
 #include "member/hold.h"
 #include "member/lifecycle.h"
 #include "member/poll_fd.h"
@@ -180,7 +181,9 @@ static int describe(struct gr_hold *hold)
     frame->skipped = hold->take.skipped;
     frame->lost = hold->take.lost;
     frame->dropped = hold->take.dropped;
-    return gr_slot_fields_read(frame, &control->slots[hold->take.slot], &control->shape);
+    int error = gr_slot_fields_read(frame, &control->slots[hold->take.slot], &control->shape);
+    hold->parts = frame->parts;
+    return error;
 }
 
 static int count_as_skipped(struct gr_member *member, void *take)
@@ -236,7 +239,7 @@ int gr_give_back(struct gr_hold *hold, gpuring_stream stream, enum gr_write_stat
     const struct gr_take *take = &hold->take;
     bool is_stage = member->role == GPURING_STAGE;
     bool rewrites = is_stage && write_state == GR_QUEUED;
-    int64_t used = rewrites ? gr_slot_fields_check(&hold->frame, &control->shape) : 0;
+    int64_t used = rewrites ? gr_hold_check_frame(hold) : 0;
     int error = used < 0 ? (int)used : gr_hold_order(hold, stream);
 
     if (error == -EINVAL)

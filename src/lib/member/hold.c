@@ -57,6 +57,8 @@ struct gpuring_frame *gr_hold_begin(struct gr_hold *hold)
     frame->capacity = control->shape.slot_size;
     frame->metadata = control->metadata + slot * control->metadata_stride;
     frame->metadata_capacity = control->shape.metadata_size;
+    hold->parts = 0;
+    hold->placement = (struct gr_part_placement){0};
     member->unused = hold->next;
     /* Partner: gr_hold_of(). */
     atomic_store_explicit(&hold->held, true, memory_order_release);

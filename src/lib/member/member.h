@@ -3,6 +3,7 @@
 #ifndef GR_MEMBER_H
 #define GR_MEMBER_H
 
+#include "frame/parts.h"
 #include "member/spin_policy.h"
 #include "protocol/membership.h"
 #include "protocol/reader.h"
@@ -21,6 +22,8 @@ struct gr_hold {
     struct gr_hold *next; /* in one of the member's lists, while it is not held */
     struct gr_take take;  /* a producer uses only the slot */
     uint64_t fence;
+    uint32_t parts; /* the frame's count, as the library last set it */
+    struct gr_part_placement placement;
 };
 
 /* The state of the caller's waits. */

@@ -5,6 +5,7 @@
 #include "frame/slot_fields.h"
 #include "member/acquire.h"
 #include "member/context_check.h"
+#include "member/frame_parts.h"
 #include "member/hold.h"
 #include "member/lifecycle.h"
 #include "member/poll_fd.h"
@@ -134,7 +135,7 @@ int gpuring_publish(struct gpuring_frame *frame, gpuring_stream stream)
     const struct gr_control *control = member->control;
     if (member->role != GPURING_PRODUCER)
         return gr_fail(EINVAL, "this frame was acquired: give it back with gpuring_release()");
-    int64_t used = gr_slot_fields_check(frame, &control->shape);
+    int64_t used = gr_hold_check_frame(hold);
     error = used < 0 ? (int)used : gr_hold_order(hold, stream);
     if (error == -EINVAL)
         return error;

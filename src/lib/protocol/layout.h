@@ -148,8 +148,24 @@ struct gr_slot {
     /* Release 0.1.0 leaves these as they were, so they count only for the frame that they name. */
     int64_t extras_of; /* its publish_time_ns */
     int64_t capture_time_ns;
-    uint8_t capture_clock, damaged, orientation;
-    uint8_t reserved[29];
+    uint64_t first_part_room; /* where the second part was put, if there are two or more */
+    uint8_t capture_clock, damaged, orientation, parts;
+    uint8_t reserved[20];
+};
+
+/* The first part's entry has only its name, since the slot describes it. */
+struct gr_part {
+    char name[64];
+    uint64_t offset, used;
+    struct gpuring_desc desc;
+    uint64_t reserved[6];
+};
+
+/* One for each slot. They follow the control block in its file, which the first writer of a part
+ * extends, so that a ring without parts pays nothing. Each belongs to whoever may write the frame.
+ */
+struct gr_part_table {
+    struct gr_part part[GPURING_MAX_PARTS];
 };
 
 /* One word for each member, and spares that keep rows aligned. */
@@ -164,6 +180,7 @@ _Static_assert(sizeof(struct gr_shape) == 152, "layout");
 _Static_assert(sizeof(struct gr_member_entry) == 320, "layout");
 _Static_assert(sizeof(struct gr_cursor) == 64, "layout");
 _Static_assert(sizeof(struct gr_slot) == 320, "layout");
+_Static_assert(sizeof(struct gr_part) == 320, "layout");
 _Static_assert(sizeof(struct gr_header) == 44736, "layout");
 _Static_assert(offsetof(struct gr_header, head) == 192, "layout");
 _Static_assert(offsetof(struct gr_header, endings) == 512, "layout");

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/struct_size.h"
+#include "frame/parts.h"
 #include "frame/slot_fields.h"
 #include "protocol/features.h"
 #include "protocol/fence.h"
@@ -155,4 +156,30 @@ int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_in
     if (found.state <= GPURING_SLOT_WRITING || found.used > control->shape.slot_size)
         found = (struct gpuring_slot_info){.state = found.state, .holders = found.holders};
     return gr_struct_size_write(info, &found, sizeof found);
+}
+
+int gpuring_get_slot_part(struct gpuring *ring, uint32_t slot, uint32_t index,
+                          struct gpuring_part *part)
+{
+    struct gpuring_slot_info info = {.struct_size = sizeof info};
+    struct gr_part_table *tables;
+    struct gpuring_part found;
+    int error = gpuring_get_slot(ring, slot, &info);
+
+    if (error)
+        return error;
+    const struct gr_control *control = &ring->files.control;
+    struct gpuring_frame frame = {.used = info.used, .desc = info.desc};
+    if (info.state > GPURING_SLOT_WRITING)
+        frame.parts = gr_slot_fields_read_parts(&control->slots[slot], info.used);
+    if (index >= frame.parts)
+        return gr_fail(ENOENT, "the frame in slot %u has no part with the index %u", slot, index);
+    error = gr_shared_files_part_tables(&ring->files, false, &tables);
+    if (error)
+        return error;
+    /* Nobody holds the slot for us, so an entry that looks damaged is one being written. */
+    if (gr_parts_read(&(struct gr_parts){&tables[slot], &control->slots[slot], &control->shape},
+                      &frame, index, &found))
+        return gr_fail(ENOENT, "the parts in slot %u are being rewritten", slot);
+    return gr_struct_size_write(part, &found, sizeof found);
 }
