@@ -64,13 +64,5 @@ def codecs():
 
 
 @pytest.fixture
-def without_codecs(tmp_path):
-    """An environment in which FFmpeg's libraries do not load."""
-    for major in range(59, 80):
-        (tmp_path / f"libavformat.so.{major}").touch()
-    return {"LD_LIBRARY_PATH": library_path(tmp_path)}
-
-
-@pytest.fixture
 def peer():
     return os.environ["GPURING_PEER"]

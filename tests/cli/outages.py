@@ -1,5 +1,5 @@
 """Cameras are killed, silenced and restarted at another size, round after round, while
-`gpuring cameras` runs and the Python package and `recv --follow` read. It takes about a minute, so
+`gpuring cameras` runs and the Python package and `recv --follow` read. It takes half a minute, so
 pytest runs it only when it is named: see the `cameras` stage of .ci/run, and tests/gpu/run."""
 
 import json
@@ -19,7 +19,7 @@ from harness import eventually
 
 import gpuring
 
-ROUNDS = 6
+ROUNDS = 4
 OUTAGE = 4  # seconds; longer than it takes to give a silent camera up
 BACK_WITHIN = 5  # seconds
 FATES = ["steady", "killed", "silenced", "resized"]

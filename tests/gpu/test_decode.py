@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from harness import Tool
 
@@ -31,8 +32,10 @@ def on_cpu(tool, clip, pixels):
 
 
 def assert_same(found, expected):
-    same = found == expected  # or pytest would print them
-    assert same, f"{len(found)} bytes against {len(expected)}"
+    assert len(found) == len(expected) > 0
+    if found != expected:  # an assert would print them
+        wrong = np.flatnonzero(np.frombuffer(found, np.uint8) != np.frombuffer(expected, np.uint8))
+        pytest.fail(f"{len(wrong)} of {len(found)} bytes differ, from {wrong[0]} to {wrong[-1]}")
 
 
 @pytest.mark.parametrize(
@@ -75,7 +78,9 @@ def test_the_cpu_takes_what_the_gpu_cannot_and_says_why(tool, clip, reason):
     assert sender.messages.count("decoding on the CPU: ") == 1
     assert reason in sender.messages
     assert_same(frames, on_cpu(tool, clip, "nv12"))
-    assert reason in tool.run("send", "cam", CLIPS / clip, "--decode", "gpu", *ROOM, code=1).messages
+    assert (
+        reason in tool.run("send", "cam", CLIPS / clip, "--decode", "gpu", *ROOM, code=1).messages
+    )
 
 
 def test_av1_is_decoded_or_refused_by_name(tool):
