@@ -32,6 +32,7 @@ enum { CASES = sizeof cases / sizeof *cases };
 static struct {
     const char *clip, *peer;
     bool json, quick, host;
+    long tick_ms;   /* 0 for the case's own */
     unsigned named; /* a bit for each case */
 } request;
 
@@ -40,6 +41,7 @@ static const char usage[] =
     "Measures many cameras that each play CLIP into a ring.\n"
     "\n"
     "  --peer PROGRAM  another decoder to compare, such as bench/scripts/nvidia_decoder.py\n"
+    "  --tick MS       the tick of the case 'neighbour-tick', 1 to 100 (default 10)\n"
     "  --host          use no GPU, which leaves only the case 'cpu'\n"
     "  --json          print a JSON object for each case, not a table\n"
     "  --quick         check that all works: one short round, and two cameras\n"
@@ -52,12 +54,26 @@ static void refuse(void)
     exit(EXIT_USAGE);
 }
 
+static long parse_tick(const char *text)
+{
+    char *end;
+    long ms = strtol(text, &end, 10);
+
+    if (*end || ms < 1 || ms > 100)
+        refuse();
+    return ms;
+}
+
 static void parse(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"peer", required_argument, NULL, 'p'}, {"host", no_argument, NULL, 'H'},
-        {"json", no_argument, NULL, 'j'},       {"quick", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},       {0},
+        {"peer", required_argument, NULL, 'p'},
+        {"host", no_argument, NULL, 'H'},
+        {"json", no_argument, NULL, 'j'},
+        {"quick", no_argument, NULL, 'q'},
+        {"tick", required_argument, NULL, 't'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
 
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
@@ -66,6 +82,7 @@ static void parse(int argc, char **argv)
         if (option == '?')
             refuse();
         request.peer = option == 'p' ? optarg : request.peer;
+        request.tick_ms = option == 't' ? parse_tick(optarg) : request.tick_ms;
         request.host |= option == 'H';
         request.json |= option == 'j';
         request.quick |= option == 'q';
@@ -159,6 +176,8 @@ static void run_round(unsigned index, unsigned round)
         return;
     trial.clip = request.clip;
     trial.host = request.host;
+    if (trial.tick_ns && request.tick_ms)
+        trial.tick_ns = request.tick_ms * MILLISECOND;
     trial.cameras = request.quick ? 2 : trial.cameras;
     trial.duration_ns = request.quick ? SECOND / 2 : trial.flat_out ? 3 * SECOND / 2 : 3 * SECOND;
     figures[index][round] = is_peer ? run_peer(&trial) : trial_run(&trial);

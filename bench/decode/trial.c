@@ -63,11 +63,11 @@ static struct reading take_reading(const struct tally *tally, pid_t process)
 }
 
 /* Gives rates, except for the drops. */
-static struct reading measure(const struct trial *trial, const struct tally *tally, pid_t process)
+static struct reading measure(int64_t duration_ns, const struct tally *tally, pid_t process)
 {
-    watch_for(trial->duration_ns / 3);
+    watch_for(duration_ns / 3);
     struct reading first = take_reading(tally, process);
-    watch_for(trial->duration_ns);
+    watch_for(duration_ns);
     struct reading last = take_reading(tally, process);
     double seconds = last.seconds - first.seconds;
 
@@ -97,14 +97,14 @@ struct figures trial_run(const struct trial *trial)
         neighbour = start(run_neighbour, trial, tally);
         while (!tally->kernels)
             wait_on(start_ns);
-        kernels_alone = measure(trial, tally, neighbour).kernels;
+        kernels_alone = measure(trial->duration_ns / 2, tally, neighbour).kernels;
     }
 
     pid_t cameras = start(run_cameras, trial, tally);
     pid_t readers = trial->no_ring ? 0 : start(run_readers, trial, tally);
     while ((readers ? tally->reading : tally->started) < trial->cameras)
         wait_on(start_ns);
-    struct reading rates = measure(trial, tally, cameras);
+    struct reading rates = measure(trial->duration_ns, tally, cameras);
     double mib = tally->gpu_bytes && !neighbour ? (double)(tally->gpu_bytes >> 20) : NAN;
 
     stop(readers);

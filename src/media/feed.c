@@ -147,6 +147,15 @@ static enum media_result keep_pace(struct feed *feed)
     return media_interrupted(feed->context) ? MEDIA_END : MEDIA_OK;
 }
 
+/* The CPU decodes a paced frame ahead of its time. The GPU is quick enough not to, so that decoding
+ * and copying share one turn on the GPU, and nothing has to wait for the copy before. */
+static enum media_result wait_to_decode(struct feed *feed)
+{
+    int64_t early_ns = feed->pace.next_ns - now_ns();
+
+    return feed->source.on_gpu && early_ns > 0 ? media_sleep(feed->context, early_ns) : MEDIA_OK;
+}
+
 /* Carries numbers and times over an outage, as if the frames of it had been lost on the way. */
 static void bridge_outage(struct feed *feed, uint64_t number)
 {
@@ -238,9 +247,12 @@ static enum media_result publish(struct feed *feed, uint64_t number)
 static enum media_result take_frame(struct feed *feed)
 {
     struct source *source = &feed->source;
+    enum media_result result = wait_to_decode(feed);
 
+    if (result)
+        return result;
     enter_source(feed);
-    enum media_result result = leave_source(feed, source_next(source));
+    result = leave_source(feed, source_next(source));
     if (result)
         return result;
 

@@ -13,15 +13,24 @@
 #define MAX_STEP (10 * SECOND)
 #define USUAL_STEP (40 * MILLISECOND)
 
+/* A step may be shorter than all before it, and its frame is then late by at most this. */
+#define MAX_EXPECTED_STEP (100 * MILLISECOND)
+
+static int64_t due_at_rate(const struct pace *pace, struct ratio rate)
+{
+    return pace->start_ns + (int64_t)((double)pace->frames * 1e9 * rate.den / rate.num);
+}
+
 int64_t pace_at_rate(struct pace *pace, struct ratio rate, int64_t now_ns)
 {
-    int64_t due_ns = pace->start_ns + (int64_t)((double)pace->frames * 1e9 * rate.den / rate.num);
+    int64_t due_ns = due_at_rate(pace, rate);
 
     if (!pace->started || now_ns - due_ns > MAX_LAG) {
         *pace = (struct pace){.started = true, .start_ns = now_ns};
         due_ns = now_ns;
     }
     pace->frames++;
+    pace->next_ns = due_at_rate(pace, rate);
     return due_ns;
 }
 
@@ -34,9 +43,12 @@ int64_t pace_by_time(struct pace *pace, int64_t time_ns, int64_t now_ns)
         step_ns > MAX_STEP)
         step_ns = USUAL_STEP;
     pace->played_ns += step_ns;
+    if (!pace->least_step_ns || step_ns < pace->least_step_ns)
+        pace->least_step_ns = step_ns < MAX_EXPECTED_STEP ? step_ns : MAX_EXPECTED_STEP;
     if (!pace->started || now_ns - (pace->start_ns + pace->played_ns) > MAX_LAG_BY_TIME)
         *pace = (struct pace){.started = true, .start_ns = now_ns};
     pace->last_time_ns = time_ns;
+    pace->next_ns = pace->start_ns + pace->played_ns + pace->least_step_ns;
     return pace->start_ns + pace->played_ns;
 }
 

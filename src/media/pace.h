@@ -7,9 +7,11 @@
 struct pace {
     bool started;
     int64_t start_ns;
-    uint64_t frames;      /* since the start */
-    int64_t played_ns;    /* the length of the input since the start */
-    int64_t last_time_ns; /* of the frame before */
+    uint64_t frames;       /* since the start */
+    int64_t played_ns;     /* the length of the input since the start */
+    int64_t last_time_ns;  /* of the frame before */
+    int64_t least_step_ns; /* between two times so far, or 0 */
+    int64_t next_ns;       /* the frame after is not expected to be due before this */
 };
 
 /* These give the moment when the next frame is due, at a fixed rate or by its own time. */

@@ -14,6 +14,7 @@
 
 static const char *list_path;
 static bool insecure;
+static uint64_t tick_ms;
 static struct feed_options options = {
     .source = {.timeout_ns = GPURING_FOREVER,
                .silence_ns = 3 * SECOND,
@@ -30,6 +31,8 @@ static const struct flag flags[] = {
      .target = &list_path},
     {"decode", "WHERE", "auto (the default): the GPU where it can; gpu or cpu", parse_decode,
      .target = &options.source.decode},
+    {"gpu-tick", "MS", "decode together every MS ms, to slow other GPU work less", parse_number,
+     .target = &tick_ms, .min = 0, .max = 100},
     {"loop", NULL, "start each file again at its end", parse_switch,
      .target = &options.source.loop},
     {"fps", "RATE", "thin cameras to this rate, and play files at it", parse_rate,
@@ -138,6 +141,7 @@ static enum status run(char **operands)
 
     if (options.source.silence_ns == 0)
         return fail_usage("--timeout must be more than 0");
+    options.source.gpu_tick_ns = (int64_t)tick_ms * MILLISECOND;
     options.source.rate = options.rate;
     options.source.bad_certificate = insecure ? BAD_CERTIFICATE_IGNORE : BAD_CERTIFICATE_REFUSE;
     options.writer.ring = given_ring_options;

@@ -2,6 +2,9 @@
 #include "media/clock.h"
 #include "media/ffmpeg/decoder.h"
 
+/* A packet that comes this soon after the last was decoded is part of a backlog. */
+#define BACKLOG (2 * MILLISECOND)
+
 static void choose_cpu_settings(const struct decoder *decoder, AVCodecContext *context)
 {
     context->thread_count = 0;
@@ -82,15 +85,14 @@ static enum media_result move_to_cpu(struct decoder *decoder)
                           : media_fail(decoder->context, "out of memory");
 }
 
-/* Packets that follow each other closely are a backlog, which waiting would only make longer. */
+/* Waiting would only make a backlog longer. */
 static void wait_for_tick(struct decoder *decoder)
 {
     int64_t tick_ns = decoder->spec->gpu_tick_ns, now = now_ns();
 
     if (tick_ns && decoder->codec->pix_fmt == AV_PIX_FMT_CUDA &&
-        now - decoder->last_packet_ns > tick_ns)
+        now - decoder->last_packet_ns > BACKLOG)
         media_sleep(decoder->context, tick_ns - now % tick_ns);
-    decoder->last_packet_ns = now_ns();
 }
 
 int decoder_send_packet(struct decoder *decoder, const AVPacket *packet)
@@ -103,6 +105,7 @@ int decoder_send_packet(struct decoder *decoder, const AVPacket *packet)
         return AVERROR_EXTERNAL;
 
     int result = avcodec_send_packet(decoder->codec, packet);
+    decoder->last_packet_ns = now_ns();
     if (*nvdec->refusal.chars && nvdec->required) {
         decoder->codec_failure = refuse(decoder, nvdec->refusal.chars);
     } else if (needs_new_codec(decoder)) {
