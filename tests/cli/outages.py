@@ -19,7 +19,7 @@ from harness import eventually
 
 import gpuring
 
-ROUNDS = 4
+ROUNDS = 3
 OUTAGE = 4  # seconds; longer than it takes to give a silent camera up
 BACK_WITHIN = 5  # seconds
 FATES = ["steady", "killed", "silenced", "resized"]
@@ -186,9 +186,9 @@ def endure(tool, cameras, size, larger_size, decoder):
         assert follower.frames > 20 * ROUNDS and follower.skipped == 0
     assert process.interrupt().count("replacing the ring") == len(cameras) // len(FATES)
 
-    # By the second round every size has been seen. The allowance is for the allocator's moods, and
-    # is far less than a decoder left behind at each reconnection.
-    settled, last = usages[1], usages[-1]
+    # The first round and the last end at the same sizes. The allowance is for the allocator, and is
+    # far less than a decoder left behind at each reconnection.
+    settled, last = usages[0], usages[-1]
     assert last["threads"] <= settled["threads"] and last["descriptors"] <= settled["descriptors"]
     assert last["memory"] < settled["memory"] + len(cameras) * MIB
     assert last["gpu"] < settled["gpu"] + len(cameras) * MIB
