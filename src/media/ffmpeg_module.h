@@ -10,7 +10,7 @@
 
 /* The two sides share structs, so a module serves only its own release. Raise the number when the
  * table, or a struct that passes through it, changes. */
-#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/3"
+#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/4"
 
 struct converter;
 struct decoder;
@@ -47,6 +47,11 @@ struct ffmpeg_module {
     enum media_result (*open_v4l2)(const struct decoder_options *options, struct decoder **result);
     void (*close)(struct decoder *decoder);
     bool (*is_live)(const struct decoder *decoder);
+
+    /* After MEDIA_END, whether the decoder can play its input again. If so, seek the input to its
+     * start, and rewind. That saves opening a codec, which on the GPU takes a tenth of a second. */
+    bool (*can_rewind)(const struct decoder *decoder);
+    enum media_result (*rewind)(struct decoder *decoder);
 
     /* As source_next() and source_read(). */
     enum media_result (*next)(struct decoder *decoder, struct picture *picture,

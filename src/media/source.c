@@ -293,13 +293,14 @@ static enum media_result next_in_pass(struct source *source, int64_t *time_ns)
 
 static enum media_result restart(struct source *source)
 {
-    close_decoder(source);
+    if (source->decoder && !source->ffmpeg->can_rewind(source->decoder))
+        close_decoder(source);
     source->restarted = true;
     if (source->input.fd < 0)
         return open_series(source);
     if (input_seek(&source->input, 0) < 0)
         return media_fail(source->context, "cannot go back to the start of %s", source->input.name);
-    return start_pass(source);
+    return source->decoder ? source->ffmpeg->rewind(source->decoder) : start_pass(source);
 }
 
 static void stamp(struct source *source, int64_t time_ns)

@@ -36,6 +36,18 @@ def test_frames_before_the_first_key_frame_are_left_out(host, codec):
     assert "starts between key frames" in messages
 
 
+@pytest.mark.parametrize("container", [None, "mpegts", "matroska"])
+@pytest.mark.parametrize("codec, b_frames", [("h264", 0), ("h264", 2), ("hevc", 2)])
+def test_each_pass_of_a_loop_is_the_same(host, codec, b_frames, container):
+    """On one thread, most of these keep their codec from pass to pass."""
+    path = save(host, "clip", encoded(codec, container, b_frames=b_frames))
+    send = [path, "--loop", "--threads", 1, "--count", 9 * GOP]
+    assert pixels(host, *send)[0] == decoded(path) * 3
+    frames, _ = logged(host, *send)
+    assert not any(frame.damaged or frame.dropped for frame in frames)
+    assert {b.time - a.time for a, b in itertools.pairwise(frames)} == {40_000_000}
+
+
 @pytest.mark.parametrize("codec, b_frames", [("h264", 2), ("hevc", 0)])
 def test_joined_segments_are_whole(host, codec, b_frames):
     segment = encoded(codec, "mpegts", b_frames=b_frames)

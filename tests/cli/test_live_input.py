@@ -72,6 +72,13 @@ def test_waiting_for_a_key_frame_is_not_silence(host):
     assert out == reference(host, "hevc")[GOP * FRAME_SIZE :]
 
 
+def test_a_camera_of_which_nothing_can_be_decoded_is_a_failure(host):
+    without_parameter_sets = access_units("h264")[0][-1:]
+    with RtspCamera([without_parameter_sets] * 1000, pause=0.01).running() as url:
+        sender = host.run("send", "cam", url, "--timeout", 1, code=1)
+    assert f"cannot decode any frame of {url}" in sender.messages
+
+
 @pytest.mark.parametrize(
     "codec, tcp_status, lose, missing",
     [

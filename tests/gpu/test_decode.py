@@ -54,6 +54,12 @@ def test_the_samples_are_the_same(tool, clip, pixels, count):
     assert_same(frames, on_cpu(tool, clip, pixels))
 
 
+@pytest.mark.parametrize(("clip", "count"), [("camera.mp4", 12), ("hevc.mp4", 30)])
+def test_a_paced_loop_keeps_its_decoder_and_its_samples(tool, clip, count):
+    frames, _ = decode(tool, clip, "gpu", "--loop", "--count", 3 * count, "--fps", 300)
+    assert_same(frames, on_cpu(tool, clip, "nv12") * 3)
+
+
 @pytest.mark.parametrize("clip", ["mjpeg.avi", "mjpeg-422.avi"])
 def test_jpeg_differs_only_by_rounding(tool, clip):
     """JPEG does not fix the arithmetic of its transform, nor is that of subsampling fixed."""

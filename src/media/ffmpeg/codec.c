@@ -2,6 +2,8 @@
 #include "media/clock.h"
 #include "media/ffmpeg/decoder.h"
 
+#include <string.h>
+
 /* A packet that comes this soon after the last was decoded is part of a backlog. */
 #define BACKLOG (2 * MILLISECOND)
 
@@ -50,14 +52,6 @@ static enum media_result open_codec(struct decoder *decoder, const struct gpu *g
     return result < 0 ? decoder_fail(decoder, "decode", result, "") : MEDIA_OK;
 }
 
-enum media_result decoder_open_codec(struct decoder *decoder)
-{
-    const struct source_spec *spec = decoder->spec;
-
-    decoder->nvdec.required = spec->decode == DECODE_GPU;
-    return open_codec(decoder, spec->decode == DECODE_CPU ? NULL : spec->gpu);
-}
-
 void decoder_close_codec(struct decoder *decoder)
 {
     av_frame_free(&decoder->converted);
@@ -65,6 +59,45 @@ void decoder_close_codec(struct decoder *decoder)
         av_frame_unref(decoder->decoded);
     avcodec_free_context(&decoder->codec);
     nvdec_close(&decoder->nvdec, decoder->context);
+}
+
+static enum media_result replace_codec(struct decoder *decoder, const struct gpu *gpu)
+{
+    decoder_close_codec(decoder);
+    decoder->codec = avcodec_alloc_context3(NULL);
+    return decoder->codec ? open_codec(decoder, gpu)
+                          : media_fail(decoder->context, "out of memory");
+}
+
+/* The parameter sets in a file's header may have been replaced during the last pass. */
+static bool resume_codec(struct decoder *decoder)
+{
+    const AVCodecParameters *file = decoder->stream->codecpar;
+    const struct read_packet *first = packets_peek(decoder, 0);
+
+    if (!first || file->codec_id != decoder->codec->codec_id)
+        return false;
+    if (file->codec_id != AV_CODEC_ID_H264)
+        avcodec_flush_buffers(decoder->codec);
+    decoder->codec->pkt_timebase = decoder->stream->time_base;
+    if (!file->extradata_size)
+        return true;
+
+    uint8_t *sets =
+        av_packet_new_side_data(first->packet, AV_PKT_DATA_NEW_EXTRADATA, file->extradata_size);
+    return sets && memcpy(sets, file->extradata, (size_t)file->extradata_size);
+}
+
+enum media_result decoder_open_codec(struct decoder *decoder)
+{
+    const struct source_spec *spec = decoder->spec;
+    const struct gpu *gpu = spec->decode == DECODE_CPU ? NULL : spec->gpu;
+
+    decoder->nvdec.required = spec->decode == DECODE_GPU;
+    if (!decoder->keeps_codec)
+        return open_codec(decoder, gpu);
+    decoder->keeps_codec = false;
+    return resume_codec(decoder) ? MEDIA_OK : replace_codec(decoder, gpu);
 }
 
 /* A codec that the GPU refuses carries on by itself, with the frames that it holds, but on one
@@ -75,14 +108,6 @@ static bool needs_new_codec(const struct decoder *decoder)
 
     return *nvdec->refusal.chars && decoder->codec->hw_device_ctx &&
            (!nvdec->has_decoded || decoder->codec->codec_id == AV_CODEC_ID_AV1);
-}
-
-static enum media_result move_to_cpu(struct decoder *decoder)
-{
-    decoder_close_codec(decoder);
-    decoder->codec = avcodec_alloc_context3(NULL);
-    return decoder->codec ? open_codec(decoder, NULL)
-                          : media_fail(decoder->context, "out of memory");
 }
 
 /* Waiting would only make a backlog longer. */
@@ -109,7 +134,7 @@ int decoder_send_packet(struct decoder *decoder, const AVPacket *packet)
     if (*nvdec->refusal.chars && nvdec->required) {
         decoder->codec_failure = refuse(decoder, nvdec->refusal.chars);
     } else if (needs_new_codec(decoder)) {
-        decoder->codec_failure = move_to_cpu(decoder);
+        decoder->codec_failure = replace_codec(decoder, NULL);
         if (!decoder->codec_failure)
             result = avcodec_send_packet(decoder->codec, packet);
     } else if (result < 0 && decoder->codec->hw_device_ctx) {
@@ -117,4 +142,19 @@ int decoder_send_packet(struct decoder *decoder, const AVPacket *packet)
         decoder->codec_failure = gpu_queue_mark(decoder->context, &nvdec->queue);
     }
     return decoder->codec_failure ? AVERROR_EXTERNAL : result;
+}
+
+/* A drained codec must be flushed, and H.264 then starts the GPU's decoder afresh. Without
+ * reordering it holds no frames, and needs neither. */
+void decoder_drain(struct decoder *decoder)
+{
+    const AVCodecContext *codec = decoder->codec;
+    bool holds_none = codec->codec_id == AV_CODEC_ID_H264 && !codec->has_b_frames;
+
+    decoder->keeps_codec = decoder->spec->loop && decoder->input &&
+                           decoder->damage.first_key_serial == 1 &&
+                           !(codec->active_thread_type & FF_THREAD_FRAME) &&
+                           (holds_none || codec->codec_id == AV_CODEC_ID_HEVC);
+    if (!decoder->keeps_codec || !holds_none)
+        decoder_send_packet(decoder, NULL);
 }

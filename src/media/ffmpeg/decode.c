@@ -4,6 +4,8 @@
 #include "media/ffmpeg/orientation.h"
 #include "media/ffmpeg/pixels.h"
 
+#define FAILED_KEY_FRAMES 3
+
 static void mention_rescaling(struct decoder *decoder, const AVPacket *packet)
 {
     unsigned largest = still_rescaled_from(decoder, packet);
@@ -15,6 +17,19 @@ static void mention_rescaling(struct decoder *decoder, const AVPacket *packet)
     decoder->rescaled_from = largest;
 }
 
+/* A live source never ends, so one of which nothing can be decoded would wait without a word. */
+static void note_refusal(struct decoder *decoder, const struct packet_facts *facts, int error)
+{
+    damage_note_error(&decoder->damage, decoder->codec);
+    if (!decoder->live || !facts->key)
+        return;
+    if (!decoder->failed_keys++)
+        decoder->failing_since_ns = now_ns();
+    if (decoder->failed_keys >= FAILED_KEY_FRAMES &&
+        now_ns() - decoder->failing_since_ns > decoder->silence_ns)
+        decoder->codec_failure = decoder_fail(decoder, "decode any frame of", error, "");
+}
+
 /* Gives the codec one more packet, or tells it that there are no more. */
 static void feed_codec(struct decoder *decoder)
 {
@@ -23,7 +38,7 @@ static void feed_codec(struct decoder *decoder)
 
     if (media_interrupted(decoder->context) || !packets_take(decoder, &facts)) {
         decoder->read_error = decoder->packets.error ? decoder->packets.error : AVERROR_EXIT;
-        decoder_send_packet(decoder, NULL);
+        decoder_drain(decoder);
         return;
     }
     if (!still_is_attachment(decoder, packet)) {
@@ -32,9 +47,9 @@ static void feed_codec(struct decoder *decoder)
             mention_rescaling(decoder, packet);
         /* V4L2 gives an empty packet for a spoilt frame, and a codec would take that for the end.
          */
-        if ((packet->size ? decoder_send_packet(decoder, packet) : AVERROR_INVALIDDATA) < 0 &&
-            !decoder->codec_failure)
-            damage_note_error(&decoder->damage, decoder->codec);
+        int result = packet->size ? decoder_send_packet(decoder, packet) : AVERROR_INVALIDDATA;
+        if (result < 0 && !decoder->codec_failure)
+            note_refusal(decoder, &facts, result);
     }
     av_packet_unref(packet);
 }
@@ -101,6 +116,7 @@ static enum media_result next(struct decoder *decoder, struct picture *picture,
 
     if (status)
         return status;
+    decoder->failed_keys = 0;
     if (still_would_clip(decoder->decoded))
         return media_fail(decoder->context,
                           "%s has floating-point samples outside 0 to 1, which would be clipped: "

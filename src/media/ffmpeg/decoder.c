@@ -77,22 +77,28 @@ enum media_result decoder_new(const struct decoder_options *options, struct deco
     return MEDIA_OK;
 }
 
+void decoder_close_container(struct decoder *decoder)
+{
+    packets_close(&decoder->packets);
+    avformat_close_input(&decoder->container);
+    decoder->stream = NULL;
+    if (decoder->io)
+        av_free(decoder->io->buffer);
+    avio_context_free(&decoder->io);
+}
+
 void decoder_close(struct decoder *decoder)
 {
     sws_freeContext(decoder->scaler);
     decoder_close_codec(decoder);
     av_frame_free(&decoder->decoded);
     av_packet_free(&decoder->packet);
-    packets_close(&decoder->packets);
 
     decoder->closing = true;
     decoder->timed_out = false;
     decoder->patience_ns = FAREWELL;
     decoder->waiting_since_ns = now_ns();
-    avformat_close_input(&decoder->container);
-    if (decoder->io)
-        av_free(decoder->io->buffer);
-    avio_context_free(&decoder->io);
+    decoder_close_container(decoder);
     free(decoder);
 }
 

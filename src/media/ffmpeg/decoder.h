@@ -66,6 +66,9 @@ struct decoder {
     struct nvdec nvdec;
     int64_t last_packet_ns;
     enum media_result codec_failure; /* see decoder_send_packet() */
+    bool keeps_codec;                /* for another pass over the file */
+    unsigned failed_keys; /* key frames that the codec has refused since it last gave a frame */
+    int64_t failing_since_ns;
 
     int read_error; /* reported once the frames before it are out */
     struct packets packets;
@@ -81,11 +84,16 @@ enum media_result decoder_open_network(const struct decoder_options *options,
                                        struct decoder **result);
 enum media_result decoder_open_v4l2(const struct decoder_options *options, struct decoder **result);
 
+/* As in struct ffmpeg_module. */
+bool decoder_can_rewind(const struct decoder *decoder);
+enum media_result decoder_rewind(struct decoder *decoder);
+
 /* == decoder.c == */
 
 /* Whatever the result, close a decoder that is not NULL. */
 enum media_result decoder_new(const struct decoder_options *options, struct decoder **result);
 void decoder_close(struct decoder *decoder);
+void decoder_close_container(struct decoder *decoder);
 
 /* Applies the spec's limit on silence to all that follows. */
 void decoder_limit_silence(struct decoder *decoder);
@@ -156,13 +164,16 @@ bool still_would_clip(const AVFrame *frame);
 
 /* == codec.c == */
 
-/* Chooses and opens the codec for the stream. */
+/* Chooses and opens the codec for the stream, unless the one that was kept will do. */
 enum media_result decoder_open_codec(struct decoder *decoder);
 void decoder_close_codec(struct decoder *decoder);
 
 /* As avcodec_send_packet(), but it may replace the codec. If it sets codec_failure, the packet was
  * not at fault, and the decoder can only be closed. */
 int decoder_send_packet(struct decoder *decoder, const AVPacket *packet);
+
+/* Makes the codec give out the frames that it holds, and settles keeps_codec. */
+void decoder_drain(struct decoder *decoder);
 
 /* == deliver.c == */
 

@@ -201,3 +201,21 @@ enum media_result decoder_open_file(const struct decoder_options *options, struc
     log_capture_end();
     return status;
 }
+
+bool decoder_can_rewind(const struct decoder *decoder)
+{
+    return decoder->keeps_codec;
+}
+
+/* Not every container can seek, so it is opened again. */
+enum media_result decoder_rewind(struct decoder *decoder)
+{
+    decoder_close_container(decoder);
+    decoder->watch = (struct file_watch){0};
+    decoder->damage = (struct damage){0};
+    decoder->read_error = 0;
+    log_capture_begin(&decoder->log);
+    enum media_result status = open_input(decoder, decoder->input);
+    log_capture_end();
+    return status;
+}

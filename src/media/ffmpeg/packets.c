@@ -112,4 +112,5 @@ void packets_close(struct packets *packets)
 {
     for (unsigned i = 0; i < MAX_PACKETS_AHEAD; i++)
         av_packet_free(&packets->ahead[i].packet);
+    *packets = (struct packets){0};
 }
