@@ -5,7 +5,19 @@ import re
 import pytest
 from harness import SOURCE
 
-COMMANDS = ["send", "cameras", "recv", "hold", "rmgroup", "ls", "stat", "top", "snapshot", "doctor", "demo"]
+COMMANDS = [
+    "send",
+    "cameras",
+    "recv",
+    "hold",
+    "rmgroup",
+    "ls",
+    "stat",
+    "top",
+    "snapshot",
+    "doctor",
+    "demo",
+]
 
 
 def test_version(host):
@@ -30,7 +42,9 @@ def test_help_has_examples_and_agrees_with_the_manual(host, command):
 
     manual = (SOURCE / "doc/man/gpuring.1").read_text().replace("\\-", "-")
     sections = dict(re.findall(r"\.SS (\w+).*?\n(.*?)(?=\n\.S[SH] )", manual, re.DOTALL))
-    section = sections[command] + (sections["Ring"] if command in ("send", "cameras", "hold") else "")
+    section = sections[command] + (
+        sections["Ring"] if command in ("send", "cameras", "hold") else ""
+    )
     documented = set(re.findall(r"^\.TP\n.*?(--[a-z-]+)", section, re.MULTILINE))
     assert documented | {"--help"} == set(
         re.findall(r"^  (?:-., )?(--[a-z-]+)", text, re.MULTILINE)
