@@ -90,9 +90,10 @@ struct gpuring_convert_request {
 
 /* What became of one frame. The library allocates this struct, which grows at its end. */
 struct gpuring_batch_row {
-    /* 0, or why the frame was not taken: -ENOTSUP (no image, or an unknown matrix), -ERANGE (a crop
-     * outside the image, or an index that is outside the tensor or taken), or -EXDEV (memory that
-     * the converter cannot read). Its row of a pooled tensor then has the fill colour. */
+    /* 0, or why the frame was not taken: -ENOTSUP (no image, one over 4 GiB, or an unknown matrix),
+     * -ERANGE (a crop outside the image, or an index that is outside the tensor or taken), or
+     * -EXDEV (memory that the converter cannot read). Its row of a pooled tensor then has the fill
+     * colour. */
     int32_t error;
     uint32_t index;     /* its row in the tensor */
     const char *reason; /* the message for error, or "" */

@@ -178,6 +178,14 @@ CUresult stream_await(CUstream stream, uint64_t count);
 CUresult streams_drain(CUcontext context);
 void streams_close(CUcontext context);
 
+/* == converter.c == */
+
+extern const char converter_name[];
+
+/* Copies a launch into memory that free() takes. */
+void *converter_prepare(const unsigned grid[3], const unsigned block[3], const void *parameter);
+void converter_run(void *prepared, void *(*reach)(uint64_t address));
+
 /* == linger.c == */
 
 CUresult linger_start(void);

@@ -1,7 +1,8 @@
 /* A libcuda.so.1 for tests, chosen with LD_LIBRARY_PATH=<build>/tests/fake-cuda/.libs.
  *
  * Each stream is a thread, device memory is a memfd that the CPU cannot reach through a device
- * pointer, and the kernels of bench/kit run by name. It refuses what the real driver refuses.
+ * pointer, and the kernels of bench/kit and of the library run by name. It refuses what the real
+ * driver refuses.
  *
  * A process reads these variables at its first driver call:
  *

@@ -13,6 +13,8 @@ typedef unsigned long long cu_handle;
 typedef struct CUctx_st *cu_context;
 typedef struct CUstream_st *cu_stream;
 typedef struct CUevent_st *cu_event;
+typedef struct CUmod_st *cu_module;
+typedef struct CUfunc_st *cu_function;
 
 /* X(our name, cuda.h's name, value) */
 #define GR_CU_CONSTANTS(X)                                                                         \
@@ -139,7 +141,14 @@ union cu_memory_operation { /* CUstreamBatchMemOpParams */
     X(cuStreamWaitEvent, "", (cu_stream, cu_event, unsigned))                                      \
     X(cuEventCreate, "", (cu_event *, unsigned))                                                   \
     X(cuEventRecord, "", (cu_event, cu_stream))                                                    \
-    X(cuEventDestroy, "_v2", (cu_event))
+    X(cuEventSynchronize, "", (cu_event))                                                          \
+    X(cuEventDestroy, "_v2", (cu_event))                                                           \
+    X(cuModuleLoadData, "", (cu_module *, const void *))                                           \
+    X(cuModuleGetFunction, "", (cu_function *, cu_module, const char *))                           \
+    X(cuModuleUnload, "", (cu_module))                                                             \
+    X(cuLaunchKernel, "",                                                                          \
+      (cu_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,          \
+       cu_stream, void **, void **))
 
 /* The library does without these. The last two came with CUDA 12.5. */
 #define GR_CU_OPTIONAL_FUNCTIONS(X)                                                                \

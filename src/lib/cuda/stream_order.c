@@ -92,6 +92,17 @@ int gr_stream_sync(cu_stream stream)
                : gr_driver_check(synchronize_relaxed(stream), "cuStreamSynchronize");
 }
 
+int gr_stream_record(const struct gr_gpu *gpu, cu_stream stream, cu_event event)
+{
+    if (stream == GPURING_ALL_STREAMS)
+        return gr_cu.cuCtxRecordEvent
+                   ? check_all_streams(gr_cu.cuCtxRecordEvent(gpu->context, event),
+                                       "cuCtxRecordEvent")
+                   : gr_stream_sync(stream);
+    int error = gr_stream_check(stream);
+    return error ? error : GR_CU(cuEventRecord, event, stream);
+}
+
 int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then)
 {
     bool from_all = first == GPURING_ALL_STREAMS, to_all = then == GPURING_ALL_STREAMS;
@@ -99,16 +110,12 @@ int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then)
 
     if ((from_all && !gr_cu.cuCtxRecordEvent) || (to_all && !gr_cu.cuCtxWaitEvent))
         return gr_stream_sync(first);
-    int error = gr_stream_check(first);
-    if (!error)
-        error = gr_stream_check(then);
+    int error = gr_stream_check(then);
     if (!error)
         error = GR_CU(cuEventCreate, &event, CU_NO_TIMING);
     if (error)
         return error;
-    error = from_all
-                ? check_all_streams(gr_cu.cuCtxRecordEvent(gpu->context, event), "cuCtxRecordEvent")
-                : GR_CU(cuEventRecord, event, first);
+    error = gr_stream_record(gpu, first, event);
     if (!error)
         error = to_all
                     ? check_all_streams(gr_cu.cuCtxWaitEvent(gpu->context, event), "cuCtxWaitEvent")

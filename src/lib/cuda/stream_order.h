@@ -22,6 +22,10 @@ int gr_stream_check(cu_stream stream);
 /* Waits for a stream, or for GPURING_ALL_STREAMS. */
 int gr_stream_sync(cu_stream stream);
 
+/* Records an event behind a stream, or behind GPURING_ALL_STREAMS, which an older driver can only
+ * wait for. */
+int gr_stream_record(const struct gr_gpu *gpu, cu_stream stream, cu_event event);
+
 /* Makes then wait for what is queued on first. Either may be GPURING_ALL_STREAMS. */
 int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then);
 

@@ -1,4 +1,6 @@
 /* Releasing a batch of frames. Their fences go to the driver in one call. */
+#include "member/release_many.h"
+
 #include "member/acquire.h"
 #include "member/context_check.h"
 #include "member/hold.h"
@@ -23,7 +25,7 @@ static int check_one(struct gpuring_frame *frame, gpuring_stream stream)
 
 /* Each frame looks given back while the rest are checked, so one that is listed twice is refused.
  * The stores are relaxed, because only this thread may use the frames. */
-static int check_all(struct gpuring_frame *const *frames, size_t count, gpuring_stream stream)
+int gr_release_many_check(struct gpuring_frame *const *frames, size_t count, gpuring_stream stream)
 {
     size_t checked = 0;
     int error = 0;
@@ -114,8 +116,8 @@ static int check_stream(struct gpuring_frame *const *frames, size_t count, gpuri
 
 int gpuring_release_many(struct gpuring_frame *const *frames, size_t count, gpuring_stream stream)
 {
-    int error =
-        count && !frames ? gr_fail(EINVAL, "frames is NULL") : check_all(frames, count, stream);
+    int error = count && !frames ? gr_fail(EINVAL, "frames is NULL")
+                                 : gr_release_many_check(frames, count, stream);
 
     if (!error)
         error = check_stream(frames, count, stream);

@@ -1,0 +1,209 @@
+#include "batch/job.h"
+
+#include <string.h>
+
+#include "batch/block.h"
+#include "batch/geometry.h"
+
+static const struct {
+    uint32_t dtype, bits;
+} elements[] = {
+    [GPURING_FLOAT32] = {GPURING_FLOAT, 32},
+    [GPURING_FLOAT16] = {GPURING_FLOAT, 16},
+    [GPURING_BFLOAT16] = {GPURING_BFLOAT, 16},
+    [GPURING_UINT8] = {GPURING_UINT, 8},
+};
+
+static int check_request(const struct gpuring_converter_options *options,
+                         const struct gpuring_convert_request *request)
+{
+    if (!request->tensor)
+        return request->tensor_rows || request->indexes || request->fresh
+                   ? gr_fail(EINVAL, "tensor_rows, indexes and fresh need a tensor")
+                   : 0;
+    if (request->tensor_rows < 1 || request->tensor_rows > GPURING_BATCH_MAX_ROWS)
+        return gr_fail(EINVAL, "a tensor has 1 to %d rows, not %u", GPURING_BATCH_MAX_ROWS,
+                       request->tensor_rows);
+    if (!options->width)
+        return gr_fail(EINVAL,
+                       "a converter needs a height and a width to write the caller's tensor");
+    if ((uintptr_t)request->tensor % (elements[options->element].bits / 8))
+        return gr_fail(EINVAL, "the tensor's address is not a multiple of its element's size");
+    return 0;
+}
+
+static enum gr_route route_of(const struct gr_member *member, cu_context context)
+{
+    bool shares_context = context && member->ring->gpu.context == context;
+
+    if (member->control->shape.memory_kind == GPURING_MEMORY_DEVICE)
+        return shares_context ? GR_IN_PLACE : GR_NOT_READ;
+    if (!context)
+        return GR_IN_PLACE;
+    return shares_context ? GR_UPLOADED : GR_COPIED;
+}
+
+static void refuse(struct gr_entry *entry, int error, const char *reason)
+{
+    entry->route = GR_NOT_READ;
+    entry->item = (struct gr_item){.index = entry->row.index};
+    entry->row.error = -error;
+    entry->row.reason = reason;
+}
+
+static bool is_written(const struct gr_launch *launch, uint32_t index)
+{
+    return launch->written[index / 32] >> index % 32 & 1;
+}
+
+/* size is that of the rows, which the first good frame sets if it is zero. */
+static void plan_entry(struct gr_entry *entry, struct gr_launch *launch,
+                       const struct gpuring_converter_options *options, cu_context context,
+                       const struct gpuring_rectangle *crop, uint32_t size[2])
+{
+    const struct gr_member *member = entry->hold->member;
+    const struct gpuring_desc *desc = &entry->hold->frame.desc;
+    int64_t span = desc->content == GPURING_IMAGE ? gpuring_desc_size(desc) : -1;
+    uint32_t index = entry->row.index;
+    struct gr_subsampling chroma[2];
+    struct gr_view view;
+
+    entry->route = route_of(member, context);
+    entry->size = span;
+    if (span < 0 || entry->size > member->control->shape.slot_size)
+        refuse(entry, ENOTSUP, "the frame is not an image");
+    else if (span > UINT32_MAX)
+        refuse(entry, ENOTSUP, "the image is over the limit of 4 GiB");
+    else if (entry->route == GR_NOT_READ)
+        refuse(
+            entry, EXDEV,
+            context
+                ? "the frame is not in the converter's CUDA context: open its ring on the same GPU"
+                : "the frame is in device memory, and the converter works in host memory");
+    else if (!gr_colour_describe(&desc->image, options->flags & GPURING_CONVERT_BGR, &entry->item,
+                                 chroma))
+        refuse(entry, ENOTSUP,
+               "the image's matrix is not BT.601, BT.709, BT.2020, FCC or SMPTE 240M");
+    else if (!gr_geometry_view(&desc->image, crop, &view))
+        refuse(entry, ERANGE, "the crop has no pixel of the image");
+    else if (index >= launch->rows)
+        refuse(entry, ERANGE, "the frame's row is outside the tensor");
+    else if (is_written(launch, index))
+        refuse(entry, ERANGE, "an earlier frame has the same row of the tensor");
+    if (entry->row.error)
+        return;
+    if (!size[GR_ACROSS]) {
+        size[GR_ACROSS] = view.axes[GR_ACROSS].length;
+        size[GR_DOWN] = view.axes[GR_DOWN].length;
+    }
+    gr_geometry_fit(&view, chroma, options->fit, size, &entry->item, entry->row.to_source);
+    entry->item.index = index;
+    entry->start = (uintptr_t)gr_entry_slot(entry);
+    launch->written[index / 32] |= 1U << index % 32;
+}
+
+/* Gives each frame of a route its place in the staging memory, once however often it is listed. */
+static void plan_staging(struct gr_job *job, enum gr_route route, bool may_repeat)
+{
+    struct gr_entry *end = job->entries + job->count;
+
+    for (struct gr_entry *entry = job->entries; entry < end; entry++) {
+        if (entry->route != route)
+            continue;
+        entry->staged = job->staged_size;
+        job->staged_size += gr_round_up(entry->size, GR_BLOCK_ALIGN);
+        for (struct gr_entry *later = entry + 1; may_repeat && later < end; later++)
+            if (later->hold == entry->hold && later->route == route) {
+                later->route = GR_REPEATED;
+                later->staged = entry->staged;
+            }
+    }
+}
+
+static int plan_tensor(struct gr_job *job, const struct gpuring_converter_options *options,
+                       const uint32_t size[2])
+{
+    struct gr_output *output = &job->launch.output;
+    bool nhwc = options->flags & GPURING_CONVERT_NHWC;
+    int64_t rows = job->launch.rows, width = size[GR_ACROSS], height = size[GR_DOWN];
+    uint32_t bits = elements[options->element].bits;
+    struct gpuring_desc desc;
+    int error = gpuring_desc_tensor(&desc, elements[options->element].dtype, bits, 4,
+                                    nhwc ? (int64_t[]){rows, height, width, 3}
+                                         : (int64_t[]){rows, 3, height, width});
+
+    if (error)
+        return error;
+    job->tensor = desc.tensor;
+    job->tensor_size = rows * 3 * height * width * bits / 8;
+    *output = (struct gr_output){
+        .row_stride = desc.tensor.strides[0],
+        .channel_stride = desc.tensor.strides[nhwc ? 3 : 1],
+        .pixel_stride = nhwc ? 3 : 1,
+        .width = width,
+        .height = height,
+        .element = options->element,
+        .antialias = !!(options->flags & GPURING_CONVERT_ANTIALIAS),
+    };
+    for (int c = 0; c < 3; c++) {
+        output->gain[c] = options->scale / options->deviation[c];
+        output->bias[c] = -options->mean[c] / options->deviation[c];
+        output->fill[c] = (float)options->fill[c] / 255;
+    }
+    return 0;
+}
+
+int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *options,
+                cu_context context, const struct gpuring_convert_request *request)
+{
+    struct gr_launch *launch = &job->launch;
+    uint32_t size[2] = {options->width, options->height};
+    bool may_repeat = options->flags & GPURING_CONVERT_KEEP_FRAMES;
+    int error = check_request(options, request);
+
+    if (error)
+        return error;
+    job->is_pooled = !request->tensor;
+    job->failed = 0;
+    launch->rows = job->is_pooled ? job->count : request->tensor_rows;
+    launch->fresh = (uintptr_t)request->fresh;
+    memset(launch->written, 0, sizeof launch->written);
+    for (uint32_t i = 0; i < job->count; i++) {
+        struct gr_entry *entry = &job->entries[i];
+        entry->row = (struct gpuring_batch_row){.index = request->indexes ? request->indexes[i] : i,
+                                                .reason = ""};
+        plan_entry(entry, launch, options, context, request->crops ? &request->crops[i] : NULL,
+                   size);
+        job->failed += entry->row.error != 0;
+    }
+    job->staged_size = 0;
+    plan_staging(job, GR_COPIED, may_repeat);
+    job->copied_size = job->staged_size;
+    plan_staging(job, GR_UPLOADED, may_repeat);
+    return plan_tensor(job, options, size);
+}
+
+int gr_job_launch(struct gr_job *job, int (*run)(struct gr_launch *launch, void *context),
+                  void *context)
+{
+    struct gr_launch *launch = &job->launch;
+
+    if (!launch->output.width)
+        return 0;
+    launch->count = 0;
+    for (const struct gr_entry *entry = job->entries; entry < job->entries + job->count; entry++) {
+        if (entry->row.error && !job->is_pooled)
+            continue;
+        struct gr_item *item = &launch->items[launch->count++];
+        *item = entry->item;
+        for (int c = 0; c < 3 && !entry->row.error; c++)
+            item->channels[c].address += entry->start;
+        if (launch->count < GR_MOST_ITEMS)
+            continue;
+        int error = run(launch, context);
+        if (error)
+            return error;
+        launch->count = launch->fresh = 0;
+    }
+    return launch->count || launch->fresh ? run(launch, context) : 0;
+}

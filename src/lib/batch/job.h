@@ -1,0 +1,52 @@
+/* One call's work, which is planned in full before any of it is done. */
+#ifndef GR_JOB_H
+#define GR_JOB_H
+
+#include "batch/launch.h"
+#include "member/member.h"
+
+/* How a frame's pixels reach the kernel. */
+enum gr_route {
+    GR_NOT_READ,
+    GR_IN_PLACE,
+    GR_UPLOADED, /* from a pinned slot */
+    GR_COPIED,   /* by the CPU into pinned memory, and uploaded from there */
+    GR_REPEATED, /* an earlier entry uploads the same frame */
+};
+
+struct gr_entry {
+    const struct gr_hold *hold;
+    struct gpuring_batch_row row;
+    struct gr_item item; /* whose addresses count from start */
+    enum gr_route route;
+    uint64_t start;        /* of the frame, where the kernel reads it */
+    uint64_t size, staged; /* of an upload, and its offset in the staging memory */
+};
+
+struct gr_job {
+    struct gr_launch launch;
+    struct gpuring_tensor tensor;
+    size_t tensor_size;
+    bool is_pooled;
+    struct gr_entry *entries;
+    uint32_t count, failed;
+    size_t copied_size, staged_size; /* the copied frames come first in the staging memory */
+};
+
+/* Plans a job whose entries have their holds. context is the converter's, or NULL for the CPU. */
+int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *options,
+                cu_context context, const struct gpuring_convert_request *request);
+
+/* Calls run for each launch that the job takes, once its tensor and its frames have addresses. */
+int gr_job_launch(struct gr_job *job, int (*run)(struct gr_launch *launch, void *context),
+                  void *context);
+
+/* The slot of an entry, in the CPU's mapping of a host ring or the GPU's of a device ring. */
+static inline const char *gr_entry_slot(const struct gr_entry *entry)
+{
+    const struct gr_member *member = entry->hold->member;
+
+    return member->base + entry->hold->take.slot * member->control->shape.slot_stride;
+}
+
+#endif
