@@ -1,0 +1,168 @@
+"""The numbers in the tensor, against the reference."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+from library import *
+from pictures import Picture
+from reference import RED_AND_BLUE, TURNS, assert_close, reference
+
+FITS = [LETTERBOX, STRETCH, COVER]
+
+
+def check(ring, converter, pictures, size, crops=None, **options):
+    rows = converter.array([ring.frame(picture) for picture in pictures], crops=crops)
+    for row, picture, crop in zip(rows, pictures, crops or [None] * len(pictures), strict=True):
+        try:
+            assert_close(row, reference(picture, size, crop=crop, **options))
+        except AssertionError as error:
+            error.add_note(
+                f"{picture.format} {picture.width}x{picture.height} {picture.fields} {crop}"
+            )
+            raise
+
+
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("size", [(23, 37), (11, 13), (50, 67), (32, 64)])
+def test_every_format_in_one_batch(new_ring, new_converter, size, antialias):
+    pictures = [Picture(name, range=levels) for name in FORMATS for levels in (0, 1, 2)]
+    converter = new_converter(size, flags=ANTIALIAS * antialias)
+    check(
+        new_ring(slots=len(pictures), size=1 << 14), converter, pictures, size, antialias=antialias
+    )
+
+
+def test_every_matrix_range_and_siting(new_ring, new_converter):
+    choices = itertools.product(["nv12", "yuv422p10"], RED_AND_BLUE, (1, 2), range(4))
+    pictures = [Picture(name, matrix=m, range=r, siting=s) for name, m, r, s in choices]
+    pictures += [Picture("nv12", 576, 4), Picture("nv12", 577, 4)]
+    check(new_ring(slots=len(pictures), size=1 << 14), new_converter((30, 41)), pictures, (30, 41))
+
+
+@pytest.mark.parametrize("fit", FITS)
+def test_every_orientation(new_ring, new_converter, fit):
+    names = ["rgb24", "nv12", "yuyv422", "bayer_grbg8"]
+    pictures = [Picture(name, orientation=turn) for name in names for turn in TURNS]
+    check(
+        new_ring(slots=len(pictures)), new_converter((20, 27), fit=fit), pictures, (20, 27), fit=fit
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_mixtures(new_ring, new_converter, seed):
+    pick = random.Random(seed)
+    size, fit, antialias = (pick.randint(1, 70), pick.randint(1, 140)), FITS[seed % 3], seed % 2
+    pictures, crops = [], []
+    for index in range(45):
+        name = pick.choice(list(FORMATS))
+        least = 2 if "bayer" in name else 1
+        height, width = (pick.choice([least, 2, 3, pick.randint(4, 90)]) for _ in range(2))
+        fields = {
+            "orientation": pick.randrange(9),
+            "siting": pick.randrange(4),
+            "range": pick.randrange(3),
+        }
+        padding = pick.randrange(9) * (1 if name in ("nv12", "rgb24", "yuyv422") else 2)
+        pictures.append(Picture(name, height, width, index, padding, **fields))
+        x, y = pick.randrange(width), pick.randrange(height)
+        crops.append(
+            (x, y, pick.randint(1, width - x), pick.randint(1, height - y))
+            if index % 2
+            else (0, 0, width, height)
+        )
+    converter = new_converter(size, fit=fit, flags=ANTIALIAS * antialias)
+    check(new_ring(slots=45), converter, pictures, size, crops, fit=fit, antialias=antialias)
+
+
+def test_a_full_hd_frame_for_a_detector(new_ring, new_converter):
+    picture = Picture("nv12", 1080, 1920, padding=0)
+    row = new_converter((640, 640), element=FLOAT16).array([new_ring(size=4 << 20).frame(picture)])[
+        0
+    ]
+    assert_close(row, reference(picture, (640, 640)), levels=0.2)
+
+
+@pytest.mark.parametrize("size", [(21, 33), (24, 32), (18, 34)])
+@pytest.mark.parametrize("flags", [0, BGR, NHWC, BGR | NHWC | ANTIALIAS])
+def test_layouts_elements_and_normalising(new_ring, new_converter, flags, size):
+    picture, ring, fill = Picture("nv12", 40, 37), new_ring(), (1, 128, 255)
+    order = -1 if flags & BGR else 1
+    levels = reference(picture, size, antialias=flags & ANTIALIAS, fill=fill[::order])[..., ::order]
+    mean, deviation = (0.5, 0.25, 1), (0.25, 2, -0.5)
+    for element, precision in [(FLOAT32, 0), (FLOAT16, 2**-11), (BFLOAT16, 2**-8)]:
+        converter = new_converter(
+            size,
+            flags=flags,
+            element=element,
+            fill=bytes(fill),
+            scale=2,
+            mean=mean,
+            deviation=deviation,
+        )
+        row = converter.array([ring.frame(picture)])[0]
+        row = row if flags & NHWC else row.transpose(1, 2, 0)
+        np.testing.assert_allclose(row, (levels * 2 - mean) / deviation, rtol=precision, atol=2e-4)
+    row = new_converter(size, flags=flags, element=UINT8, fill=bytes(fill)).array(
+        [ring.frame(picture)]
+    )[0]
+    np.testing.assert_allclose(
+        row if flags & NHWC else row.transpose(1, 2, 0), levels * 255, atol=0.51
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e-4, 1, 1e5])
+def test_float16_rounds_as_numpy_does(new_ring, new_converter, scale):
+    ring, picture = new_ring(), Picture("gray16", 64, 64)
+    exact, half = (
+        new_converter(element=e, scale=scale).array([ring.frame(picture)])
+        for e in (FLOAT32, FLOAT16)
+    )
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(half, exact.astype(np.float16))
+
+
+def test_uint8_saturates(new_ring, new_converter):
+    picture = Picture("gray")
+    row = new_converter(element=UINT8, scale=510, mean=(100,) * 3).array(
+        [new_ring().frame(picture)]
+    )[0]
+    np.testing.assert_array_equal(row[0], (picture.channels[0] * 2 - 100).clip(0, 255))
+
+
+def test_with_no_size_rgb_comes_out_unchanged_but_upright(new_ring, new_converter):
+    picture = Picture("bgra", orientation=6)
+    rows = new_converter(element=UINT8, flags=NHWC).array(
+        [new_ring().frame(picture)], crops=[(3, 2, 20, 9)]
+    )
+    np.testing.assert_array_equal(rows[0], np.rot90(np.dstack(picture.channels)[2:11, 3:23], -1))
+
+
+def test_a_crop_is_clipped_to_the_image(new_ring, new_converter):
+    ring, picture, most = new_ring(slots=3), Picture("nv12"), 2**31 - 1
+    crops = [(-5, -7, 16, 16), (30, 20, most, most), (0, 0, 0, 0)]
+    rows = new_converter((16, 16)).array([ring.frame(picture) for _ in crops], crops=crops)
+    for row, crop in zip(rows, [(0, 0, 11, 9), (30, 20, 7, 3), None], strict=True):
+        assert_close(row, reference(picture, (16, 16), crop=crop))
+
+
+@pytest.mark.parametrize("fit", FITS)
+def test_points_map_back_to_the_pixels_that_they_show(new_ring, new_converter, fit):
+    """Enlarged by an odd ratio, some pixels of the row lie exactly on those of the image."""
+    ring, converter = (
+        new_ring(),
+        new_converter((36, 108) if fit != LETTERBOX else (108, 108), fit=fit, flags=NHWC),
+    )
+    for turn in TURNS:
+        picture = Picture("gray", 45, 45, orientation=turn)
+        with converter.convert([ring.frame(picture)], crops=[(5, 3, 12, 36)]) as batch:
+            row, matrix = batch.array()[0, ..., 0], np.reshape(batch.rows[0].to_source, (2, 3))
+            down, across = np.indices(row.shape).reshape(2, -1)
+            points = matrix @ [across + 0.5, down + 0.5, np.ones(row.size)] - 0.5
+        x, y = points.round().astype(int)
+        exact = np.isclose(points, [x, y]).all(0) & (x >= 5) & (x < 17) & (y >= 3) & (y < 39)
+        assert exact.sum() >= 48
+        np.testing.assert_allclose(
+            row.ravel()[exact] * 255, picture.channels[0][y[exact], x[exact]], atol=0.01
+        )
