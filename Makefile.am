@@ -1,7 +1,8 @@
 ACLOCAL_AMFLAGS = -I m4
 
-SUBDIRS = src/lib bench/kit tests/fake-cuda src/media src/cli src/gstreamer bench bench/stress
-SUBDIRS += tests/lib tests/batch
+SUBDIRS = src/lib bench/kit tests/fake-cuda src/media src/recording src/cli src/serve
+SUBDIRS += src/gstreamer bench bench/stress
+SUBDIRS += tests/lib tests/batch tests/recording tests/serve
 SUBDIRS += doc tests/media tests/cli tests/gstreamer tests/bench tests/install
 SUBDIRS += src/python tests/python
 SUBDIRS += tests/model tests/fuzz

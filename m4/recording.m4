@@ -1,0 +1,1 @@
+AC_DEFUN([GPURING_RECORDING], [AC_CONFIG_FILES([src/recording/Makefile tests/recording/Makefile])])

@@ -1,0 +1,1 @@
+AC_DEFUN([GPURING_SERVE], [AC_CONFIG_FILES([src/serve/Makefile tests/serve/Makefile])])
