@@ -129,9 +129,9 @@ GR_INLINE float gr_weight(struct gr_window window, int32_t tap)
     return 1 - gr_abs(window.distance + (float)tap * window.slope);
 }
 
-enum gr_part { GR_FIRST_CHANNEL, GR_OTHER_CHANNELS, GR_MOSAIC };
+enum gr_samples { GR_FIRST_CHANNEL, GR_OTHER_CHANNELS, GR_MOSAIC };
 
-GR_INLINE void gr_fetch(const struct gr_item *item, enum gr_part part, unsigned sample_size,
+GR_INLINE void gr_fetch(const struct gr_item *item, enum gr_samples part, unsigned sample_size,
                         int32_t x, int32_t y, float samples[3])
 {
     if (part == GR_MOSAIC) {
@@ -147,7 +147,7 @@ GR_INLINE void gr_fetch(const struct gr_item *item, enum gr_part part, unsigned 
 
 /* Sets the samples that part has. Each line is summed apart, so that a large window keeps its
  * precision. */
-GR_INLINE void gr_filter(const struct gr_item *item, enum gr_part part, unsigned sample_size,
+GR_INLINE void gr_filter(const struct gr_item *item, enum gr_samples part, unsigned sample_size,
                          bool antialias, float x, float y, float samples[3])
 {
     const struct gr_axis *axes = part == GR_OTHER_CHANNELS ? item->chroma_axes : item->axes;
