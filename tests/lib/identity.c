@@ -127,19 +127,9 @@ TEST(a_stub_driver_is_named_with_its_error_number, NEEDS_TEST_DRIVER)
     FAILS(try_create(), -ENODEV, "CUDA error 34", "stub");
 }
 
-TEST(slots_are_made_for_rdma_where_the_gpu_can_do_it, NEEDS_CUDA)
+/* The real driver cannot be asked: it reports the flag only on the handle that was exported. */
+TEST(slots_are_made_for_rdma_where_the_gpu_can_do_it, NEEDS_TEST_DRIVER)
 {
-    enum { HAS_RDMA = 110, IS_RDMA_CAPABLE = 15 }; /* of a device, and of a pointer */
-    uint64_t capable = 0;
-    int supported;
-
-    SYS(setenv("TEST_DRIVER_RDMA", "1", 1)); /* the test driver then refuses any other memory */
+    SYS(setenv("TEST_DRIVER_RDMA", "1", 1)); /* it then refuses any other memory */
     create();
-    if (backend != ON_GPU)
-        return;
-    ck_assert_int_eq(DRIVER(cuDeviceGetAttribute, int *, int, int)(&supported, HAS_RDMA, 0), 0);
-    ck_assert_int_eq(DRIVER(cuPointerGetAttribute, void *, int,
-                            const void *)(&capable, IS_RDMA_CAPABLE, ring_memory().base),
-                     0);
-    ck_assert_int_eq(capable, supported);
 }

@@ -107,6 +107,13 @@ bool gr_listener_is_visible(const struct gr_listener *listener, const struct gr_
     return listener->fd >= 0 && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode);
 }
 
+bool gr_listener_exists(const struct gr_ring_dir *dir, uint64_t id)
+{
+    struct stat status;
+
+    return fstatat(dir->fd, name_of(FINAL, id).text, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 bool gr_listener_has_name(const struct gr_listener *listener, const char *name)
 {
     return id_in(name, FINAL) == listener->id;

@@ -27,6 +27,9 @@ void gr_listener_close(struct gr_listener *listener, const struct gr_ring_dir *d
 /* Whether a newcomer would still find this listener by its path. */
 bool gr_listener_is_visible(const struct gr_listener *listener, const struct gr_ring_dir *dir);
 
+/* Whether an attachment's listener is still in the directory, alive or not. */
+bool gr_listener_exists(const struct gr_ring_dir *dir, uint64_t id);
+
 /* Whether an entry of the directory is this listener's. */
 bool gr_listener_has_name(const struct gr_listener *listener, const char *name);
 

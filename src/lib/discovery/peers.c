@@ -25,8 +25,11 @@
 
 /* A dying process frees its lock just before or just after its sockets. */
 #define FIRST_RECHECK (500 * GR_US)
+/* By then a dying process has closed its listener, and all its rings have been recovered. */
+#define SWEEP_DELAY (100 * GR_MS)
 
 static void review(void *context);
+static void sweep(void *context);
 static void on_message(void *context);
 static void on_exit_of_peer(void *context);
 
@@ -42,6 +45,7 @@ void gr_peers_init(struct gr_peers *peers, const struct gr_ring_dir *dir,
                                .files = files,
                                .self = self,
                                .review.handler = {review, peers},
+                               .sweep.handler = {sweep, peers},
                                .needs_semaphores = !files->wake_fd_is_shared};
 }
 
@@ -73,6 +77,7 @@ void gr_peers_close(struct gr_peers *peers)
         gr_link_forget(link);
     free_forgotten(peers);
     gr_loop_set_timer(&gr_service_thread, &peers->review, GR_NEVER);
+    gr_loop_set_timer(&gr_service_thread, &peers->sweep, GR_NEVER);
 }
 
 static struct gr_link *add_link(struct gr_peers *peers, uint64_t id, int socket)
@@ -243,27 +248,36 @@ static void on_message(void *context)
     review(link->peers);
 }
 
-/* Removes the listener that a killed peer left, which tells a set that it may leave the ring.
- * Gives false if the peer is still listening. */
-static bool sweep_listener(const struct gr_link *link)
+/* Removes the listeners that killed peers left, which tells a set that it may leave the ring. */
+static void sweep(void *context)
 {
-    int socket = gr_listener_connect(link->peers->dir, link->id);
+    struct gr_peers *peers = context;
+    struct gr_listener_ids listeners;
 
-    if (socket < 0)
-        return true;
-    gr_fd_close(&socket);
-    return false;
+    if (gr_listener_list(peers->dir, peers->self, &listeners))
+        return;
+    for (size_t i = 0; i < listeners.count; i++) {
+        uint64_t id = listeners.ids[i];
+        int socket = find_link(peers, id) ? -1 : gr_listener_connect(peers->dir, id);
+        if (socket >= 0)
+            gr_fd_close(&socket);
+    }
+}
+
+static void forget_departed(struct gr_link *link)
+{
+    if (link->id && gr_listener_exists(link->peers->dir, link->id))
+        gr_loop_set_timer(&gr_service_thread, &link->peers->sweep, gr_now() + SWEEP_DELAY);
+    forget(link);
 }
 
 static void on_exit_of_peer(void *context)
 {
     struct gr_link *link = context;
 
-    if (link->id) {
+    if (link->id)
         gr_recovery_reclaim(control_of(link->peers), link->id);
-        sweep_listener(link);
-    }
-    forget(link);
+    forget_departed(link);
     review(link->peers);
 }
 
@@ -289,15 +303,6 @@ static bool may_have_gpu_work(const struct gr_peers *peers, uint64_t id)
     return false;
 }
 
-/* A dying process may free its lock before it closes its listener. */
-static int64_t forget_once_swept(struct gr_link *link, int64_t now)
-{
-    if (!sweep_listener(link) && now < link->hung_up_ns + QUIESCENCE_GRACE)
-        return now + RECHECK_PERIOD;
-    forget(link);
-    return GR_NEVER;
-}
-
 /* Gives the time at which to look at a disconnected peer again. */
 static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now)
 {
@@ -316,7 +321,8 @@ static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now
     if (!had_members) {
         if (has_members(peers, link->id))
             return now; /* it has joined since, and may have died too */
-        return forget_once_swept(link, now);
+        forget_departed(link);
+        return GR_NEVER;
     }
     if (!link->gone_ns) {
         link->gone_ns = now;
@@ -325,7 +331,8 @@ static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now
     if (may_have_gpu_work(peers, link->id) && now < link->gone_ns + QUIESCENCE_GRACE)
         return link->gone_ns + QUIESCENCE_GRACE;
     gr_recovery_reclaim(control, link->id);
-    return forget_once_swept(link, now);
+    forget_departed(link);
+    return GR_NEVER;
 }
 
 static void link_every_owner(struct gr_peers *peers)

@@ -17,7 +17,7 @@ struct gr_peers {
     size_t count;
     uint64_t linked_owners[GR_MAX_MEMBERS]; /* spares a search of the links for each member */
     int64_t next_connect_ns;
-    struct gr_timer review;
+    struct gr_timer review, sweep;
     atomic_bool needs_semaphores;
 };
 
