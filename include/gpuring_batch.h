@@ -133,6 +133,16 @@ int gpuring_convert(struct gpuring_converter *converter, struct gpuring_frame *c
  * the call does not wait for. After -EINVAL the caller still has it. batch may be NULL. */
 int gpuring_batch_release(struct gpuring_batch *batch, gpuring_stream stream);
 
+/* As gpuring_stream_order(), in the converter's context. Any thread may call it. In host memory it
+ * does nothing. */
+int gpuring_converter_order(struct gpuring_converter *converter, gpuring_stream first,
+                            gpuring_stream then);
+
+/* Copies the tensor to size bytes of host memory, after the work queued on stream, and waits for
+ * the copy. */
+int gpuring_batch_download(const struct gpuring_batch *batch, void *target, size_t size,
+                           gpuring_stream stream);
+
 #ifdef __cplusplus
 }
 #endif
