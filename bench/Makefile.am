@@ -3,6 +3,7 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 
 bin_PROGRAMS = gpuring-bench gpuring-bench-decode
 gpuring_bench_SOURCES = main.c \
+	scenarios/batch.c scenarios/batch.h \
 	scenarios/compare.c scenarios/compare.h \
 	scenarios/endurance.c scenarios/endurance.h \
 	scenarios/many_rings.c scenarios/many_rings.h \

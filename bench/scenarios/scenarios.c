@@ -3,6 +3,7 @@
 #include "runner/cpu.h"
 #include "runner/report.h"
 #include "runner/settings.h"
+#include "scenarios/batch.h"
 #include "scenarios/compare.h"
 #include "scenarios/endurance.h"
 #include "scenarios/many_rings.h"
@@ -192,5 +193,7 @@ const struct scenario scenarios[] = {
      SHOW_CASE | SHOW(RINGS) | SHOW(P50_US) | SHOW(MAX_US) | SHOW(WAKEUPS_PER_S) | SHOW(THREADS) |
          SHOW(DESCRIPTORS),
      true, run_many_rings},
+    {"batch", "1080p NV12 frames of many rings into one 640x640 float16 tensor", NULL,
+     SHOW_CASE | SHOW(RINGS) | SHOW(P50_US) | SHOW(P99_US), true, run_batch},
     {0},
 };

@@ -43,7 +43,7 @@ ON_BOTH = {
     "scale",
     "rings",
 }
-ON_DEVICE = ON_BOTH | {"upload", "busy", "jitter", "switches"}
+ON_DEVICE = ON_BOTH | {"upload", "busy", "jitter", "switches", "batch"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -145,6 +145,21 @@ def test_each_scale_case_reports_two_sizes(memory, request):
         for size in pair
     ]
     assert all(0 < row["p50_us"] <= row["max_us"] for row in found)
+
+
+def test_each_batch_case_is_timed_beside_its_floor(device):
+    found = rows(device, "batch")
+    assert [(row["case"], row["method"]) for row in found] == [
+        ("kernel", "gpuring"),
+        ("kernel", "floor"),
+        ("antialias", "gpuring"),
+        ("stream", "gpuring"),
+        ("cpu", "gpuring"),
+        ("pinned-rings", "gpuring"),
+        ("pinned-rings", "floor"),
+        ("host-rings", "gpuring"),
+    ]
+    assert all(row["rings"] == 16 and row["p50_us"] <= row["max_us"] > 0 for row in found)
 
 
 def test_many_rings_are_counted_and_timed(host):
