@@ -1,9 +1,10 @@
 import contextlib
 import itertools
 
-import driver
 import pytest
 from library import RING_KINDS, Converter, Ring
+
+import driver
 
 names = (f"ring{number}" for number in itertools.count())
 

@@ -19,8 +19,9 @@ from ctypes import c_uint16 as u16
 from ctypes import c_uint32 as u32
 from ctypes import c_uint64 as u64
 
-import driver
 import numpy as np
+
+import driver
 
 lib = ctypes.CDLL("libgpuring.so.0")
 lib.gpuring_error.restype = lib.gpuring_format_name.restype = c_char_p

@@ -5,12 +5,13 @@ import ctypes
 import os
 from errno import ECHILD, EINVAL, ENODEV, ENOTSUP, ERANGE, EXDEV
 
-import driver
 import numpy as np
 import pytest
 from library import *
 from pictures import Picture
 from reference import assert_close, reference
+
+import driver
 
 SIZE = (12, 20)
 PICTURE = Picture("nv12")

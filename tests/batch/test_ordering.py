@@ -7,13 +7,14 @@ import threading
 import time
 from errno import EINVAL, EIO, ETIMEDOUT
 
-import driver
 import numpy as np
 import pytest
 from library import *
 from pictures import Picture
 from reference import assert_close, reference
 from test_calls import EXPECTED, PICTURE, SIZE, assert_released, fails
+
+import driver
 
 pytestmark = [pytest.mark.device, pytest.mark.parametrize("place", ["device"])]
 
