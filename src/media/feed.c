@@ -18,7 +18,7 @@
 #define LIKELY_FRAME_SIZE (1920 * 1080 * 3 / 2)
 
 /* Whoever moves a feed out of IN_SOURCE has its writer. */
-enum feed_place { WITH_WRITER, IN_SOURCE, ABANDONED };
+enum feed_place { WITH_WRITER, IN_SOURCE, ABANDONED, FINISHED };
 
 bool names_device(const char *path)
 {
@@ -68,6 +68,11 @@ void feed_abandon(struct feed *feed)
     /* Partner: the store in enter_source(). */
     if (atomic_compare_exchange_strong(&feed->place, &(int){IN_SOURCE}, ABANDONED))
         ring_writer_leave(&feed->writer, false);
+}
+
+bool feed_has_left_ring(struct feed *feed)
+{
+    return feed->place >= ABANDONED; /* partner: the store in leave_ring() */
 }
 
 static void enter_source(struct feed *feed)
@@ -273,6 +278,7 @@ static bool has_enough(const struct feed *feed)
     return feed->options.count && feed->taken >= feed->options.count;
 }
 
+/* Close the source whatever the result. */
 static enum media_result run_connection(struct feed *feed)
 {
     feed->writer.error = 0;
@@ -286,7 +292,6 @@ static enum media_result run_connection(struct feed *feed)
     if (result == MEDIA_END && feed->options.reconnect && feed->source.live && !has_enough(feed) &&
         !media_interrupted(feed->context))
         result = media_fail(feed->context, "the stream has ended");
-    source_close(&feed->source);
     return result;
 }
 
@@ -339,6 +344,10 @@ static enum media_result run_connections(struct feed *feed)
         info->state = GPURING_SOURCE_RETRYING;
         info->rate = 0;
 
+        enter_source(feed);
+        source_close(&feed->source);
+        if (leave_source(feed, MEDIA_OK))
+            return MEDIA_END;
         result = tend_ring(feed);
         show_status(feed);
         if (!result)
@@ -349,18 +358,28 @@ static enum media_result run_connections(struct feed *feed)
     }
 }
 
-enum media_result feed_run(struct feed *feed)
+static void leave_ring(struct feed *feed, bool failed)
 {
     struct gpuring_status ring = {.struct_size = sizeof ring};
-    enum media_result result = run_connections(feed);
 
-    if (feed->place == ABANDONED)
-        return MEDIA_END;
     feed->status.unread =
         feed->writer.ring && gpuring_get_status(feed->writer.ring, &ring) == 0 && !ring.consumers;
     feed->status.gpu_failed = feed->writer.error == -EIO;
     feed->status.source.rate = 0;
-    ring_writer_leave(&feed->writer, result != MEDIA_END);
+    ring_writer_leave(&feed->writer, failed);
     show_status(feed);
+    feed->place = FINISHED; /* partner: feed_has_left_ring() */
+}
+
+enum media_result feed_run(struct feed *feed)
+{
+    enum media_result result = run_connections(feed);
+
+    if (feed->place == ABANDONED)
+        result = MEDIA_END;
+    else
+        leave_ring(feed, result != MEDIA_END);
+    /* This comes last, since the GPU takes seconds to close a hundred decoders. */
+    source_close(&feed->source);
     return result;
 }

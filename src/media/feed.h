@@ -91,6 +91,9 @@ void feed_interrupt(struct feed *feed);
  * feed is in one, this ends its stream without waiting for feed_run() to return. */
 void feed_abandon(struct feed *feed);
 
+/* Whether its stream has ended, by feed_run() or by this thread's feed_abandon(). */
+bool feed_has_left_ring(struct feed *feed);
+
 struct feed_status feed_get_status(struct feed *feed);
 
 #endif

@@ -12,6 +12,8 @@ check_LTLIBRARIES = fake_webcam.la
 fake_webcam_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 check_LTLIBRARIES += slow_lookup.la
 slow_lookup_la_LDFLAGS = $(fake_webcam_la_LDFLAGS)
+check_LTLIBRARIES += slow_close.la
+slow_close_la_LDFLAGS = $(fake_webcam_la_LDFLAGS)
 
 TESTS = run.sh
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';

@@ -13,7 +13,7 @@ import pytest
 from frames import clip, ffmpeg, pictures, y4m
 from grey_camera import GreyCamera
 from harness import eventually
-from inputs import helper
+from inputs import encoded, helper
 
 pytestmark = pytest.mark.usefixtures("codecs")
 
@@ -170,6 +170,16 @@ def test_a_name_lookup_that_hangs_holds_up_neither_other_cameras_nor_the_end(hos
     cameras.says("looking up localhost")
     eventually(lambda: "b: running" in cameras.messages and host.stat("b")["published"] > 3)
     ring_in_state(host, "connecting")
+    cameras.interrupt()
+    reader.finish()
+
+
+def test_a_decoder_that_is_slow_to_close_does_not_spoil_the_end(host):
+    env = {"LD_PRELOAD": str(helper("slow_close.so")), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    host.file("a.h264", encoded("h264") * 50)
+    cameras = host.start("cameras", "cam=a.h264", env=env)
+    reader = joined_reader(host)
+    frames_flow(host)
     cameras.interrupt()
     reader.finish()
 

@@ -12,8 +12,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define TIME_TO_STOP (250 * MILLISECOND) /* before a camera's stream is ended without it */
-#define TIME_TO_GIVE_UP (2 * SECOND)     /* at exit, once no more cameras stop */
+#define TIME_TO_STOP (250 * MILLISECOND)  /* before a camera's stream is ended without it */
+#define TIME_TO_GIVE_UP (2 * SECOND)      /* at exit, once no more cameras stop */
+#define TIME_TO_END_STREAMS (30 * SECOND) /* the same, while readers would take it for a crash */
 
 enum status camera_set_init(struct camera_set *set, const struct feed_options *shared)
 {
@@ -231,6 +232,15 @@ size_t camera_set_count(const struct camera_set *set, enum camera_ending ending)
     return count;
 }
 
+static bool all_streams_have_ended(const struct camera_set *set)
+{
+    for (struct camera *camera = set->first; camera; camera = camera->next) {
+        if (!feed_has_left_ring(&camera->feed))
+            return false;
+    }
+    return true;
+}
+
 bool camera_set_close(struct camera_set *set)
 {
     struct pollfd wake = {.fd = set->wake_fd, .events = POLLIN};
@@ -241,7 +251,8 @@ bool camera_set_close(struct camera_set *set)
     for (size_t before = SIZE_MAX, left; (left = clear_away(set)); before = left) {
         if (left < before)
             progress_ns = now_ns();
-        if (now_ns() - progress_ns > TIME_TO_GIVE_UP)
+        if (now_ns() - progress_ns >
+            (all_streams_have_ended(set) ? TIME_TO_GIVE_UP : TIME_TO_END_STREAMS))
             return false;
         poll(&wake, 1, TIME_TO_STOP / MILLISECOND);
     }
