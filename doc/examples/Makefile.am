@@ -20,7 +20,7 @@ cloud_reader_SOURCES = cloud-reader.cu
 cloud_reader_LDADD = $(CUDA_LDADD)
 
 .cu.o:
-	$(AM_V_GEN)$(NVCC_PATH) -O2 -I$(top_srcdir)/include -c -o $@ $<
+	$(AM_V_GEN)$(NVCC_PATH) $(GPURING_NVCCFLAGS) -O2 -I$(top_srcdir)/include -c -o $@ $<
 
 image-writer.o image-resizer.o cloud-loader.o cloud-stage.o cloud-reader.o: \
 	example.h $(top_srcdir)/include/gpuring.h

@@ -43,7 +43,9 @@ static inline cudaStream_t new_stream(void)
 /* Point i of a cloud on a grid. Small whole numbers keep every transform exact. */
 static inline HOST_DEVICE float3 cloud_point(int i)
 {
-    return make_float3(i % 256, i / 256 % 256, i / 65536);
+    int x = i % 256, y = i / 256 % 256, z = i / 65536;
+
+    return make_float3(x, y, z);
 }
 #else
 #define HOST_DEVICE

@@ -43,7 +43,8 @@ member = \
 	member/frame_parts.c member/frame_parts.h member/hold.c \
 	member/hold.h member/lifecycle.c member/lifecycle.h member/member.c member/member.h \
 	member/poll_fd.c member/poll_fd.h member/poller.c member/poller.h member/producer.c \
-	member/relay.c member/relay.h member/release_many.c member/spin_policy.c \
+	member/relay.c member/relay.h member/release_many.c member/release_many.h \
+	member/spin_policy.c \
 	member/spin_policy.h member/timeout_message.c member/timeout_message.h member/wait.c \
 	member/wait.h
 multi = \
@@ -64,4 +65,4 @@ libgpuring_steps_la_SOURCES = $(libgpuring_la_SOURCES)
 libgpuring_steps_la_CPPFLAGS = $(AM_CPPFLAGS) -DGPURING_TEST_STEPS
 
 pkgconfig_DATA = gpuring.pc
-EXTRA_DIST = libgpuring.map
+EXTRA_DIST = libgpuring.map batch/kernel.cu batch/make-ptx
