@@ -1,16 +1,16 @@
 ACLOCAL_AMFLAGS = -I m4
 
-SUBDIRS = src/lib bench/kit tests/fake-cuda src/media src/recording src/cli src/serve
+SUBDIRS = src/lib src/cmake bench/kit tests/fake-cuda src/media src/recording src/cli src/serve
 SUBDIRS += src/gstreamer bench bench/stress
-SUBDIRS += tests/lib tests/batch tests/recording tests/serve
+SUBDIRS += tests/lib tests/batch tests/cpp tests/recording tests/serve
 SUBDIRS += doc tests/media tests/cli tests/gstreamer tests/bench tests/install
 SUBDIRS += src/python tests/python
 SUBDIRS += tests/model tests/fuzz
 
-include_HEADERS = include/gpuring.h include/gpuring_set.h include/gpuring_batch.h
+include_HEADERS = include/gpuring.h include/gpuring_set.h include/gpuring_batch.h include/gpuring.hpp
 
 EXTRA_DIST = quickstart .ci/check .ci/lint .ci/packages .ci/run .clang-format .clang-tidy .gitignore
-EXTRA_DIST += .ci/conda .ci/ffmpeg .ci/layers tests/conftest.py tests/pytest.ini tests/tally tests/tap.sh
+EXTRA_DIST += .ci/conda .ci/ffmpeg .ci/layers .ci/tidy-cuda.h tests/conftest.py tests/pytest.ini tests/tally tests/tap.sh
 EXTRA_DIST += pyproject.toml setup.py MANIFEST.in bench/scripts/handoff.py tests/gpu/pack tests/gpu/run
 EXTRA_DIST += tests/gpu/make-clips tests/gpu/small-ffmpeg tests/gpu/test_decode.py
 EXTRA_DIST += $(addprefix tests/compat/,conftest.py programs.py releases.py releases.toml \

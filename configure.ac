@@ -7,6 +7,7 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_PROG_CXX
 AM_PROG_AR
 LT_INIT
 PKG_PROG_PKG_CONFIG
@@ -34,6 +35,7 @@ GPURING_GSTREAMER
 GPURING_BENCH
 GPURING_SHIP
 GPURING_TESTS
+GPURING_CPP
 
 AC_CONFIG_FILES([Makefile src/lib/Makefile src/lib/gpuring.pc])
 AC_OUTPUT

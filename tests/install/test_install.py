@@ -35,7 +35,7 @@ def test_cpp(sh, source, linking):
     assert sh("./a.out") == VERSION + "\n"
 
 
-def test_cmake(sh, source):
+def test_cmake_through_pkg_config(sh, source):
     sh('cmake "$1/tests/install/outside"; cmake --build .', source, needs="cmake")
     for linking in FLAGS:
         assert_linked(sh, linking, linking)

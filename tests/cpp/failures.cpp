@@ -1,0 +1,276 @@
+// Exceptions, and frames that cannot go back as they should.
+#include "fixture.hpp"
+
+#include <csignal>
+#include <cstring>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int next_error(gx::consumer &consumer)
+{
+    return thrown_by([&] { (void)consumer.acquire(patience); });
+}
+
+static void spoil(const gx::frame &frame)
+{
+    frame->used = frame->capacity + 1;
+}
+
+template <class Action> static std::string printed_by(Action action)
+{
+    std::FILE *file = std::tmpfile();
+    ck_assert(file && dup2(fileno(file), STDERR_FILENO) >= 0);
+    action();
+    char text[1024] = "";
+    ck_assert_int_ge(pread(fileno(file), text, sizeof text - 1, 0), 0);
+    std::fclose(file);
+    return text;
+}
+
+START_TEST(an_error_has_the_librarys_message)
+{
+    try {
+        (void)gx::ring::open("absent", 0s);
+        ck_abort();
+    } catch (const std::system_error &error) {
+        ck_assert(error.code() == std::errc::no_such_file_or_directory);
+        ck_assert(std::strstr(error.what(), gpuring_error()) &&
+                  std::strstr(error.what(), "absent"));
+    }
+    ck_assert_int_eq(thrown_by([] { gx::tensor(GPURING_FLOAT, 32, {-1}); }), EINVAL);
+    ck_assert_int_eq(thrown_by([] { gx::image(GPURING_NV12, 0, 0); }), EINVAL);
+}
+
+START_TEST(empty_owners_refuse_calls)
+{
+    ck_assert_int_eq(thrown_by([] { (void)gx::producer(gx::ring(), stream); }), EINVAL);
+    ck_assert_int_eq(thrown_by([] { (void)gx::producer().reserve(); }), EINVAL);
+    ck_assert_int_eq(thrown_by([] { gx::consumer().begin(); }), EINVAL);
+    ck_assert_int_eq(thrown_by([] { gx::frame().publish(); }), EINVAL);
+    ck_assert_int_eq(thrown_by([] { gx::frame().find_part("image"); }), EINVAL);
+}
+
+START_TEST(an_exception_cancels_a_producers_frame)
+{
+    const gx::ring ring = make_ring(1);
+    gx::consumer consumer(ring, stream);
+    gx::producer producer(ring, stream);
+
+    thrown_by([&] {
+        const gx::frame frame = producer.reserve();
+        give_up();
+    });
+    ck_assert_uint_eq(published(ring), 0);
+    send(producer, 1);
+    producer = {};
+    receive(consumer, 1);
+    ck_assert(!consumer.acquire(patience));
+}
+
+START_TEST(an_exception_drops_a_stages_frame_and_releases_a_readers)
+{
+    const gx::ring ring = make_ring(2, 1);
+    gx::consumer stage = make_consumer(ring, GPURING_STAGE), reader(ring, stream);
+    gx::producer producer(ring, stream);
+    send(producer, 1);
+    send(producer, 2);
+
+    thrown_by([&] {
+        for ([[maybe_unused]] gx::frame &frame : stage)
+            give_up();
+    });
+    receive(stage, 2);
+    thrown_by([&] {
+        for (gx::frame &frame : reader) {
+            ck_assert(frame->source_number == 2 && frame->skipped == 1);
+            give_up();
+        }
+    });
+    send(producer, 3);
+    send(producer, 4);
+}
+
+START_TEST(an_exception_fails_a_producers_stream)
+{
+    const gx::ring ring = make_ring(2);
+    gx::consumer consumer(ring, stream);
+    thrown_by([&] {
+        gx::producer producer(ring, stream);
+        send(producer, 1);
+        give_up();
+    });
+
+    int count = 0;
+    const int error = thrown_by([&] {
+        for ([[maybe_unused]] gx::frame &frame : consumer)
+            count++;
+    });
+    ck_assert_int_eq(count, 1);
+    ck_assert_int_eq(error, EOWNERDEAD);
+}
+
+START_TEST(scopes_that_begin_during_unwinding_end_normally)
+{
+    const gx::ring ring = make_ring(2);
+    gx::consumer consumer(ring, stream);
+    const auto send_last = [](const gx::ring *to) {
+        gx::producer producer(*to, stream);
+        send(producer, 1);
+    };
+
+    thrown_by([&] {
+        const std::unique_ptr<const gx::ring, decltype(send_last)> guard(&ring, send_last);
+        give_up();
+    });
+    receive(consumer, 1);
+    ck_assert(!consumer.acquire(patience));
+}
+
+START_TEST(a_refused_frame_can_be_mended)
+{
+    const gx::ring ring = make_ring(1);
+    gx::frame frame = gx::producer(ring, stream).reserve();
+
+    spoil(frame);
+    ck_assert_int_eq(thrown_by([&] { frame.publish(); }), EINVAL);
+    frame->used = 1;
+    frame.publish();
+    ck_assert_uint_eq(published(ring), 1);
+}
+
+START_TEST(a_destructors_failure_comes_once_from_the_next_call)
+{
+    const gx::ring ring = make_ring(1);
+    gx::consumer consumer(ring, stream);
+    gx::producer producer(ring, stream);
+    std::error_code error;
+
+    spoil(producer.reserve());
+    ck_assert_int_eq(thrown_by([&] { (void)producer.reserve(patience); }), EINVAL);
+    spoil(producer.reserve(patience));
+    ck_assert(!producer.reserve(patience, error) && error == std::errc::invalid_argument);
+    send(producer, 1);
+    ck_assert(printed_by([&] { producer = {}; }).empty());
+    ck_assert_uint_eq(consumer.acquire(patience)->dropped, 2);
+    ck_assert(!consumer.acquire(patience));
+}
+
+START_TEST(a_failure_that_no_call_reports_is_printed_and_fails_the_stream)
+{
+    const gx::ring ring = make_ring(1);
+    gx::consumer consumer(ring, stream);
+
+    const std::string text = printed_by([&] { spoil(gx::producer(ring, stream).reserve()); });
+    ck_assert_msg(text.find("4097") != text.npos, "%s", text.c_str());
+    ck_assert_int_eq(next_error(consumer), EOWNERDEAD);
+}
+
+START_TEST(a_stage_drops_a_frame_that_cannot_be_passed_on)
+{
+    const gx::ring ring = make_ring(1, 1);
+    gx::consumer stage = make_consumer(ring, GPURING_STAGE), reader(ring, stream);
+    gx::producer producer(ring, stream);
+
+    send(producer, 1);
+    spoil(stage.acquire(patience));
+    ck_assert_int_eq(next_error(stage), EINVAL);
+    std::error_code error;
+    ck_assert(!reader.acquire(0s, error) && error == std::errc::timed_out);
+    producer = {};
+    ck_assert(!reader.acquire(patience));
+}
+
+START_TEST(a_forked_child_gives_nothing_back)
+{
+    const gx::ring ring = make_ring(1);
+    gx::producer producer(ring, stream);
+    gx::frame frame = producer.reserve();
+
+    const pid_t child = fork();
+    if (child == 0) {
+        const auto leave = [&] { frame = {}, producer = {}; };
+        _exit(!printed_by(leave).empty());
+    }
+    int status;
+    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+    ck_assert_uint_eq(published(ring), 0);
+}
+
+static void begin_capture()
+{
+    using call = int (*)(gpuring_stream, int mode);
+    ck_assert_int_eq(kit_make_current(work), 0);
+    ck_assert_int_eq(((call)kit_lookup(work, "cuStreamBeginCapture_v2"))(stream, 0), 0);
+}
+
+static void end_capture()
+{
+    using call = int (*)(gpuring_stream, void **graph);
+    void *graph;
+    ((call)kit_lookup(work, "cuStreamEndCapture"))(stream, &graph); // it fails if it was spoilt
+}
+
+START_TEST(a_frame_left_in_a_capture_goes_back_afterwards)
+{
+    const gx::ring ring = make_ring(1);
+    gx::consumer consumer(ring, stream);
+    gx::producer producer(ring, stream);
+    send(producer, 1);
+
+    gx::frame frame = consumer.acquire(patience);
+    begin_capture();
+    frame = {};
+    end_capture();
+    ck_assert_int_eq(next_error(consumer), EINVAL);
+
+    frame = producer.reserve(patience);
+    begin_capture();
+    frame = {};
+    end_capture();
+    ck_assert_int_eq(thrown_by([&] { send(producer, 2); }), EINVAL);
+    send(producer, 3);
+    receive(consumer, 3);
+}
+
+START_TEST(a_member_that_cannot_give_a_frame_back_terminates)
+{
+    const rlimit no_core{};
+    gx::frame frame = gx::producer(make_ring(1), stream).reserve();
+
+    ck_assert_int_eq(setrlimit(RLIMIT_CORE, &no_core), 0);
+    begin_capture();
+    printed_by([&] { frame = {}; });
+}
+
+START_TEST(a_faulted_context_is_reported)
+{
+    gx::producer producer(make_ring(1), stream);
+    {
+        const gx::frame frame = producer.reserve();
+        ck_assert_int_eq(kit_fault(work, stream), 0);
+        ck_assert_int_eq(kit_stream_sync(work, stream), -EIO);
+    }
+    ck_assert_int_eq(thrown_by([&] { (void)producer.reserve(patience); }), EIO);
+}
+
+void add_failure_tests(TCase *any, TCase *cuda)
+{
+    tcase_add_test(any, an_error_has_the_librarys_message);
+    tcase_add_test(any, empty_owners_refuse_calls);
+    tcase_add_test(any, an_exception_cancels_a_producers_frame);
+    tcase_add_test(any, an_exception_drops_a_stages_frame_and_releases_a_readers);
+    tcase_add_test(any, an_exception_fails_a_producers_stream);
+    tcase_add_test(any, scopes_that_begin_during_unwinding_end_normally);
+    tcase_add_test(any, a_refused_frame_can_be_mended);
+    tcase_add_test(any, a_destructors_failure_comes_once_from_the_next_call);
+    tcase_add_test(any, a_failure_that_no_call_reports_is_printed_and_fails_the_stream);
+    tcase_add_test(any, a_stage_drops_a_frame_that_cannot_be_passed_on);
+    tcase_add_test(any, a_forked_child_gives_nothing_back);
+    if (cuda) {
+        tcase_add_test(cuda, a_frame_left_in_a_capture_goes_back_afterwards);
+        tcase_add_test_raise_signal(cuda, a_member_that_cannot_give_a_frame_back_terminates,
+                                    SIGABRT);
+        tcase_add_test(cuda, a_faulted_context_is_reported);
+    }
+}
