@@ -28,8 +28,10 @@ static enum media_result load_driver(struct media_context *context, struct drive
     for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
         void *function = library ? dlsym(library, symbols[i].name) : NULL;
 
-        if (!function)
-            return media_fail(context, "cannot use the NVIDIA driver: %s", dlerror());
+        if (!function) {
+            media_fail(context, "cannot use the NVIDIA driver: %s", dlerror());
+            return MEDIA_ERROR;
+        }
         memcpy((char *)driver + symbols[i].offset, &function, sizeof function);
     }
     return MEDIA_OK;
