@@ -1,10 +1,10 @@
 # Users install the package with pip. For the tests, it is put together in site/, on this build's
 # library.
-package = gpuring/__init__.py gpuring/_borrow.py gpuring/_consumer.py gpuring/_desc.py \
-	gpuring/_errors.py gpuring/_exit.py \
+package = gpuring/__init__.py gpuring/_batch.py gpuring/_borrow.py gpuring/_consumer.py \
+	gpuring/_convert.py gpuring/_desc.py gpuring/_errors.py gpuring/_exit.py \
 	gpuring/_frame.py gpuring/_member.py gpuring/_native.pyi gpuring/_producer.py \
 	gpuring/_ring.py gpuring/_set.py gpuring/_set_wait.py \
-	gpuring/_view.py gpuring/_wait.py gpuring/py.typed
+	gpuring/_target.py gpuring/_view.py gpuring/_wait.py gpuring/py.typed
 
 EXTRA_DIST = $(package) native/exports.map
 
@@ -14,7 +14,8 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 
 # -rpath makes libtool build a shared library, although it is never installed.
 check_LTLIBRARIES = _native.la
-_native_la_SOURCES = native/desc.c native/dlpack.h native/exit.c native/export.c native/hold.c \
+_native_la_SOURCES = native/batch.c native/converter.c \
+	native/desc.c native/dlpack.h native/exit.c native/export.c native/hold.c \
 	native/member.c native/module.c native/native.h native/ring.c native/set.c \
 	native/source.c
 _native_la_LIBADD = $(top_builddir)/src/lib/libgpuring.la

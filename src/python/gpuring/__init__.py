@@ -1,6 +1,8 @@
 """Stream frames between processes through a ring of GPU memory, with no copies."""
 
+from ._batch import Batch, Row
 from ._consumer import Consumer, ConsumerCounts
+from ._convert import Converter
 from ._desc import Bytes, Image, Tensor
 from ._errors import EndOfStream, HoldLimitError, ProducerCrashedError, RingReplacedError
 from ._frame import Frame, Plane, WritableFrame
@@ -8,15 +10,18 @@ from ._native import VERSION
 from ._producer import Producer, ProducerCounts
 from ._ring import Ring, create
 from ._ring import open as open  # not in __all__, so that "import *" spares the built-in
-from ._set import RingSet, RingState, watch
+from ._set import Batches, RingSet, RingState, watch
 
 __version__ = VERSION
 del VERSION
 
 __all__ = [
+    "Batch",
+    "Batches",
     "Bytes",
     "Consumer",
     "ConsumerCounts",
+    "Converter",
     "EndOfStream",
     "Frame",
     "HoldLimitError",
@@ -29,6 +34,7 @@ __all__ = [
     "RingReplacedError",
     "RingSet",
     "RingState",
+    "Row",
     "Tensor",
     "WritableFrame",
     "create",

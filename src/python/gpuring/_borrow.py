@@ -1,4 +1,4 @@
-"""Borrowing the arrays that other libraries hand in, for publishing."""
+"""Borrowing the arrays that other libraries hand in."""
 
 import sys
 from typing import Any
@@ -45,17 +45,17 @@ def _from_buffer(array: Any) -> View:
     return View(memory, address, True, HOST, dtype, memory.shape or (), memory.strides or ())
 
 
-def _from_dlpack(array: Any, device: tuple[int, int], **options: object) -> View:
+def from_dlpack(array: Any, device: tuple[int, int], **options: object) -> View:
     try:
         capsule = array.__dlpack__(max_version=(1, 0), **options)
     except TypeError:
         capsule = array.__dlpack__(**options)
-    address, kind, dtype, shape, strides = _native.read_dlpack(capsule)
+    address, readonly, kind, dtype, shape, strides = _native.read_dlpack(capsule)
     if device == HOST and kind not in (CPU, CUDA_HOST, CUDA_MANAGED):
         raise BufferError(f"asked for host memory, the array gave DLPack device type {kind}")
     size = dtype[1] // 8
     strides = dense_strides(shape, size) if strides is None else tuple(s * size for s in strides)
-    return View(capsule, address, True, device, dtype, shape, strides)
+    return View(capsule, address, readonly, device, dtype, shape, strides)
 
 
 def _from_cuda_interface(array: Any, ring: _native.Ring, stream: int) -> View:
@@ -107,11 +107,11 @@ def view_of(array: Any, ring: _native.Ring, stream: int) -> View:
         try:
             memoryview(array)
         except (TypeError, BufferError, ValueError):
-            return _from_dlpack(array, HOST)
+            return from_dlpack(array, HOST)
         return _from_buffer(array)
     if target == HOST:
         try:
-            return _from_dlpack(array, HOST, dl_device=HOST)
+            return from_dlpack(array, HOST, dl_device=HOST)
         except (TypeError, BufferError, NotImplementedError) as error:  # older than DLPack 1.0
             return _downloaded_by_its_library(array, ring, error)
     if kind != CUDA_MANAGED and (kind, ordinal) != target:
@@ -119,7 +119,7 @@ def view_of(array: Any, ring: _native.Ring, stream: int) -> View:
             f"the array is on DLPack device {(int(kind), ordinal)},"
             f" but the ring is on GPU {target[1]}: move it there first"
         )
-    return _from_dlpack(array, target, stream=stream)
+    return from_dlpack(array, target, stream=stream)
 
 
 def _download(view: View, ring: _native.Ring, stream: int) -> View:

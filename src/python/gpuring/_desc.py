@@ -50,6 +50,11 @@ def dtype_name(dtype: tuple[int, int]) -> str:
     return _DTYPE_NAMES[dtype]
 
 
+def name_of_dtype(dtype: object) -> str:
+    """For a name, or a NumPy, PyTorch, CuPy or JAX dtype."""
+    return str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
+
+
 def _integers(values: Iterable[int]) -> tuple[int, ...]:
     return tuple(map(operator.index, values))
 
@@ -82,7 +87,7 @@ class Tensor:
     def __init__(
         self, shape: Iterable[int], dtype: object, strides: Iterable[int] | None = None
     ) -> None:
-        name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
+        name = name_of_dtype(dtype)
         # A Python type is not a dtype, so "float" and "int" are refused too.
         choose("dtype", name, list(DTYPES))
         packed, nbytes = _native.pack_tensor(

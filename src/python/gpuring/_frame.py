@@ -39,7 +39,7 @@ class Array(_native.Exporter):
     _device: tuple[int, int]
     _layout: Layout
 
-    def _owner(self, stream: int | None = None) -> _native.Hold | _native.Buffer:
+    def _owner(self, stream: int | None = None) -> _native.Hold | _native.Buffer | _native.Batch:
         """What keeps the memory valid, for a borrower that may name its stream."""
         raise NotImplementedError
 

@@ -1,13 +1,17 @@
 """Reading many rings from one thread."""
 
+import functools
 import os
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, Self, get_args
+from typing import Literal, NamedTuple, Self, Unpack, get_args
 
 from . import _exit, _native
+from ._batch import Batch
+from ._convert import Conversion, Options, Size, checked_batch, like
+from ._errors import ClosedError, EndOfStream
 from ._frame import Frame
 from ._member import count_or_zero, stream_handle
-from ._set_wait import Match, Taker, Wakers, make_request, nanoseconds_or_zero
+from ._set_wait import Match, Request, Taker, Wakers, make_request, nanoseconds_or_zero
 
 State = Literal["waiting", "running", "ended", "crashed", "failed"]
 _STATES: tuple[State, ...] = get_args(State)  # in the order of the C enum
@@ -26,6 +30,37 @@ class RingState(NamedTuple):
 
 def _frames(holds: dict[str, _native.Hold]) -> dict[str, Frame]:
     return {name: Frame(hold) for name, hold in holds.items()}
+
+
+class Batches:
+    """The iterator that RingSet.batches() makes, for both for and async for.
+
+    It ends when the set is closed, or when a lossless set's streams have all ended. After an
+    exception, such as a timeout, it can go on.
+    """
+
+    def __init__(
+        self, taker: Taker[_native.Batch, Batch], request: Request, timeout: float | None
+    ) -> None:
+        self._taker, self._request, self._timeout = taker, request, timeout
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Batch:
+        try:
+            return self._taker.get(self._request, self._timeout)
+        except (EndOfStream, ClosedError):
+            raise StopIteration from None
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Batch:
+        try:
+            return await self._taker.get_async(self._request, self._timeout)
+        except (EndOfStream, ClosedError):
+            raise StopAsyncIteration from None
 
 
 class RingSet:
@@ -92,6 +127,34 @@ class RingSet:
         """As matched(), for asyncio."""
         request = make_request(None, max_delay, max_age, within, by, min_frames)
         return await self._frames.get_async(request, timeout)
+
+    def batches(
+        self,
+        size: Size | None = None,
+        *,
+        out: object = None,
+        fresh: object = None,
+        timeout: float | None = None,
+        max_frames: int | None = None,
+        max_delay: float = 0,
+        max_age: float | None = None,
+        within: float | None = None,
+        by: Match = "source",
+        min_frames: int | None = None,
+        **options: Unpack[Options],
+    ) -> Batches:
+        """Converts what newest() would give, or with within what matched() would, batch by batch.
+
+        size and options are those of Converter(). Each batch has a new tensor with a row for each
+        frame, unless it is written to out: there each ring keeps the row that it has in rings.
+        fresh then takes a bool for each row, to say which were written. timeout is for each batch.
+        """
+        request = make_request(max_frames, max_delay, max_age, within, by, min_frames)
+        options.setdefault("stream", self._stream)
+        conversion = Conversion(*like(out, size, options), keeps_frames=False)
+        take = functools.partial(conversion.native.take, self._rings, conversion.target(out, fresh))
+        taker = Taker(self._rings, self._wakers, self._lossless, take, checked_batch)
+        return Batches(taker, request, timeout)
 
     @property
     def rings(self) -> dict[str, RingState]:

@@ -2,17 +2,6 @@
  * go gives the slot back. */
 #include "native.h"
 
-/* For a deallocator, which may run while an exception is on its way. */
-static void warn(const char *message)
-{
-    PyObject *type, *value, *traceback;
-
-    PyErr_Fetch(&type, &value, &traceback);
-    if (PyErr_WarnEx(PyExc_RuntimeWarning, message, 1) < 0)
-        PyErr_WriteUnraisable(NULL);
-    PyErr_Restore(type, value, traceback);
-}
-
 /* Gives back a frame that nobody finished, which for a writer means that it may be half done. A
  * view can die during a graph capture, with no caller to tell: then the frame is parked. */
 static void abandon(struct member *member, struct gpuring_frame *frame, gpuring_stream stream)
@@ -30,7 +19,7 @@ static void abandon(struct member *member, struct gpuring_frame *frame, gpuring_
     }
     /* The capture's own error will not say who spoilt it. */
     if (result == -EINVAL && stream == GPURING_ALL_STREAMS)
-        warn(gpuring_error());
+        warn_from_deallocator(gpuring_error());
 }
 
 void hold_retry_parked(struct member *member)
@@ -68,7 +57,8 @@ static void hold_dealloc(struct hold *self)
     if (self->member) {
         if (self->frame && self->member->writes && self->member->consumer &&
             self->ring->pid == getpid())
-            warn("a stage never closed a frame, so it was dropped from the stream");
+            warn_from_deallocator(
+                "a stage never closed a frame, so it was dropped from the stream");
         LIST_REMOVE(self, link);
         if (self->frame)
             abandon(self->member, self->frame, self->stream);
@@ -78,7 +68,7 @@ static void hold_dealloc(struct hold *self)
     free_object(self);
 }
 
-static bool is_held(const struct hold *self)
+bool hold_is_held(const struct hold *self)
 {
     if (self->ring->pid != getpid())
         raise_error(-ECHILD, "a frame does not survive fork: open the ring again in the child");
@@ -101,7 +91,7 @@ PyObject *frame_fields(const struct gpuring_frame *frame)
 
 static PyObject *hold_fields(struct hold *self, PyObject *Py_UNUSED(args))
 {
-    return is_held(self) ? frame_fields(self->frame) : NULL;
+    return hold_is_held(self) ? frame_fields(self->frame) : NULL;
 }
 
 static PyObject *hold_describe(struct hold *self, PyObject *args)
@@ -109,7 +99,7 @@ static PyObject *hold_describe(struct hold *self, PyObject *args)
     struct gpuring_desc desc;
     uint64_t used;
 
-    if (!PyArg_ParseTuple(args, "O&O&", to_desc, &desc, to_u64, &used) || !is_held(self))
+    if (!PyArg_ParseTuple(args, "O&O&", to_desc, &desc, to_u64, &used) || !hold_is_held(self))
         return NULL;
     self->frame->desc = desc;
     self->frame->used = used;
@@ -125,7 +115,7 @@ static PyObject *hold_annotate(struct hold *self, PyObject *args)
     int damaged;
 
     if (!PyArg_ParseTuple(args, "y#O&Lp", &metadata, &size, to_u64, &number, &time, &damaged) ||
-        !is_held(self))
+        !hold_is_held(self))
         return NULL;
     if (size > self->frame->metadata_capacity)
         return PyErr_Format(PyExc_ValueError,
@@ -144,7 +134,7 @@ static PyObject *hold_set_capture(struct hold *self, PyObject *args)
     long long time;
     uint32_t clock;
 
-    if (!PyArg_ParseTuple(args, "LO&", &time, to_u32, &clock) || !is_held(self))
+    if (!PyArg_ParseTuple(args, "LO&", &time, to_u32, &clock) || !hold_is_held(self))
         return NULL;
     self->frame->capture_time_ns = time;
     self->frame->capture_clock = clock;
@@ -191,7 +181,7 @@ static PyObject *hold_copy_in(struct hold *self, PyObject *args)
 
     if (!PyArg_ParseTuple(args, "O&O&O&|O&", to_pointer, &source, to_u64, &size, to_stream, &stream,
                           to_desc, &layout) ||
-        !is_held(self))
+        !hold_is_held(self))
         return NULL;
 
     const struct gpuring_image *image = layout.content == GPURING_IMAGE ? &layout.image : NULL;
@@ -208,7 +198,7 @@ static PyObject *hold_copy_out(struct hold *self, PyObject *args)
     uint64_t size;
     int result;
 
-    if (!PyArg_ParseTuple(args, "O&O&", to_pointer, &target, to_u64, &size) || !is_held(self))
+    if (!PyArg_ParseTuple(args, "O&O&", to_pointer, &target, to_u64, &size) || !hold_is_held(self))
         return NULL;
 
     const struct gpuring_frame *frame = self->frame;
@@ -221,7 +211,7 @@ static PyObject *hold_copy_out(struct hold *self, PyObject *args)
 
 static PyObject *hold_address(struct hold *self, void *Py_UNUSED(closure))
 {
-    return is_held(self) ? PyLong_FromVoidPtr(self->frame->data) : NULL;
+    return hold_is_held(self) ? PyLong_FromVoidPtr(self->frame->data) : NULL;
 }
 
 static PyMethodDef methods[] = {

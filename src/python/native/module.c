@@ -1,7 +1,7 @@
 /* The module itself, its errors and its argument converters. */
 #include "native.h"
 
-PyTypeObject *ring_type, *hold_type;
+PyTypeObject *ring_type, *hold_type, *set_type, *batch_type;
 static PyObject *make_error;
 
 PyObject *make_text(const char *message)
@@ -20,6 +20,16 @@ PyObject *raise_error(int result, const char *message)
         Py_DECREF(error);
     }
     return NULL;
+}
+
+void warn_from_deallocator(const char *message)
+{
+    PyObject *type, *value, *traceback;
+
+    PyErr_Fetch(&type, &value, &traceback);
+    if (PyErr_WarnEx(PyExc_RuntimeWarning, message, 1) < 0)
+        PyErr_WriteUnraisable(NULL);
+    PyErr_Restore(type, value, traceback);
 }
 
 PyObject *none_or_error(int result)
@@ -129,8 +139,10 @@ static bool fill_module(PyObject *module)
         return false;
     ring_type = add_type(module, &ring_spec);
     hold_type = ring_type ? add_type(module, &hold_spec) : NULL;
-    return hold_type && add_type(module, &buffer_spec) && add_type(module, &member_spec) &&
-           add_type(module, &exporter_spec) && add_type(module, &set_spec) &&
+    set_type = hold_type ? add_type(module, &set_spec) : NULL;
+    batch_type = set_type ? add_type(module, &batch_spec) : NULL;
+    return batch_type && add_type(module, &buffer_spec) && add_type(module, &member_spec) &&
+           add_type(module, &exporter_spec) && add_type(module, &converter_spec) &&
            !PyModule_AddFunctions(module, desc_functions) &&
            !PyModule_AddFunctions(module, exit_functions) &&
            !PyModule_AddFunctions(module, export_functions) &&

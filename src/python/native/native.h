@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <gpuring.h>
+#include <gpuring_batch.h>
 #include <gpuring_set.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -88,8 +89,26 @@ struct parked_frame {
     gpuring_stream stream;
 };
 
-extern PyType_Spec ring_spec, buffer_spec, member_spec, hold_spec, exporter_spec, set_spec;
-extern PyTypeObject *ring_type, *hold_type;
+struct converter {
+    PyObject base;
+    struct gpuring_converter *handle;
+    gpuring_stream stream;  /* as promised, GPURING_ALL_STREAMS, or on the host GPURING_NO_STREAM */
+    PyObject *stream_owner; /* keeps stream alive until the last batch has gone */
+    struct parked_batch *parked;
+    pthread_mutex_t lock; /* lets one thread convert at a time; never held with the GIL */
+    int gpu;              /* -1 on the host */
+    pid_t pid;
+};
+
+/* The stream that a converter works on. 1 is the legacy default one, as DLPack names it. */
+static inline gpuring_stream converter_stream(const struct converter *converter)
+{
+    return converter->stream == GPURING_ALL_STREAMS ? (gpuring_stream)1 : converter->stream;
+}
+
+extern PyType_Spec ring_spec, buffer_spec, member_spec, hold_spec, exporter_spec, set_spec,
+    converter_spec, batch_spec;
+extern PyTypeObject *ring_type, *hold_type, *set_type, *batch_type;
 extern PyMethodDef desc_functions[], exit_functions[], export_functions[], ring_functions[],
     source_functions[];
 
@@ -118,6 +137,9 @@ PyObject *make_text(const char *message);
 
 /* Raises the exception for a negative errno, and returns NULL. */
 PyObject *raise_error(int result, const char *message);
+
+/* Issues a RuntimeWarning, even while an exception is on its way. */
+void warn_from_deallocator(const char *message);
 
 /* None, or the exception for the library call that gave result. */
 PyObject *none_or_error(int result);
@@ -165,6 +187,16 @@ PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_fram
 
 /* Tries again to give back the frames that met a graph capture. */
 void hold_retry_parked(struct member *member);
+
+/* Raises an exception unless the hold still has its frame. */
+bool hold_is_held(const struct hold *hold);
+
+/* Takes over a handle. It fails if names is NULL, leaving the exception as it is. */
+PyObject *batch_new(struct converter *converter, struct gpuring_batch *handle, PyObject *names,
+                    PyObject *target);
+
+/* As hold_retry_parked(), for batches. */
+void batch_retry_parked(struct converter *converter);
 
 /* Lists a new member, so that it leaves at the exit. Its deallocator unlinks it. */
 void exit_track(struct member *member);

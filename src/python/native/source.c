@@ -1,4 +1,4 @@
-/* Reads other libraries' arrays, for publishing. */
+/* Reads other libraries' arrays, for publishing and converting. */
 #include "native.h"
 
 #include "dlpack.h"
@@ -7,6 +7,7 @@
 static PyObject *read_dlpack(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     const struct dl_tensor *tensor;
+    bool readonly = false;
 
     if (PyCapsule_IsValid(capsule, DL_VERSIONED_CAPSULE)) {
         const struct dl_versioned *versioned = PyCapsule_GetPointer(capsule, DL_VERSIONED_CAPSULE);
@@ -14,6 +15,7 @@ static PyObject *read_dlpack(PyObject *Py_UNUSED(module), PyObject *capsule)
         if (versioned->major != 1)
             return PyErr_Format(PyExc_BufferError, "DLPack %u is not supported", versioned->major);
         tensor = &versioned->tensor;
+        readonly = versioned->flags & DL_READ_ONLY;
     } else {
         const struct dl_legacy *legacy = PyCapsule_GetPointer(capsule, DL_LEGACY_CAPSULE);
 
@@ -24,8 +26,8 @@ static PyObject *read_dlpack(PyObject *Py_UNUSED(module), PyObject *capsule)
     if (tensor->lanes != 1)
         return PyErr_Format(PyExc_TypeError, "vector dtypes are not supported");
     return Py_BuildValue(
-        "Ki(ii)NN", (uintptr_t)tensor->data + tensor->byte_offset, tensor->device_type,
-        tensor->code, tensor->bits, make_integers(tensor->shape, tensor->ndim),
+        "KNi(ii)NN", (uintptr_t)tensor->data + tensor->byte_offset, PyBool_FromLong(readonly),
+        tensor->device_type, tensor->code, tensor->bits, make_integers(tensor->shape, tensor->ndim),
         tensor->strides ? make_integers(tensor->strides, tensor->ndim) : Py_NewRef(Py_None));
 }
 

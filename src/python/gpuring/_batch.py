@@ -1,0 +1,121 @@
+"""A converted tensor, and where each of its rows came from."""
+
+import functools
+import math
+from typing import Any
+
+from . import _native
+from ._desc import choose
+from ._frame import Array, Fields
+from ._view import CUDA, HOST, MEMORIES, Layout, Memory, dense_strides
+
+
+@functools.lru_cache(maxsize=256)
+def _dense(dtype: tuple[int, int], shape: tuple[int, ...]) -> Layout:
+    return Layout(0, dtype, shape, dense_strides(shape, dtype[1] // 8))
+
+
+class Row(Fields):
+    """The frame behind one row of a batch: its ring's name, and the attributes of a Frame."""
+
+    def __init__(self, batch: _native.Batch, position: int, name: str, index: int) -> None:
+        self.name, self.index = name, index
+        fields, across, down = batch.source(position)
+        self.transform = (across, down)
+        self._read(fields)
+
+    def to_source(self, boxes: Any) -> Any:
+        """Maps boxes from this row to the frame's pixels as they are stored, without clipping.
+
+        A box is left, top, right, bottom. boxes is one, which gives a tuple, or a NumPy, PyTorch or
+        CuPy array with boxes along its last axis. Further columns, such as scores, are kept.
+        """
+        if not hasattr(boxes, "shape"):
+            return (*(boxes[i] * step + start for i, step, start in self._edges()), *boxes[4:])
+        mapped = boxes * 1.0
+        for edge, (index, step, start) in enumerate(self._edges()):
+            mapped[..., edge] = boxes[..., index] * step + start
+        return mapped
+
+    def _edges(self) -> list[tuple[int, float, float]]:
+        """For each edge of a box in the frame: the edge that it comes from, a factor and a sum."""
+        return [
+            ((0 if x else 1) + (2 if (x + y < 0) != is_far else 0), x + y, start)
+            for is_far in (False, True)
+            for x, y, start in self.transform
+        ]
+
+    def __repr__(self) -> str:
+        return f"<gpuring.Row {self.index}: {self.name!r}, frame {self.sequence}>"
+
+
+class Batch(Array):
+    """A dense tensor with a row for each frame. It holds no slot.
+
+    Array libraries see it as they see a Frame. It stays valid while it or any such view lives.
+    """
+
+    readonly = False
+
+    def __init__(self, batch: _native.Batch) -> None:
+        gpu, self._failures, dtype, shape = batch.fields()
+        self._batch = batch
+        self._storage: _native.Batch | _native.Buffer = batch
+        self._device = HOST if gpu < 0 else (CUDA, gpu)
+        self._layout = _dense(dtype, shape)
+
+    def __len__(self) -> int:
+        return self._layout.shape[0]
+
+    @functools.cached_property
+    def names(self) -> tuple[str | None, ...]:
+        """For each row of the tensor, the ring that it shows, or None if it got no frame."""
+        taken = {index: name for name, index, reason in self._batch.outcomes() if reason is None}
+        return tuple(map(taken.get, range(len(self))))
+
+    @property
+    def fresh(self) -> tuple[bool, ...]:
+        """For each row of the tensor, whether it got a frame."""
+        return tuple(name is not None for name in self.names)
+
+    @functools.cached_property
+    def rows(self) -> tuple[Row, ...]:
+        """The rows that got a frame."""
+        return tuple(
+            Row(self._batch, position, name, index)
+            for position, (name, index, reason) in enumerate(self._batch.outcomes())
+            if reason is None
+        )
+
+    @property
+    def failed(self) -> dict[str, str]:
+        """The rings whose frames could not be taken, and why."""
+        return {name: reason for name, _, reason in self._batch.outcomes() if reason is not None}
+
+    @property
+    def memory(self) -> Memory:
+        return "host" if self._device == HOST else "device"
+
+    def copy(self, memory: Memory | None = None) -> "Batch":
+        """A private copy in host memory, which is complete on return."""
+        if MEMORIES[choose("memory", memory or self.memory, MEMORIES)] != "host":
+            raise BufferError("a batch is copied only to the host: on the GPU, clone its array")
+        nbytes = math.prod(self.shape) * self._layout.dtype[1] // 8
+        other, source = Batch(self._batch), self._storage
+        other._storage, other._device = _native.Buffer(nbytes, None), HOST
+        if isinstance(source, _native.Batch):
+            source.download(other._storage.address, nbytes)
+        else:
+            _native.gather(other._storage.address, source.address, nbytes, (1,), (0,))
+        return other
+
+    def _owner(self, stream: int | None = None) -> _native.Batch | _native.Buffer:
+        if stream and self._device != HOST:
+            self._batch.lend(stream)
+        return self._storage
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a batch cannot be pickled: publish it to a ring")
+
+    def __repr__(self) -> str:
+        return f"<gpuring.Batch {self.shape} {self.dtype}, {self.memory}>"
