@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -64,12 +65,43 @@ def test_the_opencv_example_with_the_cuda_writer():
         finish(writer)
 
 
-@either_memory
-def test_the_cameras_example(memory):
-    pytest.importorskip("torch")
-    with running(sys.executable, EXAMPLES / "cameras.py", memory) as example:
+@pytest.fixture
+def tool_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", str(built("src/cli/gpuring").parent), prepend=":")
+
+
+@pytest.mark.gpu
+def test_the_cameras_example(tool_on_path):
+    pytest.importorskip("torchvision")
+    assert len((EXAMPLES / "classify.py").read_text().splitlines()) < 30
+    with running(sys.executable, EXAMPLES / "cameras.py", built("clips/1080p.mp4")) as example:
         output = finish(example, SLOW_START)[0]
-    assert all(part in output for part in ("batched 60", "previewed", "recorded"))
+    assert re.findall(r"(\d+) cameras", output) == ["15", "14", "16"]
+
+
+@either_memory
+def test_the_benchmark_of_batches(memory):
+    pytest.importorskip("torch")
+    options = "--memory", memory, "--rings", "1", "--rounds", "2", "--json"
+    with running(sys.executable, SOURCE / "bench/scripts/batch.py", *options) as benchmark:
+        results = json.loads(finish(benchmark, SLOW_START)[0])["results"]
+    assert {"batches", "PyTorch operators"} <= {result["method"] for result in results}
+
+
+def test_the_benchmark_of_services(tool_on_path, tmp_path, monkeypatch):
+    for module in ("cv2", "psutil", "torchvision"):
+        pytest.importorskip(module)
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    clip, services = tmp_path / "clip.mp4", ["gpuring-host", "shared-memory"]
+    encoding = "-v error -f lavfi -i testsrc=s=320x180:d=1 -c:v libx264 -bf 0 -pix_fmt yuv420p"
+    subprocess.run(["ffmpeg", "-nostdin", *encoding.split(), clip], check=True)
+    options = clip, "--device", "cpu", "--cameras", "2", "--seconds", "0.1", "--services", *services
+    with running(sys.executable, SOURCE / "bench/scripts/service/compare.py", *options) as compare:
+        results = list(map(json.loads, finish(compare, SLOW_START)[0].splitlines()))
+    assert [result["service"] for result in results[::2]] == services
+    assert all(result["p50_ms"] > 0 for result in results)
 
 
 @either_memory

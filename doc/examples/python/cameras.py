@@ -1,88 +1,85 @@
-"""Four cameras feed one PyTorch process, beside a preview and a recorder. Each is a process.
+"""Plays a clip as 16 cameras into classify.py, and reads its results while cameras come and go.
 
-python cameras.py [device|host]
+python cameras.py CLIP
+
+It needs `gpuring` on the PATH. This process, which reads the results, needs no CUDA.
 """
 
-import multiprocessing
+import collections
+import contextlib
+import json
 import os
+import signal
+import subprocess
 import sys
 import tempfile
 import time
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 import gpuring
 
-FRAMES = 60
-PATIENCE = 60  # seconds for the others to start
-IMAGE = gpuring.Image("rgb24", 1280, 720, rate=(60, 1))
-NAMES = [f"cameras-{os.getpid()}-{index}" for index in range(4)]
+PATIENCE = 120  # seconds
+NAMES = [f"cam{index:02}" for index in range(16)]
 
 
-def shade(index: int, number: int) -> int:
-    return index * FRAMES + number
+@contextlib.contextmanager
+def running(*command: str | Path) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
 
 
-def camera(index: int, memory: Any) -> None:
-    with gpuring.create(NAMES[index], IMAGE.nbytes, memory=memory).producer() as producer:
-        producer.wait_consumers(3 if index == 0 else 1, PATIENCE)
-        for number in range(FRAMES):
-            picture = np.full((IMAGE.height, IMAGE.width, 3), shade(index, number), np.uint8)
-            producer.publish(picture, IMAGE, source_number=number)
-            time.sleep(1 / 60)
+def count_a_second(results: gpuring.Consumer[gpuring.Frame]) -> collections.Counter[str]:
+    """How many results each camera had."""
+    counts: collections.Counter[str] = collections.Counter()
+    end = time.monotonic() + 1
+    while time.monotonic() < end:
+        with results.acquire(PATIENCE) as frame:
+            rows = zip(json.loads(frame.metadata), np.asarray(frame).tolist(), strict=True)
+        classes = {name: number for name, number in rows if name is not None}
+        assert all(0 <= number < 1000 for number in classes.values())
+        counts.update(classes.keys())
+    return counts
 
 
-def detector() -> None:
-    """Lossless readers, so the cameras stay in step. The batch is the only copy."""
-    import torch
-
-    consumers = [gpuring.open(name, PATIENCE).consumer() for name in NAMES]
-    means = []
-    for frames in zip(*consumers, strict=True):
-        batch = torch.stack([torch.from_dlpack(frame) for frame in frames])
-        means.append(batch.mean(dim=(1, 2, 3), dtype=torch.float32))  # your model goes here
-
-    expected = [[shade(index, number) for index in range(4)] for number in range(FRAMES)]
-    assert torch.stack(means).round().tolist() == expected
-    print(f"batched {len(means)} x 4 frames on {batch.device}")
+def expect(results: gpuring.Consumer[gpuring.Frame], names: list[str], event: str) -> None:
+    """Reads until the results come from just these cameras."""
+    for _ in range(PATIENCE):
+        counts = count_a_second(results)
+        if sorted(counts) == names:
+            print(f"{event}: {len(counts)} cameras, {counts.total()} results a second")
+            return
+    sys.exit(f"{event}: results came from {sorted(counts)}, not {names}")
 
 
-def preview() -> None:
-    """Shows the newest frame ten times a second, and slows nobody."""
-    with gpuring.open(NAMES[0], PATIENCE).consumer("latest") as consumer:
-        for frame in consumer:
-            assert (np.from_dlpack(frame, device="cpu") == shade(0, frame.source_number)).all()
-            time.sleep(0.1)
-        assert consumer.counts.received + consumer.counts.skipped == FRAMES
-        print(f"previewed {consumer.counts.received} frames")
+def main(clip: Path, directory: Path) -> None:
+    os.environ["GPURING_DIR"] = str(directory)  # apart from any real cameras
+    listing = directory / "cameras.list"
+    listing.write_text("".join(f'{name} = "{clip}"\n' for name in NAMES[:14]))
+    fragile = "gpuring", "cameras", "--loop", f"{NAMES[14]}={clip}"
+    with (
+        running(sys.executable, Path(__file__).with_name("classify.py")),
+        running("gpuring", "cameras", "--loop", "--list", listing) as cameras,
+        running(*fragile) as victim,
+        gpuring.open("classes", PATIENCE).consumer() as results,
+    ):
+        expect(results, NAMES[:15], "started")
+        victim.kill()
+        expect(results, NAMES[:14], f"{NAMES[14]} was killed")
 
-
-def recorder() -> None:
-    """Writes frames in order. If the disk stalls it loses the oldest, and slows nobody."""
-    ring = gpuring.open(NAMES[0], PATIENCE)
-    with ring.consumer("lossy") as consumer, tempfile.TemporaryFile() as file:
-        numbers = []
-        for frame in consumer:
-            file.write(frame.copy("host"))
-            numbers.append(frame.source_number)
-
-        file.seek(0)
-        for number in numbers:
-            assert file.read(IMAGE.nbytes) == bytes([shade(0, number)]) * IMAGE.nbytes
-        assert len(numbers) + consumer.counts.skipped == FRAMES
-        print(f"recorded {len(numbers)} frames")
+        listing.write_text(listing.read_text() + f'{NAMES[15]} = "{clip}"\n')
+        cameras.send_signal(signal.SIGHUP)
+        with running(*fragile):
+            expect(results, NAMES, f"{NAMES[14]} was restarted, and {NAMES[15]} added")
 
 
 if __name__ == "__main__":
-    memory = sys.argv[1] if len(sys.argv) > 1 else "auto"
-    jobs: list[Any] = [(camera, index, memory) for index in range(4)]
-    jobs += [(detector,), (preview,), (recorder,)]
-    # Forking is safe, because this process has started neither CUDA nor a ring.
-    context = multiprocessing.get_context("fork")
-    processes = [context.Process(target=job[0], args=job[1:]) for job in jobs]
-    for process in processes:
-        process.start()
-    for process in processes:
-        process.join()
-    sys.exit(any(process.exitcode for process in processes))
+    if len(sys.argv) != 2 or not os.path.isfile(sys.argv[1]):
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as directory:
+        main(Path(sys.argv[1]), Path(directory))
