@@ -81,7 +81,8 @@ struct gpuring_set_request {
  * no batch the call gives -ETIMEDOUT, or -ENOBUFS if every running ring is at the hold limit. A
  * lossless set gives -EPIPE while all its streams have ended, or -EOWNERDEAD if any of them crashed
  * or failed. -ENOSPC comes once for a ring that is left out by GPURING_SET_MAX_RINGS. -ECANCELED
- * and -EIO are as for gpuring_acquire(). One ring's troubles show only in gpuring_set_info(). */
+ * and -EIO are as for gpuring_acquire(). One ring's troubles show only in gpuring_set_describe().
+ */
 int gpuring_set_acquire(struct gpuring_set *set, const struct gpuring_set_request *request,
                         int64_t timeout_ns, struct gpuring_frame **frames, uint32_t *indexes,
                         uint32_t max_frames);
@@ -119,7 +120,7 @@ struct gpuring_set_info {
 
 /* Describes the ring with an index, or gives -ENOENT past the last. Any thread may ask, even while
  * another waits. */
-int gpuring_set_info(struct gpuring_set *set, uint32_t index, struct gpuring_set_info *info);
+int gpuring_set_describe(struct gpuring_set *set, uint32_t index, struct gpuring_set_info *info);
 
 #ifdef __cplusplus
 }

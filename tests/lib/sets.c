@@ -220,6 +220,6 @@ TEST(bad_arguments_are_named, ANYWHERE)
     FAILS(try_take(0, ROOM, .within_ns = 1), -EINVAL, "within_ns");
     FAILS(try_take(0, ROOM, .max_age_ns = 1), -EINVAL, "lossless");
     FAILS(try_take(0, 1, .match = GPURING_MATCH_SOURCE_TIME), -EINVAL, "needs 2");
-    FAILS(gpuring_set_info(set, 1, &info), -ENOENT);
+    FAILS(gpuring_set_describe(set, 1, &info), -ENOENT);
     unwatch();
 }

@@ -13,7 +13,7 @@ static bool has_index(uint32_t index)
 {
     struct gpuring_set_info info = SIZED(gpuring_set_info);
 
-    return gpuring_set_info(set, index, &info) == 0;
+    return gpuring_set_describe(set, index, &info) == 0;
 }
 
 TEST(indexes_go_to_names_then_to_present_rings_then_to_newcomers, ANYWHERE)

@@ -46,7 +46,7 @@ struct gpuring_set_info ring_info(uint32_t index)
 {
     struct gpuring_set_info info = SIZED(gpuring_set_info);
 
-    OK(gpuring_set_info(set, index, &info));
+    OK(gpuring_set_describe(set, index, &info));
     return info;
 }
 
@@ -54,7 +54,7 @@ void await_state(uint32_t index, uint32_t state)
 {
     struct gpuring_set_info info = SIZED(gpuring_set_info);
 
-    EVENTUALLY(gpuring_set_info(set, index, &info) == 0 && info.state == state);
+    EVENTUALLY(gpuring_set_describe(set, index, &info) == 0 && info.state == state);
 }
 
 struct camera plug_in(const char *name)

@@ -12,7 +12,7 @@ int gr_result_of(enum gr_outcome outcome)
     case GR_ENDED:
         return gr_fail_quickly(EPIPE, "end of stream");
     case GR_CRASHED:
-        return gr_fail_quickly(EOWNERDEAD, "the producer crashed");
+        return gr_fail_quickly(EOWNERDEAD, "the producer crashed or failed");
     case GR_STALE:
         return gr_fail_quickly(
             ESTALE, "another ring has taken this name: close this one, and open the name again");

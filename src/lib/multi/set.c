@@ -190,7 +190,7 @@ int gpuring_set_fd(struct gpuring_set *set)
     return result;
 }
 
-int gpuring_set_info(struct gpuring_set *set, uint32_t index, struct gpuring_set_info *info)
+int gpuring_set_describe(struct gpuring_set *set, uint32_t index, struct gpuring_set_info *info)
 {
     struct gpuring_set_info found;
     int error = check_handle(set);

@@ -87,7 +87,7 @@ static PyObject *set_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED
 static int read_info(struct set *self, uint32_t index, struct gpuring_set_info *info)
 {
     info->struct_size = sizeof *info;
-    return gpuring_set_info(self->member.set, index, info);
+    return gpuring_set_describe(self->member.set, index, info);
 }
 
 /* Gives false with an exception. */
