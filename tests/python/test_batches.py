@@ -130,6 +130,17 @@ def test_a_frame_that_cannot_be_taken_is_named_and_costs_the_others_nothing(rig,
     assert_same(contents(batch), np.stack([planar(0), np.full_like(planar(0), 114), planar(2)]))
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_warning_that_is_an_error_comes_once(rig, memory):
+    cameras, producers = rig
+    batches = cameras.batches(SIZE, memory=memory)
+    producers[1].publish(b"no image")
+    with pytest.raises(RuntimeWarning):
+        next(batches)
+    publish(producers, 0)
+    assert next(batches).names == ("cam0",)
+
+
 def test_a_lone_frame_that_cannot_be_taken_is_an_error(host_ring):
     frame, convert = frame_of(host_ring, b"bytes", None), gpuring.Converter(SIZE, memory="host")
     with pytest.raises(ValueError, match="image"):

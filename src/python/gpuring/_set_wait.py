@@ -149,7 +149,7 @@ class Taker(Generic[_Taken, _Result]):
         return bool(results)
 
     def _after_error(self, error: BaseException, results: list[_Taken]) -> None:
-        # Those two mean that the frames cannot be shown, however often it is tried.
-        if self._lossless and not isinstance(error, TypeError | ValueError):
+        # Those would come again, however often the frames were shown.
+        if self._lossless and not isinstance(error, TypeError | ValueError | Warning):
             self.unseen = (*results, *self.unseen)
         results.clear()  # the traceback keeps the list
