@@ -113,6 +113,16 @@ def test_a_fixed_tensor_keeps_the_rows_that_get_no_frame(place, new_ring, new_co
     assert fresh.read().tolist() == [0] * 70 + [9]
 
 
+def test_a_fixed_tensor_need_only_be_aligned_to_its_elements(place, new_ring, new_converter):
+    memory = Own(place, np.full(EXPECTED.size + 2, 7, "f4"))
+    new_converter(SIZE).convert(
+        [new_ring().frame(PICTURE)], tensor=memory.ptr + 4, tensor_rows=1
+    ).release()
+    before, *numbers, after = memory.read()
+    assert before == after == 7
+    assert_close(np.reshape(numbers, (3, *SIZE)), EXPECTED)
+
+
 def test_the_most_rows_from_one_kept_frame(new_ring, new_converter):
     frame = new_ring().write(PICTURE)
     crops = [(index % 32, index // 64, 5, 7) for index in range(1024)]

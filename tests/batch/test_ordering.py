@@ -61,7 +61,7 @@ def assert_waits(stream):
     assert not stream.is_idle()
 
 
-@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("count", [1, 2, 4])
 @pytest.mark.parametrize("kind", ["device", "pinned"])
 def test_a_slot_is_not_reused_until_the_kernel_has_read_it(
     new_ring, new_converter, streams, kind, count

@@ -76,6 +76,22 @@ def test_random_mixtures(new_ring, new_converter, seed):
     check(new_ring(slots=45), converter, pictures, size, crops, fit=fit, antialias=antialias)
 
 
+@pytest.mark.parametrize("fit", FITS)
+@pytest.mark.parametrize("size", [(32, 128), (50, 202), (8, 2)])
+def test_nv12_in_rows_of_even_width(new_ring, new_converter, size, fit):
+    """These take the kernel's quicker path, where they can."""
+    shapes = [(23, 37), (70, 301), (9, 3), (5, 2), (200, 60)]
+    choices = list(itertools.product(shapes, (1, 2, 3, 4, 6), (0, 1)))
+    pictures = [
+        Picture("nv12", *shape, padding=5, orientation=turn, siting=turn % 4)
+        for shape, turn, _ in choices
+    ]
+    crops = [(cut, cut, width - cut, height - cut) for (height, width), _, cut in choices]
+    check(
+        new_ring(slots=len(pictures)), new_converter(size, fit=fit), pictures, size, crops, fit=fit
+    )
+
+
 def test_a_full_hd_frame_for_a_detector(new_ring, new_converter):
     picture = Picture("nv12", 1080, 1920, padding=0)
     row = new_converter((640, 640), element=FLOAT16).array([new_ring(size=4 << 20).frame(picture)])[
@@ -84,7 +100,7 @@ def test_a_full_hd_frame_for_a_detector(new_ring, new_converter):
     assert_close(row, reference(picture, (640, 640)), levels=0.2)
 
 
-@pytest.mark.parametrize("size", [(21, 33), (24, 32), (18, 34)])
+@pytest.mark.parametrize("size", [(21, 33), (24, 32), (72, 66)])
 @pytest.mark.parametrize("flags", [0, BGR, NHWC, BGR | NHWC | ANTIALIAS])
 def test_layouts_elements_and_normalising(new_ring, new_converter, flags, size):
     picture, ring, fill = Picture("nv12", 40, 37), new_ring(), (1, 128, 255)

@@ -171,6 +171,7 @@ static int make_batch(struct gpuring_converter *converter, struct gpuring_frame 
 static int release(const struct gpuring_converter *converter, struct gpuring_frame *const *frames,
                    uint32_t count, gpuring_stream stream)
 {
+    const struct gr_side_stream *side = &converter->runner.side;
     struct gpuring_frame *ordered[GPURING_BATCH_MAX_ROWS];
     size_t length = 0;
     int error = 0;
@@ -181,6 +182,10 @@ static int release(const struct gpuring_converter *converter, struct gpuring_fra
         else
             gpuring_release(frames[i], GPURING_NO_STREAM);
     }
+    /* Each fence takes a stream nearly a microsecond, which the model need not wait for. */
+    if (length > 2 && stream != GPURING_NO_STREAM &&
+        !gr_stream_link(side->link, stream, side->stream))
+        stream = side->stream;
     if (length)
         error = gpuring_release_many(ordered, length, stream);
     if (error != -EINVAL)

@@ -66,7 +66,7 @@ static int start_gpu(struct gpuring_converter *converter)
     if (error)
         return error;
     int entered = gr_context_enter(&converter->gpu);
-    error = entered < 0 ? entered : gr_gpu_runner_load(&converter->runner);
+    error = entered < 0 ? entered : gr_gpu_runner_load(&converter->runner, &converter->gpu);
     gr_context_leave(entered);
     return error;
 }

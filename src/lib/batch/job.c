@@ -98,6 +98,8 @@ static void plan_entry(struct gr_entry *entry, struct gr_launch *launch,
     }
     gr_geometry_fit(&view, chroma, options->fit, size, &entry->item, entry->row.to_source);
     entry->item.index = index;
+    entry->item.is_plain_nv12 =
+        desc->image.format == GPURING_NV12 && !view.transposed && view.axes[GR_ACROSS].length > 2;
     entry->start = (uintptr_t)gr_entry_slot(entry);
     launch->written[index / 32] |= 1U << index % 32;
 }
@@ -121,7 +123,7 @@ static void plan_staging(struct gr_job *job, enum gr_route route, bool may_repea
 }
 
 static int plan_tensor(struct gr_job *job, const struct gpuring_converter_options *options,
-                       const uint32_t size[2])
+                       const uint32_t size[2], const void *own)
 {
     struct gr_output *output = &job->launch.output;
     bool nhwc = options->flags & GPURING_CONVERT_NHWC;
@@ -143,6 +145,7 @@ static int plan_tensor(struct gr_job *job, const struct gpuring_converter_option
         .width = width,
         .height = height,
         .element = options->element,
+        .takes_pairs = !nhwc && width % 2 == 0 && (uintptr_t)own % (2 * bits / 8) == 0,
         .antialias = !!(options->flags & GPURING_CONVERT_ANTIALIAS),
     };
     for (int c = 0; c < 3; c++) {
@@ -180,7 +183,7 @@ int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *opti
     plan_staging(job, GR_COPIED, may_repeat);
     job->copied_size = job->staged_size;
     plan_staging(job, GR_UPLOADED, may_repeat);
-    return plan_tensor(job, options, size);
+    return plan_tensor(job, options, size, request->tensor);
 }
 
 int gr_job_launch(struct gr_job *job, int (*run)(struct gr_launch *launch, void *context),

@@ -67,6 +67,18 @@ GR_INLINE uint16_t gr_to_float16(float value)
     return half;
 }
 
+/* In this form, the driver makes one instruction of it where the GPU has one. */
+GR_INLINE uint32_t gr_to_float16_pair(float low, float high)
+{
+    uint32_t pair;
+
+    asm("{ .reg .b16 low, high; cvt.rn.f16.f32 low, %1; cvt.rn.f16.f32 high, %2; mov.b32 %0, {low, "
+        "high}; }"
+        : "=r"(pair)
+        : "f"(low), "f"(high));
+    return pair;
+}
+
 #else
 
 GR_INLINE float gr_max(float a, float b)
@@ -96,6 +108,11 @@ GR_INLINE uint16_t gr_to_float16(float value)
     if (size < 0x1p-14F) /* the sum is rounded to a subnormal's step */
         return sign | (gr_bits_of(size + 0.5F) - gr_bits_of(0.5F));
     return sign | gr_round_off(gr_bits_of(size) - exponent_change, 13);
+}
+
+GR_INLINE uint32_t gr_to_float16_pair(float low, float high)
+{
+    return gr_to_float16(low) | (uint32_t)gr_to_float16(high) << 16;
 }
 
 #endif

@@ -10,11 +10,11 @@
 
 #define GR_KERNEL_NAME "gpuring_convert_frames"
 
-/* Each thread writes a strip of pixels, one above the other, so that a warp's stores are adjacent.
- * The grid's z is the item. */
-#define GR_STRIP_HEIGHT 4
+/* A line of a block's threads, which is a warp, writes one tile. The grid's z is the item. */
 #define GR_BLOCK_WIDTH 32
 #define GR_BLOCK_HEIGHT 4
+#define GR_TILE_WIDTH (2 * GR_BLOCK_WIDTH)
+#define GR_TILE_HEIGHT 4
 
 #define GR_MOST_ITEMS 20
 #define GR_MOST_PARAMETER_BYTES 4096 /* before CUDA 12.1 */
@@ -50,7 +50,8 @@ struct gr_item {
     float matrix[3][4];        /* from three samples and a 1 to levels, in the tensor's order */
     struct gr_span picture[2]; /* where it lies in the row; empty for a frame that failed */
     uint32_t index;
-    uint16_t sample_size, is_bayer;
+    uint8_t sample_size, is_bayer;
+    uint8_t is_plain_nv12; /* not transposed, and three pixels across or more */
 };
 
 /* The tensor, and how levels become its elements. */
@@ -60,6 +61,7 @@ struct gr_output {
     uint32_t pixel_stride;
     uint32_t width, height;
     uint32_t element, antialias;
+    uint32_t takes_pairs; /* two pixels of a channel, from an even column, are one aligned store */
     float gain[3], bias[3], fill[3]; /* fill is a level */
 };
 
@@ -74,9 +76,9 @@ struct gr_launch {
 /* The blocks of a launch, along x, y and z. One with no items may still have a mask to write. */
 static inline void gr_launch_grid(const struct gr_launch *launch, unsigned grid[3])
 {
-    const unsigned lines = GR_BLOCK_HEIGHT * GR_STRIP_HEIGHT;
+    const unsigned lines = GR_BLOCK_HEIGHT * GR_TILE_HEIGHT;
 
-    grid[0] = (launch->output.width + GR_BLOCK_WIDTH - 1) / GR_BLOCK_WIDTH;
+    grid[0] = (launch->output.width + GR_TILE_WIDTH - 1) / GR_TILE_WIDTH;
     grid[1] = (launch->output.height + lines - 1) / lines;
     grid[2] = launch->count ? launch->count : 1;
 }

@@ -11,10 +11,11 @@ int gr_run_on_cpu(struct gr_job *job);
 struct gr_gpu_runner {
     cu_module module;
     cu_function kernel;
+    struct gr_side_stream side;
     struct gr_staging staging;
 };
 
-int gr_gpu_runner_load(struct gr_gpu_runner *runner);
+int gr_gpu_runner_load(struct gr_gpu_runner *runner, const struct gr_gpu *gpu);
 void gr_gpu_runner_free(struct gr_gpu_runner *runner);
 
 /* Queues a job, behind the last use of the batch's tensor. */

@@ -4,13 +4,16 @@
 
 _Static_assert(sizeof(struct gr_launch) <= GR_MOST_PARAMETER_BYTES, "a launch is one parameter");
 
-int gr_gpu_runner_load(struct gr_gpu_runner *runner)
+int gr_gpu_runner_load(struct gr_gpu_runner *runner, const struct gr_gpu *gpu)
 {
     unsigned mode = gr_context_relax_capture();
     int error = GR_CU(cuModuleLoadData, &runner->module, gr_kernel_ptx);
 
     if (!error)
         error = GR_CU(cuModuleGetFunction, &runner->kernel, runner->module, GR_KERNEL_NAME);
+    if (!error)
+        error = GR_CU(cuEventCreate, &runner->side.link, CU_NO_TIMING);
+    runner->side.stream = gpu->follower;
     gr_context_restore_capture(mode);
     return error ? gr_fail(-error, "cannot load the converter's kernel: %s", gpuring_error()) : 0;
 }
@@ -20,6 +23,8 @@ void gr_gpu_runner_free(struct gr_gpu_runner *runner)
     unsigned mode = gr_context_relax_capture();
 
     gr_staging_free(&runner->staging);
+    if (runner->side.link)
+        gr_cu.cuEventDestroy(runner->side.link);
     if (runner->module)
         gr_cu.cuModuleUnload(runner->module);
     gr_context_restore_capture(mode);
@@ -60,7 +65,7 @@ int gr_run_on_gpu(struct gr_gpu_runner *runner, struct gr_job *job, const struct
     if (error)
         return error;
     if (job->staged_size)
-        error = gr_staging_begin(&runner->staging, job, stream);
+        error = gr_staging_begin(&runner->staging, job, stream, runner->side);
     if (!error)
         error = gr_job_launch(job, run, &(struct target){runner->kernel, stream});
     /* After a failure too, since part of the work may be queued. */

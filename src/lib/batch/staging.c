@@ -48,20 +48,38 @@ static int copy_and_upload(struct gr_staging *staging, const struct gr_job *job,
     return error ? error : recorded;
 }
 
-int gr_staging_begin(struct gr_staging *staging, struct gr_job *job, cu_stream stream)
+/* Two streams take turns, so that the bus is not idle between one upload and the next. */
+static int upload_slots(const struct gr_staging *staging, const struct gr_job *job,
+                        cu_stream stream, struct gr_side_stream side)
+{
+    bool is_shared = job->count > 2;
+    int error = is_shared ? gr_stream_link(side.link, stream, side.stream) : 0;
+
+    for (uint32_t i = 0; !error && i < job->count; i++)
+        if (job->entries[i].route == GR_UPLOADED)
+            error = upload(staging, &job->entries[i], gr_entry_slot(&job->entries[i]),
+                           is_shared && i % 2 ? side.stream : stream);
+    int joined = is_shared ? gr_stream_link(side.link, side.stream, stream) : 0;
+    if (joined) /* the slots must not be released before their uploads */
+        gr_stream_sync(side.stream);
+    return error ? error : joined;
+}
+
+int gr_staging_begin(struct gr_staging *staging, struct gr_job *job, cu_stream stream,
+                     struct gr_side_stream side)
 {
     int error = prepare(&staging->device, GR_ON_DEVICE, job->staged_size);
 
     if (!error)
         error = GR_CU(cuStreamWaitEvent, stream, staging->device.unused, 0);
-    for (struct gr_entry *entry = job->entries; !error && entry < job->entries + job->count;
-         entry++) {
-        if (entry->route == GR_UPLOADED)
-            error = upload(staging, entry, gr_entry_slot(entry), stream);
+    if (!error && job->staged_size > job->copied_size)
+        error = upload_slots(staging, job, stream, side);
+    if (!error && job->copied_size)
+        error = copy_and_upload(staging, job, stream);
+    for (struct gr_entry *entry = job->entries; entry < job->entries + job->count; entry++)
         if (entry->route != GR_NOT_READ && entry->route != GR_IN_PLACE)
             entry->start = (uintptr_t)staging->device.block.address + entry->staged;
-    }
-    return error || !job->copied_size ? error : copy_and_upload(staging, job, stream);
+    return error;
 }
 
 int gr_staging_end(struct gr_staging *staging, cu_stream stream)

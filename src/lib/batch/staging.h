@@ -14,6 +14,12 @@ struct gr_staged_block {
     cu_event unused; /* behind the last work that reads it */
 };
 
+/* A stream of our own, for work beside the caller's, and an event to link the two. */
+struct gr_side_stream {
+    cu_stream stream;
+    cu_event link;
+};
+
 struct gr_staging {
     struct gr_staged_block device, pinned[GR_PINNED_BLOCKS];
     unsigned next_pinned;
@@ -21,7 +27,8 @@ struct gr_staging {
 
 /* Queues a job's uploads, and points its entries at the results. Whatever it gives, call
  * gr_staging_end() behind the kernel. The caller has entered the context. */
-int gr_staging_begin(struct gr_staging *staging, struct gr_job *job, cu_stream stream);
+int gr_staging_begin(struct gr_staging *staging, struct gr_job *job, cu_stream stream,
+                     struct gr_side_stream side);
 int gr_staging_end(struct gr_staging *staging, cu_stream stream);
 
 void gr_staging_free(struct gr_staging *staging);

@@ -103,6 +103,13 @@ int gr_stream_record(const struct gr_gpu *gpu, cu_stream stream, cu_event event)
     return error ? error : GR_CU(cuEventRecord, event, stream);
 }
 
+int gr_stream_link(cu_event event, cu_stream first, cu_stream then)
+{
+    int error = GR_CU(cuEventRecord, event, first);
+
+    return error ? error : GR_CU(cuStreamWaitEvent, then, event, 0);
+}
+
 int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then)
 {
     bool from_all = first == GPURING_ALL_STREAMS, to_all = then == GPURING_ALL_STREAMS;

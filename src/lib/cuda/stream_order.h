@@ -26,6 +26,9 @@ int gr_stream_sync(cu_stream stream);
  * wait for. */
 int gr_stream_record(const struct gr_gpu *gpu, cu_stream stream, cu_event event);
 
+/* As gr_stream_chain(), for two plain streams that have been checked, with an event to reuse. */
+int gr_stream_link(cu_event event, cu_stream first, cu_stream then);
+
 /* Makes then wait for what is queued on first. Either may be GPURING_ALL_STREAMS. */
 int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then);
 
