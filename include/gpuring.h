@@ -509,6 +509,9 @@ enum gpuring_consumer_flag {
      * the old ring's last frame and the new ring's first. Frames that were missed on the way count
      * as skipped. Not with GPURING_EARLY. See gpuring_consumer_ring(). */
     GPURING_FOLLOW = 1 << 3,
+    /* Since 0.2. Start a lossless or lossy reader at the oldest frame that the ring still has.
+     * Earlier frames count as skipped, and earlier endings are given in their place. */
+    GPURING_START_OLDEST = 1 << 4,
 };
 
 struct gpuring_consumer_options {

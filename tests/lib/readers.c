@@ -182,6 +182,20 @@ TEST(the_newest_frame_is_kept_for_a_lossless_reader_that_starts_at_it, ANYWHERE)
     send_frames(me.producer, 1);
 }
 
+TEST_EACH(starting_at_the_oldest_answers_for_the_whole_ring, ANYWHERE, 2)
+{
+    create(.slots = 4);
+    send_frames(producer(), 10);
+    leave(me.producer);
+    OK(try_consumer(.role = _i ? GPURING_LOSSY : GPURING_LOSSLESS, .flags = GPURING_START_OLDEST));
+    ck_assert_uint_eq(acquire(me.consumer)->skipped, 6);
+    release(me.frame);
+    expect(me.consumer, 7, 3);
+    FAILS(try_acquire(me.consumer, 0), -EPIPE);
+    FAILS(try_consumer(.role = GPURING_LATEST, .flags = GPURING_START_OLDEST), -EINVAL);
+    FAILS(try_consumer(.flags = GPURING_START_OLDEST | GPURING_START_NEWEST), -EINVAL);
+}
+
 TEST(starting_at_the_newest_of_no_frames_waits_for_the_first, ANYWHERE)
 {
     create();

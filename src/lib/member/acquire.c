@@ -15,7 +15,8 @@
 #include "protocol/group.h"
 #include "ring/enable_feature.h"
 
-#define KNOWN_FLAGS (GPURING_START_NEWEST | GPURING_EARLY | GPURING_DURABLE | GPURING_FOLLOW)
+#define KNOWN_FLAGS                                                                                \
+    (GPURING_START_NEWEST | GPURING_EARLY | GPURING_DURABLE | GPURING_FOLLOW | GPURING_START_OLDEST)
 #define DEFAULT_HOLDS 2
 #define LONGEST_GROUP_NAME (sizeof((struct gr_member_entry *)0)->group - 1)
 
@@ -77,6 +78,10 @@ static int check_options(const struct gpuring_consumer_options *options, uint32_
     if (options->flags & GPURING_EARLY && options->flags & GPURING_FOLLOW)
         return gr_fail(EINVAL, "an early frame cannot be verified once its ring is left behind: "
                                "not both GPURING_EARLY and GPURING_FOLLOW");
+    if (options->flags & GPURING_START_OLDEST &&
+        (options->flags & GPURING_START_NEWEST || role > GPURING_LOSSY))
+        return gr_fail(EINVAL, "GPURING_START_OLDEST is for lossless and lossy readers, without "
+                               "GPURING_START_NEWEST");
     if (role == GPURING_STAGE && options->stage >= stages)
         return gr_fail(EINVAL, "there is no stage %u: the ring was created with %u, counted from 0",
                        options->stage, stages);

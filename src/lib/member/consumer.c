@@ -103,7 +103,9 @@ int gpuring_consumer_new(struct gpuring *ring, const struct gpuring_consumer_opt
         error = gr_struct_size_read(&known, sizeof known, options);
     if (error)
         return error;
-    enum gr_start start = known.flags & GPURING_START_NEWEST ? GR_START_NEWEST : GR_START_NEXT;
+    enum gr_start start = known.flags & GPURING_START_OLDEST   ? GR_START_OLDEST
+                          : known.flags & GPURING_START_NEWEST ? GR_START_NEWEST
+                                                               : GR_START_NEXT;
     return gr_consumer_new(ring, &known, start, consumer);
 }
 

@@ -7,7 +7,7 @@
 enum gr_start {
     GR_START_NEXT,
     GR_START_NEWEST,
-    GR_START_OLDEST, /* for a reader from a replaced ring, which answers for every frame of this */
+    GR_START_OLDEST, /* it answers for every frame of the ring, as one that has followed must */
 };
 
 /* Places a joining member's cursor, and makes the member live. producers is how many it expects
