@@ -79,9 +79,42 @@ uint64_t member_lag(const struct ring_state *state, const struct gpuring_member_
     return state->status.published > member->next ? state->status.published - member->next : 0;
 }
 
+int64_t member_delay_ns(const struct ring_state *state, const struct gpuring_member_info *member)
+{
+    int64_t oldest_ns = state->time_ns;
+
+    if (member->role == GPURING_PRODUCER || member->role == GPURING_LATEST)
+        return 0;
+    for (uint32_t i = 0; i < state->memory.slots; i++) {
+        const struct gpuring_slot_info *slot = &state->slots[i];
+
+        if (slot_has_frame(slot) && slot->sequence >= member->next && slot->publish_time_ns > 0 &&
+            slot->publish_time_ns < oldest_ns)
+            oldest_ns = slot->publish_time_ns;
+    }
+    return state->time_ns - oldest_ns;
+}
+
 bool ring_state_stalled(const struct ring_state *state)
 {
     return state->status.full && state->status.producers;
+}
+
+const char *ring_state_name(const struct ring_state *state)
+{
+    if (!state->status.producers)
+        return "no producer";
+    if (ring_state_stalled(state))
+        return "held up";
+    if (state->rate > 0)
+        return "streaming";
+    for (uint32_t i = 0; i < state->member_count; i++) {
+        uint32_t source = state->members[i].source.state;
+
+        if (source && source != GPURING_SOURCE_RUNNING)
+            return source_state_name(source);
+    }
+    return "idle";
 }
 
 /* The name must match too, since the pid may belong to another PID namespace. */
@@ -169,33 +202,43 @@ static void measure_rate(struct ring_state *state)
         state->rate = 1e9 / period_ns;
 }
 
+static void forget_slots(struct ring_state *state)
+{
+    free(state->slots);
+    state->newest = state->slots = NULL;
+}
+
+void ring_state_read(struct ring_state *state, struct gpuring *ring)
+{
+    forget_slots(state);
+    state->memory = memory_of(ring);
+    state->slots = calloc(state->memory.slots, sizeof *state->slots);
+    state->result = state->slots ? 0 : -ENOMEM;
+    if (state->result < 0) {
+        snprintf(state->error, sizeof state->error, "out of memory");
+        return;
+    }
+    state->status = status_of(ring);
+    read_members(state, ring);
+    read_slots(state, ring);
+    read_parts(state, ring);
+    state->time_ns = now_ns();
+    measure_rate(state);
+}
+
 void ring_state_refresh(struct ring_state *state)
 {
     struct gpuring *ring;
 
-    free(state->slots);
-    state->newest = state->slots = NULL;
+    forget_slots(state);
     state->result = open_without_cuda(state->name, 0, &ring);
     if (state->result < 0) {
         snprintf(state->error, sizeof state->error, "%s", gpuring_error());
         return;
     }
-
-    state->memory = memory_of(ring);
-    state->slots = calloc(state->memory.slots, sizeof *state->slots);
-    if (state->slots) {
-        state->status = status_of(ring);
-        read_members(state, ring);
-        read_slots(state, ring);
-        read_parts(state, ring);
-        state->time_ns = now_ns();
-        measure_rate(state);
-        for (uint32_t i = 0; i < state->member_count; i++)
-            state->members[i].stopped =
-                !state->members[i].info.absent && is_stopped(&state->members[i].info);
-    } else {
-        state->result = -ENOMEM;
-        snprintf(state->error, sizeof state->error, "out of memory");
-    }
+    ring_state_read(state, ring);
     gpuring_close(ring);
+    for (uint32_t i = 0; state->result == 0 && i < state->member_count; i++)
+        state->members[i].stopped =
+            !state->members[i].info.absent && is_stopped(&state->members[i].info);
 }

@@ -1,5 +1,5 @@
-/* A copy of what a ring looks like at one moment, for ls, stat and top. Taking one attaches without
- * CUDA and leaves at once, so that watching a ring never keeps it alive. */
+/* A copy of what a ring looks like at one moment, for ls, stat, top and serve. Taking one attaches
+ * without CUDA and leaves at once, so that watching a ring never keeps it alive. */
 #ifndef CLI_RING_STATE_H
 #define CLI_RING_STATE_H
 
@@ -49,6 +49,9 @@ struct ring_states {
 /* Takes another look at the ring of this name. */
 void ring_state_refresh(struct ring_state *state);
 
+/* The same through a handle, without finding out which members are stopped. */
+void ring_state_read(struct ring_state *state, struct gpuring *ring);
+
 const char *role_name(uint32_t role);
 const char *slot_state_name(uint32_t state);
 const char *source_state_name(uint32_t state);
@@ -58,6 +61,12 @@ bool slot_has_frame(const struct gpuring_slot_info *slot);
 
 /* Frames published that a consumer has yet to take or pass over. */
 uint64_t member_lag(const struct ring_state *state, const struct gpuring_member_info *member);
+
+/* The age of the oldest frame that waits for a consumer. None waits for a latest reader. */
+int64_t member_delay_ns(const struct ring_state *state, const struct gpuring_member_info *member);
+
+/* "streaming", "held up", "idle", "no producer", or the state of a source that is not running. */
+const char *ring_state_name(const struct ring_state *state);
 
 /* Whether a producer is there and would have to wait. */
 bool ring_state_stalled(const struct ring_state *state);
@@ -75,6 +84,9 @@ enum status ring_states_sample(struct ring_states *states, const char *name);
 
 void ring_states_free(struct ring_states *states);
 
+/* Lets the process look at many rings at once. Gives how many descriptors it may now have. */
+uint64_t raise_descriptor_limit(void);
+
 /* == ring_state_text.c == */
 
 /* Everything about a ring, ending with a picture of its slots that is columns wide. */
@@ -88,5 +100,8 @@ void ring_states_print_table(FILE *out, const struct ring_states *states);
 
 /* Without detail, leaves out the members and the slots. */
 void ring_state_print_json(FILE *out, const struct ring_state *state, bool detail);
+
+/* Everything but the slots, and without the braces, so that the caller can add fields. */
+void ring_state_print_json_fields(FILE *out, const struct ring_state *state);
 
 #endif

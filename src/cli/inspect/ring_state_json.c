@@ -170,6 +170,7 @@ static void put_member(FILE *out, const struct ring_state *state, const struct m
         put_number(out, "dropped", info->dropped);
     } else {
         put_number(out, "lag", member_lag(state, info));
+        put_number(out, "delay_ns", (uint64_t)member_delay_ns(state, info));
         put_number(out, "received", info->received);
         put_number(out, "skipped", info->skipped);
         put_number(out, "lost", info->lost);
@@ -177,14 +178,19 @@ static void put_member(FILE *out, const struct ring_state *state, const struct m
     fputc('}', out);
 }
 
-static void put_detail(FILE *out, const struct ring_state *state)
+static void put_members(FILE *out, const struct ring_state *state)
 {
     fputs(",\n \"members\": [", out);
     for (uint32_t i = 0; i < state->member_count; i++) {
         fputs(i ? ",\n  " : "\n  ", out);
         put_member(out, state, &state->members[i]);
     }
-    fputs("],\n \"slots\": [", out);
+    fputc(']', out);
+}
+
+static void put_slots(FILE *out, const struct ring_state *state)
+{
+    fputs(",\n \"slots\": [", out);
     for (uint32_t i = 0; i < state->memory.slots; i++) {
         const struct gpuring_slot_info *slot = &state->slots[i];
 
@@ -213,20 +219,34 @@ static void put_summary(FILE *out, const struct ring_state *state)
     put_number(out, "published", state->status.published);
     put_number(out, "dropped", state->status.dropped);
     fprintf(out, ", \"rate\": %.3f", state->rate);
+    put_string(out, "state", ring_state_name(state));
     put_stall(out, state);
     put_newest(out, state);
     put_sources(out, state);
 }
 
-void ring_state_print_json(FILE *out, const struct ring_state *state, bool detail)
+static void put_ring(FILE *out, const struct ring_state *state, bool members)
 {
-    fputs("{\"name\": ", out);
+    fputs("\"name\": ", out);
     print_json_string(out, state->name);
     if (state->result < 0)
         put_string(out, "error", state->error);
     else
         put_summary(out, state);
+    if (state->result == 0 && members)
+        put_members(out, state);
+}
+
+void ring_state_print_json_fields(FILE *out, const struct ring_state *state)
+{
+    put_ring(out, state, true);
+}
+
+void ring_state_print_json(FILE *out, const struct ring_state *state, bool detail)
+{
+    fputc('{', out);
+    put_ring(out, state, detail);
     if (state->result == 0 && detail)
-        put_detail(out, state);
+        put_slots(out, state);
     fputc('}', out);
 }

@@ -60,23 +60,6 @@ static struct text newest_desc(const struct ring_state *state)
     return state->newest ? text_desc(&state->newest->desc, state->newest->used) : text_format("-");
 }
 
-static const char *state_of(const struct ring_state *state)
-{
-    if (!state->status.producers)
-        return "no producer";
-    if (ring_state_stalled(state))
-        return "held up";
-    if (state->rate > 0)
-        return "streaming";
-    for (uint32_t i = 0; i < state->member_count; i++) {
-        uint32_t source = state->members[i].source.state;
-
-        if (source && source != GPURING_SOURCE_RUNNING)
-            return source_state_name(source);
-    }
-    return "idle";
-}
-
 static void print_culprit(FILE *out, const struct member_state *member)
 {
     const struct gpuring_member_info *info = &member->info;
@@ -100,7 +83,7 @@ static void print_state(FILE *out, const struct ring_state *state, bool color)
     bool named = false;
 
     if (!ring_state_stalled(state)) {
-        fprintf(out, LABEL "%s\n", "state", state_of(state));
+        fprintf(out, LABEL "%s\n", "state", ring_state_name(state));
         return;
     }
     set_style(out, color, RED);
@@ -305,7 +288,7 @@ void ring_states_print_table(FILE *out, const struct ring_states *states)
             fprintf(out, "%-6s  %5u  %10s  %-*s  %8.1f  %7u  %s", memory_name(state->memory.kind),
                     state->memory.slots, text_bytes(state->memory.size).chars, desc_width,
                     newest_desc(state).chars, state->rate, state->status.consumers,
-                    state_of(state));
+                    ring_state_name(state));
         fputc('\n', out);
     }
 }

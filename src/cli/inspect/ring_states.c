@@ -68,7 +68,7 @@ static void *look_at_rings(void *argument)
 }
 
 /* A low soft limit protects programs that use select(), which this one does not. */
-static rlim_t raise_descriptor_limit(void)
+uint64_t raise_descriptor_limit(void)
 {
     struct rlimit limit = {0};
 
@@ -80,7 +80,7 @@ static rlim_t raise_descriptor_limit(void)
 void ring_states_refresh(struct ring_states *states)
 {
     struct round round = {.states = states};
-    rlim_t affordable = raise_descriptor_limit() / DESCRIPTORS_PER_LOOK;
+    uint64_t affordable = raise_descriptor_limit() / DESCRIPTORS_PER_LOOK;
     pthread_t threads[MAX_THREADS];
     pthread_attr_t attributes;
     size_t started = 0;
