@@ -1,0 +1,138 @@
+#include "serve/routes.h"
+
+#include "common/ring_query.h"
+#include "serve/metrics.h"
+#include "serve/previews.h"
+#include "serve/ring_table.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define NONCE_MARK "{nonce}"
+
+static const unsigned char page[] = {
+#include "page.inc"
+    0};
+
+void reply_error(struct reply *reply, unsigned status, const char *reason)
+{
+    reply->status = status;
+    reply->type = "text/plain; charset=utf-8";
+    fprintf(reply->body, "%s\n", reason);
+}
+
+static void write_page(struct reply *reply)
+{
+    const char *rest = (const char *)page;
+    uint64_t secret[2];
+
+    if (getentropy(secret, sizeof secret) < 0) {
+        reply_error(reply, MHD_HTTP_INTERNAL_SERVER_ERROR, "There are no random numbers.");
+        return;
+    }
+    snprintf(reply->nonce, sizeof reply->nonce, "%016" PRIx64 "%016" PRIx64, secret[0], secret[1]);
+    reply->type = "text/html; charset=utf-8";
+    for (const char *mark; (mark = strstr(rest, NONCE_MARK)); rest = mark + strlen(NONCE_MARK))
+        fprintf(reply->body, "%.*s%s", (int)(mark - rest), rest, reply->nonce);
+    fputs(rest, reply->body);
+}
+
+static void print_rings(FILE *out, const struct ring_list *list)
+{
+    char host[256] = "";
+
+    gethostname(host, sizeof host - 1);
+    fputs("{\"host\": ", out);
+    print_json_string(out, host);
+    fputs(", \"directory\": ", out);
+    print_json_string(out, ring_directory());
+    fprintf(out, ", \"omitted\": %zu, \"rings\": [", list->omitted);
+    for (size_t i = 0; i < list->count; i++) {
+        fprintf(out, "%s\n{\"id\": %" PRIu64 ", ", i ? "," : "", list->rings[i].id);
+        ring_state_print_json_fields(out, list->rings[i].state);
+        fputc('}', out);
+    }
+    fputs("]}\n", out);
+}
+
+static void write_rings(struct reply *reply, const char *type,
+                        void (*print)(FILE *, const struct ring_list *))
+{
+    reply->type = type;
+    if (ring_table_print(reply->body, print) < 0)
+        reply_error(reply, MHD_HTTP_SERVICE_UNAVAILABLE, gpuring_error());
+}
+
+/* Reads a number and the separator that follows it, which the text's last number lacks. */
+static bool scan(const char **text, char separator, uint64_t *number)
+{
+    char *rest;
+
+    if (!isdigit((unsigned char)**text))
+        return false;
+    errno = 0;
+    *number = strtoull(*text, &rest, 10);
+    *text = rest + (*rest != '\0');
+    return errno == 0 && (*rest == separator || !*rest);
+}
+
+/* Gives how many wishes are for rings that exist, or -1 if the text is wrong. */
+static int parse_wishes(const char *text, struct preview_wish *wishes)
+{
+    int count = 0;
+
+    for (int parsed = 0; *text; parsed++) {
+        struct preview_wish *wish = &wishes[count];
+        uint64_t id;
+
+        if (parsed == MAX_RINGS || !scan(&text, '.', &id) || !scan(&text, '.', &wish->side) ||
+            !scan(&text, ',', &wish->known_stamp))
+            return -1;
+        bool exists = ring_table_name(id, wish->name);
+        /* One picture, asked for many times, would make a huge answer. */
+        for (int i = 0; exists && i < count; i++) {
+            if (strcmp(wishes[i].name, wish->name) == 0)
+                return -1;
+        }
+        count += exists;
+    }
+    return count;
+}
+
+static void write_previews(struct reply *reply, const char *query)
+{
+    struct preview_wish *wishes = calloc(MAX_RINGS, sizeof *wishes);
+
+    if (!wishes) {
+        reply_error(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.");
+        return;
+    }
+    int count = query ? parse_wishes(query, wishes) : -1;
+    reply->type = "application/octet-stream";
+    if (count < 0)
+        reply_error(reply, MHD_HTTP_BAD_REQUEST,
+                    "Ask for ?want=ID.SIDE.STAMP,... with no ID twice.");
+    else
+        previews_print(reply->body, wishes, (size_t)count);
+    free(wishes);
+}
+
+void route(struct MHD_Connection *connection, const char *path, struct reply *reply)
+{
+    if (strcmp(path, "/") == 0)
+        write_page(reply);
+    else if (strcmp(path, "/metrics") == 0)
+        write_rings(reply, "text/plain; version=0.0.4; charset=utf-8", metrics_print);
+    else if (strcmp(path, "/rings") == 0)
+        write_rings(reply, "application/json", print_rings);
+    else if (strcmp(path, "/previews") == 0)
+        write_previews(reply,
+                       MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "want"));
+    else
+        reply_error(reply, MHD_HTTP_NOT_FOUND, "There is no such page. Try / or /metrics.");
+}

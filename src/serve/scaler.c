@@ -1,0 +1,135 @@
+#include "serve/scaler.h"
+
+#include "common/signals.h"
+#include "common/text.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KEPT_CONVERTERS 32
+
+/* A rest is this many times as long as the turn before it. */
+#define CPU_REST 1
+#define GPU_REST 4
+#define LONGEST_REST (250 * MILLISECOND)
+
+struct scaler {
+    struct scaler *next;
+    unsigned users;
+    uint32_t memory;
+    uint8_t gpu_uuid[16];
+
+    pthread_mutex_t turn; /* for the fields below */
+    int64_t began_ns, rested_ns;
+    struct kept {
+        struct extent size;
+        struct gpuring_converter *converter;
+    } kept[KEPT_CONVERTERS]; /* the most recently used first */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct scaler *scalers;
+
+struct scaler *scaler_open(const struct gpuring_memory *memory)
+{
+    static const uint8_t no_gpu[sizeof memory->gpu_uuid];
+    const uint8_t *uuid = memory->kind == GPURING_MEMORY_HOST ? no_gpu : memory->gpu_uuid;
+
+    pthread_mutex_lock(&lock);
+    struct scaler *scaler = scalers;
+    while (scaler && (scaler->memory != memory->kind ||
+                      memcmp(scaler->gpu_uuid, uuid, sizeof scaler->gpu_uuid) != 0))
+        scaler = scaler->next;
+    if (!scaler && (scaler = calloc(1, sizeof *scaler))) {
+        scaler->memory = memory->kind;
+        memcpy(scaler->gpu_uuid, uuid, sizeof scaler->gpu_uuid);
+        pthread_mutex_init(&scaler->turn, NULL);
+        scaler->next = scalers;
+        scalers = scaler;
+    }
+    if (scaler)
+        scaler->users++;
+    pthread_mutex_unlock(&lock);
+    return scaler;
+}
+
+void scaler_close(struct scaler *scaler)
+{
+    if (!scaler)
+        return;
+    pthread_mutex_lock(&lock);
+    bool last = --scaler->users == 0;
+    struct scaler **link = &scalers;
+    while (*link != scaler)
+        link = &(*link)->next;
+    if (last)
+        *link = scaler->next;
+    pthread_mutex_unlock(&lock);
+    if (!last)
+        return;
+    for (int i = 0; i < KEPT_CONVERTERS; i++)
+        gpuring_converter_free(scaler->kept[i].converter);
+    pthread_mutex_destroy(&scaler->turn);
+    free(scaler);
+}
+
+void scaler_enter(struct scaler *scaler)
+{
+    pthread_mutex_lock(&scaler->turn);
+    sleep_for(scaler->rested_ns - now_ns());
+    scaler->began_ns = now_ns();
+}
+
+void scaler_leave(struct scaler *scaler)
+{
+    int64_t now = now_ns();
+    int64_t rest_ns =
+        (now - scaler->began_ns) * (scaler->memory == GPURING_MEMORY_HOST ? CPU_REST : GPU_REST);
+
+    scaler->rested_ns = now + (rest_ns < LONGEST_REST ? rest_ns : LONGEST_REST);
+    pthread_mutex_unlock(&scaler->turn);
+}
+
+static int new_converter(const struct scaler *scaler, struct kept *kept)
+{
+    bool on_gpu = scaler->memory == GPURING_MEMORY_DEVICE;
+    struct text gpu = text_uuid(scaler->gpu_uuid);
+    /* Averaging reads every pixel of a frame, which only a GPU can afford. */
+    struct gpuring_converter_options options = {
+        .struct_size = sizeof options,
+        .flags = GPURING_CONVERT_NHWC | GPURING_CONVERT_KEEP_FRAMES |
+                 (on_gpu ? GPURING_CONVERT_ANTIALIAS : 0),
+        .width = kept->size.width,
+        .height = kept->size.height,
+        .element = GPURING_UINT8,
+        .fit = GPURING_FIT_STRETCH,
+        .memory = scaler->memory,
+        .gpu = on_gpu ? gpu.chars : NULL,
+    };
+
+    return gpuring_converter_new(&options, &kept->converter);
+}
+
+int scaler_converter(struct scaler *scaler, struct extent size,
+                     struct gpuring_converter **converter)
+{
+    struct kept *kept = scaler->kept, wanted = {size, NULL};
+    size_t place = 0;
+
+    for (; place < KEPT_CONVERTERS && !wanted.converter; place++) {
+        if (kept[place].size.width == size.width && kept[place].size.height == size.height)
+            wanted = kept[place];
+    }
+    if (!wanted.converter) {
+        int result = new_converter(scaler, &wanted);
+
+        if (result < 0)
+            return result;
+        gpuring_converter_free(kept[KEPT_CONVERTERS - 1].converter);
+    }
+    memmove(kept + 1, kept, (place - 1) * sizeof *kept);
+    kept[0] = wanted;
+    *converter = wanted.converter;
+    return 0;
+}

@@ -1,0 +1,29 @@
+/* Shrinks the frames of one GPU's rings, or of all host rings, with the library's converters.
+ * Threads take turns, with a rest between, which bounds what previews cost however many there are.
+ */
+#ifndef SERVE_SCALER_H
+#define SERVE_SCALER_H
+
+#include <gpuring_batch.h>
+
+struct scaler;
+
+struct extent {
+    uint32_t width, height;
+};
+
+/* Gives the scaler for a ring's memory, or NULL if there is no room for one. When its last user has
+ * closed it, it keeps no CUDA context. */
+struct scaler *scaler_open(const struct gpuring_memory *memory);
+void scaler_close(struct scaler *scaler);
+
+/* Waits for a turn, in which the caller may use the calls below. */
+void scaler_enter(struct scaler *scaler);
+void scaler_leave(struct scaler *scaler);
+
+/* Gives a converter to upright RGB of this size, which keeps the frames held. Making one can take
+ * long, so the recent ones are kept. Gives the library's result. */
+int scaler_converter(struct scaler *scaler, struct extent size,
+                     struct gpuring_converter **converter);
+
+#endif

@@ -1,0 +1,244 @@
+#include "serve/snapshot.h"
+
+#include "common/ring_query.h"
+#include "common/signals.h"
+#include "serve/join_rules.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <turbojpeg.h>
+
+#define QUALITY 80
+#define CHANNELS 3
+/* For a producer that runs so far ahead of its GPU that no frame is finished. */
+#define FINISH_TIMEOUT (50 * MILLISECOND)
+
+/* One picture, on its way from a frame to a JPEG. */
+struct shot {
+    struct snapshot_source *source;
+    struct snapshot *snapshot;
+    struct extent size;
+    uint8_t *pixels;
+};
+
+static bool refuse(struct snapshot_source *source, const char *problem)
+{
+    snprintf(source->problem, sizeof source->problem, "%s", problem);
+    return false;
+}
+
+static bool succeeded(struct snapshot_source *source, int result)
+{
+    return result >= 0 || refuse(source, gpuring_error());
+}
+
+static void detach(struct snapshot_source *source)
+{
+    gpuring_close(source->ring);
+    scaler_close(source->scaler);
+    source->ring = NULL;
+    source->scaler = NULL;
+}
+
+void snapshot_source_check(struct snapshot_source *source)
+{
+    if (!source->ring)
+        return;
+    struct gpuring_status status = status_of(source->ring);
+    if (!status.producers || status.replaced)
+        detach(source);
+}
+
+void snapshot_source_close(struct snapshot_source *source)
+{
+    detach(source);
+    free(source->state.slots);
+}
+
+static bool may_join(struct snapshot_source *source)
+{
+    ring_state_read(&source->state, source->ring);
+    if (source->state.result < 0)
+        return refuse(source, source->state.error);
+    struct text reason = reason_not_to_join(&source->state);
+    return !reason.chars[0] || refuse(source, reason.chars);
+}
+
+/* CUDA starts only for a device ring that has a picture to give. */
+static bool reach_frames(struct snapshot_source *source)
+{
+    /* Nothing here is ordered by a stream, so any driver will do. */
+    struct gpuring_options options = {
+        .struct_size = sizeof options, .flags = GPURING_SYNC_STREAMS, .interrupt = &stop_requested};
+    struct gpuring *ring;
+
+    if (source->state.memory.kind == GPURING_MEMORY_DEVICE) {
+        if (!succeeded(source, gpuring_open(source->state.name, &options, 0, &ring)))
+            return false;
+        gpuring_close(source->ring);
+        source->ring = ring;
+    }
+    struct gpuring_memory memory = memory_of(source->ring);
+    source->scaler = scaler_open(&memory);
+    return source->scaler ? may_join(source) : refuse(source, "out of memory");
+}
+
+static bool attach(struct snapshot_source *source)
+{
+    if (!source->ring &&
+        !succeeded(source, open_without_cuda(source->state.name, 0, &source->ring)))
+        return false;
+    return may_join(source) && (source->scaler || reach_frames(source));
+}
+
+/* Upright, with square pixels, and no larger than the image. */
+static struct extent preview_size(const struct gpuring_image *image, uint32_t side)
+{
+    bool has_aspect = image->aspect_num && image->aspect_den;
+    double width = image->width * (has_aspect ? (double)image->aspect_num / image->aspect_den : 1);
+    double height = image->height;
+    double longer = width > height ? width : height;
+    double scale = longer > side ? side / longer : 1;
+    uint32_t across = width * scale < 1 ? 1 : (uint32_t)(width * scale + 0.5);
+    uint32_t down = height * scale < 1 ? 1 : (uint32_t)(height * scale + 0.5);
+
+    return image->orientation >= GPURING_TRANSPOSE ? (struct extent){down, across}
+                                                   : (struct extent){across, down};
+}
+
+static bool same_size(struct extent a, struct extent b)
+{
+    return a.width == b.width && a.height == b.height;
+}
+
+static size_t pixel_bytes(struct extent size)
+{
+    return (size_t)size.width * size.height * CHANNELS;
+}
+
+static bool is_shown(const struct shot *shot, int64_t publish_time_ns)
+{
+    return publish_time_ns == shot->source->shown_time_ns &&
+           same_size(shot->size, shot->source->shown_size);
+}
+
+static int64_t capture_delay_ns(const struct gpuring_frame *frame)
+{
+    struct timespec now;
+    int64_t age_ns, delay_ns;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    /* Another process wrote the frame's times. */
+    if (frame->capture_clock == GPURING_CLOCK_NONE ||
+        __builtin_sub_overflow(now.tv_sec * SECOND + now.tv_nsec - now_ns(), frame->capture_time_ns,
+                               &age_ns) ||
+        __builtin_add_overflow(age_ns, frame->publish_time_ns, &delay_ns))
+        return GPURING_NO_TIME;
+    return delay_ns;
+}
+
+/* Gives NULL in batch unless the newest frame is a new one, of the shape that was foreseen. */
+static bool convert_newest(struct shot *shot, uint32_t side, struct gpuring_converter *converter,
+                           struct gpuring_batch **batch)
+{
+    struct gpuring_consumer_options options = {.struct_size = sizeof options,
+                                               .role = GPURING_LATEST,
+                                               .flags = GPURING_START_NEWEST,
+                                               .max_holds = 1,
+                                               .spin_ns = GPURING_NO_SPIN};
+    struct gpuring_consumer *consumer;
+    struct gpuring_frame *frame;
+    bool fine = true;
+
+    *batch = NULL;
+    if (!succeeded(shot->source, gpuring_consumer_new(shot->source->ring, &options, &consumer)))
+        return false;
+    int result = gpuring_acquire(consumer, GPURING_NO_STREAM, FINISH_TIMEOUT, &frame);
+    if (result < 0) {
+        fine =
+            refuse(shot->source, result == -ETIMEDOUT ? "no frame is finished" : gpuring_error());
+    } else {
+        if (frame->desc.content == GPURING_IMAGE && !is_shown(shot, frame->publish_time_ns) &&
+            same_size(preview_size(&frame->desc.image, side), shot->size))
+            fine = succeeded(shot->source,
+                             gpuring_convert(converter, &frame, 1, NULL, GPURING_NO_STREAM, batch));
+        gpuring_release(frame, GPURING_NO_STREAM);
+    }
+    gpuring_consumer_free(consumer);
+    return fine;
+}
+
+static bool download(struct shot *shot, const struct gpuring_batch *batch)
+{
+    const struct gpuring_batch_row *row = batch->rows[0];
+
+    if (row->error)
+        return refuse(shot->source, row->reason);
+    *shot->snapshot = (struct snapshot){.publish_time_ns = row->frame->publish_time_ns,
+                                        .capture_delay_ns = capture_delay_ns(row->frame),
+                                        .damaged = row->frame->damaged};
+    return succeeded(shot->source,
+                     gpuring_buffer_copy(shot->source->ring, shot->pixels, batch->data,
+                                         pixel_bytes(shot->size), GPURING_NO_STREAM));
+}
+
+/* All waiting comes before the last look at the ring, which comes just before joining it. */
+static bool fetch_pixels(struct shot *shot, uint32_t side)
+{
+    struct snapshot_source *source = shot->source;
+    struct gpuring_converter *converter;
+    struct gpuring_batch *batch = NULL;
+
+    scaler_enter(source->scaler);
+    bool fetched = !stop_requested &&
+                   succeeded(source, scaler_converter(source->scaler, shot->size, &converter)) &&
+                   may_join(source) && convert_newest(shot, side, converter, &batch) && batch &&
+                   download(shot, batch);
+    gpuring_batch_release(batch, GPURING_NO_STREAM);
+    scaler_leave(source->scaler);
+    return fetched;
+}
+
+static bool encode(const struct shot *shot)
+{
+    struct snapshot *snapshot = shot->snapshot;
+    tjhandle encoder = tjInitCompress();
+    bool encoded = encoder && tjCompress2(encoder, shot->pixels, (int)shot->size.width, 0,
+                                          (int)shot->size.height, TJPF_RGB, &snapshot->jpeg,
+                                          &snapshot->size, TJSAMP_420, QUALITY, 0) == 0;
+
+    if (!encoded) {
+        refuse(shot->source, tjGetErrorStr2(encoder));
+        snapshot_free(snapshot);
+    }
+    if (encoder)
+        tjDestroy(encoder);
+    return encoded;
+}
+
+bool snapshot_take(struct snapshot_source *source, uint32_t side, struct snapshot *snapshot)
+{
+    struct shot shot = {.source = source, .snapshot = snapshot};
+
+    source->problem[0] = '\0';
+    if (!attach(source))
+        return false;
+    shot.size = preview_size(&source->state.newest->desc.image, side);
+    if (is_shown(&shot, source->state.newest->publish_time_ns))
+        return false;
+    shot.pixels = malloc(pixel_bytes(shot.size));
+    bool taken =
+        shot.pixels ? fetch_pixels(&shot, side) && encode(&shot) : refuse(source, "out of memory");
+    free(shot.pixels);
+    if (taken) {
+        source->shown_time_ns = snapshot->publish_time_ns;
+        source->shown_size = shot.size;
+    }
+    return taken;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    tjFree(snapshot->jpeg);
+    *snapshot = (struct snapshot){0};
+}

@@ -1,0 +1,40 @@
+/* Takes small JPEG pictures of one ring. It joins the ring as a latest reader for each picture and
+ * leaves again, so that between pictures it takes no slot and counts as no consumer. */
+#ifndef SERVE_SNAPSHOT_H
+#define SERVE_SNAPSHOT_H
+
+#include "inspect/ring_state.h"
+#include "serve/scaler.h"
+
+struct snapshot {
+    unsigned char *jpeg; /* NULL if there is no picture */
+    unsigned long size;
+    int64_t publish_time_ns;
+    int64_t capture_delay_ns; /* from capture to publishing, or GPURING_NO_TIME */
+    bool damaged;
+};
+
+/* Zero it, and set the state's name. */
+struct snapshot_source {
+    struct ring_state state;
+    struct gpuring *ring;  /* NULL while detached */
+    struct scaler *scaler; /* NULL until the handle can read the frames */
+    char problem[512];     /* why there is no picture, or empty */
+
+    /* What the last picture showed. */
+    int64_t shown_time_ns;
+    struct extent shown_size;
+};
+
+/* Takes a picture whose longer side is at most side, unless it would be the last one again. Gives
+ * false if there is none. Free its JPEG with snapshot_free(). */
+bool snapshot_take(struct snapshot_source *source, uint32_t side, struct snapshot *snapshot);
+
+void snapshot_free(struct snapshot *snapshot);
+
+/* Detaches from a ring whose stream has ended, which the handle would otherwise keep alive. */
+void snapshot_source_check(struct snapshot_source *source);
+
+void snapshot_source_close(struct snapshot_source *source);
+
+#endif

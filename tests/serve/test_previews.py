@@ -1,0 +1,163 @@
+"""The pictures, and what taking them costs a ring."""
+
+import contextlib
+import io
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from harness import eventually
+from server import MEMBER, Server, camera, pattern
+
+COLOURS = {"R": (255, 0, 0), "G": (0, 255, 0), "B": (0, 0, 255), "W": (255, 255, 255)}
+# How EXIF's orientations 1 to 8 show the quarters R, G, B and W, in reading order.
+UPRIGHT = ["RGBW", "GRWB", "WBGR", "BWRG", "RBGW", "BRWG", "WGBR", "GWRB"]
+
+
+def decode(note):
+    return pytest.importorskip("PIL.Image").open(io.BytesIO(note["jpeg"]))
+
+
+def quarters(image):
+    def colour(x, y):
+        pixel = image.getpixel((image.width * x // 4, image.height * y // 4))
+        for name, levels in COLOURS.items():
+            if all(abs(a - b) <= 6 for a, b in zip(pixel, levels, strict=True)):
+                return name
+        return str(pixel)
+
+    return "".join(colour(x, y) for y in (1, 3) for x in (1, 3))
+
+
+def mapped(server):
+    return Path(f"/proc/{server.process.pid}/maps").read_text()
+
+
+@contextlib.contextmanager
+def viewers(server, *rings, count=1):
+    done = threading.Event()
+
+    def view():
+        while not done.wait(0.02):
+            server.previews(*rings, side=640)
+
+    threads = [threading.Thread(target=view) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+
+
+def test_pictures_are_upright_and_in_their_colours(tool):
+    turns = range(1, 9) if tool.memory == "host" else (1, 6)
+    for turn in turns:
+        camera(tool, f"cam{turn}", orientation=turn)
+    with Server(tool) as server:
+        for turn in turns:
+            note = server.preview(server.ring(f"cam{turn}"))
+            image = decode(note)
+            assert image.size == ((160, 90) if turn < 5 else (90, 160))
+            assert quarters(image) == UPRIGHT[turn - 1]
+            assert note["capture_delay_ns"] > 39e6 and not note["problem"]
+        assert ("libcuda" in mapped(server)) == (tool.memory == "device")
+
+
+def test_sizes(host):
+    camera(host, "cam")
+    camera(host, "wide", size=(320, 360), aspect=2)
+    camera(host, "thin", size=(2, 4000))
+    with Server(host) as server:
+        assert decode(server.preview(server.ring("wide"))).size == (160, 90)
+        assert decode(server.preview(server.ring("thin"))).size == (1, 160)
+        ring, stamp = server.ring(), 0
+        for side, size in [(0, (160, 90)), (300, (320, 180)), (1 << 60, (640, 360))]:
+            note = server.preview(ring, side=side, stamp=stamp)
+            assert decode(note).size == size
+            stamp = note["stamp"]
+        (again,) = server.previews(ring, stamp=stamp)
+        assert again["stamp"] == stamp and not again["bytes"] and again["age_ns"] > note["age_ns"]
+        assert server.ask(f"/previews?want={ring['id']}.1.0,{ring['id']}.1.0").status == 400
+
+
+def test_viewers_share_one_reader_and_leave_room_for_a_recorder(tool):
+    pattern(tool, "cam", "--slots", 5, size="640x360")
+    with Server(tool) as server:
+        ring = server.ring()
+        first = server.preview(ring)
+        with viewers(server, ring, count=6):
+            assert int(tool.run("cam", program=MEMBER).output) <= 1
+            assert server.ring()["consumers"] == 0
+        assert server.preview(ring, stamp=first["stamp"])["jpeg"] != first["jpeg"]
+
+
+def test_a_preview_steps_aside_while_slots_are_short(host):
+    pattern(host, "cam", "--slots", 5)
+    with Server(host) as server:
+        ring = server.ring()
+        server.preview(ring)
+        reader = host.start("recv", "cam", "--lossy")
+        note = server.preview(ring, lambda note: note["problem"])
+        assert note["problem"] == "a preview needs 6 slots, and the ring has 5"
+        reader.interrupt()
+        assert not server.preview(ring, stamp=note["stamp"])["problem"]
+
+
+def test_a_viewer_is_not_the_consumer_that_a_producer_waits_for(host):
+    host.hold("--slot-size", "1M")
+    first = pattern(host)
+    with Server(host) as server:
+        ring = server.ring()
+        server.preview(ring)
+        first.interrupt()
+        server.preview(ring, lambda note: "no producer" in note["problem"])
+        with viewers(server, ring):
+            second = pattern(host, "cam", "--wait-consumers", 1, "--count", 3)
+            server.preview(ring, lambda note: "first frame" in note["problem"])
+            reader = host.start("recv", "cam")
+            reader.finish()
+            second.finish()
+    assert reader.frames == 3
+
+
+def test_a_viewer_keeps_no_dead_ring_alive_and_sees_the_next(tool):
+    sender = pattern(tool)
+    with Server(tool) as server:
+        ring = server.ring()
+        server.preview(ring)
+        with viewers(server, ring):
+            sender.kill()
+            eventually(lambda: not server.rings())
+        camera(tool, size=(360, 640))
+        server.preview(server.ring(), lambda note: note["bytes"] and decode(note).width < 400)
+
+
+def test_a_replaced_ring_is_followed(host):
+    pattern(host)
+    with Server(host) as server:
+        ring = server.ring()
+        server.preview(ring)
+        pattern(host, "cam", "--replace", size="360x640")
+        server.preview(ring, lambda note: note["bytes"] and decode(note).size == (90, 160))
+
+
+def test_nothing_is_left_once_nobody_looks(device):
+    def threads():
+        tasks = Path(f"/proc/{server.process.pid}/task").glob("*/comm")
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return [task.read_text().strip() for task in tasks]
+        return ["gpuring"]
+
+    pattern(device)
+    with Server(device) as server:
+        ring = server.ring()
+        server.get("/metrics")
+        assert "libcuda" not in mapped(server)
+        server.preview(ring)
+        assert "gpuring" in threads()  # the library's, which runs while any ring is attached
+        eventually(lambda: time.sleep(0.1) or "gpuring" not in threads())
+        assert device.stat()["consumers"] == 0
