@@ -24,7 +24,7 @@ TILES = """return [...document.querySelectorAll(".tile:not([hidden])")].map((til
 def start_chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     flags = ["headless", "disable-gpu", "disable-dev-shm-usage", "window-size=1600,1000"]
     # Whatever Chromium would fetch for itself, it reaches only the test's server.
     flags += ["no-proxy-server", "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
@@ -97,7 +97,7 @@ def test_troubles_are_named_and_old_pictures_are_marked(host, page):
         page.tile("cam", lambda tile: tile["picture"] and "1 reader" in tile["text"])
         reader.pause()
         door.feed(b"\n")
-        culprit = f"Held up by worker of <b>x gpuring (pid {reader.pid}, stopped)"
+        culprit = f"Held up by gpuring (worker of <b>x, pid {reader.pid}, stopped)"
         page.tile("cam", lambda tile: culprit in tile["text"] and tile["stale"])
         page.tile("door", lambda tile: "retrying" in tile["text"] and " s old" in tile["text"])
         page.tile("tight", lambda tile: "needs 5 slots" in tile["text"])

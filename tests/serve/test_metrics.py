@@ -5,6 +5,11 @@ from harness import eventually
 from server import HOSTILE, Server, camera, pattern
 
 
+def scrape_with(server, name, **labels):
+    """On a busy machine, a ring may miss a scrape."""
+    return eventually(lambda: (value := scrape(server))(name, **labels) and value)
+
+
 def scrape(server):
     """Gives a function that finds the value of a metric with some labels, or None."""
     parser = pytest.importorskip("prometheus_client.parser")
@@ -35,7 +40,7 @@ def test_a_reader_that_holds_a_ring_up_is_named(host):
         server.ring(HOSTILE)
         reader.pause()
         ring = server.ring(HOSTILE, lambda ring: ring["held_up"] and ring["rate"] == 0)
-        value = scrape(server)
+        value = scrape_with(server, "up")
 
     (culprit,) = [member for member in ring["members"] if member["id"] in ring["held_up_by"]]
     assert ring["state"] == "held up" and culprit["pid"] == reader.pid and culprit["stopped"]
@@ -57,10 +62,10 @@ def test_rings_come_and_go_and_cameras_have_a_state(host):
     with Server(host) as server:
         door = camera(host, "door")
         server.ring("door")
-        assert scrape(server)("source_state", ring="door", state="running") == 1
+        assert scrape_with(server, "up")("source_state", ring="door", state="running") == 1
         door.feed(b"\n")
         server.ring("door", lambda ring: ring["state"] == "retrying")
-        value = scrape(server)
+        value = scrape_with(server, "up")
         assert [value("source_state", state=state) for state in ("running", "retrying")] == [0, 1]
         assert value("source_reconnections_total") == 1
         door.kill()
@@ -76,7 +81,7 @@ def test_a_stopped_ring_leaves_the_others_their_figures_and_pictures(host):
         stopped.pause()
         eventually(lambda: "error" in server.rings()["stopped"])
         server.ring("cam", lambda ring: ring["rate"] > 0)
-        value = scrape(server)
+        value = scrape_with(server, "up", ring="cam")
         assert value("up", ring="stopped") == 0 and value("readers", ring="stopped") is None
         eventually(lambda: server.previews(*rings)[1]["bytes"])
         assert not server.previews(*rings)[0]["bytes"]
