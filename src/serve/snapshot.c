@@ -17,6 +17,7 @@
 struct shot {
     struct snapshot_source *source;
     struct snapshot *snapshot;
+    uint32_t side;
     struct extent size;
     uint8_t *pixels;
 };
@@ -137,9 +138,9 @@ static int64_t capture_delay_ns(const struct gpuring_frame *frame)
     return delay_ns;
 }
 
-/* Gives NULL in batch unless the newest frame is a new one, of the shape that was foreseen. */
-static bool convert_newest(struct shot *shot, uint32_t side, struct gpuring_converter *converter,
-                           struct gpuring_batch **batch)
+/* A reader that is freed keeps its frame, but no longer counts for a producer that waits for
+ * consumers. So it is freed at once. */
+static bool borrow_newest(struct snapshot_source *source, struct gpuring_frame **frame)
 {
     struct gpuring_consumer_options options = {.struct_size = sizeof options,
                                                .role = GPURING_LATEST,
@@ -147,25 +148,31 @@ static bool convert_newest(struct shot *shot, uint32_t side, struct gpuring_conv
                                                .max_holds = 1,
                                                .spin_ns = GPURING_NO_SPIN};
     struct gpuring_consumer *consumer;
-    struct gpuring_frame *frame;
-    bool fine = true;
 
-    *batch = NULL;
-    if (!succeeded(shot->source, gpuring_consumer_new(shot->source->ring, &options, &consumer)))
+    if (!succeeded(source, gpuring_consumer_new(source->ring, &options, &consumer)))
         return false;
-    int result = gpuring_acquire(consumer, GPURING_NO_STREAM, FINISH_TIMEOUT, &frame);
-    if (result < 0) {
-        fine =
-            refuse(shot->source, result == -ETIMEDOUT ? "no frame is finished" : gpuring_error());
-    } else {
-        if (frame->desc.content == GPURING_IMAGE && !is_shown(shot, frame->publish_time_ns) &&
-            same_size(preview_size(&frame->desc.image, side), shot->size))
-            fine = succeeded(shot->source,
-                             gpuring_convert(converter, &frame, 1, NULL, GPURING_NO_STREAM, batch));
-        gpuring_release(frame, GPURING_NO_STREAM);
-    }
+    int result = gpuring_acquire(consumer, GPURING_NO_STREAM, FINISH_TIMEOUT, frame);
+    if (result < 0)
+        refuse(source, result == -ETIMEDOUT ? "no frame is finished" : gpuring_error());
     gpuring_consumer_free(consumer);
-    return fine;
+    return result >= 0;
+}
+
+/* It passes over a frame that is not new, or whose shape has changed since the ring was read. */
+static bool convert_newest(struct shot *shot, struct gpuring_converter *converter,
+                           struct gpuring_batch **batch)
+{
+    struct gpuring_frame *frame;
+
+    if (!borrow_newest(shot->source, &frame))
+        return false;
+    bool converted =
+        frame->desc.content == GPURING_IMAGE && !is_shown(shot, frame->publish_time_ns) &&
+        same_size(preview_size(&frame->desc.image, shot->side), shot->size) &&
+        succeeded(shot->source,
+                  gpuring_convert(converter, &frame, 1, NULL, GPURING_NO_STREAM, batch));
+    gpuring_release(frame, GPURING_NO_STREAM);
+    return converted;
 }
 
 static bool download(struct shot *shot, const struct gpuring_batch *batch)
@@ -183,7 +190,7 @@ static bool download(struct shot *shot, const struct gpuring_batch *batch)
 }
 
 /* All waiting comes before the last look at the ring, which comes just before joining it. */
-static bool fetch_pixels(struct shot *shot, uint32_t side)
+static bool fetch_pixels(struct shot *shot)
 {
     struct snapshot_source *source = shot->source;
     struct gpuring_converter *converter;
@@ -192,7 +199,7 @@ static bool fetch_pixels(struct shot *shot, uint32_t side)
     scaler_enter(source->scaler);
     bool fetched = !stop_requested &&
                    succeeded(source, scaler_converter(source->scaler, shot->size, &converter)) &&
-                   may_join(source) && convert_newest(shot, side, converter, &batch) && batch &&
+                   may_join(source) && convert_newest(shot, converter, &batch) &&
                    download(shot, batch);
     gpuring_batch_release(batch, GPURING_NO_STREAM);
     scaler_leave(source->scaler);
@@ -218,7 +225,7 @@ static bool encode(const struct shot *shot)
 
 bool snapshot_take(struct snapshot_source *source, uint32_t side, struct snapshot *snapshot)
 {
-    struct shot shot = {.source = source, .snapshot = snapshot};
+    struct shot shot = {.source = source, .snapshot = snapshot, .side = side};
 
     source->problem[0] = '\0';
     if (!attach(source))
@@ -228,7 +235,7 @@ bool snapshot_take(struct snapshot_source *source, uint32_t side, struct snapsho
         return false;
     shot.pixels = malloc(pixel_bytes(shot.size));
     bool taken =
-        shot.pixels ? fetch_pixels(&shot, side) && encode(&shot) : refuse(source, "out of memory");
+        shot.pixels ? fetch_pixels(&shot) && encode(&shot) : refuse(source, "out of memory");
     free(shot.pixels);
     if (taken) {
         source->shown_time_ns = snapshot->publish_time_ns;

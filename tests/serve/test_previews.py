@@ -124,6 +124,17 @@ def test_a_viewer_is_not_the_consumer_that_a_producer_waits_for(host):
     assert reader.frames == 3
 
 
+def test_a_frame_is_converted_by_a_reader_that_no_longer_counts(host):
+    def is_converting(ring):
+        ours = [member for member in ring["members"] if member["pid"] == server.process.pid]
+        assert len(ours) <= 1 and all(member["kind"] == "latest" for member in ours)
+        return ours and ours[0]["holds"] == 1 and ours[0]["leaving"]
+
+    pattern(host, size="640x360")
+    with Server(host) as server, viewers(server, server.ring(), count=3):
+        host.ring_when(is_converting)
+
+
 def test_a_viewer_keeps_no_dead_ring_alive_and_sees_the_next(tool):
     sender = pattern(tool)
     with Server(tool) as server:
