@@ -1,5 +1,6 @@
 """The C tool, the examples, the benchmark and the manual's code."""
 
+import importlib.util
 import json
 import re
 import shutil
@@ -70,9 +71,16 @@ def tool_on_path(monkeypatch):
     monkeypatch.setenv("PATH", str(built("src/cli/gpuring").parent), prepend=":")
 
 
+def needs(*modules):
+    """For another process, so this one is spared the import."""
+    for module in modules:
+        if not importlib.util.find_spec(module):
+            pytest.skip(f"needs {module}")
+
+
 @pytest.mark.gpu
 def test_the_cameras_example(tool_on_path):
-    pytest.importorskip("torchvision")
+    needs("torchvision")
     assert len((EXAMPLES / "classify.py").read_text().splitlines()) < 30
     with running(sys.executable, EXAMPLES / "cameras.py", built("clips/1080p.mp4")) as example:
         output = finish(example, SLOW_START)[0]
@@ -81,7 +89,7 @@ def test_the_cameras_example(tool_on_path):
 
 @either_memory
 def test_the_benchmark_of_batches(memory):
-    pytest.importorskip("torch")
+    needs("torch")
     options = "--memory", memory, "--rings", "1", "--rounds", "2", "--json"
     with running(sys.executable, SOURCE / "bench/scripts/batch.py", *options) as benchmark:
         results = json.loads(finish(benchmark, SLOW_START)[0])["results"]
@@ -89,8 +97,7 @@ def test_the_benchmark_of_batches(memory):
 
 
 def test_the_benchmark_of_services(tool_on_path, tmp_path, monkeypatch):
-    for module in ("cv2", "psutil", "torchvision"):
-        pytest.importorskip(module)
+    needs("cv2", "psutil", "torchvision")
     if not shutil.which("ffmpeg"):
         pytest.skip("needs ffmpeg")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
