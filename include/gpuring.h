@@ -379,8 +379,9 @@ struct gpuring_frame {
     uint32_t reserved_2;
 };
 
-/* For spin_ns: sleep at once. Its default, 0, spins for 20 us on an idle ring, and for up to
- * 500 us around the time when pending GPU work is expected to end. */
+/* For spin_ns: sleep at once. Its default, 0, spins for 20 us on an idle ring, for up to 500 us
+ * around the time when pending GPU work is expected to end, and, within 2.4% of a CPU, when the
+ * next frame of a regular stream is due. */
 #define GPURING_NO_SPIN INT64_C(-1)
 
 /* == Parts ==

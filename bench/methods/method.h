@@ -8,7 +8,7 @@
 struct link {
     const struct workload *load;
     bool producing;
-    unsigned consumer; /* which one, from 0 */
+    unsigned consumer; /* which one, from 0; any stages come after the consumers */
     uint64_t drops;
     char *slots; /* for rivals: frame i lies at link_slot() */
     size_t stride;
@@ -19,6 +19,7 @@ struct method {
     const char *name;
     bool one_process; /* the producer consumes its own frames */
     bool copies;      /* so large frames need a longer period */
+    unsigned stages;  /* processes that pass each frame on, and run no kernel */
 
     /* Optional, in the coordinator, around a comparison. Workers start after one and end before
      * the other. start() gives NULL, or why the method cannot run here. */
@@ -37,7 +38,7 @@ struct method {
 };
 
 /* ring.c */
-extern const struct method gpuring_default, gpuring_early, gpuring_spin;
+extern const struct method gpuring_default, gpuring_early, gpuring_spin, gpuring_stage;
 extern const struct method host_gpuring, host_gpuring_sleep;
 /* write_value.c */
 extern const struct method value_floor, write_value, write_wake, same_calls, host_copy, one_process;
@@ -49,6 +50,11 @@ extern const struct method host_floor, host_socket;
 extern const struct method host_iceoryx;
 
 /* == Parts that rivals share == */
+
+static inline bool link_is_stage(const struct link *link)
+{
+    return link->consumer >= link->load->consumers;
+}
 
 void *link_slot(struct link *link, uint64_t frame);
 void no_step(struct link *link, uint64_t frame);

@@ -17,7 +17,11 @@ static void join(struct link *link, uint32_t flags, int64_t spin_ns)
         must_ring(gpuring_producer_new(link->ring, &options, &producer));
     } else {
         struct gpuring_consumer_options options = {
-            .struct_size = sizeof(options), .flags = flags, .spin_ns = spin_ns};
+            .struct_size = sizeof(options),
+            .role = link_is_stage(link) ? GPURING_STAGE : GPURING_LOSSLESS,
+            .flags = flags,
+            .spin_ns = spin_ns,
+        };
 
         link->ring = ring_open(0);
         must_ring(gpuring_consumer_new(link->ring, &options, &consumer));
@@ -76,15 +80,15 @@ static void release(struct link *link, uint64_t frame)
     must_ring(gpuring_release(held, self.stream));
 }
 
-#define RING_METHOD(label, opener)                                                                 \
-    {                                                                                              \
-        .name = (label), .open = (opener), .close = leave, .reserve = reserve, .publish = publish, \
-        .acquire = acquire, .release = release                                                     \
-    }
+#define RING_STEPS(opener)                                                                         \
+    .open = (opener), .close = leave, .reserve = reserve, .publish = publish, .acquire = acquire,  \
+    .release = release
+#define RING_METHOD(label, opener) {.name = (label), RING_STEPS(opener)}
 
 const struct method gpuring_default = RING_METHOD("gpuring", open_default);
 const struct method gpuring_early = RING_METHOD("gpuring-early", open_early);
 const struct method gpuring_spin = RING_METHOD("gpuring-spin", open_spinning);
+const struct method gpuring_stage = {.name = "gpuring-stage", .stages = 1, RING_STEPS(open_default)};
 
 /* On host memory every rival spins, so the plain name does too. */
 const struct method host_gpuring = RING_METHOD("gpuring", open_spinning);

@@ -33,6 +33,7 @@ static const struct {
     [FRAMES_PER_S] = {"frames_per_s", "frames/s", 9, true},
     [DROPS] = {"drops", "drops", 5, true},
     [PUBLISH_US] = {"publish_us", "publish", 7, false},
+    [LAUNCH_US] = {"launch_us", "launch", 7, false},
     [RELEASE_US] = {"release_us", "release", 7, false},
     [PRODUCER_CPU] = {"producer_cpu_percent", "prod.%", 6, false},
     [CONSUMER_CPU] = {"consumer_cpu_percent", "cons.%", 6, false},

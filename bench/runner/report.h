@@ -34,6 +34,7 @@ enum field {
     FRAMES_PER_S,
     DROPS,
     PUBLISH_US,
+    LAUNCH_US,
     RELEASE_US,
     PRODUCER_CPU,
     CONSUMER_CPU,

@@ -31,9 +31,11 @@ enum { PRODUCER, FIRST_CONSUMER, BYSTANDER = FIRST_CONSUMER + MAX_CONSUMERS, WOR
 #define STAGING_SIZE (3 * MAX_FRAME_SIZE)
 
 struct workload {
+    const char *case_name; /* NULL unless the scenario has several */
     size_t size;
-    unsigned slots, consumers;
+    unsigned slots, consumers, stages;
     uint64_t period_ns; /* 0 is flat out */
+    uint64_t lateness_ns; /* each frame is due up to this much later, at random */
     uint64_t kernel_ns; /* the producer's kernel lasts at least this long */
     uint64_t jitter_ns; /* and up to this much longer, at random */
     bool upload;        /* the producer copies from pinned memory, and runs no kernel */
@@ -61,7 +63,7 @@ struct measurements {
     uint64_t wall_ns, drops;
     int64_t growth;
     uint64_t threads, descriptors, wakeups;
-    uint64_t call_ns[MAX_FRAMES];
+    uint64_t call_ns[MAX_FRAMES], launch_ns[MAX_FRAMES];
     struct stamp stamps[MAX_FRAMES];
 };
 

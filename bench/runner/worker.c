@@ -169,6 +169,7 @@ struct gpuring *ring_create(void)
         .struct_size = sizeof(options),
         .slot_size = shared->trial.load.size,
         .slots = shared->trial.load.slots,
+        .stages = shared->trial.load.stages,
         .memory = shared->memory,
     };
     struct gpuring *ring;

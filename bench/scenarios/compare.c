@@ -18,7 +18,7 @@ struct entrant {
     const struct method *method;
     struct workload load;
     bool out;
-    struct samples gaps, results, publishes, releases;
+    struct samples gaps, results, publishes, launches, releases;
     uint64_t frames, drops, span_ns;
     uint64_t cpu_ns[2], wall_ns[2]; /* the producer's, and all the consumers' */
 };
@@ -28,6 +28,7 @@ static uint64_t result_ns[MAX_FRAMES];
 
 static struct workload fit(struct workload load, const struct method *method, uint64_t round_ns)
 {
+    load.stages = method->stages;
     if (load.period_ns) {
         if (method->copies)
             load.period_ns +=
@@ -61,7 +62,7 @@ static bool watch_results(const struct workload *load, uint64_t deadline_ns)
 static bool run_trial(const struct entrant *entrant)
 {
     const struct workload *load = &entrant->load;
-    unsigned workers = entrant->method->one_process ? 1 : 1 + load->consumers;
+    unsigned workers = trial_workers(entrant->method, load);
     uint64_t frame_ns = load->period_ns ? load->period_ns : MILLISECOND;
     uint64_t deadline = pool_deadline((load->warm_up + load->frames) * frame_ns);
 
@@ -113,7 +114,7 @@ static void collect(struct entrant *entrant)
     const struct workload *load = &entrant->load;
     const struct measurements *measured = shared->measured;
     uint64_t end = load->warm_up + load->frames;
-    unsigned workers = entrant->method->one_process ? 1 : 1 + load->consumers;
+    unsigned workers = trial_workers(entrant->method, load);
 
     for (uint64_t frame = load->warm_up; frame < end; frame++) {
         struct stamp read = latest_stamp(load, frame);
@@ -122,8 +123,10 @@ static void collect(struct entrant *entrant)
             samples_add(&entrant->gaps,
                         elapsed(measured[PRODUCER].stamps[frame].end_ns, read.start_ns));
         if (load->period_ns)
-            samples_add(&entrant->results, elapsed(shared->trial.start_ns + frame * load->period_ns,
+            samples_add(&entrant->results, elapsed(trial_due_ns(load, frame),
                                                    on_device() ? result_ns[frame] : read.end_ns));
+        if (on_device())
+            samples_add(&entrant->launches, (double)measured[FIRST_CONSUMER].launch_ns[frame]);
         if (workers > 1) {
             samples_add(&entrant->publishes, (double)measured[PRODUCER].call_ns[frame]);
             samples_add(&entrant->releases, (double)measured[FIRST_CONSUMER].call_ns[frame]);
@@ -165,6 +168,7 @@ static void report(struct entrant *entrant)
     struct result result = result_new(entrant->method->name);
     double *values = result.values;
 
+    result.case_name = load->case_name;
     result_set_quantiles(&result, load->upload ? &entrant->results : &entrant->gaps);
     values[BYTES] = (double)load->size;
     values[CONSUMERS] = load->consumers;
@@ -176,6 +180,7 @@ static void report(struct entrant *entrant)
     values[FRAMES_PER_S] = (double)entrant->frames * SECOND / (double)entrant->span_ns;
     values[DROPS] = (double)entrant->drops;
     values[PUBLISH_US] = samples_quantile_us(&entrant->publishes, 0.5);
+    values[LAUNCH_US] = samples_quantile_us(&entrant->launches, 0.5);
     values[RELEASE_US] = samples_quantile_us(&entrant->releases, 0.5);
     values[PRODUCER_CPU] = 100 * (double)entrant->cpu_ns[0] / (double)entrant->wall_ns[0];
     if (!entrant->method->one_process)
@@ -206,6 +211,7 @@ static void dismiss(struct entrant *entrant)
     samples_free(&entrant->gaps);
     samples_free(&entrant->results);
     samples_free(&entrant->publishes);
+    samples_free(&entrant->launches);
     samples_free(&entrant->releases);
 }
 

@@ -27,6 +27,10 @@ static const struct method *const host_methods[] = {
     &host_gpuring, &host_gpuring_sleep, &host_floor, &host_iceoryx, &host_socket, NULL,
 };
 
+static const struct method *const cadence_methods[] = {
+    &gpuring_default, &gpuring_early, &gpuring_spin, &gpuring_stage, &value_floor, &ipc_event, NULL,
+};
+
 static bool listed(const struct method *const *methods, const char *name)
 {
     while (*methods && strcmp((*methods)->name, name) != 0)
@@ -37,6 +41,7 @@ static bool listed(const struct method *const *methods, const char *name)
 bool method_exists(const char *name)
 {
     return listed(device_methods, name) || listed(host_methods, name) ||
+           listed(cadence_methods, name) ||
            strcmp(name, SEND_METHOD) == 0 || strcmp(name, KERNEL_METHOD) == 0;
 }
 
@@ -150,6 +155,26 @@ static void run_cpu(void)
             load, 400 * MILLISECOND);
 }
 
+static void run_cadence(void)
+{
+    static const struct {
+        const char *name;
+        uint64_t rate, lateness_ns;
+    } cases[] = {
+        {"60", 60, 0}, {"30", 30, 0}, {"60-jitter", 60, MILLISECOND}, {"30-jitter", 30, MILLISECOND},
+    };
+    struct workload load = headline();
+
+    load.kernel_ns = 20 * MICROSECOND;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        load.case_name = cases[i].name;
+        load.period_ns = SECOND / cases[i].rate;
+        load.lateness_ns = cases[i].lateness_ns;
+        compare(on_device() ? cadence_methods : METHODS(&host_gpuring_sleep, &host_gpuring), load,
+                500 * MILLISECOND);
+    }
+}
+
 #define SHOW_CPU (SHOW(PRODUCER_CPU) | SHOW(CONSUMER_CPU))
 #define SHOW_PACED (SHOW_QUANTILES | SHOW(RESULT_P50_US) | SHOW(DROPS) | SHOW_CPU)
 
@@ -169,6 +194,10 @@ const struct scenario scenarios[] = {
      false, run_busy},
     {"cpu", "the gap and CPU use at 60 frames/s, after a 5 ms kernel",
      "the gap and CPU use at 60 frames/s", SHOW_PACED, false, run_cpu},
+    {"cadence", "the gap after a 20 us kernel; 60 and 30 frames/s, steady and up to 1 ms late",
+     "the gap at 60 and 30 frames/s, steady and up to 1 ms late",
+     SHOW_CASE | SHOW(P50_US) | SHOW(P99_US) | SHOW(RESULT_P50_US) | SHOW(LAUNCH_US) | SHOW_CPU, true,
+     run_cadence},
     {"jitter", "the gap after a kernel of 0.1 to 2 ms, at random", NULL, SHOW_PACED, true,
      run_jitter},
     {"switches", "GPU context switches that a producer of 3 MB frames causes", NULL,

@@ -1,6 +1,5 @@
 #include "scenarios/trial.h"
 
-#include "methods/method.h"
 #include "runner/cpu.h"
 
 #include <string.h>
@@ -26,12 +25,24 @@ static uint64_t key_of(const struct workload *load, uint64_t frame)
     return pattern_key(load->upload ? frame % CAMERA_FRAMES : frame);
 }
 
-static uint64_t kernel_duration(const struct workload *load, uint64_t frame)
+/* The same for every method. */
+static uint64_t random_up_to(uint64_t most, uint64_t frame)
 {
     uint64_t mixed = pattern_key(frame);
 
     mixed = (mixed ^ mixed >> 32) * PATTERN_STEP;
-    return load->kernel_ns + (mixed >> 32) % (load->jitter_ns + 1);
+    return (mixed >> 32) % (most + 1);
+}
+
+unsigned trial_workers(const struct method *method, const struct workload *load)
+{
+    return method->one_process ? 1 : 1 + load->consumers + load->stages;
+}
+
+uint64_t trial_due_ns(const struct workload *load, uint64_t frame)
+{
+    return shared->trial.start_ns + frame * load->period_ns +
+           random_up_to(load->lateness_ns, frame);
 }
 
 static void produce(const struct method *method, struct link *link, uint64_t frame)
@@ -48,7 +59,7 @@ static void produce(const struct method *method, struct link *link, uint64_t fra
                                         .data = data,
                                         .size = load->size,
                                         .key = key_of(load, frame),
-                                        .duration_ns = kernel_duration(load, frame),
+                                        .duration_ns = load->kernel_ns + random_up_to(load->jitter_ns, frame),
                                         .stamp = &self.produced[frame],
                                     });
     } else {
@@ -69,8 +80,11 @@ static void consume(const struct method *method, struct link *link, uint64_t fra
     struct measurements *measured = &shared->measured[FIRST_CONSUMER + link->consumer];
     struct stamp *stamp = &measured->stamps[frame];
     uint64_t *data = method->acquire(link, frame);
+    uint64_t acquired = kit_now_ns();
 
-    if (on_device()) {
+    if (link_is_stage(link)) {
+        /* It only passes the frame on. */
+    } else if (on_device()) {
         struct counter *checked = load->period_ns ? &self.counters->checked[link->consumer] : NULL;
 
         worker_launch(self.consume, (struct kernel_arguments){
@@ -82,18 +96,19 @@ static void consume(const struct method *method, struct link *link, uint64_t fra
                                         .value = frame + 1,
                                     });
     } else {
-        stamp->start_ns = kit_now_ns();
+        stamp->start_ns = acquired;
         stamp->wrong_words = pattern_wrong_words(data, load->size, key_of(load, frame));
     }
     stamp->end_ns = kit_now_ns();
     method->release(link, frame);
     measured->call_ns[frame] = kit_now_ns() - stamp->end_ns;
+    measured->launch_ns[frame] = stamp->end_ns - acquired;
 }
 
 static void stream(const struct method *method, struct link *link, struct measurements *measured)
 {
     const struct workload *load = link->load;
-    uint64_t start_ns = shared->trial.start_ns, cpu_from = 0, wall_from = 0, paced = 0;
+    uint64_t cpu_from = 0, wall_from = 0, paced = 0;
 
     for (uint64_t frame = 0; frame < load->warm_up + load->frames; frame++) {
         fail_if_stopping();
@@ -103,7 +118,7 @@ static void stream(const struct method *method, struct link *link, struct measur
             paced = 0;
         }
         if (link->producing && load->period_ns)
-            paced += pace(start_ns + frame * load->period_ns);
+            paced += pace(trial_due_ns(load, frame));
         if (link->producing)
             produce(method, link, frame);
         if (!link->producing || method->one_process)
@@ -130,12 +145,13 @@ void trial_job(unsigned worker)
     const struct workload load = shared->trial.load;
     struct link link = {.load = &load, .producing = worker == PRODUCER};
     struct measurements *measured = &shared->measured[worker];
-    unsigned parties = method->one_process ? 1 : 1 + load.consumers;
+    unsigned parties = trial_workers(method, &load);
     size_t frames = load.warm_up + load.frames;
 
     link.consumer = link.producing ? 0 : worker - FIRST_CONSUMER;
     worker_open();
     memset(measured->call_ns, 0, frames * sizeof(*measured->call_ns));
+    memset(measured->launch_ns, 0, frames * sizeof(*measured->launch_ns));
     memset(measured->stamps, 0, frames * sizeof(*measured->stamps));
     if (on_device()) {
         CU(cuMemsetD8Async, cuda_address(self.produced), 0, frames * sizeof(struct stamp),

@@ -38,7 +38,8 @@ ring = \
 	ring/open.c ring/open.h ring/ring.c ring/ring.h ring/settings.c ring/settings.h \
 	ring/stream.c
 member = \
-	member/acquire.c member/acquire.h member/consumer.c member/consumer.h member/context_check.c \
+	member/acquire.c member/acquire.h member/cadence.c member/cadence.h \
+	member/consumer.c member/consumer.h member/context_check.c \
 	member/context_check.h member/copy.c member/follow.c member/follow.h \
 	member/frame_parts.c member/frame_parts.h member/hold.c \
 	member/hold.h member/lifecycle.c member/lifecycle.h member/member.c member/member.h \

@@ -36,6 +36,7 @@ ON_BOTH = {
     "fanout",
     "size",
     "cpu",
+    "cadence",
     "idle",
     "attach",
     "slots",
@@ -83,7 +84,7 @@ def host():
 @pytest.fixture(scope="module")
 def device():
     """Everything but ipc-event, whose calls the test driver lacks."""
-    chosen = only(*RING, *RIVALS, "gpuring-send", "gpuring-kernel")
+    chosen = only(*RING, *RIVALS, "gpuring-send", "gpuring-kernel", "gpuring-stage")
     return measure("--memory=device", *chosen, "all", env=TEST_DRIVER)
 
 
@@ -107,6 +108,7 @@ def test_every_device_scenario_runs(device):
     assert device["machine"]["gpu"] == "Test GPU 0"
     assert {entry["scenario"] for entry in device["results"]} == ON_DEVICE
     assert methods(device["results"], "latency") == RING + RIVALS
+    assert methods(device["results"], "cadence") == [*RING, "gpuring-stage", "floor"] * 4
     assert methods(device["results"], "switches") == [
         "gpuring",
         "gpuring-send",

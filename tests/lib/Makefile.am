@@ -13,8 +13,8 @@ HOST_TOPICS = $(TOPICS) descriptions protocol
 
 if HAVE_CHECK
 check_LIBRARIES = libharness.a
-check_PROGRAMS = conformance crashes protocol spin_policy
-TESTS = $(HOST_TOPICS:=.host.test) $(CUDA_TOPICS:=.driver.test) $(CUDA_TOPICS:=.gpu.test) spin_policy
+check_PROGRAMS = conformance crashes protocol spin_policy cadence
+TESTS = $(HOST_TOPICS:=.host.test) $(CUDA_TOPICS:=.driver.test) $(CUDA_TOPICS:=.gpu.test) spin_policy cadence
 endif
 
 libharness_a_SOURCES = harness/actions.c harness/frames.c harness/harness.h harness/member.c \
@@ -33,6 +33,7 @@ crashes_SOURCES = crashes.c faults.c harness/halting.c harness/halting.h races.c
 crashes_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring-steps.la $(CHECK_LIBS)
 protocol_LDADD = $(crashes_LDADD)
 spin_policy_LDADD = $(top_builddir)/src/lib/libgpuring-steps.la $(CHECK_LIBS)
+cadence_LDADD = $(spin_policy_LDADD)
 
 TEST_LOG_COMPILER = $(srcdir)/run-topic.sh
 $(filter %.test,$(TESTS)):

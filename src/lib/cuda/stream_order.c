@@ -33,7 +33,7 @@ int gr_fence_table_register(struct gr_fence_table *fences, const struct gr_gpu *
     error = GR_CU(cuMemHostGetDevicePointer, &fences->device, rows, 0);
     /* The device attributes for this have changed meaning between drivers. The call's result
      * is enough: waiting for the write would cost a turn on a busy GPU. */
-    if (!error && gr_stream_signal_fence(fences, gpu->stream, 0, PROBE_MEMBER, 1))
+    if (!error && gr_fence_table_touch(fences, gpu))
         return gr_fail(ENOTSUP,
                        "%s has no stream memory operations (%s): GPURING_SYNC_STREAMS works "
                        "without them, by waiting for the stream",
@@ -48,6 +48,11 @@ void gr_fence_table_unregister(struct gr_fence_table *fences, const struct gr_gp
     synchronize_relaxed(gpu->stream);
     gr_cu.cuMemHostUnregister(fences->host);
     fences->host = NULL;
+}
+
+int gr_fence_table_touch(const struct gr_fence_table *fences, const struct gr_gpu *gpu)
+{
+    return gr_stream_signal_fence(fences, gpu->stream, 0, PROBE_MEMBER, 1);
 }
 
 static int check_capture(cu_result result, const char *call)

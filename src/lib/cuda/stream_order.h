@@ -16,6 +16,9 @@ int gr_fence_table_register(struct gr_fence_table *fences, const struct gr_gpu *
                             struct gr_fence_row *rows, size_t size);
 void gr_fence_table_unregister(struct gr_fence_table *fences, const struct gr_gpu *gpu);
 
+/* Queues a write that nobody reads. It brings the driver's code back into the CPU's caches. */
+int gr_fence_table_touch(const struct gr_fence_table *fences, const struct gr_gpu *gpu);
+
 /* Refuses a capturing stream: a graph would replay one fence for ever. */
 int gr_stream_check(cu_stream stream);
 

@@ -218,6 +218,7 @@ int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t time
     if (member->role == GPURING_STAGE && gr_ring_has_cuda(member->ring))
         gr_context_check_expect_fence(); /* which it issued with the frame */
     error = describe(hold);
+    gr_cadence_note(&member->waiter.cadence, hold->frame.publish_time_ns, member->waiter.ended_ns);
     if (!error && hold->take.on_gpu)
         error = use_stream(member, stream, &hold->take);
     if (error == -EINVAL)

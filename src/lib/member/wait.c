@@ -90,6 +90,32 @@ static int sleep_once(struct gr_member *member, int64_t now, int64_t until, gr_a
     return result;
 }
 
+/* A failure here shows in the caller's own next call. */
+static void warm_driver(struct gpuring *ring)
+{
+    if (!ring->fences.host)
+        return;
+    int entered = gr_context_enter(&ring->gpu);
+    if (entered >= 0)
+        gr_fence_table_touch(&ring->fences, &ring->gpu);
+    gr_context_leave(entered);
+}
+
+/* How long to sleep before the next attempt: 0 to spin, or GR_NEVER to sleep until woken. */
+static int64_t choose_pause(struct gr_member *member, bool on_gpu, int64_t now)
+{
+    struct gr_waiter *waiter = &member->waiter;
+    int64_t pause = gr_spin_policy_pause(&waiter->spin_policy, on_gpu, now);
+
+    if (waiter->spin_policy.spin_ns != 0)
+        return pause;
+    bool was_spinning = gr_cadence_is_spinning(&waiter->cadence);
+    pause = gr_earlier(pause, gr_cadence_pause(&waiter->cadence, now));
+    if (!was_spinning && gr_cadence_is_spinning(&waiter->cadence))
+        warm_driver(member->ring);
+    return pause;
+}
+
 static int keep_trying(struct gr_member *member, int64_t timeout_ns, gr_attempt *attempt,
                        void *request, int result)
 {
@@ -102,8 +128,7 @@ static int keep_trying(struct gr_member *member, int64_t timeout_ns, gr_attempt 
             result = -ETIMEDOUT;
             break;
         }
-        int64_t pause =
-            gr_spin_policy_pause(&member->waiter.spin_policy, result == GR_AFTER_GPU, now);
+        int64_t pause = choose_pause(member, result == GR_AFTER_GPU, now);
         if (pause == 0) {
             relax_cpu();
         } else {
@@ -117,6 +142,7 @@ static int keep_trying(struct gr_member *member, int64_t timeout_ns, gr_attempt 
             break;
     }
     end_wait(member, result == 0, now);
+    member->waiter.ended_ns = now;
     return result;
 }
 
@@ -124,6 +150,7 @@ int gr_wait(struct gr_member *member, int64_t timeout_ns, gr_attempt *attempt, v
 {
     int result = attempt(member, request);
 
+    member->waiter.ended_ns = 0;
     return gr_must_wait(result) ? keep_trying(member, timeout_ns, attempt, request, result)
                                 : result;
 }
