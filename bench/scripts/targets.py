@@ -70,7 +70,11 @@ EARLY = ratio("latency", "gpuring-early", "floor")
 RATE = "frames_per_s"
 CPU = "consumer_cpu_percent"
 
-UNDER_MPS = [Target("Gap, early mode ÷ floor", EARLY, "≤", 1.25)]
+UNDER_MPS = [
+    Target("Gap, early mode ÷ floor", EARLY, "≤", 1.25),
+    Target("Gap at 60 frames/s, µs", value("cadence", "gpuring"), "≤", 55),
+    Target("Gap at 60 frames/s, early mode, µs", value("cadence", "gpuring-early"), "≤", 55),
+]
 
 # fmt: off
 ON_DEVICE = [
@@ -93,6 +97,10 @@ ON_DEVICE = [
     Target("Publish with a wake-up, µs above same-calls",
            excess("latency", "same-calls", "publish_us"), "≤", 1),
     Target("Consumer at 60 frames/s, % of a CPU", value("cpu", "gpuring", CPU), "≤", 3),
+    Target("Gap at 60 frames/s ÷ floor", ratio("cadence", "gpuring", "floor"), "≤", 1.30),
+    Target("Gap at 60 frames/s, early mode ÷ floor", ratio("cadence", "gpuring-early", "floor"),
+           "≤", 1.02),
+    Target("Consumer that wakes ahead, % of a CPU", value("cadence", "gpuring", CPU), "≤", 3.5),
 ]
 
 ON_HOST = [
