@@ -36,5 +36,6 @@ kernels-ptx.c: runner/kernels.ptx
 	    echo '0};'; } > $@.tmp && mv $@.tmp $@
 
 EXTRA_DIST = runner/kernels.ptx scripts/chart.py scripts/nvidia_decoder.py \
-	scripts/results.py scripts/targets.py
+	scripts/results.py scripts/targets.py scripts/batch.py \
+	$(addprefix scripts/service/,common.py compare.py feed.py on_gpuring.py rivals.py)
 CLEANFILES = kernels-ptx.c

@@ -38,8 +38,14 @@ struct text text_dtype(const struct gpuring_tensor *tensor)
         [GPURING_BFLOAT] = "bfloat", [GPURING_COMPLEX] = "complex",
     };
 
+    static const char *const float8_names[] = {
+        "e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu",
+    };
+
     if (tensor->dtype == GPURING_BOOL)
         return text_format("bool");
+    if (tensor->dtype >= GPURING_FLOAT8_E3M4 && tensor->dtype <= GPURING_FLOAT8_E8M0FNU)
+        return text_format("float8_%s", float8_names[tensor->dtype - GPURING_FLOAT8_E3M4]);
     if (tensor->dtype >= sizeof names / sizeof *names || !names[tensor->dtype])
         return text_format("unknown");
     return text_format("%s%u", names[tensor->dtype], tensor->bits);

@@ -8,4 +8,4 @@ kernels_la_LDFLAGS = -module -avoid-version -rpath /nonexistent
 
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
 TESTS = bench.sh
-EXTRA_DIST = bench.sh conftest.py test_bench.py test_decode.py
+EXTRA_DIST = bench.sh test_bench.py test_decode.py

@@ -199,6 +199,7 @@ def test_too_few_descriptors_give_no_figure(rings):
     assert not list(rings.iterdir())
 
 
+@pytest.mark.gpu
 def test_every_scenario_runs_on_a_real_gpu():
     done = run(BENCH, "--quick", "--json", "--memory=device", "all")
     if (done.returncode, done.stdout) == (1, ""):
