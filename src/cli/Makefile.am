@@ -23,7 +23,7 @@ stream += \
 commands = commands/cameras.c \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \
 	commands/recv.c commands/rmgroup.c commands/send.c commands/snapshot.c commands/stat.c \
-	commands/top.c
+	commands/serve.c commands/top.c
 gpuring_SOURCES = main.c $(commands) $(stream) $(inspect) $(common)
 
 bashcompletiondir = $(datadir)/bash-completion/completions

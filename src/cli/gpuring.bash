@@ -74,7 +74,7 @@ _gpuring() {
         _gpuring_offer "$current" < <(_gpuring_section Formats <<<"$help" | grep -o '[^ ]\+')
     elif [[ $option == --unix-group ]]; then
         _gpuring_offer "$current" < <(compgen -g)
-    elif [[ $option == -o || $option == --output || $option == --list ]]; then
+    elif [[ $option == -o || $option == --output || $option == --list || $option == --*-file ]]; then
         compopt -o default 2>/dev/null
     elif [[ $option ]]; then
         return 0

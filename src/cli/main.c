@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &send_command,     &cameras_command, &recv_command, &hold_command,
-    &rmgroup_command,  &ls_command,      &stat_command, &top_command,
-    &snapshot_command, &doctor_command,  &demo_command, NULL,
+    &send_command,   &cameras_command, &recv_command, &hold_command,     &rmgroup_command,
+    &ls_command,     &stat_command,    &top_command,  &snapshot_command, &serve_command,
+    &doctor_command, &demo_command,    NULL,
 };
 
 static void print_help(FILE *out)
@@ -68,6 +68,8 @@ static enum status run(int argc, char **argv)
     console_init(command ? command->name : NULL);
     if (command && !help)
         return command_run(command, argc - 1, argv + 1);
+    if (command && command->is_external)
+        return command->run((char *[]){argv[2], "--help", NULL});
     if (command)
         command_print_help(command);
     else if (help && argc == 2)

@@ -1,6 +1,7 @@
 """Help, version, the manual, and command lines that make no sense."""
 
 import re
+import shutil
 
 import pytest
 from harness import SOURCE
@@ -15,6 +16,7 @@ COMMANDS = [
     "stat",
     "top",
     "snapshot",
+    "serve",
     "doctor",
     "demo",
 ]
@@ -33,7 +35,17 @@ def test_the_main_help_lists_the_commands(host):
     assert "Usage" in host.run(code=2).messages
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+def test_serve_runs_the_program_beside_the_tool(host):
+    tool = shutil.copy(host.path, host.folder)
+    assert "libmicrohttpd" in host.run("serve", program=tool, code=1).messages
+
+    host.file("gpuring-serve", b'#!/bin/sh\nprintf "%s\\n" "$@"\nexit 3\n')
+    (host.folder / "gpuring-serve").chmod(0o755)
+    assert host.run("serve", "--listen", "a b", program=tool, code=3).output == b"--listen\na b\n"
+    assert host.run("help", "serve", program=tool, code=3).output == b"--help\n"
+
+
+@pytest.mark.parametrize("command", [command for command in COMMANDS if command != "serve"])
 def test_help_has_examples_and_agrees_with_the_manual(host, command):
     text = host.run(command, "--help").output.decode()
     assert text == host.run("help", command).output.decode()

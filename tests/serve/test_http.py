@@ -156,3 +156,13 @@ def test_connections_have_a_limit(host):
         assert [answers(connection) for connection in crowd] == [True] * 256 + [False]
         crowd[0].close()
         eventually(lambda: answers(server.connect()))
+
+
+def test_the_tool_runs_the_server(host):
+    text = host.run("serve", "--help").output.decode()
+    assert text == host.run("help", "serve").output.decode()
+    assert "--token-file" in text and max(map(len, text.splitlines())) <= 80
+
+    server = host.start("serve", "--listen", "127.0.0.1:0")
+    server.says("serving")
+    server.interrupt()

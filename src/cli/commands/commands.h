@@ -12,6 +12,7 @@ extern const struct command ls_command;
 extern const struct command stat_command;
 extern const struct command top_command;
 extern const struct command snapshot_command;
+extern const struct command serve_command;
 extern const struct command doctor_command;
 extern const struct command demo_command;
 

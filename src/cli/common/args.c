@@ -111,8 +111,10 @@ static enum status parse_flags(const struct command *command, int argc, char **a
 
 enum status command_run(const struct command *command, int argc, char **argv)
 {
-    enum status status = parse_flags(command, argc, argv);
+    if (command->is_external)
+        return command->run(argv);
 
+    enum status status = parse_flags(command, argc, argv);
     if (status)
         return status;
     if (argc - optind < command->min_operands)

@@ -30,6 +30,7 @@ struct command {
     const char *examples;
     const struct flag *flags[MAX_FLAG_TABLES]; /* each ends at a flag with no name */
     enum status (*run)(char **operands);       /* which end at NULL */
+    bool is_external; /* another program does the rest, and run gets every word from the name on */
 };
 
 /* Each names the type of the flag's target. */
