@@ -56,6 +56,7 @@ enum media_result ring_attach(struct media_context *context, struct ring_request
         .slot_size = given->slot_size ? given->slot_size : request->frame_size,
         .slots = (uint32_t)given->slots,
         .stages = (uint32_t)given->stages,
+        .metadata_size = request->metadata_size,
         .memory = given->memory == MEMORY_HOST ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE,
         .gpu = given->gpu,
         .unix_group = given->unix_group,

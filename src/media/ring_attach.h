@@ -20,6 +20,7 @@ struct ring_request {
     const char *name;
     struct ring_options given;
     uint64_t frame_size;           /* for the slots, unless the options give their size */
+    uint32_t metadata_size;        /* or 0 */
     const volatile int *interrupt; /* as in struct gpuring_options */
     bool quiet;                    /* do not say which memory was chosen */
     int error;                     /* set to the library's result */

@@ -1,1 +1,18 @@
-EXTRA_DIST =
+# Recordings, on libgpuring's public API. The rules are those of ../media/context.h.
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src $(ZSTD_CFLAGS) $(LZ4_CFLAGS)
+AM_CFLAGS = $(GPURING_CFLAGS)
+
+noinst_LTLIBRARIES = librecording.la
+
+# Each group includes only itself and those before it.
+packets = bytes.c bytes.h packet.c packet.h packet_frame.c packet_frame.h
+mcap = \
+	compression.c compression.h crc32.c crc32.h mcap.h mcap_reader.c mcap_reader.h \
+	mcap_writer.c mcap_writer.h
+files = \
+	file_series.c file_series.h format.h recording_reader.c recording_reader.h \
+	recording_writer.c recording_writer.h ros_image.c ros_image.h
+rings = \
+	player.c player.h recorded_ring.c recorded_ring.h recorder.c recorder.h replayed_ring.c \
+	replayed_ring.h
+librecording_la_SOURCES = $(packets) $(mcap) $(files) $(rings)

@@ -1,0 +1,43 @@
+/* The files of one recording: a single one, or numbered ones of which only the newest may be kept.
+ */
+#ifndef RECORDING_FILE_SERIES_H
+#define RECORDING_FILE_SERIES_H
+
+#include "recording/recording_writer.h"
+
+#include <limits.h>
+
+/* Zero is "not given". */
+struct series_options {
+    const char *path; /* "-" is standard output */
+    bool overwrite, compress;
+    uint64_t split_size;
+    int64_t split_ns;
+    uint64_t keep;
+};
+
+/* Set the first two fields, and zero the rest. */
+struct file_series {
+    struct media_context *context;
+    const struct series_options *options;
+    uint64_t frames; /* in the files that are closed */
+
+    struct recording_writer writer;
+    struct compression compression;
+    char name[PATH_MAX];
+    bool is_open, is_new;
+    uint64_t number;
+    int64_t first_time_ns;
+    struct buffer own_files; /* those to keep for now, oldest first */
+};
+
+/* Call file_series_close() whatever the result. */
+enum media_result file_series_open(struct file_series *series);
+
+/* As recording_write(). An existing file is left alone until the first of these. */
+enum media_result file_series_write(struct file_series *series, struct packet *packet);
+
+/* Removes a new file that got nothing. */
+enum media_result file_series_close(struct file_series *series);
+
+#endif

@@ -1,0 +1,18 @@
+/* The names by which a recording's packets are known inside MCAP. See doc/recording.md. */
+#ifndef RECORDING_FORMAT_H
+#define RECORDING_FORMAT_H
+
+#define PACKET_SCHEMA_NAME "gpuring_msgs/msg/Packet"
+#define IMAGE_SCHEMA_NAME "sensor_msgs/msg/Image"
+#define MESSAGE_ENCODING "cdr"
+
+/* Keys of a channel's metadata. */
+#define KEY_RING "gpuring.ring"
+#define KEY_SLOT_SIZE "gpuring.slot_size"
+#define KEY_SLOTS "gpuring.slots"
+#define KEY_METADATA_SIZE "gpuring.metadata_size"
+#define KEY_MEMORY "gpuring.memory"
+
+#define RECORDING_MAX_RINGS 1024
+
+#endif

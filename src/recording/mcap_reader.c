@@ -1,0 +1,239 @@
+#include "recording/mcap_reader.h"
+
+#include "recording/crc32.h"
+#include "recording/mcap.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CHUNK_TIMES_SIZE 16
+#define MAX_DATA_END_SIZE 12 /* it has 4 bytes; a longer one is another record, damaged */
+#define TAIL_SIZE (MCAP_FOOTER_SIZE + MCAP_MAGIC_SIZE)
+
+enum media_result mcap_fail(struct mcap_reader *reader, const char *format, ...)
+{
+    char problem[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(problem, sizeof problem, format, arguments);
+    va_end(arguments);
+    return media_fail(reader->context, "%s, at byte %" PRIu64 ": %s", reader->name,
+                      reader->record_start, problem);
+}
+
+/* The bytes lie within the file, and are left in reader->stored. */
+static enum media_result read_at(struct mcap_reader *reader, uint64_t offset, uint64_t size)
+{
+    if (size > reader->limit)
+        return mcap_fail(reader, "a record of %" PRIu64 " bytes is beyond the limit of %" PRIu64,
+                         size, reader->limit);
+    reader->stored.size = 0;
+    if (!buffer_extend(&reader->stored, size))
+        return mcap_fail(reader, "out of memory");
+    for (uint64_t done = 0; done < size;) {
+        ssize_t count =
+            pread(reader->fd, reader->stored.data + done, size - done, (off_t)(offset + done));
+
+        if (count > 0)
+            done += (uint64_t)count;
+        else if (count == 0 || errno != EINTR)
+            return mcap_fail(reader, "%s", count ? strerror(errno) : "the file has shrunk");
+    }
+    reader->unpacked += size;
+    return MEDIA_OK;
+}
+
+static enum media_result read_tail(struct mcap_reader *reader)
+{
+    if (reader->size < MCAP_MAGIC_SIZE + TAIL_SIZE)
+        return MEDIA_OK;
+    if (read_at(reader, reader->size - TAIL_SIZE, TAIL_SIZE))
+        return MEDIA_ERROR;
+
+    struct cursor in = {.rest = buffer_slice(&reader->stored)};
+    bool is_footer =
+        take_u8(&in) == MCAP_FOOTER && take_u64(&in) == MCAP_FOOTER_SIZE - MCAP_PREFIX_SIZE;
+    uint64_t summary_start = take_u64(&in);
+    take_u64(&in);
+    take_u32(&in);
+    reader->is_whole = is_footer && slice_is(in.rest, MCAP_MAGIC);
+    if (reader->is_whole && summary_start < reader->size)
+        reader->summary_start = summary_start;
+    return MEDIA_OK;
+}
+
+enum media_result mcap_reader_open(struct mcap_reader *reader)
+{
+    struct stat info;
+
+    if (fstat(reader->fd, &info) < 0 || !S_ISREG(info.st_mode))
+        return media_fail(reader->context, "%s is not a regular file", reader->name);
+    reader->size = (uint64_t)info.st_size;
+    if (read_at(reader, 0, reader->size < MCAP_MAGIC_SIZE ? 0 : MCAP_MAGIC_SIZE))
+        return MEDIA_ERROR;
+
+    struct slice magic = buffer_slice(&reader->stored);
+    if (slice_is(magic, "SQLite f") || slice_is(magic, "#ROSBAG "))
+        return media_fail(reader->context,
+                          "%s is not an MCAP file; 'mcap convert' makes one of such a ROS bag",
+                          reader->name);
+    if (!slice_is(magic, MCAP_MAGIC))
+        return media_fail(reader->context, "%s is %s", reader->name,
+                          reader->size ? "not an MCAP file" : "empty");
+    mcap_rewind(reader);
+    return read_tail(reader);
+}
+
+void mcap_reader_close(struct mcap_reader *reader)
+{
+    buffer_free(&reader->stored);
+    buffer_free(&reader->plain);
+    compression_close(&reader->compression);
+}
+
+void mcap_rewind(struct mcap_reader *reader)
+{
+    reader->position = MCAP_MAGIC_SIZE;
+    reader->chunk = (struct cursor){0};
+    reader->unpacked = 0;
+}
+
+/* Steps over the next record outside a chunk. Gives MEDIA_END at the footer, or at a cut. */
+static enum media_result step(struct mcap_reader *reader, uint8_t *opcode, uint64_t *size)
+{
+    uint64_t left = reader->size - reader->position;
+
+    reader->record_start = reader->position;
+    *opcode = MCAP_MESSAGE;
+    *size = 0;
+    if (media_interrupted(reader->context))
+        return MEDIA_END;
+    if (left >= MCAP_PREFIX_SIZE) {
+        if (read_at(reader, reader->position, MCAP_PREFIX_SIZE))
+            return MEDIA_ERROR;
+
+        struct cursor in = {.rest = buffer_slice(&reader->stored)};
+        *opcode = take_u8(&in);
+        *size = take_u64(&in);
+    }
+    if (!*opcode)
+        return mcap_fail(reader, "the file is damaged: no record starts here");
+    if (left < MCAP_PREFIX_SIZE || *size > left - MCAP_PREFIX_SIZE) {
+        if (reader->is_whole || *size > reader->limit)
+            return mcap_fail(reader, "the file is damaged: a record runs past its end");
+        return MEDIA_END;
+    }
+    if (*opcode == MCAP_FOOTER && reader->is_whole && left != TAIL_SIZE)
+        return mcap_fail(reader, "the file is damaged: it goes on after a footer");
+    if (*opcode == MCAP_FOOTER)
+        return MEDIA_END;
+    reader->position += MCAP_PREFIX_SIZE + *size;
+    return MEDIA_OK;
+}
+
+static enum media_result read_content(struct mcap_reader *reader, uint64_t size,
+                                      struct mcap_record *record)
+{
+    enum media_result result = read_at(reader, reader->record_start + MCAP_PREFIX_SIZE, size);
+
+    record->content = buffer_slice(&reader->stored);
+    return result;
+}
+
+static enum media_result unpack(struct mcap_reader *reader, struct slice method, uint64_t size,
+                                struct slice *records)
+{
+    bool is_zstd = slice_is(method, "zstd");
+
+    if (!is_zstd && !slice_is(method, "lz4"))
+        return mcap_fail(reader, "a chunk is compressed with '%.*s', and not zstd or lz4",
+                         method.size < 32 ? (int)method.size : 32, method.data);
+    if (size > reader->limit)
+        return mcap_fail(reader, "a chunk of %" PRIu64 " bytes is beyond the limit of %" PRIu64,
+                         size, reader->limit);
+    reader->plain.size = 0;
+    if (!buffer_extend(&reader->plain, size))
+        return mcap_fail(reader, "out of memory");
+
+    const char *problem = (is_zstd ? decompress_zstd : decompress_lz4)(
+        &reader->compression, *records, reader->plain.data, size);
+    *records = buffer_slice(&reader->plain);
+    reader->unpacked += size;
+    return problem ? mcap_fail(reader, "%s", problem) : MEDIA_OK;
+}
+
+static enum media_result enter_chunk(struct mcap_reader *reader, struct slice content)
+{
+    struct cursor in = {.rest = content};
+
+    take_slice(&in, CHUNK_TIMES_SIZE);
+    uint64_t size = take_u64(&in);
+    uint32_t crc = take_u32(&in);
+    struct slice method = take_block(&in);
+    struct slice records = take_slice(&in, take_u64(&in));
+    if (in.failed || (!method.size && size != records.size))
+        return mcap_fail(reader, "the file is damaged: a chunk's sizes disagree");
+    if (method.size && unpack(reader, method, size, &records))
+        return MEDIA_ERROR;
+    if (crc && crc != crc32_add(0, records))
+        return mcap_fail(reader, "the file is damaged: a chunk has the wrong checksum");
+    reader->chunk = (struct cursor){.rest = records};
+    return MEDIA_OK;
+}
+
+static bool is_data(uint8_t opcode)
+{
+    return opcode == MCAP_SCHEMA || opcode == MCAP_CHANNEL || opcode == MCAP_MESSAGE;
+}
+
+enum media_result mcap_next(struct mcap_reader *reader, struct mcap_record *record)
+{
+    enum media_result result = MEDIA_OK;
+    uint64_t size;
+
+    do {
+        if (reader->chunk.rest.size) {
+            record->opcode = take_u8(&reader->chunk);
+            record->content = take_slice(&reader->chunk, take_u64(&reader->chunk));
+            if (reader->chunk.failed)
+                return mcap_fail(reader, "the file is damaged: a record runs past its chunk");
+            continue;
+        }
+        result = step(reader, &record->opcode, &size);
+        if (!result && (is_data(record->opcode) || record->opcode == MCAP_CHUNK))
+            result = read_content(reader, size, record);
+        if (!result && record->opcode == MCAP_CHUNK)
+            result = enter_chunk(reader, record->content);
+        if (!result && record->opcode == MCAP_DATA_END)
+            result = size <= MAX_DATA_END_SIZE
+                         ? MEDIA_END
+                         : mcap_fail(reader, "the file is damaged: its data ends too soon");
+    } while (!result && !is_data(record->opcode));
+    return result;
+}
+
+void mcap_begin_outline(struct mcap_reader *reader)
+{
+    mcap_rewind(reader);
+    if (reader->summary_start)
+        reader->position = reader->summary_start;
+}
+
+enum media_result mcap_next_in_outline(struct mcap_reader *reader, struct mcap_record *record)
+{
+    for (;;) {
+        uint64_t size;
+        enum media_result result = step(reader, &record->opcode, &size);
+
+        if (result)
+            return result;
+        if (record->opcode == MCAP_SCHEMA || record->opcode == MCAP_CHANNEL)
+            return read_content(reader, size, record);
+    }
+}

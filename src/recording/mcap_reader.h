@@ -1,0 +1,50 @@
+/* Reads the records of any MCAP file in the order that they are stored, one chunk in memory at a
+ * time. It trusts no length, and needs neither an index nor an end. */
+#ifndef RECORDING_MCAP_READER_H
+#define RECORDING_MCAP_READER_H
+
+#include "media/context.h"
+#include "recording/compression.h"
+
+/* Set the first four fields, and zero the rest. The caller closes the file. */
+struct mcap_reader {
+    struct media_context *context;
+    const char *name;
+    int fd;
+    uint64_t limit; /* on a record or an unpacked chunk, in bytes */
+
+    uint64_t size;
+    bool is_whole;          /* it has a footer, so a record that overruns it is damaged, not cut */
+    uint64_t summary_start; /* or 0 */
+    uint64_t position, record_start;
+    uint64_t unpacked; /* bytes read so far, after decompression */
+
+    struct buffer stored, plain;
+    struct cursor chunk; /* what is left of it */
+    struct compression compression;
+};
+
+/* Its content is the caller's to change, and lasts until the next call. */
+struct mcap_record {
+    uint8_t opcode;
+    struct slice content;
+};
+
+enum media_result mcap_reader_open(struct mcap_reader *reader);
+void mcap_reader_close(struct mcap_reader *reader);
+
+/* Gives the next Schema, Channel or Message, or MEDIA_END after the last whole one. */
+enum media_result mcap_next(struct mcap_reader *reader, struct mcap_record *record);
+
+/* A quick look at the whole file, through its summary if it has one. After mcap_begin_outline(),
+ * this gives the Schema and Channel records that lie outside chunks. */
+void mcap_begin_outline(struct mcap_reader *reader);
+enum media_result mcap_next_in_outline(struct mcap_reader *reader, struct mcap_record *record);
+
+void mcap_rewind(struct mcap_reader *reader);
+
+/* Reports a problem with the last record, and gives MEDIA_ERROR. */
+enum media_result mcap_fail(struct mcap_reader *reader, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,217 @@
+#include "recording/recording_writer.h"
+
+#include "media/text.h"
+#include "recording/format.h"
+#include "recording/ros_image.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define PACKET_SCHEMA                                                                              \
+    "# A frame or an ending of a ring. See doc/recording.md in gpuring.\nuint8[] data\n"
+
+/* A producer may name its parts anew in each frame. Images beyond these stay in their packets. */
+#define MAX_IMAGE_TOPICS (MCAP_WRITER_MAX_CHANNELS - RECORDING_MAX_RINGS)
+
+enum schema { SCHEMA_PACKET = 1, SCHEMA_IMAGE };
+
+struct topic {
+    enum schema schema;
+    char ring[RING_NAME_ROOM];
+    char part[64]; /* empty for packets, and for a frame's first part */
+    char name[320];
+};
+
+static struct topic *topic_of(const struct recording_writer *writer, uint16_t channel)
+{
+    return (struct topic *)writer->topics.data + (channel - 1);
+}
+
+static uint16_t find_channel(const struct recording_writer *writer, enum schema schema,
+                             const char *ring, const char *part)
+{
+    uint16_t channel = writer->mcap.channel_count;
+
+    for (; channel; channel--) {
+        const struct topic *topic = topic_of(writer, channel);
+
+        if (topic->schema == schema && !strcmp(topic->ring, ring) && !strcmp(topic->part, part))
+            break;
+    }
+    return channel;
+}
+
+/* ROS allows letters, digits and single underscores, and no digit first. */
+static char *append_token(char *end, const char *name)
+{
+    *end++ = '/';
+    if (*name >= '0' && *name <= '9')
+        *end++ = '_';
+    for (; *name; name++) {
+        if (strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", *name))
+            *end++ = *name;
+        else if (end[-1] != '_')
+            *end++ = '_';
+    }
+    return end;
+}
+
+static void name_topic(const struct recording_writer *writer, struct topic *topic)
+{
+    char *end = append_token(topic->name, topic->ring);
+
+    if (topic->part[0])
+        end = append_token(end, topic->part);
+    end = stpcpy(end, topic->schema == SCHEMA_IMAGE ? "/image" : "/packets");
+    for (uint16_t channel = 1; channel <= writer->mcap.channel_count; channel++) {
+        if (strcmp(topic_of(writer, channel)->name, topic->name) == 0)
+            snprintf(end, (size_t)(topic->name + sizeof topic->name - end), "_%d",
+                     writer->mcap.channel_count + 1);
+    }
+}
+
+static enum media_result add_channel(struct recording_writer *writer, enum schema schema,
+                                     const struct ring_shape *ring, const char *part)
+{
+    struct topic topic = {.schema = schema};
+    struct text slot_size = text_format("%" PRIu64, ring->slot_size);
+    struct text slots = text_format("%" PRIu32, ring->slots);
+    struct text metadata_size = text_format("%" PRIu32, ring->metadata_size);
+    const char *metadata[] = {
+        "offered_qos_profiles",
+        "", /* which rosbag2 requires */
+        KEY_RING,
+        ring->name, //
+        KEY_SLOT_SIZE,
+        slot_size.chars, //
+        KEY_SLOTS,
+        slots.chars, //
+        KEY_METADATA_SIZE,
+        metadata_size.chars, //
+        KEY_MEMORY,
+        ring->on_host ? "host" : "device", //
+        NULL,
+    };
+
+    snprintf(topic.ring, sizeof topic.ring, "%s", ring->name);
+    snprintf(topic.part, sizeof topic.part, "%s", part);
+    name_topic(writer, &topic);
+    put_bytes(&writer->topics, (struct slice){(uint8_t *)&topic, sizeof topic});
+    if (writer->topics.failed)
+        return media_fail(writer->mcap.context, "out of memory");
+    return mcap_write_channel(&writer->mcap, schema, topic.name, MESSAGE_ENCODING, metadata);
+}
+
+/* Leaves 0 if there is no room for another image topic. */
+static enum media_result get_channel(struct recording_writer *writer, enum schema schema,
+                                     const struct ring_shape *ring, const char *part,
+                                     uint16_t *channel)
+{
+    *channel = find_channel(writer, schema, ring->name, part);
+    if (*channel || (schema == SCHEMA_IMAGE && writer->mcap.channel_count >= MAX_IMAGE_TOPICS))
+        return MEDIA_OK;
+    *channel = writer->mcap.channel_count + 1;
+    return add_channel(writer, schema, ring, part);
+}
+
+static enum media_result begin_file(struct mcap_writer *mcap)
+{
+    if (mcap_write_header(mcap, "ros2", text_format("gpuring %s", gpuring_version()).chars) ||
+        mcap_write_schema(mcap, PACKET_SCHEMA_NAME, "ros2msg", PACKET_SCHEMA))
+        return MEDIA_ERROR;
+    return mcap_write_schema(mcap, IMAGE_SCHEMA_NAME, "ros2msg", ros_image_schema);
+}
+
+/* No two messages share a log time, so that a tool that sorts them keeps their order. */
+static void add_message(struct recording_writer *writer, const struct packet *packet,
+                        uint16_t channel, const struct slice *pieces, size_t count)
+{
+    uint64_t time = packet->time_ns < 0 ? 0 : (uint64_t)packet->time_ns;
+
+    writer->log_time = time > writer->log_time ? time : writer->log_time + 1;
+    struct mcap_stamp stamp = {channel, (uint32_t)packet->sequence, writer->log_time, time};
+    mcap_add_message(&writer->mcap, &stamp, pieces, count);
+}
+
+static void add_packet(struct recording_writer *writer, const struct packet *packet,
+                       uint16_t channel)
+{
+    struct slice pieces[1 + PACKET_MAX_PIECES];
+    size_t count = packet_encode(packet, &writer->packet_head, pieces + 1);
+    uint64_t size = 0;
+
+    for (size_t i = 1; i <= count; i++)
+        size += pieces[i].size;
+    ros_put_bytes_head(&writer->message_head, (uint32_t)size);
+    pieces[0] = buffer_slice(&writer->message_head);
+    add_message(writer, packet, channel, pieces, 1 + count);
+}
+
+static void add_image(struct recording_writer *writer, const struct packet *packet,
+                      const struct packet_part *part, struct ros_image *image, uint16_t channel)
+{
+    struct slice pieces[1 + PACKET_MAX_SPANS];
+
+    image->stamp_ns = packet->capture_clock ? packet->capture_time_ns : packet->time_ns;
+    image->frame_id = slice_of(packet->ring.name);
+    ros_put_image_head(&writer->message_head, image);
+    pieces[0] = buffer_slice(&writer->message_head);
+    for (uint32_t i = 0; i < part->omitted_count; i++)
+        pieces[1 + i] = (struct slice){part->data + part->omitted[i].offset, part->omitted[i].size};
+    add_message(writer, packet, channel, pieces, 1 + part->omitted_count);
+}
+
+static enum media_result count_written(struct recording_writer *writer, enum media_result result)
+{
+    if (!result && !writer->mcap.chunk_size)
+        writer->frames += writer->unwritten_frames;
+    if (!writer->mcap.chunk_size)
+        writer->unwritten_frames = 0;
+    return result;
+}
+
+enum media_result recording_write(struct recording_writer *writer, struct packet *packet)
+{
+    struct ros_image images[GPURING_MAX_PARTS];
+    uint16_t channel = 0, image_channels[GPURING_MAX_PARTS] = {0};
+    uint32_t parts = packet_part_count(packet);
+    enum media_result result = writer->mcap.size ? MEDIA_OK : begin_file(&writer->mcap);
+
+    if (!result)
+        result = get_channel(writer, SCHEMA_PACKET, &packet->ring, "", &channel);
+    for (uint32_t i = 0; !result && i < parts; i++) {
+        struct packet_part *part = &packet->part[i];
+
+        if (ros_image_from_part(part, &images[i]))
+            result = get_channel(writer, SCHEMA_IMAGE, &packet->ring, i ? part->name : "",
+                                 &image_channels[i]);
+        if (!image_channels[i])
+            part->omitted_count = 0;
+    }
+    if (result)
+        return result;
+
+    add_packet(writer, packet, channel);
+    for (uint32_t i = 0; i < parts; i++) {
+        if (image_channels[i])
+            add_image(writer, packet, &packet->part[i], &images[i], image_channels[i]);
+    }
+    writer->mcap.copied.failed |= writer->packet_head.failed || writer->message_head.failed;
+    writer->unwritten_frames += packet->kind == PACKET_FRAME;
+    return count_written(writer, mcap_commit(&writer->mcap));
+}
+
+enum media_result recording_flush(struct recording_writer *writer)
+{
+    return count_written(writer, mcap_flush(&writer->mcap));
+}
+
+enum media_result recording_writer_close(struct recording_writer *writer)
+{
+    if (!writer->mcap.failed)
+        recording_flush(writer);
+    buffer_free(&writer->topics);
+    buffer_free(&writer->packet_head);
+    buffer_free(&writer->message_head);
+    return mcap_writer_close(&writer->mcap);
+}

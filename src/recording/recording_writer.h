@@ -1,0 +1,27 @@
+/* Writes packets to one MCAP file, with each image that ROS can show in a message of its own. */
+#ifndef RECORDING_RECORDING_WRITER_H
+#define RECORDING_RECORDING_WRITER_H
+
+#include "recording/mcap_writer.h"
+#include "recording/packet.h"
+
+/* Set the first fields of mcap, and zero the rest. */
+struct recording_writer {
+    struct mcap_writer mcap;
+    uint64_t log_time; /* of the last message. Set it to carry on from another file. */
+
+    uint64_t frames; /* that have reached the file */
+    uint64_t unwritten_frames;
+    struct buffer topics; /* struct topic, by channel */
+    struct buffer packet_head, message_head;
+};
+
+/* It marks the packet's images as omitted. The parts' data is not needed afterwards. */
+enum media_result recording_write(struct recording_writer *writer, struct packet *packet);
+
+/* Small frames gather in memory until this, or until there are enough of them. */
+enum media_result recording_flush(struct recording_writer *writer);
+
+enum media_result recording_writer_close(struct recording_writer *writer);
+
+#endif
