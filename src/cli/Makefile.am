@@ -2,7 +2,8 @@ AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src -I$(srcdir)
 AM_CFLAGS = $(GPURING_CFLAGS)
 
 bin_PROGRAMS = gpuring
-gpuring_LDADD = $(top_builddir)/src/media/libmedia.la $(top_builddir)/src/lib/libgpuring.la
+gpuring_LDADD = $(top_builddir)/src/recording/librecording.la \
+	$(top_builddir)/src/media/libmedia.la $(top_builddir)/src/lib/libgpuring.la
 
 # commands/ may include the other folders, and stream/ and inspect/ only common/.
 common = \
@@ -23,7 +24,7 @@ stream += \
 commands = commands/cameras.c \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \
 	commands/recv.c commands/rmgroup.c commands/send.c commands/snapshot.c commands/stat.c \
-	commands/serve.c commands/top.c
+	commands/record.c commands/replay.c commands/serve.c commands/top.c
 gpuring_SOURCES = main.c $(commands) $(stream) $(inspect) $(common)
 
 bashcompletiondir = $(datadir)/bash-completion/completions

@@ -84,12 +84,12 @@ _gpuring() {
         )
     elif [[ $command == cameras ]]; then
         [[ $current == *=* ]] && compopt -o default 2>/dev/null
-    elif [[ $operands == 0 && ${help%%$'\n'*} == *NAME* ]]; then
+    elif [[ ($operands == 0 || $command == record) && ${help%%$'\n'*} == *NAME* ]]; then
         _gpuring_offer "$current" < <(
             "$tool" ls --names 2>/dev/null | if [[ $options_end ]]; then cat; else grep -av '^-'; fi
         )
         COMPREPLY=("${COMPREPLY[@]#"$kept"}")
-    elif [[ ${help%%$'\n'*} == *'[FILE'* ]]; then
+    elif [[ ${help%%$'\n'*} == *'[FILE'* || $command == replay ]]; then
         compopt -o default 2>/dev/null
     fi
     return 0

@@ -51,6 +51,8 @@ def test_commands_options_and_values(host, enter):
     assert enter("cam\t--decode g\t--list cl\ta=cl\t") == (
         ["cameras", "--decode", "gpu", "--list", "clip.y4m", "a=clip.y4m"]
     )
+    assert enter("reco\tca\tca\t") == ["record", "camera", "camera"]
+    assert enter("repl\tcl\tcl\t") == ["replay", "clip.y4m", "clip.y4m"]
     assert enter("demo ca\t") == ["demo", "ca"]
 
 

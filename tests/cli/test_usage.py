@@ -10,6 +10,8 @@ COMMANDS = [
     "send",
     "cameras",
     "recv",
+    "record",
+    "replay",
     "hold",
     "rmgroup",
     "ls",
@@ -55,7 +57,7 @@ def test_help_has_examples_and_agrees_with_the_manual(host, command):
     manual = (SOURCE / "doc/man/gpuring.1").read_text().replace("\\-", "-")
     sections = dict(re.findall(r"\.SS (\w+).*?\n(.*?)(?=\n\.S[SH] )", manual, re.DOTALL))
     section = sections[command] + (
-        sections["Ring"] if command in ("send", "cameras", "hold") else ""
+        sections["Ring"] if command in ("send", "cameras", "replay", "hold") else ""
     )
     documented = set(re.findall(r"^\.TP\n.*?(--[a-z-]+)", section, re.MULTILINE))
     assert documented | {"--help"} == set(
@@ -112,6 +114,13 @@ def test_help_has_examples_and_agrees_with_the_manual(host, command):
         ("rmgroup cam", "GROUP"),
         ("recv cam --raw", "-o"),
         ("recv cam --output=", "needs a value"),
+        ("record -o run.mcap", "NAME is missing"),
+        ("record cam", "-o FILE"),
+        ("record cam -o run.mcap --keep 3", "--split-size or --split-time"),
+        ("record cam -o - --split-size 1G", "cannot be split"),
+        ("replay", "FILE is missing"),
+        ("replay run.mcap --speed -1", "--speed"),
+        ("replay run.mcap --memory host --gpu 0", "--gpu"),
         ("hold cam --slots 3", "--size or --slot-size"),
         ("hold cam --format gray", "--size"),
         ("snapshot cam", "-o FILE"),

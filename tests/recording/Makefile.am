@@ -1,1 +1,28 @@
-TESTS =
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src
+AM_CFLAGS = $(GPURING_CFLAGS)
+
+check_PROGRAMS = streams
+streams_LDADD = $(top_builddir)/src/lib/libgpuring.la
+
+# The target needs clang's instrumentation, so it does not use $(CC) or any built object.
+if HAVE_LIBFUZZER
+check_DATA = fuzz-reader
+endif
+fuzzed = \
+	$(addprefix $(top_srcdir)/src/recording/,bytes.c compression.c crc32.c mcap_reader.c packet.c \
+	    recording_reader.c ros_image.c) \
+	$(addprefix $(top_srcdir)/src/lib/,base/error.c base/struct_size.c base/utf8.c frame/desc.c \
+	    frame/format.c) \
+	$(top_srcdir)/src/media/context.c $(top_srcdir)/src/media/text.c
+fuzz-reader: fuzz_reader.c $(fuzzed)
+	$(AM_V_GEN)$(FUZZ_CC) $(DEFS) $(AM_CPPFLAGS) -I$(top_srcdir)/src/lib $(ZSTD_CFLAGS) $(LZ4_CFLAGS) \
+	    $(GPURING_CFLAGS) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+	    -o $@ $(srcdir)/fuzz_reader.c $(fuzzed) $(LIBS)
+CLEANFILES = fuzz-reader
+
+TESTS = run.sh
+AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
+
+EXTRA_DIST = run.sh conftest.py fuzz_reader.c recordings.py version-1.mcap version-1.txt \
+	test_damage.py test_files.py test_other_tools.py test_record.py test_replay.py \
+	test_round_trip.py

@@ -1,13 +1,13 @@
 #include "commands/commands.h"
 #include "common/console.h"
 #include "common/signals.h"
+#include "inspect/ring_state.h"
 #include "stream/camera_table.h"
 #include "stream/media_io.h"
 #include "stream/ring_options.h"
 
 #include <limits.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define TABLE_PERIOD (500 * MILLISECOND)
@@ -103,16 +103,6 @@ static enum status watch(struct camera_set *set, struct media_context *context, 
 }
 
 /* The usual soft limit of 1,024 is spent by some eighty cameras. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static enum status run_cameras(const struct camera_list *list, struct media_context *context,
                                char **operands)
 {

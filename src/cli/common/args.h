@@ -40,6 +40,7 @@ enum status parse_number(const struct flag *flag, const char *value);     /* uin
 enum status parse_bytes(const struct flag *flag, const char *value);      /* uint64_t */
 enum status parse_seconds(const struct flag *flag, const char *value);    /* int64_t, in ns */
 enum status parse_rate(const struct flag *flag, const char *value);       /* struct ratio */
+enum status parse_speed(const struct flag *flag, const char *value);      /* double */
 enum status parse_dimensions(const struct flag *flag, const char *value); /* struct dimensions */
 enum status parse_format(const struct flag *flag, const char *value);     /* uint32_t */
 enum status parse_memory(const struct flag *flag, const char *value);     /* enum memory_choice */

@@ -131,6 +131,15 @@ enum status parse_rate(const struct flag *flag, const char *value)
     return STATUS_OK;
 }
 
+enum status parse_speed(const struct flag *flag, const char *value)
+{
+    double *speed = flag->target;
+
+    if (!scan_decimal(value, MAX_RATE, speed) || (*speed > 0 && *speed < MIN_RATE))
+        return refuse(flag, value, "0, or a factor from 0.001 to 1000000, such as 0.5 or 2");
+    return STATUS_OK;
+}
+
 enum status parse_dimensions(const struct flag *flag, const char *value)
 {
     struct dimensions *size = flag->target;

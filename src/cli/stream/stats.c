@@ -48,7 +48,7 @@ static struct text counts(const struct stats *stats)
     return text;
 }
 
-void stats_frame(struct stats *stats, uint64_t bytes, int64_t latency_ns)
+void stats_count(struct stats *stats, uint64_t bytes, int64_t latency_ns)
 {
     stats->last_ns = now_ns();
     stats->bytes += bytes;
@@ -62,6 +62,11 @@ void stats_frame(struct stats *stats, uint64_t bytes, int64_t latency_ns)
         if (latency_ns > stats->max_latency_ns)
             stats->max_latency_ns = latency_ns;
     }
+}
+
+void stats_frame(struct stats *stats, uint64_t bytes, int64_t latency_ns)
+{
+    stats_count(stats, bytes, latency_ns);
 
     int64_t elapsed_ns = stats->last_ns - stats->shown_ns;
     if (elapsed_ns < PROGRESS_PERIOD || !progress_shown())

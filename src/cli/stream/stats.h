@@ -9,7 +9,7 @@
 #define STATS_BUCKETS (64 << STATS_STEP_BITS)
 
 struct stats {
-    const char *verb; /* "sent" or "received" */
+    const char *verb; /* such as "sent" */
     uint64_t frames, bytes;
     uint64_t skipped, lost, dropped, damaged;
     int64_t first_ns, last_ns;
@@ -23,7 +23,10 @@ struct stats {
     uint64_t shown_frames;
 };
 
-/* Counts a frame and updates the progress line. A negative latency is left out. */
+/* Counts a frame. A negative latency is left out. */
+void stats_count(struct stats *stats, uint64_t bytes, int64_t latency_ns);
+
+/* The same, and updates the progress line. */
 void stats_frame(struct stats *stats, uint64_t bytes, int64_t latency_ns);
 
 /* "240.0 frames/s (711.9 MiB/s)" and "p50 21 us, p99 40 us, max 1.2 ms"; "-" when unknown. */

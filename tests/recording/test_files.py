@@ -1,0 +1,109 @@
+"""The recorder's files: existing ones, split ones, kills and full disks."""
+
+import os
+import subprocess
+
+import pytest
+from harness import PATIENCE, eventually, files_up_to
+from recordings import CHUNK, MAGIC, record_streams, records, replay, send
+
+LARGE = "256x256"  # of which each frame has a chunk to itself
+
+
+def files(host):
+    return sorted(path.name for path in host.folder.glob("*.mcap"))
+
+
+def test_an_existing_file_is_replaced_only_on_request_and_for_a_frame(host):
+    old = b"old" * 100_000
+    host.file("run.mcap", old)
+    assert "--overwrite" in host.run("record", "cam", "-o", "run.mcap", code=1).messages
+    assert (
+        "no frame came" in host.start("record", "cam", "-o", "run.mcap", "--overwrite").interrupt()
+    )
+    assert host.read("run.mcap") == old
+
+    before = record_streams(host, "--overwrite")
+    assert replay(host, "run.mcap").lines == before.lines
+
+
+def test_a_recording_of_nothing_leaves_no_file(host):
+    host.start("record", "cam", "-o", "run.mcap").interrupt()
+    assert "no slash" in host.run("record", "a/b", "-o", "run.mcap", code=1).messages
+    assert "No such file" in host.run("record", "cam", "-o", "no/run.mcap", code=1).messages
+    assert files(host) == []
+
+
+def test_a_pipe_gets_a_whole_file(host):
+    send(host, size=LARGE)
+    host.file("run.mcap", host.run("record", "cam", "-o", "-").output)
+    assert replay(host, "run.mcap", rings=["cam"]).numbers() == list(range(5))
+
+
+def test_a_closed_pipe_ends_the_recorder(host):
+    recorder = host.start("record", "cam", "-o", "-", stdout=subprocess.PIPE)
+    recorder.stdout.close()
+    send(host)
+    assert "Broken pipe" in recorder.finish(1)
+
+
+def test_a_pipe_that_nobody_reads_does_not_outlast_an_interrupt(host):
+    recorder = host.start("record", "cam", "-o", "-", stdout=subprocess.PIPE)
+    send(host, size=LARGE)
+    recorder.says("writing to")
+    assert "not being read" in recorder.interrupt(code=1)
+
+
+def test_split_files_keep_to_their_size_and_replay_together_or_alone(host):
+    before = record_streams(host, "--split-size", "400K", size=(250, 120))
+    names = files(host)
+    assert len(names) > 2 and names[:2] == ["run-000001.mcap", "run-000002.mcap"]
+    assert all(len(host.read(name)) <= 400 * 1024 for name in names)
+    assert replay(host, *names).lines == before.lines
+
+    alone = replay(host, names[1], "--only", "cam", rings=["cam"]).lines["cam"][:-1]
+    assert alone and set(alone) < set(before.lines["cam"])
+
+
+def test_only_its_own_oldest_files_are_removed(host):
+    strangers = ["run-000007.mcap", "run-notes.mcap", "run.mcap"]
+    for name in strangers:
+        host.file(name, b"mine")
+    recorder = host.start("record", "cam", "-o", "run.mcap", "--split-time", 1e-06, "--keep", 2)
+    send(host, "cam", "--fps", 500, count=6).finish()
+    recorder.finish()
+    kept = ["run-000012.mcap", "run-000013.mcap"]
+    assert files(host) == sorted(strangers + kept)
+    assert all(host.read(name) == b"mine" for name in strangers)
+    assert replay(host, *kept, rings=["cam"]).numbers() == [4, 5]
+
+
+@pytest.mark.parametrize("size", ["16x16", LARGE])
+def test_the_frames_before_a_kill_replay(host, size):
+    recorder = host.start("record", "cam", "-o", "run.mcap")
+    send(host, "cam", "--fps", 100, count=None, size=size)
+    eventually(lambda: sum(record[0] == CHUNK for record in records(host.read("run.mcap"))) > 2)
+    recorder.kill()
+    recorder.wait(PATIENCE)
+
+    seen = replay(host, "run.mcap", "--prefix", "old.", rings=["old.cam"], code=1)
+    numbers = seen.numbers("old.cam")
+    assert len(numbers) > 2 and numbers == list(range(len(numbers)))
+    assert "cut short" in seen.messages and seen.ending("old.cam") == "failed"
+
+
+def test_a_full_disk_leaves_a_valid_file_of_the_whole_frames(host):
+    recorder = host.start("record", "cam", "-o", "run.mcap", preexec_fn=files_up_to(350_000))
+    sender = send(host, count=20, size=LARGE)
+    said = recorder.finish(1)
+    assert "cannot write to run.mcap" in said and "recorded 3 frames" in said
+    sender.finish()
+    assert host.read("run.mcap").endswith(MAGIC)
+    assert replay(host, "run.mcap", rings=["cam"]).numbers() == [0, 1, 2]
+
+
+def test_a_device_that_is_full_is_an_error(host):
+    if not os.path.exists("/dev/full"):
+        pytest.skip("needs /dev/full")
+    send(host)
+    assert "No space left" in host.run("record", "cam", "-o", "/dev/full", code=1).messages
