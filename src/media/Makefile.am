@@ -15,6 +15,7 @@ libmedia_la_SOURCES = \
 libmedia_la_SOURCES += \
 	camera_list.c camera_list.h feed.c feed.h pace.c pace.h ring_attach.c ring_attach.h \
 	ring_writer.c ring_writer.h
+libmedia_la_SOURCES += frame_clock.c frame_clock.h video_output.c video_output.h
 libmedia_la_LIBADD = libmedia-base.la
 
 if HAVE_FFMPEG
@@ -29,6 +30,7 @@ ffmpeg_la_SOURCES += \
 	ffmpeg/camera_clock.c ffmpeg/camera_clock.h \
 	ffmpeg/damage.c ffmpeg/damage.h ffmpeg/live.c ffmpeg/orientation.c ffmpeg/orientation.h \
 	ffmpeg/packets.c ffmpeg/still.c ffmpeg/whole_file.c ffmpeg/whole_file.h
+ffmpeg_la_SOURCES += ffmpeg/video.c ffmpeg/video.h ffmpeg/video_encoder.c ffmpeg/video_encoder.h
 ffmpeg_la_LIBADD = libmedia-base.la $(top_builddir)/src/lib/libgpuring.la $(FFMPEG_LIBS)
 ffmpeg_la_LDFLAGS = -module -avoid-version -shared -export-symbols-regex '^gpuring_ffmpeg_module$$'
 

@@ -10,10 +10,11 @@
 
 /* The two sides share structs, so a module serves only its own release. Raise the number when the
  * table, or a struct that passes through it, changes. */
-#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/4"
+#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/5"
 
 struct converter;
 struct decoder;
+struct video;
 
 /* What these point to must outlive the decoder, except for the name. */
 struct decoder_options {
@@ -36,6 +37,19 @@ struct decoded_frame {
 };
 
 enum image_type { IMAGE_PNG, IMAGE_JPEG };
+
+/* What these point to must outlive the video. */
+struct video_options {
+    struct media_context *context;
+    const char *name;    /* for messages */
+    const char *muxer;   /* FFmpeg's name */
+    const char *encoder; /* "NAME[:OPTION=VALUE]...", or NULL */
+
+    /* Where the bytes go. Each reports its own failure. seek may be NULL. */
+    enum media_result (*write)(void *user, const void *bytes, size_t size);
+    enum media_result (*seek)(void *user, int64_t offset);
+    void *user;
+};
 
 struct ffmpeg_module {
     const char *version; /* stays first */
@@ -72,6 +86,13 @@ struct ffmpeg_module {
     /* Gives the bytes of an image file, for the caller to free. */
     enum media_result (*encode_image)(struct media_context *context, const struct picture *picture,
                                       enum image_type type, uint8_t **bytes, size_t *size);
+
+    /* Nothing is written before the first picture. step_ns is the time since the one before.
+     * Whatever the result, close a video that is not NULL, which finishes the file. */
+    enum media_result (*open_video)(const struct video_options *options, struct video **result);
+    enum media_result (*write_video)(struct video *video, const struct picture *picture,
+                                     int64_t step_ns);
+    enum media_result (*close_video)(struct video *video);
 };
 
 /* The module's only exported symbol. */

@@ -259,4 +259,5 @@ def test_without_ffmpeg_y4m_works_and_the_rest_is_explained(host, without_codecs
     assert "yuv4mpegpipe" in host.run("send", "cam", host.file("a.mp4", noise(99)), code=1).messages
     host.run("send", "cam", data=clip(1))
     assert ".y4m" in host.run("snapshot", "cam", "-o", "o.png", code=1).messages
+    assert ".y4m" in host.run("recv", "cam", "-o", "o.mp4", code=1).messages
     assert host.run("snapshot", "cam", "-o", "-").output == clip(1)

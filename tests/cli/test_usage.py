@@ -113,6 +113,7 @@ def test_help_has_examples_and_agrees_with_the_manual(host, command):
         ("recv cam --producers 63", "from 1 to 62"),
         ("rmgroup cam", "GROUP"),
         ("recv cam --raw", "-o"),
+        ("recv cam -o a.y4m --encoder ffv1", ".mkv"),
         ("recv cam --output=", "needs a value"),
         ("record -o run.mcap", "NAME is missing"),
         ("record cam", "-o FILE"),

@@ -1,18 +1,28 @@
 #include "commands/commands.h"
 #include "common/console.h"
+#include "media/clock.h"
+#include "media/video_output.h"
 #include "stream/media_io.h"
 #include "stream/receiver.h"
 
+#define Y4M_DEFAULT_RATE 25 /* as players take a header with none */
+#define Y4M_SLACK_SECONDS 0.5
+#define Y4M_SLACK_SHARE 0.05
+
 static struct stats stats;
 static struct receiver receiver = {.timeout_ns = GPURING_FOREVER, .stats = &stats};
-static const char *path;
+static struct video_output video;
+static struct frame_clock frame_clock;
+static const char *path, *encoder;
 static uint64_t count = UINT64_MAX;
 static bool raw, lossy, latest;
 
 static const struct flag flags[] = {
-    {"output", "FILE", "write Y4M to a .y4m file or -, and raw frames to others", parse_string,
+    {"output", "FILE", "a video (.mp4, .mov, .mkv), Y4M (.y4m, -) or raw frames", parse_string,
      .target = &path, .letter = 'o'},
     {"raw", NULL, "write packed raw frames whatever the name", parse_switch, .target = &raw},
+    {"encoder", "NAME", "FFmpeg's encoder for a video, such as libx264:crf=18", parse_string,
+     .target = &encoder},
     {"lossy", NULL, "lose the oldest frames rather than slow the producer", parse_switch,
      .target = &lossy},
     {"latest", NULL, "always take the newest frame, and never slow the producer", parse_switch,
@@ -34,6 +44,39 @@ static const struct flag flags[] = {
     {0},
 };
 
+/* A latest reader is a preview, which is not played again. */
+static void warn_if_rate_misleads(void)
+{
+    static bool warned;
+    const struct gpuring_image *image = &receiver.picture.desc.image;
+    double period =
+        image->rate_num ? (double)image->rate_den / image->rate_num : 1.0 / Y4M_DEFAULT_RATE;
+    double played = (double)(frame_clock.frames - 1) * period;
+    double real = (double)frame_clock.elapsed_ns / SECOND;
+    double slack = Y4M_SLACK_SECONDS + Y4M_SLACK_SHARE * real;
+
+    if (warned || latest || receiver.times.source_ns == GPURING_NO_TIME ||
+        (played <= real + slack && real <= played + slack))
+        return;
+    say("Y4M has no timestamps, so the %.1f s so far will play in %.1f s; an .mp4 or .mkv file "
+        "keeps the frames' times",
+        real, played);
+    warned = true;
+}
+
+static enum status write_frame(struct output *output)
+{
+    int64_t step_ns = frame_clock_step(&frame_clock, receiver.times);
+
+    if (video.video)
+        return check_media(output->context, video_output_write(&video, &receiver.picture, step_ns));
+
+    enum status status = media_io_write_frame(output, &receiver.picture);
+    if (!status && output->y4m)
+        warn_if_rate_misleads();
+    return status;
+}
+
 static enum status receive_all(struct output *output)
 {
     enum status status = STATUS_OK;
@@ -43,7 +86,7 @@ static enum status receive_all(struct output *output)
         if (stats.frames == count)
             receiver_leave(&receiver);
         if (!status && output)
-            status = media_io_write_frame(output, &receiver.picture);
+            status = write_frame(output);
     }
     receiver_leave(&receiver);
     if (receiver.joined_ns)
@@ -63,6 +106,9 @@ static enum status run(char **operands)
         return fail_usage("--durable needs --group");
     if (raw && !path)
         return fail_usage("--raw needs -o FILE");
+    bool is_video = path && !raw && names_video(path);
+    if (encoder && !is_video)
+        return fail_usage("--encoder needs -o with a name that ends in .mp4, .mov or .mkv");
     receiver.name = operands[0];
     receiver.role = lossy ? GPURING_LOSSY : latest ? GPURING_LATEST : GPURING_LOSSLESS;
     if (receiver.group)
@@ -75,8 +121,12 @@ static enum status run(char **operands)
         return status;
     status = check_media(&context, output_open(&output, &context, path, !raw && names_y4m(path)));
     receiver.download = true;
+    if (!status && is_video)
+        status = check_media(&context, video_output_open(&video, &output, encoder));
     if (!status)
         status = receive_all(&output);
+    if (exit_code(check_media(&context, video_output_close(&video))))
+        status = STATUS_ERROR;
     if (!output.started && exit_code(status) == 0)
         say("no frame came, so nothing was written to %s", output.name);
     status = media_io_close_output(&output, status);
@@ -95,7 +145,7 @@ const struct command recv_command = {
     .examples = "  gpuring recv cam0 --count 300\n"
                 "  gpuring recv cam0 -o clip.y4m\n"
                 "  gpuring recv cam0 --latest -o - | ffplay -\n"
-                "  gpuring recv cam0 --lossy --follow -o - | ffmpeg -i - recording.mp4\n",
+                "  gpuring recv cam0 --lossy --follow -o recording.mp4\n",
     .flags = {flags},
     .run = run,
 };

@@ -121,6 +121,7 @@ static enum status take(struct receiver *receiver, struct gpuring_frame *frame)
     stats->dropped += frame->dropped;
     stats->damaged += frame->damaged != 0;
     receiver->source_number = frame->source_number;
+    receiver->times = (struct frame_times){frame->source_time_ns, frame->publish_time_ns};
     receiver->stamp = 0;
     if (frame->metadata_used >= sizeof receiver->stamp)
         memcpy(&receiver->stamp, frame->metadata, sizeof receiver->stamp);

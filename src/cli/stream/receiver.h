@@ -3,6 +3,7 @@
 #define CLI_RECEIVER_H
 
 #include "common/status.h"
+#include "media/frame_clock.h"
 #include "media/picture.h"
 #include "stream/stats.h"
 
@@ -23,6 +24,7 @@ struct receiver {
     /* The frame that receiver_next() took, which is already back in the ring. */
     struct picture picture; /* no bytes unless downloaded */
     uint64_t source_number;
+    struct frame_times times;
     uint64_t stamp; /* the first eight bytes of its metadata */
 
     bool producer_crashed; /* one of those expected */

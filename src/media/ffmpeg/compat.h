@@ -15,6 +15,26 @@ typedef const AVInputFormat input_format;
 typedef AVInputFormat input_format;
 #endif
 
+/* What a write callback is given. */
+#if LIBAVFORMAT_VERSION_MAJOR >= 61
+typedef const uint8_t written_byte;
+#else
+typedef uint8_t written_byte;
+#endif
+
+/* The list ends at AV_PIX_FMT_NONE. An encoder that takes anything gives NULL. */
+static inline const enum AVPixelFormat *encoder_formats(const AVCodec *codec)
+{
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 13, 100)
+    const void *formats = NULL;
+
+    avcodec_get_supported_config(NULL, codec, AV_CODEC_CONFIG_PIX_FORMAT, 0, &formats, NULL);
+    return formats;
+#else
+    return codec->pix_fmts;
+#endif
+}
+
 /* Gives NULL for an empty index. */
 static inline const AVIndexEntry *last_index_entry(AVStream *stream)
 {

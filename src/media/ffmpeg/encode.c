@@ -74,11 +74,7 @@ static int encode(const struct picture *picture, enum image_type type, AVPacket 
     if (result >= 0 && type == IMAGE_JPEG)
         result = change_format(&frame, AV_PIX_FMT_YUVJ444P);
     if (result >= 0) {
-        AVRational aspect = {(int)image->aspect_num, (int)image->aspect_den};
-
-        if (image->aspect_num && image->aspect_num <= UINT16_MAX && image->aspect_den <= UINT16_MAX)
-            frame->sample_aspect_ratio =
-                image->orientation >= GPURING_TRANSPOSE ? av_inv_q(aspect) : aspect;
+        frame->sample_aspect_ratio = orientation_upright_aspect(image);
         result =
             encode_frame(frame, type == IMAGE_JPEG ? AV_CODEC_ID_MJPEG : AV_CODEC_ID_PNG, packet);
     }
@@ -94,8 +90,7 @@ enum media_result encode_image(struct media_context *context, const struct pictu
     struct log_capture log = {0};
 
     *bytes = NULL;
-    /* libswscale aborts on these. */
-    if (strstr(what.chars, "bayer") && (image->width % 2 || image->height % 2))
+    if (pixels_is_odd_mosaic(image))
         return media_fail(context, "cannot encode %s: a Bayer mosaic needs even sides", what.chars);
 
     AVPacket *packet = av_packet_alloc();

@@ -1,6 +1,7 @@
 #include "media/ffmpeg/convert.h"
 #include "media/ffmpeg/decoder.h"
 #include "media/ffmpeg/encode.h"
+#include "media/ffmpeg/video.h"
 
 const struct ffmpeg_module gpuring_ffmpeg_module = {
     .version = FFMPEG_MODULE_VERSION,
@@ -18,4 +19,7 @@ const struct ffmpeg_module gpuring_ffmpeg_module = {
     .read_converted = converter_read,
     .free_converter = converter_free,
     .encode_image = encode_image,
+    .open_video = video_open,
+    .write_video = video_write,
+    .close_video = video_close,
 };

@@ -1,6 +1,5 @@
 #include "media/ffmpeg/orientation.h"
 
-#include <gpuring.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,18 +37,45 @@ uint8_t orientation_of(const AVStream *stream, const AVFrame *frame)
     return matrix ? from_matrix(matrix) : GPURING_ORIENTATION_UNKNOWN;
 }
 
-static void copy_turned(const AVFrame *stored, AVFrame *upright, struct turn turn)
+AVRational orientation_upright_aspect(const struct gpuring_image *image)
 {
-    ptrdiff_t pixel = av_pix_fmt_desc_get(stored->format)->comp[0].step;
+    AVRational aspect = {(int)image->aspect_num, (int)image->aspect_den};
 
-    for (ptrdiff_t y = 0; y < upright->height; y++) {
-        for (ptrdiff_t x = 0; x < upright->width; x++) {
-            ptrdiff_t across = turn.mirror_x ? upright->width - 1 - x : x;
-            ptrdiff_t down = turn.mirror_y ? upright->height - 1 - y : y;
-            ptrdiff_t row = turn.swap ? across : down, column = turn.swap ? down : across;
+    if (!image->aspect_num || !image->aspect_den || image->aspect_num > UINT16_MAX ||
+        image->aspect_den > UINT16_MAX)
+        return (AVRational){0, 1};
+    return image->orientation >= GPURING_TRANSPOSE ? av_inv_q(aspect) : aspect;
+}
 
-            memcpy(upright->data[0] + y * upright->linesize[0] + x * pixel,
-                   stored->data[0] + row * stored->linesize[0] + column * pixel, (size_t)pixel);
+bool orientation_can_turn(enum AVPixelFormat format)
+{
+    const AVPixFmtDescriptor *descriptor = av_pix_fmt_desc_get(format);
+
+    return descriptor->log2_chroma_w == descriptor->log2_chroma_h &&
+           !(descriptor->flags & AV_PIX_FMT_FLAG_BAYER);
+}
+
+static void copy_turned(const AVFrame *stored, AVFrame *upright, int plane, struct turn turn)
+{
+    const AVPixFmtDescriptor *descriptor = av_pix_fmt_desc_get(stored->format);
+    int shift = plane == 1 || plane == 2 ? descriptor->log2_chroma_w : 0, pixel_sizes[4];
+    ptrdiff_t width = AV_CEIL_RSHIFT(upright->width, shift);
+    ptrdiff_t height = AV_CEIL_RSHIFT(upright->height, shift);
+
+    av_image_fill_max_pixsteps(pixel_sizes, NULL, descriptor);
+    /* The bytes in the stored plane from one upright column, and one upright row, to the next. */
+    ptrdiff_t pixel = pixel_sizes[plane], pitch = stored->linesize[plane];
+    ptrdiff_t across = turn.swap ? pitch : pixel, down = turn.swap ? pixel : pitch;
+
+    for (ptrdiff_t y = 0; y < height; y++) {
+        const uint8_t *from = stored->data[plane] + (turn.mirror_y ? height - 1 - y : y) * down;
+        uint8_t *to = upright->data[plane] + y * upright->linesize[plane];
+
+        for (ptrdiff_t x = 0; x < width; x++) {
+            const uint8_t *source = from + (turn.mirror_x ? width - 1 - x : x) * across;
+
+            for (ptrdiff_t byte = 0; byte < pixel; byte++)
+                *to++ = source[byte];
         }
     }
 }
@@ -70,8 +96,8 @@ int orientation_turn_upright(AVFrame **frame, uint8_t orientation)
     int result = av_frame_get_buffer(upright, 0);
     if (result >= 0)
         result = av_frame_copy_props(upright, stored);
-    if (result >= 0)
-        copy_turned(stored, upright, turn);
+    for (int plane = 0; result >= 0 && plane < av_pix_fmt_count_planes(stored->format); plane++)
+        copy_turned(stored, upright, plane, turn);
     av_frame_free(&stored);
     *frame = upright;
     return result;

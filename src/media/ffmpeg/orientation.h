@@ -4,10 +4,18 @@
 
 #include "media/ffmpeg/compat.h"
 
+#include <gpuring.h>
+
 /* What the frame's EXIF or display matrix says, or else the stream's. */
 uint8_t orientation_of(const AVStream *stream, const AVFrame *frame);
 
-/* Replaces a frame of one plane and whole pixels with an upright one. Gives FFmpeg's result. */
+/* The shape of a pixel once the image is upright, or 0:1 if that is not known. */
+AVRational orientation_upright_aspect(const struct gpuring_image *image);
+
+/* Whether a format's samples keep their meaning when they are turned, unlike 4:2:2 and Bayer. */
+bool orientation_can_turn(enum AVPixelFormat format);
+
+/* Replaces a frame of such a format with an upright one. Gives FFmpeg's result. */
 int orientation_turn_upright(AVFrame **frame, uint8_t orientation);
 
 #endif

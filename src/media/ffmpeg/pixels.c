@@ -1,6 +1,7 @@
 #include "media/ffmpeg/pixels.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 #define MAX_RING_FORMATS 128
 #define UNSPECIFIED 2 /* in each of ITU-T H.273's tables */
@@ -166,34 +167,72 @@ static int effective_matrix(const AVFrame *frame)
     return gpuring_image_matrix(&image);
 }
 
-/* YUV stays in its range and matrix, unless it is bound for a JPEG file. */
-static void choose_colors(const AVFrame *source, AVFrame *frame)
+struct pixels_target pixels_target_for(const AVFrame *source, enum AVPixelFormat format)
 {
-    bool for_jpeg = without_range(frame->format) != frame->format;
-    bool stays_yuv = is_yuv(source->format) && is_yuv(frame->format) && !for_jpeg;
-    bool full = is_yuv(frame->format) && !for_jpeg ? stays_yuv && has_full_range(source) : true;
+    bool for_jpeg = without_range(format) != format;
+    bool stays_yuv = is_yuv(source->format) && is_yuv(format) && !for_jpeg;
+    bool full = is_yuv(format) && !for_jpeg ? stays_yuv && has_full_range(source) : true;
+    struct pixels_target target = {format, source->width, source->height,
+                                   full ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG,
+                                   AVCOL_SPC_UNSPECIFIED};
 
-    frame->color_range = full ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
-    if (is_yuv(frame->format))
-        frame->colorspace = stays_yuv ? source->colorspace : AVCOL_SPC_BT470BG;
-    frame->color_primaries = source->color_primaries;
-    frame->color_trc = source->color_trc;
+    if (is_yuv(format))
+        target.matrix = stays_yuv ? source->colorspace : AVCOL_SPC_BT470BG;
+    return target;
+}
+
+struct pixels_target pixels_target_for_video(const AVFrame *source, enum AVPixelFormat format)
+{
+    struct pixels_target target = pixels_target_for(source, format);
+
+    if (is_yuv(format) && without_range(format) == format)
+        target.matrix = is_yuv(source->format) ? effective_matrix(source) : AVCOL_SPC_BT709;
+    return target;
+}
+
+bool pixels_must_pass_rgb(const AVFrame *source, const struct pixels_target *target)
+{
+    if (!is_yuv(target->format))
+        return false;
+    if (!is_yuv(source->format))
+        return av_pix_fmt_desc_get(source->format)->flags & AV_PIX_FMT_FLAG_BAYER;
+    return has_full_range(source) != (target->range == AVCOL_RANGE_JPEG) ||
+           effective_matrix(source) != (int)target->matrix;
+}
+
+bool pixels_is_odd_mosaic(const struct gpuring_image *image)
+{
+    return strstr(gpuring_format_name(image->format), "bayer") &&
+           (image->width | image->height) & 1;
 }
 
 int pixels_convert(struct SwsContext **scaler, const AVFrame *source, enum AVPixelFormat format,
                    AVFrame **frame)
 {
+    struct pixels_target target = pixels_target_for(source, format);
+
+    return pixels_scale(scaler, source, &target, frame);
+}
+
+int pixels_scale(struct SwsContext **scaler, const AVFrame *source,
+                 const struct pixels_target *target, AVFrame **frame)
+{
     const int flags = SWS_BICUBIC | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT;
     int width = source->width, height = source->height;
 
     *frame = NULL;
-    *scaler = sws_getCachedContext(*scaler, width, height, without_range(source->format), width,
-                                   height, without_range(format), flags, NULL, NULL, NULL);
-    int result = *scaler ? allocate(format, width, height, frame) : AVERROR(ENOSYS);
+    *scaler = sws_getCachedContext(*scaler, width, height, without_range(source->format),
+                                   target->width, target->height, without_range(target->format),
+                                   flags, NULL, NULL, NULL);
+    int result =
+        *scaler ? allocate(target->format, target->width, target->height, frame) : AVERROR(ENOSYS);
     if (result < 0)
         return result;
 
-    choose_colors(source, *frame);
+    (*frame)->color_range = target->range;
+    (*frame)->colorspace = target->matrix;
+    (*frame)->color_primaries = source->color_primaries;
+    (*frame)->color_trc = source->color_trc;
     sws_setColorspaceDetails(*scaler, sws_getCoefficients(effective_matrix(source)),
                              has_full_range(source), sws_getCoefficients(effective_matrix(*frame)),
                              has_full_range(*frame), 0, 1 << 16, 1 << 16);

@@ -17,9 +17,31 @@ uint8_t pixels_interlace(const AVFrame *frame);
 
 void pixels_copy_to_picture(const AVFrame *frame, const struct picture *picture);
 
+/* What a frame is converted to. */
+struct pixels_target {
+    enum AVPixelFormat format;
+    int width, height;
+    enum AVColorRange range;
+    enum AVColorSpace matrix;
+};
+
+/* YUV stays in its range and matrix, unless it is bound for a JPEG file. */
+struct pixels_target pixels_target_for(const AVFrame *source, enum AVPixelFormat format);
+
+/* The same, but the matrix is always named, and is BT.709 if it can be chosen. */
+struct pixels_target pixels_target_for_video(const AVFrame *source, enum AVPixelFormat format);
+
+/* libswscale's short cuts from Bayer to YUV, and from YUV to YUV, take no notice of colours. */
+bool pixels_must_pass_rgb(const AVFrame *source, const struct pixels_target *target);
+
+/* libswscale aborts on a Bayer mosaic with an odd side. */
+bool pixels_is_odd_mosaic(const struct gpuring_image *image);
+
 /* These give a new frame, or an error code and NULL. The scaler is kept for the next call. */
 int pixels_from_picture(const struct picture *picture, AVFrame **frame);
 int pixels_convert(struct SwsContext **scaler, const AVFrame *source, enum AVPixelFormat format,
                    AVFrame **frame);
+int pixels_scale(struct SwsContext **scaler, const AVFrame *source,
+                 const struct pixels_target *target, AVFrame **frame);
 
 #endif
