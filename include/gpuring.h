@@ -265,6 +265,9 @@ enum gpuring_flag {
      * option names the GPU, also when opening. Other members need no CUDA. A device ring ignores
      * this. Since 0.2, for the whole ring once such a member joins. */
     GPURING_FOR_GPU = 1 << 6,
+    /* Since 0.2. A signal handler that runs while one of this handle's members is asleep ends that
+     * wait with -EINTR, as it ends sem_wait(). This is for languages that defer their handlers. */
+    GPURING_INTERRUPTIBLE = 1 << 7,
 };
 
 /* An upload of a few KiB takes a turn on the compute engine, which costs other processes a context
@@ -474,7 +477,7 @@ int gpuring_producer_wait_consumers(struct gpuring_producer *producer, uint32_t 
                                     int64_t timeout_ns);
 
 /* While on is non-zero, every wait of this producer gives -ECANCELED. Safe in a signal handler.
- * Signals themselves end no wait. */
+ * Signals themselves end no wait, except with GPURING_INTERRUPTIBLE. */
 void gpuring_producer_interrupt(struct gpuring_producer *producer, int on);
 
 /* A descriptor for poll or epoll, readable when gpuring_reserve() has a slot or an error to

@@ -9,6 +9,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 static int use_inherited_handles(struct gpuring_frame *written, struct gpuring_frame *read)
@@ -246,4 +247,34 @@ static ACTION(block_a_signal_and_get_it)
 TEST(the_librarys_threads_take_no_signals, ANYWHERE)
 {
     in(spawn(), block_a_signal_and_get_it, 0);
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* Each wait meets many signals, since one that comes while it spins is missed. */
+static ACTION(wait_under_signals)
+{
+    const struct itimerval often = {{0, 2000}, {0, 2000}}, never = {0};
+    int64_t timeout = n ? PATIENCE : MOMENT;
+    int expected = n ? -EINTR : -ETIMEDOUT;
+
+    create(.memory = GPURING_MEMORY_HOST, .slots = 1, .flags = n);
+    consumer();
+    producer();
+    SYS(sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, NULL));
+    SYS(setitimer(ITIMER_REAL, &often, NULL));
+    FAILS(try_acquire(me.consumer, timeout), expected, "");
+    FAILS(gpuring_producer_wait_consumers(me.producer, 2, timeout), expected, "");
+    OK(gpuring_publish(reserve(me.producer), GPURING_NO_STREAM));
+    FAILS(try_reserve(me.producer, timeout), expected, "");
+    SYS(setitimer(ITIMER_REAL, &never, NULL));
+    OK(gpuring_release(acquire(me.consumer), GPURING_NO_STREAM));
+}
+
+TEST_EACH(a_signal_ends_only_an_interruptible_wait, ANYWHERE, 2)
+{
+    in(spawn(), wait_under_signals, _i ? GPURING_INTERRUPTIBLE : 0);
 }

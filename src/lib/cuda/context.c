@@ -35,6 +35,8 @@ void gr_context_unbind(struct gr_gpu *gpu)
         gr_cu.cuStreamDestroy(gpu->stream);
     if (gpu->follower)
         gr_cu.cuStreamDestroy(gpu->follower);
+    if (gpu->spare_event)
+        gr_cu.cuEventDestroy(gpu->spare_event);
     gr_context_leave(entered);
     if (gpu->retained)
         gr_cu.cuDevicePrimaryCtxRelease(gpu->device);

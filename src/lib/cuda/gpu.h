@@ -8,10 +8,11 @@ struct gr_gpu {
     int device, ordinal;
     struct cu_uuid uuid;
     char name[64];
-    cu_context context; /* NULL until bound */
-    bool retained;      /* the context is the primary one, and we hold a reference */
-    cu_stream stream;   /* our own, for work that we wait for */
-    cu_stream follower; /* our own, for fences that follow all other streams */
+    cu_context context;            /* NULL until bound */
+    bool retained;                 /* the context is the primary one, and we hold a reference */
+    cu_stream stream;              /* our own, for work that we wait for */
+    cu_stream follower;            /* our own, for fences that follow all other streams */
+    _Atomic(cu_event) spare_event; /* for gr_stream_chain(), unless a thread has borrowed it */
 };
 
 struct gr_uuid_text {

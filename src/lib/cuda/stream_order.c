@@ -1,6 +1,7 @@
 #include "cuda/stream_order.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 
 #include "base/error.h"
 
@@ -115,16 +116,17 @@ int gr_stream_link(cu_event event, cu_stream first, cu_stream then)
     return error ? error : GR_CU(cuStreamWaitEvent, then, event, 0);
 }
 
-int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then)
+int gr_stream_chain(struct gr_gpu *gpu, cu_stream first, cu_stream then)
 {
     bool from_all = first == GPURING_ALL_STREAMS, to_all = then == GPURING_ALL_STREAMS;
-    cu_event event;
 
     if ((from_all && !gr_cu.cuCtxRecordEvent) || (to_all && !gr_cu.cuCtxWaitEvent))
         return gr_stream_sync(first);
     int error = gr_stream_check(then);
-    if (!error)
-        error = GR_CU(cuEventCreate, &event, CU_NO_TIMING);
+    if (error)
+        return error;
+    cu_event event = atomic_exchange(&gpu->spare_event, NULL); /* partner: the exchange below */
+    error = event ? 0 : GR_CU(cuEventCreate, &event, CU_NO_TIMING);
     if (error)
         return error;
     error = gr_stream_record(gpu, first, event);
@@ -132,7 +134,11 @@ int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then)
         error = to_all
                     ? check_all_streams(gr_cu.cuCtxWaitEvent(gpu->context, event), "cuCtxWaitEvent")
                     : GR_CU(cuStreamWaitEvent, then, event, 0);
-    gr_cu.cuEventDestroy(event); /* the driver keeps it until the wait is over */
+    /* A wait that is queued is not changed by recording the event again, or by destroying it. */
+    if (!error)
+        event = atomic_exchange(&gpu->spare_event, event); /* partner: the exchange above */
+    if (event)
+        gr_cu.cuEventDestroy(event);
     return error;
 }
 

@@ -33,7 +33,7 @@ int gr_stream_record(const struct gr_gpu *gpu, cu_stream stream, cu_event event)
 int gr_stream_link(cu_event event, cu_stream first, cu_stream then);
 
 /* Makes then wait for what is queued on first. Either may be GPURING_ALL_STREAMS. */
-int gr_stream_chain(const struct gr_gpu *gpu, cu_stream first, cu_stream then);
+int gr_stream_chain(struct gr_gpu *gpu, cu_stream first, cu_stream then);
 
 /* The driver takes fewer than 256 at once. */
 #define GR_MOST_SIGNALS 128

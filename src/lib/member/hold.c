@@ -86,7 +86,7 @@ static int queue_fence(struct gr_hold *hold, gpuring_stream stream)
     const struct gr_control *control = member->control;
     bool is_stage = member->role == GPURING_STAGE; /* which issued its fence with the frame */
     uint32_t slot = hold->take.slot;
-    const struct gr_gpu *gpu = &member->ring->gpu;
+    struct gr_gpu *gpu = &member->ring->gpu;
     bool after_all = stream == GPURING_ALL_STREAMS;
 
     if (member->ring->flags & GPURING_SYNC_STREAMS)

@@ -72,7 +72,8 @@ static void leave(struct gr_member *member)
 {
     /* Not interruptible: the entry and the mappings must outlast the GPU work that uses them. A
      * producer's end is clean only if that work finishes, so it retires afterwards. */
-    gr_wait(member, GPURING_FOREVER, all_signalled, NULL);
+    while (gr_wait(member, GPURING_FOREVER, all_signalled, NULL) == -EINTR) {
+    }
     gr_context_check_remove(member);
     if (atomic_load(&member->ends_failed)) /* partner: gpuring_producer_fail() */
         gr_recovery_fail_producer(member->control, member->id);

@@ -32,7 +32,7 @@ struct gr_waiter {
     struct gr_wakeup wakeup;
     struct gr_spin_policy spin_policy;
     struct gr_cadence cadence;
-    int64_t ended_ns; /* when the last call's wait did, or 0 if it needed none */
+    int64_t ended_ns;   /* when the last call's wait did, or 0 if it needed none */
     uint64_t head_seen; /* with the time when it was new, to tell whether frames flow */
     int64_t head_seen_ns;
 };

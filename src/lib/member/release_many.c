@@ -52,7 +52,7 @@ static size_t run_length(struct gpuring_frame *const *frames, size_t count)
 
 static int queue_fences(struct gpuring_frame *const *frames, size_t count, gpuring_stream stream)
 {
-    const struct gr_gpu *gpu = &hold_of(frames[0])->member->ring->gpu;
+    struct gr_gpu *gpu = &hold_of(frames[0])->member->ring->gpu;
     bool after_all = stream == GPURING_ALL_STREAMS;
     struct gr_signals signals;
     int error = after_all ? gr_stream_chain(gpu, stream, gpu->follower) : gr_stream_check(stream);

@@ -50,6 +50,7 @@ struct sleep {
     struct gr_member *member;
     struct gr_wakeup wakeup;
     int64_t until;
+    bool was_signalled;
 };
 
 static void when_cancelled(void *argument)
@@ -65,11 +66,12 @@ static void when_cancelled(void *argument)
 static void sleep_cancellably(struct sleep *sleep)
 {
     pthread_cleanup_push(when_cancelled, sleep);
-    gr_wakeup_sleep(&sleep->wakeup, sleep->until);
+    sleep->was_signalled = gr_wakeup_sleep(&sleep->wakeup, sleep->until);
     pthread_cleanup_pop(false);
 }
 
-/* Sleeps, unless a last attempt shows that things have changed. Gives that attempt's result. */
+/* Sleeps, unless a last attempt shows that things have changed. Gives that attempt's result, or
+ * -EINTR. */
 static int sleep_once(struct gr_member *member, int64_t now, int64_t until, gr_attempt *attempt,
                       void *request, int before)
 {
@@ -87,6 +89,8 @@ static int sleep_once(struct gr_member *member, int64_t now, int64_t until, gr_a
     if (result == before)
         sleep_cancellably(&sleep);
     gr_wakeup_disarm(&sleep.wakeup);
+    if (sleep.was_signalled && member->ring->flags & GPURING_INTERRUPTIBLE)
+        return gr_fail_quickly(EINTR, "interrupted by a signal");
     return result;
 }
 

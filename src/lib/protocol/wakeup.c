@@ -1,5 +1,7 @@
 #include "protocol/wakeup.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "base/eventfd.h"
 #include "protocol/log.h"
@@ -81,17 +83,17 @@ void gr_wakeup_disarm(const struct gr_wakeup *wakeup)
     atomic_fetch_and(wakeup->sleepers, ~wakeup->bit);
 }
 
-void gr_wakeup_sleep(const struct gr_wakeup *wakeup, int64_t until_ns)
+bool gr_wakeup_sleep(const struct gr_wakeup *wakeup, int64_t until_ns)
 {
     struct timespec until = gr_timespec(until_ns);
+    int result = until_ns == GR_NEVER ? sem_wait(wakeup->semaphore)
+                                      : sem_clockwait(wakeup->semaphore, CLOCK_MONOTONIC, &until);
+    bool was_signalled = result < 0 && errno == EINTR;
 
-    if (until_ns == GR_NEVER)
-        sem_wait(wakeup->semaphore);
-    else
-        sem_clockwait(wakeup->semaphore, CLOCK_MONOTONIC, &until);
     /* The caller looks at the ring next, which answers every post so far. */
     for (int i = 0; i < ENOUGH_POSTS && sem_trywait(wakeup->semaphore) == 0; i++) {
     }
+    return was_signalled;
 }
 
 void gr_wakeup_post(const struct gr_wakeup *wakeup)

@@ -38,8 +38,9 @@ void gr_wakeup_reset(const struct gr_control *control, uint32_t member);
 void gr_wakeup_arm(const struct gr_wakeup *wakeup);
 void gr_wakeup_disarm(const struct gr_wakeup *wakeup);
 
-/* Sleeps until woken, or until a time on CLOCK_MONOTONIC. It may also return for no reason. */
-void gr_wakeup_sleep(const struct gr_wakeup *wakeup, int64_t until_ns);
+/* Sleeps until woken, or until a time on CLOCK_MONOTONIC. It may also return for no reason. Gives
+ * whether a signal handler ended the sleep. */
+bool gr_wakeup_sleep(const struct gr_wakeup *wakeup, int64_t until_ns);
 
 /* Wakes one thread, now or when it next sleeps. Safe in a signal handler. */
 void gr_wakeup_post(const struct gr_wakeup *wakeup);

@@ -32,7 +32,7 @@ int gpuring_get_status(struct gpuring *ring, struct gpuring_status *status)
         .dropped = atomic_load(&control->header->dropped),
         .control_size = control->size,
         .origin = ring->origin,
-        .unix_group = gr_service_group(ring->service),
+        .unix_group = ring->service ? gr_service_group(ring->service) : UINT32_MAX,
     };
     memcpy(found.gpu_name, control->shape.gpu_name, sizeof found.gpu_name);
     return gr_struct_size_write(status, &found, sizeof found);
