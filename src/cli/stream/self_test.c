@@ -127,11 +127,12 @@ static enum status poll_child(struct child *child, bool told_to_stop)
     return (enum status)WEXITSTATUS(ending);
 }
 
-/* The first failure, or Ctrl-C, stops them all. */
+/* The first failure, or Ctrl-C, stops them all. A consumer that reports the producer's failure may
+ * be the first to end, and must not hide its cause. */
 static enum status run_children(struct child *children, size_t count)
 {
     enum status status = STATUS_OK;
-    bool running = true;
+    bool running = true, saw_crash = false;
 
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, exit codes would be thrown away */
     for (size_t i = 0; !status && i < count; i++)
@@ -147,7 +148,8 @@ static enum status run_children(struct child *children, size_t count)
         for (size_t i = 0; i < count; i++) {
             enum status ending = poll_child(&children[i], status || stop_requested);
 
-            status = status ? status : ending;
+            saw_crash |= ending == STATUS_CRASHED;
+            status = status || ending == STATUS_CRASHED ? status : ending;
             running |= children[i].running;
         }
     }
@@ -155,7 +157,9 @@ static enum status run_children(struct child *children, size_t count)
         memcpy(children[i].bytes, children[i].shared, children[i].size);
         munmap(children[i].shared, children[i].size);
     }
-    return !status && stop_requested ? STATUS_END : status;
+    if (!status && stop_requested)
+        return STATUS_END;
+    return !status && saw_crash ? STATUS_CRASHED : status;
 }
 
 enum status run_in_child(enum status (*work)(void *bytes), void *bytes, size_t size)
