@@ -1,6 +1,8 @@
 """Builds the Python package, with the library compiled in. The rest is in pyproject.toml."""
 
 import re
+import sys
+import sysconfig
 from glob import glob
 from pathlib import Path
 
@@ -9,6 +11,8 @@ from setuptools import Extension, setup
 header = Path("include/gpuring.h").read_text()
 version = ".".join(re.findall(r"#define GPURING_VERSION_[A-Z]+ (\d+)", header))
 directories = ["src/python/native", *glob("src/lib/*/")]
+# As native.h decides. One wheel serves 3.11 and later, and any other Python needs its own.
+is_abi3 = sys.version_info >= (3, 11) and not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 native = Extension(
     "gpuring._native",
@@ -20,7 +24,8 @@ native = Extension(
     # Export only the entry point, so that a libgpuring.so in the same process stays separate.
     extra_link_args=["-pthread", "-Wl,--version-script=src/python/native/exports.map"],
     libraries=["dl", "rt"],
-    py_limited_api=True,
+    py_limited_api=is_abi3,
 )
 
-setup(version=version, ext_modules=[native], options={"bdist_wheel": {"py_limited_api": "cp311"}})
+wheel = {"py_limited_api": "cp311"} if is_abi3 else {}
+setup(version=version, ext_modules=[native], options={"bdist_wheel": wheel})

@@ -1,6 +1,6 @@
 dnl Finds Python for the binding and for the test suites. Without it, PYTHON is ":".
 AC_DEFUN([GPURING_PYTHON], [
-AM_PATH_PYTHON([3.11], [], [:])
+AM_PATH_PYTHON([3.10], [], [:])
 AM_CONDITIONAL([HAVE_PYTHON], [test "$PYTHON" != :])
 
 AC_MSG_CHECKING([for Python.h])

@@ -7,20 +7,23 @@ consumer's own sum. The methods take turns in the same two processes, with one f
 """
 
 import argparse
+import importlib.util
 import json
 import os
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+import numpy
 import torch
 import torch.multiprocessing
 
 import gpuring
 
-TURN = 20  # frames of one method in a row
-WARM_UP = 2  # turns that do not count
+TURN = 50  # frames of one method in a row; the first turn of each does not count
+LEAD_IN = 10  # frames before each turn, in which its stream becomes regular again
+LEGACY_STREAM = 1  # PyTorch's default one, as DLPack names it
 PAUSE = 0.001  # seconds between frames, in which the consumer falls asleep
 TIMEOUT = 120
 SLOTS = 10
@@ -174,6 +177,42 @@ class Pool(Method):
         return self.tensors[self.reader.recv_bytes()[0]]
 
 
+class HoloMQ(Method):
+    """NVIDIA's library for the same job, with its defaults. It writes in a lent buffer."""
+
+    def __init__(self, context: Any, memory: Any, elements: int) -> None:
+        super().__init__(context, memory, elements)
+        self.topic, self.started = f"handoff{os.getpid()}", context.Event()
+
+    def connect(self, publishes: bool) -> Any:
+        import holomq
+
+        self.client = holomq.Client(self.topic, self.elements, publishes)
+        return self.client.endpoint
+
+    def start(self) -> None:
+        self.publisher = self.connect(publishes=True)
+        self.started.set()
+        self.publisher.wait_for_subscribers(TIMEOUT)
+
+    def join(self) -> None:
+        self.started.wait(TIMEOUT)
+        self.subscriber = self.connect(publishes=False)
+
+    def send(self, value: int) -> int:
+        loan = self.publisher.loan((self.elements,), numpy.float32)
+        with loan.write(stream=LEGACY_STREAM) as buffer:
+            tensor = torch.from_dlpack(buffer)
+            launch = now()
+            tensor.fill_(value)
+            del tensor
+        self.publisher.emit(loan)
+        return launch
+
+    def receive(self) -> Any:
+        return torch.from_dlpack(self.subscriber.receive().data)
+
+
 METHODS = {
     "gpuring": Ring,
     "gpuring-stream": RingOnStream,
@@ -182,21 +221,22 @@ METHODS = {
     "gpuring-publish": RingPublish,
     "torch-queue": Queue,
     "torch-pool": Pool,
+    "holomq": HoloMQ,
 }
 
 
-def schedule(frames: int) -> Iterator[tuple[str, int, bool]]:
+def schedule(names: Iterable[str], frames: int) -> Iterator[tuple[str, int, bool]]:
     """Each frame's method and value, and whether it counts. No slot gets a value twice running."""
-    for start in range(-WARM_UP * TURN, frames, TURN):
-        for name in METHODS:
-            for number in range(start, min(start + TURN, frames)):
-                yield name, number % 13 + 1, number >= 0
+    for start in range(-TURN, frames, TURN):
+        for name in names:
+            for number in range(start - LEAD_IN, min(start + TURN, frames)):
+                yield name, number % 13 + 1, number >= start >= 0
 
 
 def consume(methods: dict[str, Method], frames: int, results: Any) -> None:
     for method in methods.values():
         method.join()
-    for name, _, _ in schedule(frames):
+    for name, _, _ in schedule(methods, frames):
         tensor = methods[name].receive()  # the last one lives until now, as in a plain loop
         arrival = now()
         total = tensor.sum().item()
@@ -204,10 +244,12 @@ def consume(methods: dict[str, Method], frames: int, results: Any) -> None:
     methods.clear()
 
 
-def measure(memory: str, elements: int, frames: int) -> list[dict[str, Any]]:
+def measure(
+    names: list[str], memory: str, elements: int, frames: int, rate: float | None
+) -> list[dict[str, Any]]:
     torch.set_num_threads(1)
     context = torch.multiprocessing.get_context("fork")
-    methods = {name: kind(context, memory, elements) for name, kind in METHODS.items()}
+    methods = {name: METHODS[name](context, memory, elements) for name in names}
     results, writer = context.Pipe(duplex=False)
     consumer = context.Process(target=consume, args=(methods, frames, writer), daemon=True)
     consumer.start()
@@ -218,8 +260,9 @@ def measure(memory: str, elements: int, frames: int) -> list[dict[str, Any]]:
         method.start()
 
     times: dict[str, list[Sample]] = {name: [] for name in methods}
-    for name, value, counts in schedule(frames):
-        time.sleep(PAUSE)
+    for name, value, counts in schedule(methods, frames):
+        # As with a camera, the next frame is due at a time that does not depend on the last.
+        time.sleep(PAUSE if rate is None else -time.monotonic() % (1 / rate))
         begin = now()
         launch = methods[name].send(value)
         arrival, end, total = results.recv()
@@ -248,12 +291,21 @@ def main() -> None:
     parser.add_argument("--memory", choices=["device", "host"], default="device")
     parser.add_argument("--size", type=int, default=3 << 20, help="bytes (default 3 MiB)")
     parser.add_argument("--frames", type=int, default=500, help="of each method (default 500)")
+    parser.add_argument("--rate", type=float, help="frames a second (default: 1 ms apart)")
+    parser.add_argument(
+        "--methods", nargs="+", choices=METHODS, help="default: all, and holomq if it is installed"
+    )
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if options.size < 4 or options.frames < 2:
         parser.error("it takes at least 4 bytes and 2 frames")
 
-    results = measure(options.memory, options.size // 4, options.frames)
+    if options.rate is not None and not options.rate > 0:
+        parser.error("the rate must be above 0")
+    has_holomq = options.memory == "device" and importlib.util.find_spec("holoscan")
+    names = options.methods or [name for name in METHODS if has_holomq or name != "holomq"]
+
+    results = measure(names, options.memory, options.size // 4, options.frames, options.rate)
     gpu = torch.cuda.get_device_name() if options.memory == "device" else None
     machine = {"gpu": gpu, "torch": torch.__version__, "size": options.size}
     if options.json:

@@ -1,10 +1,9 @@
 # Users install the package with pip. For the tests, it is put together in site/, on this build's
 # library.
-package = gpuring/__init__.py gpuring/_batch.py gpuring/_borrow.py gpuring/_consumer.py \
-	gpuring/_convert.py gpuring/_desc.py gpuring/_errors.py gpuring/_exit.py \
-	gpuring/_frame.py gpuring/_member.py gpuring/_native.pyi gpuring/_producer.py \
-	gpuring/_ring.py gpuring/_set.py gpuring/_set_wait.py \
-	gpuring/_target.py gpuring/_view.py gpuring/_wait.py gpuring/py.typed
+package = $(addprefix gpuring/,__init__.py _array.py _batch.py _borrow.py _consumer.py \
+	_convert.py _desc.py _errors.py _exit.py _frame.py _inspect.py _member.py _native.pyi \
+	_producer.py _request.py _ring.py _set.py _source.py _target.py _typing.py _view.py _wait.py \
+	_writable.py py.typed)
 
 EXTRA_DIST = $(package) native/exports.map
 
@@ -16,8 +15,8 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 check_LTLIBRARIES = _native.la
 _native_la_SOURCES = native/batch.c native/converter.c \
 	native/desc.c native/dlpack.h native/exit.c native/export.c native/hold.c \
-	native/member.c native/module.c native/native.h native/ring.c native/set.c \
-	native/source.c
+	native/inspect.c native/member.c native/module.c native/native.h native/parts.c \
+	native/ring.c native/set.c native/source.c native/turn.c
 _native_la_LIBADD = $(top_builddir)/src/lib/libgpuring.la
 _native_la_LDFLAGS = -module -avoid-version -shared -rpath /nonexistent \
 	-Wl,--version-script=$(srcdir)/native/exports.map

@@ -82,6 +82,27 @@ def test_an_old_reader_ignores_the_new_facts_and_an_old_producer_leaves_none(old
     assert holder.finish() == b"rotate-90 True\nNone False\n"
 
 
+def test_an_old_stage_sees_the_first_part_and_passes_on_the_rest(old, new):
+    holder = new.python(f"""
+        ring = gpuring.create("{RING}", 1024, slots=1, stages=1, memory="host")
+        with ring.consumer() as consumer, ring.producer() as producer:
+            producer.publish({{"image": b"abc", "boxes": b"de"}})
+            for _ in range(2):
+                with consumer.acquire(PATIENCE) as frame:
+                    print(bytes(frame), {{name: bytes(part) for name, part in frame.parts.items()}})
+    """)
+    old.python(f"""
+        ring = gpuring.open("{RING}", PATIENCE)
+        with ring.stage() as stage, ring.producer() as producer:
+            with stage.acquire(PATIENCE) as frame:
+                assert frame.desc == gpuring.Tensor((3,), "uint8")
+                memoryview(frame)[0] = ord("A")
+            producer.publish(b"plain", timeout=PATIENCE)
+            stage.acquire(PATIENCE).close()
+    """).finish()
+    assert holder.finish() == b"b'Abc' {'image': b'Abc', 'boxes': b'de'}\nb'plain' {}\n"
+
+
 def test_an_old_reader_sees_a_failed_ending_as_a_crash(old, new):
     receiver = old.tool("recv", RING)
     new.python(f"""

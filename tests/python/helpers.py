@@ -22,6 +22,16 @@ def pattern(seed, shape=(48, 64, 3), dtype="uint8"):
     return data.view(dtype).reshape(shape)
 
 
+def sample(seed):
+    """Four tensors whose shapes vary. Some are empty, and one has no axes."""
+    return {
+        "image": pattern(seed, (30 + seed % 7, 41 + seed % 5, 3)),
+        "boxes": pattern(seed, (seed % 4 * 5, 4), "float32"),
+        "depth": pattern(seed, (17, 3 + seed), "float16"),
+        "label": np.array(seed, "int64"),
+    }
+
+
 def contents(frame):
     """A frame or a plane, in either kind of memory, as a private NumPy array."""
     return np.asarray(frame.copy("host"))

@@ -2,7 +2,7 @@
 # Runs pytest, with these arguments, on the package that `make check` put together.
 site=$GPURING_BUILD/src/python/site
 if [ ! -f "$site/gpuring/_native.so" ] || ! "$PYTHON" -c 'import numpy, pytest, hypothesis'; then
-    echo "1..0 # SKIP needs Python 3.11 with its headers, pytest, NumPy and Hypothesis"
+    echo "1..0 # SKIP needs Python 3.10 with its headers, pytest, NumPy and Hypothesis"
     exit 77
 fi
 

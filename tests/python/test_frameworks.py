@@ -21,6 +21,8 @@ from helpers import (
     publishing,
     python,
     running,
+    sample,
+    until,
 )
 
 SHAPE = (512, 1024)
@@ -163,16 +165,76 @@ def test_padded_planes_and_copies(library, memory):
             assert_same(chroma, data[576:].reshape(288, 361, 2))
 
 
+@pytest.mark.parametrize(
+    ("writer", "reader", "memory"),
+    [
+        (Torch, Torch, "host"),
+        pytest.param(Torch, CuPy, "device", marks=pytest.mark.gpu),
+        pytest.param(CuPy, Torch, "device", marks=pytest.mark.gpu),
+    ],
+)
+def test_dicts_pass_through_c_with_no_copy_at_the_end(writer, reader, memory):
+    writer, reader, samples = writer(memory), reader(memory), list(map(sample, range(40)))
+    dicts = [{name: writer.upload(array) for name, array in each.items()} for each in samples]
+    first, second = (
+        gpuring.create(name, 1 << 16, slots=3, memory=memory) for name in ("in", "out")
+    )
+    with second.consumer() as consumer, running(built("tests/python/relay_parts")) as relay:
+        until(lambda: gpuring.stat("in").members)
+        with publishing(first, dicts):
+            for frame in consumer:
+                assert list(frame.parts) == list(reversed(samples[0]))
+                for name, expected in samples[frame.sequence].items():
+                    array = reader.borrow(frame[name])
+                    assert not expected.size or reader.address(array) == frame[name].data_ptr
+                    assert_same(reader.download(array), expected)
+            assert consumer.counts.received == len(samples)
+        finish(relay)
+
+
+@with_streams
+def test_a_stage_attaches_a_result_that_is_still_being_made(library, memory):
+    xp, cloud = library(memory), frames(1)[0]
+    ring = gpuring.create("x", 2 * SIZE, slots=1, stages=1)
+    with ring.producer() as producer, ring.stage() as stage, ring.consumer() as consumer:
+        producer.publish({"cloud": cloud})
+        with xp.stream()[1], stage.acquire(PATIENCE) as frame:
+            result = xp.slow_copy(xp.borrow(frame["cloud"]))
+            frame["result"] = result
+            result[...] = -1
+        assert_same(contents(consumer.acquire(PATIENCE)["result"]), cloud)
+
+
 @pytest.mark.parametrize(("library", "memory"), [(Torch, "host"), *on_gpu(Torch)])
-def test_dtypes_that_numpy_lacks(library, memory):
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+def test_dtypes_that_numpy_lacks(library, memory, name):
     torch = library(memory).lib
-    tensor = library(memory).upload(np.arange(12.0)).to(torch.bfloat16)
+    tensor = library(memory).upload(np.arange(12.0)).to(getattr(torch, name))
     ring = gpuring.create("x", 100, memory=memory)
     with ring.producer() as producer, ring.consumer() as consumer:
         producer.publish(tensor)
         frame = consumer.acquire(PATIENCE)
-        assert frame.desc == gpuring.Tensor((12,), torch.bfloat16)
-        assert torch.equal(torch.from_dlpack(frame), tensor)
+        assert frame.desc == gpuring.Tensor((12,), tensor.dtype)
+        assert torch.equal(torch.from_dlpack(frame).float(), tensor.float())
+
+
+def test_dataloader_workers_open_the_ring_again():
+    pytest.importorskip("torch")
+    code = """
+        import torch
+        ring = gpuring.create("x", 100, memory="host")
+        class Numbers(torch.utils.data.Dataset):
+            def __getitem__(self, index):
+                with ring.producer() as producer:
+                    producer.publish({"index": np.array(index)})
+                return index
+        consumer = ring.consumer(producers=6)
+        context = "fork"
+        list(torch.utils.data.DataLoader(Numbers(), sampler=range(6), num_workers=2, multiprocessing_context=context))
+        print(sorted(int(np.asarray(frame["index"])) for frame in consumer))
+    """
+    with python(code) as process:
+        assert finish(process)[0] == "[0, 1, 2, 3, 4, 5]\n"
 
 
 @pytest.mark.gpu

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 
 import pytest
@@ -14,6 +15,8 @@ from helpers import SOURCE
 
 def test_one_abi3_wheel_works_outside_the_checkout(tmp_path):
     pytest.importorskip("pip")
+    if sys.version_info < (3, 11) or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        pytest.skip("does not apply: this Python has no stable ABI that will do")
     if not any(map(can_import, ["setuptools.command.bdist_wheel", "wheel.bdist_wheel"])):
         pytest.skip("setuptools cannot build wheels")
     source = tmp_path / "source"  # pip writes into the tree that it builds

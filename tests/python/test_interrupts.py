@@ -75,7 +75,7 @@ def test_a_latest_reader_is_not_given_the_interrupted_frame(host_ring, monkeypat
     consumer, producer = host_ring.consumer("latest"), host_ring.producer()
     producer.publish(b"old")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(gpuring._frame, "_contents", interrupt)
+        patch.setattr(gpuring._frame, "contents", interrupt)
         consumer.acquire(0)
     producer.publish(b"new")
     assert bytes(consumer.acquire(0)) == b"new"

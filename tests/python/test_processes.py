@@ -79,7 +79,7 @@ def test_a_forked_child_gets_errors_and_harms_nothing(ring):
         idle.acquire()
         threading.Thread(target=list, args=[idle]).start()
         if os.fork() == 0:
-            calls = ring.consumer, idle.acquire, frame.copy, frame.__dlpack__, reserved.close
+            calls = producer.reserve, idle.acquire, frame.copy, frame.__dlpack__, reserved.close
             for call in calls:
                 try:
                     call()

@@ -88,6 +88,32 @@ def test_the_cameras_example(tool_on_path):
 
 
 @either_memory
+def test_the_workers_example(memory):
+    needs("torch")
+    with running(sys.executable, EXAMPLES / "workers.py", memory) as example:
+        assert finish(example, SLOW_START)[0] == "trained on 20 batches\n"
+
+
+@either_memory
+def test_the_boxes_example(memory, tmp_path):
+    needs("torch")
+    cv2, path = pytest.importorskip("cv2"), tmp_path / "out.png"
+    with running(sys.executable, EXAMPLES / "boxes.py", path, memory) as example:
+        output = finish(example, SLOW_START)[0]
+    assert output == "drew [[210, 100, 269, 139]] in the last of 20 frames\n"
+    assert cv2.imread(str(path))[100, 240].tolist() == [0, 0, 255]
+
+
+@either_memory
+@pytest.mark.parametrize(("script", "case"), [("calls.py", "four calls"), ("parts.py", "by-hand")])
+def test_the_benchmarks_of_calls_and_parts(memory, script, case):
+    needs("torch")
+    options = "--memory", memory, "--frames", "20"
+    with running(sys.executable, SOURCE / "bench/scripts" / script, *options) as benchmark:
+        assert case in finish(benchmark, SLOW_START)[0]
+
+
+@either_memory
 def test_the_benchmark_of_batches(memory):
     needs("torch")
     options = "--memory", memory, "--rings", "1", "--rounds", "2", "--json"

@@ -243,7 +243,7 @@ def test_only_a_lossless_set_keeps_interrupted_frames(lossless, then, monkeypatc
     with gpuring.watch("cam0", lossless=lossless) as cameras:
         send(producer, 0)
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(gpuring._frame, "_contents", interrupt)
+            patch.setattr(gpuring._frame, "contents", interrupt)
             cameras.newest(PATIENCE)
         send(producer, 1)
         assert numbers(cameras.newest(0)) == {"cam0": then}

@@ -19,9 +19,9 @@ def test_every_waiting_thread_sees_the_end(ring, monkeypatch, end, error):
         return take(*arguments)
 
     producer, consumer, waiting = ring.producer(), ring.consumer(), threading.Barrier(4)
-    take = gpuring._consumer.take
+    take = gpuring._wait.Taker.get
     with ThreadPoolExecutor(3) as pool, monkeypatch.context() as patch:
-        patch.setattr(gpuring._consumer, "take", take_when_all_wait)
+        patch.setattr(gpuring._wait.Taker, "get", take_when_all_wait)
         waits = [pool.submit(consumer.acquire, PATIENCE) for _ in range(3)]
         waiting.wait(PATIENCE)
         getattr(producer, end)()

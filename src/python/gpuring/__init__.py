@@ -5,12 +5,15 @@ from ._consumer import Consumer, ConsumerCounts
 from ._convert import Converter
 from ._desc import Bytes, Image, Tensor
 from ._errors import EndOfStream, HoldLimitError, ProducerCrashedError, RingReplacedError
-from ._frame import Frame, Plane, WritableFrame
+from ._frame import Frame, Part, Plane
+from ._inspect import MemberStatus, RingStatus, ls
+from ._inspect import stat as stat  # not in __all__, so that "import *" spares the module
 from ._native import VERSION
 from ._producer import Producer, ProducerCounts
 from ._ring import Ring, create
 from ._ring import open as open  # not in __all__, so that "import *" spares the built-in
 from ._set import Batches, RingSet, RingState, watch
+from ._writable import WritableFrame
 
 __version__ = VERSION
 del VERSION
@@ -26,6 +29,8 @@ __all__ = [
     "Frame",
     "HoldLimitError",
     "Image",
+    "MemberStatus",
+    "Part",
     "Plane",
     "Producer",
     "ProducerCounts",
@@ -34,9 +39,11 @@ __all__ = [
     "RingReplacedError",
     "RingSet",
     "RingState",
+    "RingStatus",
     "Row",
     "Tensor",
     "WritableFrame",
     "create",
+    "ls",
     "watch",
 ]

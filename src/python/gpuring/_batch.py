@@ -5,8 +5,9 @@ import math
 from typing import Any
 
 from . import _native
+from ._array import Array
 from ._desc import choose
-from ._frame import Array, Fields
+from ._frame import Fields
 from ._view import CUDA, HOST, MEMORIES, Layout, Memory, dense_strides
 
 

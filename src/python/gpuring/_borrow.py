@@ -1,5 +1,6 @@
 """Borrowing the arrays that other libraries hand in."""
 
+import functools
 import sys
 from typing import Any
 
@@ -18,17 +19,16 @@ def is_array(source: object) -> bool:
     return hasattr(source, "__dlpack__") or hasattr(source, "__cuda_array_interface__")
 
 
-def _buffer_dtype(memory: memoryview) -> tuple[int, int]:
-    letters = memory.format.lstrip("@=" + _NATIVE_ORDER)
+@functools.lru_cache(maxsize=64)
+def _buffer_dtype(format: str, itemsize: int) -> tuple[int, int]:
+    letters = format.lstrip("@=" + _NATIVE_ORDER)
     kinds = {"int": "b h i l q n", "uint": "B H I L Q N c", "float": "e f d", "complex": "Zf Zd"}
     for kind, known in kinds.items():
         if letters in known.split():
-            return DTYPES[f"{kind}{memory.itemsize * 8}"]
+            return DTYPES[f"{kind}{itemsize * 8}"]
     if letters == "?":
         return DTYPES["bool"]
-    raise TypeError(
-        f"cannot publish an array of format {memory.format!r}: use a native number type"
-    )
+    raise TypeError(f"cannot publish an array of format {format!r}: use a native number type")
 
 
 def _has_buffer(array: Any) -> bool:
@@ -41,7 +41,7 @@ def _has_buffer(array: Any) -> bool:
 
 def _from_buffer(array: Any) -> View:
     memory = memoryview(array)
-    dtype, address = _buffer_dtype(memory), _native.buffer_address(memory)
+    dtype, address = _buffer_dtype(memory.format, memory.itemsize), _native.buffer_address(memory)
     return View(memory, address, True, HOST, dtype, memory.shape or (), memory.strides or ())
 
 
@@ -53,8 +53,6 @@ def from_dlpack(array: Any, device: tuple[int, int], **options: object) -> View:
     address, readonly, kind, dtype, shape, strides = _native.read_dlpack(capsule)
     if device == HOST and kind not in (CPU, CUDA_HOST, CUDA_MANAGED):
         raise BufferError(f"asked for host memory, the array gave DLPack device type {kind}")
-    size = dtype[1] // 8
-    strides = dense_strides(shape, size) if strides is None else tuple(s * size for s in strides)
     return View(capsule, address, readonly, device, dtype, shape, strides)
 
 
@@ -105,10 +103,10 @@ def view_of(array: Any, ring: _native.Ring, stream: int) -> View:
     kind, ordinal = array.__dlpack_device__()
     if kind in (CPU, CUDA_HOST):
         try:
-            memoryview(array)
+            memory = memoryview(array)
         except (TypeError, BufferError, ValueError):
             return from_dlpack(array, HOST)
-        return _from_buffer(array)
+        return _from_buffer(memory)
     if target == HOST:
         try:
             return from_dlpack(array, HOST, dl_device=HOST)
@@ -140,7 +138,9 @@ def dense_view_of(array: Any, ring: _native.Ring, stream: int) -> View:
         raise ValueError(
             f"the array has {view.nbytes} bytes, but the ring's slot_size is {ring.slot_size}"
         )
-    if view.device != HOST and not view.is_dense:
+    if view.is_dense:
+        return view
+    if view.device != HOST:
         # Packing on the GPU takes a kernel. PyTorch and CuPy have one.
         pack = getattr(array, "contiguous", None) or getattr(array, "copy", None)
         view = view if pack is None else view_of(pack(), ring, stream)

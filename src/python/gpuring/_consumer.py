@@ -5,13 +5,13 @@ import threading
 import warnings
 import weakref
 from collections.abc import AsyncIterator, Iterator
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from . import _native
 from ._errors import ClosedError, EndOfStream, ProducerCrashedError
-from ._frame import Frame, WritableFrame
+from ._frame import Frame
 from ._member import Member
-from ._wait import take, take_async
+from ._wait import Taker
+from ._writable import WritableFrame
 
 FrameT = TypeVar("FrameT", bound=Frame)
 
@@ -46,35 +46,27 @@ class Consumer(Member, Generic[FrameT]):
     its frame, unless that was closed. Only one thread or task at a time may loop over a stage.
     """
 
-    _frame_class: type[FrameT]
-    _early = False
+    _taker: Taker[Any, FrameT]
+    _is_stage = False
     _current: FrameT | None = None
     _looper: object = None
     _loop: "weakref.ref[_StageLoop[FrameT]] | None" = None  # the one that advanced last
     _endings_told = 0
-    _keeps_unseen = True
-    _unseen: tuple[_native.Hold, ...] = ()  # taken by calls that were then interrupted
 
     def acquire(self, timeout: float | None = None) -> FrameT:
         """Borrows the next frame. After the last one, all who are waiting get EndOfStream."""
-        holds: list[_native.Hold] = []
         try:
-            if not self._take_unseen(holds):
-                take(self._member, timeout, self._endings_told, holds)
-            return self._frame_class(holds[0], self._early)
-        except BaseException as error:
-            self._after_error(error, holds)
+            return self._taker.get(self._endings_told, timeout)
+        except (EndOfStream, ProducerCrashedError):
+            self._endings_told = self._member.endings
             raise
 
     async def acquire_async(self, timeout: float | None = None) -> FrameT:
         """As acquire(), for asyncio."""
-        holds: list[_native.Hold] = []
         try:
-            if not self._take_unseen(holds):
-                await take_async(self._member, timeout, self._endings_told, holds)
-            return self._frame_class(holds[0], self._early)
-        except BaseException as error:
-            self._after_error(error, holds)
+            return await self._taker.get_async(self._endings_told, timeout)
+        except (EndOfStream, ProducerCrashedError):
+            self._endings_told = self._member.endings
             raise
 
     def verify(self, sequence: int) -> bool:
@@ -90,9 +82,8 @@ class Consumer(Member, Generic[FrameT]):
 
     def close(self) -> None:
         """Leaves the ring, and ends any loop. Frames and views stay valid."""
-        if self._frame_class.readonly:
-            self._current = None  # a stage's loop has yet to pass its frame on
-        self._unseen = ()
+        if not self._is_stage:  # whose loop has yet to pass its frame on
+            self._current = None
         super().close()
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
@@ -116,23 +107,8 @@ class Consumer(Member, Generic[FrameT]):
     async def __anext__(self) -> FrameT:
         return await self._next_async(None)
 
-    def _take_unseen(self, holds: list[_native.Hold]) -> bool:
-        # With no call in this line, neither a signal handler nor another thread can split it.
-        holds[:], self._unseen = self._unseen[:1], self._unseen[1:]
-        return bool(holds)
-
-    def _after_error(self, error: BaseException, holds: list[_native.Hold]) -> None:
-        if isinstance(error, EndOfStream | ProducerCrashedError):
-            self._endings_told = self._member.endings
-        # Those two mean that the frame cannot be shown, however often it is tried.
-        elif (
-            not isinstance(error, TypeError | ValueError) and self._keeps_unseen and not self.closed
-        ):
-            self._unseen = (*holds, *self._unseen)
-        holds.clear()  # the traceback keeps the list
-
     def _begin_loop(self) -> "Consumer[FrameT] | _StageLoop[FrameT]":
-        if self._frame_class.readonly:
+        if not self._is_stage:
             return self
         self._refuse_second_loop(None)
         self._drop_unfinished()

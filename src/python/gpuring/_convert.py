@@ -4,7 +4,7 @@ import errno
 import functools
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, Unpack, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from . import _native
 from ._batch import Batch
@@ -12,6 +12,7 @@ from ._desc import DTYPES, choose, dtype_name, name_of_dtype
 from ._frame import Frame
 from ._member import stream_handle
 from ._target import Target, borrow_writable, target_of
+from ._typing import Unpack
 from ._view import CUDA, HOST, LEGACY_STREAM, MEMORIES
 
 Size = tuple[int, int]

@@ -9,6 +9,8 @@ from . import _native
 
 _T = TypeVar("_T")
 
+_FLOAT8 = ("e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
+
 # DLPack's type code, and bits.
 DTYPES = {
     **{f"int{bits}": (0, bits) for bits in (8, 16, 32, 64)},
@@ -17,6 +19,7 @@ DTYPES = {
     "bfloat16": (4, 16),
     **{f"complex{bits}": (5, bits) for bits in (32, 64, 128)},
     "bool": (6, 8),
+    **{f"float8_{kind}": (code, 8) for code, kind in enumerate(_FLOAT8, 7)},
 }
 _DTYPE_NAMES = {value: name for name, value in DTYPES.items()}
 

@@ -67,10 +67,12 @@ def _end_child(bootstrap: FrameType | None, runs_exit_handlers: bool) -> None:
 
 @functools.cache
 def _watch_child(pid: int) -> None:
+    import multiprocessing.process
     import multiprocessing.util
 
+    bootstrap = multiprocessing.process.BaseProcess._bootstrap.__code__  # type: ignore[attr-defined]
     frame = sys._current_frames().get(threading.main_thread().ident or 0)
-    while frame is not None and frame.f_code.co_qualname != "BaseProcess._bootstrap":
+    while frame is not None and frame.f_code is not bootstrap:
         frame = frame.f_back
     spawned = multiprocessing.get_start_method(allow_none=True) == "spawn"
     multiprocessing.util.Finalize(None, _end_child, (frame, spawned), exitpriority=-sys.maxsize)

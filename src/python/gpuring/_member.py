@@ -1,10 +1,13 @@
 """What producers and consumers have in common."""
 
 import operator
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any
 
 from . import _exit, _native
+from ._typing import Self
 from ._view import LEGACY_STREAM, PER_THREAD_STREAM
+from ._wait import Taker, Tasks
 
 
 def stream_handle(stream: Any) -> int:
@@ -42,13 +45,19 @@ class Member:
         max_holds: int | None,
         spin: float | None,
         *role: Any,
+        wrap: Callable[[_native.Hold], Any] = lambda hold: hold,
+        keeps: bool = False,
     ) -> None:
+        """wrap and keeps are a Taker's."""
         if ring.gpu < 0 and stream is not None:
             raise ValueError("a ring in host memory takes no CUDA stream, unless it is for_gpu")
         handle = _native.NO_STREAM if ring.gpu < 0 else stream_handle(stream)
         holds = count_or_zero("max_holds", max_holds)
         _exit.watch()
         self._member = _native.Member(ring, handle, stream, holds, _spin_ns(spin), *role)
+        self._tasks = Tasks()
+        self._taker = Taker(self._member, self._tasks, self._member.take, wrap, keeps)
+        self._taker.spins = bool(spin)
 
     @property
     def closed(self) -> bool:
@@ -65,7 +74,9 @@ class Member:
 
     def close(self) -> None:
         """Leaves the ring, and ends other threads' waits. Frames and views stay valid."""
+        self._taker.unseen.clear()
         self._member.close()
+        self._tasks.wake()
 
     def __enter__(self) -> Self:
         return self

@@ -1,15 +1,20 @@
 """Creating, opening and joining rings."""
 
+import functools
 import os
-from typing import Literal, Self
+from typing import Any, Literal
 
 from . import _native
 from ._consumer import Consumer
 from ._desc import choose
-from ._frame import Frame, WritableFrame
+from ._frame import Frame
 from ._producer import Producer
+from ._typing import Self
 from ._view import MEMORIES, Memory
 from ._wait import retry
+from ._writable import WritableFrame
+
+_Cuda = tuple[bool, bool, str | None]  # sync_streams, for_gpu and gpu
 
 _ROLES = ("lossless", "lossy", "latest", "worker")  # in the order of the C enum
 _STAGE = len(_ROLES)
@@ -17,11 +22,18 @@ _ANSWER_NS = 1_000_000_000  # for a ring's members to answer, as in opening
 
 
 class Ring:
-    """An attachment to a ring, made by create() or open()."""
+    """An attachment to a ring, made by create() or open().
 
-    def __init__(self, name: str, ring: _native.Ring) -> None:
+    It can be passed to another process, by fork or by pickle. There it opens its name again when it
+    is first used, so some process must keep the ring alive until then.
+    """
+
+    def __init__(self, name: str, ring: _native.Ring, cuda: _Cuda = (False, False, None)) -> None:
+        self.name, self._cuda, self._closed = name, cuda, False
+        self._attach(ring)
+
+    def _attach(self, ring: _native.Ring) -> None:
         self._ring: _native.Ring | None = ring
-        self.name = name
         self.memory: Memory = MEMORIES[ring.kind]
         self.gpu = ring.gpu if ring.gpu >= 0 else None
         self.slots = ring.slots
@@ -77,10 +89,9 @@ class Ring:
             early,
             durable,
         )
-        consumer: Consumer[Frame] = Consumer(self._open(), stream, max_holds, spin, *options)
-        consumer._frame_class, consumer._early = Frame, early
-        consumer._keeps_unseen = role != "latest"  # which wants the newest frame, not that one
-        return consumer
+        wrap = functools.partial(Frame, early=True) if early else Frame
+        keeps = role != "latest"  # which wants the newest frame, not an interrupted call's
+        return Consumer(self._open(), stream, max_holds, spin, *options, wrap=wrap, keeps=keeps)
 
     def stage(
         self,
@@ -97,8 +108,10 @@ class Ring:
         The options are those of consumer().
         """
         options = (_STAGE, None, number, producers, follow)
-        stage: Consumer[WritableFrame] = Consumer(self._open(), stream, max_holds, spin, *options)
-        stage._frame_class = WritableFrame
+        stage: Consumer[WritableFrame] = Consumer(
+            self._open(), stream, max_holds, spin, *options, wrap=WritableFrame, keeps=True
+        )
+        stage._is_stage = True
         return stage
 
     def remove_group(self, group: str) -> None:
@@ -107,11 +120,11 @@ class Ring:
 
     @property
     def closed(self) -> bool:
-        return self._ring is None
+        return self._closed
 
     def close(self) -> None:
         """Gives up this handle. Members and views stay valid, and the last of them detaches."""
-        self._ring = None
+        self._closed, self._ring = True, None
 
     def __enter__(self) -> Self:
         return self
@@ -121,9 +134,15 @@ class Ring:
 
     def _open(self) -> _native.Ring:
         ring = self._ring
-        if ring is None:
+        if self._closed:
             raise ValueError("the ring is closed")
+        if ring is None or ring.pid != os.getpid():
+            ring = _native.Ring(os.fsencode(self.name), 0, *self._cuda)
+            self._attach(ring)
         return ring
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_ring": None}
 
     def __repr__(self) -> str:
         return f"<gpuring.Ring {self.name!r}: {self.slots} x {self.slot_size} bytes, {self.memory}>"
@@ -163,10 +182,11 @@ def create(
     host = memory == "host"
     settings = (slot_size, slots or 0, stages, metadata_size, host, memory == "auto")
     cuda = (sync_streams, for_gpu, None if host and not for_gpu else gpu_name)
-    ring = retry(
-        lambda _: _native.Ring(path, _ANSWER_NS, *cuda, *settings, group, replace, inherit), timeout
+    attach = functools.partial(
+        _native.Ring, path, _ANSWER_NS, *cuda, *settings, group, replace, inherit
     )
-    return Ring(name, ring)
+    ring = retry(lambda _: attach(), timeout, signals_end_it=False)
+    return Ring(name, ring, (sync_streams, for_gpu, gpu_name if for_gpu else None))
 
 
 def open(
@@ -186,4 +206,5 @@ def open(
     if gpu is not None and not for_gpu:
         raise ValueError("gpu goes with for_gpu=True: a device ring already has its GPU")
     path, cuda = os.fsencode(name), (sync_streams, for_gpu, None if gpu is None else str(gpu))
-    return Ring(name, retry(lambda ns: _native.Ring(path, ns, *cuda), timeout))
+    ring = retry(lambda ns: _native.Ring(path, ns, *cuda), timeout, signals_end_it=False)
+    return Ring(name, ring, cuda)

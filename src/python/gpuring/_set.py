@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, Self, Unpack, get_args
+from typing import Literal, NamedTuple, get_args
 
 from . import _exit, _native
 from ._batch import Batch
@@ -11,7 +11,9 @@ from ._convert import Conversion, Options, Size, checked_batch, like
 from ._errors import ClosedError, EndOfStream
 from ._frame import Frame
 from ._member import count_or_zero, stream_handle
-from ._set_wait import Match, Request, Taker, Wakers, make_request, nanoseconds_or_zero
+from ._request import Match, Request, make_request, nanoseconds_or_zero
+from ._typing import Self, Unpack
+from ._wait import Taker, Tasks
 
 State = Literal["waiting", "running", "ended", "crashed", "failed"]
 _STATES: tuple[State, ...] = get_args(State)  # in the order of the C enum
@@ -68,8 +70,8 @@ class RingSet:
 
     def __init__(self, rings: _native.Set, lossless: bool, stream: object) -> None:
         self._rings, self._lossless, self._stream = rings, lossless, stream
-        self._wakers: Wakers = set()
-        self._frames = Taker(rings, self._wakers, lossless, rings.take, _frames)
+        self._tasks = Tasks()
+        self._frames = Taker(rings, self._tasks, rings.take, _frames, lossless)
 
     def newest(
         self,
@@ -153,7 +155,7 @@ class RingSet:
         options.setdefault("stream", self._stream)
         conversion = Conversion(*like(out, size, options), keeps_frames=False)
         take = functools.partial(conversion.native.take, self._rings, conversion.target(out, fresh))
-        taker = Taker(self._rings, self._wakers, self._lossless, take, checked_batch)
+        taker = Taker(self._rings, self._tasks, take, checked_batch, self._lossless)
         return Batches(taker, request, timeout)
 
     @property
@@ -181,10 +183,9 @@ class RingSet:
 
     def close(self) -> None:
         """Leaves the rings, and ends every wait and loop. Frames and batches stay valid."""
-        self._frames.unseen = ()
+        self._frames.unseen.clear()
         self._rings.close()
-        for wake in list(self._wakers):
-            wake()
+        self._tasks.wake()
 
     def __enter__(self) -> Self:
         return self

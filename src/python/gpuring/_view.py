@@ -53,16 +53,20 @@ class View(NamedTuple):
 
     @property
     def is_dense(self) -> bool:
-        dense = dense_strides(self.shape, self.itemsize)
-        return 0 in self.shape or all(
-            extent == 1 or stride == wanted
-            for extent, stride, wanted in zip(self.shape, self.strides, dense, strict=True)
+        dense = dense_strides(self.shape, self.dtype[1] // 8)
+        return (
+            self.strides == dense
+            or 0 in self.shape
+            or all(
+                extent == 1 or stride == wanted
+                for extent, stride, wanted in zip(self.shape, self.strides, dense, strict=True)
+            )
         )
 
 
 @functools.lru_cache(maxsize=256)
 def dense_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
-    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return tuple([itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
 
 def plane_layouts(desc: Desc) -> tuple[Layout, ...]:

@@ -64,6 +64,7 @@ PyObject *batch_new(struct converter *converter, struct gpuring_batch *handle, P
 
 static void batch_dealloc(struct batch *self)
 {
+    HOLD_MODULE_LOCK();
     /* Nothing reuses the caller's own tensor. */
     give_back(self->converter, self->handle,
               self->target == Py_None ? self->stream : GPURING_NO_STREAM);
@@ -117,6 +118,7 @@ static PyObject *batch_source(struct batch *self, PyObject *args)
 /* Makes a borrower's stream wait for the conversion. -1 is DLPack's request not to. */
 static PyObject *batch_lend(struct batch *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     gpuring_stream ours = converter_stream(self->converter), theirs;
     int result = 0;
 

@@ -3,6 +3,7 @@
 
 static void converter_dealloc(struct converter *self)
 {
+    HOLD_MODULE_LOCK();
     batch_retry_parked(self);
 
     PyThreadState *state = PyEval_SaveThread();
@@ -51,7 +52,7 @@ static PyObject *converter_new(PyTypeObject *type, PyObject *args, PyObject *Py_
     struct converter *self = (struct converter *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
-    self->pid = getpid();
+    self->pid = this_process;
     self->stream = stream;
     self->stream_owner = Py_NewRef(stream_owner);
     pthread_mutex_init(&self->lock, NULL);
@@ -69,7 +70,7 @@ static bool begin(struct converter *self, PyObject *target, struct gpuring_conve
     PyObject *views;
 
     *request = (struct gpuring_convert_request){.struct_size = sizeof *request};
-    if (self->pid != getpid()) {
+    if (self->pid != this_process) {
         raise_error(-ECHILD, "a converter does not survive fork: make it again in the child");
         return false;
     }
@@ -148,6 +149,7 @@ static PyObject *names_of(const struct set *set, const struct taking *taking)
 /* Acquires, converts and releases, and adds the batch to a list, as Set.take() does. */
 static PyObject *converter_take(struct converter *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     struct gpuring_convert_request request;
     struct gpuring_batch *handle = NULL;
     struct taking taking;
@@ -195,6 +197,7 @@ static int read_sources(PyObject *sources, struct hold **holds, struct gpuring_f
 /* For a converter that keeps frames. */
 static PyObject *converter_convert(struct converter *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     struct hold *holds[GPURING_BATCH_MAX_ROWS];
     struct gpuring_frame *frames[GPURING_BATCH_MAX_ROWS];
     struct gpuring_rectangle crops[GPURING_BATCH_MAX_ROWS];

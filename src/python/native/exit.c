@@ -24,7 +24,7 @@ void exit_stop_other_thread(void)
 
 static bool is_ours(const struct member *member)
 {
-    return member->pid == getpid();
+    return member->pid == this_process;
 }
 
 /* Another thread may use its frame until the very end, so that slot must not be reused before. */
@@ -73,6 +73,7 @@ void exit_install(void)
 
 static PyObject *begin_exit(PyObject *Py_UNUSED(module), PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     int failed, alone;
 
     if (!PyArg_ParseTuple(args, "pp", &failed, &alone))
@@ -87,6 +88,7 @@ static PyObject *begin_exit(PyObject *Py_UNUSED(module), PyObject *args)
 
 static PyObject *others_are_writing(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     for (struct member *member = LIST_FIRST(&members); member; member = LIST_NEXT(member, link))
         for (struct hold *hold = LIST_FIRST(&member->held); hold; hold = LIST_NEXT(hold, link))
             if (is_ours(member) && member->writes && !may_give_back(hold))
@@ -96,6 +98,7 @@ static PyObject *others_are_writing(PyObject *Py_UNUSED(module), PyObject *Py_UN
 
 static PyObject *leave_all(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     leave_every_ring();
     return Py_NewRef(Py_None);
 }

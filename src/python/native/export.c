@@ -16,7 +16,7 @@ struct lent {
 /* While the interpreter shuts down, only the main thread may still take the GIL. */
 static bool may_enter_python(void)
 {
-    return Py_IsInitialized() || (PyThread_get_thread_native_id() == (unsigned long)getpid() &&
+    return Py_IsInitialized() || (PyThread_get_thread_native_id() == (unsigned long)this_process &&
                                   PyGILState_GetThisThreadState());
 }
 
@@ -89,6 +89,7 @@ static PyObject *make_capsule(PyObject *view, bool versioned, struct lent **made
         return PyErr_NoMemory();
     if (read_view(lent, view)) {
         lent->versioned.major = 1;
+        lent->versioned.minor = 1; /* which added the 8-bit floats */
         lent->versioned.context = lent;
         lent->versioned.deleter = delete_versioned;
         lent->legacy = (struct dl_legacy){lent->versioned.tensor, lent, delete_legacy};

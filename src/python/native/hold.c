@@ -54,9 +54,10 @@ PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_fram
 
 static void hold_dealloc(struct hold *self)
 {
+    HOLD_MODULE_LOCK();
     if (self->member) {
         if (self->frame && self->member->writes && self->member->consumer &&
-            self->ring->pid == getpid())
+            self->ring->pid == this_process)
             warn_from_deallocator(
                 "a stage never closed a frame, so it was dropped from the stream");
         LIST_REMOVE(self, link);
@@ -70,7 +71,7 @@ static void hold_dealloc(struct hold *self)
 
 bool hold_is_held(const struct hold *self)
 {
-    if (self->ring->pid != getpid())
+    if (self->ring->pid != this_process)
         raise_error(-ECHILD, "a frame does not survive fork: open the ring again in the child");
     else if (!self->frame)
         PyErr_SetString(PyExc_ValueError, "the frame is closed");
@@ -91,11 +92,13 @@ PyObject *frame_fields(const struct gpuring_frame *frame)
 
 static PyObject *hold_fields(struct hold *self, PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     return hold_is_held(self) ? frame_fields(self->frame) : NULL;
 }
 
 static PyObject *hold_describe(struct hold *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     struct gpuring_desc desc;
     uint64_t used;
 
@@ -108,6 +111,7 @@ static PyObject *hold_describe(struct hold *self, PyObject *args)
 
 static PyObject *hold_annotate(struct hold *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     const char *metadata;
     Py_ssize_t size;
     uint64_t number;
@@ -131,6 +135,7 @@ static PyObject *hold_annotate(struct hold *self, PyObject *args)
 
 static PyObject *hold_set_capture(struct hold *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     long long time;
     uint32_t clock;
 
@@ -144,6 +149,7 @@ static PyObject *hold_set_capture(struct hold *self, PyObject *args)
 /* Publishes, passes on or cancels a writer's frame now, whatever views remain. */
 static PyObject *hold_finish(struct hold *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     struct gpuring_frame *frame = self->frame;
     int keep, result;
 
@@ -173,6 +179,7 @@ static PyObject *hold_finish(struct hold *self, PyObject *args)
 
 static PyObject *hold_copy_in(struct hold *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     struct gpuring_desc layout = {0};
     gpuring_stream stream;
     void *source;
@@ -194,6 +201,7 @@ static PyObject *hold_copy_in(struct hold *self, PyObject *args)
 
 static PyObject *hold_copy_out(struct hold *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     void *target;
     uint64_t size;
     int result;
@@ -211,12 +219,15 @@ static PyObject *hold_copy_out(struct hold *self, PyObject *args)
 
 static PyObject *hold_address(struct hold *self, void *Py_UNUSED(closure))
 {
+    HOLD_MODULE_LOCK();
     return hold_is_held(self) ? PyLong_FromVoidPtr(self->frame->data) : NULL;
 }
 
 static PyMethodDef methods[] = {
     {"fields", (PyCFunction)hold_fields, METH_NOARGS, NULL},
     {"describe", (PyCFunction)hold_describe, METH_VARARGS, NULL},
+    {"part", (PyCFunction)hold_part, METH_O, NULL},
+    {"add_part", (PyCFunction)hold_add_part, METH_VARARGS, NULL},
     {"annotate", (PyCFunction)hold_annotate, METH_VARARGS, NULL},
     {"set_capture", (PyCFunction)hold_set_capture, METH_VARARGS, NULL},
     {"finish", (PyCFunction)hold_finish, METH_VARARGS, NULL},

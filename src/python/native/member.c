@@ -1,24 +1,17 @@
 /* Member: a producer or a consumer, made safe for any mix of Python threads. */
 #include "native.h"
 
-static void nap(void)
-{
-    PyThreadState *state = PyEval_SaveThread();
-
-    usleep(1000);
-    PyEval_RestoreThread(state);
-}
-
 /* A forked child inherits the counts of threads that it does not have. */
 static bool is_forked(const struct member *self)
 {
-    return self->pid != getpid();
+    return self->pid != this_process;
 }
 
+/* Their calls are short, or have been interrupted. */
 static void await_other_threads(struct member *self)
 {
-    while (atomic_load(&self->calls) > 0 && !is_forked(self))
-        nap();
+    while (atomic_load(&self->calls) > 0 && !is_forked(self)) /* partner: WITHOUT_GIL_ON() */
+        nap(1000);
 }
 
 static bool is_open(const struct member *self)
@@ -30,6 +23,7 @@ static bool is_open(const struct member *self)
 
 void member_interrupt(struct member *member)
 {
+    member->interrupted = true;
     if (member->freed)
         return;
     gpuring_producer_interrupt(member->producer, 1);
@@ -76,6 +70,7 @@ static void leave(struct member *self)
 
 static void member_dealloc(struct member *self)
 {
+    HOLD_MODULE_LOCK();
     leave(self);
     LIST_REMOVE(self, link);
     Py_XDECREF(self->stream_owner);
@@ -84,12 +79,14 @@ static void member_dealloc(struct member *self)
 
 static PyObject *member_close(struct member *self, PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     leave(self);
     return Py_NewRef(Py_None);
 }
 
 static PyObject *member_fail(struct member *self, PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     if (self->ring)
         gpuring_producer_fail(self->producer);
     return Py_NewRef(Py_None);
@@ -98,6 +95,7 @@ static PyObject *member_fail(struct member *self, PyObject *Py_UNUSED(args))
 /* A consumer if a role is given, else a producer. */
 static PyObject *member_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
 {
+    HOLD_MODULE_LOCK();
     struct gpuring_consumer_options options = {.struct_size = sizeof options,
                                                .role = GPURING_PRODUCER};
     struct ring *ring;
@@ -117,6 +115,7 @@ static PyObject *member_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     if (!self)
         return NULL;
     self->pid = ring->pid;
+    TAILQ_INIT(&self->turns.queue);
     exit_track(self);
     if (options.role == GPURING_PRODUCER) {
         struct gpuring_producer_options own = {sizeof own, options.max_holds, options.spin_ns};
@@ -139,30 +138,32 @@ static PyObject *member_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     return (PyObject *)self;
 }
 
-/* The library lets one thread wait at a time. The others time out, and their callers try again. */
-static bool begin_wait(struct member *self)
+/* A wait that a signal or another thread cut short looks like one that timed out early, and the
+ * caller tries again. */
+static PyObject *outcome_of_wait(struct member *self, int result)
 {
-    if (self->waiting && !is_forked(self)) {
-        self->queued++;
-        nap();
-        self->queued--;
-    }
-    if (!is_open(self))
-        return false;
-    if (self->waiting && !is_forked(self)) {
-        raise_error(-ETIMEDOUT, "timed out behind another thread that waits on the same handle");
-        return false;
-    }
-    self->waiting = true;
-    return true;
+    if (result == -EINTR || (result == -ECANCELED && self->ring))
+        return raise_error(-ETIMEDOUT, "timed out");
+    return none_or_error(result);
 }
 
-/* A thread that timed out would start its next wait before any other got the GIL. */
-static void end_wait(struct member *self, int result)
+static bool begin_turn(struct member *self, enum turn_kind kind, long long timeout)
 {
-    self->waiting = false;
-    if (result == -ETIMEDOUT && self->queued > 0)
-        nap();
+    if (PyErr_CheckSignals() < 0 || !is_open(self))
+        return false;
+
+    int result = turn_begin(self, kind, timeout);
+    if (result == -ENOMEM)
+        PyErr_NoMemory();
+    else if (result < 0)
+        raise_error(-ETIMEDOUT, "timed out behind another thread that waits on the same handle");
+    else if (self->ring)
+        return true;
+    else {
+        turn_end(self);
+        raise_error(-ECANCELED, "");
+    }
+    return false;
 }
 
 /* Needs no GIL. When a follower has moved, it gives -ESTALE and a handle of the new ring. */
@@ -195,8 +196,10 @@ static PyObject *move(struct member *self, struct gpuring *handle)
 
 static PyObject *repeat_ending(struct member *self)
 {
+    bool is_clean = self->last_ending == -EPIPE;
+
     return raise_error(self->last_ending,
-                       self->last_ending == -EPIPE ? "end of stream" : "the producer crashed");
+                       is_clean ? "end of stream" : "the producer crashed or failed");
 }
 
 /* Adds a hold to a list, unless a follower moved instead. A returned one would be lost to a
@@ -205,6 +208,7 @@ static PyObject *repeat_ending(struct member *self)
  * The library tells of each ending once. A caller who knows of fewer is told of the last. */
 static PyObject *member_take(struct member *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     struct gpuring *next = NULL;
     PyObject *holds;
     unsigned long endings_known;
@@ -213,16 +217,21 @@ static PyObject *member_take(struct member *self, PyObject *args)
 
     exit_stop_other_thread();
     hold_retry_parked(self);
-    if (!PyArg_ParseTuple(args, "LkO!", &timeout, &endings_known, &PyList_Type, &holds))
+    if (!PyArg_ParseTuple(args, "kLO!", &endings_known, &timeout, &PyList_Type, &holds))
         return NULL;
     if (endings_known != self->endings)
         return is_open(self) ? repeat_ending(self) : NULL;
-    if (!begin_wait(self))
+
+    long long began = self->turns.taken ? now_ns() : 0;
+    if (!begin_turn(self, TURN_IN_ORDER, timeout))
         return NULL;
     if (endings_known != self->endings) { /* it came while we were queued */
-        end_wait(self, 0);
+        turn_end(self);
         return repeat_ending(self);
     }
+    timeout -= began ? now_ns() - began : 0;
+    if (timeout < 1)
+        timeout = 1; /* after a mere poll, the library would not say whom it waited for */
 
     /* Another thread may close the member as soon as the call returns. */
     struct ring *ring = (struct ring *)Py_NewRef((PyObject *)self->ring);
@@ -234,9 +243,11 @@ static PyObject *member_take(struct member *self, PyObject *args)
         self->endings++;
         self->last_ending = result;
     }
-    end_wait(self, result);
 
-    PyObject *outcome = next ? move(self, next) : none_or_error(result);
+    PyObject *outcome = next ? move(self, next) : NULL;
+    turn_end(self); /* before any Python code, in which a signal handler may want its own */
+    if (!next)
+        outcome = outcome_of_wait(self, result);
     if (frame) {
         PyObject *hold = hold_new(self, ring, frame);
 
@@ -248,26 +259,44 @@ static PyObject *member_take(struct member *self, PyObject *args)
     return outcome;
 }
 
+static bool has_consumers(const struct member *self, uint32_t count)
+{
+    struct gpuring_status status = {.struct_size = sizeof status};
+
+    return gpuring_get_status(self->ring->handle, &status) == 0 && status.consumers >= count;
+}
+
+/* Other threads must be able to publish meanwhile. While one of them waits, it looks now and then.
+ */
 static PyObject *member_wait_consumers(struct member *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     uint32_t count;
     long long timeout;
     int result;
 
-    if (!PyArg_ParseTuple(args, "O&L", to_u32, &count, &timeout) || !begin_wait(self))
+    if (!PyArg_ParseTuple(args, "O&L", to_u32, &count, &timeout) || !is_open(self))
+        return NULL;
+    if (self->turns.taken && timeout > 1 && !has_consumers(self, count))
+        nap(5000);
+    if (self->turns.taken && self->ring && has_consumers(self, count))
+        return Py_NewRef(Py_None);
+    if (!begin_turn(self, TURN_IF_FREE, 0))
         return NULL;
     UNLOCKED_ON(self, result, gpuring_producer_wait_consumers(self->producer, count, timeout));
-    end_wait(self, result);
-    return none_or_error(result);
+    turn_end(self);
+    return outcome_of_wait(self, result);
 }
 
 static PyObject *member_drop(struct member *self, PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     return is_open(self) ? none_or_error(gpuring_producer_drop(self->producer)) : NULL;
 }
 
 static PyObject *member_verify(struct member *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     uint64_t sequence;
 
     if (!PyArg_ParseTuple(args, "O&", to_u64, &sequence) || !is_open(self))
@@ -282,18 +311,24 @@ static PyObject *member_verify(struct member *self, PyObject *args)
 /* Keeps the GIL, since no other call may overlap with this one. */
 static PyObject *member_fileno(struct member *self, PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     if (self->has_fd && !is_forked(self))
         return is_open(self) ? PyLong_FromLong(self->fd) : NULL;
 
-    self->queued++;
+    while (!begin_turn(self, TURN_URGENT, LLONG_MAX)) {
+        if (!PyErr_ExceptionMatches(PyExc_TimeoutError))
+            return NULL;
+        PyErr_Clear();
+    }
     await_other_threads(self);
-    self->queued--;
+    if (self->ring) {
+        self->fd = self->producer ? gpuring_producer_fd(self->producer)
+                                  : gpuring_consumer_fd(self->consumer);
+        self->has_fd = self->fd >= 0;
+    }
+    turn_end(self);
     if (!is_open(self))
         return NULL;
-
-    self->fd =
-        self->producer ? gpuring_producer_fd(self->producer) : gpuring_consumer_fd(self->consumer);
-    self->has_fd = self->fd >= 0;
     return self->has_fd ? PyLong_FromLong(self->fd) : none_or_error(self->fd);
 }
 
@@ -312,6 +347,7 @@ static bool describe(struct member *self, struct gpuring_member_info *info)
 
 static PyObject *member_counts(struct member *self, PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     struct gpuring_member_info info;
 
     if (!describe(self, &info))
@@ -324,6 +360,7 @@ static PyObject *member_counts(struct member *self, PyObject *Py_UNUSED(args))
  * their last frame all hold the same slot, but workers hold one each, and can hold them all. */
 static PyObject *member_starves_ring(struct member *self, PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     struct gpuring_member_info info;
 
     if (!self->consumer || self->holds == 0)
@@ -345,13 +382,26 @@ static PyObject *member_starves_ring(struct member *self, PyObject *Py_UNUSED(ar
     return Py_NewRef(Py_True);
 }
 
+/* Whether the ring is full while this consumer holds some of it, so that it may come to starve. */
+static PyObject *member_crowds_ring(struct member *self, PyObject *Py_UNUSED(args))
+{
+    HOLD_MODULE_LOCK();
+    struct gpuring_status status = {.struct_size = sizeof status};
+
+    if (self->consumer && self->holds > 0 && self->ring)
+        gpuring_get_status(self->ring->handle, &status);
+    return PyBool_FromLong(status.full);
+}
+
 static PyObject *member_closed(struct member *self, void *Py_UNUSED(closure))
 {
+    HOLD_MODULE_LOCK();
     return PyBool_FromLong(!self->ring);
 }
 
 static PyObject *member_ring(struct member *self, void *Py_UNUSED(closure))
 {
+    HOLD_MODULE_LOCK();
     return is_open(self) ? Py_NewRef((PyObject *)self->ring) : NULL;
 }
 
@@ -364,6 +414,7 @@ static PyMethodDef methods[] = {
     {"verify", (PyCFunction)member_verify, METH_VARARGS, NULL},
     {"fileno", (PyCFunction)member_fileno, METH_NOARGS, NULL},
     {"counts", (PyCFunction)member_counts, METH_NOARGS, NULL},
+    {"crowds_ring", (PyCFunction)member_crowds_ring, METH_NOARGS, NULL},
     {"starves_ring", (PyCFunction)member_starves_ring, METH_NOARGS, NULL},
     {0},
 };

@@ -2,7 +2,11 @@
 #include "native.h"
 
 PyTypeObject *ring_type, *hold_type, *set_type, *batch_type;
+pid_t this_process;
 static PyObject *make_error;
+#ifdef Py_GIL_DISABLED
+PyObject *module_lock;
+#endif
 
 PyObject *make_text(const char *message)
 {
@@ -111,6 +115,22 @@ PyObject *make_integers(const int64_t *values, uint32_t count)
     return tuple;
 }
 
+long long now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * (long long)SECOND + now.tv_nsec;
+}
+
+void nap(int microseconds)
+{
+    PyThreadState *state = PyEval_SaveThread();
+
+    usleep(microseconds);
+    PyEval_RestoreThread(state);
+}
+
 void free_object(void *object)
 {
     PyTypeObject *type = Py_TYPE((PyObject *)object);
@@ -127,12 +147,24 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)
     return type && PyModule_AddType(module, type) == 0 ? type : NULL;
 }
 
+static void note_process(void)
+{
+    this_process = getpid();
+}
+
 static bool fill_module(PyObject *module)
 {
     PyObject *errors = PyImport_ImportModule("gpuring._errors");
 
     if (!errors)
         return false;
+    note_process();
+    pthread_atfork(NULL, NULL, note_process);
+#ifdef Py_GIL_DISABLED
+    module_lock = PyList_New(0); /* any object has a mutex, and nothing else uses this one's */
+    if (!module_lock || PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) < 0)
+        return false;
+#endif
     make_error = PyObject_GetAttrString(errors, "from_errno");
     Py_DECREF(errors);
     if (!make_error)
@@ -146,6 +178,7 @@ static bool fill_module(PyObject *module)
            !PyModule_AddFunctions(module, desc_functions) &&
            !PyModule_AddFunctions(module, exit_functions) &&
            !PyModule_AddFunctions(module, export_functions) &&
+           !PyModule_AddFunctions(module, inspect_functions) &&
            !PyModule_AddFunctions(module, ring_functions) &&
            !PyModule_AddFunctions(module, source_functions) &&
            !PyModule_AddStringConstant(module, "VERSION", gpuring_version()) &&

@@ -2,7 +2,13 @@
 #ifndef GPURING_NATIVE_H
 #define GPURING_NATIVE_H
 
-#define Py_LIMITED_API 0x030b0000 /* the first with the buffer protocol */
+#include <patchlevel.h>
+#include <pyconfig.h>
+
+/* The stable ABI has had the buffer protocol since 3.11, and does not serve free threading. */
+#if PY_VERSION_HEX >= 0x030b0000 && !defined(Py_GIL_DISABLED)
+#define Py_LIMITED_API 0x030b0000
+#endif
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
@@ -27,6 +33,13 @@ struct ring {
     pid_t pid;
 };
 
+/* The library lets one thread at a time wait on a member. The others queue here. */
+struct turns {
+    TAILQ_HEAD(, queued_thread) queue;
+    int urgent; /* queued threads that cannot wait for a frame to come */
+    bool taken, gives_way, interrupting;
+};
+
 /* A producer, a consumer, or the first part of a set. */
 struct member {
     PyObject base;
@@ -42,16 +55,17 @@ struct member {
     struct parked_frame *parked;
     struct gpuring_frame *arriving; /* taken by a thread that has yet to get the GIL back */
     LIST_ENTRY(member) link;
+    struct turns turns;
     atomic_int calls; /* now running without the GIL */
     pid_t pid;
     int holds;
-    int queued;            /* threads that need the current wait to end */
     int fd;                /* valid once has_fd is set */
     unsigned long taken;   /* frames so far */
     unsigned long endings; /* ends and crashes so far */
     int last_ending;
-    bool waiting, writes, follows, has_fd;
-    bool freed; /* the three handles then only tell which of them it was */
+    bool writes, follows, has_fd;
+    bool interrupted; /* for good */
+    bool freed;       /* the three handles then only tell which of them it was */
 };
 
 LIST_HEAD(member_list, member);
@@ -109,8 +123,23 @@ static inline gpuring_stream converter_stream(const struct converter *converter)
 extern PyType_Spec ring_spec, buffer_spec, member_spec, hold_spec, exporter_spec, set_spec,
     converter_spec, batch_spec;
 extern PyTypeObject *ring_type, *hold_type, *set_type, *batch_type;
-extern PyMethodDef desc_functions[], exit_functions[], export_functions[], ring_functions[],
-    source_functions[];
+extern PyMethodDef desc_functions[], exit_functions[], export_functions[], inspect_functions[],
+    ring_functions[], source_functions[];
+
+/* getpid(), without a system call for each frame. */
+extern pid_t this_process;
+
+/* The GIL guards this module's state. A free-threaded build has none, so each function that Python
+ * calls takes one lock for the whole module in its place. Python drops that lock wherever the GIL
+ * would be dropped, so threads still wait and copy in parallel. */
+#ifdef Py_GIL_DISABLED
+extern PyObject *module_lock;
+#define HOLD_MODULE_LOCK()                                                                         \
+    PyCriticalSection section_ __attribute__((cleanup(PyCriticalSection_End)));                    \
+    PyCriticalSection_Begin(&section_, module_lock)
+#else
+#define HOLD_MODULE_LOCK() (void)0
+#endif
 
 /* Sets result to a library call, made without the GIL. */
 #define UNLOCKED(result, call)                                                                     \
@@ -155,11 +184,27 @@ int to_desc(PyObject *object, void *target);
 int read_integers(PyObject *tuple, int64_t *values, int limit);
 PyObject *make_integers(const int64_t *values, uint32_t count);
 
+enum { SECOND = 1000000000 };
+long long now_ns(void);
+
+/* Sleeps without the GIL. */
+void nap(int microseconds);
+
 /* The end of every tp_dealloc. */
 void free_object(void *object);
 
 /* Takes over a handle, and closes it on failure. */
 PyObject *ring_wrap(struct gpuring *handle);
+
+enum turn_kind {
+    TURN_IN_ORDER, /* after the earlier threads' waits */
+    TURN_URGENT,   /* their waits give -ECANCELED */
+    TURN_IF_FREE,  /* never queues, and its wait gives -ECANCELED once another thread does */
+};
+
+/* Gives 0 with the turn, or else -ETIMEDOUT, -EINTR or -ENOMEM. */
+int turn_begin(struct member *member, enum turn_kind kind, long long timeout_ns);
+void turn_end(struct member *member);
 
 /* Ends the member's waits, for good. Needs no GIL. */
 void member_interrupt(struct member *member);
@@ -190,6 +235,10 @@ void hold_retry_parked(struct member *member);
 
 /* Raises an exception unless the hold still has its frame. */
 bool hold_is_held(const struct hold *hold);
+
+/* The methods of a Hold that concern its parts. */
+PyObject *hold_part(struct hold *hold, PyObject *key);
+PyObject *hold_add_part(struct hold *hold, PyObject *args);
 
 /* Takes over a handle. It fails if names is NULL, leaving the exception as it is. */
 PyObject *batch_new(struct converter *converter, struct gpuring_batch *handle, PyObject *names,

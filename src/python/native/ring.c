@@ -19,7 +19,7 @@ PyObject *ring_wrap(struct gpuring *handle)
         return NULL;
     }
     self->handle = handle;
-    self->pid = getpid();
+    self->pid = this_process;
     self->memory.struct_size = sizeof self->memory;
 
     int result = gpuring_get_memory(handle, &self->memory);
@@ -47,7 +47,7 @@ static PyObject *ring_new(PyTypeObject *Py_UNUSED(type), PyObject *args,
         return NULL;
     options.flags = (sync_streams ? GPURING_SYNC_STREAMS : 0) | (replace ? GPURING_REPLACE : 0) |
                     (automatic ? GPURING_AUTO_MEMORY : 0) | (inherit ? GPURING_INHERIT : 0) |
-                    (for_gpu ? GPURING_FOR_GPU : 0);
+                    (for_gpu ? GPURING_FOR_GPU : 0) | GPURING_INTERRUPTIBLE;
     options.memory = host ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE;
 
     if (PyTuple_Size(args) > 5) {
@@ -92,13 +92,15 @@ static PyObject *ring_order(struct ring *self, PyObject *args)
 
 static PyObject *ring_copy(struct ring *self, PyObject *args)
 {
+    gpuring_stream stream = GPURING_NO_STREAM;
     void *target, *source;
     uint64_t size;
     int result;
 
-    if (!PyArg_ParseTuple(args, "O&O&O&", to_pointer, &target, to_pointer, &source, to_u64, &size))
+    if (!PyArg_ParseTuple(args, "O&O&O&|O&", to_pointer, &target, to_pointer, &source, to_u64,
+                          &size, to_stream, &stream))
         return NULL;
-    UNLOCKED(result, gpuring_buffer_copy(self->handle, target, source, size, GPURING_NO_STREAM));
+    UNLOCKED(result, gpuring_buffer_copy(self->handle, target, source, size, stream));
     return none_or_error(result);
 }
 
@@ -113,6 +115,7 @@ static PyMethodDef ring_methods[] = {
 static PyMemberDef ring_members[] = {
     {"kind", T_UINT, offsetof(struct ring, memory.kind), READONLY, NULL},
     {"gpu", T_INT, offsetof(struct ring, memory.gpu_ordinal), READONLY, NULL},
+    {"pid", T_INT, offsetof(struct ring, pid), READONLY, NULL},
     {"slots", T_UINT, offsetof(struct ring, memory.slots), READONLY, NULL},
     {"slot_size", T_ULONGLONG, offsetof(struct ring, memory.slot_size), READONLY, NULL},
     {"metadata_size", T_UINT, offsetof(struct ring, memory.metadata_size), READONLY, NULL},

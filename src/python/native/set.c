@@ -1,4 +1,5 @@
-/* Set: many rings. Taking never sleeps, and waiting is a poll() that any signal ends. */
+/* Set: many rings. Waiting is a poll() that any signal ends, and that any number of threads share.
+ */
 #include "native.h"
 
 #include <poll.h>
@@ -7,7 +8,7 @@ static bool is_open(const struct set *self)
 {
     if (self->closed || self->member.freed)
         raise_error(-ECANCELED, "");
-    else if (self->member.pid != getpid())
+    else if (self->member.pid != this_process)
         raise_error(-ECHILD, "a set does not survive fork: watch the rings again in the child");
     else
         return true;
@@ -16,6 +17,7 @@ static bool is_open(const struct set *self)
 
 static PyObject *set_close(struct set *self, PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     hold_retry_parked(&self->member);
     if (!self->closed) {
         self->closed = true;
@@ -26,6 +28,7 @@ static PyObject *set_close(struct set *self, PyObject *Py_UNUSED(args))
 
 static void set_dealloc(struct set *self)
 {
+    HOLD_MODULE_LOCK();
     Py_DECREF(set_close(self, NULL));
     LIST_REMOVE(&self->member, link);
     Py_XDECREF(self->member.stream_owner);
@@ -56,6 +59,7 @@ static int start(struct member *member, PyObject *patterns,
 
 static PyObject *set_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
 {
+    HOLD_MODULE_LOCK();
     struct gpuring_set_options options = {.struct_size = sizeof options};
     PyObject *patterns, *stream_owner;
     gpuring_stream stream;
@@ -72,7 +76,7 @@ static PyObject *set_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED
     struct set *self = (struct set *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
-    self->member.pid = getpid();
+    self->member.pid = this_process;
     self->member.promised = stream;
     self->member.promised_gpu = gpu;
     self->member.stream_owner = Py_NewRef(stream_owner);
@@ -120,16 +124,29 @@ bool set_begin_taking(struct set *set, PyObject *request, struct taking *taking)
         return false;
     if (taking->max_frames == 0 || taking->max_frames > GPURING_SET_MAX_RINGS)
         taking->max_frames = GPURING_SET_MAX_RINGS;
-    return is_open(set);
+    return PyErr_CheckSignals() == 0 && is_open(set);
 }
 
-int set_acquire(struct set *set, struct taking *taking)
+static int acquire(struct set *set, struct taking *taking, long long timeout)
 {
     pthread_mutex_lock(&set->lock);
-    int result = gpuring_set_acquire(set->member.set, &taking->request, taking->timeout,
-                                     taking->frames, taking->indexes, taking->max_frames);
+    int result = gpuring_set_acquire(set->member.set, &taking->request, timeout, taking->frames,
+                                     taking->indexes, taking->max_frames);
     pthread_mutex_unlock(&set->lock);
     taking->count = result < 0 ? 0 : result;
+    return result;
+}
+
+/* It may time out early. Only a timeout of 1 reaches the library, and cuts a batch's delay short.
+ */
+int set_acquire(struct set *set, struct taking *taking)
+{
+    struct pollfd readable = {.fd = set->member.fd, .events = POLLIN};
+    struct timespec timeout = {taking->timeout / SECOND, taking->timeout % SECOND};
+    int result = acquire(set, taking, taking->timeout == 1);
+
+    if (result == -ETIMEDOUT && taking->timeout > 1 && ppoll(&readable, 1, &timeout, NULL) > 0)
+        result = acquire(set, taking, 0);
     return result;
 }
 
@@ -165,6 +182,7 @@ static bool add_hold(struct set *self, PyObject *holds, struct gpuring_frame *fr
 /* Adds a dict of holds to a list, where a KeyboardInterrupt does not lose it. */
 static PyObject *set_take(struct set *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     struct taking taking;
     PyObject *request, *results;
     int result;
@@ -188,25 +206,10 @@ static PyObject *set_take(struct set *self, PyObject *args)
     return ok ? Py_NewRef(Py_None) : NULL;
 }
 
-/* Sleeps until taking may get further, a signal comes, or the set is closed. */
-static PyObject *set_wait(struct set *self, PyObject *args)
-{
-    enum { SECOND = 1000000000 };
-    struct pollfd readable = {.fd = self->member.fd, .events = POLLIN};
-    long long ns;
-
-    if (!PyArg_ParseTuple(args, "L", &ns) || PyErr_CheckSignals() < 0 || !is_open(self))
-        return NULL;
-
-    struct timespec timeout = {ns / SECOND, ns % SECOND};
-    WITHOUT_GIL_ON(&self->member, ppoll(&readable, 1, &timeout, NULL));
-    exit_stop_other_thread();
-    return PyErr_CheckSignals() < 0 ? NULL : Py_NewRef(Py_None);
-}
-
 /* Gives None past the last ring. */
 static PyObject *set_describe(struct set *self, PyObject *args)
 {
+    HOLD_MODULE_LOCK();
     struct gpuring_set_info info;
     uint32_t index;
 
@@ -223,6 +226,7 @@ static PyObject *set_describe(struct set *self, PyObject *args)
 
 static PyObject *set_fileno(struct set *self, PyObject *Py_UNUSED(args))
 {
+    HOLD_MODULE_LOCK();
     return is_open(self) ? PyLong_FromLong(self->member.fd) : NULL;
 }
 
@@ -231,7 +235,6 @@ static PyMethodDef methods[] = {
     {"describe", (PyCFunction)set_describe, METH_VARARGS, NULL},
     {"fileno", (PyCFunction)set_fileno, METH_NOARGS, NULL},
     {"take", (PyCFunction)set_take, METH_VARARGS, NULL},
-    {"wait", (PyCFunction)set_wait, METH_VARARGS, NULL},
     {0},
 };
 

@@ -3,7 +3,10 @@
 
 #include "dlpack.h"
 
-/* Leaves the capsule unconsumed, so it owns the memory for as long as the caller keeps it. */
+enum { MOST_DIMS = 64 }; /* NumPy's limit. A frame's is lower, and is checked later. */
+
+/* Leaves the capsule unconsumed, so it owns the memory for as long as the caller keeps it. The
+ * strides that it gives count bytes. */
 static PyObject *read_dlpack(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     const struct dl_tensor *tensor;
@@ -25,10 +28,17 @@ static PyObject *read_dlpack(PyObject *Py_UNUSED(module), PyObject *capsule)
     }
     if (tensor->lanes != 1)
         return PyErr_Format(PyExc_TypeError, "vector dtypes are not supported");
-    return Py_BuildValue(
-        "KNi(ii)NN", (uintptr_t)tensor->data + tensor->byte_offset, PyBool_FromLong(readonly),
-        tensor->device_type, tensor->code, tensor->bits, make_integers(tensor->shape, tensor->ndim),
-        tensor->strides ? make_integers(tensor->strides, tensor->ndim) : Py_NewRef(Py_None));
+    if (tensor->ndim < 0 || tensor->ndim > MOST_DIMS)
+        return PyErr_Format(PyExc_ValueError, "the array has %d dimensions", tensor->ndim);
+
+    uint64_t strides[MOST_DIMS], dense = tensor->bits / 8; /* unsigned, so that they may wrap */
+    for (int axis = tensor->ndim - 1; axis >= 0; dense *= tensor->shape[axis--])
+        strides[axis] =
+            tensor->strides ? (uint64_t)tensor->strides[axis] * (tensor->bits / 8) : dense;
+    return Py_BuildValue("KNi(ii)NN", (uintptr_t)tensor->data + tensor->byte_offset,
+                         PyBool_FromLong(readonly), tensor->device_type, tensor->code, tensor->bits,
+                         make_integers(tensor->shape, tensor->ndim),
+                         make_integers((const int64_t *)strides, tensor->ndim));
 }
 
 static PyObject *buffer_address(PyObject *Py_UNUSED(module), PyObject *memoryview)

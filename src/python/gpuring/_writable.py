@@ -1,0 +1,99 @@
+"""The frames of producers and stages."""
+
+from . import _native
+from ._desc import Desc, Image, Tensor, choose
+from ._frame import CLOCKS, Clock, Frame, Part, contents
+from ._source import Source, check_fit, copy_stream
+
+
+class WritableFrame(Frame):
+    """A producer's or a stage's frame.
+
+    desc, metadata, damaged, and the source's and the capture's fields may be set.
+
+    Closing hands it on at once. Views that remain stay mapped, but must not be used again.
+    """
+
+    readonly = False
+
+    @property
+    def desc(self) -> Desc:
+        """What the frame holds. Setting it changes no bytes."""
+        return self._desc
+
+    @desc.setter
+    def desc(self, desc: Desc) -> None:
+        hold = self._hold()
+        check_fit(desc, hold.ring)
+        hold.describe(desc._packed, desc.nbytes)
+        self._desc, self._layout = contents(desc._packed, desc.nbytes)
+
+    def add(self, name: str, desc: Image | Tensor) -> Part:
+        """Makes room for a part, to be written in place, or describes an existing one anew."""
+        hold = self._hold()
+        if not isinstance(desc, Image | Tensor):
+            raise TypeError(f"a part's description is an Image or a Tensor, not {desc!r}")
+        fields = hold.add_part(name, desc._packed)
+        self._desc, self._layout = contents(*hold.fields()[:2])  # if it is the first
+        return Part(self, fields)
+
+    def __setitem__(self, name: str, array: object) -> None:
+        """Copies an array into a new part, or in place of one."""
+        if not isinstance(name, str):
+            raise TypeError(f"a part's name is a str, not {name!r}")
+        hold = self._hold()
+        ring, stream = hold.ring, copy_stream(hold.stream)
+        source = Source(ring, stream, name, array, None)
+        if name in self:  # which earlier work may be using
+            if source.on_gpu:
+                ring.order(hold.stream, stream)
+            else:
+                ring.sync(hold.stream)
+        source.write(hold, stream)
+        if source.on_gpu:
+            ring.order(stream, hold.stream)
+        self._desc, self._layout = contents(*hold.fields()[:2])
+
+    def close(self) -> None:
+        """Publishes the frame, or passes it on, after the GPU work queued so far."""
+        hold = self._storage
+        if type(hold) is _native.Hold:
+            annotate(hold, self.metadata, self.source_number, self.source_time_ns, self.damaged)
+            capture = (self.capture_time_ns, self.capture_clock)
+            if capture != self._capture:  # so that a later release's clock passes through
+                set_capture(hold, *capture)
+            hold.finish(True)
+            self._storage = None
+
+    def cancel(self) -> None:
+        """Gives a producer's slot back unpublished, or drops a stage's frame from the stream."""
+        if self._storage is not None:
+            self._hold().finish(False)
+            self._storage = None
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        try:
+            if kind is None:
+                self.close()
+        finally:
+            self.cancel()  # after an exception, or if publishing was refused
+
+    def _hold(self) -> _native.Hold:
+        hold = self._owner()
+        assert isinstance(hold, _native.Hold)
+        return hold
+
+
+def annotate(
+    hold: _native.Hold, metadata: bytes, number: int, time_ns: int | None, damaged: bool
+) -> None:
+    if type(metadata) is not bytes:
+        metadata = bytes(memoryview(metadata))  # it may be any buffer
+    hold.annotate(metadata, number, _native.NO_TIME if time_ns is None else time_ns, damaged)
+
+
+def set_capture(hold: _native.Hold, time_ns: int | None, clock: Clock | None) -> None:
+    if time_ns is None:
+        hold.set_capture(0, 0)
+    else:
+        hold.set_capture(time_ns, 1 + choose("capture_clock", clock, CLOCKS))

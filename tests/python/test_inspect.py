@@ -1,0 +1,41 @@
+"""Listing rings, and looking inside one."""
+
+import os
+
+import pytest
+
+import gpuring
+from helpers import finish, python
+
+
+def test_rings_are_listed_in_order_while_they_live():
+    assert gpuring.ls() == []
+    names = ["b", "a b", "é\u2028"]
+    rings = [gpuring.create(name, 1, memory="host") for name in names]
+    assert gpuring.ls() == sorted(names)
+    rings[0].close()
+    assert gpuring.ls() == sorted(names[1:])
+    with pytest.raises(FileNotFoundError):
+        gpuring.stat("b")
+
+
+def test_the_status_names_who_keeps_a_ring_full(memory):
+    ring = gpuring.create("x", 100, slots=2, memory=memory)
+    with ring.producer() as producer, ring.consumer("worker", group="slow"):
+        producer.publish(b"a")
+        producer.drop()
+        producer.publish(b"b")
+        status = gpuring.stat("x")
+    assert status[:9] == ("x", memory, 2, ring.slot_size, 256, 0, 2, 1, True)
+    writer, worker = status.members
+    assert (writer.role, writer.pid, writer.published) == ("producer", os.getpid(), 2)
+    assert (worker.role, worker.group, worker.blocking, worker.next) == ("worker", "slow", True, 0)
+
+
+def test_looking_starts_no_cuda(ring):
+    code = """
+        print(gpuring.ls(), gpuring.stat("ring").memory)
+        assert "libcuda" not in open("/proc/self/maps").read()
+    """
+    with python(code) as process:
+        assert finish(process)[0] == f"['ring'] {ring.memory}\n"
