@@ -83,12 +83,16 @@ static void release(struct link *link, uint64_t frame)
 #define RING_STEPS(opener)                                                                         \
     .open = (opener), .close = leave, .reserve = reserve, .publish = publish, .acquire = acquire,  \
     .release = release
-#define RING_METHOD(label, opener) {.name = (label), RING_STEPS(opener)}
+#define RING_METHOD(label, opener)                                                                 \
+    {                                                                                              \
+        .name = (label), RING_STEPS(opener)                                                        \
+    }
 
 const struct method gpuring_default = RING_METHOD("gpuring", open_default);
 const struct method gpuring_early = RING_METHOD("gpuring-early", open_early);
 const struct method gpuring_spin = RING_METHOD("gpuring-spin", open_spinning);
-const struct method gpuring_stage = {.name = "gpuring-stage", .stages = 1, RING_STEPS(open_default)};
+const struct method gpuring_stage = {
+    .name = "gpuring-stage", .stages = 1, RING_STEPS(open_default)};
 
 /* On host memory every rival spins, so the plain name does too. */
 const struct method host_gpuring = RING_METHOD("gpuring", open_spinning);

@@ -34,12 +34,12 @@ struct workload {
     const char *case_name; /* NULL unless the scenario has several */
     size_t size;
     unsigned slots, consumers, stages;
-    uint64_t period_ns; /* 0 is flat out */
+    uint64_t period_ns;   /* 0 is flat out */
     uint64_t lateness_ns; /* each frame is due up to this much later, at random */
-    uint64_t kernel_ns; /* the producer's kernel lasts at least this long */
-    uint64_t jitter_ns; /* and up to this much longer, at random */
-    bool upload;        /* the producer copies from pinned memory, and runs no kernel */
-    bool busy;          /* the bystander fills the GPU */
+    uint64_t kernel_ns;   /* the producer's kernel lasts at least this long */
+    uint64_t jitter_ns;   /* and up to this much longer, at random */
+    bool upload;          /* the producer copies from pinned memory, and runs no kernel */
+    bool busy;            /* the bystander fills the GPU */
     unsigned warm_up, frames;
     unsigned count; /* of whatever a scale case varies */
 };

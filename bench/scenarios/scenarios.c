@@ -41,8 +41,8 @@ static bool listed(const struct method *const *methods, const char *name)
 bool method_exists(const char *name)
 {
     return listed(device_methods, name) || listed(host_methods, name) ||
-           listed(cadence_methods, name) ||
-           strcmp(name, SEND_METHOD) == 0 || strcmp(name, KERNEL_METHOD) == 0;
+           listed(cadence_methods, name) || strcmp(name, SEND_METHOD) == 0 ||
+           strcmp(name, KERNEL_METHOD) == 0;
 }
 
 /* The headline workload, which the others vary. */
@@ -161,7 +161,10 @@ static void run_cadence(void)
         const char *name;
         uint64_t rate, lateness_ns;
     } cases[] = {
-        {"60", 60, 0}, {"30", 30, 0}, {"60-jitter", 60, MILLISECOND}, {"30-jitter", 30, MILLISECOND},
+        {"60", 60, 0},
+        {"30", 30, 0},
+        {"60-jitter", 60, MILLISECOND},
+        {"30-jitter", 30, MILLISECOND},
     };
     struct workload load = headline();
 
@@ -196,8 +199,8 @@ const struct scenario scenarios[] = {
      "the gap and CPU use at 60 frames/s", SHOW_PACED, false, run_cpu},
     {"cadence", "the gap after a 20 us kernel; 60 and 30 frames/s, steady and up to 1 ms late",
      "the gap at 60 and 30 frames/s, steady and up to 1 ms late",
-     SHOW_CASE | SHOW(P50_US) | SHOW(P99_US) | SHOW(RESULT_P50_US) | SHOW(LAUNCH_US) | SHOW_CPU, true,
-     run_cadence},
+     SHOW_CASE | SHOW(P50_US) | SHOW(P99_US) | SHOW(RESULT_P50_US) | SHOW(LAUNCH_US) | SHOW_CPU,
+     true, run_cadence},
     {"jitter", "the gap after a kernel of 0.1 to 2 ms, at random", NULL, SHOW_PACED, true,
      run_jitter},
     {"switches", "GPU context switches that a producer of 3 MB frames causes", NULL,

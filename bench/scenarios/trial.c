@@ -55,13 +55,14 @@ static void produce(const struct method *method, struct link *link, uint64_t fra
         CU(cuMemcpyHtoDAsync_v2, cuda_address(data), worker_camera_frame(frame), load->size,
            self.stream);
     } else if (on_device()) {
-        worker_launch(self.produce, (struct kernel_arguments){
-                                        .data = data,
-                                        .size = load->size,
-                                        .key = key_of(load, frame),
-                                        .duration_ns = load->kernel_ns + random_up_to(load->jitter_ns, frame),
-                                        .stamp = &self.produced[frame],
-                                    });
+        worker_launch(self.produce,
+                      (struct kernel_arguments){
+                          .data = data,
+                          .size = load->size,
+                          .key = key_of(load, frame),
+                          .duration_ns = load->kernel_ns + random_up_to(load->jitter_ns, frame),
+                          .stamp = &self.produced[frame],
+                      });
     } else {
         pattern_fill(data, load->size, key_of(load, frame));
         /* No partner: it keeps the payload's buffered stores out of the gap. */

@@ -88,6 +88,8 @@ static GstFlowReturn follow_description(GstGpuringSrc *self, const struct gpurin
                           ("The ring carries tensors or plain bytes, not images."), (NULL));
         return GST_FLOW_ERROR;
     }
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): the library clears what is
+     * unused */
     if (self->caps && memcmp(image, &self->image, sizeof *image) == 0)
         return GST_FLOW_OK;
 

@@ -117,7 +117,8 @@ static CUresult check_properties(const CUmemAllocationProp *properties)
         (properties->requestedHandleTypes != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR ||
          !driver.can_export))
         return CUDA_ERROR_NOT_SUPPORTED;
-    return properties->allocFlags.gpuDirectRDMACapable == driver.rdma ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return properties->allocFlags.gpuDirectRDMACapable == driver.rdma ? CUDA_SUCCESS
+                                                                      : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *properties,

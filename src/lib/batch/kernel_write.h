@@ -18,6 +18,7 @@ GR_INLINE uint32_t gr_encode(uint32_t element, float value)
         return gr_to_float16(value);
     if (element == GPURING_BFLOAT16)
         return gr_to_bfloat16(value);
+    /* NOLINTNEXTLINE(bugprone-incorrect-roundings): it is not negative, and the GPU has no libm */
     return element == GPURING_UINT8 ? (uint32_t)(gr_clamp(value, 0, 255) + 0.5F)
                                     : gr_bits_of(value);
 }
