@@ -1,14 +1,14 @@
 #!/usr/bin/env python3
 """Compares `gpuring record` with a plain write of the same bytes.
 
-    bench/recording/write_rate.py TOOL FOLDER [OPTION OF SEND]...
+    bench/recording/write_rate.py TOOL FOLDER [host|device]
 
-Each round writes 100 frames of 1080p rgb24 to a new file in FOLDER, both ways. As in the recorder,
-nothing is synced, so the rates are those at which the kernel takes the bytes.
+Each round times 100 frames of 1080p rgb24 to a new file in FOLDER, both ways. As in the recorder,
+nothing is synced, so the rates are those at which the kernel takes the bytes. The producer fills
+its slots once, so that it takes no processor time from the recorder. It needs the Python package.
 """
 
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -16,50 +16,69 @@ import tempfile
 import time
 from pathlib import Path
 
-ROUNDS = 11
+import numpy as np
+
+import gpuring
+
+ROUNDS = 31
 FRAMES = 100
-FRAME_SIZE = 1920 * 1080 * 3
+SHAPE = (1080, 1920, 3)
+FRAME_SIZE = 1080 * 1920 * 3
 SLOTS = 10
+NAME = f"write-rate-{os.getpid()}"
 
 
-def plain_rate(path: Path, frames: list[bytes]) -> float:
+def plain_rate(path: Path, frames: np.ndarray) -> float:
     with path.open("wb", buffering=0) as file:
         start = time.perf_counter()
         for number in range(FRAMES):
-            file.write(frames[number % SLOTS])
+            file.write(frames[number % SLOTS].data)
         return FRAMES / (time.perf_counter() - start)
 
 
-def recorded_rate(tool: str, path: Path, clip: Path, options: list[str]) -> float:
-    name = f"write-rate-{os.getpid()}"
-    send = f"--format rgb24 --size 1920x1080 --loop --count {FRAMES} --wait-consumers 1".split()
-    with subprocess.Popen([tool, "send", name, clip, *send, *options], stderr=subprocess.DEVNULL):
-        record = subprocess.run(
-            [tool, "record", name, "-o", path], check=True, capture_output=True, text=True
-        )
-    return float(re.findall(r"([\d.]+) frames/s", record.stderr)[-1])
+def recorded_rate(tool: str, path: Path, ring: gpuring.Ring) -> float:
+    """A slot comes back when its frame is written. The first lap maps them, and is not timed."""
+    desc = gpuring.Image("rgb24", SHAPE[1], SHAPE[0])
+    command = [tool, "record", NAME, "-o", str(path)]
+    times = []
+    with (
+        subprocess.Popen(command, stderr=subprocess.DEVNULL) as recorder,
+        ring.producer() as producer,
+    ):
+        producer.wait_consumers(timeout=30)
+        for _ in range(2 * SLOTS + FRAMES):
+            with producer.reserve(desc):
+                times.append(time.perf_counter())
+    if recorder.returncode:
+        sys.exit("the recorder failed")
+    return FRAMES / (times[-1] - times[-1 - FRAMES])
 
 
-def main(tool: str, folder: str, *options: str) -> None:
-    frames = [os.urandom(FRAME_SIZE) for _ in range(SLOTS)]
-    ratios = []
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        clip, path = Path(scratch, "clip.raw"), Path(scratch, "out.mcap")
-        clip.write_bytes(b"".join(frames))
+def main(tool: str, folder: str, memory: str = "host") -> None:
+    frames = np.random.default_rng(0).integers(0, 256, (SLOTS, *SHAPE), np.uint8)
+    plain, recorded = [], []
+    with (
+        tempfile.TemporaryDirectory(dir=folder) as scratch,
+        gpuring.create(
+            NAME, FRAME_SIZE, slots=SLOTS, memory="host" if memory == "host" else "device"
+        ) as ring,
+    ):
+        with ring.producer() as producer:
+            for frame in frames:
+                producer.publish(frame, "rgb24")
+        path = Path(scratch, "out.mcap")
         for _ in range(ROUNDS):
-            plain = plain_rate(path, frames)
+            plain.append(plain_rate(path, frames) * FRAME_SIZE / 1e9)
             path.unlink()
-            recorded = recorded_rate(tool, path, clip, list(options))
+            recorded.append(recorded_rate(tool, path, ring) * FRAME_SIZE / 1e9)
             path.unlink()
-            ratios.append(recorded / plain)
-            print(
-                f"plain {plain * FRAME_SIZE / 1e9:.2f} GB/s, "
-                f"recorded {recorded * FRAME_SIZE / 1e9:.2f} GB/s: {ratios[-1]:.2f}"
-            )
-    print(f"median {statistics.median(ratios):.2f}, from {min(ratios):.2f} to {max(ratios):.2f}")
+    ratios = [ours / theirs for ours, theirs in zip(recorded, plain, strict=True)]
+    for name, values in [("plain, GB/s", plain), ("recorded, GB/s", recorded), ("ratio", ratios)]:
+        low, median, high = statistics.quantiles(values)
+        print(f"{name}: median {median:.2f}, quartiles {low:.2f} and {high:.2f}")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
+    if len(sys.argv) not in (3, 4):
         sys.exit(__doc__)
     main(*sys.argv[1:])

@@ -4,14 +4,18 @@
 #include "recording/crc32.h"
 #include "recording/mcap.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #define FULL_CHUNK (UINT64_C(256) << 10)
+#define WORTH_A_THREAD (UINT64_C(1) << 20)
+#define CHUNK_CRC_OFFSET (MCAP_PREFIX_SIZE + 3 * sizeof(uint64_t))
 #define PIECES_PER_WRITE 64
 #define GRACE_AFTER_INTERRUPT SECOND
 
@@ -294,25 +298,59 @@ static enum media_result write_chunk(struct mcap_writer *writer, struct slice *p
     return MEDIA_OK;
 }
 
+struct checksum {
+    const struct slice *pieces;
+    size_t count;
+    uint32_t crc;
+};
+
+static void *sum_pieces(void *argument)
+{
+    struct checksum *sum = argument;
+
+    for (size_t i = 0; i < sum->count; i++)
+        sum->crc = crc32_add(sum->crc, sum->pieces[i]);
+    return NULL;
+}
+
+/* The chunk is written with a checksum of 0, which means none, while a thread works out the real
+ * one. Doing the two in turn costs a fifth of the rate. */
+static enum media_result write_while_summing(struct mcap_writer *writer, struct slice *pieces,
+                                             const struct checksum *sum, pthread_t thread)
+{
+    off_t crc_offset = (off_t)(writer->size + CHUNK_CRC_OFFSET);
+    enum media_result result = write_chunk(writer, pieces, sum->count, writer->chunk_size, 0);
+
+    pthread_join(thread, NULL);
+    uint32_t crc = htole32(sum->crc);
+    if (!result && pwrite(writer->fd, &crc, sizeof crc, crc_offset) < 0)
+        return fail(writer, strerror(errno));
+    return result;
+}
+
 static enum media_result seal_chunk(struct mcap_writer *writer)
 {
     struct slice *pieces;
     size_t count = list_pieces(writer, &pieces);
-    uint32_t crc = 0;
+    pthread_t thread;
 
     if (!count)
         return fail(writer, "out of memory");
-    for (size_t i = 1; i <= count; i++)
-        crc = crc32_add(crc, pieces[i]);
+
+    struct checksum sum = {.pieces = pieces + 1, .count = count};
+    if (!writer->compression && writer->can_cut && writer->chunk_size >= WORTH_A_THREAD &&
+        pthread_create(&thread, NULL, sum_pieces, &sum) == 0)
+        return write_while_summing(writer, pieces, &sum, thread);
+    sum_pieces(&sum);
     if (!writer->compression)
-        return write_chunk(writer, pieces, count, writer->chunk_size, crc);
+        return write_chunk(writer, pieces, count, writer->chunk_size, sum.crc);
 
     const char *problem =
         compress_zstd(writer->compression, pieces + 1, count, &writer->compressed);
     if (problem)
         return fail(writer, problem);
     pieces[1] = buffer_slice(&writer->compressed);
-    return write_chunk(writer, pieces, 1, pieces[1].size, crc);
+    return write_chunk(writer, pieces, 1, pieces[1].size, sum.crc);
 }
 
 enum media_result mcap_flush(struct mcap_writer *writer)

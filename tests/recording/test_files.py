@@ -1,7 +1,9 @@
 """The recorder's files: existing ones, split ones, kills and full disks."""
 
 import os
+import struct
 import subprocess
+import zlib
 
 import pytest
 from harness import PATIENCE, eventually, files_up_to
@@ -38,6 +40,16 @@ def test_a_pipe_gets_a_whole_file(host):
     send(host, size=LARGE)
     host.file("run.mcap", host.run("record", "cam", "-o", "-").output)
     assert replay(host, "run.mcap", rings=["cam"]).numbers() == list(range(5))
+
+
+@pytest.mark.parametrize("size", ["18x10", LARGE, "1280x720"])
+def test_every_chunk_has_its_checksum(host, size):
+    send(host, count=2, size=size)
+    host.run("record", "cam", "-o", "run.mcap")
+    chunks = [content for opcode, _, content in records(host.read("run.mcap")) if opcode == CHUNK]
+    assert chunks
+    for chunk in chunks:
+        assert struct.unpack_from("<I", chunk, 24)[0] == zlib.crc32(chunk[40:])
 
 
 def test_a_closed_pipe_ends_the_recorder(host):
