@@ -45,6 +45,8 @@ class Sample(NamedTuple):
 class Method:
     """Made before the fork, so it starts no CUDA. The consumer calls join() and receive()."""
 
+    keeps_last = True  # the last tensor lives until the next has come, as in a plain loop
+
     def __init__(self, context: Any, memory: Any, elements: int) -> None:
         self.memory, self.elements = memory, elements
         self.device = "cuda" if memory == "device" else "cpu"
@@ -180,6 +182,8 @@ class Pool(Method):
 class HoloMQ(Method):
     """NVIDIA's library for the same job, with its defaults. It writes in a lent buffer."""
 
+    keeps_last = False  # which might be over its limit of borrowed samples
+
     def __init__(self, context: Any, memory: Any, elements: int) -> None:
         super().__init__(context, memory, elements)
         self.topic, self.started = f"handoff{os.getpid()}", context.Event()
@@ -187,6 +191,7 @@ class HoloMQ(Method):
     def connect(self, publishes: bool) -> Any:
         import holomq
 
+        self.empty().sum().item()  # PyTorch makes the CUDA context
         self.client = holomq.Client(self.topic, self.elements, publishes)
         return self.client.endpoint
 
@@ -210,7 +215,7 @@ class HoloMQ(Method):
         return launch
 
     def receive(self) -> Any:
-        return torch.from_dlpack(self.subscriber.receive().data)
+        return torch.from_dlpack(self.subscriber.receive(TIMEOUT).data)
 
 
 METHODS = {
@@ -237,10 +242,12 @@ def consume(methods: dict[str, Method], frames: int, results: Any) -> None:
     for method in methods.values():
         method.join()
     for name, _, _ in schedule(methods, frames):
-        tensor = methods[name].receive()  # the last one lives until now, as in a plain loop
+        tensor = methods[name].receive()
         arrival = now()
         total = tensor.sum().item()
         results.send((arrival, now(), total))
+        if not methods[name].keeps_last:
+            del tensor
     methods.clear()
 
 
@@ -270,7 +277,7 @@ def measure(
             raise SystemExit(f"{name} delivered a wrong tensor")
         if counts:
             times[name].append(Sample(end - launch, end - begin, arrival - launch))
-    consumer.join()
+    consumer.join(5)
     return [summarise(name, samples) for name, samples in times.items()]
 
 
