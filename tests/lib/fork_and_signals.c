@@ -262,8 +262,8 @@ static ACTION(wait_under_signals)
     int expected = n ? -EINTR : -ETIMEDOUT;
 
     create(.memory = GPURING_MEMORY_HOST, .slots = 1, .flags = n);
-    consumer();
-    producer();
+    OK(try_consumer());
+    OK(try_producer());
     SYS(sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, NULL));
     SYS(setitimer(ITIMER_REAL, &often, NULL));
     FAILS(try_acquire(me.consumer, timeout), expected, "");
