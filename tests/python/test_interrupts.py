@@ -1,6 +1,7 @@
 """Ctrl-C costs a lossless reader neither a frame nor the end of the stream."""
 
 import signal
+import sys
 
 import pytest
 
@@ -41,6 +42,9 @@ def test_what_arrives_with_ctrl_c_is_still_there(ring, wait, event, then):
         assert finish(process)[0].split() == ["interrupted", then]
 
 
+@pytest.mark.skipif(
+    sys.version_info < (3, 11), reason="does not apply: 3.10 runs handlers as any call returns"
+)
 def test_a_storm_of_interrupts_loses_no_frame(host_ring):
     def interrupt(number, frame):
         if armed:
