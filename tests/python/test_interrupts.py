@@ -17,12 +17,16 @@ DURING_A_WAIT = """
     consumer, producer = ring.consumer(), ring.producer()
 
     def interrupt():
+        while not trying:
+            time.sleep(0.01)
         time.sleep(0.1)
         signal.raise_signal(signal.SIGINT)
         {event}
 
+    trying = False
     threading.Thread(target=interrupt).start()
     try:
+        trying = True
         {wait}
     except KeyboardInterrupt:
         print("interrupted")
