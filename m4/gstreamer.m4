@@ -1,4 +1,4 @@
-dnl The GStreamer plugin, which is built if it can be.
+dnl The GStreamer plugin, and its use of CUDA memory. Each is built if it can be.
 AC_DEFUN([GPURING_GSTREAMER], [
 AC_ARG_WITH([gstreamer], [AS_HELP_STRING([--without-gstreamer], [leave out the GStreamer plugin])])
 have_gstreamer=no
@@ -14,6 +14,25 @@ AC_ARG_WITH([gstreamer-plugin-dir],
                             [where to install the plugin @<:@LIBDIR/gstreamer-1.0@:>@])],
             [gstplugindir=$withval], [gstplugindir='${libdir}/gstreamer-1.0'])
 AC_SUBST([gstplugindir])
+
+dnl GStreamer's CUDA headers include the toolkit's. Nothing of the toolkit is linked.
+AC_ARG_VAR([CUDA_HOME], [CUDA toolkit with the cuda.h that GStreamer needs @<:@/usr/local/cuda@:>@])
+AC_ARG_WITH([gstreamer-cuda],
+            [AS_HELP_STRING([--without-gstreamer-cuda], [leave CUDA memory out of the plugin])])
+have_gst_cuda=no
+AS_IF([test "$have_gstreamer" = yes && test "x$with_gstreamer_cuda" != xno],
+      [PKG_CHECK_MODULES([GST_CUDA], [gstreamer-cuda-1.0 >= 1.24], [have_gst_cuda=yes], [:])])
+AS_IF([test "$have_gst_cuda" = yes], [
+    GST_CUDA_CFLAGS="$GST_CUDA_CFLAGS -DGST_USE_UNSTABLE_API"
+    GST_CUDA_CFLAGS="$GST_CUDA_CFLAGS -isystem${CUDA_HOME:-/usr/local/cuda}/include"
+    saved_CPPFLAGS=$CPPFLAGS
+    CPPFLAGS="$CPPFLAGS $GST_CUDA_CFLAGS"
+    AC_CHECK_HEADER([gst/cuda/gstcuda.h], [], [have_gst_cuda=no], [ ])
+    CPPFLAGS=$saved_CPPFLAGS])
+AS_IF([test "$have_gst_cuda" = no], [GST_CUDA_CFLAGS= GST_CUDA_LIBS=])
+AS_IF([test "x$with_gstreamer_cuda,$have_gst_cuda" = xyes,no],
+      [AC_MSG_ERROR([CUDA memory needs gstreamer-cuda-1.0 of GStreamer 1.24 or later, and cuda.h: set CUDA_HOME])])
+AM_CONDITIONAL([HAVE_GST_CUDA], [test "$have_gst_cuda" = yes])
 
 AC_CONFIG_FILES([src/gstreamer/Makefile tests/gstreamer/Makefile])
 ])

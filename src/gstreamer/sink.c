@@ -1,114 +1,36 @@
-/* gpuringsink: copies each buffer into a slot of a ring, and publishes it. */
+/* gpuringsink: publishes each buffer on a ring, where it lies or else by one copy. */
 #include <errno.h>
 
+#include "annotations.h"
 #include "elements.h"
 #include "properties.h"
 #include "video.h"
-
-enum { MEMORY_AUTO = -1 };
+#include "writer.h"
 
 struct _GstGpuringSink {
     GstBaseSink parent;
 
-    char *name, *gpu, *unix_group;
-    gint memory;
-    guint slots, stages, wait_consumers;
-    guint64 slot_size;
-    gboolean replace, drop;
+    struct writer writer;
+    GstCudaContext *context;
 
     struct video video;
-    struct gpuring *ring;
-    struct gpuring_memory ring_memory;
-    gboolean consumers_joined;
+    enum gpuring_orientation orientation;
     uint64_t frames_seen;
-
-    /* unlock() uses these from another thread, so they change under the object's lock. */
-    struct gpuring_producer *producer;
-    int interrupted;
+    gboolean warned_of_metadata;
 };
 
 G_DEFINE_TYPE(GstGpuringSink, gst_gpuring_sink, GST_TYPE_BASE_SINK)
 
-static void swap_producer(GstGpuringSink *self, struct gpuring_producer *producer)
+#define PARENT_CLASS GST_BASE_SINK_CLASS(gst_gpuring_sink_parent_class)
+
+GST_DEBUG_CATEGORY_STATIC(category);
+#define GST_CAT_DEFAULT category
+
+/* Not an errno. */
+enum { CANNOT_MAP = -10000 };
+
+static void describe(GstGpuringSink *self, struct gpuring_frame *frame, GstBuffer *buffer)
 {
-    GST_OBJECT_LOCK(self);
-    struct gpuring_producer *old = self->producer;
-    self->producer = producer;
-    if (producer)
-        gpuring_producer_interrupt(producer, self->interrupted);
-    GST_OBJECT_UNLOCK(self);
-    gpuring_producer_free(old);
-}
-
-static void warn_of_fallback(GstGpuringSink *self, struct gpuring *ring)
-{
-    struct gpuring_memory memory = {.struct_size = sizeof memory};
-    struct gpuring_status status = {.struct_size = sizeof status};
-
-    gpuring_get_memory(ring, &memory);
-    gpuring_get_status(ring, &status);
-    if (memory.kind == GPURING_MEMORY_HOST && status.origin == GPURING_CREATED)
-        GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND, ("Using host memory: %s", gpuring_error()),
-                            (NULL));
-}
-
-static int create_ring(GstGpuringSink *self, uint64_t frame_size, struct gpuring **ring)
-{
-    struct gpuring_options options = {
-        .struct_size = sizeof options,
-        .flags = self->replace ? GPURING_REPLACE : 0,
-        .interrupt = &self->interrupted,
-        .slot_size = MAX(self->slot_size, frame_size),
-        .slots = self->slots,
-        .stages = self->stages,
-        .gpu = self->gpu,
-        .unix_group = self->unix_group,
-    };
-
-    if (self->memory == MEMORY_AUTO)
-        options.flags |= GPURING_AUTO_MEMORY;
-    else
-        options.memory = self->memory;
-    /* A ring that this element has outgrown is its own to replace. */
-    if (self->ring)
-        options.flags |= GPURING_REPLACE | GPURING_INHERIT;
-    int result = gpuring_create(self->name, &options, ring);
-    if (result == 0 && self->memory == MEMORY_AUTO)
-        warn_of_fallback(self, *ring);
-    return result;
-}
-
-/* Becomes a producer of a ring whose slots fit the current caps. */
-static int join(GstGpuringSink *self)
-{
-    uint64_t frame_size = gpuring_desc_size(&self->video.packed);
-    struct gpuring_memory memory = {.struct_size = sizeof memory};
-    struct gpuring_producer *producer;
-    struct gpuring *ring;
-    int result;
-
-    if (self->producer && frame_size <= self->ring_memory.slot_size)
-        return 0;
-    if ((result = create_ring(self, frame_size, &ring)) < 0)
-        return result;
-    if ((result = gpuring_get_memory(ring, &memory)) < 0 ||
-        (result = gpuring_producer_new(ring, NULL, &producer)) < 0) {
-        gpuring_close(ring);
-        return result;
-    }
-    /* The old producer leaves last, so its readers see a replacement and not an end. */
-    swap_producer(self, producer);
-    gpuring_close(self->ring);
-    self->ring = ring;
-    self->ring_memory = memory;
-    self->consumers_joined = FALSE;
-    return 0;
-}
-
-static int fill(GstGpuringSink *self, struct gpuring_frame *frame, GstBuffer *buffer,
-                const GstMapInfo *map)
-{
-    struct gpuring_image layout = video_buffer_layout(&self->video, buffer);
     GstClockTime time = GST_BUFFER_PTS(buffer);
 
     /* filesrc, and appsrc by default, count bytes and have no running time. */
@@ -116,140 +38,249 @@ static int fill(GstGpuringSink *self, struct gpuring_frame *frame, GstBuffer *bu
         time = gst_segment_to_running_time(&self->parent.segment, GST_FORMAT_TIME, time);
     frame->desc = self->video.packed;
     frame->desc.image.interlace = video_buffer_interlace(&self->video, buffer);
+    frame->desc.image.orientation = self->orientation;
     frame->source_number = self->frames_seen;
     frame->source_time_ns = GST_CLOCK_TIME_IS_VALID(time) ? (int64_t)time : GPURING_NO_TIME;
-    return gpuring_copy_in(frame, map->data, map->size, &layout, GPURING_NO_STREAM);
+
+    gsize left_out = annotations_to_frame(buffer, frame);
+    if (left_out && !self->warned_of_metadata)
+        GST_ELEMENT_WARNING(self, RESOURCE, NO_SPACE_LEFT,
+                            ("Metadata of %zu bytes is left out, since the ring has room for %u: "
+                             "set \"metadata-size\".",
+                             left_out, frame->metadata_capacity),
+                            (NULL));
+    self->warned_of_metadata |= left_out > 0;
 }
 
-static int send_buffer(GstGpuringSink *self, GstBuffer *buffer, const GstMapInfo *map)
+/* Gives the frame back, whatever the result. */
+static int publish(struct gpuring_frame *frame, gpuring_stream stream)
 {
+    int result = gpuring_publish(frame, stream);
+
+    if (result == -EINVAL)
+        gpuring_cancel(frame, stream);
+    return result;
+}
+
+static int publish_copy(GstGpuringSink *self, GstBuffer *buffer, const GstMapInfo *map,
+                        gpuring_stream stream)
+{
+    struct gpuring_image layout = video_buffer_layout(&self->video, buffer);
     struct gpuring_frame *frame;
-    int result = join(self);
+    int result = writer_reserve(&self->writer, &frame);
 
-    if (result == 0 && !self->consumers_joined)
-        result =
-            gpuring_producer_wait_consumers(self->producer, self->wait_consumers, GPURING_FOREVER);
-    if (result < 0)
-        return result;
-    self->consumers_joined = TRUE;
-
-    result = gpuring_reserve(self->producer, self->drop ? 0 : GPURING_FOREVER, &frame);
     if (result == -ETIMEDOUT)
-        return gpuring_producer_drop(self->producer);
+        return gpuring_producer_drop(self->writer.producer);
     if (result < 0)
         return result;
-    if ((result = fill(self, frame, buffer, map)) < 0) {
-        gpuring_cancel(frame, GPURING_NO_STREAM);
+    GST_LOG_OBJECT(self, "copying into slot %u", frame->slot);
+    describe(self, frame, buffer);
+    if ((result = gpuring_copy_in(frame, map->data, map->size, &layout, stream)) < 0) {
+        gpuring_cancel(frame, stream);
         return result;
     }
-    return gpuring_publish(frame, GPURING_NO_STREAM);
+    return publish(frame, stream);
+}
+
+static int publish_from_gpu(GstGpuringSink *self, GstBuffer *buffer, const GstMapInfo *map,
+                            gpuring_stream stream)
+{
+    struct gpuring_frame *frame = lender_take_back(self->writer.lender, buffer, &self->video.info);
+
+    if (!frame)
+        return publish_copy(self, buffer, map, stream);
+    GST_LOG_OBJECT(self, "publishing slot %u in place", frame->slot);
+    describe(self, frame, buffer);
+    return publish(frame, stream);
+}
+
+static int send_buffer(GstGpuringSink *self, GstBuffer *buffer)
+{
+    gpuring_stream stream;
+    GstMapInfo map;
+    int result = writer_join(&self->writer, gpuring_desc_size(&self->video.packed),
+                             self->video.on_gpu ? self->context : NULL);
+
+    if (result < 0)
+        return result;
+    const struct lender *lender = self->writer.lender;
+    if (gpu_map(buffer, lender->context, GST_MAP_READ, &map, &stream)) {
+        result = publish_from_gpu(self, buffer, &map, stream);
+        /* The owner of memory that has no stream takes its readers' work to be done. */
+        if (result == 0 && !stream)
+            result = gpuring_stream_sync(lender->ring, stream);
+        gst_memory_unmap(map.memory, &map);
+    } else if (gst_buffer_map(buffer, &map, GST_MAP_READ)) {
+        result = publish_copy(self, buffer, &map, GPURING_NO_STREAM);
+        gst_buffer_unmap(buffer, &map);
+    } else {
+        result = CANNOT_MAP;
+    }
+    return result;
 }
 
 static GstFlowReturn render(GstBaseSink *base, GstBuffer *buffer)
 {
     GstGpuringSink *self = GST_GPURING_SINK(base);
     GstFlowReturn flow = GST_FLOW_OK;
-    GstMapInfo map;
     int result;
 
-    if (self->video.buffer_size == 0) {
+    if (self->video.info.size == 0) {
         GST_ELEMENT_ERROR(self, CORE, NEGOTIATION, ("The input has no video caps."),
                           ("Put a decoder or rawvideoparse before gpuringsink."));
         return GST_FLOW_NOT_NEGOTIATED;
     }
-    if (!gst_buffer_map(buffer, &map, GST_MAP_READ)) {
-        GST_ELEMENT_ERROR(self, RESOURCE, READ, ("A buffer cannot be mapped."), (NULL));
-        return GST_FLOW_ERROR;
-    }
     /* Pausing interrupts a wait too. The buffer is then sent when playing resumes. */
-    while ((result = send_buffer(self, buffer, &map)) == -ECANCELED)
+    while ((result = send_buffer(self, buffer)) == -ECANCELED)
         if ((flow = gst_base_sink_wait_preroll(base)) != GST_FLOW_OK)
             break;
     if (result < 0 && result != -ECANCELED) {
-        GST_ELEMENT_ERROR(self, RESOURCE, WRITE, ("%s", gpuring_error()), (NULL));
+        GST_ELEMENT_ERROR(
+            self, RESOURCE, WRITE,
+            ("%s", result == CANNOT_MAP ? "A buffer cannot be mapped." : gpuring_error()), (NULL));
         flow = GST_FLOW_ERROR;
     }
-    gst_buffer_unmap(buffer, &map);
     self->frames_seen++;
     return flow;
 }
 
+/* For a host ring, upstream downloads with one copy fewer than the sink could. */
+static GstCaps *get_caps(GstBaseSink *base, GstCaps *filter)
+{
+    g_autoptr(GstCaps) all = gst_pad_get_pad_template_caps(GST_BASE_SINK_PAD(base));
+    g_autoptr(GstCaps) caps = gst_caps_new_empty();
+    gboolean on_host = GST_GPURING_SINK(base)->writer.memory == GPURING_MEMORY_HOST;
+
+    for (guint i = 0; i < gst_caps_get_size(all); i++)
+        if (!on_host ||
+            !gst_caps_features_contains(gst_caps_get_features(all, i), GPU_CAPS_FEATURE))
+            gst_caps_append(caps, gst_caps_copy_nth(all, i));
+    return filter ? gst_caps_intersect_full(filter, caps, GST_CAPS_INTERSECT_FIRST)
+                  : gst_caps_ref(caps);
+}
+
 static gboolean set_caps(GstBaseSink *base, GstCaps *caps)
 {
+    GstGpuringSink *self = GST_GPURING_SINK(base);
     struct video video;
 
-    if (!video_from_caps(&video, caps))
+    if (!video_from_caps(&video, caps) ||
+        (video.on_gpu && !gpu_find_context(GST_ELEMENT(self), &self->context)))
         return FALSE;
-    GST_GPURING_SINK(base)->video = video;
+    self->video = video;
     return TRUE;
 }
 
-/* Any strides will do, so upstream need not repack its buffers. */
-static gboolean propose_allocation(GstBaseSink *base G_GNUC_UNUSED, GstQuery *query)
+/* Rows are packed whoever writes them, so that readers need not know how a frame came. */
+static GstBuffer *lend(GstElement *element, const GstVideoInfo *info, GstCudaStream *stream)
 {
+    GstVideoInfo packed = *info;
+
+    if (!video_pack(&packed) || !gpu_can_write(&packed))
+        return NULL;
+    return writer_lend(&GST_GPURING_SINK(element)->writer, &packed, stream);
+}
+
+static gboolean propose_allocation(GstBaseSink *base, GstQuery *query)
+{
+    GstGpuringSink *self = GST_GPURING_SINK(base);
+    struct video video;
+    gboolean needs_pool;
+    GstCaps *caps;
+
+    /* Any strides will do, so upstream need not repack its buffers. */
     gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
-    return TRUE;
+    gst_query_parse_allocation(query, &caps, &needs_pool);
+    if (!needs_pool || !caps || !gst_caps_is_fixed(caps) || !video_from_caps(&video, caps) ||
+        !video.on_gpu)
+        return TRUE;
+    return gpu_find_context(GST_ELEMENT(self), &self->context) &&
+           gpu_propose_pool(query, self->context, GST_ELEMENT(self), lend);
 }
 
 static gboolean handle_event(GstBaseSink *base, GstEvent *event)
 {
+    GstGpuringSink *self = GST_GPURING_SINK(base);
+
+    annotations_read_orientation(event, &self->orientation);
     if (GST_EVENT_TYPE(event) == GST_EVENT_EOS)
-        swap_producer(GST_GPURING_SINK(base), NULL);
-    return GST_BASE_SINK_CLASS(gst_gpuring_sink_parent_class)->event(base, event);
+        writer_end(&self->writer);
+    return PARENT_CLASS->event(base, event);
 }
 
-static gboolean interrupt(GstGpuringSink *self, int on)
+static gboolean answer_query(GstBaseSink *base, GstQuery *query)
 {
-    GST_OBJECT_LOCK(self);
-    g_atomic_int_set(&self->interrupted, on);
-    if (self->producer)
-        gpuring_producer_interrupt(self->producer, on);
-    GST_OBJECT_UNLOCK(self);
-    return TRUE;
+    return gpu_answer_query(GST_ELEMENT(base), query, GST_GPURING_SINK(base)->context) ||
+           PARENT_CLASS->query(base, query);
+}
+
+static void set_context(GstElement *element, GstContext *context)
+{
+    gpu_set_context(element, context, &GST_GPURING_SINK(element)->context);
+    GST_ELEMENT_CLASS(PARENT_CLASS)->set_context(element, context);
 }
 
 static gboolean unlock(GstBaseSink *base)
 {
-    return interrupt(GST_GPURING_SINK(base), TRUE);
+    writer_interrupt(&GST_GPURING_SINK(base)->writer, TRUE);
+    return TRUE;
 }
 
 static gboolean unlock_stop(GstBaseSink *base)
 {
-    return interrupt(GST_GPURING_SINK(base), FALSE);
+    writer_interrupt(&GST_GPURING_SINK(base)->writer, FALSE);
+    return TRUE;
 }
 
-static gboolean start(GstBaseSink *base)
+static gboolean start_stream(GstGpuringSink *self)
 {
-    GstGpuringSink *self = GST_GPURING_SINK(base);
-
-    if (!self->name) {
+    if (!self->writer.name) {
         GST_ELEMENT_ERROR(self, RESOURCE, SETTINGS, ("Set the \"ring\" property to a name."),
                           (NULL));
         return FALSE;
     }
     self->video = (struct video){0};
+    self->orientation = GPURING_ORIENTATION_UNKNOWN;
     self->frames_seen = 0;
-    return interrupt(self, FALSE);
+    self->warned_of_metadata = FALSE;
+    return unlock_stop(&self->parent);
 }
 
-static gboolean stop(GstBaseSink *base)
+/* GstBaseSink's start() and stop() come only between NULL and READY, but properties may change in
+ * READY. */
+static GstStateChangeReturn change_state(GstElement *element, GstStateChange change)
 {
-    GstGpuringSink *self = GST_GPURING_SINK(base);
+    GstGpuringSink *self = GST_GPURING_SINK(element);
 
-    swap_producer(self, NULL);
-    gpuring_close(self->ring);
-    self->ring = NULL;
-    return TRUE;
+    if (change == GST_STATE_CHANGE_READY_TO_PAUSED && !start_stream(self))
+        return GST_STATE_CHANGE_FAILURE;
+    GstStateChangeReturn result = GST_ELEMENT_CLASS(PARENT_CLASS)->change_state(element, change);
+    if (change == GST_STATE_CHANGE_PAUSED_TO_READY)
+        writer_leave(&self->writer);
+    if (change == GST_STATE_CHANGE_READY_TO_NULL)
+        gst_clear_object(&self->context);
+    return result;
+}
+
+static void finalize(GObject *object)
+{
+    GstGpuringSink *self = GST_GPURING_SINK(object);
+
+    g_mutex_clear(&self->writer.lock);
+    gst_clear_object(&self->context);
+    G_OBJECT_CLASS(PARENT_CLASS)->finalize(object);
 }
 
 static void gst_gpuring_sink_init(GstGpuringSink *self)
 {
+    self->writer.element = GST_ELEMENT(self);
+    g_mutex_init(&self->writer.lock);
     /* A frame goes out as soon as it comes in, and its buffer straight back to the camera. */
     gst_base_sink_set_sync(&self->parent, FALSE);
     gst_base_sink_set_last_sample_enabled(&self->parent, FALSE);
 }
 
-#define ADD(field, spec) properties_add(class, offsetof(GstGpuringSink, field), spec)
+#define ADD(field, spec) properties_add(class, offsetof(GstGpuringSink, writer.field), spec)
 
 static void install_properties(GObjectClass *class)
 {
@@ -270,6 +301,10 @@ static void install_properties(GObjectClass *class)
     ADD(slot_size, g_param_spec_uint64("slot-size", "Slot size",
                                        "Least bytes in a slot, to leave room for larger frames", 0,
                                        G_MAXUINT64, 0, PROPERTY_FLAGS));
+    ADD(metadata_size,
+        g_param_spec_uint("metadata-size", "Metadata size",
+                          "Bytes of metadata for each frame (0: 256, or an existing ring's)", 0,
+                          65536, 0, PROPERTY_FLAGS));
     ADD(stages, g_param_spec_uint("stages", "Stages", "Stages that each frame passes through", 0,
                                   15, 0, PROPERTY_FLAGS));
     ADD(unix_group, g_param_spec_string("unix-group", "Unix group", "Group of users to let in",
@@ -290,13 +325,17 @@ static void gst_gpuring_sink_class_init(GstGpuringSinkClass *class)
     GstElementClass *element = GST_ELEMENT_CLASS(class);
     GstBaseSinkClass *base = GST_BASE_SINK_CLASS(class);
 
+    GST_DEBUG_CATEGORY_INIT(category, "gpuringsink", 0, "gpuring sink");
     install_properties(G_OBJECT_CLASS(class));
     video_add_pad_template(element, "sink", GST_PAD_SINK);
     gst_element_class_set_static_metadata(element, "gpuring sink", "Sink/Video",
                                           "Publishes video on a ring that other processes share",
                                           PACKAGE_NAME);
-    base->start = start;
-    base->stop = stop;
+    G_OBJECT_CLASS(class)->finalize = finalize;
+    element->change_state = change_state;
+    element->set_context = set_context;
+    base->query = answer_query;
+    base->get_caps = get_caps;
     base->set_caps = set_caps;
     base->propose_allocation = propose_allocation;
     base->render = render;

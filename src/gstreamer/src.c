@@ -1,26 +1,33 @@
-/* gpuringsrc: copies each frame of a ring into a buffer, and releases it at once. */
+/* gpuringsrc: gives each frame of a ring as a buffer, which is the slot itself or else a copy. */
 #include <errno.h>
 #include <string.h>
 
+#include "age.h"
+#include "annotations.h"
+#include "choose_caps.h"
 #include "elements.h"
+#include "output.h"
 #include "properties.h"
+#include "reader.h"
 #include "timeline.h"
-#include "video.h"
 
 struct _GstGpuringSrc {
     GstPushSrc parent;
 
-    char *name, *group;
-    gint role;
-    gboolean newest, keep_waiting, live;
+    struct reader reader;
+    gboolean live;
+    GstCudaContext *context;
 
-    struct gpuring_image image; /* the description behind caps */
-    struct video video;
+    struct gpuring_image image;     /* the description behind caps; zero before the first frame */
+    gboolean mixed;                 /* there has been an interlaced frame */
+    gboolean needs_default_strides; /* so system memory is better than CUDA's */
+    struct output output;
+    enum gpuring_orientation orientation;
     struct timeline timeline;
+    struct age age;
+    gboolean flushed;
 
     /* Other threads use these, so they change under the object's lock. */
-    struct gpuring_consumer *consumer;
-    int interrupted;
     GstCaps *caps;
     GstClockTime latency;
 };
@@ -29,133 +36,96 @@ G_DEFINE_TYPE(GstGpuringSrc, gst_gpuring_src, GST_TYPE_PUSH_SRC)
 
 #define PARENT_CLASS GST_BASE_SRC_CLASS(gst_gpuring_src_parent_class)
 
-static void swap_consumer(GstGpuringSrc *self, struct gpuring_consumer *consumer)
-{
-    GST_OBJECT_LOCK(self);
-    struct gpuring_consumer *old = self->consumer;
-    self->consumer = consumer;
-    if (consumer)
-        gpuring_consumer_interrupt(consumer, self->interrupted);
-    GST_OBJECT_UNLOCK(self);
-    gpuring_consumer_free(old);
-}
-
-static int join(GstGpuringSrc *self)
-{
-    struct gpuring_options options = {.struct_size = sizeof options,
-                                      .interrupt = &self->interrupted};
-    struct gpuring_consumer_options reader = {
-        .struct_size = sizeof reader,
-        .role = self->role,
-        .flags = GPURING_FOLLOW | (self->newest ? GPURING_START_NEWEST : 0),
-        .max_holds = 1,
-        .group = self->group,
-    };
-    struct gpuring_consumer *consumer;
-    struct gpuring *ring;
-    int result = gpuring_open(self->name, &options, GPURING_FOREVER, &ring);
-
-    if (result < 0)
-        return result;
-    result = gpuring_consumer_new(ring, &reader, &consumer);
-    if (result == 0)
-        swap_consumer(self, consumer);
-    gpuring_close(ring);
-    return result;
-}
-
-static int next_frame(GstGpuringSrc *self, struct gpuring_frame **frame)
-{
-    for (;;) {
-        int result = self->consumer ? 0 : join(self);
-
-        if (result == 0)
-            result = gpuring_acquire(self->consumer, GPURING_NO_STREAM, GPURING_FOREVER, frame);
-        gboolean ended = result == -EPIPE || result == -EOWNERDEAD;
-        if (result != -ESTALE && !(ended && self->keep_waiting))
-            return result;
-        self->timeline.unbroken = FALSE;
-    }
-}
-
 /* Negotiates anew whenever the frames' description changes. */
 static GstFlowReturn follow_description(GstGpuringSrc *self, const struct gpuring_desc *desc)
 {
-    const struct gpuring_image *image = &desc->image;
+    struct gpuring_image image = desc->image;
 
     if (desc->content != GPURING_IMAGE) {
         GST_ELEMENT_ERROR(self, STREAM, WRONG_TYPE,
                           ("The ring carries tensors or plain bytes, not images."), (NULL));
         return GST_FLOW_ERROR;
     }
-    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): the library clears what is
-     * unused */
-    if (self->caps && memcmp(image, &self->image, sizeof *image) == 0)
+    if (self->caps && self->output.video.mixed)
+        self->image.interlace = image.interlace;
+    /* NOLINTNEXTLINE(*-memory-comparison,cert-exp42-c,cert-flp37-c): it has no padding */
+    if (self->caps && memcmp(&image, &self->image, sizeof image) == 0)
         return GST_FLOW_OK;
 
-    GstCaps *caps = video_caps_for(image);
-    if (!caps) {
+    g_autoptr(GstCaps) plainest = video_caps_for(&image, FALSE, FALSE);
+    if (!plainest) {
         GST_ELEMENT_ERROR(self, STREAM, FORMAT,
-                          ("GStreamer has no format for %ux%u %s.", image->width, image->height,
-                           gpuring_format_name(image->format)),
+                          ("GStreamer has no format for %ux%u %s.", image.width, image.height,
+                           gpuring_format_name(image.format)),
                           (NULL));
         return GST_FLOW_ERROR;
     }
-    GstClockTime duration = timeline_duration(image);
-    GST_OBJECT_LOCK(self);
-    gst_caps_take(&self->caps, caps);
-    self->latency = GST_CLOCK_TIME_IS_VALID(duration) ? duration : 0;
-    GST_OBJECT_UNLOCK(self);
-
-    if (!gst_base_src_negotiate(GST_BASE_SRC(self))) {
-        self->image = (struct gpuring_image){0};
-        return GST_PAD_IS_FLUSHING(GST_BASE_SRC_PAD(self)) ? GST_FLOW_FLUSHING
-                                                           : GST_FLOW_NOT_NEGOTIATED;
-    }
-    self->image = *image;
-    if (self->live)
-        gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
-    return GST_FLOW_OK;
+    self->image = image;
+    self->mixed |= image.interlace > GPURING_PROGRESSIVE;
+    if (gst_base_src_negotiate(GST_BASE_SRC(self)))
+        return GST_FLOW_OK;
+    self->image = (struct gpuring_image){0};
+    return GST_PAD_IS_FLUSHING(GST_BASE_SRC_PAD(self)) ? GST_FLOW_FLUSHING
+                                                       : GST_FLOW_NOT_NEGOTIATED;
 }
 
-static GstFlowReturn copy_frame(GstGpuringSrc *self, const struct gpuring_frame *frame,
-                                GstBuffer **result)
+static void follow_orientation(GstGpuringSrc *self, enum gpuring_orientation orientation)
 {
-    GstBaseSrc *base = GST_BASE_SRC(self);
-    GstBuffer *buffer;
-    GstMapInfo map;
-    GstFlowReturn flow = PARENT_CLASS->alloc(base, 0, self->video.buffer_size, &buffer);
-    const char *error = "A buffer cannot be mapped.";
+    /* A flush may have discarded the tag. */
+    if (orientation == self->orientation && !(self->flushed && orientation))
+        return;
+    self->orientation = orientation;
+    /* GstBaseSrc sends it after the segment. gst_element_send_event() would take the state lock. */
+    GST_ELEMENT_CLASS(PARENT_CLASS)
+        ->send_event(GST_ELEMENT(self), annotations_orientation_event(orientation));
+}
 
-    if (flow != GST_FLOW_OK)
-        return flow;
-    if (gst_buffer_map(buffer, &map, GST_MAP_WRITE)) {
-        /* Row padding must not carry old heap contents into files. */
-        if ((int64_t)map.size != gpuring_desc_size(&self->video.packed))
-            memset(map.data, 0, map.size);
-        int copied =
-            gpuring_copy_out(frame, map.data, map.size, &self->video.layout, GPURING_NO_STREAM);
-        error = copied < 0 ? gpuring_error() : NULL;
-        gst_buffer_unmap(buffer, &map);
+/* Gives the frame's age. */
+static GstClockTime follow_latency(GstGpuringSrc *self, const struct gpuring_frame *frame,
+                                   gboolean waited)
+{
+    GstClockTime age = age_of(&self->age, frame, self->reader.join_time_ns);
+    GstClockTime duration = timeline_duration(&frame->desc.image);
+
+    age_record(&self->age, age, waited);
+    GstClockTime latency = MAX(self->age.latency, GST_CLOCK_TIME_IS_VALID(duration) ? duration : 0);
+    if (latency != self->latency) {
+        GST_OBJECT_LOCK(self);
+        self->latency = latency;
+        GST_OBJECT_UNLOCK(self);
+        gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
     }
-    if (error) {
-        GST_ELEMENT_ERROR(self, RESOURCE, READ, ("%s", error), (NULL));
-        gst_buffer_unref(buffer);
-        return GST_FLOW_ERROR;
-    }
-    timeline_stamp(&self->timeline, base, frame, buffer);
-    if (frame->desc.image.interlace == GPURING_TOP_FIELD_FIRST)
-        GST_BUFFER_FLAG_SET(buffer, GST_VIDEO_BUFFER_FLAG_TFF);
-    *result = buffer;
-    return GST_FLOW_OK;
+    return age;
+}
+
+static void label(GstGpuringSrc *self, const struct gpuring_frame *frame, gboolean waited,
+                  GstBuffer *buffer)
+{
+    GstClockTime age = self->live ? follow_latency(self, frame, waited) : 0;
+
+    timeline_stamp(&self->timeline, GST_BASE_SRC(self), frame, age, buffer);
+    video_flag_interlace(buffer, frame->desc.image.interlace);
+    annotations_to_buffer(frame, buffer);
+    follow_orientation(self, frame->desc.image.orientation);
+    if (self->flushed)
+        GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
+    self->flushed = FALSE;
 }
 
 static GstFlowReturn create(GstPushSrc *push, GstBuffer **buffer)
 {
     GstGpuringSrc *self = GST_GPURING_SRC(push);
+    struct reader *reader = &self->reader;
+    gpuring_stream stream = GPURING_NO_STREAM;
     struct gpuring_frame *frame;
-    int result = next_frame(self, &frame);
+    struct arrival arrival;
 
+    if (!reader->consumer && choose_caps_wants_gpu(GST_BASE_SRC_PAD(self)) &&
+        gpu_find_context(GST_ELEMENT(self), &self->context))
+        reader->context = self->context;
+    int result = reader_acquire(reader, &frame, &arrival);
+    if (arrival.new_stream)
+        self->timeline.unbroken = FALSE;
     if (result == -ECANCELED)
         return GST_FLOW_FLUSHING;
     if (result == -EPIPE)
@@ -164,10 +134,19 @@ static GstFlowReturn create(GstPushSrc *push, GstBuffer **buffer)
         GST_ELEMENT_ERROR(self, RESOURCE, READ, ("%s", gpuring_error()), (NULL));
         return GST_FLOW_ERROR;
     }
+
     GstFlowReturn flow = follow_description(self, &frame->desc);
+    GstBuffer *slot = flow == GST_FLOW_OK ? output_lend(&self->output, reader, frame) : NULL;
+    if (slot)
+        *buffer = slot;
+    else if (flow == GST_FLOW_OK)
+        flow = output_copy(&self->output, reader, frame, buffer, &stream);
     if (flow == GST_FLOW_OK)
-        flow = copy_frame(self, frame, buffer);
-    gpuring_release(frame, GPURING_NO_STREAM);
+        label(self, frame, arrival.waited, *buffer);
+    else
+        self->flushed = TRUE;
+    if (!slot)
+        gpuring_release(frame, stream);
     return flow;
 }
 
@@ -176,7 +155,7 @@ static GstFlowReturn create(GstPushSrc *push, GstBuffer **buffer)
 static GstPadProbeReturn leave_at_eos(GstPad *pad G_GNUC_UNUSED, GstPadProbeInfo *info, void *self)
 {
     if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS)
-        swap_consumer(self, NULL);
+        reader_leave(&GST_GPURING_SRC(self)->reader);
     return GST_PAD_PROBE_OK;
 }
 
@@ -193,29 +172,43 @@ static GstCaps *get_caps(GstBaseSrc *base, GstCaps *filter)
     return caps ? caps : PARENT_CLASS->get_caps(base, filter);
 }
 
-/* There is nothing to agree on until the first frame has told its format. */
+static gboolean agree_on_caps(GstGpuringSrc *self)
+{
+    const struct lender *lender = self->reader.lender;
+    gboolean on_gpu = lender && lender->context && !self->needs_default_strides;
+    GstCaps *caps = choose_caps(GST_BASE_SRC_PAD(self), &self->image, on_gpu, self->mixed);
+
+    GST_OBJECT_LOCK(self);
+    gst_caps_take(&self->caps, caps);
+    GST_OBJECT_UNLOCK(self);
+    return video_from_caps(&self->output.video, caps) &&
+           (!self->output.video.on_gpu || gpu_find_context(GST_ELEMENT(self), &self->context)) &&
+           PARENT_CLASS->negotiate(GST_BASE_SRC(self));
+}
+
 static gboolean negotiate(GstBaseSrc *base)
 {
-    return !GST_GPURING_SRC(base)->caps || PARENT_CLASS->negotiate(base);
+    GstGpuringSrc *self = GST_GPURING_SRC(base);
+
+    /* There is nothing to agree on until a frame has told its format. */
+    if (!self->image.format)
+        return TRUE;
+    if (!agree_on_caps(self))
+        return FALSE;
+    /* One branch of a tee may ask for CUDA memory while another, such as a filesink, takes any caps
+     * and knows nothing of pitches. Only the allocation query shows that. */
+    if (!self->output.video.on_gpu || self->output.any_strides || self->needs_default_strides)
+        return TRUE;
+    self->needs_default_strides = TRUE;
+    return agree_on_caps(self);
 }
 
-static gboolean set_caps(GstBaseSrc *base, GstCaps *caps)
-{
-    return video_from_caps(&GST_GPURING_SRC(base)->video, caps);
-}
-
-/* A pool of plain buffers with the default strides, which every element understands. */
 static gboolean decide_allocation(GstBaseSrc *base, GstQuery *query)
 {
     GstGpuringSrc *self = GST_GPURING_SRC(base);
 
-    while (gst_query_get_n_allocation_pools(query) > 0)
-        gst_query_remove_nth_allocation_pool(query, 0);
-    while (gst_query_get_n_allocation_params(query) > 0)
-        gst_query_remove_nth_allocation_param(query, 0);
-    if (self->caps)
-        gst_query_add_allocation_pool(query, NULL, self->video.buffer_size, 0, 0);
-    return PARENT_CLASS->decide_allocation(base, query);
+    return output_decide_allocation(&self->output, query, self->context) &&
+           (self->output.video.on_gpu || PARENT_CLASS->decide_allocation(base, query));
 }
 
 static gboolean answer_query(GstBaseSrc *base, GstQuery *query)
@@ -223,60 +216,77 @@ static gboolean answer_query(GstBaseSrc *base, GstQuery *query)
     GstGpuringSrc *self = GST_GPURING_SRC(base);
 
     if (GST_QUERY_TYPE(query) != GST_QUERY_LATENCY || !self->live)
-        return PARENT_CLASS->query(base, query);
+        return gpu_answer_query(GST_ELEMENT(self), query, self->context) ||
+               PARENT_CLASS->query(base, query);
     GST_OBJECT_LOCK(self);
     gst_query_set_latency(query, TRUE, self->latency, GST_CLOCK_TIME_NONE);
     GST_OBJECT_UNLOCK(self);
     return TRUE;
 }
 
-static gboolean interrupt(GstGpuringSrc *self, int on)
+static void set_context(GstElement *element, GstContext *context)
 {
-    GST_OBJECT_LOCK(self);
-    g_atomic_int_set(&self->interrupted, on);
-    if (self->consumer)
-        gpuring_consumer_interrupt(self->consumer, on);
-    GST_OBJECT_UNLOCK(self);
-    return TRUE;
+    gpu_set_context(element, context, &GST_GPURING_SRC(element)->context);
+    GST_ELEMENT_CLASS(PARENT_CLASS)->set_context(element, context);
 }
 
 static gboolean unlock(GstBaseSrc *base)
 {
-    return interrupt(GST_GPURING_SRC(base), TRUE);
+    reader_interrupt(&GST_GPURING_SRC(base)->reader, TRUE);
+    return TRUE;
 }
 
+/* The streaming thread is stopped, and the buffers that were on their way may be lost. */
 static gboolean unlock_stop(GstBaseSrc *base)
 {
-    return interrupt(GST_GPURING_SRC(base), FALSE);
+    GstGpuringSrc *self = GST_GPURING_SRC(base);
+
+    self->flushed = TRUE;
+    reader_interrupt(&self->reader, FALSE);
+    return TRUE;
 }
 
 static gboolean start(GstBaseSrc *base)
 {
     GstGpuringSrc *self = GST_GPURING_SRC(base);
 
-    if (!self->name) {
+    if (!self->reader.name) {
         GST_ELEMENT_ERROR(self, RESOURCE, SETTINGS, ("Set the \"ring\" property to a name."),
                           (NULL));
         return FALSE;
     }
-    if ((self->role == GPURING_WORKER) != (self->group != NULL)) {
+    if ((self->reader.role == GPURING_WORKER) != (self->reader.group != NULL)) {
         GST_ELEMENT_ERROR(self, RESOURCE, SETTINGS,
                           ("role=worker and the \"group\" property go together."), (NULL));
         return FALSE;
     }
+    self->image = (struct gpuring_image){0};
+    self->mixed = self->needs_default_strides = FALSE;
+    self->orientation = GPURING_ORIENTATION_UNKNOWN;
     self->timeline = (struct timeline){0};
-    return interrupt(self, FALSE);
+    self->age = (struct age){0};
+    return unlock_stop(base);
 }
 
 static gboolean stop(GstBaseSrc *base)
 {
     GstGpuringSrc *self = GST_GPURING_SRC(base);
 
-    swap_consumer(self, NULL);
+    reader_leave(&self->reader);
+    output_clear(&self->output);
+    self->reader.context = NULL;
+    gst_clear_object(&self->context);
     GST_OBJECT_LOCK(self);
     gst_clear_caps(&self->caps);
+    self->latency = 0;
     GST_OBJECT_UNLOCK(self);
     return TRUE;
+}
+
+static void finalize(GObject *object)
+{
+    gst_clear_object(&GST_GPURING_SRC(object)->context);
+    G_OBJECT_CLASS(PARENT_CLASS)->finalize(object);
 }
 
 static void apply_live(GstGpuringSrc *self)
@@ -286,6 +296,7 @@ static void apply_live(GstGpuringSrc *self)
 
 static void gst_gpuring_src_init(GstGpuringSrc *self)
 {
+    self->reader.element = GST_ELEMENT(self);
     gst_base_src_set_format(GST_BASE_SRC(self), GST_FORMAT_TIME);
     gst_pad_add_probe(GST_BASE_SRC_PAD(self), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, leave_at_eos,
                       self, NULL);
@@ -305,16 +316,21 @@ static void install_properties(GObjectClass *class)
     };
     GType role_type = g_enum_register_static("GstGpuringRole", roles);
 
-    ADD(name, g_param_spec_string("ring", "Ring", "Name of the ring", NULL, PROPERTY_FLAGS));
-    ADD(role, g_param_spec_enum("role", "Role", "Which frames to read", role_type, GPURING_LOSSLESS,
-                                PROPERTY_FLAGS));
-    ADD(group,
+    ADD(reader.name, g_param_spec_string("ring", "Ring", "Name of the ring", NULL, PROPERTY_FLAGS));
+    ADD(reader.role, g_param_spec_enum("role", "Role", "Which frames to read", role_type,
+                                       GPURING_LOSSLESS, PROPERTY_FLAGS));
+    ADD(reader.group,
         g_param_spec_string("group", "Group", "Name of a worker's group", NULL, PROPERTY_FLAGS));
-    ADD(newest, g_param_spec_boolean("newest", "Newest", "Start at the newest frame, not the next",
-                                     FALSE, PROPERTY_FLAGS));
-    ADD(keep_waiting, g_param_spec_boolean("keep-waiting", "Keep waiting",
-                                           "Wait for another producer after one ends or crashes",
-                                           FALSE, PROPERTY_FLAGS));
+    ADD(reader.newest,
+        g_param_spec_boolean("newest", "Newest", "Start at the newest frame, not the next", FALSE,
+                             PROPERTY_FLAGS));
+    ADD(reader.keep_waiting,
+        g_param_spec_boolean("keep-waiting", "Keep waiting",
+                             "Wait for another producer after one ends or crashes", FALSE,
+                             PROPERTY_FLAGS));
+    ADD(reader.zero_copy, g_param_spec_boolean("zero-copy", "Zero copy",
+                                               "Give a host ring's slots as read-only buffers",
+                                               FALSE, PROPERTY_FLAGS));
     ADD(live, g_param_spec_boolean("is-live", "Is live",
                                    "Act as a live source, and time frames on the pipeline's clock",
                                    FALSE, PROPERTY_FLAGS));
@@ -325,16 +341,18 @@ static void gst_gpuring_src_class_init(GstGpuringSrcClass *class)
     GstElementClass *element = GST_ELEMENT_CLASS(class);
     GstBaseSrcClass *base = GST_BASE_SRC_CLASS(class);
 
+    output_init_debug();
     install_properties(G_OBJECT_CLASS(class));
     video_add_pad_template(element, "src", GST_PAD_SRC);
     gst_element_class_set_static_metadata(element, "gpuring source", "Source/Video",
                                           "Reads video from a ring that other processes share",
                                           PACKAGE_NAME);
+    G_OBJECT_CLASS(class)->finalize = finalize;
+    element->set_context = set_context;
     base->start = start;
     base->stop = stop;
     base->get_caps = get_caps;
     base->negotiate = negotiate;
-    base->set_caps = set_caps;
     base->decide_allocation = decide_allocation;
     base->query = answer_query;
     base->unlock = unlock;

@@ -21,10 +21,9 @@ static GstClockTime source_time(const struct gpuring_frame *frame)
 }
 
 /* The pipeline's running time when the frame was published. */
-static GstClockTime live_time(GstBaseSrc *src, const struct gpuring_frame *frame)
+static GstClockTime live_time(GstBaseSrc *src, GstClockTime age)
 {
     GstClockTime now = gst_element_get_current_running_time(GST_ELEMENT(src));
-    GstClockTime age = MAX(g_get_monotonic_time() * 1000 - frame->publish_time_ns, 0);
 
     return GST_CLOCK_TIME_IS_VALID(now) && now > age ? now - age : 0;
 }
@@ -42,12 +41,12 @@ static void start_segment(struct timeline *timeline, GstBaseSrc *src, GstClockTi
 }
 
 void timeline_stamp(struct timeline *timeline, GstBaseSrc *src, const struct gpuring_frame *frame,
-                    GstBuffer *buffer)
+                    GstClockTime age, GstBuffer *buffer)
 {
     GstClockTime duration = timeline_duration(&frame->desc.image), time;
 
     if (gst_base_src_is_live(src)) {
-        time = MAX(live_time(src, frame), timeline->last);
+        time = MAX(live_time(src, age), timeline->last);
     } else {
         GstClockTime step = frame->source_time_ns >= 0 ? 0 : duration;
 

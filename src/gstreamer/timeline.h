@@ -17,8 +17,9 @@ struct timeline {
 /* How long a frame lasts, or GST_CLOCK_TIME_NONE. */
 GstClockTime timeline_duration(const struct gpuring_image *image);
 
-/* Sets the times, offsets and DISCONT flag of frame's buffer. Call it from create(). */
+/* Sets the times, offsets and DISCONT flag of frame's buffer. Call it from create(). Only a live
+ * source uses age, which is the time since the frame was published. */
 void timeline_stamp(struct timeline *timeline, GstBaseSrc *src, const struct gpuring_frame *frame,
-                    GstBuffer *buffer);
+                    GstClockTime age, GstBuffer *buffer);
 
 #endif

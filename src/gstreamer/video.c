@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "gpu.h"
+
 #define RAW "video/x-raw"
 #define BAYER "video/x-bayer"
 #define H273_UNSPECIFIED 2
@@ -9,21 +11,22 @@
 static const struct format {
     const char *media_type, *name;
     enum gpuring_format ring;
+    gboolean on_gpu; /* GStreamer can allocate it as CUDA memory */
 } formats[] = {
-    {RAW, "I420", GPURING_YUV420P},        {RAW, "NV12", GPURING_NV12},
-    {RAW, "YUY2", GPURING_YUYV422},        {RAW, "UYVY", GPURING_UYVY422},
-    {RAW, "Y42B", GPURING_YUV422P},        {RAW, "Y444", GPURING_YUV444P},
-    {RAW, "RGB", GPURING_RGB24},           {RAW, "BGR", GPURING_BGR24},
-    {RAW, "RGBA", GPURING_RGBA},           {RAW, "BGRA", GPURING_BGRA},
-    {RAW, "GRAY8", GPURING_GRAY8},         {RAW, "GRAY16_LE", GPURING_GRAY16},
-    {RAW, "P010_10LE", GPURING_P010},      {RAW, "P016_LE", GPURING_P016},
-    {RAW, "I420_10LE", GPURING_YUV420P10}, {RAW, "I420_12LE", GPURING_YUV420P12},
-    {RAW, "I422_10LE", GPURING_YUV422P10}, {RAW, "I422_12LE", GPURING_YUV422P12},
-    {RAW, "Y444_10LE", GPURING_YUV444P10}, {RAW, "Y444_12LE", GPURING_YUV444P12},
-    {RAW, "Y444_16LE", GPURING_YUV444P16}, {RAW, "RGBA64_LE", GPURING_RGBA64},
-    {RAW, "BGRA64_LE", GPURING_BGRA64},    {BAYER, "bggr", GPURING_BAYER_BGGR8},
-    {BAYER, "rggb", GPURING_BAYER_RGGB8},  {BAYER, "gbrg", GPURING_BAYER_GBRG8},
-    {BAYER, "grbg", GPURING_BAYER_GRBG8},
+    {RAW, "I420", GPURING_YUV420P, TRUE},        {RAW, "NV12", GPURING_NV12, TRUE},
+    {RAW, "YUY2", GPURING_YUYV422, TRUE},        {RAW, "UYVY", GPURING_UYVY422, TRUE},
+    {RAW, "Y42B", GPURING_YUV422P, TRUE},        {RAW, "Y444", GPURING_YUV444P, TRUE},
+    {RAW, "RGB", GPURING_RGB24, TRUE},           {RAW, "BGR", GPURING_BGR24, TRUE},
+    {RAW, "RGBA", GPURING_RGBA, TRUE},           {RAW, "BGRA", GPURING_BGRA, TRUE},
+    {RAW, "GRAY8", GPURING_GRAY8, FALSE},        {RAW, "GRAY16_LE", GPURING_GRAY16, FALSE},
+    {RAW, "P010_10LE", GPURING_P010, TRUE},      {RAW, "P016_LE", GPURING_P016, TRUE},
+    {RAW, "I420_10LE", GPURING_YUV420P10, TRUE}, {RAW, "I420_12LE", GPURING_YUV420P12, TRUE},
+    {RAW, "I422_10LE", GPURING_YUV422P10, TRUE}, {RAW, "I422_12LE", GPURING_YUV422P12, TRUE},
+    {RAW, "Y444_10LE", GPURING_YUV444P10, TRUE}, {RAW, "Y444_12LE", GPURING_YUV444P12, TRUE},
+    {RAW, "Y444_16LE", GPURING_YUV444P16, TRUE}, {RAW, "RGBA64_LE", GPURING_RGBA64, FALSE},
+    {RAW, "BGRA64_LE", GPURING_BGRA64, FALSE},   {BAYER, "bggr", GPURING_BAYER_BGGR8, FALSE},
+    {BAYER, "rggb", GPURING_BAYER_RGGB8, FALSE}, {BAYER, "gbrg", GPURING_BAYER_GBRG8, FALSE},
+    {BAYER, "grbg", GPURING_BAYER_GRBG8, FALSE},
 };
 
 static const GstVideoChromaSite sitings[] = {
@@ -33,7 +36,7 @@ static const GstVideoChromaSite sitings[] = {
     [GPURING_SITING_TOP_LEFT] = GST_VIDEO_CHROMA_SITE_COSITED,
 };
 
-static GstStructure *template_structure(const char *media_type)
+static GstStructure *template_structure(const char *media_type, gboolean on_gpu)
 {
     GstStructure *structure = gst_structure_new(media_type, "width", GST_TYPE_INT_RANGE, 1, 65536,
                                                 "height", GST_TYPE_INT_RANGE, 1, 65536, "framerate",
@@ -44,7 +47,7 @@ static GstStructure *template_structure(const char *media_type)
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
         GValue name = G_VALUE_INIT;
 
-        if (strcmp(formats[i].media_type, media_type) != 0)
+        if (strcmp(formats[i].media_type, media_type) != 0 || (on_gpu && !formats[i].on_gpu))
             continue;
         g_value_set_static_string(g_value_init(&name, G_TYPE_STRING), formats[i].name);
         gst_value_list_append_and_take_value(&names, &name);
@@ -55,8 +58,12 @@ static GstStructure *template_structure(const char *media_type)
 
 void video_add_pad_template(GstElementClass *class, const char *name, GstPadDirection direction)
 {
-    GstCaps *caps = gst_caps_new_full(template_structure(RAW), template_structure(BAYER), NULL);
+    GstCaps *caps =
+        gst_caps_new_full(template_structure(RAW, FALSE), template_structure(BAYER, FALSE), NULL);
 
+    if (gpu_is_supported())
+        gst_caps_append_structure_full(caps, template_structure(RAW, TRUE),
+                                       gst_caps_features_new(GPU_CAPS_FEATURE, NULL));
     GST_MINI_OBJECT_FLAG_SET(caps, GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
     gst_element_class_add_pad_template(class,
                                        gst_pad_template_new(name, direction, GST_PAD_ALWAYS, caps));
@@ -66,6 +73,14 @@ void video_add_pad_template(GstElementClass *class, const char *name, GstPadDire
 static gboolean is_bayer(const struct format *format)
 {
     return strcmp(format->media_type, BAYER) == 0;
+}
+
+static const struct format *format_named(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (g_strcmp0(formats[i].name, name) == 0)
+            return &formats[i];
+    return NULL;
 }
 
 static uint8_t known_code(guint code)
@@ -88,7 +103,8 @@ static void read_colour(struct gpuring_image *image, const GstVideoInfo *info)
             image->siting = i;
 }
 
-/* Apart from the matrix, what the ring does not know keeps GStreamer's default for the format and size. */
+/* Apart from the matrix, what the ring does not know keeps GStreamer's default for the format and
+ * size. */
 static void write_colour(GstVideoInfo *info, const struct gpuring_image *image)
 {
     GstVideoColorimetry *colour = &info->colorimetry;
@@ -125,13 +141,10 @@ static enum gpuring_interlace read_interlace(const GstVideoInfo *info)
 gboolean video_from_caps(struct video *video, const GstCaps *caps)
 {
     const char *name = gst_structure_get_string(gst_caps_get_structure(caps, 0), "format");
-    const struct format *format = NULL;
+    const struct format *format = format_named(name);
     struct gpuring_image *image = &video->packed.image;
     GstVideoInfo info;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (g_strcmp0(formats[i].name, name) == 0)
-            format = &formats[i];
     if (!format || !gst_video_info_from_caps(&info, caps) ||
         info.interlace_mode == GST_VIDEO_INTERLACE_MODE_FIELDS ||
         gpuring_desc_image(&video->packed, format->ring, info.width, info.height, 0) < 0)
@@ -154,7 +167,8 @@ gboolean video_from_caps(struct video *video, const GstCaps *caps)
     else if (!gst_video_info_set_format(&info, GST_VIDEO_FORMAT_GRAY8, image->width, image->height))
         return FALSE;
 
-    video->buffer_size = info.size;
+    video->info = info;
+    video->on_gpu = gst_caps_features_contains(gst_caps_get_features(caps, 0), GPU_CAPS_FEATURE);
     video->layout = *image;
     for (uint32_t plane = 0; plane < image->planes; plane++) {
         video->layout.offset[plane] = info.offset[plane];
@@ -171,7 +185,7 @@ static void write_fraction(gint *numerator, gint *denominator, uint32_t top, uin
     }
 }
 
-GstCaps *video_caps_for(const struct gpuring_image *image)
+GstCaps *video_caps_for(const struct gpuring_image *image, gboolean on_gpu, gboolean mixed)
 {
     const struct format *format = NULL;
     GstVideoInfo info;
@@ -179,19 +193,19 @@ GstCaps *video_caps_for(const struct gpuring_image *image)
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
         if (formats[i].ring == image->format)
             format = &formats[i];
-    if (!format)
+    if (!format || (on_gpu && !(format->on_gpu && gpu_is_supported())))
         return NULL;
 
     gboolean top_first = image->interlace == GPURING_TOP_FIELD_FIRST;
     gboolean interlaced = top_first || image->interlace == GPURING_BOTTOM_FIELD_FIRST;
+    GstVideoInterlaceMode mode =
+        interlaced ? GST_VIDEO_INTERLACE_MODE_INTERLEAVED : GST_VIDEO_INTERLACE_MODE_PROGRESSIVE;
     if (!gst_video_info_set_interlaced_format(
             &info,
             is_bayer(format) ? GST_VIDEO_FORMAT_GRAY8 : gst_video_format_from_string(format->name),
-            interlaced ? GST_VIDEO_INTERLACE_MODE_INTERLEAVED
-                       : GST_VIDEO_INTERLACE_MODE_PROGRESSIVE,
-            image->width, image->height))
+            mixed ? GST_VIDEO_INTERLACE_MODE_MIXED : mode, image->width, image->height))
         return NULL;
-    if (interlaced)
+    if (interlaced && !mixed)
         GST_VIDEO_INFO_FIELD_ORDER(&info) = top_first ? GST_VIDEO_FIELD_ORDER_TOP_FIELD_FIRST
                                                       : GST_VIDEO_FIELD_ORDER_BOTTOM_FIELD_FIRST;
     write_fraction(&info.fps_n, &info.fps_d, image->rate_num, image->rate_den);
@@ -206,7 +220,42 @@ GstCaps *video_caps_for(const struct gpuring_image *image)
         gst_structure_set(structure, "format", G_TYPE_STRING, format->name, NULL);
         gst_structure_remove_field(structure, "colorimetry");
     }
+    if (on_gpu)
+        gst_caps_set_features(caps, 0, gst_caps_features_new(GPU_CAPS_FEATURE, NULL));
     return caps;
+}
+
+gboolean video_lay_out(GstVideoInfo *info, const struct gpuring_image *image)
+{
+    struct gpuring_plane plane = {.struct_size = sizeof plane};
+
+    info->size = 0;
+    for (uint32_t i = 0; i < image->planes; i++) {
+        if (gpuring_image_plane(image, i, &plane) < 0 || image->pitch[i] > G_MAXINT)
+            return FALSE;
+        info->offset[i] = image->offset[i];
+        info->stride[i] = (gint)image->pitch[i];
+        info->size = MAX(info->size, image->offset[i] + image->pitch[i] * plane.rows);
+    }
+    return image->width % 2 == 0 && image->height % 2 == 0;
+}
+
+gboolean video_pack(GstVideoInfo *info)
+{
+    const struct format *format = format_named(GST_VIDEO_INFO_NAME(info));
+    struct gpuring_desc desc;
+
+    return format && gpuring_desc_image(&desc, format->ring, info->width, info->height, 0) == 0 &&
+           video_lay_out(info, &desc.image);
+}
+
+gboolean video_has_default_layout(const struct video *video, const struct gpuring_image *image)
+{
+    for (uint32_t i = 0; i < image->planes; i++)
+        if (image->offset[i] != video->layout.offset[i] ||
+            image->pitch[i] != video->layout.pitch[i])
+            return FALSE;
+    return TRUE;
 }
 
 struct gpuring_image video_buffer_layout(const struct video *video, GstBuffer *buffer)
@@ -229,4 +278,12 @@ enum gpuring_interlace video_buffer_interlace(const struct video *video, const G
         return video->layout.interlace;
     return GST_BUFFER_FLAG_IS_SET(buffer, GST_VIDEO_BUFFER_FLAG_TFF) ? GPURING_TOP_FIELD_FIRST
                                                                      : GPURING_BOTTOM_FIELD_FIRST;
+}
+
+void video_flag_interlace(GstBuffer *buffer, enum gpuring_interlace interlace)
+{
+    if (interlace == GPURING_TOP_FIELD_FIRST || interlace == GPURING_BOTTOM_FIELD_FIRST)
+        GST_BUFFER_FLAG_SET(buffer, GST_VIDEO_BUFFER_FLAG_INTERLACED);
+    if (interlace == GPURING_TOP_FIELD_FIRST)
+        GST_BUFFER_FLAG_SET(buffer, GST_VIDEO_BUFFER_FLAG_TFF);
 }

@@ -9,8 +9,9 @@
 struct video {
     struct gpuring_desc packed;  /* the image in a slot */
     struct gpuring_image layout; /* the image in a buffer with no GstVideoMeta */
-    gsize buffer_size;
-    gboolean mixed; /* only buffers flagged as interlaced are */
+    GstVideoInfo info;           /* the same, with Bayer as gray */
+    gboolean on_gpu;             /* buffers are CUDA memory */
+    gboolean mixed;              /* only buffers flagged as interlaced are */
 };
 
 /* Adds a pad for every kind of video that both GStreamer and a ring can describe. */
@@ -18,13 +19,26 @@ void video_add_pad_template(GstElementClass *class, const char *name, GstPadDire
 
 gboolean video_from_caps(struct video *video, const GstCaps *caps);
 
-/* NULL if GStreamer cannot describe the image. */
-GstCaps *video_caps_for(const struct gpuring_image *image);
+/* Caps for system or CUDA memory, or NULL if GStreamer cannot describe the image so. mixed leaves
+ * the field order to each buffer's flags. */
+GstCaps *video_caps_for(const struct gpuring_image *image, gboolean on_gpu, gboolean mixed);
+
+/* Gives info the planes of an image in a slot, and the size of its whole rows. It fails for odd
+ * sizes, where elements touch more than the picture. */
+gboolean video_lay_out(GstVideoInfo *info, const struct gpuring_image *image);
+
+/* As video_lay_out(), with the planes that gpuringsink gives info's format and size. */
+gboolean video_pack(GstVideoInfo *info);
+
+/* Whether an image lies in its slot as in a buffer with no GstVideoMeta. */
+gboolean video_has_default_layout(const struct video *video, const struct gpuring_image *image);
 
 /* Where the planes lie in one buffer. */
 struct gpuring_image video_buffer_layout(const struct video *video, GstBuffer *buffer);
 
 /* The field order of one buffer, which caps may leave to its flags. */
 enum gpuring_interlace video_buffer_interlace(const struct video *video, const GstBuffer *buffer);
+
+void video_flag_interlace(GstBuffer *buffer, enum gpuring_interlace interlace);
 
 #endif

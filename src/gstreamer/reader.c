@@ -1,0 +1,119 @@
+#include "reader.h"
+
+#include <errno.h>
+
+static void change_consumer(struct reader *reader, struct gpuring_consumer *consumer)
+{
+    GST_OBJECT_LOCK(reader->element);
+    struct gpuring_consumer *old = reader->consumer;
+    reader->consumer = consumer;
+    if (consumer)
+        gpuring_consumer_interrupt(consumer, reader->interrupted);
+    GST_OBJECT_UNLOCK(reader->element);
+    gpuring_consumer_free(old);
+}
+
+void reader_leave(struct reader *reader)
+{
+    change_consumer(reader, NULL);
+    g_clear_pointer(&reader->lender, lender_unref);
+}
+
+static int new_consumer(struct reader *reader)
+{
+    struct lender *lender = reader->lender;
+    gboolean lends =
+        lender->memory.kind == GPURING_MEMORY_HOST ? reader->zero_copy : lender->context != NULL;
+    struct gpuring_consumer_options options = {
+        .struct_size = sizeof options,
+        .role = reader->role,
+        .flags = GPURING_FOLLOW | (reader->newest ? GPURING_START_NEWEST : 0),
+        .max_holds = lends ? lender_holds_to_ask(lender, reader->role) : 1,
+        .group = reader->group,
+    };
+    struct gpuring_consumer *consumer;
+    int result;
+
+    while ((result = gpuring_consumer_new(lender->ring, &options, &consumer)) == -ENOSPC &&
+           options.max_holds > 1)
+        options.max_holds--;
+    lender->holds = options.max_holds;
+    if (result == 0)
+        change_consumer(reader, consumer);
+    return result;
+}
+
+static int join(struct reader *reader)
+{
+    struct gpuring_options options = {.struct_size = sizeof options,
+                                      .interrupt = &reader->interrupted};
+    struct gpuring *ring;
+
+    gpu_push(reader->context);
+    int result = gpuring_open(reader->name, &options, GPURING_FOREVER, &ring);
+    gpu_pop(reader->context);
+    if (result < 0)
+        return result;
+    reader->lender = lender_new(ring, reader->context, FALSE);
+    reader->join_time_ns = g_get_monotonic_time() * 1000;
+    result = new_consumer(reader);
+    if (result < 0)
+        reader_leave(reader);
+    return result;
+}
+
+/* The new ring binds the context that the old one had bound, and has the same hold limit. */
+static int follow(struct reader *reader)
+{
+    struct lender *old = reader->lender;
+    struct gpuring *ring;
+    int result = gpuring_consumer_ring(reader->consumer, &ring);
+
+    if (result < 0)
+        return result;
+    reader->lender = lender_new(ring, old->context, FALSE);
+    reader->lender->holds = old->holds;
+    lender_unref(old);
+    return 0;
+}
+
+static gboolean was_replaced(struct reader *reader)
+{
+    struct gpuring_status status = {.struct_size = sizeof status};
+
+    return gpuring_get_status(reader->lender->ring, &status) == 0 && status.replaced;
+}
+
+int reader_acquire(struct reader *reader, struct gpuring_frame **frame, struct arrival *arrival)
+{
+    for (*arrival = (struct arrival){0};; arrival->new_stream = TRUE) {
+        int result = reader->consumer ? 0 : join(reader);
+
+        if (result < 0)
+            return result;
+        result = gpuring_acquire(reader->consumer, GPURING_NO_STREAM, 0, frame);
+        arrival->waited = result == -ETIMEDOUT;
+        if (arrival->waited)
+            result = gpuring_acquire(reader->consumer, GPURING_NO_STREAM, GPURING_FOREVER, frame);
+
+        gboolean ended = result == -EPIPE || result == -EOWNERDEAD;
+        gboolean refused = result == -ENOSPC || result == -EINVAL;
+        if (result == -ESTALE) {
+            if ((result = follow(reader)) < 0)
+                return result;
+        } else if (refused && reader->lender->holds > 1 && was_replaced(reader)) {
+            reader_leave(reader); /* to ask the new ring for fewer holds */
+        } else if (!ended || !reader->keep_waiting) {
+            return result;
+        }
+    }
+}
+
+void reader_interrupt(struct reader *reader, int on)
+{
+    GST_OBJECT_LOCK(reader->element);
+    g_atomic_int_set(&reader->interrupted, on);
+    if (reader->consumer)
+        gpuring_consumer_interrupt(reader->consumer, on);
+    GST_OBJECT_UNLOCK(reader->element);
+}

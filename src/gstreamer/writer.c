@@ -1,0 +1,180 @@
+#include "writer.h"
+
+#include <errno.h>
+
+/* Upstream waits this long for a slot. It then gets another buffer, and the sink does the waiting,
+ * since only the sink can pause and flush. */
+#define LENDING_TIMEOUT (20 * GST_MSECOND)
+
+/* Takes the producer, and the lender if that is another. */
+static void change_member(struct writer *writer, struct gpuring_producer *producer,
+                          struct lender *lender)
+{
+    g_mutex_lock(&writer->lock);
+    struct lender *old_lender = writer->lender;
+    if (old_lender)
+        lender_cancel_set_aside(old_lender);
+    writer->lender = lender;
+
+    GST_OBJECT_LOCK(writer->element);
+    struct gpuring_producer *old_producer = writer->producer;
+    writer->producer = producer;
+    if (producer)
+        gpuring_producer_interrupt(producer, writer->interrupted);
+    GST_OBJECT_UNLOCK(writer->element);
+    g_mutex_unlock(&writer->lock);
+
+    gpuring_producer_free(old_producer);
+    if (old_lender != lender)
+        lender_unref(old_lender);
+    writer->consumers_joined = FALSE;
+}
+
+static struct gpuring_status status_of(struct gpuring *ring)
+{
+    struct gpuring_status status = {.struct_size = sizeof status};
+
+    gpuring_get_status(ring, &status);
+    return status;
+}
+
+static int create_ring(struct writer *writer, uint64_t frame_size, uint32_t flags,
+                       GstCudaContext *context, struct lender **lender)
+{
+    struct gpuring_options options = {
+        .struct_size = sizeof options,
+        .flags = flags | (writer->replace ? GPURING_REPLACE : 0),
+        .interrupt = &writer->interrupted,
+        .slot_size = MAX(writer->slot_size, frame_size),
+        .slots = writer->slots,
+        .stages = writer->stages,
+        .metadata_size = writer->metadata_size,
+        .gpu = writer->gpu,
+        .unix_group = writer->unix_group,
+    };
+    struct gpuring *ring;
+
+    if (writer->memory == MEMORY_AUTO)
+        options.flags |= GPURING_AUTO_MEMORY;
+    else
+        options.memory = writer->memory;
+    gpu_push(context);
+    int result = gpuring_create(writer->name, &options, &ring);
+    gpu_pop(context);
+    if (result < 0)
+        return result;
+    *lender = lender_new(ring, context, TRUE);
+    if (writer->memory == MEMORY_AUTO && (*lender)->memory.kind == GPURING_MEMORY_HOST &&
+        status_of(ring).origin == GPURING_CREATED)
+        GST_ELEMENT_WARNING(writer->element, RESOURCE, NOT_FOUND,
+                            ("Using host memory: %s", gpuring_error()), (NULL));
+    return 0;
+}
+
+static int new_producer(struct lender *lender, struct gpuring_producer **producer)
+{
+    struct gpuring_producer_options options = {
+        .struct_size = sizeof options,
+        .max_holds = lender->context ? lender_holds_to_ask(lender, GPURING_PRODUCER) : 1,
+    };
+    int result;
+
+    while ((result = gpuring_producer_new(lender->ring, &options, producer)) == -ENOSPC &&
+           options.max_holds > 1)
+        options.max_holds--;
+    lender->holds = options.max_holds;
+    return result;
+}
+
+static int join(struct writer *writer, uint64_t frame_size, GstCudaContext *context)
+{
+    struct lender *lender = writer->lender;
+    gboolean fits = lender && frame_size <= lender->memory.slot_size;
+    struct gpuring_producer *producer;
+    int result = 0;
+
+    if (fits && writer->producer)
+        return 0;
+    /* A ring that this element has outgrown is its own to replace, but not a stranger's that has
+     * taken the name since. */
+    gboolean has_name = lender && !status_of(lender->ring).replaced;
+    if (!fits || !has_name)
+        result = create_ring(writer, frame_size, has_name ? GPURING_REPLACE | GPURING_INHERIT : 0,
+                             context, &lender);
+    if (result < 0)
+        return result;
+    result = new_producer(lender, &producer);
+    /* The old producer leaves last, so its readers see a replacement and not an end. */
+    if (result == 0)
+        change_member(writer, producer, lender);
+    else if (lender != writer->lender)
+        lender_unref(lender);
+    return result;
+}
+
+int writer_join(struct writer *writer, uint64_t frame_size, GstCudaContext *context)
+{
+    int result = join(writer, frame_size, context);
+
+    if (result == 0 && !writer->consumers_joined) {
+        g_mutex_lock(&writer->lock);
+        result = gpuring_producer_wait_consumers(writer->producer, writer->wait_consumers,
+                                                 GPURING_FOREVER);
+        g_mutex_unlock(&writer->lock);
+    }
+    writer->consumers_joined |= result == 0;
+    return result;
+}
+
+static int reserve(struct writer *writer, int64_t timeout_ns, struct gpuring_frame **frame)
+{
+    int result;
+
+    do
+        result = gpuring_reserve(writer->producer, writer->drop ? 0 : timeout_ns, frame);
+    while (result == 0 && lender_set_aside(writer->lender, *frame));
+    return result;
+}
+
+int writer_reserve(struct writer *writer, struct gpuring_frame **frame)
+{
+    g_mutex_lock(&writer->lock);
+    int result = reserve(writer, GPURING_FOREVER, frame);
+    g_mutex_unlock(&writer->lock);
+    return result;
+}
+
+GstBuffer *writer_lend(struct writer *writer, const GstVideoInfo *info, GstCudaStream *stream)
+{
+    struct gpuring_frame *frame;
+    GstBuffer *buffer = NULL;
+
+    /* The sink keeps the lock only while the ring has no slot for anyone. */
+    if (!g_mutex_trylock(&writer->lock))
+        return NULL;
+    struct lender *lender = writer->lender;
+    if (writer->producer && lender->context && info->size <= lender->memory.slot_size &&
+        lender_has_room(lender) && reserve(writer, LENDING_TIMEOUT, &frame) == 0)
+        buffer = lender_lend(lender, frame, info, stream);
+    g_mutex_unlock(&writer->lock);
+    return buffer;
+}
+
+void writer_interrupt(struct writer *writer, int on)
+{
+    GST_OBJECT_LOCK(writer->element);
+    g_atomic_int_set(&writer->interrupted, on);
+    if (writer->producer)
+        gpuring_producer_interrupt(writer->producer, on);
+    GST_OBJECT_UNLOCK(writer->element);
+}
+
+void writer_end(struct writer *writer)
+{
+    change_member(writer, NULL, writer->lender);
+}
+
+void writer_leave(struct writer *writer)
+{
+    change_member(writer, NULL, NULL);
+}
