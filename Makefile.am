@@ -9,7 +9,7 @@ SUBDIRS += tests/model tests/fuzz
 
 include_HEADERS = include/gpuring.h include/gpuring_set.h include/gpuring_batch.h include/gpuring.hpp
 
-EXTRA_DIST = quickstart .ci/check .ci/lint .ci/packages .ci/run .clang-format .clang-tidy .gitignore
+EXTRA_DIST = quickstart .ci/check .ci/gstreamer .ci/lint .ci/packages .ci/run .clang-format .clang-tidy .gitignore
 EXTRA_DIST += .ci/browser .ci/conda .ci/ffmpeg .ci/layers .ci/tidy-cuda.h .ci/wheels tests/conftest.py tests/pytest.ini tests/tally tests/tap.sh
 EXTRA_DIST += pyproject.toml setup.py MANIFEST.in bench/scripts/handoff.py tests/gpu/pack tests/gpu/run
 EXTRA_DIST += bench/recording/write_rate.py tests/gpu/make-clips tests/gpu/small-ffmpeg tests/gpu/test_decode.py

@@ -1,25 +1,17 @@
 /* The elements inside a program, against the C API on host memory. */
 #include "pipeline.h"
 
-static void start_gstreamer(void)
+const enum gpuring_memory_kind ring_memory = GPURING_MEMORY_HOST;
+const char buffer_caps[] = "video/x-raw";
+
+void prepare(GstElement *pipeline G_GNUC_UNUSED)
 {
-    g_log_set_always_fatal(G_LOG_LEVEL_WARNING | G_LOG_LEVEL_CRITICAL);
-    gst_init(NULL, NULL);
 }
 
 int main(void)
 {
-    TCase *cases[] = {sink_tests(), src_tests(), state_tests()};
-    Suite *suite = suite_create("gstreamer");
+    TCase *cases[] = {sink_tests(),       src_tests(),  lending_tests(),
+                      annotation_tests(), live_tests(), state_tests()};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        tcase_set_timeout(cases[i], 120);
-        tcase_add_checked_fixture(cases[i], start_gstreamer, NULL);
-        suite_add_tcase(suite, cases[i]);
-    }
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_cases("gstreamer", cases, G_N_ELEMENTS(cases));
 }

@@ -2,12 +2,35 @@
 
 #include <string.h>
 
+static void start_gstreamer(void)
+{
+    g_log_set_always_fatal(G_LOG_LEVEL_WARNING | G_LOG_LEVEL_CRITICAL);
+    gst_init(NULL, NULL);
+}
+
+int run_cases(const char *name, TCase *const *cases, size_t count)
+{
+    Suite *suite = suite_create(name);
+
+    for (size_t i = 0; i < count; i++) {
+        tcase_set_timeout(cases[i], 120);
+        tcase_add_checked_fixture(cases[i], start_gstreamer, NULL);
+        suite_add_tcase(suite, cases[i]);
+    }
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed != 0;
+}
+
 GstElement *play(const char *description)
 {
     GError *error = NULL;
     GstElement *pipeline = gst_parse_launch(description, &error);
 
     ck_assert_msg(!error, "%s: %s", description, error ? error->message : "");
+    prepare(pipeline);
     gst_element_set_state(pipeline, GST_STATE_PLAYING);
     return pipeline;
 }
@@ -77,13 +100,38 @@ GstSample *pull(GstElement *pipeline)
     return sample;
 }
 
+static GstPadProbeReturn keep_buffer(GstPad *pad G_GNUC_UNUSED, GstPadProbeInfo *info, void *queue)
+{
+    g_async_queue_push(queue, info->data);
+    return GST_PAD_PROBE_HANDLED;
+}
+
+void collect(GstElement *pipeline)
+{
+    g_autoptr(GstElement) out = gst_bin_get_by_name(GST_BIN(pipeline), "out");
+    GAsyncQueue *queue = g_async_queue_new_full((GDestroyNotify)gst_mini_object_unref);
+
+    g_object_set_data(G_OBJECT(pipeline), "buffers", queue);
+    gst_pad_add_probe(out->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, keep_buffer, queue,
+                      (GDestroyNotify)g_async_queue_unref);
+}
+
+GstBuffer *next_buffer(GstElement *pipeline)
+{
+    GstBuffer *buffer = g_async_queue_timeout_pop(g_object_get_data(G_OBJECT(pipeline), "buffers"),
+                                                  PATIENCE / GST_USECOND);
+
+    ck_assert_ptr_nonnull(buffer);
+    return buffer;
+}
+
 struct gpuring *create_ring(uint64_t slot_size, uint32_t slots)
 {
     struct gpuring_options options = {.struct_size = sizeof options,
                                       .flags = GPURING_REPLACE,
                                       .slot_size = slot_size,
                                       .slots = slots,
-                                      .memory = GPURING_MEMORY_HOST};
+                                      .memory = ring_memory};
     struct gpuring *ring;
 
     OK(gpuring_create(RING, &options, &ring));
@@ -135,10 +183,64 @@ void publish_gray(struct gpuring_producer *producer, uint8_t value, int64_t time
     OK(gpuring_publish(frame, NULL));
 }
 
+void publish_nv12(struct gpuring_producer *producer, uint8_t value)
+{
+    uint8_t pixels[NV12_SIZE];
+    struct gpuring_frame *frame;
+
+    memset(pixels, value, sizeof pixels);
+    OK(gpuring_reserve(producer, PATIENCE, &frame));
+    OK(gpuring_desc_image(&frame->desc, GPURING_NV12, NV12_WIDTH, NV12_HEIGHT, 0));
+    OK(gpuring_copy_in(frame, pixels, sizeof pixels, NULL, GPURING_NO_STREAM));
+    OK(gpuring_publish(frame, GPURING_NO_STREAM));
+}
+
+void expect_nv12(GstBuffer *buffer, uint8_t value)
+{
+    GstVideoFrame frame;
+    GstVideoInfo info;
+    int wrong = 0;
+
+    gst_video_info_set_format(&info, GST_VIDEO_FORMAT_NV12, NV12_WIDTH, NV12_HEIGHT);
+    ck_assert(gst_video_frame_map(&frame, &info, buffer, GST_MAP_READ));
+    for (int plane = 0; plane < 2; plane++)
+        for (int y = 0; y < NV12_HEIGHT >> plane; y++)
+            for (int x = 0; x < NV12_WIDTH; x++)
+                wrong += ((uint8_t *)frame.data[plane])[y * frame.info.stride[plane] + x] != value;
+    ck_assert_msg(!wrong, "%d bytes are not %u", wrong, value);
+    gst_video_frame_unmap(&frame);
+}
+
 struct gpuring_status status_of(struct gpuring *ring)
 {
     struct gpuring_status status = {.struct_size = sizeof status};
 
     OK(gpuring_get_status(ring, &status));
     return status;
+}
+
+int slots_in_state(struct gpuring *ring, enum gpuring_slot_state state)
+{
+    struct gpuring_slot_info info = {.struct_size = sizeof info};
+    int count = 0;
+
+    for (uint32_t slot = 0; gpuring_get_slot(ring, slot, &info) == 0; slot++)
+        count += info.state == state;
+    return count;
+}
+
+struct writing start_writing(const char *description)
+{
+    struct writing writing = {.pipeline = play(description), .ring = create_ring(4096, 10)};
+
+    writing.producer = new_producer(writing.ring, 1);
+    return writing;
+}
+
+void stop_writing(struct writing *writing)
+{
+    if (writing->pipeline)
+        finish(writing->pipeline);
+    gpuring_producer_free(writing->producer);
+    gpuring_close(writing->ring);
 }

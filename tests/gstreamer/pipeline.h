@@ -11,12 +11,25 @@
 #define SINK "gpuringsink name=sink ring=" RING " memory=host "
 #define SRC "gpuringsrc name=src ring=" RING " "
 #define APPSINK "! appsink name=out sync=false "
+#define FAKESINK "! fakesink name=out sync=false async=false "
 
 #define OK(call) ck_assert_msg((call) >= 0, "%s: %s", #call, gpuring_error())
 
+TCase *annotation_tests(void);
+TCase *lending_tests(void);
+TCase *live_tests(void);
 TCase *sink_tests(void);
 TCase *src_tests(void);
 TCase *state_tests(void);
+
+/* Gives the program's exit status. */
+int run_cases(const char *name, TCase *const *cases, size_t count);
+
+/* Each program defines these: where its rings lie, the caps of buffers that lie there, and what a
+ * pipeline needs before it plays. */
+extern const enum gpuring_memory_kind ring_memory;
+extern const char buffer_caps[];
+void prepare(GstElement *pipeline);
 
 GstElement *play(const char *description);
 void set_state(GstElement *pipeline, GstState state);
@@ -30,7 +43,11 @@ void push(GstElement *pipeline, const char *caps, GstBuffer *buffer);
 /* The next sample of the appsink named "out". */
 GstSample *pull(GstElement *pipeline);
 
-/* A host ring named RING, with a producer or a lossless consumer. */
+/* Takes every buffer from the element named "out". An appsink would keep the last one. */
+void collect(GstElement *pipeline);
+GstBuffer *next_buffer(GstElement *pipeline);
+
+/* A ring named RING, with a producer or a lossless consumer. */
 struct gpuring *create_ring(uint64_t slot_size, uint32_t slots);
 struct gpuring_producer *new_producer(struct gpuring *ring, uint32_t consumers);
 struct gpuring_consumer *new_consumer(struct gpuring *ring);
@@ -40,7 +57,23 @@ struct gpuring_frame *acquire(struct gpuring_consumer *consumer);
 struct gpuring_frame *reserve_gray(struct gpuring_producer *producer, uint32_t size, uint8_t value);
 void publish_gray(struct gpuring_producer *producer, uint8_t value, int64_t time_ns);
 
+/* Flat NV12 images, whose planes are aligned as textures need. */
+enum { NV12_WIDTH = 64, NV12_HEIGHT = 32, NV12_SIZE = NV12_WIDTH * NV12_HEIGHT * 3 / 2 };
+void publish_nv12(struct gpuring_producer *producer, uint8_t value);
+void expect_nv12(GstBuffer *buffer, uint8_t value);
+
 struct gpuring_status status_of(struct gpuring *ring);
+int slots_in_state(struct gpuring *ring, enum gpuring_slot_state state);
+
+/* A pipeline that reads the test's ring of 10 slots. */
+struct writing {
+    struct gpuring *ring;
+    struct gpuring_producer *producer;
+    GstElement *pipeline;
+};
+
+struct writing start_writing(const char *description);
+void stop_writing(struct writing *writing);
 
 #define WAIT_UNTIL(condition)                                                                      \
     for (int waited_ms = 0; !(condition); g_usleep(1000))                                          \

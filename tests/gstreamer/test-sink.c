@@ -213,6 +213,46 @@ START_TEST(an_outgrown_ring_keeps_its_number_of_slots)
 }
 END_TEST
 
+START_TEST(going_to_ready_ends_the_stream_and_lets_the_ring_change)
+{
+    struct reading reading = start_reading(10, APPSRC SINK);
+    g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(reading.pipeline), "sink");
+    struct gpuring_frame *frame;
+    struct gpuring *other;
+
+    push(reading.pipeline, GRAY ",framerate=25/1", counting_buffer(64));
+    OK(gpuring_release(acquire(reading.consumer), NULL));
+    set_state(reading.pipeline, GST_STATE_READY);
+    ck_assert_int_eq(gpuring_acquire(reading.consumer, NULL, PATIENCE, &frame), -EPIPE);
+
+    g_object_set(sink, "ring", "other", NULL);
+    set_state(reading.pipeline, GST_STATE_PLAYING);
+    push(reading.pipeline, GRAY ",framerate=25/1", counting_buffer(64));
+    OK(gpuring_open("other", NULL, PATIENCE, &other));
+    WAIT_UNTIL(status_of(other).published == 1);
+    ck_assert_int_eq(status_of(reading.ring).published, 1);
+    gpuring_close(other);
+    stop_reading(&reading);
+}
+END_TEST
+
+START_TEST(a_reused_sink_leaves_a_strangers_ring_alone)
+{
+    struct reading reading = start_reading(
+        4, "videotestsrc num-buffers=1 ! video/x-raw,format=GRAY8,width=128,height=128"
+           " ! gpuringsink name=sink ring=first memory=host");
+    g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(reading.pipeline), "sink");
+
+    expect_eos(reading.pipeline);
+    set_state(reading.pipeline, GST_STATE_READY);
+    g_object_set(sink, "ring", RING, NULL);
+    gst_element_set_state(reading.pipeline, GST_STATE_PLAYING);
+    expect_error(gst_object_ref(reading.pipeline), "slot");
+    ck_assert(!status_of(reading.ring).replaced);
+    stop_reading(&reading);
+}
+END_TEST
+
 START_TEST(bad_settings_are_named)
 {
     expect_error(play("videotestsrc ! gpuringsink"), "\"ring\"");
@@ -236,6 +276,8 @@ TCase *sink_tests(void)
     tcase_add_test(tests, properties_shape_the_ring);
     tcase_add_test(tests, a_segment_of_bytes_keeps_the_buffers_time);
     tcase_add_test(tests, an_outgrown_ring_keeps_its_number_of_slots);
+    tcase_add_test(tests, going_to_ready_ends_the_stream_and_lets_the_ring_change);
+    tcase_add_test(tests, a_reused_sink_leaves_a_strangers_ring_alone);
     tcase_add_test(tests, bad_settings_are_named);
     return tests;
 }

@@ -28,28 +28,6 @@ static struct received receive(GstElement *pipeline)
     return got;
 }
 
-struct writing {
-    struct gpuring *ring;
-    struct gpuring_producer *producer;
-    GstElement *pipeline;
-};
-
-static struct writing start_writing(const char *description)
-{
-    struct writing writing = {.pipeline = play(description), .ring = create_ring(4096, 10)};
-
-    writing.producer = new_producer(writing.ring, 1);
-    return writing;
-}
-
-static void stop_writing(struct writing *writing)
-{
-    if (writing->pipeline)
-        finish(writing->pipeline);
-    gpuring_producer_free(writing->producer);
-    gpuring_close(writing->ring);
-}
-
 START_TEST(source_times_are_kept_and_run_from_zero)
 {
     static const struct {
@@ -120,23 +98,24 @@ static GstPadProbeReturn offer_video_meta(GstPad *pad G_GNUC_UNUSED, GstPadProbe
 
 START_TEST(padded_slots_come_out_with_default_strides)
 {
-    struct writing writing = start_writing(SRC APPSINK);
+    struct writing writing = start_writing(_i < 2 ? SRC APPSINK : SRC "zero-copy=true " APPSINK);
     GstElement *src = gst_bin_get_by_name(GST_BIN(writing.pipeline), "src");
     struct gpuring_frame *frame;
 
-    if (_i)
+    if (_i == 1)
         gst_pad_add_probe(src->srcpads->data, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, offer_video_meta,
                           NULL, NULL);
     OK(gpuring_reserve(writing.producer, PATIENCE, &frame));
-    OK(gpuring_desc_image(&frame->desc, GPURING_RGB24, 1, 3, 64));
-    for (int i = 0; i < 3 * 64; i++)
+    OK(gpuring_desc_image(&frame->desc, GPURING_RGB24, 1 + _i / 2, 4, 64));
+    for (int i = 0; i < 4 * 64; i++)
         ((uint8_t *)frame->data)[i] = i;
     OK(gpuring_publish(frame, NULL));
 
     GstSample *sample = pull(writing.pipeline);
     for (int row = 0; row < 3; row++) {
         const uint8_t expected[] = {64 * row, 64 * row + 1, 64 * row + 2};
-        ck_assert_int_eq(gst_buffer_memcmp(gst_sample_get_buffer(sample), 4 * row, expected, 3), 0);
+        gsize offset = (_i < 2 ? 4 : 8) * row;
+        ck_assert_int_eq(gst_buffer_memcmp(gst_sample_get_buffer(sample), offset, expected, 3), 0);
     }
     gst_sample_unref(sample);
     gst_object_unref(src);
@@ -275,6 +254,83 @@ START_TEST(a_change_of_rate_leaves_no_gap_in_counted_times)
 }
 END_TEST
 
+/* Muxers refuse a change of caps. */
+START_TEST(mixed_interlacing_keeps_its_caps_and_flags_each_buffer)
+{
+    static const enum gpuring_interlace orders[] = {GPURING_PROGRESSIVE, GPURING_TOP_FIELD_FIRST,
+                                                    GPURING_PROGRESSIVE,
+                                                    GPURING_BOTTOM_FIELD_FIRST};
+    struct writing writing =
+        start_writing(_i ? SRC APPSINK : SRC "! video/x-raw,interlace-mode=mixed " APPSINK);
+    g_autoptr(GstCaps) first = NULL;
+
+    for (size_t n = _i; n < G_N_ELEMENTS(orders); n++) {
+        struct gpuring_frame *frame = reserve_gray(writing.producer, 8, n);
+
+        frame->desc.image.interlace = orders[n];
+        OK(gpuring_publish(frame, NULL));
+        g_autoptr(GstSample) sample = pull(writing.pipeline);
+        GstBuffer *buffer = gst_sample_get_buffer(sample);
+        first = first ? first : gst_caps_ref(gst_sample_get_caps(sample));
+        ck_assert(gst_caps_is_equal(gst_sample_get_caps(sample), first));
+        ck_assert_int_eq(GST_BUFFER_FLAG_IS_SET(buffer, GST_VIDEO_BUFFER_FLAG_INTERLACED),
+                         orders[n] != GPURING_PROGRESSIVE);
+        ck_assert_int_eq(GST_BUFFER_FLAG_IS_SET(buffer, GST_VIDEO_BUFFER_FLAG_TFF),
+                         orders[n] == GPURING_TOP_FIELD_FIRST);
+    }
+    ck_assert_str_eq(gst_structure_get_string(gst_caps_get_structure(first, 0), "interlace-mode"),
+                     "mixed");
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(a_filter_still_gets_interleaved_caps)
+{
+    struct writing writing = start_writing(
+        SRC "! video/x-raw,interlace-mode=interleaved,field-order=top-field-first " APPSINK);
+    struct gpuring_frame *frame = reserve_gray(writing.producer, 8, 5);
+
+    frame->desc.image.interlace = GPURING_TOP_FIELD_FIRST;
+    OK(gpuring_publish(frame, NULL));
+    ck_assert_int_eq(receive(writing.pipeline).value, 5);
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(the_buffer_after_a_flush_is_marked)
+{
+    struct writing writing = start_writing(SRC APPSINK "max-buffers=1");
+    g_autoptr(GstElement) src = gst_bin_get_by_name(GST_BIN(writing.pipeline), "src");
+
+    for (int n = 0; n < 40; n += 4) {
+        publish_gray(writing.producer, n, n * FRAME);
+        publish_gray(writing.producer, n + 1, (n + 1) * FRAME);
+        ck_assert(receive(writing.pipeline).discont);
+        ck_assert(!receive(writing.pipeline).discont);
+        /* One frame fills the appsink, and the other waits on its way there. */
+        publish_gray(writing.producer, n + 2, (n + 2) * FRAME);
+        publish_gray(writing.producer, n + 3, (n + 3) * FRAME);
+        WAIT_UNTIL(slots_in_state(writing.ring, GPURING_SLOT_UNREAD) == 0);
+        ck_assert(gst_element_send_event(src, gst_event_new_flush_start()));
+        ck_assert(gst_element_send_event(src, gst_event_new_flush_stop(FALSE)));
+    }
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(queues_hold_no_slots_by_default)
+{
+    struct writing writing = start_writing(SRC FAKESINK);
+
+    collect(writing.pipeline);
+    publish_nv12(writing.producer, 1);
+    g_autoptr(GstBuffer) buffer = next_buffer(writing.pipeline);
+    ck_assert_int_eq(slots_in_state(writing.ring, GPURING_SLOT_HELD), 0);
+    ck_assert(gst_buffer_is_all_memory_writable(buffer));
+    stop_writing(&writing);
+}
+END_TEST
+
 START_TEST(bad_settings_are_named)
 {
     expect_error(play("gpuringsrc ! fakesink"), "\"ring\"");
@@ -291,7 +347,7 @@ TCase *src_tests(void)
     tcase_add_test(tests, source_times_are_kept_and_run_from_zero);
     tcase_add_test(tests, frames_with_no_time_follow_the_rate_and_a_drop_is_marked);
     tcase_add_test(tests, a_live_source_uses_the_pipelines_clock);
-    tcase_add_loop_test(tests, padded_slots_come_out_with_default_strides, 0, 2);
+    tcase_add_loop_test(tests, padded_slots_come_out_with_default_strides, 0, 3);
     tcase_add_test(tests, caps_follow_the_sink_to_smaller_and_larger_frames);
     tcase_add_test(tests, keep_waiting_carries_on_with_the_next_producer);
     tcase_add_loop_test(tests, a_stuck_lossy_or_latest_reader_slows_nobody, 0, 2);
@@ -299,6 +355,10 @@ TCase *src_tests(void)
     tcase_add_loop_test(tests, frames_that_gstreamer_cannot_describe_are_named, 0, 2);
     tcase_add_loop_test(tests, a_source_that_stops_early_leaves_the_ring, 0, 4);
     tcase_add_test(tests, a_change_of_rate_leaves_no_gap_in_counted_times);
+    tcase_add_loop_test(tests, mixed_interlacing_keeps_its_caps_and_flags_each_buffer, 0, 2);
+    tcase_add_test(tests, a_filter_still_gets_interleaved_caps);
+    tcase_add_test(tests, the_buffer_after_a_flush_is_marked);
+    tcase_add_test(tests, queues_hold_no_slots_by_default);
     tcase_add_test(tests, bad_settings_are_named);
     return tests;
 }

@@ -263,6 +263,20 @@ def test_a_crash_is_an_error_unless_the_source_keeps_waiting(start, memory):
     succeed(patient)
 
 
+@pytest.mark.parametrize("ahead", ["reader", "writer"])
+def test_live_times_are_right_across_time_namespaces(start, ahead):
+    unshare = "unshare --time --fork --kill-child --monotonic 100000"
+    if subprocess.call([*unshare.split(), "true"], stderr=subprocess.DEVNULL) != 0:
+        pytest.skip("cannot make a time namespace")
+    gst = {"reader": "gst", "writer": "gst", ahead: f"{unshare} gst-launch-1.0"}
+    reader = start(f"{gst['reader']} -v {SRC} is-live=true ! fakesink silent=false")
+    source = f"{pattern('GRAY8', 8, 8, 6)} ! identity sleep-time=40000"
+    succeed(start(f"{gst['writer']} {source} ! {SINK} memory=host"), reader)
+    times = [pts for pts, _, _ in buffers(reader)]
+    assert len(times) == 6 and times == sorted(times)
+    assert "0:00:00.000000000" < times[-1] < "0:01:30"
+
+
 def test_auto_warns_when_it_falls_back_and_device_never_does(start, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     auto = start("gst videotestsrc num-buffers=1 ! gpuringsink ring=test")

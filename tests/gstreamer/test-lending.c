@@ -1,0 +1,148 @@
+/* gpuringsrc's buffers that are slots. These run on system memory, and again on CUDA's. */
+#include "pipeline.h"
+
+static const char *const roles[] = {"role=lossless", "role=lossy", "role=latest"};
+
+static struct writing start_lending(const char *properties)
+{
+    g_autofree char *description =
+        g_strconcat(SRC "zero-copy=true ", properties, " ! ", buffer_caps, FAKESINK, NULL);
+    struct writing writing = start_writing(description);
+
+    collect(writing.pipeline);
+    return writing;
+}
+
+static GstBuffer *pass_frame(struct writing *writing, uint8_t value)
+{
+    publish_nv12(writing->producer, value);
+    return next_buffer(writing->pipeline);
+}
+
+static gboolean is_slot(GstBuffer *buffer)
+{
+    return GST_MEMORY_IS_READONLY(gst_buffer_peek_memory(buffer, 0));
+}
+
+START_TEST(a_buffer_holds_its_slot_until_it_dies)
+{
+    struct writing writing = start_lending(roles[_i]);
+
+    /* Each slot comes round again, with new content. */
+    for (int n = 0; n < 25; n++) {
+        GstBuffer *buffer = pass_frame(&writing, n);
+
+        ck_assert(is_slot(buffer));
+        expect_nv12(buffer, n);
+        ck_assert_int_eq(slots_in_state(writing.ring, GPURING_SLOT_HELD), 1);
+        gst_buffer_unref(buffer);
+        WAIT_UNTIL(slots_in_state(writing.ring, GPURING_SLOT_HELD) == 0);
+    }
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(writing_to_a_buffer_makes_a_copy)
+{
+    struct writing writing = start_lending("");
+    g_autoptr(GstBuffer) slot = pass_frame(&writing, 7);
+    g_autoptr(GstBuffer) copy = gst_buffer_copy(slot);
+    GstMapInfo map;
+
+    ck_assert(gst_buffer_map(copy, &map, GST_MAP_READWRITE));
+    gst_buffer_unmap(copy, &map);
+    ck_assert(!is_slot(copy));
+    expect_nv12(copy, 7);
+    gst_buffer_memset(copy, 0, 8, NV12_SIZE);
+    expect_nv12(slot, 7);
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(keeping_every_buffer_neither_starves_the_ring_nor_tears)
+{
+    struct writing writing = start_lending(roles[_i]);
+    GstBuffer *kept[30];
+    int slots = 0;
+
+    for (size_t n = 0; n < G_N_ELEMENTS(kept); n++) {
+        kept[n] = pass_frame(&writing, n);
+        slots += is_slot(kept[n]);
+    }
+    ck_assert_int_eq(slots, _i ? 1 : 4);
+    for (size_t n = 0; n < G_N_ELEMENTS(kept); n++) {
+        expect_nv12(kept[n], n);
+        gst_buffer_unref(kept[n]);
+    }
+    WAIT_UNTIL(slots_in_state(writing.ring, GPURING_SLOT_HELD) == 0);
+    g_autoptr(GstBuffer) next = pass_frame(&writing, 0);
+    ck_assert(is_slot(next));
+    stop_writing(&writing);
+}
+END_TEST
+
+/* They start on different frames, so that they would keep different slots. */
+START_TEST(several_sources_together_leave_slots_free)
+{
+    struct writing writing = start_lending("");
+    g_autofree char *description =
+        g_strconcat(SRC "zero-copy=true ! ", buffer_caps, FAKESINK, NULL);
+    GstElement *others[2];
+
+    for (uint32_t n = 0; n <= G_N_ELEMENTS(others); n++) {
+        for (int frame = 0; frame < 12; frame++)
+            publish_nv12(writing.producer, frame);
+        if (n == G_N_ELEMENTS(others))
+            break;
+        collect(others[n] = play(description));
+        OK(gpuring_producer_wait_consumers(writing.producer, n + 2, PATIENCE));
+    }
+    WAIT_UNTIL(slots_in_state(writing.ring, GPURING_SLOT_FREE) >= 4);
+    finish(others[0]);
+    finish(others[1]);
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(a_buffer_outlives_its_pipeline_and_its_ring)
+{
+    struct writing writing = start_lending("");
+    g_autoptr(GstBuffer) buffer = pass_frame(&writing, 9);
+
+    finish(g_steal_pointer(&writing.pipeline));
+    for (int n = 0; n < 25; n++)
+        publish_nv12(writing.producer, 0);
+    stop_writing(&writing);
+    expect_nv12(buffer, 9);
+}
+END_TEST
+
+START_TEST(slots_of_a_replacement_are_lent_too)
+{
+    struct writing writing = start_lending("");
+    g_autoptr(GstBuffer) old = pass_frame(&writing, 1);
+    struct writing next = {.ring = create_ring(8192, _i ? 4 : 12), .pipeline = writing.pipeline};
+
+    next.producer = new_producer(next.ring, 1);
+    g_autoptr(GstBuffer) buffer = pass_frame(&next, 2);
+    ck_assert(is_slot(buffer));
+    expect_nv12(buffer, 2);
+    expect_nv12(old, 1);
+    writing.pipeline = NULL;
+    stop_writing(&next);
+    stop_writing(&writing);
+}
+END_TEST
+
+TCase *lending_tests(void)
+{
+    TCase *tests = tcase_create("lending");
+
+    tcase_add_loop_test(tests, a_buffer_holds_its_slot_until_it_dies, 0, 2);
+    tcase_add_test(tests, writing_to_a_buffer_makes_a_copy);
+    tcase_add_loop_test(tests, keeping_every_buffer_neither_starves_the_ring_nor_tears, 0, 3);
+    tcase_add_test(tests, several_sources_together_leave_slots_free);
+    tcase_add_test(tests, a_buffer_outlives_its_pipeline_and_its_ring);
+    tcase_add_loop_test(tests, slots_of_a_replacement_are_lent_too, 0, 2);
+    return tests;
+}
