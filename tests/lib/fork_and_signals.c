@@ -261,7 +261,7 @@ static ACTION(wait_under_signals)
     int64_t timeout = n ? PATIENCE : MOMENT;
     int expected = n ? -EINTR : -ETIMEDOUT;
 
-    create(.memory = GPURING_MEMORY_HOST, .slots = 1, .flags = n);
+    create(.slots = 1, .flags = n);
     OK(try_consumer());
     OK(try_producer());
     SYS(sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, NULL));
