@@ -14,5 +14,5 @@ files = \
 	recording_writer.c recording_writer.h ros_image.c ros_image.h
 rings = \
 	player.c player.h recorded_ring.c recorded_ring.h recorder.c recorder.h replayed_ring.c \
-	replayed_ring.h
+	replayed_ring.h ring_names.c ring_names.h
 librecording_la_SOURCES = $(packets) $(mcap) $(files) $(rings)

@@ -109,7 +109,7 @@ static void put_part(struct buffer *out, const struct packet_part *part)
     end_block(out, block);
 }
 
-static void put_ring(struct buffer *out, const struct ring_shape *ring)
+void packet_put_ring(struct buffer *out, const struct ring_shape *ring)
 {
     size_t block = begin_block(out);
 
@@ -154,7 +154,7 @@ size_t packet_encode(const struct packet *packet, struct buffer *head,
     put_bytes(head, slice_of(MAGIC));
     put_u16(head, PACKET_VERSION);
     put_u16(head, packet->kind);
-    put_ring(head, &packet->ring);
+    packet_put_ring(head, &packet->ring);
     put_event(head, packet);
     for (uint32_t i = 0; i < packet_part_count(packet); i++) {
         const struct packet_part *part = &packet->part[i];
@@ -246,7 +246,7 @@ static bool take_part(struct slice block, struct packet_part *part)
     return take_desc(take_block(&in), part);
 }
 
-static bool take_ring(struct slice block, struct ring_shape *ring)
+bool packet_take_ring(struct slice block, struct ring_shape *ring)
 {
     struct cursor in = {.rest = block};
 
@@ -298,7 +298,7 @@ const char *packet_decode(struct slice bytes, struct packet *packet)
         return "a packet is of a later version of the format, which needs a newer gpuring";
     if (packet->kind != PACKET_FRAME && packet->kind != PACKET_ENDING)
         return NULL;
-    if (!take_ring(take_block(&in), &packet->ring))
+    if (!packet_take_ring(take_block(&in), &packet->ring))
         return "a packet's ring has a damaged name or size";
     if (!take_event(take_block(&in), packet))
         return "a packet has damaged fields";

@@ -74,6 +74,10 @@ uint64_t packet_omitted_size(const struct packet_part *part);
 /* Gives the spans of a part that are not omitted, and how many there are. */
 uint32_t packet_kept_spans(const struct packet_part *part, struct span kept[PACKET_MAX_SPANS + 1]);
 
+/* The block of a packet that describes its ring. Taking gives whether it is sound. */
+void packet_put_ring(struct buffer *out, const struct ring_shape *ring);
+bool packet_take_ring(struct slice block, struct ring_shape *ring);
+
 #define PACKET_MAX_PIECES (1 + GPURING_MAX_PARTS * (PACKET_MAX_SPANS + 1))
 
 /* Gives how many pieces make up the packet. The first is in head, which the caller checks for

@@ -4,16 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
-static void free_buffer(struct staged_ring *ring)
+void staging_free(struct staging *staging)
 {
-    gpuring_buffer_free(ring->handle, ring->buffer);
-    ring->buffer = NULL;
-    ring->buffer_size = 0;
+    gpuring_buffer_free(staging->ring, staging->bytes);
+    *staging = (struct staging){0};
 }
 
 void staged_ring_set(struct staged_ring *ring, struct gpuring *handle)
 {
-    free_buffer(ring);
+    staging_free(&ring->staging);
     gpuring_close(ring->handle);
     *ring = (struct staged_ring){.handle = handle, .memory.struct_size = sizeof ring->memory};
     if (handle)
@@ -36,25 +35,52 @@ struct ring_shape staged_ring_shape(const struct staged_ring *ring, const char *
     return shape;
 }
 
-/* Freeing pinned memory waits for the whole context, so the buffer grows in large steps. */
-static int grow_buffer(struct staged_ring *ring, uint64_t size)
+uint32_t staged_ring_holds(const struct staged_ring *ring, uint32_t wanted)
 {
-    if (ring->buffer && size <= ring->buffer_size)
+    uint32_t share = ring->memory.slots / 3, holds = wanted < share ? wanted : share;
+
+    return holds ? holds : 1;
+}
+
+/* Freeing pinned memory waits for the whole context, so the buffer grows in large steps. */
+int staging_grow(struct staging *staging, const struct staged_ring *ring, uint64_t size)
+{
+    if (staging->ring == ring->handle && size <= staging->size)
         return 0;
-    if (size < 2 * ring->buffer_size)
-        size = 2 * ring->buffer_size;
+    if (size < 2 * staging->size)
+        size = 2 * staging->size;
     if (size < GPURING_SMALLEST_UPLOAD)
         size = GPURING_SMALLEST_UPLOAD;
     if (size > ring->memory.slot_stride)
         size = ring->memory.slot_stride;
-    free_buffer(ring);
+    staging_free(staging);
 
-    int error = gpuring_buffer_new(ring->handle, GPURING_MEMORY_HOST, size, &ring->buffer);
+    void *bytes;
+    int error = gpuring_buffer_new(ring->handle, GPURING_MEMORY_HOST, size, &bytes);
     if (error)
         return error;
-    ring->buffer_size = size;
-    memset(ring->buffer, 0, size);
+    *staging = (struct staging){ring->handle, memset(bytes, 0, size), size};
     return 0;
+}
+
+int staging_download(struct staging *staging, const struct staged_ring *ring,
+                     const struct gpuring_frame *frame, uint64_t size)
+{
+    int error = staging_grow(staging, ring, size);
+
+    return error ? error
+                 : gpuring_buffer_copy(ring->handle, staging->bytes, frame->data, size,
+                                       GPURING_NO_STREAM);
+}
+
+/* A smaller upload would cost other processes a context switch. */
+int staging_upload(const struct staging *staging, struct gpuring_frame *frame, uint64_t size)
+{
+    uint64_t least =
+        frame->capacity < GPURING_SMALLEST_UPLOAD ? frame->capacity : GPURING_SMALLEST_UPLOAD;
+
+    return gpuring_buffer_copy(staging->ring, frame->data, staging->bytes,
+                               size > least ? size : least, GPURING_NO_STREAM);
 }
 
 static int list_parts(const struct gpuring_frame *frame, struct packet *packet, uint64_t *end)
@@ -76,12 +102,9 @@ static int list_parts(const struct gpuring_frame *frame, struct packet *packet, 
     return 0;
 }
 
-enum media_result packet_from_frame(struct media_context *context, struct staged_ring *ring,
-                                    const struct gpuring_frame *frame, struct packet *packet)
+enum media_result packet_describe(struct media_context *context, const struct gpuring_frame *frame,
+                                  struct packet *packet, uint64_t *end)
 {
-    const uint8_t *bytes = frame->data;
-    uint64_t end;
-
     packet->kind = PACKET_FRAME;
     packet->gap = (struct gap){frame->skipped, frame->lost, frame->dropped};
     packet->sequence = frame->sequence;
@@ -94,17 +117,23 @@ enum media_result packet_from_frame(struct media_context *context, struct staged
     packet->metadata = (struct slice){frame->metadata, frame->metadata_used};
     packet->parts = frame->parts;
 
-    int error = list_parts(frame, packet, &end);
-    if (!error && end > PACKET_MAX_CONTENT)
+    int error = list_parts(frame, packet, end);
+    if (!error && *end > PACKET_MAX_CONTENT)
         return media_fail(context, "a frame of %" PRIu64 " bytes is beyond the limit of 1 GiB",
-                          end);
-    if (!error && !is_on_host(ring)) {
-        error = grow_buffer(ring, end);
-        bytes = ring->buffer;
-        if (!error)
-            error = gpuring_buffer_copy(ring->handle, ring->buffer, frame->data, end,
-                                        GPURING_NO_STREAM);
-    }
+                          *end);
+    return media_check(context, error);
+}
+
+enum media_result packet_from_frame(struct media_context *context, struct staged_ring *ring,
+                                    const struct gpuring_frame *frame, struct packet *packet)
+{
+    uint64_t end;
+
+    if (packet_describe(context, frame, packet, &end))
+        return MEDIA_ERROR;
+
+    int error = is_on_host(ring) ? 0 : staging_download(&ring->staging, ring, frame, end);
+    const uint8_t *bytes = is_on_host(ring) ? frame->data : ring->staging.bytes;
     for (uint32_t i = 0; !error && i < packet_part_count(packet); i++)
         packet->part[i].data = packet->part[i].used ? bytes + packet->part[i].offset : bytes;
     return media_check(context, error);
@@ -136,27 +165,16 @@ static void copy_part(const struct packet_part *part, uint8_t *target)
     }
 }
 
-/* A smaller upload would cost other processes a context switch. */
-static int upload(struct staged_ring *ring, struct gpuring_frame *frame, uint64_t size)
+enum media_result packet_lay_out(struct media_context *context, const struct packet *packet,
+                                 struct gpuring_frame *frame, uint64_t offsets[GPURING_MAX_PARTS])
 {
-    uint64_t least =
-        frame->capacity < GPURING_SMALLEST_UPLOAD ? frame->capacity : GPURING_SMALLEST_UPLOAD;
+    int error = 0;
 
-    return gpuring_buffer_copy(ring->handle, frame->data, ring->buffer, size > least ? size : least,
-                               GPURING_NO_STREAM);
-}
-
-enum media_result packet_to_frame(struct media_context *context, struct staged_ring *ring,
-                                  const struct packet *packet, struct gpuring_frame *frame)
-{
-    uint64_t size = packet_slot_size(packet);
-
-    if (size > frame->capacity || packet->metadata.size > frame->metadata_capacity)
+    if (packet_slot_size(packet) > frame->capacity ||
+        packet->metadata.size > frame->metadata_capacity)
         return media_fail(context, "a frame does not fit the slots of ring '%s'",
                           packet->ring.name);
 
-    int error = is_on_host(ring) ? 0 : grow_buffer(ring, size);
-    uint8_t *target = is_on_host(ring) ? frame->data : ring->buffer;
     for (uint32_t i = 0; !error && i < packet_part_count(packet); i++) {
         const struct packet_part *part = &packet->part[i];
         struct gpuring_part placed = {.struct_size = sizeof placed};
@@ -170,16 +188,13 @@ enum media_result packet_to_frame(struct media_context *context, struct staged_r
         if (!error && placed.index != i)
             return media_fail(context, "a frame of ring '%s' has two parts named '%s'",
                               packet->ring.name, part->name);
-        if (!error)
-            copy_part(part, target + placed.offset);
+        offsets[i] = placed.offset;
     }
     /* A stage may have left only the unnamed first part, which takes another to make. */
     if (!error && packet->parts && !frame->parts) {
         error = add_part(frame, &(struct packet_part){.name = "-"}, NULL);
         frame->parts = 1;
     }
-    if (!error && !is_on_host(ring))
-        error = upload(ring, frame, size);
 
     frame->source_number = packet->source_number;
     frame->source_time_ns = packet->source_time_ns;
@@ -189,5 +204,22 @@ enum media_result packet_to_frame(struct media_context *context, struct staged_r
     frame->metadata_used = packet->metadata.size;
     if (packet->metadata.size)
         memcpy(frame->metadata, packet->metadata.data, packet->metadata.size);
+    return media_check(context, error);
+}
+
+enum media_result packet_to_frame(struct media_context *context, struct staged_ring *ring,
+                                  const struct packet *packet, struct gpuring_frame *frame)
+{
+    uint64_t size = packet_slot_size(packet), offsets[GPURING_MAX_PARTS] = {0};
+
+    if (packet_lay_out(context, packet, frame, offsets))
+        return MEDIA_ERROR;
+
+    int error = is_on_host(ring) ? 0 : staging_grow(&ring->staging, ring, size);
+    uint8_t *target = is_on_host(ring) ? frame->data : ring->staging.bytes;
+    for (uint32_t i = 0; !error && i < packet_part_count(packet); i++)
+        copy_part(&packet->part[i], target + offsets[i]);
+    if (!error && !is_on_host(ring))
+        error = staging_upload(&ring->staging, frame, size);
     return media_check(context, error);
 }

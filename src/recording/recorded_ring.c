@@ -39,20 +39,23 @@ enum media_result recorded_ring_join(struct recorded_ring *ring)
 
 static enum media_result fail(const struct recorded_ring *ring, const char *reason)
 {
-    return media_fail(ring->context, "cannot record ring '%s': %s", ring->name, reason);
+    return media_fail(ring->context, "cannot %s ring '%s': %s", ring->verb, ring->name, reason);
 }
 
 /* Not on the ring's thread: a producer that waits for this reader would start before the recorder
  * had heard of it, and other rings' later frames would be written first. */
 static void add_consumer(struct recorded_ring *ring)
 {
+    bool can_start_oldest = ring->role == GPURING_LOSSLESS || ring->role == GPURING_LOSSY;
     struct gpuring_consumer_options options = {
         .struct_size = sizeof options,
         .role = ring->role,
-        .flags = GPURING_FOLLOW | (ring->is_new ? GPURING_START_OLDEST : 0),
-        .max_holds = 1,
+        .flags = GPURING_FOLLOW | (ring->is_new && can_start_oldest ? GPURING_START_OLDEST : 0),
+        .max_holds = staged_ring_holds(&ring->staged, ring->max_holds),
+        .group = ring->group,
     };
 
+    ring->holds = options.max_holds;
     ring->error = gpuring_consumer_new(ring->staged.handle, &options, &ring->consumer);
     if (ring->error) {
         snprintf(ring->reason, sizeof ring->reason, "%s", gpuring_error());
@@ -69,12 +72,12 @@ static enum media_result finish_joining(struct recorded_ring *ring)
     if (ring->error && ring->is_named)
         return fail(ring, ring->reason);
     if (!ring->error) {
-        media_say(ring->context, MEDIA_EVENT, "recording ring '%s'", ring->name);
+        media_say(ring->context, MEDIA_EVENT, "%sing ring '%s'", ring->verb, ring->name);
         ring->next_time_ns = now_ns();
     } else if (ring->error == -ENOENT) {
         ring->is_new = true;
     } else if (!ring->has_failed_to_join) {
-        media_say(ring->context, MEDIA_EVENT, "cannot record ring '%s' yet: %s", ring->name,
+        media_say(ring->context, MEDIA_EVENT, "cannot %s ring '%s' yet: %s", ring->verb, ring->name,
                   ring->reason);
     }
     ring->has_failed_to_join = ring->error && ring->error != -ENOENT;
@@ -134,14 +137,22 @@ enum media_result recorded_ring_describe(struct recorded_ring *ring, struct pack
     return MEDIA_OK;
 }
 
-enum media_result recorded_ring_advance(struct recorded_ring *ring)
+struct gpuring_frame *recorded_ring_take(struct recorded_ring *ring)
 {
-    int error = ring->frame ? gpuring_release(ring->frame, GPURING_NO_STREAM) : 0;
+    struct gpuring_frame *frame = ring->frame;
 
-    ring->has_ended = !ring->frame;
+    ring->has_ended = !frame;
     ring->has_next = false;
     ring->frame = NULL;
-    return error ? fail(ring, gpuring_error()) : MEDIA_OK;
+    return frame;
+}
+
+enum media_result recorded_ring_advance(struct recorded_ring *ring)
+{
+    struct gpuring_frame *frame = recorded_ring_take(ring);
+
+    return frame && gpuring_release(frame, GPURING_NO_STREAM) ? fail(ring, gpuring_error())
+                                                              : MEDIA_OK;
 }
 
 void recorded_ring_leave(struct recorded_ring *ring)

@@ -5,9 +5,9 @@
 #include "media/clock.h"
 #include "recording/format.h"
 #include "recording/recorded_ring.h"
+#include "recording/ring_names.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,12 +34,6 @@ struct recorder {
     int64_t search_ns, flush_ns;
 };
 
-/* As for a set. */
-static bool is_pattern(const char *name)
-{
-    return strpbrk(name, "*?[") != NULL;
-}
-
 /* Gives NULL when there is no room. */
 static struct recorded_ring *find_ring(struct recorder *recorder, const char *name)
 {
@@ -54,6 +48,7 @@ static struct recorded_ring *find_ring(struct recorder *recorder, const char *na
     recorder->count++;
     ring->context = recorder->context;
     ring->role = recorder->options->lossy ? GPURING_LOSSY : GPURING_LOSSLESS;
+    ring->verb = "record";
     ring->is_new = true;
     ring->opened_fd = recorder->opened_fd;
     snprintf(ring->name, sizeof ring->name, "%s", name);
@@ -63,12 +58,8 @@ static struct recorded_ring *find_ring(struct recorder *recorder, const char *na
 static int note_ring(const char *name, void *user)
 {
     struct recorder *recorder = user;
-    char *const *wanted = recorder->options->names;
 
-    while (*wanted && strcmp(*wanted, name) != 0 &&
-           !(is_pattern(*wanted) && fnmatch(*wanted, name, 0) == 0))
-        wanted++;
-    if (!*wanted)
+    if (!ring_names_match(recorder->options->names, name))
         return MEDIA_OK;
 
     struct recorded_ring *ring = find_ring(recorder, name);
@@ -98,11 +89,10 @@ static enum media_result begin(struct recorder *recorder)
     clock_gettime(CLOCK_REALTIME, &now);
     recorder->epoch_offset_ns = now.tv_sec * SECOND + now.tv_nsec - now_ns();
     recorder->search_ns = recorder->flush_ns = NEVER;
+    if (ring_names_check(recorder->context, recorder->options->names))
+        return MEDIA_ERROR;
     for (char *const *name = recorder->options->names; *name; name++) {
-        if (strlen(*name) >= RING_NAME_ROOM || strchr(*name, '/'))
-            return media_fail(recorder->context,
-                              "a ring's name has up to 200 bytes and no slash, unlike '%s'", *name);
-        if (is_pattern(*name)) {
+        if (ring_name_is_pattern(*name)) {
             recorder->search_ns = now_ns() + SEARCH_PERIOD;
             continue;
         }

@@ -66,9 +66,8 @@ static enum media_result look_for_existing(struct replayed_ring *ring, bool *exi
         gpuring_close(handle);
     }
     if (status.producers)
-        return media_fail(ring->context,
-                          "ring '%s' has a producer already; --prefix gives the replay other names",
-                          ring->name);
+        return media_fail(ring->context, "ring '%s' has a producer already; %s", ring->name,
+                          ring->options->renaming);
     return MEDIA_OK;
 }
 
@@ -90,12 +89,16 @@ static struct ring_options choose_options(const struct replayed_ring *ring, bool
     return given;
 }
 
-static enum media_result produce(struct replayed_ring *ring)
+enum media_result replayed_ring_produce(struct replayed_ring *ring)
 {
+    struct gpuring_producer_options options = {
+        .struct_size = sizeof options,
+        .max_holds = staged_ring_holds(&ring->staged, ring->options->max_holds)};
+
     if (ring->producer)
         return MEDIA_OK;
     return media_check(ring->context,
-                       gpuring_producer_new(ring->staged.handle, NULL, &ring->producer));
+                       gpuring_producer_new(ring->staged.handle, &options, &ring->producer));
 }
 
 enum media_result replayed_ring_make(struct replayed_ring *ring, bool quiet)
@@ -123,7 +126,7 @@ enum media_result replayed_ring_make(struct replayed_ring *ring, bool quiet)
     /* Leaving an old ring any sooner would tell its readers that the stream had ended. */
     replayed_ring_leave(ring, false);
     staged_ring_set(&ring->staged, handle);
-    return produce(ring);
+    return replayed_ring_produce(ring);
 }
 
 /* Waits for a slot, or without a frame for the readers. */
@@ -148,12 +151,20 @@ enum media_result replayed_ring_wait_consumers(struct replayed_ring *ring)
     return wait_for_ring(ring, NULL);
 }
 
+void replayed_ring_drop(struct replayed_ring *ring, const struct gap *gap)
+{
+    uint64_t missing =
+        lesser(gap->skipped, MAX_GAP) + lesser(gap->lost, MAX_GAP) + lesser(gap->dropped, MAX_GAP);
+
+    for (missing = lesser(missing, MAX_GAP); missing; missing--)
+        gpuring_producer_drop(ring->producer);
+}
+
 enum media_result replayed_ring_fill(struct replayed_ring *ring, const struct packet *packet,
                                      bool may_wait)
 {
-    const struct gap *gap = &packet->gap;
     struct gpuring_frame *frame = NULL;
-    enum media_result result = produce(ring);
+    enum media_result result = replayed_ring_produce(ring);
 
     if (!result)
         result = may_wait ? wait_for_ring(ring, &frame)
@@ -165,11 +176,7 @@ enum media_result replayed_ring_fill(struct replayed_ring *ring, const struct pa
         gpuring_cancel(frame, GPURING_NO_STREAM);
         return result;
     }
-
-    uint64_t missing =
-        lesser(gap->skipped, MAX_GAP) + lesser(gap->lost, MAX_GAP) + lesser(gap->dropped, MAX_GAP);
-    for (missing = lesser(missing, MAX_GAP); missing; missing--)
-        gpuring_producer_drop(ring->producer);
+    replayed_ring_drop(ring, &packet->gap);
     ring->frame = frame;
     return MEDIA_OK;
 }
@@ -197,7 +204,7 @@ static void stop_producing(struct replayed_ring *ring, bool failed)
 
 enum media_result replayed_ring_end(struct replayed_ring *ring, bool failed)
 {
-    enum media_result result = produce(ring);
+    enum media_result result = replayed_ring_produce(ring);
 
     stop_producing(ring, failed);
     return result;

@@ -1,5 +1,5 @@
-/* One ring that a player makes again, with its producer and the frame that it is about to publish.
- */
+/* One ring that a player or an importer makes again, with its producer and the frame that it is
+ * about to publish. */
 #ifndef RECORDING_REPLAYED_RING_H
 #define RECORDING_REPLAYED_RING_H
 
@@ -10,6 +10,8 @@
 struct replay_options {
     struct ring_options ring;
     const char *prefix;            /* of every name; may be NULL */
+    const char *renaming;          /* tells the user how to choose another name */
+    uint32_t max_holds;            /* the most that are of use: see staged_ring_holds() */
     uint64_t consumers;            /* to wait for in each new ring */
     const volatile int *interrupt; /* as in struct gpuring_options */
 };
@@ -36,6 +38,12 @@ enum media_result replayed_ring_wait_consumers(struct replayed_ring *ring);
 
 /* Whether the ring is made, and has room for the packet. If not, its shape is raised to fit. */
 bool replayed_ring_fits(struct replayed_ring *ring, const struct packet *packet);
+
+/* Makes sure that there is a producer, which an ending takes away. */
+enum media_result replayed_ring_produce(struct replayed_ring *ring);
+
+/* Shows a gap to the readers of the next frame that is published. */
+void replayed_ring_drop(struct replayed_ring *ring, const struct gap *gap);
 
 /* Reserves a frame and fills it. Unless it may wait, a full ring gives MEDIA_TIMEOUT. */
 enum media_result replayed_ring_fill(struct replayed_ring *ring, const struct packet *packet,

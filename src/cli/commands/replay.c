@@ -31,7 +31,9 @@ static void show_frame(void *user, const struct player_progress *frame)
 }
 
 static struct player_options options = {
-    .speed = 1, .rings.interrupt = &stop_requested, .on_frame = show_frame};
+    .speed = 1,
+    .rings = {.renaming = "--prefix gives the replay other names", .interrupt = &stop_requested},
+    .on_frame = show_frame};
 
 static const struct flag flags[] = {
     {"speed", "FACTOR", "such as 0.5 or 2; 0 is as fast as possible (default 1)", parse_speed,
