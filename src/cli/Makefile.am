@@ -21,7 +21,7 @@ stream = \
 stream += \
 	stream/camera_set.c stream/camera_set.h stream/camera_table.c stream/camera_table.h \
 	stream/notice_queue.c stream/notice_queue.h
-commands = commands/cameras.c \
+commands = commands/bridge.c commands/cameras.c commands/external.c commands/external.h \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \
 	commands/recv.c commands/rmgroup.c commands/send.c commands/snapshot.c commands/stat.c \
 	commands/record.c commands/replay.c commands/serve.c commands/top.c

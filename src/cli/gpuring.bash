@@ -84,7 +84,9 @@ _gpuring() {
         )
     elif [[ $command == cameras ]]; then
         [[ $current == *=* ]] && compopt -o default 2>/dev/null
-    elif [[ ($operands == 0 || $command == record) && ${help%%$'\n'*} == *NAME* ]]; then
+    elif [[ $command == import ]]; then
+        return 0
+    elif [[ ($operands == 0 || $command =~ ^(record|export)$) && ${help%%$'\n'*} == *NAME* ]]; then
         _gpuring_offer "$current" < <(
             "$tool" ls --names 2>/dev/null | if [[ $options_end ]]; then cat; else grep -av '^-'; fi
         )

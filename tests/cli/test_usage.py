@@ -12,6 +12,8 @@ COMMANDS = [
     "recv",
     "record",
     "replay",
+    "export",
+    "import",
     "hold",
     "rmgroup",
     "ls",
@@ -47,7 +49,13 @@ def test_serve_runs_the_program_beside_the_tool(host):
     assert host.run("help", "serve", program=tool, code=3).output == b"--help\n"
 
 
-@pytest.mark.parametrize("command", [command for command in COMMANDS if command != "serve"])
+@pytest.mark.parametrize("command", ["export", "import"])
+def test_the_bridge_is_a_program_beside_the_tool(host, command):
+    tool = shutil.copy(host.path, host.folder)
+    assert "building it needs UCX" in host.run(command, program=tool, code=1).messages
+
+
+@pytest.mark.parametrize("command", sorted({*COMMANDS} - {"serve", "export", "import"}))
 def test_help_has_examples_and_agrees_with_the_manual(host, command):
     text = host.run(command, "--help").output.decode()
     assert text == host.run("help", command).output.decode()

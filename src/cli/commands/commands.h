@@ -8,6 +8,8 @@ extern const struct command cameras_command;
 extern const struct command recv_command;
 extern const struct command record_command;
 extern const struct command replay_command;
+extern const struct command export_command;
+extern const struct command import_command;
 extern const struct command hold_command;
 extern const struct command rmgroup_command;
 extern const struct command ls_command;

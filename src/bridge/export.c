@@ -1,0 +1,241 @@
+/* Listens for importers, and gives each a thread. */
+#include "bridge/commands.h"
+#include "bridge/interface.h"
+#include "bridge/sender.h"
+#include "common/console.h"
+#include "common/signals.h"
+#include "inspect/ring_state.h"
+#include "recording/ring_names.h"
+#include "stream/media_io.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_LINKS 256
+#define ACCEPT_PAUSE (100 * MILLISECOND) /* after a failure, such as a lack of descriptors */
+
+struct importer {
+    struct media_context context;
+    struct text address;
+    int fd;
+    pthread_t thread;
+    atomic_bool has_finished;
+    uint8_t greeting[WIRE_MAX_SIZE];
+};
+
+static const char *listen_text;
+static char *const *offered;
+
+static const struct flag flags[] = {
+    {"listen", "HOST:PORT", "the one address to listen on; there is no default", parse_string,
+     .target = &listen_text},
+    {0},
+};
+
+static void say_for_importer(void *user, enum media_notice kind, const char *text)
+{
+    const struct importer *importer = user;
+
+    (void)kind;
+    say("%s: %s", importer->address.chars, text);
+}
+
+/* Sends the reason that the context has. */
+static enum media_result refuse(struct importer *importer)
+{
+    struct greeting reply = {0};
+
+    snprintf(reply.refusal, sizeof reply.refusal, "%.*s", WIRE_TEXT_ROOM - 1,
+             importer->context.message);
+    greeting_send(&importer->context, importer->fd, &reply);
+    return media_fail(&importer->context, "refused: %s", reply.refusal);
+}
+
+/* UCX is not started for a stranger, or for a ring that is not offered. */
+static enum media_result take_request(struct importer *importer, struct greeting *request)
+{
+    struct media_context *context = &importer->context;
+    enum media_result result = greeting_receive(context, importer->fd, importer->greeting, request);
+
+    if (!result && (!request->address.size || !ring_names_match(offered, request->ring)))
+        result = media_fail(context, "ring '%s' is not exported", request->ring);
+    if (result == MEDIA_ERROR)
+        result = refuse(importer);
+    if (result)
+        close(importer->fd);
+    return result;
+}
+
+static enum media_result serve(struct importer *importer, struct sender_outcome *outcome)
+{
+    struct greeting request;
+    struct link *link = NULL;
+    enum media_result result = take_request(importer, &request);
+
+    if (!result)
+        result = link_open(&importer->context, importer->fd, &link);
+    if (!result)
+        result = greeting_send(&importer->context, link->fd,
+                               &(struct greeting){.address = link->ucx.address});
+    if (!result)
+        result = link_connect(link, request.address);
+    if (!result)
+        return sender_run(link, &request, outcome);
+    link_close(link);
+    return result;
+}
+
+static void *run_importer(void *argument)
+{
+    struct importer *importer = argument;
+    struct sender_outcome outcome = {0};
+    const char *reason =
+        serve(importer, &outcome) == MEDIA_END ? "stopped" : importer->context.message;
+
+    if (outcome.frames || outcome.unconfirmed)
+        say("%s: %s; %s arrived, and %" PRIu64 " were in flight", importer->address.chars, reason,
+            text_count(outcome.frames, "frame").chars, outcome.unconfirmed);
+    else
+        say("%s: %s", importer->address.chars, reason);
+    importer->has_finished = true; /* partner: find_place() */
+    return NULL;
+}
+
+static void finish(struct importer **importer)
+{
+    pthread_join((*importer)->thread, NULL);
+    media_context_close(&(*importer)->context);
+    free(*importer);
+    *importer = NULL;
+}
+
+static struct importer **find_place(struct importer *importers[MAX_LINKS])
+{
+    struct importer **place = NULL;
+
+    for (struct importer **each = importers; each < importers + MAX_LINKS; each++) {
+        if (*each && (*each)->has_finished) /* partner: run_importer() */
+            finish(each);
+        if (!*each)
+            place = each;
+    }
+    return place;
+}
+
+static struct importer *start(int fd, const union address *address)
+{
+    struct importer *importer = calloc(1, sizeof *importer);
+
+    if (importer && !media_context_init(&importer->context, say_for_importer, importer)) {
+        importer->fd = fd;
+        importer->address = address_text(address);
+        if (!pthread_create(&importer->thread, NULL, run_importer, importer))
+            return importer;
+        media_context_close(&importer->context);
+    }
+    free(importer);
+    return NULL;
+}
+
+static void accept_importer(int listener, struct importer *importers[MAX_LINKS])
+{
+    struct importer **place = find_place(importers);
+    union address address = {0};
+    int fd =
+        accept4(listener, &address.any, &(socklen_t){sizeof address}, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+    if (fd < 0) {
+        sleep_for(ACCEPT_PAUSE);
+        return;
+    }
+    if (place)
+        *place = start(fd, &address);
+    if (place && *place)
+        return;
+    say("%s: refused: %s", address_text(&address).chars,
+        place ? "out of memory, threads or descriptors" : "the limit is 256 links");
+    close(fd);
+}
+
+static void accept_importers(int listener)
+{
+    struct importer *importers[MAX_LINKS] = {0};
+
+    while (wait_readable(listener, GPURING_FOREVER) != STATUS_END)
+        accept_importer(listener, importers);
+    for (size_t i = 0; i < MAX_LINKS; i++) {
+        if (importers[i])
+            media_interrupt(&importers[i]->context);
+    }
+    for (size_t i = 0; i < MAX_LINKS; i++) {
+        if (importers[i])
+            finish(&importers[i]);
+    }
+}
+
+/* So that a wrong address or a broken UCX shows now, and not when an importer comes. */
+static enum media_result try_ucx(struct media_context *context, int listener, struct text *devices)
+{
+    struct ucx ucx = {0};
+    enum media_result result = interface_devices(context, listener, devices);
+
+    if (!result)
+        result = ucx_open(context, &ucx, devices->chars);
+    ucx_close(&ucx);
+    return result == MEDIA_TIMEOUT ? MEDIA_OK : result; /* a cable may yet be plugged in */
+}
+
+static enum status run(char **operands)
+{
+    struct media_context context = {0};
+    union address address = {0};
+    struct text devices;
+    int listener;
+
+    if (!listen_text)
+        return fail_usage("--listen HOST:PORT is missing; there is no default, since whoever can "
+                          "reach the address is trusted");
+    offered = operands;
+
+    enum status status = check_media(&context, ring_names_check(&context, offered));
+    if (!status)
+        status = address_resolve(listen_text, &address);
+    if (status)
+        return status;
+    if (address.any.sa_family == AF_INET6 ? IN6_IS_ADDR_UNSPECIFIED(&address.v6.sin6_addr)
+                                          : address.v4.sin_addr.s_addr == htonl(INADDR_ANY))
+        return fail_usage("--listen takes the address of one interface, not of all");
+    status = listen_on(&address, &listener);
+    if (status)
+        return status;
+    raise_descriptor_limit();
+    ucx_prepare(address.any.sa_family, say);
+    status = check_media(&context, try_ucx(&context, listener, &devices));
+    if (!status) {
+        say("listening on %s (%s)", address_text(&address).chars, devices.chars);
+        say("there is no authentication or encryption: whoever can reach this address is trusted, "
+            "so on any other network, listen on a tunnel such as WireGuard");
+        accept_importers(listener);
+    }
+    close(listener);
+    return status;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .operands = "NAME... --listen HOST:PORT",
+    .min_operands = 1,
+    .max_operands = INT_MAX,
+    .details = "Offers the rings NAME to 'gpuring import', through UCX, until Ctrl-C. A NAME may\n"
+               "be a pattern, such as 'cam*'. There is no authentication or encryption: whoever\n"
+               "can reach the address is trusted. To cross any other network, listen on the\n"
+               "address of an IP tunnel, such as WireGuard.\n",
+    .examples = "  gpuring export 'cam*' --listen 10.0.0.1:4953\n"
+                "  gpuring export cam0 --listen 127.0.0.1:4953\n",
+    .flags = {flags},
+    .run = run,
+};

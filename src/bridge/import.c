@@ -1,0 +1,175 @@
+/* Connects to an exporter, and again whenever the link is lost. */
+#include "bridge/commands.h"
+#include "bridge/receiver.h"
+#include "common/console.h"
+#include "common/signals.h"
+#include "recording/ring_names.h"
+#include "stream/media_io.h"
+#include "stream/ring_options.h"
+#include "stream/stats.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define RETRY_PAUSE (250 * MILLISECOND)
+
+static struct stats stats = {.verb = "imported"};
+
+static void count_frame(const struct gpuring_frame *frame, uint64_t size)
+{
+    stats.damaged += frame->damaged != 0;
+    stats_count(&stats, size, -1); /* the two machines have no clock in common */
+}
+
+static void count_gap(const struct gap *gap)
+{
+    stats.skipped += gap->skipped;
+    stats.lost += gap->lost;
+    stats.dropped += gap->dropped;
+}
+
+static struct replay_options options = {.renaming = "--as gives the import another name",
+                                        .max_holds = MAX_IN_FLIGHT,
+                                        .interrupt = &stop_requested};
+static struct receiver receiver = {
+    .on_frame = count_frame, .on_gap = count_gap, .ring.options = &options};
+static const char *local_name, *group;
+static bool lossy, latest;
+static int64_t timeout_ns = GPURING_FOREVER;
+
+static const struct flag flags[] = {
+    {"as", "NAME", "the ring's name here (default the same)", parse_string, .target = &local_name},
+    {"lossy", NULL, "lose the oldest frames rather than slow the producer", parse_switch,
+     .target = &lossy},
+    {"latest", NULL, "always take the newest frame, and never slow the producer", parse_switch,
+     .target = &latest},
+    {"group", "NAME", "share the frames with the other readers of this group", parse_string,
+     .target = &group},
+    {"follow", NULL, "carry on when the stream ends", parse_switch, .target = &receiver.follows},
+    {"wait-consumers", "N", "start once the ring here has N readers", parse_number,
+     .target = &options.consumers, .min = 0, .max = 61},
+    {"timeout", "SECONDS", "give up when the exporter is out of reach this long", parse_seconds,
+     .target = &timeout_ns},
+    {0},
+};
+
+static enum media_result open_link(struct media_context *context, const union address *address,
+                                   struct greeting *request, struct link **link)
+{
+    struct greeting reply;
+    int fd;
+    enum media_result result = greeting_connect(context, address, &fd);
+
+    if (!result)
+        result = link_open(context, fd, link);
+    if (result)
+        return result;
+    request->address = (*link)->ucx.address;
+    result = greeting_send(context, fd, request);
+    if (!result)
+        result = greeting_receive(context, fd, (*link)->inbox, &reply);
+    if (result)
+        return result;
+    if (reply.refusal[0])
+        return media_fail(context, "%s refuses: %s", address_text(address).chars, reply.refusal);
+    return link_connect(*link, reply.address);
+}
+
+static enum media_result import(struct media_context *context, const union address *address,
+                                struct greeting *request)
+{
+    struct text exporter = address_text(address);
+    char last_reason[sizeof context->message] = "";
+    int64_t reached_ns = now_ns();
+
+    do {
+        struct link *link = NULL;
+        enum media_result result = open_link(context, address, request, &link);
+        bool has_connected = !result;
+
+        if (has_connected) {
+            say("connected to %s", exporter.chars);
+            result = receiver_run(&receiver, link);
+            reached_ns = now_ns();
+        } else {
+            link_close(link);
+        }
+        if (result != MEDIA_TIMEOUT)
+            return result;
+        if (has_connected || strcmp(last_reason, context->message) != 0)
+            say("%s %s: %s; trying again", has_connected ? "lost the link to" : "cannot reach",
+                exporter.chars, context->message);
+        memcpy(last_reason, context->message, sizeof last_reason);
+        if (timeout_ns >= 0 && now_ns() - reached_ns >= timeout_ns)
+            return media_timed_out(context, exporter.chars, timeout_ns);
+    } while (!media_sleep(context, RETRY_PAUSE));
+    return MEDIA_END;
+}
+
+static enum status make_request(struct media_context *context, const char *name,
+                                struct greeting *request)
+{
+    if (lossy + latest + (group != NULL) > 1)
+        return fail_usage("choose one of --lossy, --latest and --group");
+    if (group && (!*group || !slice_to_text(slice_of(group), request->group, GROUP_NAME_ROOM)))
+        return fail_usage("a group's name has 1 to 63 bytes");
+    if (!local_name)
+        local_name = name;
+    if (!*name || !*local_name)
+        return fail_usage("a ring's name cannot be empty");
+
+    enum media_result result =
+        ring_names_check(context, (char *const[]){(char *)name, (char *)local_name, NULL});
+    if (!result)
+        result = ring_options_check(context, &options.ring);
+    snprintf(request->ring, sizeof request->ring, "%s", name);
+    snprintf(receiver.ring.shape.name, RING_NAME_ROOM, "%s", local_name);
+    request->role = lossy ? GPURING_LOSSY : latest ? GPURING_LATEST : GPURING_LOSSLESS;
+    if (group)
+        request->role = GPURING_WORKER;
+    return check_media(context, result);
+}
+
+static enum status run(char **operands)
+{
+    static struct media_context context;
+    struct greeting request = {0};
+    union address address = {0};
+
+    if (!operands[0] || !operands[1])
+        return fail_usage("it takes the exporter's HOST:PORT, and then a ring's NAME");
+    options.ring = given_ring_options;
+    receiver.is_worker = group != NULL;
+    receiver.ring.context = &context;
+
+    enum status status = make_request(&context, operands[1], &request);
+    if (!status)
+        status = address_resolve(operands[0], &address);
+    if (!status)
+        status = media_io_begin(&context);
+    if (status)
+        return status;
+    ucx_prepare(address.any.sa_family, say);
+    status = check_media(&context, import(&context, &address, &request));
+    replayed_ring_leave(&receiver.ring, status != STATUS_END);
+    media_io_end(&context);
+    if (stats.frames)
+        stats_say_summary(&stats);
+    return status == STATUS_END && receiver.has_failed && !receiver.follows ? STATUS_CRASHED
+                                                                            : status;
+}
+
+const struct command import_command = {
+    .name = "import",
+    .operands = "HOST:PORT NAME",
+    .max_operands = 2,
+    .details = "Makes a ring here with the frames of the ring NAME, which 'gpuring export'\n"
+               "offers at HOST:PORT. It gets every frame unless told otherwise, reconnects by\n"
+               "itself, and ends when the stream does. There is no authentication or\n"
+               "encryption: whoever can reach either end is trusted.\n",
+    .examples = "  gpuring import 10.0.0.1:4953 cam0 --as remote0\n"
+                "  gpuring import 10.0.0.1:4953 cam0 --group detectors --follow\n"
+                "  gpuring import 127.0.0.1:4953 cam0 --as cam0.gpu1 --gpu 1 --latest\n",
+    .flags = {flags, ring_option_flags},
+    .run = run,
+};

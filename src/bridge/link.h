@@ -1,0 +1,63 @@
+/* One importer's connection to an exporter: messages and content through UCX, and a heartbeat on
+ * the socket. One thread uses it. greeting.h says what its results mean. */
+#ifndef BRIDGE_LINK_H
+#define BRIDGE_LINK_H
+
+#include "bridge/greeting.h"
+#include "bridge/heartbeat.h"
+#include "bridge/ucx.h"
+
+#define MAX_IN_FLIGHT 4 /* frames */
+#define LINK_MAX_CONTENTS (MAX_IN_FLIGHT * GPURING_MAX_PARTS)
+#define LINK_MAX_MESSAGES (4 * MAX_IN_FLIGHT)
+
+struct link {
+    struct media_context *context;
+    int fd;
+    struct heartbeat heartbeat;
+    struct ucx ucx;
+
+    /* Both ends count transfers of content from 0. Those below finished have all ended. */
+    uint64_t started, finished;
+    struct {
+        struct transfer transfer;
+        size_t size;
+    } contents[LINK_MAX_CONTENTS];
+
+    struct {
+        struct transfer transfer;
+        struct buffer bytes;
+    } outbox[LINK_MAX_MESSAGES];
+
+    /* The next message, which lasts until link_next(). */
+    bool has_message;
+    struct message message;
+    struct transfer receiving;
+    uint8_t inbox[WIRE_MAX_SIZE];
+};
+
+/* Takes over a connected socket, and starts UCX on its interface alone. Close the link whatever the
+ * result. */
+enum media_result link_open(struct media_context *context, int fd, struct link **link);
+
+/* Follows the greetings. It returns once a message has come through UCX. */
+enum media_result link_connect(struct link *link, struct slice address);
+
+enum media_result link_send(struct link *link, struct message *message);
+enum media_result link_send_kind(struct link *link, enum message_kind kind);
+void link_next(struct link *link);
+
+/* The memory is in use until the transfer has finished, or the link is closed. */
+void link_send_content(struct link *link, const void *data, size_t size, bool on_device);
+void link_receive_content(struct link *link, void *data, size_t size, bool on_device);
+
+/* Works until a message comes, a transfer finishes, or fd is readable. fd may be -1. */
+enum media_result link_wait(struct link *link, int fd);
+
+/* Sends a last message, and gives the other end a moment to read it and hang up. */
+void link_fail(struct link *link, struct message *message);
+
+/* link may be NULL. */
+void link_close(struct link *link);
+
+#endif

@@ -1,0 +1,66 @@
+#include "bridge/window.h"
+
+#include "media/gpu.h"
+
+#include <errno.h>
+
+static void leave_gpu(struct window *window)
+{
+    gpu_leave(window->gpu);
+    gpu_close(window->gpu);
+    window->gpu = NULL;
+}
+
+enum media_result window_route(struct window *window, const struct link *link,
+                               const struct staged_ring *ring)
+{
+    enum route route = link->ucx.has_cuda ? ROUTE_DEVICE : ROUTE_STAGED;
+
+    if (ring->memory.kind == GPURING_MEMORY_HOST)
+        route = ROUTE_HOST;
+    if (route == ROUTE_STAGED && window->route != route)
+        media_say(link->context, MEDIA_EVENT,
+                  "this UCX has no CUDA, so frames are staged through pinned memory");
+    window->route = route;
+    if (route == ROUTE_HOST || gpu_holds(window->gpu, &ring->memory))
+        return MEDIA_OK;
+    leave_gpu(window);
+
+    enum media_result result = gpu_open_for_ring(link->context, ring->handle, &window->gpu);
+    gpu_enter(window->gpu);
+    return result;
+}
+
+uint32_t window_count(const struct window *window)
+{
+    return (uint32_t)(window->added - window->removed);
+}
+
+struct flight *window_add(struct window *window, struct gpuring_frame *frame)
+{
+    struct flight *flight = &window->flights[window->added++ % MAX_IN_FLIGHT];
+
+    *flight = (struct flight){.frame = frame, .staging = flight->staging};
+    return flight;
+}
+
+struct flight *window_crossed(struct window *window, const struct link *link)
+{
+    struct flight *oldest = &window->flights[window->removed % MAX_IN_FLIGHT];
+
+    return window_count(window) && oldest->contents <= link->finished ? oldest : NULL;
+}
+
+void window_close(struct window *window, int (*give_back)(struct gpuring_frame *, gpuring_stream))
+{
+    for (; window_count(window); window->removed++) {
+        struct gpuring_frame *frame = window->flights[window->removed % MAX_IN_FLIGHT].frame;
+
+        /* UCX may have left a copy on a stream of its own. A host frame refuses streams. */
+        if (frame && give_back(frame, GPURING_ALL_STREAMS) == -EINVAL)
+            give_back(frame, GPURING_NO_STREAM);
+    }
+    for (size_t i = 0; i < MAX_IN_FLIGHT; i++)
+        staging_free(&window->flights[i].staging);
+    leave_gpu(window);
+}

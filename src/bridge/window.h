@@ -1,0 +1,48 @@
+/* The frames that one end of a link holds while they are in flight, oldest first, and the way by
+ * which UCX reaches their slots. */
+#ifndef BRIDGE_WINDOW_H
+#define BRIDGE_WINDOW_H
+
+#include "bridge/link.h"
+#include "recording/packet_frame.h"
+
+enum route {
+    ROUTE_HOST,   /* UCX uses the slot */
+    ROUTE_DEVICE, /* likewise, since it knows CUDA */
+    ROUTE_STAGED, /* UCX uses pinned memory, with a copy to or from the slot */
+};
+
+struct flight {
+    struct gpuring_frame *frame; /* or NULL for an ending */
+    struct staging staging;
+    uint64_t contents; /* it has crossed when the link has finished this many */
+
+    /* The receiver keeps these for publishing. */
+    uint64_t size, sequence;
+    struct gap gap;
+};
+
+/* Zero it first. */
+struct window {
+    struct flight flights[MAX_IN_FLIGHT];
+    uint64_t added, removed;
+    enum route route;
+    struct gpu *gpu; /* whose context is current on this thread, for UCX */
+};
+
+/* Sets the route for a ring. Call it for each frame, since a ring may have been replaced. */
+enum media_result window_route(struct window *window, const struct link *link,
+                               const struct staged_ring *ring);
+
+uint32_t window_count(const struct window *window);
+
+/* There must be room. */
+struct flight *window_add(struct window *window, struct gpuring_frame *frame);
+
+/* The oldest flight if it has crossed, or else NULL. */
+struct flight *window_crossed(struct window *window, const struct link *link);
+
+/* Close the link first. give_back is gpuring_release() or gpuring_cancel(). */
+void window_close(struct window *window, int (*give_back)(struct gpuring_frame *, gpuring_stream));
+
+#endif

@@ -1,0 +1,132 @@
+"""Rings cross a bridge on one machine, on every kind of memory."""
+
+import os
+import signal
+
+import pytest
+from bridges import (
+    Machine,
+    Reader,
+    check_a_group_gets_each_frame_once,
+    check_every_byte_and_field_arrives,
+    end,
+)
+from harness import eventually
+
+# Set where UCX is known to have CUDA, so that quietly staging frames is a failure.
+HAS_CUDA = "GPURING_UCX_HAS_CUDA" in os.environ
+TRANSPORTS = pytest.mark.parametrize("transports", ["all", "tcp,cuda_copy"])
+
+
+@pytest.fixture
+def machines():
+    made = []
+
+    def make(tool, **environment):
+        made.extend(Machine(tool, name, **environment) for name in ("near", "far"))
+        return made
+
+    yield make
+    for machine in made:
+        machine.close()
+
+
+@TRANSPORTS
+def test_every_byte_and_field_arrives(tool, machines, transports):
+    messages = check_every_byte_and_field_arrives(*machines(tool, UCX_TLS=transports))
+    is_staged = "staged through pinned memory" in messages
+    assert is_staged == (tool.memory == "device" and not HAS_CUDA)
+
+
+@TRANSPORTS
+def test_large_frames_arrive_exact_and_may_grow(tool, machines, transports):
+    near, far = machines(tool, UCX_TLS=transports)
+    reader = Reader(far)
+    importer = far.import_from(near.export().at)
+    near.write(40, size=3_000_000, pause_us=0, grow_at=[25]).finish()
+    assert reader.ending() == "ended"
+    assert reader.numbers == list(range(40)) and not any(reader.dropped)
+    assert reader.sizes == [3_000_000] * 25 + [6_000_000] * 15
+    assert "imported 40 frames" in importer.finish()
+
+
+def test_a_device_ring_can_become_a_host_ring(device, machines):
+    near, far = machines(device)
+    importer = far.import_from(near.export().at, "--memory", "host")
+    writer = near.write()
+    reader = Reader(far)
+    reader.gets_more()
+    assert far.stat()["memory"] == "host" and near.stat()["memory"] == "device"
+    count = end(writer)
+    importer.finish()
+    assert reader.ending() == "ended" and reader.numbers == list(range(count))
+
+
+def test_a_group_gets_each_frame_once(host, machines):
+    check_a_group_gets_each_frame_once(*machines(host))
+
+
+def test_a_lossless_importer_carries_back_pressure(host, machines):
+    near, far = machines(host)
+    reader = Reader(far)
+    far.import_from(near.export().at)
+    writer = near.write(pause_us=0)
+    reader.gets_more()
+    reader.process.pause()
+    eventually(lambda: far.stat()["held_up"] and near.stat()["held_up"])
+    assert near.published() <= len(reader.numbers) + 2 * 12 + 1
+    reader.process.send_signal(signal.SIGCONT)
+    count = end(writer)
+    assert reader.ending() == "ended" and reader.numbers == list(range(count))
+
+
+@pytest.mark.parametrize("kind", ["--latest", "--lossy"])
+def test_other_importers_never_slow_the_producer(host, machines, kind):
+    near, far = machines(host)
+    reader = Reader(far)
+    far.import_from(near.export().at, kind)
+    writer = near.write(pause_us=500)
+    reader.gets_more()
+    reader.process.pause()
+    eventually(lambda: near.published() > len(reader.numbers) + 200)
+    reader.process.send_signal(signal.SIGCONT)
+    count = end(writer)
+    assert reader.ending() == "ended" and reader.numbers[-1] == count - 1
+    assert sum(reader.dropped) > 100
+    reader.check_every_gap_is_counted()
+
+
+def test_a_killed_producer_is_a_failure_at_the_far_end(host, machines):
+    near, far = machines(host)
+    reader = Reader(far)
+    importer = far.import_from(near.export().at)
+    writer = near.write()
+    reader.gets_more()
+    writer.kill()
+    assert reader.ending() == "failed"
+    assert "crashed or failed" in importer.finish(4)
+
+
+def test_following_carries_one_stream_after_another(host, machines):
+    near, far = machines(host)
+    importer = far.import_from(near.export().at, "--follow")
+    for count in (7, 9):
+        reader = Reader(far)
+        if count == 9:
+            far.ring_when(lambda ring: ring["consumers"])
+        near.write(count).finish()
+        assert reader.ending() == "ended" and reader.numbers == list(range(count))
+    assert "imported 16 frames" in importer.interrupt()
+
+
+def test_the_importer_may_start_first(host, machines):
+    near, far = machines(host)
+    exporter = near.export()
+    exporter.interrupt()
+    reader = Reader(far)
+    importer = far.import_from(exporter.at)
+    importer.says("cannot reach")
+    near.export(at=exporter.at)
+    importer.says("waiting for the ring")
+    near.write(10).finish()
+    assert reader.ending() == "ended" and reader.numbers == list(range(10))
