@@ -4,9 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+
+import tomllib
 
 SOURCE = Path(__file__).resolve().parents[2]
 RELEASES = tomllib.loads(Path(__file__).with_name("releases.toml").read_text())
