@@ -199,5 +199,7 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value)
 
 CUresult cuCtxSynchronize(void)
 {
-    return CALL(NEEDS_HEALTH, streams_drain(context_current()));
+    return CALL(NEEDS_HEALTH, streams_are_capturing(context_current())
+                                  ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
+                                  : streams_drain(context_current()));
 }

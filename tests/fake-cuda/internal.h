@@ -176,6 +176,7 @@ bool task_start(struct task *task);
 /* These release the lock while they wait. */
 CUresult stream_await(CUstream stream, uint64_t count);
 CUresult streams_drain(CUcontext context);
+bool streams_are_capturing(CUcontext context);
 void streams_close(CUcontext context);
 
 /* == converter.c == */

@@ -57,11 +57,10 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
 
 static CUresult record_context(CUcontext context, CUevent event)
 {
-    for (int i = 0; i < MAX_STREAMS; i++) {
-        if (streams[i].context == context && streams[i].capturing)
-            return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (streams_are_capturing(context))
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    for (int i = 0; i < MAX_STREAMS; i++)
         event->milestone.counts[i] = streams[i].context == context ? streams[i].submitted : 0;
-    }
     return context->fault;
 }
 

@@ -218,6 +218,14 @@ CUresult streams_drain(CUcontext context)
     return context->fault;
 }
 
+bool streams_are_capturing(CUcontext context)
+{
+    for (CUstream stream = streams; stream < streams + MAX_STREAMS; stream++)
+        if (stream->context == context && stream->capturing)
+            return true;
+    return false;
+}
+
 void streams_close(CUcontext context)
 {
     for (CUstream stream = streams; stream < streams + MAX_STREAMS; stream++)

@@ -26,14 +26,15 @@ def test_a_capture_survives_frames_that_move_on_a_promised_stream(sync_streams):
         capturing.begin_capture(driver.GLOBAL_CAPTURE)
         producer.publish(b"during")
         with consumer.acquire(60) as frame:
-            print(bytes(frame.copy("device").copy("host")).decode())
+            frame.copy("device").close()
+            print(bytes(frame.copy("host")).decode())
         capturing.end_capture()
     """
     with python(code) as process:
         assert finish(process)[0] == "during\n"
 
 
-@pytest.mark.parametrize("how", ["producer.reserve().close()", "frame.close()"])
+@pytest.mark.parametrize("how", ["producer.reserve().close()", "frame.close()", "private.copy()"])
 def test_spoiling_a_capture_names_gpuring_and_the_remedy(how):
     code = f"""
         import driver
@@ -42,6 +43,7 @@ def test_spoiling_a_capture_names_gpuring_and_the_remedy(how):
         producer, consumer = ring.producer(), ring.consumer()
         producer.publish(b"before")
         frame = consumer.acquire(60)
+        private = frame.copy()
         capturing.begin_capture(driver.GLOBAL_CAPTURE)
         try:
             {how}
