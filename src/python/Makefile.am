@@ -14,7 +14,7 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 # -rpath makes libtool build a shared library, although it is never installed.
 check_LTLIBRARIES = _native.la
 _native_la_SOURCES = native/batch.c native/converter.c \
-	native/desc.c native/dlpack.h native/exit.c native/export.c native/hold.c \
+	native/desc.c native/dlpack.h native/exchange.c native/exit.c native/export.c native/hold.c \
 	native/inspect.c native/member.c native/module.c native/native.h native/parts.c \
 	native/ring.c native/set.c native/source.c native/turn.c
 _native_la_LIBADD = $(top_builddir)/src/lib/libgpuring.la

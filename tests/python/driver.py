@@ -110,11 +110,48 @@ class Array:
         return capsule
 
 
+class Exchanged(Array):
+    """Offers DLPack's C exchange table too, as PyTorch does, and counts the loans through it."""
+
+    loans = 0
+
+    def __dlpack__(self, stream=None):
+        self.took_the_slow_way = True
+        return super().__dlpack__(stream)
+
+    @ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(c_void_p))
+    def _borrow(self, result):
+        self._capsule = self._like.__dlpack__(max_version=(1, 0))
+        result[0] = pointer_in(self._capsule, b"dltensor_versioned")
+        ctypes.pythonapi.PyCapsule_SetDestructor(ctypes.py_object(self._capsule), None)
+        tensor = DLTensor.from_address(result[0] + 32)
+        tensor.data, tensor.device_type = self.memory.ptr + self._offset, 2
+        tensor.device_id, Exchanged.current = self._ordinal, self._stream
+        self.loans += 1
+        return 0
+
+    @staticmethod
+    @ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int32, ctypes.c_int32, ctypes.POINTER(c_void_p))
+    def _current_stream(_kind, _ordinal, result):
+        result[0] = Exchanged.current.ptr
+        return 0
+
+    _functions = (None, None, _borrow, None, None, _current_stream.__func__)
+    _table = (c_void_p * 7)(1, *(ctypes.cast(function, c_void_p) for function in _functions))
+    _name = b"dlpack_exchange_api"
+    __dlpack_c_exchange_api__ = ctypes.PYFUNCTYPE(
+        ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p
+    )(("PyCapsule_New", ctypes.pythonapi))(_table, _name, None)
+
+
+def pointer_in(capsule, name):
+    prototype = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
+
+
 class DLTensor(ctypes.Structure):
     _fields_ = (("data", c_void_p), ("device_type", ctypes.c_int32), ("device_id", ctypes.c_int32))
 
     @classmethod
     def inside(cls, capsule):
-        prototype = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)
-        address = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-        return cls.from_address(address)
+        return cls.from_address(pointer_in(capsule, b"dltensor"))

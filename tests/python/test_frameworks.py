@@ -218,6 +218,14 @@ def test_dtypes_that_numpy_lacks(library, memory, name):
         assert torch.equal(torch.from_dlpack(frame).float(), tensor.float())
 
 
+def test_tensors_that_pytorch_will_not_export_are_refused(ring):
+    torch, producer = pytest.importorskip("torch"), ring.producer()
+    plain = torch.ones(4)
+    for tensor in [plain.clone().requires_grad_(), (plain * 1j).conj(), plain.to_sparse()]:
+        with pytest.raises((BufferError, RuntimeError), match="export"):
+            producer.publish(tensor)
+
+
 def test_dataloader_workers_open_the_ring_again():
     pytest.importorskip("torch")
     code = """

@@ -1,5 +1,6 @@
 """GPU arrays from exporters that are old, lax, or offer only the CUDA array interface."""
 
+import sys
 import types
 
 import numpy as np
@@ -92,3 +93,38 @@ def test_an_interface_that_no_frame_can_hold(entries, error):
         gpuring.create("x", 1 << 16).producer().publish(
             interface_of(array, driver.Memory(array), **entries)
         )
+
+
+@pytest.mark.device
+@pytest.mark.parametrize(
+    ("dtype", "part", "is_quick"),
+    [
+        ("float32", ..., True),
+        ("uint8", np.s_[3:4], True),
+        ("uint8", np.s_[:, 1:], False),
+        ("complex64", ..., False),
+    ],
+    ids=str,
+)
+def test_plain_arrays_come_through_the_exchange_table(dtype, part, is_quick):
+    values = pattern(1, dtype=dtype)
+    array = driver.Exchanged(values, driver.Stream(), part=part)
+    references = sys.getrefcount(array._like)
+    with gpuring.create("x", 1 << 20) as ring, ring.consumer() as consumer:
+        with ring.producer() as producer:
+            producer.publish(array)
+            producer.publish({"first": array, "second": array})
+        assert_same(contents(consumer.acquire(PATIENCE)), values[part])
+        assert_same(contents(consumer.acquire(PATIENCE)["second"]), values[part])
+    leaked = sys.getrefcount(array._like) - references
+    assert (array.loans, leaked) == (3, 0)
+    assert hasattr(array, "took_the_slow_way") != is_quick
+
+
+@pytest.mark.device
+def test_the_exchange_table_gets_no_array_past_the_checks():
+    producer = gpuring.create("x", 64).producer()
+    with pytest.raises(ValueError, match="slot_size"):
+        producer.publish(driver.Exchanged(np.zeros(65, np.uint8), driver.Stream()))
+    with pytest.raises(ValueError, match="move it there"):
+        producer.publish(driver.Exchanged(np.zeros(8, np.uint8), driver.Stream(), ordinal=1))

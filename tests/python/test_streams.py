@@ -101,9 +101,12 @@ def test_a_view_may_outlive_its_stream(ring, streams):
 
 
 @pytest.mark.parametrize("promised", [None, "work"])
-def test_a_published_array_is_read_after_earlier_work_and_before_later(ring, streams, promised):
+@pytest.mark.parametrize("kind", [driver.Array, driver.Exchanged])
+def test_a_published_array_is_read_after_earlier_work_and_before_later(
+    ring, streams, promised, kind
+):
     work = streams["work"]
-    array = driver.Array(pattern(0, SHAPE), work)
+    array = kind(pattern(0, SHAPE), work)
     before, after = driver.Memory(pattern(1, SHAPE)), driver.Memory(pattern(2, SHAPE))
     with ring.producer(stream=streams[promised]) as producer, ring.consumer() as consumer:
         driver.Stream(driver.LEGACY).delay(3 * driver.SLOW_US)

@@ -8,6 +8,10 @@ from . import _native
 from ._desc import DTYPES
 from ._view import CPU, CUDA_HOST, CUDA_MANAGED, HOST, LEGACY_STREAM, View, dense_strides, device_of
 
+# An array with no gaps: its owner, address, bytes, whether it is on the GPU, dtype and shape, and
+# its packed description as a tensor if that is known.
+Dense = tuple[object, int, int, bool, tuple[int, int], tuple[int, ...], bytes | None]
+
 # How PyTorch, CuPy and Numba copy an array to the host.
 _DOWNLOADS = ("cpu", "get", "copy_to_host")
 _NATIVE_ORDER = "<" if sys.byteorder == "little" else ">"
@@ -131,7 +135,7 @@ def _download(view: View, ring: _native.Ring, stream: int) -> View:
     return view._replace(owner=buffer, address=buffer.address + before, device=HOST)
 
 
-def dense_view_of(array: Any, ring: _native.Ring, stream: int) -> View:
+def _dense_view_of(array: Any, ring: _native.Ring, stream: int) -> View:
     """As view_of(), but packs a strided array first."""
     view = view_of(array, ring, stream)
     if view.nbytes > ring.slot_size:  # before packing, since a broadcast array can be any size
@@ -152,3 +156,14 @@ def dense_view_of(array: Any, ring: _native.Ring, stream: int) -> View:
     _native.gather(packed.address, view.address, view.itemsize, view.shape, view.strides)
     strides = dense_strides(view.shape, view.itemsize)
     return view._replace(owner=packed, address=packed.address, strides=strides)
+
+
+def borrow_dense(array: Any, ring: _native.Ring, stream: int) -> Dense:
+    """Borrows an array in the quickest way that it offers, as view_of() does."""
+    # A subclass may mean something else by its memory.
+    table = vars(type(array)).get("__dlpack_c_exchange_api__")
+    is_plain = table and not getattr(array, "requires_grad", False)
+    if is_plain and (dense := _native.exchange(table, array, ring, stream)):
+        return dense
+    view = _dense_view_of(array, ring, stream)
+    return view.owner, view.address, view.nbytes, view.device != HOST, view.dtype, view.shape, None

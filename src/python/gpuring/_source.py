@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _native
-from ._borrow import dense_view_of, is_array
+from ._borrow import borrow_dense, is_array
 from ._desc import Bytes, Desc, Image, Tensor, dtype_name
 from ._frame import Frame, Part, Plane
-from ._view import HOST, LEGACY_STREAM, UINT8, View, device_of, frame_layout, without_padding
+from ._view import HOST, LEGACY_STREAM, UINT8, device_of, frame_layout, without_padding
 
 Description = Desc | str | None
 
@@ -77,31 +77,28 @@ class Source:
     ) -> None:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"a part's name is a str, not {name!r}")
-        if not isinstance(desc, Description):
+        if desc is not None and not isinstance(desc, Description):
             raise TypeError(f"desc is an Image, a Tensor, Bytes or a pixel format, not {desc!r}")
         self.name = name
-        if (
-            isinstance(array, Frame | Part | Plane)
-            and not array.readonly
-            and device_of(ring) != HOST
-        ):
+        is_ours = isinstance(array, (Frame, Part, Plane))
+        if is_ours and not array.readonly and device_of(ring) != HOST:
             ring.order(_native.ALL_STREAMS, stream)  # any of them may be writing it
-        if isinstance(array, Frame | Part) and desc is None:
+        if is_ours and desc is None and not isinstance(array, Plane):
             desc = self._borrow_ours(ring, stream, array)
         else:
-            view = dense_view_of(array, ring, stream)
-            self._view, self._nbytes = view, view.nbytes
+            dense = borrow_dense(array, ring, stream)
+            self._owner, self._address, self._nbytes, self.on_gpu, dtype, shape, packed = dense
             if desc is not None:
-                desc = _describe(view.shape, view.dtype, desc)
+                desc = _describe(shape, dtype, desc)
                 self._check_padding(desc)
-            elif view.dtype == UINT8 and len(view.shape) == 1 and not is_array(array):
+            elif dtype == UINT8 and len(shape) == 1 and not is_array(array):
                 desc = Bytes(self._nbytes)
-        self.on_gpu = self._view.device != HOST
+            else:  # with no Tensor, which is slow to make for every new shape
+                dtype_name(dtype)
+                self._packed = packed or _native.pack_tensor(dtype, shape, None)[0]
+                self._used = self._nbytes
+                return
 
-        if desc is None:  # with no Tensor, which is slow to make for every new shape
-            dtype_name(self._view.dtype)
-            self._packed, self._used = _native.pack_tensor(self._view.dtype, self._view.shape, None)
-            return
         if name is not None and isinstance(desc, Bytes):
             desc = Tensor((desc.nbytes,), "uint8")
         check_fit(desc, ring)
@@ -111,8 +108,8 @@ class Source:
         if array._device not in (HOST, device_of(ring)):
             array = array.copy("host")
         owner, desc = array._owner(stream), array.desc
-        address, self._nbytes = owner.address + array._offset, desc.nbytes
-        self._view = View(owner, address, True, array._device, UINT8, (desc.nbytes,), (1,))
+        self._owner, self._address, self._nbytes = owner, owner.address + array._offset, desc.nbytes
+        self.on_gpu = array._device != HOST
         if self.name is not None:
             return desc
         self._layout = (desc._packed,)
@@ -127,14 +124,13 @@ class Source:
 
     def write(self, hold: _native.Hold, stream: int) -> None:
         """The caller may change a host array as soon as we return, so that copy is waited for."""
-        address, stream = self._view.address, stream if self.on_gpu else _native.NO_STREAM
+        address, stream = self._address, stream if self.on_gpu else _native.NO_STREAM
         if self.name is None:
             hold.describe(self._packed, self._used)
             if self._nbytes:
                 hold.copy_in(address, self._nbytes, stream, *self._layout)
         else:
-            offset = hold.add_part(self.name, self._packed)[2]
-            hold.ring.copy(hold.address + offset, address, self._nbytes, stream)
+            hold.copy_part(self.name, self._packed, address, stream)
 
 
 def sources_of(

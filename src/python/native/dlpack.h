@@ -1,4 +1,4 @@
-/* The memory layout of DLPack 1.0, which is all that the binding needs of it. */
+/* The memory layout of as much of DLPack 1 as the binding needs. */
 #ifndef GPURING_DLPACK_H
 #define GPURING_DLPACK_H
 
@@ -6,8 +6,9 @@
 
 #define DL_LEGACY_CAPSULE "dltensor"
 #define DL_VERSIONED_CAPSULE "dltensor_versioned"
+#define DL_EXCHANGE_CAPSULE "dlpack_exchange_api"
 
-enum { DL_CPU = 1 };
+enum { DL_CPU = 1, DL_CUDA };
 enum { DL_READ_ONLY = 1 << 0, DL_IS_COPIED = 1 << 1 };
 
 struct dl_tensor {
@@ -33,6 +34,15 @@ struct dl_versioned {
     void (*deleter)(struct dl_versioned *self);
     uint64_t flags;
     struct dl_tensor tensor;
+};
+
+/* What an array type may offer in place of calls to Python. A failure leaves an exception. */
+struct dl_exchange {
+    uint32_t major, minor;
+    void *older, *allocate;
+    int (*borrow)(void *array, struct dl_versioned **tensor); /* which orders no stream */
+    void *wrap, *peek;
+    int (*current_stream)(int32_t device_type, int32_t device_id, void **stream);
 };
 
 #endif

@@ -228,6 +228,7 @@ static PyMethodDef methods[] = {
     {"describe", (PyCFunction)hold_describe, METH_VARARGS, NULL},
     {"part", (PyCFunction)hold_part, METH_O, NULL},
     {"add_part", (PyCFunction)hold_add_part, METH_VARARGS, NULL},
+    {"copy_part", (PyCFunction)hold_copy_part, METH_VARARGS, NULL},
     {"annotate", (PyCFunction)hold_annotate, METH_VARARGS, NULL},
     {"set_capture", (PyCFunction)hold_set_capture, METH_VARARGS, NULL},
     {"finish", (PyCFunction)hold_finish, METH_VARARGS, NULL},

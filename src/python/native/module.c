@@ -176,6 +176,7 @@ static bool fill_module(PyObject *module)
     return batch_type && add_type(module, &buffer_spec) && add_type(module, &member_spec) &&
            add_type(module, &exporter_spec) && add_type(module, &converter_spec) &&
            !PyModule_AddFunctions(module, desc_functions) &&
+           !PyModule_AddFunctions(module, exchange_functions) &&
            !PyModule_AddFunctions(module, exit_functions) &&
            !PyModule_AddFunctions(module, export_functions) &&
            !PyModule_AddFunctions(module, inspect_functions) &&

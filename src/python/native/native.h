@@ -114,17 +114,19 @@ struct converter {
     pid_t pid;
 };
 
-/* The stream that a converter works on. 1 is the legacy default one, as DLPack names it. */
+#define LEGACY_STREAM ((gpuring_stream)1) /* the default one, as DLPack names it */
+
+/* The stream that a converter works on. */
 static inline gpuring_stream converter_stream(const struct converter *converter)
 {
-    return converter->stream == GPURING_ALL_STREAMS ? (gpuring_stream)1 : converter->stream;
+    return converter->stream == GPURING_ALL_STREAMS ? LEGACY_STREAM : converter->stream;
 }
 
 extern PyType_Spec ring_spec, buffer_spec, member_spec, hold_spec, exporter_spec, set_spec,
     converter_spec, batch_spec;
 extern PyTypeObject *ring_type, *hold_type, *set_type, *batch_type;
-extern PyMethodDef desc_functions[], exit_functions[], export_functions[], inspect_functions[],
-    ring_functions[], source_functions[];
+extern PyMethodDef desc_functions[], exchange_functions[], exit_functions[], export_functions[],
+    inspect_functions[], ring_functions[], source_functions[];
 
 /* getpid(), without a system call for each frame. */
 extern pid_t this_process;
@@ -239,6 +241,7 @@ bool hold_is_held(const struct hold *hold);
 /* The methods of a Hold that concern its parts. */
 PyObject *hold_part(struct hold *hold, PyObject *key);
 PyObject *hold_add_part(struct hold *hold, PyObject *args);
+PyObject *hold_copy_part(struct hold *hold, PyObject *args);
 
 /* Takes over a handle. It fails if names is NULL, leaving the exception as it is. */
 PyObject *batch_new(struct converter *converter, struct gpuring_batch *handle, PyObject *names,

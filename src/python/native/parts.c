@@ -41,6 +41,19 @@ PyObject *hold_part(struct hold *hold, PyObject *key)
     return result < 0 ? none_or_error(result == -ENOENT ? 0 : result) : part_fields(&part);
 }
 
+static bool add_part(struct hold *hold, const char *name, const struct gpuring_desc *desc,
+                     struct gpuring_part *part)
+{
+    if (!hold_is_held(hold))
+        return false;
+
+    int result = gpuring_add_part(hold->frame, name, desc, part);
+    /* A ValueError, as for a whole frame that does not fit. */
+    if (result < 0)
+        raise_error(result == -ENOSPC ? -EINVAL : result, gpuring_error());
+    return result == 0;
+}
+
 PyObject *hold_add_part(struct hold *hold, PyObject *args)
 {
     HOLD_MODULE_LOCK();
@@ -48,10 +61,30 @@ PyObject *hold_add_part(struct hold *hold, PyObject *args)
     struct gpuring_desc desc;
     const char *name;
 
-    if (!PyArg_ParseTuple(args, "sO&", &name, to_desc, &desc) || !hold_is_held(hold))
+    if (!PyArg_ParseTuple(args, "sO&", &name, to_desc, &desc) ||
+        !add_part(hold, name, &desc, &part))
         return NULL;
+    return part_fields(&part);
+}
 
-    int result = gpuring_add_part(hold->frame, name, &desc, &part);
-    /* A ValueError, as for a whole frame that does not fit. */
-    return result < 0 ? none_or_error(result == -ENOSPC ? -EINVAL : result) : part_fields(&part);
+/* Adds a part, and fills it. */
+PyObject *hold_copy_part(struct hold *hold, PyObject *args)
+{
+    HOLD_MODULE_LOCK();
+    struct gpuring_part part = {.struct_size = sizeof part};
+    struct gpuring_desc desc;
+    gpuring_stream stream;
+    const char *name;
+    void *source;
+    int result;
+
+    if (!PyArg_ParseTuple(args, "sO&O&O&", &name, to_desc, &desc, to_pointer, &source, to_stream,
+                          &stream) ||
+        !add_part(hold, name, &desc, &part))
+        return NULL;
+    hold->users++;
+    UNLOCKED_ON(hold->member, result,
+                gpuring_buffer_copy(hold->ring->handle, part.data, source, part.used, stream));
+    hold->users--;
+    return none_or_error(result);
 }
