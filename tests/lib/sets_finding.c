@@ -212,7 +212,7 @@ TEST(one_batch_has_hundreds_of_rings, NEEDS_NO_SANITIZER)
 
 TEST(a_ring_beyond_the_limit_is_reported_once, ANYWHERE)
 {
-    static char names[GPURING_SET_MAX_RINGS][8];
+    static char names[GPURING_SET_MAX_RINGS][12];
     const char *list[GPURING_SET_MAX_RINGS] = {"cam*"};
 
     for (int i = 1; i < COUNT(list); i++) {
