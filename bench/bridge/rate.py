@@ -16,6 +16,8 @@ from pathlib import Path
 
 PATIENCE = 60  # seconds
 TRANSPORTS = {"TCP": "tcp,cuda_copy", "UCX's choice": "all"}
+# The bridge's own tuning, which bare UCX gets too.
+TUNING = {"UCX_TCP_TX_SEG_SIZE": "512K", "UCX_TCP_RX_SEG_SIZE": "512K"}
 
 
 def run_ends(build: Path, method: str, memory: str) -> float:
@@ -46,7 +48,7 @@ def main(build: str, memory: str, rounds: str = "5") -> None:
         bare, bridge = [], []
         for _ in range(int(rounds)):
             with tempfile.TemporaryDirectory() as rings:
-                os.environ.update(GPURING_DIR=rings, UCX_TLS=transports)
+                os.environ.update(TUNING, GPURING_DIR=rings, UCX_TLS=transports)
                 bare.append(run_ends(Path(build), "bare", memory))
                 bridge.append(bridge_rate(Path(build), memory))
         ratios = [ours / theirs for ours, theirs in zip(bridge, bare, strict=True)]

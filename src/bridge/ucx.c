@@ -10,6 +10,7 @@
 #include <ucs/debug/log_def.h>
 
 #define CLOSE_TIMEOUT (500 * MILLISECOND)
+#define IDLE_ROUNDS 100
 
 static ucx_report *report_error;
 
@@ -37,6 +38,11 @@ void ucx_prepare(int address_family, ucx_report *report)
     ucs_global_opts_set_value("MEMTYPE_CACHE", "n");
     /* A blocking connect to a silent machine would take minutes. */
     setenv("UCX_TCP_CONN_NB", "y", 0);
+    /* Without this, an endpoint that reports failures uses TCP even within one machine. */
+    setenv("UCX_MM_ERROR_HANDLING", "y", 0);
+    /* Each segment costs a system call, and from a GPU a copy. The default is 8 KiB. */
+    setenv("UCX_TCP_TX_SEG_SIZE", "512K", 0);
+    setenv("UCX_TCP_RX_SEG_SIZE", "512K", 0);
     setenv("UCX_TCP_AF_PRIO", address_family == AF_INET6 ? "inet6" : "inet", 1);
 }
 
@@ -197,8 +203,20 @@ void ucx_abandon(struct ucx *ucx, struct transfer *transfer)
     transfer->request = NULL;
 }
 
+/* A failure is handled by a chain of callbacks, which do not all count as work. UCX 1.22 frees
+ * them twice if any is left when the worker is destroyed. */
+static void drain(struct ucx *ucx)
+{
+    int64_t deadline_ns = now_ns() + CLOSE_TIMEOUT;
+
+    for (int idle = 0; idle < IDLE_ROUNDS && now_ns() < deadline_ns;)
+        idle = ucx_progress(ucx) ? 0 : idle + 1;
+}
+
 void ucx_close(struct ucx *ucx)
 {
+    if (ucx->worker)
+        drain(ucx);
     if (ucx->address.data)
         ucp_worker_release_address(ucx->worker, (ucp_address_t *)ucx->address.data);
     if (ucx->worker)

@@ -107,6 +107,28 @@ def test_a_killed_producer_is_a_failure_at_the_far_end(host, machines):
     assert "crashed or failed" in importer.finish(4)
 
 
+@pytest.mark.parametrize("victim", ["exporter", "importer"])
+def test_a_kill_tears_no_frame_where_the_ends_share_memory(tool, machines, victim):
+    near, far = machines(tool)
+    exporter, reader = near.export(), Reader(far)
+    importer = far.import_from(exporter.at)
+    writer = near.write(size=3_000_000, pause_us=0)
+    reader.gets_more()
+    if victim == "exporter":
+        exporter.kill()
+        importer.says("lost the link")
+        near.export(at=exporter.at)
+    else:
+        importer.kill()
+        assert reader.ending() == "failed"
+        reader = Reader(far)
+        far.import_from(exporter.at)
+    reader.gets_more(30)
+    count = end(writer)
+    assert reader.ending() == "ended" and reader.numbers[-1] == count - 1
+    reader.check_every_gap_is_counted()
+
+
 def test_following_carries_one_stream_after_another(host, machines):
     near, far = machines(host)
     importer = far.import_from(near.export().at, "--follow")
