@@ -126,7 +126,7 @@ enum gpuring_siting {
     GPURING_SITING_TOP_LEFT, /* PAL DV */
 };
 
-/* What to do to the stored pixels to see them upright. The values are EXIF's. */
+/* Since 0.2. What to do to the stored pixels to see them upright. The values are EXIF's. */
 enum gpuring_orientation {
     GPURING_ORIENTATION_UNKNOWN,
     GPURING_UPRIGHT,
@@ -250,15 +250,15 @@ enum gpuring_flag {
     GPURING_NO_CUDA = 1 << 1,
     /* For drivers without stream memory operations: publish and release wait for the stream. */
     GPURING_SYNC_STREAMS = 1 << 2,
-    /* Choose the memory, whatever the options' field says: an existing ring's kind, else the GPU
-     * if it can hold rings, else the host. Naming a GPU chooses it. A ring that is too large for
-     * a usable GPU is still an error. After making a new ring on the host, gpuring_error() says
-     * why the GPU would not do. */
+    /* Since 0.2. Choose the memory, whatever the options' field says: an existing ring's kind, else
+     * the GPU if it can hold rings, else the host. Naming a GPU chooses it. A ring that is too
+     * large for a usable GPU is still an error. After making a new ring on the host,
+     * gpuring_error() says why the GPU would not do. */
     GPURING_AUTO_MEMORY = 1 << 3,
-    /* Take what the options leave at zero from an existing ring, both to join it and to replace
-     * it: the slots, stages, metadata size, GPU and Unix group. */
+    /* Since 0.2. Take what the options leave at zero from an existing ring, both to join it and to
+     * replace it: the slots, stages, metadata size, GPU and Unix group. */
     GPURING_INHERIT = 1 << 4,
-    /* Give a new device ring slots of at least GPURING_SMALLEST_UPLOAD bytes. */
+    /* Since 0.2. Give a new device ring slots of at least GPURING_SMALLEST_UPLOAD bytes. */
     GPURING_PAD_SLOTS = 1 << 5,
     /* Let a GPU reach a host ring: its slots are pinned, and this handle's members take streams
      * as on a device ring, so a release follows the upload or kernel that reads the slot. The gpu
@@ -270,8 +270,8 @@ enum gpuring_flag {
     GPURING_INTERRUPTIBLE = 1 << 7,
 };
 
-/* An upload of a few KiB takes a turn on the compute engine, which costs other processes a context
- * switch. One that is padded to this many bytes does not. */
+/* Since 0.2. An upload of a few KiB takes a turn on the compute engine, which costs other processes
+ * a context switch. One that is padded to this many bytes does not. */
 #define GPURING_SMALLEST_UPLOAD 65536
 
 struct gpuring_options {
@@ -327,6 +327,8 @@ struct gpuring_memory {
     uint8_t gpu_uuid[16]; /* zero on a host ring */
     int32_t gpu_ordinal;  /* in this process; -1 without CUDA */
     uint32_t metadata_size;
+
+    /* Since 0.2. */
     const void *device_base; /* base, as the GPU reads it; NULL without CUDA */
 };
 
@@ -337,8 +339,8 @@ int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *memory);
 
 #define GPURING_NO_TIME INT64_MIN
 
-/* Where a capture time comes from. All count from the Unix epoch, so they can be compared as far
- * as the clocks behind them agree. */
+/* Since 0.2. Where a capture time comes from. All count from the Unix epoch, so they can be
+ * compared as far as the clocks behind them agree. */
 enum gpuring_clock {
     GPURING_CLOCK_NONE,    /* the frame has no capture time */
     GPURING_CLOCK_ARRIVAL, /* this machine's, when the frame's data arrived */
@@ -447,8 +449,8 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
  * work behind them. When the last producer leaves, the stream ends. producer may be NULL. */
 void gpuring_producer_free(struct gpuring_producer *producer);
 
-/* Makes the producer's leaving a failure, which readers see as they see a crash. The frames that
- * it has published still arrive. Free it as usual. producer may be NULL. */
+/* Since 0.2. Makes the producer's leaving a failure, which readers see as they see a crash. The
+ * frames that it has published still arrive. Free it as usual. producer may be NULL. */
 void gpuring_producer_fail(struct gpuring_producer *producer);
 
 /* Borrows the oldest free slot, or a nearly oldest one while many are held. It gives -ETIMEDOUT (if
@@ -509,9 +511,9 @@ enum gpuring_consumer_flag {
      * gpuring_remove_group(). The group takes one of the ring's 62 member ids. Since 0.2, for the
      * whole ring. */
     GPURING_DURABLE = 1 << 2,
-    /* Move to the ring that replaces this one. -ESTALE then comes once, like an ending, between
-     * the old ring's last frame and the new ring's first. Frames that were missed on the way count
-     * as skipped. Not with GPURING_EARLY. See gpuring_consumer_ring(). */
+    /* Since 0.2. Move to the ring that replaces this one. -ESTALE then comes once, like an ending,
+     * between the old ring's last frame and the new ring's first. Frames that were missed on the
+     * way count as skipped. Not with GPURING_EARLY. See gpuring_consumer_ring(). */
     GPURING_FOLLOW = 1 << 3,
     /* Since 0.2. Start a lossless or lossy reader at the oldest frame that the ring still has.
      * Earlier frames count as skipped, and earlier endings are given in their place. */
@@ -553,9 +555,9 @@ int gpuring_acquire(struct gpuring_consumer *consumer, gpuring_stream stream, in
  * passes the frame on, with its changes. It fails as gpuring_publish() does. */
 int gpuring_release(struct gpuring_frame *frame, gpuring_stream stream);
 
-/* Releases the frames of any number of readers and rings, in far less time than one by one. They
- * must not be a stage's, or in different CUDA contexts. After -EINVAL the caller still holds them
- * all; after any other result it holds none. */
+/* Since 0.2. Releases the frames of any number of readers and rings, in far less time than one by
+ * one. They must not be a stage's, or in different CUDA contexts. After -EINVAL the caller still
+ * holds them all; after any other result it holds none. */
 int gpuring_release_many(struct gpuring_frame *const *frames, size_t count, gpuring_stream stream);
 
 /* Says how a frame acquired early turned out, before or after its release: 0 if its writes
@@ -563,13 +565,13 @@ int gpuring_release_many(struct gpuring_frame *const *frames, size_t count, gpur
  * must be discarded. It gives -ENODATA when a much later crash has erased the record. */
 int gpuring_consumer_verify(struct gpuring_consumer *consumer, uint64_t sequence);
 
-/* The ring that the consumer reads, which changes when gpuring_acquire() gives -ESTALE with
- * GPURING_FOLLOW. Its slots, and even its kind of memory, may differ. Close the handle when done.
- */
+/* Since 0.2. The ring that the consumer reads, which changes when gpuring_acquire() gives -ESTALE
+ * with GPURING_FOLLOW. Its slots, and even its kind of memory, may differ. Close the handle when
+ * done. */
 int gpuring_consumer_ring(struct gpuring_consumer *consumer, struct gpuring **ring);
 
-/* Makes a durable group a plain one, so that producers no longer wait while it has no member. It
- * gives -ENOENT if the ring has no durable group of this name. */
+/* Since 0.2. Makes a durable group a plain one, so that producers no longer wait while it has no
+ * member. It gives -ENOENT if the ring has no durable group of this name. */
 int gpuring_remove_group(struct gpuring *ring, const char *group);
 
 /* As gpuring_producer_interrupt(), for a consumer. */
@@ -617,7 +619,7 @@ int gpuring_stream_order(struct gpuring *ring, gpuring_stream first, gpuring_str
  * from slightly different moments. Names come from other processes: escape them for display.
  */
 
-/* How a handle came by its ring. */
+/* Since 0.2. How a handle came by its ring. */
 enum gpuring_origin { GPURING_JOINED, GPURING_CREATED, GPURING_REPLACED_ANOTHER };
 
 struct gpuring_status {
@@ -632,6 +634,8 @@ struct gpuring_status {
     uint64_t dropped;      /* by producers, before publishing */
     uint64_t control_size; /* bytes of shared memory */
     char gpu_name[64];
+
+    /* Since 0.2. */
     uint32_t origin;     /* enum gpuring_origin */
     uint32_t unix_group; /* the number of the group that is let in, or UINT32_MAX */
 };
@@ -653,6 +657,8 @@ struct gpuring_member_info {
     uint64_t published, dropped; /* by a producer */
     char process[16];
     char group[64];
+
+    /* Since 0.2. */
     uint32_t durable; /* 1 for a worker whose group is durable */
     uint32_t absent;  /* 1 when this is no process, but a durable group that has no member */
 };
@@ -687,6 +693,8 @@ struct gpuring_gpu_info {
     uint64_t memory_total, memory_free;
     uint8_t uuid[16];
     char name[64];
+
+    /* Since 0.2. */
     uint32_t mps_known; /* 0 when the driver cannot tell, as before CUDA 12.3 */
     uint32_t reserved;
 };
@@ -699,7 +707,7 @@ enum gpuring_source_state {
 
 enum gpuring_decoder { GPURING_DECODER_NONE, GPURING_DECODER_CPU, GPURING_DECODER_GPU };
 
-/* What a producer says of the camera or file behind it. */
+/* Since 0.2. What a producer says of the camera or file behind it. */
 struct gpuring_source_info {
     uint32_t struct_size;
     uint32_t state;   /* enum gpuring_source_state */
@@ -726,11 +734,11 @@ int gpuring_producer_info(struct gpuring_producer *producer, struct gpuring_memb
  */
 int gpuring_consumer_info(struct gpuring_consumer *consumer, struct gpuring_member_info *info);
 
-/* Shows other processes the state of a producer's source. */
+/* Since 0.2. Shows other processes the state of a producer's source. */
 int gpuring_producer_set_source(struct gpuring_producer *producer,
                                 const struct gpuring_source_info *info);
 
-/* Gives what the producer with an id last said of its source, or -ENOENT. */
+/* Since 0.2. Gives what the producer with an id last said of its source, or -ENOENT. */
 int gpuring_get_source(struct gpuring *ring, uint32_t id, struct gpuring_source_info *info);
 
 /* Describes one slot. */

@@ -46,6 +46,7 @@ function summary(name,    text) {
     text = replace(comments[name], "\n", " ")
     if (kinds[name] != "call")
         return kinds[name] " " name
+    sub(/^Since [0-9.]+ /, "", text)
     sub(/([.:] .*|\.)$/, "", text)
     return text ~ /^.[a-z ]/ ? tolower(substr(text, 1, 1)) substr(text, 2) : text
 }
