@@ -1,5 +1,6 @@
 """Machines for the two ends of a bridge, and the checks that hold on any network."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -71,8 +72,7 @@ class Reader:
         return self.path.read_text().splitlines()[-1]
 
     def check_every_gap_is_counted(self):
-        numbers = self.numbers
-        gaps = [b - a - 1 for a, b in zip(numbers, numbers[1:], strict=False)]
+        gaps = [b - a - 1 for a, b in itertools.pairwise(self.numbers)]
         assert self.dropped[1:] == gaps
 
 
