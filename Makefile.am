@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
-SUBDIRS = src/lib src/cmake bench/kit tests/fake-cuda src/media src/recording src/cli src/serve
-SUBDIRS += src/bridge src/gstreamer bench bench/bridge bench/stress
+SUBDIRS = src/lib src/cmake bench/kit tests/fake-cuda src/media src/toolkit src/carry
+SUBDIRS += src/recording src/cli src/serve src/bridge src/gstreamer bench bench/bridge bench/stress
 SUBDIRS += tests/lib tests/batch tests/cpp tests/recording tests/serve tests/bridge
 SUBDIRS += doc tests/media tests/cli tests/gstreamer tests/bench tests/install
 SUBDIRS += src/python tests/python

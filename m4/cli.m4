@@ -14,5 +14,6 @@ AS_IF([test "$have_ffmpeg" = 1 && test "x$enable_shared" = xno], [
     have_ffmpeg=0])
 AC_DEFINE_UNQUOTED([HAVE_FFMPEG], [$have_ffmpeg], [1 if the FFmpeg module is built, or else 0.])
 AM_CONDITIONAL([HAVE_FFMPEG], [test "$have_ffmpeg" = 1])
-AC_CONFIG_FILES([src/media/Makefile src/cli/Makefile tests/media/Makefile tests/cli/Makefile])
+AC_CONFIG_FILES([src/media/Makefile src/toolkit/Makefile src/cli/Makefile])
+AC_CONFIG_FILES([tests/media/Makefile tests/cli/Makefile])
 ])

@@ -11,5 +11,5 @@ AS_IF([test "x$with_compression" = xyes && test "$have_zstd$have_lz4" != 11],
     [AC_MSG_ERROR([--with-compression needs libzstd and liblz4])])
 AC_DEFINE_UNQUOTED([HAVE_ZSTD], [$have_zstd], [1 if libzstd's header is there, or else 0.])
 AC_DEFINE_UNQUOTED([HAVE_LZ4], [$have_lz4], [1 if liblz4's header is there, or else 0.])
-AC_CONFIG_FILES([src/recording/Makefile tests/recording/Makefile])
+AC_CONFIG_FILES([src/carry/Makefile src/recording/Makefile tests/recording/Makefile])
 ])

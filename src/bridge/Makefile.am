@@ -1,16 +1,10 @@
 # `gpuring export` and `gpuring import` are a program of their own, so that only it links UCX.
 if HAVE_UCX
 bin_PROGRAMS = gpuring-bridge
-gpuring_bridge_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src -I$(top_srcdir)/src/cli $(UCX_CFLAGS)
+gpuring_bridge_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src $(UCX_CFLAGS)
 gpuring_bridge_CFLAGS = $(GPURING_CFLAGS)
-gpuring_bridge_LDADD = $(top_builddir)/src/recording/librecording.la \
+gpuring_bridge_LDADD = $(top_builddir)/src/carry/libcarry.la $(top_builddir)/src/toolkit/libtoolkit.la \
 	$(top_builddir)/src/media/libmedia.la $(top_builddir)/src/lib/libgpuring.la $(UCX_LIBS)
-
-from_tool = \
-	../cli/common/args.c ../cli/common/console.c ../cli/common/flag_values.c \
-	../cli/common/ring_query.c ../cli/common/signals.c ../cli/common/text.c \
-	../cli/inspect/ring_state.c ../cli/inspect/ring_states.c ../cli/stream/media_io.c \
-	../cli/stream/ring_options.c ../cli/stream/stats.c ../serve/listen.c
 
 # Each group includes only itself and those before it. Only ucx.c calls UCX.
 links = \
@@ -18,5 +12,5 @@ links = \
 	ucx.c ucx.h wire.c wire.h
 frames = receiver.c receiver.h sender.c sender.h window.c window.h
 commands = commands.h export.c import.c main.c
-gpuring_bridge_SOURCES = $(links) $(frames) $(commands) $(from_tool)
+gpuring_bridge_SOURCES = $(links) $(frames) $(commands)
 endif

@@ -1,7 +1,7 @@
 #ifndef BRIDGE_COMMANDS_H
 #define BRIDGE_COMMANDS_H
 
-#include "common/args.h"
+#include "toolkit/args.h"
 
 extern const struct command export_command;
 extern const struct command import_command;

@@ -2,11 +2,11 @@
 #include "bridge/commands.h"
 #include "bridge/interface.h"
 #include "bridge/sender.h"
-#include "common/console.h"
-#include "common/signals.h"
-#include "inspect/ring_state.h"
-#include "recording/ring_names.h"
-#include "stream/media_io.h"
+#include "carry/ring_names.h"
+#include "toolkit/console.h"
+#include "toolkit/media_io.h"
+#include "toolkit/ring_state.h"
+#include "toolkit/signals.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -8,7 +8,7 @@
 #include "bridge/wire.h"
 #include "media/clock.h"
 #include "media/context.h"
-#include "serve/listen.h"
+#include "toolkit/listen.h"
 
 /* For each step of meeting. It allows for the other end's starting CUDA. */
 #define GREETING_TIMEOUT (10 * SECOND)

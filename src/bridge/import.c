@@ -1,12 +1,12 @@
 /* Connects to an exporter, and again whenever the link is lost. */
 #include "bridge/commands.h"
 #include "bridge/receiver.h"
-#include "common/console.h"
-#include "common/signals.h"
-#include "recording/ring_names.h"
-#include "stream/media_io.h"
-#include "stream/ring_options.h"
-#include "stream/stats.h"
+#include "carry/ring_names.h"
+#include "toolkit/console.h"
+#include "toolkit/media_io.h"
+#include "toolkit/ring_options.h"
+#include "toolkit/signals.h"
+#include "toolkit/stats.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The program that `gpuring export` and `gpuring import` run. */
 #include "bridge/commands.h"
-#include "common/console.h"
-#include "common/signals.h"
+#include "toolkit/console.h"
+#include "toolkit/signals.h"
 
 #include <locale.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #define BRIDGE_RECEIVER_H
 
 #include "bridge/window.h"
-#include "recording/replayed_ring.h"
+#include "carry/replayed_ring.h"
 
 /* Set the fields up to the ring, and zero the rest. */
 struct receiver {

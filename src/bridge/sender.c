@@ -1,7 +1,7 @@
 #include "bridge/sender.h"
 
 #include "bridge/window.h"
-#include "recording/recorded_ring.h"
+#include "carry/recorded_ring.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
 #ifndef BRIDGE_UCX_H
 #define BRIDGE_UCX_H
 
+#include "carry/bytes.h"
 #include "media/context.h"
-#include "recording/bytes.h"
 
 /* Zero it first. */
 struct ucx {

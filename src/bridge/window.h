@@ -4,7 +4,7 @@
 #define BRIDGE_WINDOW_H
 
 #include "bridge/link.h"
-#include "recording/packet_frame.h"
+#include "carry/packet_frame.h"
 
 enum route {
     ROUTE_HOST,   /* UCX uses the slot */

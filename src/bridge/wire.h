@@ -2,7 +2,7 @@
 #ifndef BRIDGE_WIRE_H
 #define BRIDGE_WIRE_H
 
-#include "recording/packet.h"
+#include "carry/packet.h"
 
 #define WIRE_VERSION 1
 #define WIRE_HEADER_SIZE 10        /* of a greeting */

@@ -1,6 +1,6 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "common/signals.h"
+#include "toolkit/console.h"
+#include "toolkit/signals.h"
 
 #include <fcntl.h>
 #include <locale.h>

@@ -5,14 +5,11 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 noinst_LTLIBRARIES = librecording.la
 
 # Each group includes only itself and those before it.
-packets = bytes.c bytes.h packet.c packet.h packet_frame.c packet_frame.h
 mcap = \
 	compression.c compression.h crc32.c crc32.h mcap.h mcap_reader.c mcap_reader.h \
 	mcap_writer.c mcap_writer.h
 files = \
 	file_series.c file_series.h format.h recording_reader.c recording_reader.h \
 	recording_writer.c recording_writer.h ros_image.c ros_image.h
-rings = \
-	player.c player.h recorded_ring.c recorded_ring.h recorder.c recorder.h replayed_ring.c \
-	replayed_ring.h ring_names.c ring_names.h
-librecording_la_SOURCES = $(packets) $(mcap) $(files) $(rings)
+rings = player.c player.h recorder.c recorder.h
+librecording_la_SOURCES = $(mcap) $(files) $(rings)

@@ -3,7 +3,7 @@
 #ifndef RECORDING_COMPRESSION_H
 #define RECORDING_COMPRESSION_H
 
-#include "recording/bytes.h"
+#include "carry/bytes.h"
 
 /* Zero it first. */
 struct compression {

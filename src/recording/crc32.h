@@ -3,7 +3,7 @@
 #ifndef RECORDING_CRC32_H
 #define RECORDING_CRC32_H
 
-#include "recording/bytes.h"
+#include "carry/bytes.h"
 
 /* Start with 0. */
 uint32_t crc32_add(uint32_t crc, struct slice bytes);

@@ -2,7 +2,7 @@
 #ifndef RECORDING_PLAYER_H
 #define RECORDING_PLAYER_H
 
-#include "recording/replayed_ring.h"
+#include "carry/replayed_ring.h"
 
 struct player_progress {
     uint64_t size;     /* of the frame */

@@ -2,10 +2,10 @@
  * among the frames, and has no lossy mode that keeps their order. */
 #include "recording/recorder.h"
 
+#include "carry/recorded_ring.h"
+#include "carry/ring_names.h"
 #include "media/clock.h"
 #include "recording/format.h"
-#include "recording/recorded_ring.h"
-#include "recording/ring_names.h"
 
 #include <errno.h>
 #include <poll.h>

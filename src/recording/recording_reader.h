@@ -2,8 +2,8 @@
 #ifndef RECORDING_RECORDING_READER_H
 #define RECORDING_RECORDING_READER_H
 
+#include "carry/packet.h"
 #include "recording/mcap_reader.h"
-#include "recording/packet.h"
 
 /* The largest frame, with room for its fields and for small frames in the same chunk. */
 #define RECORDING_MAX_CHUNK (PACKET_MAX_CONTENT + (UINT64_C(16) << 20))

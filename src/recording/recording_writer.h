@@ -2,8 +2,8 @@
 #ifndef RECORDING_RECORDING_WRITER_H
 #define RECORDING_RECORDING_WRITER_H
 
+#include "carry/packet.h"
 #include "recording/mcap_writer.h"
-#include "recording/packet.h"
 
 /* Set the first fields of mcap, and zero the rest. */
 struct recording_writer {

@@ -2,7 +2,7 @@
 #ifndef RECORDING_ROS_IMAGE_H
 #define RECORDING_ROS_IMAGE_H
 
-#include "recording/packet.h"
+#include "carry/packet.h"
 
 extern const char ros_image_schema[];
 

@@ -3,19 +3,16 @@ EXTRA_DIST = page.html
 
 if HAVE_SERVE
 bin_PROGRAMS = gpuring-serve
-gpuring_serve_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src -I$(top_srcdir)/src/cli $(SERVE_CFLAGS)
+gpuring_serve_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src $(SERVE_CFLAGS)
 gpuring_serve_CFLAGS = $(GPURING_CFLAGS)
-gpuring_serve_LDADD = $(top_builddir)/src/media/libmedia.la $(top_builddir)/src/lib/libgpuring.la \
+gpuring_serve_LDADD = $(top_builddir)/src/toolkit/libtoolkit.la \
+	$(top_builddir)/src/media/libmedia.la $(top_builddir)/src/lib/libgpuring.la \
 	$(SERVE_LIBS)
 
-from_tool = \
-	../cli/common/args.c ../cli/common/console.c ../cli/common/flag_values.c \
-	../cli/common/ring_query.c ../cli/common/signals.c ../cli/common/text.c \
-	../cli/inspect/ring_state.c ../cli/inspect/ring_state_json.c ../cli/inspect/ring_states.c
 gpuring_serve_SOURCES = \
-	access.c access.h http.c http.h join_rules.c join_rules.h listen.c listen.h main.c \
+	access.c access.h http.c http.h join_rules.c join_rules.h main.c \
 	metrics.c metrics.h previews.c previews.h ring_table.c ring_table.h routes.c routes.h \
-	scaler.c scaler.h snapshot.c snapshot.h threads.c threads.h $(from_tool)
+	scaler.c scaler.h snapshot.c snapshot.h threads.c threads.h
 
 # The page's bytes, as a C initialiser.
 BUILT_SOURCES = page.inc

@@ -1,7 +1,7 @@
 #include "serve/access.h"
 
-#include "common/console.h"
-#include "serve/listen.h"
+#include "toolkit/console.h"
+#include "toolkit/listen.h"
 
 #include <errno.h>
 #include <stdio.h>

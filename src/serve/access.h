@@ -2,7 +2,7 @@
 #ifndef SERVE_ACCESS_H
 #define SERVE_ACCESS_H
 
-#include "common/status.h"
+#include "toolkit/status.h"
 
 #include <microhttpd.h>
 #include <stdbool.h>

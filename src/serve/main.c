@@ -1,11 +1,11 @@
 /* The program that `gpuring serve` runs. */
-#include "common/args.h"
-#include "common/console.h"
-#include "common/signals.h"
 #include "serve/http.h"
-#include "serve/listen.h"
 #include "serve/ring_table.h"
 #include "serve/threads.h"
+#include "toolkit/args.h"
+#include "toolkit/console.h"
+#include "toolkit/listen.h"
+#include "toolkit/signals.h"
 
 #include <locale.h>
 

@@ -2,8 +2,8 @@
  * text of another process's but the ring's name, so the number of series is bounded. */
 #include "serve/metrics.h"
 
-#include "common/ring_query.h"
 #include "media/clock.h"
+#include "toolkit/ring_query.h"
 
 #include <string.h>
 

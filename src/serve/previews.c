@@ -1,8 +1,8 @@
 #include "serve/previews.h"
 
-#include "common/signals.h"
 #include "serve/snapshot.h"
 #include "serve/threads.h"
+#include "toolkit/signals.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef SERVE_RING_TABLE_H
 #define SERVE_RING_TABLE_H
 
-#include "inspect/ring_state.h"
+#include "toolkit/ring_state.h"
 
 #define MAX_RINGS 512
 #define RING_NAME_SIZE sizeof(((struct ring_state *)0)->name)

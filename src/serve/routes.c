@@ -1,9 +1,9 @@
 #include "serve/routes.h"
 
-#include "common/ring_query.h"
 #include "serve/metrics.h"
 #include "serve/previews.h"
 #include "serve/ring_table.h"
+#include "toolkit/ring_query.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "serve/scaler.h"
 
-#include "common/signals.h"
-#include "common/text.h"
+#include "toolkit/signals.h"
+#include "toolkit/text.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "serve/snapshot.h"
 
-#include "common/ring_query.h"
-#include "common/signals.h"
 #include "serve/join_rules.h"
+#include "toolkit/ring_query.h"
+#include "toolkit/signals.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 #ifndef SERVE_SNAPSHOT_H
 #define SERVE_SNAPSHOT_H
 
-#include "inspect/ring_state.h"
 #include "serve/scaler.h"
+#include "toolkit/ring_state.h"
 
 struct snapshot {
     unsigned char *jpeg; /* NULL if there is no picture */

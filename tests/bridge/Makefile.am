@@ -10,7 +10,7 @@ if HAVE_LIBFUZZER
 check_DATA = fuzz-wire
 endif
 fuzzed = \
-	$(top_srcdir)/src/bridge/wire.c $(addprefix $(top_srcdir)/src/recording/,bytes.c packet.c) \
+	$(top_srcdir)/src/bridge/wire.c $(addprefix $(top_srcdir)/src/carry/,bytes.c packet.c) \
 	$(addprefix $(top_srcdir)/src/lib/,base/error.c base/struct_size.c base/utf8.c frame/desc.c \
 	    frame/format.c)
 fuzz-wire: fuzz_wire.c $(fuzzed)

@@ -9,7 +9,8 @@ if HAVE_LIBFUZZER
 check_DATA = fuzz-reader
 endif
 fuzzed = \
-	$(addprefix $(top_srcdir)/src/recording/,bytes.c compression.c crc32.c mcap_reader.c packet.c \
+	$(addprefix $(top_srcdir)/src/carry/,bytes.c packet.c) \
+	$(addprefix $(top_srcdir)/src/recording/,compression.c crc32.c mcap_reader.c \
 	    recording_reader.c ros_image.c) \
 	$(addprefix $(top_srcdir)/src/lib/,base/error.c base/struct_size.c base/utf8.c frame/desc.c \
 	    frame/format.c) \

@@ -1,7 +1,7 @@
 /* The two ends of the bridge are one program of their own, so that only it needs UCX. */
 #include "commands/commands.h"
 #include "commands/external.h"
-#include "common/console.h"
+#include "toolkit/console.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "common/signals.h"
-#include "inspect/ring_state.h"
 #include "stream/camera_table.h"
-#include "stream/media_io.h"
-#include "stream/ring_options.h"
+#include "toolkit/console.h"
+#include "toolkit/media_io.h"
+#include "toolkit/ring_options.h"
+#include "toolkit/ring_state.h"
+#include "toolkit/signals.h"
 
 #include <limits.h>
 #include <stdio.h>

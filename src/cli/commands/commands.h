@@ -1,7 +1,7 @@
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
 
-#include "common/args.h"
+#include "toolkit/args.h"
 
 extern const struct command send_command;
 extern const struct command cameras_command;

@@ -1,7 +1,7 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "common/signals.h"
 #include "stream/self_test.h"
+#include "toolkit/console.h"
+#include "toolkit/signals.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "common/ring_query.h"
-#include "common/signals.h"
 #include "media/ffmpeg_module.h"
 #include "stream/self_test.h"
+#include "toolkit/console.h"
+#include "toolkit/ring_query.h"
+#include "toolkit/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>

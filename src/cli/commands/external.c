@@ -1,6 +1,6 @@
 #include "commands/external.h"
 
-#include "common/console.h"
+#include "toolkit/console.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #ifndef CLI_EXTERNAL_H
 #define CLI_EXTERNAL_H
 
-#include "common/status.h"
+#include "toolkit/status.h"
 
 /* Becomes gpuring-NAME, which lies beside the tool, or in src/NAME of a build tree. words[0] is
  * replaced. It returns only to report a failure. */

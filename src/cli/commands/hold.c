@@ -1,12 +1,12 @@
 /* Being attached is all it takes to keep a ring alive. So hold is not a reader: it takes no slot,
  * slows nobody and does not count for --wait-consumers. */
 #include "commands/commands.h"
-#include "common/console.h"
-#include "common/ring_query.h"
-#include "common/signals.h"
-#include "common/text.h"
 #include "media/picture.h"
-#include "stream/ring_options.h"
+#include "toolkit/console.h"
+#include "toolkit/ring_options.h"
+#include "toolkit/ring_query.h"
+#include "toolkit/signals.h"
+#include "toolkit/text.h"
 
 #include <errno.h>
 

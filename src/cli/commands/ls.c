@@ -1,7 +1,7 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "common/ring_query.h"
-#include "inspect/ring_state.h"
+#include "toolkit/console.h"
+#include "toolkit/ring_query.h"
+#include "toolkit/ring_state.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "inspect/ring_state.h"
 #include "recording/recorder.h"
-#include "stream/media_io.h"
-#include "stream/stats.h"
+#include "toolkit/console.h"
+#include "toolkit/media_io.h"
+#include "toolkit/ring_state.h"
+#include "toolkit/stats.h"
 
 #include <limits.h>
 

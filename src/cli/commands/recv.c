@@ -1,9 +1,9 @@
 #include "commands/commands.h"
-#include "common/console.h"
 #include "media/clock.h"
 #include "media/video_output.h"
-#include "stream/media_io.h"
 #include "stream/receiver.h"
+#include "toolkit/console.h"
+#include "toolkit/media_io.h"
 
 #define Y4M_DEFAULT_RATE 25 /* as players take a header with none */
 #define Y4M_SLACK_SECONDS 0.5

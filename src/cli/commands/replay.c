@@ -1,11 +1,11 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "common/signals.h"
-#include "inspect/ring_state.h"
 #include "recording/player.h"
-#include "stream/media_io.h"
-#include "stream/ring_options.h"
-#include "stream/stats.h"
+#include "toolkit/console.h"
+#include "toolkit/media_io.h"
+#include "toolkit/ring_options.h"
+#include "toolkit/ring_state.h"
+#include "toolkit/signals.h"
+#include "toolkit/stats.h"
 
 #include <inttypes.h>
 #include <limits.h>

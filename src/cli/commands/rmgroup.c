@@ -1,6 +1,6 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "common/ring_query.h"
+#include "toolkit/console.h"
+#include "toolkit/ring_query.h"
 
 static enum status run(char **operands)
 {

@@ -1,6 +1,6 @@
 #include "commands/commands.h"
-#include "common/console.h"
 #include "stream/sender.h"
+#include "toolkit/console.h"
 
 static struct send_plan plan = {.timeout_ns = GPURING_FOREVER};
 static struct source_spec spec;

@@ -1,9 +1,9 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "common/signals.h"
 #include "media/ffmpeg_module.h"
-#include "stream/media_io.h"
 #include "stream/receiver.h"
+#include "toolkit/console.h"
+#include "toolkit/media_io.h"
+#include "toolkit/signals.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "inspect/ring_state.h"
+#include "toolkit/console.h"
+#include "toolkit/ring_state.h"
 
 #include <errno.h>
 

@@ -1,9 +1,9 @@
 #include "commands/commands.h"
-#include "common/console.h"
-#include "common/ring_query.h"
-#include "common/signals.h"
-#include "inspect/ring_state.h"
 #include "inspect/screen.h"
+#include "toolkit/console.h"
+#include "toolkit/ring_query.h"
+#include "toolkit/ring_state.h"
+#include "toolkit/signals.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-#include "inspect/ring_state.h"
+#include "toolkit/ring_state.h"
 
-#include "common/ring_query.h"
+#include "toolkit/ring_query.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef CLI_SCREEN_H
 #define CLI_SCREEN_H
 
-#include "common/status.h"
+#include "toolkit/status.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
 #include "stream/camera_set.h"
 
-#include "common/console.h"
-#include "common/signals.h"
 #include "media/url.h"
+#include "toolkit/console.h"
+#include "toolkit/signals.h"
 
 #include <errno.h>
 #include <poll.h>

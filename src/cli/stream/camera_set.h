@@ -3,10 +3,10 @@
 #ifndef CLI_CAMERA_SET_H
 #define CLI_CAMERA_SET_H
 
-#include "common/status.h"
 #include "media/camera_list.h"
 #include "media/feed.h"
 #include "stream/notice_queue.h"
+#include "toolkit/status.h"
 
 enum camera_ending { CAMERA_GOING, CAMERA_ENDED, CAMERA_FAILED };
 

@@ -1,7 +1,7 @@
 #include "stream/camera_table.h"
 
-#include "common/console.h"
-#include "common/text.h"
+#include "toolkit/console.h"
+#include "toolkit/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "stream/notice_queue.h"
 
-#include "common/console.h"
-#include "common/text.h"
+#include "toolkit/console.h"
+#include "toolkit/text.h"
 
 #include <stdlib.h>
 

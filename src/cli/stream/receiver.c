@@ -1,8 +1,8 @@
 #include "stream/receiver.h"
 
-#include "common/console.h"
-#include "common/signals.h"
 #include "stream/sliced_wait.h"
+#include "toolkit/console.h"
+#include "toolkit/signals.h"
 
 #include <errno.h>
 #include <string.h>

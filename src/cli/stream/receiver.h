@@ -2,10 +2,10 @@
 #ifndef CLI_RECEIVER_H
 #define CLI_RECEIVER_H
 
-#include "common/status.h"
 #include "media/frame_clock.h"
 #include "media/picture.h"
-#include "stream/stats.h"
+#include "toolkit/stats.h"
+#include "toolkit/status.h"
 
 struct receiver {
     /* The caller sets these, and zeroes the rest. */

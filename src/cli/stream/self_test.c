@@ -1,8 +1,8 @@
 #include "stream/self_test.h"
 
-#include "common/console.h"
-#include "common/signals.h"
 #include "stream/receiver.h"
+#include "toolkit/console.h"
+#include "toolkit/signals.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 #include "stream/sender.h"
 
-#include "common/console.h"
-#include "common/signals.h"
 #include "media/feed.h"
-#include "stream/media_io.h"
+#include "toolkit/console.h"
+#include "toolkit/media_io.h"
+#include "toolkit/signals.h"
 
 static void count_published(void *stats, size_t size, int64_t latency_ns)
 {

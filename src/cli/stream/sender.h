@@ -3,8 +3,8 @@
 #define CLI_SENDER_H
 
 #include "media/source.h"
-#include "stream/ring_options.h"
-#include "stream/stats.h"
+#include "toolkit/ring_options.h"
+#include "toolkit/stats.h"
 
 struct send_plan {
     const char *name;

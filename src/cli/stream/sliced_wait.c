@@ -1,7 +1,7 @@
 #include "stream/sliced_wait.h"
 
-#include "common/console.h"
-#include "common/signals.h"
+#include "toolkit/console.h"
+#include "toolkit/signals.h"
 
 #include <errno.h>
 #include <inttypes.h>

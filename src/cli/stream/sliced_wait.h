@@ -8,7 +8,7 @@
 #ifndef CLI_SLICED_WAIT_H
 #define CLI_SLICED_WAIT_H
 
-#include "stream/stats.h"
+#include "toolkit/stats.h"
 
 struct sliced_wait {
     int64_t slice_ns;

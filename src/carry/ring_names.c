@@ -1,0 +1,30 @@
+#include "carry/ring_names.h"
+
+#include "carry/packet.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* As for a set. */
+bool ring_name_is_pattern(const char *name)
+{
+    return strpbrk(name, "*?[") != NULL;
+}
+
+enum media_result ring_names_check(struct media_context *context, char *const *names)
+{
+    for (; *names; names++) {
+        if (strlen(*names) >= RING_NAME_ROOM || strchr(*names, '/'))
+            return media_fail(
+                context, "a ring's name has up to 200 bytes and no slash, unlike '%s'", *names);
+    }
+    return MEDIA_OK;
+}
+
+bool ring_names_match(char *const *names, const char *ring)
+{
+    while (*names && strcmp(*names, ring) != 0 &&
+           !(ring_name_is_pattern(*names) && fnmatch(*names, ring, 0) == 0))
+        names++;
+    return *names != NULL;
+}

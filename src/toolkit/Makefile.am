@@ -1,0 +1,9 @@
+# What the programs share: flags, messages, signals, the state of rings, and listening.
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src
+AM_CFLAGS = $(GPURING_CFLAGS)
+
+noinst_LTLIBRARIES = libtoolkit.la
+libtoolkit_la_SOURCES = \
+	args.c args.h console.c console.h flag_values.c listen.c listen.h media_io.c media_io.h \
+	ring_options.c ring_options.h ring_query.c ring_query.h ring_state.c ring_state.h \
+	ring_state_json.c ring_states.c signals.c signals.h stats.c stats.h status.h text.c text.h

@@ -1,0 +1,107 @@
+/* A copy of what a ring looks like at one moment, for ls, stat, top and serve. Taking one attaches
+ * without CUDA and leaves at once, so that watching a ring never keeps it alive. */
+#ifndef TOOLKIT_RING_STATE_H
+#define TOOLKIT_RING_STATE_H
+
+#include "toolkit/status.h"
+#include "toolkit/text.h"
+
+/* Members are bits of gpuring_slot_info.holders. */
+#define RING_STATE_MAX_MEMBERS 64
+
+#define RING_STATE_SAMPLE_TIME (100 * MILLISECOND)
+
+struct member_state {
+    struct gpuring_member_info info;
+    struct gpuring_source_info source; /* its state is 0 unless a producer has described one */
+    bool stopped;                      /* as far as this PID namespace can see */
+};
+
+struct ring_state {
+    char name[256];
+    int result; /* of attaching; on failure only error is valid */
+    char error[512];
+
+    int64_t time_ns;
+    struct gpuring_memory memory;
+    struct gpuring_status status;
+    struct member_state members[RING_STATE_MAX_MEMBERS];
+    uint32_t member_count;
+    struct gpuring_slot_info *slots;
+    const struct gpuring_slot_info *newest;       /* NULL without a frame */
+    struct gpuring_part parts[GPURING_MAX_PARTS]; /* of the newest frame */
+    uint32_t part_count;
+    double rate; /* frames a second */
+
+    /* The newest frame of the latest look that saw one, from which the next one takes its rate. */
+    struct mark {
+        uint64_t sequence;
+        int64_t time_ns;
+    } mark;
+};
+
+/* Zero it first. Rings come in order of name. */
+struct ring_states {
+    struct ring_state *rings;
+    size_t count;
+};
+
+/* Takes another look at the ring of this name. */
+void ring_state_refresh(struct ring_state *state);
+
+/* The same through a handle, without finding out which members are stopped. */
+void ring_state_read(struct ring_state *state, struct gpuring *ring);
+
+const char *role_name(uint32_t role);
+const char *slot_state_name(uint32_t state);
+const char *source_state_name(uint32_t state);
+const char *decoder_name(uint32_t decoder);
+const char *orientation_name(uint32_t orientation);
+bool slot_has_frame(const struct gpuring_slot_info *slot);
+
+/* Frames published that a consumer has yet to take or pass over. */
+uint64_t member_lag(const struct ring_state *state, const struct gpuring_member_info *member);
+
+/* The age of the oldest frame that waits for a consumer. None waits for a latest reader. */
+int64_t member_delay_ns(const struct ring_state *state, const struct gpuring_member_info *member);
+
+/* "streaming", "held up", "idle", "no producer", or the state of a source that is not running. */
+const char *ring_state_name(const struct ring_state *state);
+
+/* Whether a producer is there and would have to wait. */
+bool ring_state_stalled(const struct ring_state *state);
+
+/* == ring_states.c == */
+
+/* Lists the ring with a name, or every ring if name is NULL, and keeps earlier looks at them. */
+enum status ring_states_list(struct ring_states *states, const char *name);
+
+/* Takes another look at each listed ring. */
+void ring_states_refresh(struct ring_states *states);
+
+/* Lists rings and looks twice, a moment apart, which shows the rate of even a very fast one. */
+enum status ring_states_sample(struct ring_states *states, const char *name);
+
+void ring_states_free(struct ring_states *states);
+
+/* Lets the process look at many rings at once. Gives how many descriptors it may now have. */
+uint64_t raise_descriptor_limit(void);
+
+/* == ring_state_text.c == */
+
+/* Everything about a ring, ending with a picture of its slots that is columns wide. */
+void ring_state_print(FILE *out, const struct ring_state *state, int columns, bool color);
+void ring_state_print_slot_table(FILE *out, const struct ring_state *state);
+
+/* One line for each ring. */
+void ring_states_print_table(FILE *out, const struct ring_states *states);
+
+/* == ring_state_json.c == */
+
+/* Without detail, leaves out the members and the slots. */
+void ring_state_print_json(FILE *out, const struct ring_state *state, bool detail);
+
+/* Everything but the slots, and without the braces, so that the caller can add fields. */
+void ring_state_print_json_fields(FILE *out, const struct ring_state *state);
+
+#endif

@@ -1,0 +1,36 @@
+/* Ctrl-C, SIGTERM and SIGHUP ask the tool to stop. Every wait in it ends when they do. */
+#ifndef TOOLKIT_SIGNALS_H
+#define TOOLKIT_SIGNALS_H
+
+#include "media/clock.h"
+#include "media/context.h"
+#include "toolkit/status.h"
+
+#include <gpuring.h>
+#include <signal.h>
+#include <stdbool.h>
+
+struct feed;
+
+extern volatile sig_atomic_t stop_requested;
+
+void signals_install(void);
+
+/* From now on SIGHUP is no request to stop. It is kept for signals_take_hangup(), and written to
+ * the eventfd that signals_wake_on_hangup() names, unless that is -1. */
+void signals_keep_hangups(void);
+void signals_wake_on_hangup(int fd);
+bool signals_take_hangup(void);
+
+/* Name the handle whose waits a request interrupts, or NULL before freeing it. */
+void signals_watch_feed(struct feed *feed);
+void signals_watch_consumer(struct gpuring_consumer *consumer);
+void signals_watch_media(struct media_context *context);
+
+/* Gives STATUS_OK once fd is readable, STATUS_END or an unreported STATUS_TIMEOUT. */
+enum status wait_readable(int fd, int64_t timeout_ns);
+
+/* Gives STATUS_OK or STATUS_END. */
+enum status sleep_for(int64_t ns);
+
+#endif
