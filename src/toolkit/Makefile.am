@@ -1,8 +1,13 @@
-# What the programs share: flags, messages, signals, the state of rings, and listening.
+# What the programs share: flags, messages, signals, JSON, the state of rings, and listening.
 AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src
 AM_CFLAGS = $(GPURING_CFLAGS)
 
-noinst_LTLIBRARIES = libtoolkit.la
+noinst_LTLIBRARIES = libjson.la libtoolkit.la
+
+# For programs that need none of the rest, and so no media code.
+libjson_la_SOURCES = json.c json.h utf8.h
+
+libtoolkit_la_LIBADD = libjson.la
 libtoolkit_la_SOURCES = \
 	args.c args.h console.c console.h flag_values.c listen.c listen.h media_io.c media_io.h \
 	ring_options.c ring_options.h ring_query.c ring_query.h ring_state.c ring_state.h \
