@@ -11,13 +11,14 @@ from setuptools import Extension, setup
 header = Path("include/gpuring.h").read_text()
 version = ".".join(re.findall(r"#define GPURING_VERSION_[A-Z]+ (\d+)", header))
 directories = ["src/python/native", *glob("src/lib/*/")]
+header_directories = [*directories, "include", "include/private"]
 # As native.h decides. One wheel serves 3.11 and later, and any other Python needs its own.
 is_abi3 = sys.version_info >= (3, 11) and not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 native = Extension(
     "gpuring._native",
     sources=sorted(path for directory in directories for path in glob(f"{directory}/*.c")),
-    depends=[path for directory in [*directories, "include"] for path in glob(f"{directory}/*.h")],
+    depends=[path for directory in header_directories for path in glob(f"{directory}/*.h")],
     include_dirs=["include", "src/lib"],
     define_macros=[("_GNU_SOURCE", "1")],
     extra_compile_args=["-std=c11", "-pthread", "-fvisibility=hidden"],

@@ -2,7 +2,7 @@ AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench
 AM_CFLAGS = $(GPURING_CFLAGS)
 
 noinst_LTLIBRARIES = libkit.la
-libkit_la_SOURCES = cpu.c cpu.h cuda_api.h error.c internal.h kit.h open.c resources.c work.c
+libkit_la_SOURCES = cpu.c cpu.h error.c internal.h kit.h open.c resources.c work.c
 nodist_libkit_la_SOURCES = kernels-ptx.c
 
 kernels-ptx.c: kernels.ptx

@@ -23,11 +23,5 @@ void kit_explain(const char *format, ...)
 
 int kit_result(struct kit *kit, const char *call, int result)
 {
-    const char *name = NULL;
-
-    if (!result)
-        return 0;
-    if (kit->cuGetErrorName(result, &name) || !name)
-        return kit_fail(EIO, "%s: CUDA error %d", call, result);
-    return kit_fail(EIO, "%s: %s", call, name);
+    return result ? kit_fail(EIO, "%s: %s", call, cu_name_of(&kit->cu, result).text) : 0;
 }

@@ -3,22 +3,21 @@
 #define KIT_INTERNAL_H
 
 #include "kit/cpu.h"
-#include "kit/cuda_api.h"
 #include "kit/kit.h"
+#include "private/cuda_api.h"
 
 struct kit_module {
     struct kit_module *next;
-    CUmodule handle;
+    cu_module handle;
 };
 
 struct kit {
-    void *library; /* NULL in a host kit */
-    CUcontext context;
-    CUdevice device;
+    struct cu_driver cu; /* zero in a host kit */
+    cu_context context;
+    int device;
     gpuring_stream own_stream; /* stands in for GPURING_NO_STREAM */
     _Atomic(struct kit_module *) modules;
     struct kit_kernel *kernels[KIT_OPS];
-    CUDA_KIT_FUNCTIONS(CUDA_POINTER)
 };
 
 /* The text of kernels.ptx. */
@@ -29,18 +28,18 @@ __attribute__((format(printf, 1, 2))) void kit_explain(const char *format, ...);
 #define kit_fail(code, ...) (kit_explain(__VA_ARGS__), -(code))
 
 /* Pops the context that was pushed for a call, and gives that call's result. */
-static inline int kit_pop(struct kit *kit, int result)
+static inline cu_result kit_pop(struct kit *kit, cu_result result)
 {
-    CUcontext context;
+    cu_context context;
 
-    kit->cuCtxPopCurrent_v2(&context);
+    kit->cu.cuCtxPopCurrent(&context);
     return result;
 }
 
-/* Calls the driver in the kit's context, and gives its CUresult. */
+/* Calls the driver in the kit's context, and gives its result. */
 #define KIT_TRY(kit, name, ...)                                                                    \
-    ((kit)->cuCtxPushCurrent_v2((kit)->context) ? (kit)->name(__VA_ARGS__)                         \
-                                                : kit_pop(kit, (kit)->name(__VA_ARGS__)))
+    ((kit)->cu.cuCtxPushCurrent((kit)->context) ? (kit)->cu.name(__VA_ARGS__)                      \
+                                                : kit_pop(kit, (kit)->cu.name(__VA_ARGS__)))
 
 /* The same, giving 0 or -EIO. */
 #define KIT_CALL(kit, name, ...) kit_result(kit, #name, KIT_TRY(kit, name, __VA_ARGS__))

@@ -94,10 +94,24 @@ uint64_t kit_now_ns(void);
 
 /* == Going further, with a device kit == */
 
+/* The driver's functions, as private/cuda_api.h declares them. */
+const struct cu_driver *kit_driver(struct kit *kit);
+
 /* Looks up a driver function by its exact name, such as "cuMemAlloc_v2", or gives NULL. Cast the
  * result to the function's type. */
 typedef void (*kit_symbol)(void);
 kit_symbol kit_lookup(struct kit *kit, const char *name);
+
+/* Device addresses are kept as pointers, as gpuring.h keeps them. */
+static inline unsigned long long cuda_address(const void *pointer)
+{
+    return (uintptr_t)pointer;
+}
+
+static inline void *cuda_pointer(unsigned long long address)
+{
+    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}
 
 /* Turns the CUresult of a driver call into 0, or -EIO and a message that names the call. */
 int kit_result(struct kit *kit, const char *call, int result);
@@ -105,7 +119,7 @@ int kit_result(struct kit *kit, const char *call, int result);
 /* The kit's CUcontext. */
 void *kit_context(struct kit *kit);
 
-/* Makes the kit's context current on this thread, as functions from kit_lookup() need. */
+/* Makes the kit's context current on this thread, as the driver's functions need. */
 int kit_make_current(struct kit *kit);
 
 /* Compiles PTX, which stays loaded until kit_close(), and finds one kernel in it. */

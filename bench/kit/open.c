@@ -9,11 +9,16 @@
 
 kit_symbol kit_lookup(struct kit *kit, const char *name)
 {
-    void *address = kit->library ? dlsym(kit->library, name) : NULL;
+    void *address = kit->cu.library ? dlsym(kit->cu.library, name) : NULL;
     kit_symbol symbol;
 
     memcpy(&symbol, &address, sizeof(symbol));
     return symbol;
+}
+
+const struct cu_driver *kit_driver(struct kit *kit)
+{
+    return &kit->cu;
 }
 
 void *kit_context(struct kit *kit)
@@ -25,10 +30,10 @@ int kit_make_current(struct kit *kit)
 {
     if (!kit->context)
         return 0;
-    return kit_result(kit, "cuCtxSetCurrent", kit->cuCtxSetCurrent(kit->context));
+    return kit_result(kit, "cuCtxSetCurrent", kit->cu.cuCtxSetCurrent(kit->context));
 }
 
-static int load_module(struct kit *kit, const char *ptx, CUmodule *handle)
+static int load_module(struct kit *kit, const char *ptx, cu_module *handle)
 {
     struct kit_module *module;
     int error;
@@ -48,10 +53,10 @@ static int load_module(struct kit *kit, const char *ptx, CUmodule *handle)
     return 0;
 }
 
-static int find_kernel(struct kit *kit, CUmodule module, const char *name,
+static int find_kernel(struct kit *kit, cu_module module, const char *name,
                        struct kit_kernel **kernel)
 {
-    CUfunction function = NULL;
+    cu_function function = NULL;
     int error = KIT_CALL(kit, cuModuleGetFunction, &function, module, name);
 
     *kernel = (struct kit_kernel *)function;
@@ -60,49 +65,25 @@ static int find_kernel(struct kit *kit, CUmodule module, const char *name,
 
 int kit_load(struct kit *kit, const char *ptx, const char *name, struct kit_kernel **kernel)
 {
-    CUmodule module = NULL;
+    cu_module module = NULL;
     int error = load_module(kit, ptx, &module);
 
     return error ? error : find_kernel(kit, module, name, kernel);
 }
 
-static int load_driver(struct kit *kit)
-{
-    static const struct {
-        const char *name;
-        size_t offset;
-    } calls[] = {
-#define KIT_LOCATE(name, parameters) {#name, offsetof(struct kit, name)},
-        CUDA_KIT_FUNCTIONS(KIT_LOCATE)
-#undef KIT_LOCATE
-    };
-
-    /* The driver starts threads, so it is never unloaded. */
-    kit->library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    if (!kit->library)
-        return kit_fail(ENODEV, "no NVIDIA driver: %s", dlerror());
-    for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]); i++) {
-        kit_symbol symbol = kit_lookup(kit, calls[i].name);
-
-        if (!symbol)
-            return kit_fail(ENODEV, "the NVIDIA driver is too old: it lacks %s", calls[i].name);
-        memcpy((char *)kit + calls[i].offset, &symbol, sizeof(symbol));
-    }
-    return 0;
-}
-
 static int open_device(struct kit *kit, int ordinal)
 {
-    CUmodule module = NULL;
-    int error = load_driver(kit);
+    cu_module module = NULL;
+    char why[256];
+    int error;
 
-    if (error)
-        return error;
-    if (kit_result(kit, "cuInit", kit->cuInit(0)) ||
-        kit_result(kit, "cuDeviceGet", kit->cuDeviceGet(&kit->device, ordinal)))
+    if (!cu_load(&kit->cu, CU_PROGRAM, why, sizeof why))
+        return kit_fail(ENODEV, "%s", why);
+    if (kit_result(kit, "cuInit", kit->cu.cuInit(0)) ||
+        kit_result(kit, "cuDeviceGet", kit->cu.cuDeviceGet(&kit->device, ordinal)))
         return -ENODEV;
     error = kit_result(kit, "cuDevicePrimaryCtxRetain",
-                       kit->cuDevicePrimaryCtxRetain(&kit->context, kit->device));
+                       kit->cu.cuDevicePrimaryCtxRetain(&kit->context, kit->device));
     if (!error)
         error = kit_stream_new(kit, &kit->own_stream);
     if (!error)
@@ -138,7 +119,7 @@ static void close_device(struct kit *kit)
         free(module);
     }
     kit_stream_free(kit, kit->own_stream);
-    kit->cuDevicePrimaryCtxRelease_v2(kit->device);
+    kit->cu.cuDevicePrimaryCtxRelease(kit->device);
 }
 
 void kit_close(struct kit *kit)
@@ -147,7 +128,5 @@ void kit_close(struct kit *kit)
         return;
     if (kit->context)
         close_device(kit);
-    if (kit->library)
-        dlclose(kit->library);
     free(kit);
 }

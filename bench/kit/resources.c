@@ -13,13 +13,13 @@ static bool is_queue(const struct kit *kit, gpuring_stream stream)
 int kit_stream_new(struct kit *kit, gpuring_stream *stream)
 {
     *stream = GPURING_NO_STREAM;
-    return kit->context ? KIT_CALL(kit, cuStreamCreate, stream, CU_STREAM_NON_BLOCKING) : 0;
+    return kit->context ? KIT_CALL(kit, cuStreamCreate, stream, CU_NON_BLOCKING) : 0;
 }
 
 void kit_stream_free(struct kit *kit, gpuring_stream stream)
 {
     if (stream && is_queue(kit, stream))
-        (void)KIT_TRY(kit, cuStreamDestroy_v2, stream);
+        (void)KIT_TRY(kit, cuStreamDestroy, stream);
 }
 
 int kit_stream_sync(struct kit *kit, gpuring_stream stream)
@@ -31,7 +31,7 @@ int kit_stream_query(struct kit *kit, gpuring_stream stream)
 {
     int result = is_queue(kit, stream) ? KIT_TRY(kit, cuStreamQuery, stream) : 0;
 
-    if (result == CUDA_ERROR_NOT_READY)
+    if (result == CU_NOT_READY)
         return kit_fail(EINPROGRESS, "the stream is busy");
     return kit_result(kit, "cuStreamQuery", result);
 }
@@ -42,8 +42,8 @@ int kit_words_new(struct kit *kit, size_t count, volatile uint64_t **words)
     void *memory = NULL;
 
     if (kit->context) {
-        int error = KIT_CALL(kit, cuMemHostAlloc, &memory, size,
-                             CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+        int error =
+            KIT_CALL(kit, cuMemHostAlloc, &memory, size, CU_ALLOC_PORTABLE | CU_ALLOC_DEVICE_MAP);
 
         if (error)
             return error;
@@ -66,17 +66,17 @@ void kit_words_free(struct kit *kit, volatile uint64_t *words)
 
 int kit_register(struct kit *kit, void *host, size_t size, void **mapped)
 {
-    CUdeviceptr address = 0;
+    cu_pointer address = 0;
     int error;
 
     *mapped = host;
     if (!kit->context)
         return 0;
-    error = KIT_CALL(kit, cuMemHostRegister_v2, host, size,
-                     CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    error =
+        KIT_CALL(kit, cuMemHostRegister, host, size, CU_REGISTER_PORTABLE | CU_REGISTER_DEVICE_MAP);
     if (error)
         return error;
-    error = KIT_CALL(kit, cuMemHostGetDevicePointer_v2, &address, host, 0);
+    error = KIT_CALL(kit, cuMemHostGetDevicePointer, &address, host, 0);
     if (error)
         kit_unregister(kit, host);
     *mapped = cuda_pointer(address);

@@ -20,7 +20,7 @@ int kit_launch(struct kit *kit, gpuring_stream stream, struct kit_kernel *kernel
                unsigned threads, void **arguments)
 {
     gpuring_stream queue = stream == GPURING_NO_STREAM ? kit->own_stream : stream;
-    int error = KIT_CALL(kit, cuLaunchKernel, (CUfunction)kernel, blocks, 1, 1, threads, 1, 1, 0,
+    int error = KIT_CALL(kit, cuLaunchKernel, (cu_function)kernel, blocks, 1, 1, threads, 1, 1, 0,
                          queue, arguments, NULL);
 
     return error || queue == stream ? error : kit_stream_sync(kit, queue);

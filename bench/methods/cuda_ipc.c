@@ -43,7 +43,7 @@ const struct method stream_sync = {
 
 /* == ipc-event: CUDA IPC memory, and an IPC event for each worker and slot == */
 
-static CUevent events[1 + MAX_CONSUMERS][MAX_SLOTS];
+static cu_event events[1 + MAX_CONSUMERS][MAX_SLOTS];
 
 static bool uses_events_of(const struct link *link, unsigned worker)
 {
@@ -53,22 +53,22 @@ static bool uses_events_of(const struct link *link, unsigned worker)
 static void open_ipc(struct link *link)
 {
     struct trial *trial = &shared->trial;
-    CUdeviceptr memory;
+    cu_pointer memory;
 
     link->stride = link->load->size;
     if (link->producing) {
         memory = cuda_address(worker_alloc(link->load->slots * link->stride));
         CU(cuIpcGetMemHandle, &trial->memory, memory);
     } else {
-        CU(cuIpcOpenMemHandle_v2, &memory, trial->memory, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+        CU(cuIpcOpenMemHandle, &memory, trial->memory, CU_LAZY_PEER_ACCESS);
     }
     link->slots = cuda_pointer(memory);
     for (unsigned worker = 0; worker <= link->load->consumers; worker++) {
         for (unsigned slot = 0; slot < link->load->slots && uses_events_of(link, worker); slot++) {
-            CUevent *event = &events[worker][slot];
+            cu_event *event = &events[worker][slot];
 
             if (link->producing) {
-                CU(cuEventCreate, event, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING);
+                CU(cuEventCreate, event, CU_INTERPROCESS | CU_NO_TIMING);
                 CU(cuIpcGetEventHandle, &trial->events[worker][slot], *event);
             } else {
                 CU(cuIpcOpenEventHandle, event, trial->events[worker][slot]);
@@ -81,14 +81,14 @@ static void close_ipc(struct link *link)
 {
     for (unsigned worker = 0; worker <= link->load->consumers; worker++)
         for (unsigned slot = 0; slot < link->load->slots && uses_events_of(link, worker); slot++)
-            CU(cuEventDestroy_v2, events[worker][slot]);
+            CU(cuEventDestroy, events[worker][slot]);
     if (link->producing)
         worker_free(link->slots);
     else
         CU(cuIpcCloseMemHandle, cuda_address(link->slots));
 }
 
-static CUevent event_of(const struct link *link, unsigned worker, uint64_t frame)
+static cu_event event_of(const struct link *link, unsigned worker, uint64_t frame)
 {
     return events[worker][frame % link->load->slots];
 }

@@ -4,19 +4,19 @@
 static void write_published(struct link *link, uint64_t frame)
 {
     (void)link;
-    CU(cuStreamWriteValue64_v2, self.stream, cuda_address(&self.counters->published), frame + 1, 0);
+    CU(cuStreamWriteValue64, self.stream, cuda_address(&self.counters->published), frame + 1, 0);
 }
 
 static void write_released(struct link *link, uint64_t frame)
 {
-    CU(cuStreamWriteValue64_v2, self.stream, cuda_address(&self.counters->released[link->consumer]),
+    CU(cuStreamWriteValue64, self.stream, cuda_address(&self.counters->released[link->consumer]),
        frame + 1, 0);
 }
 
 static void *queue_wait(struct link *link, uint64_t frame)
 {
-    CU(cuStreamWaitValue64_v2, self.stream, cuda_address(&self.counters->published), frame + 1,
-       CU_STREAM_WAIT_VALUE_GEQ);
+    CU(cuStreamWaitValue64, self.stream, cuda_address(&self.counters->published), frame + 1,
+       CU_WAIT_AT_LEAST);
     return link_slot(link, frame);
 }
 
@@ -89,8 +89,8 @@ const struct method write_wake = {
 
 static void check_context_and_stream(void)
 {
-    CUcontext context;
-    CUstreamCaptureStatus capturing;
+    cu_context context;
+    unsigned capturing;
 
     CU(cuCtxGetCurrent, &context);
     CU(cuStreamIsCapturing, self.stream, &capturing);
@@ -152,7 +152,7 @@ static void *reserve_private(struct link *link, uint64_t frame)
 
 static void download(struct link *link, uint64_t frame)
 {
-    CU(cuMemcpyDtoHAsync_v2, link_slot(link, frame), cuda_address(private_frame), link->load->size,
+    CU(cuMemcpyDtoHAsync, link_slot(link, frame), cuda_address(private_frame), link->load->size,
        self.stream);
     write_published(link, frame);
 }
@@ -161,7 +161,7 @@ static void *upload(struct link *link, uint64_t frame)
 {
     void *staged = acquire_ahead(link, frame);
 
-    CU(cuMemcpyHtoDAsync_v2, cuda_address(private_frame), staged, link->load->size, self.stream);
+    CU(cuMemcpyHtoDAsync, cuda_address(private_frame), staged, link->load->size, self.stream);
     return private_frame;
 }
 

@@ -3,7 +3,7 @@
 #ifndef BENCH_SHARED_STATE_H
 #define BENCH_SHARED_STATE_H
 
-#include "kit/cuda_api.h"
+#include "private/cuda_api.h"
 #include "runner/kernels.h"
 
 #include <gpuring.h>
@@ -76,8 +76,8 @@ struct trial {
     uint64_t start_ns; /* when frame 0 is due */
     uint64_t control_size, switches;
     sem_t filled[MAX_CONSUMERS], emptied[MAX_CONSUMERS];
-    CUipcMemHandle memory;
-    CUipcEventHandle events[1 + MAX_CONSUMERS][MAX_SLOTS];
+    struct cu_ipc_memory memory;
+    struct cu_ipc_event events[1 + MAX_CONSUMERS][MAX_SLOTS];
     /* Default ordering on these three hands over the plain fields. */
     _Atomic unsigned arrivals;
     _Atomic bool begun, over;

@@ -22,26 +22,17 @@ void must_ring(int result)
         fail("%s", gpuring_error());
 }
 
-kit_symbol driver_symbol(const char *name)
-{
-    kit_symbol symbol = kit_lookup(self.kit, name);
-
-    if (!symbol)
-        fail("the driver has no %s", name);
-    return symbol;
-}
-
 void *worker_alloc(size_t size)
 {
-    CUdeviceptr address;
+    cu_pointer address;
 
-    CU(cuMemAlloc_v2, &address, size);
+    CU(cuMemAlloc, &address, size);
     return cuda_pointer(address);
 }
 
 void worker_free(void *memory)
 {
-    CU(cuMemFree_v2, cuda_address(memory));
+    CU(cuMemFree, cuda_address(memory));
 }
 
 void worker_open(void)
@@ -54,6 +45,7 @@ void worker_open(void)
     must_kit(kit_stream_new(self.kit, &self.stream));
     if (!on_device())
         return;
+    self.driver = kit_driver(self.kit);
     must_kit(kit_make_current(self.kit));
     must_kit(kit_load(self.kit, bench_ptx, "bench_produce", &self.produce));
     must_kit(kit_load(self.kit, bench_ptx, "bench_consume", &self.consume));
@@ -112,8 +104,8 @@ static unsigned blocks_to_fill_gpu(void)
 {
     int multiprocessors, threads;
 
-    CU(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0);
-    CU(cuDeviceGetAttribute, &threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 0);
+    CU(cuDeviceGetAttribute, &multiprocessors, CU_MULTIPROCESSORS, 0);
+    CU(cuDeviceGetAttribute, &threads, CU_MULTIPROCESSOR_THREADS, 0);
     return multiprocessors * (threads / BLOCK_THREADS);
 }
 

@@ -6,16 +6,11 @@
 #include "kit/kit.h"
 #include "runner/pool.h"
 
-/* The driver calls that the kit does not wrap. */
-struct driver {
-    CUDA_BENCH_FUNCTIONS(CUDA_POINTER)
-};
-
 struct worker {
     struct kit *kit;
     gpuring_stream stream;
     /* The rest is for device memory only. */
-    struct driver driver;
+    const struct cu_driver *driver;
     struct kit_kernel *produce, *consume, *occupy;
     struct counters *counters;         /* the trial's, as the GPU addresses them */
     struct stamp *produced, *consumed; /* MAX_FRAMES of each, in device memory */
@@ -23,15 +18,14 @@ struct worker {
 
 extern struct worker self;
 
-/* Calls a member of struct driver, which is looked up on first use. */
+/* Calls a function of the driver that the kit does not wrap. */
 #define CU(name, ...)                                                                              \
     do {                                                                                           \
-        if (!self.driver.name)                                                                     \
-            self.driver.name = (__typeof__(self.driver.name))driver_symbol(#name);                 \
-        must_kit(kit_result(self.kit, #name, self.driver.name(__VA_ARGS__)));                      \
+        if (!self.driver->name)                                                                    \
+            fail("the driver has no %s", #name);                                                   \
+        must_kit(kit_result(self.kit, #name, self.driver->name(__VA_ARGS__)));                     \
     } while (0)
 
-kit_symbol driver_symbol(const char *name);
 void must_kit(int result);
 void must_ring(int result);
 

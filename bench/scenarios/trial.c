@@ -52,7 +52,7 @@ static void produce(const struct method *method, struct link *link, uint64_t fra
     uint64_t *data = method->reserve(link, frame);
 
     if (load->upload) {
-        CU(cuMemcpyHtoDAsync_v2, cuda_address(data), worker_camera_frame(frame), load->size,
+        CU(cuMemcpyHtoDAsync, cuda_address(data), worker_camera_frame(frame), load->size,
            self.stream);
     } else if (on_device()) {
         worker_launch(self.produce,
@@ -134,7 +134,7 @@ static void stream(const struct method *method, struct link *link, struct measur
 
 static void fetch_stamps(unsigned worker, const struct stamp *stamps, size_t frames)
 {
-    CU(cuMemcpyDtoHAsync_v2, shared->measured[worker].stamps, cuda_address(stamps),
+    CU(cuMemcpyDtoHAsync, shared->measured[worker].stamps, cuda_address(stamps),
        frames * sizeof(*stamps), self.stream);
     worker_sync();
 }

@@ -6,7 +6,7 @@ noinst_LTLIBRARIES = libmedia.la libmedia-base.la
 
 # These keep no state of their own, so the program and the module can each have a copy.
 libmedia_base_la_SOURCES = \
-	clock.h context.c context.h gpu.c gpu.h gpu_driver.h input.c input.h \
+	clock.h context.c context.h gpu.c gpu.h input.c input.h \
 	picture.c picture.h source_spec.h text.c text.h url.c url.h
 
 libmedia_la_SOURCES = \

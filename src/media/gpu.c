@@ -1,51 +1,24 @@
 #include "media/gpu.h"
 
-#include "media/gpu_driver.h"
+#include "private/cuda_api.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct gpu {
-    struct driver cu;
+    struct cu_driver cu;
     int device;
-    struct CUctx_st *context;
+    cu_context context;
     uint8_t uuid[16];
 };
 
-#define SYMBOL(name, suffix, parameters) {#name suffix, offsetof(struct driver, name)},
-static const struct {
-    const char *name;
-    size_t offset;
-} symbols[] = {DRIVER_FUNCTIONS(SYMBOL)};
-
-/* The library is never unloaded: the driver has threads of its own. */
-static enum media_result load_driver(struct media_context *context, struct driver *driver)
-{
-    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-
-    for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
-        void *function = library ? dlsym(library, symbols[i].name) : NULL;
-
-        if (!function) {
-            media_fail(context, "cannot use the NVIDIA driver: %s", dlerror());
-            return MEDIA_ERROR;
-        }
-        memcpy((char *)driver + symbols[i].offset, &function, sizeof function);
-    }
-    return MEDIA_OK;
-}
-
 static enum media_result check(struct media_context *context, const struct gpu *gpu,
-                               const char *call, unsigned result)
+                               const char *call, cu_result result)
 {
-    const char *name = NULL;
-
     if (!result)
         return MEDIA_OK;
-    gpu->cu.cuGetErrorName(result, &name);
-    return media_fail(context, "%s gave %s", call, name ? name : "an unknown error");
+    return media_fail(context, "%s gave %s", call, cu_name_of(&gpu->cu, result).text);
 }
 
 #define CALL(context, gpu, name, ...) check(context, gpu, #name, (gpu)->cu.name(__VA_ARGS__))
@@ -55,9 +28,9 @@ static enum media_result check(struct media_context *context, const struct gpu *
 static void shrink(const struct gpu *gpu)
 {
     gpu_enter(gpu);
-    gpu->cu.cuCtxSetLimit(LIMIT_STACK_SIZE, 0);
-    gpu->cu.cuCtxSetLimit(LIMIT_MALLOC_HEAP_SIZE, 0);
-    gpu->cu.cuCtxSetLimit(LIMIT_PRINTF_FIFO_SIZE, 0);
+    gpu->cu.cuCtxSetLimit(CU_STACK_SIZE, 0);
+    gpu->cu.cuCtxSetLimit(CU_HEAP_SIZE, 0);
+    gpu->cu.cuCtxSetLimit(CU_PRINTF_SIZE, 0);
     gpu_leave(gpu);
 }
 
@@ -65,15 +38,15 @@ static enum media_result open_ordinal(struct media_context *context, int ordinal
                                       const uint8_t *uuid, bool sleeps, struct gpu **result)
 {
     struct gpu *gpu = calloc(1, sizeof *gpu);
+    char why[256];
 
     if (!gpu)
         return media_fail(context, "out of memory");
-    enum media_result status = load_driver(context, &gpu->cu);
-    if (!status)
-        status = CALL(context, gpu, cuDeviceGet, &gpu->device, ordinal);
+    enum media_result status = cu_load(&gpu->cu, CU_PROGRAM, why, sizeof why)
+                                   ? CALL(context, gpu, cuDeviceGet, &gpu->device, ordinal)
+                                   : media_fail(context, "%s", why);
     if (!status && sleeps)
-        status =
-            CALL(context, gpu, cuDevicePrimaryCtxSetFlags, gpu->device, CTX_SCHED_BLOCKING_SYNC);
+        status = CALL(context, gpu, cuDevicePrimaryCtxSetFlags, gpu->device, CU_CONTEXT_SLEEPS);
     if (!status)
         status = CALL(context, gpu, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device);
     if (status) {
@@ -135,7 +108,7 @@ void gpu_enter(const struct gpu *gpu)
 
 void gpu_leave(const struct gpu *gpu)
 {
-    struct CUctx_st *ours;
+    cu_context ours;
 
     if (gpu)
         gpu->cu.cuCtxPopCurrent(&ours);
@@ -152,11 +125,9 @@ enum media_result gpu_queue_open(struct media_context *context, const struct gpu
 {
     *queue = (struct gpu_queue){.gpu = gpu, .context = gpu->context};
     gpu_enter(gpu);
-    enum media_result status =
-        CALL(context, gpu, cuStreamCreate, &queue->stream, STREAM_NON_BLOCKING);
+    enum media_result status = CALL(context, gpu, cuStreamCreate, &queue->stream, CU_NON_BLOCKING);
     if (!status)
-        status = CALL(context, gpu, cuEventCreate, &queue->mark,
-                      EVENT_BLOCKING_SYNC | EVENT_DISABLE_TIMING);
+        status = CALL(context, gpu, cuEventCreate, &queue->mark, CU_EVENT_SLEEPS | CU_NO_TIMING);
     gpu_leave(gpu);
     return status;
 }
@@ -172,17 +143,17 @@ void gpu_queue_close(struct gpu_queue *queue)
     *queue = (struct gpu_queue){0};
 }
 
-static struct copy_side side_of(struct gpu_rows rows)
+static struct cu_copy_side side_of(struct gpu_rows rows)
 {
-    return (struct copy_side){
-        .memory_type = MEMORYTYPE_UNIFIED, .address = (uintptr_t)rows.start, .pitch = rows.pitch};
+    return (struct cu_copy_side){
+        .memory_type = CU_UNIFIED, .device = (uintptr_t)rows.start, .pitch = rows.pitch};
 }
 
 enum media_result gpu_queue_copy(struct media_context *context, const struct gpu_queue *queue,
                                  struct gpu_rows target, struct gpu_rows source,
                                  const struct gpuring_plane *plane)
 {
-    struct copy_2d copy = {side_of(source), side_of(target), plane->row_size, plane->rows};
+    struct cu_copy copy = {side_of(source), side_of(target), plane->row_size, plane->rows};
 
     gpu_enter(queue->gpu);
     enum media_result status = CALL(context, queue->gpu, cuMemcpy2DAsync, &copy, queue->stream);

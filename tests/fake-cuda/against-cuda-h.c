@@ -1,4 +1,4 @@
-/* This compiles only if the library's declarations of the driver API agree with cuda.h. */
+/* This compiles only if our declarations of the driver API agree with cuda.h. */
 #if __has_include(<cuda.h>)
 #include <cuda.h>
 
@@ -11,28 +11,35 @@
 #define cu_allocation our_allocation
 #define cu_access our_access
 #define cu_copy our_copy
+#define cu_ipc_memory our_ipc_memory
+#define cu_ipc_event our_ipc_event
 #define cu_memory_operation our_memory_operation
-#include "cuda/driver.h"
+#include "private/cuda_api.h"
 #undef cu_uuid
 #undef cu_allocation
 #undef cu_access
 #undef cu_copy
+#undef cu_ipc_memory
+#undef cu_ipc_event
 #undef cu_memory_operation
 #define cu_memory_operation CUstreamBatchMemOpParams_union
 #define cu_uuid CUuuid_st
 #define cu_allocation CUmemAllocationProp_st
 #define cu_access CUmemAccessDesc_st
 #define cu_copy CUDA_MEMCPY2D_st
+#define cu_ipc_memory CUipcMemHandle_st
+#define cu_ipc_event CUipcEventHandle_st
 
 #define SAME_CONSTANT(ours, theirs, value) _Static_assert((int)(theirs) == (value), #theirs);
-GR_CU_CONSTANTS(SAME_CONSTANT)
+CU_CONSTANTS(SAME_CONSTANT)
 
 /* In C, each of CUDA's enums is compatible with unsigned. */
 #define SAME_FUNCTION(name, suffix, parameters)                                                    \
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), cu_result parameters), #name);   \
     _Static_assert(!__builtin_strcmp(SYMBOL_OF(name), #name suffix), #name "'s symbol");
-GR_CU_FUNCTIONS(SAME_FUNCTION)
-GR_CU_OPTIONAL_FUNCTIONS(SAME_FUNCTION)
+CU_LIBRARY_FUNCTIONS(SAME_FUNCTION)
+CU_PROGRAM_FUNCTIONS(SAME_FUNCTION)
+CU_OPTIONAL_FUNCTIONS(SAME_FUNCTION)
 
 #define SAME_SIZE(ours, theirs) _Static_assert(sizeof(struct ours) == sizeof(theirs), #theirs)
 #define SAME_FIELD(ours, our_field, theirs, their_field)                                           \
@@ -41,6 +48,8 @@ GR_CU_OPTIONAL_FUNCTIONS(SAME_FUNCTION)
                    #theirs "." #their_field)
 
 SAME_SIZE(our_uuid, CUuuid);
+SAME_SIZE(our_ipc_memory, CUipcMemHandle);
+SAME_SIZE(our_ipc_event, CUipcEventHandle);
 
 _Static_assert(sizeof(union our_memory_operation) == sizeof(CUstreamBatchMemOpParams) &&
                    offsetof(union our_memory_operation, write.address) ==

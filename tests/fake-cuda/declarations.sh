@@ -1,5 +1,5 @@
 #!/bin/sh
-# Compares the library's declarations of the driver API, and the test driver's, with cuda.h.
+# Compares our declarations of the driver API, and the test driver's, with cuda.h.
 set -eu
 : "${CC:?}" "${top_srcdir:?}"
 include=${CUDA_HOME:-/usr/local/cuda}/include
@@ -13,7 +13,7 @@ if ! printf '#include <cuda.h>\n#if CUDA_VERSION < 13000\n#error\n#endif\n' | co
     exit 77
 fi
 here=$top_srcdir/tests/fake-cuda
-compile -I"$top_srcdir/src/lib" "$here/against-cuda-h.c"
+compile "$here/against-cuda-h.c"
 for file in calls context copy kernel memory order ranges stream; do
     compile -DWITH_CUDA_H -I"$top_srcdir/bench/kit" "$here/$file.c"
 done
