@@ -1,15 +1,18 @@
-dnl Recordings. libzstd and liblz4 are loaded on first use, so only their headers matter here.
+dnl Recordings. Without one of these libraries, record and replay say what they lack.
 AC_DEFUN([GPURING_RECORDING], [
+AC_ARG_WITH([isal], [AS_HELP_STRING([--without-isal], [do without gpuring record and replay])])
 AC_ARG_WITH([compression],
-    [AS_HELP_STRING([--without-compression], [leave zstd and LZ4 out of record and replay])],
-    [], [with_compression=check])
-have_zstd=0 have_lz4=0
+    [AS_HELP_STRING([--without-compression], [leave zstd and LZ4 out of record and replay])])
+have_isal=0 have_zstd=0 have_lz4=0
+AS_IF([test "x$with_isal" != xno], [PKG_CHECK_MODULES([ISAL], [libisal], [have_isal=1], [:])])
 AS_IF([test "x$with_compression" != xno], [
     PKG_CHECK_MODULES([ZSTD], [libzstd >= 1.4.0], [have_zstd=1], [:])
     PKG_CHECK_MODULES([LZ4], [liblz4], [have_lz4=1], [:])])
+AS_IF([test "x$with_isal,$have_isal" = xyes,0], [AC_MSG_ERROR([--with-isal needs libisal])])
 AS_IF([test "x$with_compression" = xyes && test "$have_zstd$have_lz4" != 11],
     [AC_MSG_ERROR([--with-compression needs libzstd and liblz4])])
-AC_DEFINE_UNQUOTED([HAVE_ZSTD], [$have_zstd], [1 if libzstd's header is there, or else 0.])
-AC_DEFINE_UNQUOTED([HAVE_LZ4], [$have_lz4], [1 if liblz4's header is there, or else 0.])
+AC_DEFINE_UNQUOTED([HAVE_ISAL], [$have_isal], [1 if ISA-L is linked, or else 0.])
+AC_DEFINE_UNQUOTED([HAVE_ZSTD], [$have_zstd], [1 if libzstd is linked, or else 0.])
+AC_DEFINE_UNQUOTED([HAVE_LZ4], [$have_lz4], [1 if liblz4 is linked, or else 0.])
 AC_CONFIG_FILES([src/carry/Makefile src/recording/Makefile tests/recording/Makefile])
 ])

@@ -1,6 +1,7 @@
 #include "recording/file_series.h"
 
 #include "media/text.h"
+#include "recording/crc32.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -120,7 +121,7 @@ static enum media_result open_file(struct file_series *series)
                  .fd = fd,
                  .can_cut = !is_standard && fstat(fd, &info) == 0 && S_ISREG(info.st_mode),
                  .index = tmpfile(),
-                 .compression = series->options->compress ? &series->compression : NULL},
+                 .compress = series->options->compress},
         .log_time = log_time,
     };
     if (!series->writer.mcap.index)
@@ -177,10 +178,11 @@ static enum media_result keep_newest(struct file_series *series)
 enum media_result file_series_open(struct file_series *series)
 {
     const struct series_options *options = series->options;
-    const char *problem = options->compress ? compression_load_zstd(&series->compression) : NULL;
 
-    if (problem)
-        return media_fail(series->context, "cannot compress: %s", problem);
+    if (!HAVE_ISAL)
+        return media_fail(series->context, NO_CRC32);
+    if (options->compress && !HAVE_ZSTD)
+        return media_fail(series->context, "cannot compress: " NO_ZSTD);
     if (strlen(options->path) > PATH_MAX - sizeof "-18446744073709551615" EXTENSION)
         return media_fail(series->context, "the file's name is too long");
     if (is_split(series) && strcmp(options->path, "-") == 0)
@@ -235,6 +237,5 @@ enum media_result file_series_close(struct file_series *series)
     enum media_result result = series->is_open ? close_file(series) : MEDIA_OK;
 
     buffer_free(&series->own_files);
-    compression_close(&series->compression);
     return result;
 }

@@ -23,7 +23,6 @@ struct file_series {
     uint64_t frames; /* in the files that are closed */
 
     struct recording_writer writer;
-    struct compression compression;
     char name[PATH_MAX];
     bool is_open, is_new;
     uint64_t number;

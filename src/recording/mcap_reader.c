@@ -1,5 +1,6 @@
 #include "recording/mcap_reader.h"
 
+#include "recording/compression.h"
 #include "recording/crc32.h"
 #include "recording/mcap.h"
 
@@ -72,6 +73,8 @@ enum media_result mcap_reader_open(struct mcap_reader *reader)
 {
     struct stat info;
 
+    if (!HAVE_ISAL)
+        return media_fail(reader->context, NO_CRC32);
     if (fstat(reader->fd, &info) < 0 || !S_ISREG(info.st_mode))
         return media_fail(reader->context, "%s is not a regular file", reader->name);
     reader->size = (uint64_t)info.st_size;
@@ -94,7 +97,6 @@ void mcap_reader_close(struct mcap_reader *reader)
 {
     buffer_free(&reader->stored);
     buffer_free(&reader->plain);
-    compression_close(&reader->compression);
 }
 
 void mcap_rewind(struct mcap_reader *reader)
@@ -149,11 +151,6 @@ static enum media_result read_content(struct mcap_reader *reader, uint64_t size,
 static enum media_result unpack(struct mcap_reader *reader, struct slice method, uint64_t size,
                                 struct slice *records)
 {
-    bool is_zstd = slice_is(method, "zstd");
-
-    if (!is_zstd && !slice_is(method, "lz4"))
-        return mcap_fail(reader, "a chunk is compressed with '%.*s', and not zstd or lz4",
-                         method.size < 32 ? (int)method.size : 32, method.data);
     if (size > reader->limit)
         return mcap_fail(reader, "a chunk of %" PRIu64 " bytes is beyond the limit of %" PRIu64,
                          size, reader->limit);
@@ -161,8 +158,7 @@ static enum media_result unpack(struct mcap_reader *reader, struct slice method,
     if (!buffer_extend(&reader->plain, size))
         return mcap_fail(reader, "out of memory");
 
-    const char *problem = (is_zstd ? decompress_zstd : decompress_lz4)(
-        &reader->compression, *records, reader->plain.data, size);
+    const char *problem = decompress(method, *records, reader->plain.data, size);
     *records = buffer_slice(&reader->plain);
     reader->unpacked += size;
     return problem ? mcap_fail(reader, "%s", problem) : MEDIA_OK;

@@ -3,8 +3,8 @@
 #ifndef RECORDING_MCAP_READER_H
 #define RECORDING_MCAP_READER_H
 
+#include "carry/bytes.h"
 #include "media/context.h"
-#include "recording/compression.h"
 
 /* Set the first four fields, and zero the rest. The caller closes the file. */
 struct mcap_reader {
@@ -21,7 +21,6 @@ struct mcap_reader {
 
     struct buffer stored, plain;
     struct cursor chunk; /* what is left of it */
-    struct compression compression;
 };
 
 /* Its content is the caller's to change, and lasts until the next call. */

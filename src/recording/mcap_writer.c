@@ -252,7 +252,7 @@ static enum media_result write_chunk(struct mcap_writer *writer, struct slice *p
     struct entry *entries = (void *)writer->entries.data;
     size_t messages = writer->entries.size / sizeof *entries;
     uint64_t start_time = entries[0].log_time, end_time = entries[messages - 1].log_time;
-    struct slice compression = slice_of(writer->compression ? "zstd" : "");
+    struct slice compression = slice_of(writer->compress ? "zstd" : "");
     struct buffer *out = &writer->before;
 
     out->size = writer->after.size = 0;
@@ -338,18 +338,18 @@ static enum media_result seal_chunk(struct mcap_writer *writer)
         return fail(writer, "out of memory");
 
     struct checksum sum = {.pieces = pieces + 1, .count = count};
-    if (!writer->compression && writer->can_cut && writer->chunk_size >= WORTH_A_THREAD &&
+    if (!writer->compress && writer->can_cut && writer->chunk_size >= WORTH_A_THREAD &&
         pthread_create(&thread, NULL, sum_pieces, &sum) == 0)
         return write_while_summing(writer, pieces, &sum, thread);
     sum_pieces(&sum);
-    if (!writer->compression)
+    if (!writer->compress)
         return write_chunk(writer, pieces, count, writer->chunk_size, sum.crc);
 
     const char *problem =
-        compress_zstd(writer->compression, pieces + 1, count, &writer->compressed);
+        compress_zstd(&writer->compressor, pieces + 1, count);
     if (problem)
         return fail(writer, problem);
-    pieces[1] = buffer_slice(&writer->compressed);
+    pieces[1] = buffer_slice(&writer->compressor.out);
     return write_chunk(writer, pieces, 1, pieces[1].size, sum.crc);
 }
 
@@ -499,7 +499,7 @@ enum media_result mcap_writer_close(struct mcap_writer *writer)
 {
     struct buffer *buffers[] = {&writer->schemas,  &writer->channels, &writer->copied,
                                 &writer->borrowed, &writer->entries,  &writer->pieces,
-                                &writer->before,   &writer->after,    &writer->compressed};
+                                &writer->before,   &writer->after};
 
     if (!writer->failed)
         mcap_flush(writer);
@@ -508,5 +508,6 @@ enum media_result mcap_writer_close(struct mcap_writer *writer)
         write_end(writer);
     for (size_t i = 0; i < sizeof buffers / sizeof(struct buffer *); i++)
         buffer_free(buffers[i]);
+    compressor_free(&writer->compressor);
     return writer->failed ? MEDIA_ERROR : MEDIA_OK;
 }

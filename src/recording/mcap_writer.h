@@ -15,9 +15,9 @@ struct mcap_writer {
     struct media_context *context;
     const char *name;
     int fd;
-    bool can_cut;                    /* fd is at the start of an empty, regular file */
-    FILE *index;                     /* empty, for writing and reading */
-    struct compression *compression; /* or NULL */
+    bool can_cut; /* fd is at the start of an empty, regular file */
+    FILE *index;  /* empty, for writing and reading */
+    bool compress;
 
     uint64_t size;       /* of the records that are wholly written */
     uint64_t index_size; /* likewise */
@@ -34,7 +34,8 @@ struct mcap_writer {
     struct buffer copied, borrowed, entries;
     uint64_t chunk_size;
 
-    struct buffer pieces, before, after, compressed; /* scratch */
+    struct buffer pieces, before, after; /* scratch */
+    struct compressor compressor;
 };
 
 enum media_result mcap_write_header(struct mcap_writer *writer, const char *profile,

@@ -10,15 +10,16 @@ check_DATA = fuzz-reader
 endif
 fuzzed = \
 	$(addprefix $(top_srcdir)/src/carry/,bytes.c packet.c) \
-	$(addprefix $(top_srcdir)/src/recording/,compression.c crc32.c mcap_reader.c \
+	$(addprefix $(top_srcdir)/src/recording/,compression.c mcap_reader.c \
 	    recording_reader.c ros_image.c) \
 	$(addprefix $(top_srcdir)/src/lib/,base/error.c base/struct_size.c base/utf8.c frame/desc.c \
 	    frame/format.c) \
 	$(top_srcdir)/src/media/context.c $(top_srcdir)/src/media/text.c
 fuzz-reader: fuzz_reader.c $(fuzzed)
-	$(AM_V_GEN)$(FUZZ_CC) $(DEFS) $(AM_CPPFLAGS) -I$(top_srcdir)/src/lib $(ZSTD_CFLAGS) $(LZ4_CFLAGS) \
+	$(AM_V_GEN)$(FUZZ_CC) $(DEFS) $(AM_CPPFLAGS) -I$(top_srcdir)/src/lib \
+	    $(ISAL_CFLAGS) $(ZSTD_CFLAGS) $(LZ4_CFLAGS) \
 	    $(GPURING_CFLAGS) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-	    -o $@ $(srcdir)/fuzz_reader.c $(fuzzed) $(LIBS)
+	    -o $@ $(srcdir)/fuzz_reader.c $(fuzzed) $(ISAL_LIBS) $(ZSTD_LIBS) $(LZ4_LIBS) $(LIBS)
 CLEANFILES = fuzz-reader
 
 TESTS = run.sh

@@ -4,12 +4,10 @@ import os
 import re
 import shutil
 import struct
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE
 
 STREAMS = os.environ["GPURING_STREAMS"]
 # Made once, by recording `streams write host 8 2 8 4`. It must replay for ever.
@@ -88,9 +86,8 @@ def send(tool, name="cam", *options, count=5, size="16x16", readers=1):
 
 
 def needs_compression(tool):
-    process = tool.start("record", "/", "-o", "-", "--compress", stdout=subprocess.DEVNULL)
-    process.wait(PATIENCE)
-    if "built without" in process.messages:
+    said = tool.run("record", "cam", "-o", "no/such/folder", "--compress", code=1).messages
+    if "built without" in said:
         pytest.skip("needs libzstd and liblz4")
 
 
