@@ -5,7 +5,8 @@ dist_man1_MANS = $(wildcard $(srcdir)/man/*.1)
 man7_MANS = api/gpuring.7
 EXTRA_DIST = man/api.awk man/gpuring.7.in
 
-headers = $(addprefix $(top_srcdir)/include/,gpuring.h gpuring_set.h gpuring_batch.h)
+headers = $(addprefix $(top_srcdir)/include/,gpuring.h gpuring_desc.h gpuring_ring.h \
+	gpuring_inspect.h gpuring_set.h gpuring_batch.h)
 
 # One run writes gpuring.7, and a section 3 page for each call and type.
 api/gpuring.7: $(headers) man/gpuring.7.in man/api.awk

@@ -1,4 +1,4 @@
-/* gpuring: frames as a model's input tensor. Since 0.2. The conventions are those of gpuring.h. */
+/* gpuring: frames as a model's input tensor. The conventions are those of gpuring.h. */
 #ifndef GPURING_BATCH_H
 #define GPURING_BATCH_H
 
@@ -20,7 +20,13 @@ extern "C" {
 
 struct gpuring_converter;
 
-enum gpuring_element { GPURING_FLOAT32, GPURING_FLOAT16, GPURING_BFLOAT16, GPURING_UINT8 };
+/* Each is its bits x 256 + its enum gpuring_dtype, so neither can be taken for the other. */
+enum gpuring_element {
+    GPURING_FLOAT32 = 0x2002,
+    GPURING_FLOAT16 = 0x1002,
+    GPURING_BFLOAT16 = 0x1004,
+    GPURING_UINT8 = 0x0801,
+};
 
 /* What to do with a picture whose shape is not the tensor's. */
 enum gpuring_fit {
@@ -46,7 +52,7 @@ struct gpuring_converter_options {
     /* Of each row, up to 65,536. If both are 0, each batch has the size of its first good frame,
      * cropped and upright. */
     uint32_t height, width;
-    uint32_t element; /* enum gpuring_element */
+    uint32_t element; /* enum gpuring_element; default GPURING_FLOAT32 */
     uint32_t fit;     /* enum gpuring_fit */
     /* An element is (level x scale - mean) / deviation, where levels run from 0 to 1 and channels
      * are in the tensor's order. A zero scale is 1, or 255 for uint8, and a zero deviation is 1. */
@@ -97,7 +103,7 @@ struct gpuring_batch_row {
     int32_t error;
     uint32_t index;     /* its row in the tensor */
     const char *reason; /* the message for error, or "" */
-    /* A copy of the frame's fields and metadata, with no data. It is not held: never release it. */
+    /* A copy of the frame's fields and metadata, with no data. Calls refuse it as not held. */
     const struct gpuring_frame *frame;
     /* Maps a point (x, y) of the row to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]) in the
      * stored image. Pixel (0, 0) covers 0 to 1. Map two corners of a box, and sort them. */

@@ -1,4 +1,4 @@
-/* gpuring: one thread reading many rings. Since 0.2. The conventions are those of gpuring.h. */
+/* gpuring: one thread reading many rings. The conventions are those of gpuring.h. */
 #ifndef GPURING_SET_H
 #define GPURING_SET_H
 
@@ -89,6 +89,9 @@ int gpuring_set_acquire(struct gpuring_set *set, const struct gpuring_set_reques
 
 /* Gives the ring that a held frame lies in. Close the handle when done. */
 int gpuring_frame_ring(const struct gpuring_frame *frame, struct gpuring **ring);
+
+/* The name of the ring that a held frame lies in, which lasts while it is held. Otherwise NULL. */
+const char *gpuring_frame_ring_name(const struct gpuring_frame *frame);
 
 /* As gpuring_producer_interrupt(), for a set. */
 void gpuring_set_interrupt(struct gpuring_set *set, int on);

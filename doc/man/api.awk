@@ -46,7 +46,6 @@ function summary(name,    text) {
     text = replace(comments[name], "\n", " ")
     if (kinds[name] != "call")
         return kinds[name] " " name
-    sub(/^Since [0-9.]+ /, "", text)
     sub(/([.:] .*|\.)$/, "", text)
     return text ~ /^.[a-z ]/ ? tolower(substr(text, 1, 1)) substr(text, 2) : text
 }
@@ -116,6 +115,7 @@ function end_declaration(    name, words, count, i) {
         page_of[name] = name
         headers[name] = FILENAME
         sub(/.*\//, "", headers[name])
+        sub(/_(desc|ring|inspect)/, "", headers[name])
         codes[name] = kinds[name] == "call" ? fold(code) : code
         comments[name] = comment
         count = kinds[name] == "enum" ? split(code, words, /[^A-Za-z0-9_]+/) : 0
@@ -151,7 +151,10 @@ code == "" && (in_comment || /^\/\*/) {
     next
 }
 
-/^#define GPURING_[A-Z_]+ / {
+/^#define GPURING_[A-Z_]+(\(X\))? / {
+    while (sub(/\\$/, "") && (getline more) > 0)
+        $0 = $0 more
+    gsub(/ +/, " ")
     constants = constants ".TP\n.B " $2 "\n" escape(substr($0, length($2) + 10)) "\n"
     if (comment != "")
         constants = constants ".br\n" prose(comment)

@@ -11,7 +11,7 @@ base = \
 	base/random.c base/random.h base/struct_size.c base/struct_size.h base/test_steps.h \
 	base/utf8.c base/utf8.h
 protocol = \
-	protocol/end_of_stream.c protocol/end_of_stream.h protocol/features.c protocol/features.h \
+	protocol/end_of_stream.c protocol/end_of_stream.h protocol/attachment_id.h \
 	protocol/fence.c protocol/fence.h protocol/group.c protocol/group.h protocol/join.c \
 	protocol/join.h protocol/layout.c protocol/layout.h protocol/lineage.c protocol/lineage.h \
 	protocol/log.h protocol/membership.c protocol/membership.h protocol/reader.c \
@@ -34,7 +34,7 @@ discovery = \
 	discovery/shared_files.c discovery/shared_files.h
 ring = \
 	ring/attach.c ring/attach.h ring/attachment.h ring/buffer.c ring/create.c \
-	ring/enable_feature.c ring/enable_feature.h ring/inspect.c ring/mapping.c ring/mapping.h \
+	ring/inspect.c ring/mapping.c ring/mapping.h \
 	ring/open.c ring/open.h ring/ring.c ring/ring.h ring/settings.c ring/settings.h \
 	ring/stream.c
 member = \
@@ -44,9 +44,9 @@ member = \
 	member/frame_parts.c member/frame_parts.h member/hold.c \
 	member/hold.h member/lifecycle.c member/lifecycle.h member/member.c member/member.h \
 	member/poll_fd.c member/poll_fd.h member/poller.c member/poller.h member/producer.c \
-	member/relay.c member/relay.h member/release_many.c member/release_many.h \
+	member/release_many.c member/release_many.h \
 	member/spin_policy.c \
-	member/spin_policy.h member/timeout_message.c member/timeout_message.h member/wait.c \
+	member/spin_policy.h member/stall_report.c member/stall_report.h member/wait.c \
 	member/wait.h
 multi = \
 	multi/candidate.c multi/candidate.h multi/choose.c multi/choose.h multi/feed.c multi/feed.h \
@@ -57,7 +57,7 @@ include $(srcdir)/batch/sources.am
 lib_LTLIBRARIES = libgpuring.la
 libgpuring_la_SOURCES = $(base) $(protocol) $(frame) $(cuda) $(discovery) $(ring) $(member) \
 	$(multi) $(batch)
-libgpuring_la_LDFLAGS = -version-info 1:0:1 -Wl,--version-script=$(srcdir)/libgpuring.map
+libgpuring_la_LDFLAGS = -version-info 2:0:2 -Wl,--version-script=$(srcdir)/libgpuring.map
 EXTRA_libgpuring_la_DEPENDENCIES = libgpuring.map
 
 # For tests: internal symbols are reachable, and each step in test_steps.h calls gpuring_test_step().

@@ -85,7 +85,7 @@ static void join(struct member *member, uint8_t choice)
     id = gr_join(control, &request);
     if (id < 0)
         return;
-    REQUIRE(id < GR_MAX_MEMBERS);
+    REQUIRE(id < GPURING_MAX_MEMBERS);
     member->joined = true;
     member->holding = false;
     member->id = (uint32_t)id;
@@ -138,7 +138,7 @@ static void consume(struct member *member, uint8_t choice)
         member->holding = gr_reader_next(&member->reader, choice & 1, take) == GR_READY;
         if (member->holding) {
             check_record(take->slot);
-            REQUIRE(take->progress.writer < GR_MAX_MEMBERS);
+            REQUIRE(take->progress.writer < GPURING_MAX_MEMBERS);
             gr_recovery_verify(control, take->sequence);
         }
         return;
@@ -178,7 +178,7 @@ static void rebind(uint8_t choice)
         REQUIRE(*gpuring_error());
         return;
     }
-    REQUIRE(view.size <= size && view.shape.slots >= 1 && view.shape.stages <= GR_MAX_STAGES);
+    REQUIRE(view.size <= size && view.shape.slots >= 1 && view.shape.stages <= GPURING_MAX_STAGES);
     REQUIRE((char *)&view.signalled[view.shape.slots] <= (char *)control->header + size);
     REQUIRE(view.metadata + view.shape.slots * view.metadata_stride <=
             (unsigned char *)view.signalled);

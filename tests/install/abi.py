@@ -33,7 +33,7 @@ def describe(folder):
         for field in re.findall(r"(\w+)(?:\[\w+\])?[,;]", body):
             place = f"sizeof(((struct {name} *)0)->{field}), offsetof(struct {name}, {field})"
             lines.append(f'printf("  {field}: %zu at %zu\\n", {place});')
-    for name in dict.fromkeys(re.findall(r"\bGPURING_(?!(?:\w+_)?H\b|VERSION)\w+", text)):
+    for name in dict.fromkeys(re.findall(r"\bGPURING_(?!(?:\w+_)?H\b|VERSION)\w+\b(?!\()", text)):
         lines.append(f'printf("{name} = %lld\\n", (long long){name});')
 
     includes = "".join(f'#include "{header}"\n' for header in headers(folder))

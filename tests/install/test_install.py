@@ -66,10 +66,10 @@ def test_every_call_and_program_has_a_man_page(prefix):
     assert {f"{program.name}.1" for program in prefix.glob("bin/*")} | {"gpuring.7"} <= pages
 
 
-def test_a_man_page_is_named_by_what_its_call_does_and_not_by_its_release(prefix):
+def test_a_man_page_is_named_by_what_its_call_does(prefix):
     page = (prefix / "share/man/man3/gpuring_get_source.3").read_text()
     assert "gpuring_get_source \\- gives what the producer with an id last said" in page
-    assert "Since 0.2." in page
+    assert "#include <gpuring.h>" in page
 
 
 def test_man_pages_are_well_formed(sh, prefix):

@@ -1,10 +1,9 @@
-/* What later releases add to a frame, and how it mixes with what they or earlier ones write. */
+/* A frame's orientation, capture time and damage mark. */
 #include "harness/harness.h"
 
 #include <sys/mman.h>
 
-#include "protocol/features.h"
-
+#include "protocol/layout.h"
 #define NO_STREAM GPURING_NO_STREAM
 
 static struct gr_header *header;
@@ -52,7 +51,7 @@ static void expect_extras(struct gpuring_consumer *reader, bool present)
     OK(gpuring_release(frame, NO_STREAM));
 }
 
-TEST(extras_belong_to_one_frame_and_need_no_feature, ANYWHERE)
+TEST(extras_belong_to_one_frame, ANYWHERE)
 {
     create_and_look_inside(0);
     OK(try_consumer());
@@ -64,8 +63,6 @@ TEST(extras_belong_to_one_frame_and_need_no_feature, ANYWHERE)
         OK(gpuring_publish(frame, NO_STREAM));
         expect_extras(me.consumer, i % 2 == 0);
     }
-    ck_assert_uint_eq(header->shape.version, GR_LAYOUT_VERSION);
-    ck_assert_uint_eq(header->required_features, 0);
 }
 
 TEST_EACH(a_stage_keeps_adds_or_clears_extras, ANYWHERE, 3)
@@ -91,7 +88,7 @@ TEST_EACH(a_stage_keeps_adds_or_clears_extras, ANYWHERE, 3)
     expect_extras(me.consumer, _i != CLEARS);
 }
 
-/* The program never cleared them, and its library is this one or one that passes them on. */
+/* The program never cleared them, or the control block is damaged. */
 TEST_EACH(stray_reserved_bytes_are_accepted_and_mean_nothing, ANYWHERE, 2)
 {
     struct gpuring_desc clean, *dirty;
@@ -113,35 +110,13 @@ TEST_EACH(stray_reserved_bytes_are_accepted_and_mean_nothing, ANYWHERE, 2)
     OK(gpuring_release(me.frame, NO_STREAM));
 }
 
-TEST_EACH(a_stage_passes_on_content_that_it_does_not_know_unless_it_redescribes_it, ANYWHERE, 2)
+TEST(a_damaged_description_arrives_as_bytes, ANYWHERE)
 {
-    struct gpuring_desc later;
-
-    create_and_look_inside(1);
-    OK(try_consumer(.role = GPURING_STAGE));
+    create_and_look_inside(0);
+    OK(try_consumer());
     OK(try_producer());
     OK(gpuring_publish(reserve_image(), NO_STREAM));
     shared_slot(0)->desc.content = 77;
-    later = shared_slot(0)->desc;
-
     ck_assert_uint_eq(acquire(me.consumer)->desc.content, GPURING_BYTES);
-    me.frame->used -= _i;
-    me.frame->source_number = 5;
     OK(gpuring_release(me.frame, NO_STREAM));
-    ck_assert_uint_eq(shared_slot(0)->source_number, 5);
-    if (_i)
-        ck_assert_uint_eq(shared_slot(0)->desc.content, GPURING_BYTES);
-    else
-        ck_assert_mem_eq(&shared_slot(0)->desc, &later, sizeof later);
-}
-
-TEST(a_ring_that_requires_a_later_feature_is_refused, ANYWHERE)
-{
-    create_and_look_inside(0);
-    OK(try_consumer(.producers = 1));
-    ck_assert_uint_eq(header->shape.version, GR_LAYOUT_VERSION_WITH_FEATURES);
-    attach();
-    header->required_features |= gr_bit(GR_FEATURES);
-    FAILS(try_open(PATIENCE), -EPROTO, "later gpuring release", "upgrade");
-    FAILS(try_create(.slots = 2, .flags = GPURING_REPLACE), -EPROTO);
 }

@@ -22,7 +22,7 @@
 #define WORDS 4
 
 static struct gr_control control;
-static uint64_t payload[GR_MAX_SLOTS][WORDS];
+static uint64_t payload[GPURING_MAX_SLOTS][WORDS];
 static atomic_bool ended;
 static atomic_ulong owners;
 static _Thread_local uint64_t seed;
@@ -66,7 +66,7 @@ static enum gr_outcome attempt(struct actor *actor, struct gr_take *take)
 static bool obtain(struct actor *actor, struct gr_take *take)
 {
     enum gr_side side = actor->role == GPURING_PRODUCER ? GR_PRODUCERS : GR_CONSUMERS;
-    struct gr_wakeup wakeup = gr_wakeup_of(&control, actor->id, side, GR_CALLER);
+    struct gr_wakeup wakeup = gr_wakeup_of(&control, actor->id, side, GR_ON_SEMAPHORE);
     int64_t deadline = gr_now() + PATIENCE;
     enum gr_outcome outcome = attempt(actor, take);
 

@@ -9,7 +9,7 @@
 #include "base/utf8.h"
 #include "gpuring.h"
 
-static _Thread_local char buffer[GR_MESSAGE_SIZE];
+static _Thread_local char buffer[GPURING_ERROR_SIZE];
 static _Thread_local const char *message = "no error";
 
 const char *gpuring_error(void)
@@ -26,7 +26,7 @@ int gr_fail_quickly(int error, const char *literal)
 /* errno survives, since callers read it on both sides of this. */
 void gr_explain(const char *format, ...)
 {
-    char text[GR_MESSAGE_SIZE];
+    char text[GPURING_ERROR_SIZE];
     int saved = errno;
     va_list arguments;
 
@@ -59,7 +59,7 @@ static const char *errno_text(int error, char *text, size_t size)
 
 void gr_explain_errno(int error, const char *format, ...)
 {
-    char what[GR_MESSAGE_SIZE], text[128];
+    char what[GPURING_ERROR_SIZE], text[128];
     struct rlimit limit;
     int saved = errno;
     va_list arguments;

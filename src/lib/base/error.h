@@ -2,7 +2,7 @@
 #ifndef GR_ERROR_H
 #define GR_ERROR_H
 
-#define GR_MESSAGE_SIZE 768
+#include "gpuring.h"
 
 void gr_explain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -14,7 +14,7 @@ int gr_fail_quickly(int error, const char *literal);
 
 /* A copy of the message, to put back after clean-up that may replace it. */
 struct gr_message_copy {
-    char text[GR_MESSAGE_SIZE];
+    char text[GPURING_ERROR_SIZE];
 };
 void gr_error_save(struct gr_message_copy *copy);
 void gr_error_restore(const struct gr_message_copy *copy);

@@ -11,7 +11,7 @@
 /* A batch's memory for its rows has these, then pointers to them, and then the metadata. */
 struct record {
     struct gpuring_batch_row row;
-    struct gpuring_frame frame;
+    struct gr_hold copy; /* which is not held, so that any call on its frame is refused */
 };
 
 static bool keeps_frames(const struct gpuring_converter *converter)
@@ -79,11 +79,12 @@ static int describe_rows(struct gr_batch *batch, const struct gr_job *job)
         const struct gr_hold *hold = job->entries[i].hold;
         struct record *record = &records[i];
         record->row = job->entries[i].row;
-        record->row.frame = &record->frame;
-        record->frame = hold->frame;
-        record->frame.data = NULL;
-        record->frame.metadata_used = record->frame.metadata_capacity = metadata_size(hold);
-        record->frame.metadata = memcpy(metadata, hold->frame.metadata, metadata_size(hold));
+        record->row.frame = &record->copy.frame;
+        record->copy = (struct gr_hold){.frame = hold->frame};
+        record->copy.frame.data = NULL;
+        record->copy.frame.metadata_used = record->copy.frame.metadata_capacity =
+            metadata_size(hold);
+        record->copy.frame.metadata = memcpy(metadata, hold->frame.metadata, metadata_size(hold));
         metadata += gr_round_up(metadata_size(hold), METADATA_ALIGN);
         rows[i] = &record->row;
     }

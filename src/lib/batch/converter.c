@@ -18,14 +18,19 @@ static int check_options(const struct gpuring_converter_options *options)
     if (options->flags & ~KNOWN_FLAGS)
         return gr_fail(EINVAL, "the converter's flags 0x%x are unknown",
                        options->flags & ~KNOWN_FLAGS);
-    if (!options->width != !options->height || options->width > GR_LONGEST_SIDE ||
-        options->height > GR_LONGEST_SIDE)
+    if (!options->width != !options->height || options->width > GPURING_MAX_SIDE ||
+        options->height > GPURING_MAX_SIDE)
         return gr_fail(
             EINVAL,
             "a height of %u and a width of %u are out of range: each is 1 to %d, or both are 0",
-            options->height, options->width, GR_LONGEST_SIDE);
-    if (options->element > GPURING_UINT8)
-        return gr_fail(EINVAL, "%u is not a type of element", options->element);
+            options->height, options->width, GPURING_MAX_SIDE);
+    if (options->element != GPURING_FLOAT32 && options->element != GPURING_FLOAT16 &&
+        options->element != GPURING_BFLOAT16 && options->element != GPURING_UINT8)
+        return gr_fail(EINVAL,
+                       "%u is not a type of element: use GPURING_FLOAT32, GPURING_FLOAT16, "
+                       "GPURING_BFLOAT16 or "
+                       "GPURING_UINT8, and rebuild a program that does",
+                       options->element);
     if (options->fit > GPURING_FIT_COVER)
         return gr_fail(EINVAL, "%u is not a way to fit a picture", options->fit);
     if (options->memory > GPURING_MEMORY_HOST)
@@ -39,6 +44,8 @@ static int read_options(struct gpuring_converter *converter,
     struct gpuring_converter_options *options = &converter->options;
     int error = gr_struct_size_read(options, sizeof *options, given);
 
+    if (!options->element)
+        options->element = GPURING_FLOAT32;
     if (!error)
         error = check_options(options);
     if (error)

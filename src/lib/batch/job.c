@@ -5,14 +5,10 @@
 #include "batch/block.h"
 #include "batch/geometry.h"
 
-static const struct {
-    uint32_t dtype, bits;
-} elements[] = {
-    [GPURING_FLOAT32] = {GPURING_FLOAT, 32},
-    [GPURING_FLOAT16] = {GPURING_FLOAT, 16},
-    [GPURING_BFLOAT16] = {GPURING_BFLOAT, 16},
-    [GPURING_UINT8] = {GPURING_UINT, 8},
-};
+static uint32_t element_bits(const struct gpuring_converter_options *options)
+{
+    return options->element >> 8;
+}
 
 static int check_request(const struct gpuring_converter_options *options,
                          const struct gpuring_convert_request *request)
@@ -27,7 +23,7 @@ static int check_request(const struct gpuring_converter_options *options,
     if (!options->width)
         return gr_fail(EINVAL,
                        "a converter needs a height and a width to write the caller's tensor");
-    if ((uintptr_t)request->tensor % (elements[options->element].bits / 8))
+    if ((uintptr_t)request->tensor % (element_bits(options) / 8))
         return gr_fail(EINVAL, "the tensor's address is not a multiple of its element's size");
     return 0;
 }
@@ -128,9 +124,9 @@ static int plan_tensor(struct gr_job *job, const struct gpuring_converter_option
     struct gr_output *output = &job->launch.output;
     bool nhwc = options->flags & GPURING_CONVERT_NHWC;
     int64_t rows = job->launch.rows, width = size[GR_ACROSS], height = size[GR_DOWN];
-    uint32_t bits = elements[options->element].bits;
+    uint32_t bits = element_bits(options);
     struct gpuring_desc desc;
-    int error = gpuring_desc_tensor(&desc, elements[options->element].dtype, bits, 4,
+    int error = gpuring_desc_tensor(&desc, options->element, bits, 4,
                                     nhwc ? (int64_t[]){rows, height, width, 3}
                                          : (int64_t[]){rows, 3, height, width});
 

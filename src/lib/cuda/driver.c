@@ -8,7 +8,7 @@
 struct cu_driver gr_cu;
 
 static pthread_once_t load_once = PTHREAD_ONCE_INIT;
-static char load_failure[GR_MESSAGE_SIZE / 2];
+static char load_failure[GPURING_ERROR_SIZE / 2];
 
 static void load(void)
 {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 /* No member has this column. */
-#define PROBE_MEMBER GR_MAX_MEMBERS
+#define PROBE_MEMBER GPURING_MAX_MEMBERS
 
 static cu_pointer word_of(const struct gr_fence_table *fences, uint32_t slot, uint32_t member)
 {

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,7 +11,6 @@
 #include "base/random.h"
 #include "base/test_steps.h"
 #include "discovery/handshake.h"
-#include "protocol/features.h"
 #include "protocol/join.h"
 #include "protocol/membership.h"
 
@@ -46,12 +44,6 @@ static int ask(struct asking *asking, const struct gr_ring_dir *dir, uint64_t se
     return 0;
 }
 
-/* Release 0.1.0 has no wake-up descriptor to hand over, so it is asked last. */
-static int later_releases_first(const void *a, const void *b)
-{
-    return gr_is_first_release(*(const uint64_t *)a) - gr_is_first_release(*(const uint64_t *)b);
-}
-
 /* Asks until so many are there to answer, or nobody is left. */
 static int ask_more(struct asking *asking, const struct gr_ring_dir *dir, uint64_t self,
                     size_t enough)
@@ -70,10 +62,9 @@ static int start_asking(struct asking *asking, const struct gr_ring_dir *dir, ui
     struct gr_listener_ids *listeners = &asking->listeners;
 
     for (int listing = 0; listing < 2 && !asking->silent; listing++) {
-        int error = gr_listener_list(dir, self, listeners);
+        int error = gr_listener_list_keepers(dir, self, listeners);
         if (error || listeners->count == 0)
             return error ? error : -ESRCH;
-        qsort(listeners->ids, listeners->count, sizeof *listeners->ids, later_releases_first);
         asking->next = 0;
         error = ask_more(asking, dir, self, 1);
         if (error)
@@ -101,7 +92,6 @@ static int hear(struct asking *asking, int *socket, const struct gr_ring_dir *di
     files->control_fd = fds[0];
     files->memory_fd = fds[1];
     files->wake_fd = fds[2];
-    files->wake_fd_is_shared = fds[2] >= 0;
     if (message.kind == GR_REFUSED || !gr_ring_dir_admits(dir, *socket))
         return gr_fail(EACCES,
                        "%s belongs to uid %u, and a process in it does not accept uid %u: run as "
@@ -184,7 +174,7 @@ int gr_find_ring(struct gr_ring_dir *dir, struct gr_listener *listener,
                  struct gr_shared_files *files, const struct gr_deadline *deadline)
 {
     GR_STEP(FIND_DIRECTORY_OPEN);
-    listener->id = gr_attachment_id(gr_random());
+    listener->id = gr_attachment_id(gr_random(), listener->kind);
     int error = gr_listener_open(listener, dir);
     if (!error)
         error = ask_and_wait(dir, listener, files, deadline);
@@ -201,7 +191,7 @@ int gr_find_ring(struct gr_ring_dir *dir, struct gr_listener *listener,
         gr_evict_ring(dir, files);
         return -EAGAIN;
     }
-    return error ? error : gr_features_check(&files->control);
+    return error;
 }
 
 static bool is_newcomer(const struct gr_ring_dir *dir, const struct gr_shared_files *files,
@@ -220,7 +210,7 @@ int gr_await_newcomers(const struct gr_ring_dir *dir, const struct gr_listener *
     struct gr_listener_ids listeners;
     size_t settled = 0;
 
-    gr_listener_list(dir, 0, &listeners);
+    gr_listener_list_keepers(dir, 0, &listeners);
     for (;; gr_nap(GR_MS)) {
         int error = gr_deadline_check(deadline);
         turn_away(listener); /* they may be waiting for us */

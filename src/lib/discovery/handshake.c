@@ -62,12 +62,12 @@ static int check(const struct gr_message *message, ssize_t size, const int fds[G
         return gr_fail(EPROTO, "a socket in the ring's directory does not speak gpuring");
     if (message->version != GR_HANDSHAKE_VERSION)
         return gr_fail(EPROTO,
-                       "a member has handshake version %u and this library has version %d: "
-                       "use the same gpuring release in every member",
+                       "a member has handshake version %u and this library has version "
+                       "%d: " GR_UPGRADE_TOGETHER,
                        message->version, GR_HANDSHAKE_VERSION);
     if (size != sizeof *message || message->kind < GR_ASK || message->kind > GR_PEER_BACK)
         return gr_fail(EPROTO, "a member sent a malformed handshake");
-    if (message->kind == GR_WELCOME && fds[1] < 0 && has_all_fds)
+    if (message->kind == GR_WELCOME && fds[GR_MESSAGE_FDS - 1] < 0 && has_all_fds)
         return gr_fail(EPROTO, "a member's handshake lacks the ring's descriptors");
     /* A link works without its pidfd. */
     if (message->kind == GR_WELCOME && !has_all_fds)

@@ -1,5 +1,4 @@
-/* The messages that attachments exchange. Release 0.1.0, which an id gives away, is sent no flag
- * and no wake-up descriptor. A change that a release cannot be spared needs a new version.
+/* The messages that attachments exchange. Any change to them needs a new version.
  *
  *     joining:  ASK ->, <- WELCOME (control block, slot memory, wake-up descriptor)
  *     linking:  HELLO ->, <- PEER (pidfd), PEER_BACK (pidfd) ->
@@ -11,20 +10,16 @@
 
 #include <stdint.h>
 
-#define GR_HANDSHAKE_VERSION 1
+#define GR_HANDSHAKE_VERSION 2
 #define GR_MESSAGE_FDS 3
 
 enum gr_message_kind { GR_ASK = 1, GR_WELCOME, GR_REFUSED, GR_HELLO, GR_PEER, GR_PEER_BACK };
-
-/* The sender got the ring from release 0.1.0, so it wakes pollers only by their semaphores. */
-#define GR_LACKS_WAKE_FD 1
 
 /* The first two fields keep their place in every version. */
 struct gr_message {
     uint64_t magic;
     uint32_t version;
-    uint16_t kind;
-    uint16_t flags;     /* those that are not known are ignored */
+    uint32_t kind;
     uint64_t sender;    /* its attachment id */
     uint64_t ring_id;   /* 0 while it has no ring */
     int64_t created_ns; /* when that ring was made */

@@ -13,7 +13,6 @@ struct gr_link {
     uint64_t id;        /* 0 until the peer has said hello */
     int socket;         /* -1 once it has hung up */
     int pidfd;          /* -1 if it gave none */
-    bool lacks_wake_fd; /* as it said itself */
     int64_t hung_up_ns; /* when it was first seen with no socket, or 0 */
     int64_t gone_ns;    /* when its lock was first seen free, or 0 */
     struct gr_handler on_message, on_exit;

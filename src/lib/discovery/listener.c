@@ -176,6 +176,19 @@ int gr_listener_list(const struct gr_ring_dir *dir, uint64_t self,
     return 0;
 }
 
+int gr_listener_list_keepers(const struct gr_ring_dir *dir, uint64_t self,
+                             struct gr_listener_ids *listeners)
+{
+    int error = gr_listener_list(dir, self, listeners);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < listeners->count; i++)
+        if (gr_attachment_kind(listeners->ids[i]) != GR_ATTACHED_TO_OBSERVE)
+            listeners->ids[kept++] = listeners->ids[i];
+    listeners->count = kept;
+    return error;
+}
+
 int gr_listener_find_anyone(const struct gr_ring_dir *dir)
 {
     struct gr_listener_ids listeners;
@@ -185,11 +198,10 @@ int gr_listener_find_anyone(const struct gr_ring_dir *dir)
         return error;
     for (size_t i = 0; i < listeners.count; i++) {
         int fd = gr_listener_connect(dir, listeners.ids[i]);
-        if (fd == -ENOENT)
-            continue;
         error = fd >= 0 || fd == -EAGAIN ? 0 : fd;
         gr_fd_close(&fd);
-        return error;
+        if (error != -ENOENT && gr_attachment_kind(listeners.ids[i]) != GR_ATTACHED_TO_OBSERVE)
+            return error;
     }
     return -ENOENT;
 }

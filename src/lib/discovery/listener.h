@@ -5,11 +5,13 @@
 #include <stdint.h>
 
 #include "discovery/ring_dir.h"
+#include "protocol/attachment_id.h"
 
 #define GR_MAX_LISTENERS 512
 
 struct gr_listener {
-    uint64_t id; /* random, not 0, and below 2^56 */
+    enum gr_attachment_kind kind;
+    uint64_t id; /* from gr_attachment_id() */
     int fd;      /* -1 while closed */
 };
 
@@ -37,12 +39,16 @@ bool gr_listener_has_name(const struct gr_listener *listener, const char *name);
 int gr_listener_list(const struct gr_ring_dir *dir, uint64_t self,
                      struct gr_listener_ids *listeners);
 
+/* The same, without observers: those that keep the name, and can be asked for the ring. */
+int gr_listener_list_keepers(const struct gr_ring_dir *dir, uint64_t self,
+                             struct gr_listener_ids *listeners);
+
 /* Connects without blocking. Gives the socket, -EAGAIN if its owner is alive and far behind, or
  * -ENOENT if nobody is there, in which case it removes what a crash left. */
 int gr_listener_connect(const struct gr_ring_dir *dir, uint64_t id);
 
-/* Gives 0 if anyone is listening in a ring directory. If not, it has swept the ring directory, and
- * gives -ENOENT with no message. */
+/* Gives 0 if anyone but an observer is listening in a ring directory. If not, it has swept the
+ * directory, and gives -ENOENT with no message. */
 int gr_listener_find_anyone(const struct gr_ring_dir *dir);
 
 /* Takes a listener's name away, whether or not its owner lives. */

@@ -9,12 +9,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/eventfd.h"
 #include "base/fork_safe.h"
 #include "discovery/find_ring.h"
 #include "discovery/handshake.h"
 #include "discovery/service_thread.h"
-#include "protocol/features.h"
 #include "protocol/membership.h"
 #include "protocol/recovery.h"
 
@@ -45,13 +43,12 @@ void gr_peers_init(struct gr_peers *peers, const struct gr_ring_dir *dir,
                                .files = files,
                                .self = self,
                                .review.handler = {review, peers},
-                               .sweep.handler = {sweep, peers},
-                               .needs_semaphores = !files->wake_fd_is_shared};
+                               .sweep.handler = {sweep, peers}};
 }
 
 static void forget(struct gr_link *link)
 {
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++)
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++)
         if (link->peers->linked_owners[member] == link->id)
             link->peers->linked_owners[member] = 0;
     gr_link_forget(link);
@@ -112,13 +109,11 @@ static struct gr_link *find_link(struct gr_peers *peers, uint64_t id)
 }
 
 /* A peer that cannot be reached has hung up, and its socket will say so. */
-static void say(const struct gr_peers *peers, int socket, enum gr_message_kind kind, uint64_t to)
+static void say(const struct gr_peers *peers, int socket, enum gr_message_kind kind)
 {
     const struct gr_shared_files *files = peers->files;
-    bool is_later_release = to && !gr_is_first_release(to);
     struct gr_message message = {
         .kind = kind,
-        .flags = is_later_release && !files->wake_fd_is_shared ? GR_LACKS_WAKE_FD : 0,
         .sender = peers->self,
         .ring_id = files->control.shape.ring_id,
         .created_ns = files->control.shape.created_ns,
@@ -127,8 +122,7 @@ static void say(const struct gr_peers *peers, int socket, enum gr_message_kind k
     int pidfd = -1;
 
     if (kind == GR_WELCOME) {
-        gr_handshake_send(socket, message, ring,
-                          2 + (is_later_release && files->wake_fd_is_shared));
+        gr_handshake_send(socket, message, ring, GR_MESSAGE_FDS);
         return;
     }
     if (kind == GR_PEER || kind == GR_PEER_BACK) {
@@ -142,8 +136,12 @@ static void say(const struct gr_peers *peers, int socket, enum gr_message_kind k
 static void answer_greeting(const struct gr_link *link, const struct gr_message *message)
 {
     if (message->kind != GR_PEER_BACK)
-        say(link->peers, link->socket, message->kind == GR_HELLO ? GR_PEER : GR_PEER_BACK,
-            message->sender);
+        say(link->peers, link->socket, message->kind == GR_HELLO ? GR_PEER : GR_PEER_BACK);
+}
+
+static bool observes(uint64_t id)
+{
+    return gr_attachment_kind(id) == GR_ATTACHED_TO_OBSERVE;
 }
 
 static int greet(struct gr_peers *peers, uint64_t id)
@@ -155,7 +153,12 @@ static int greet(struct gr_peers *peers, uint64_t id)
     int socket = gr_listener_connect(peers->dir, id);
     if (socket < 0)
         return socket == -ENOENT || socket == -EAGAIN ? 0 : socket;
-    say(peers, socket, GR_HELLO, id);
+    /* An observer's listener may be from when the directory let others in. */
+    if (observes(id) && !gr_ring_dir_admits(peers->dir, socket)) {
+        gr_fd_close(&socket);
+        return 0;
+    }
+    say(peers, socket, GR_HELLO);
     if (link)
         gr_link_set_socket(link, socket);
     else
@@ -183,7 +186,7 @@ void gr_peers_accept(struct gr_peers *peers, int socket)
         add_link(peers, 0, socket);
         return;
     }
-    say(peers, socket, GR_REFUSED, 0);
+    say(peers, socket, GR_REFUSED);
     gr_fd_close(&socket);
 }
 
@@ -195,7 +198,9 @@ static void meet_rival(const struct gr_peers *peers, struct gr_link *link,
     const struct gr_shape *ours = &control_of(peers)->shape;
     bool younger = ours->created_ns != message->created_ns ? ours->created_ns > message->created_ns
                                                            : ours->ring_id > message->ring_id;
-    bool has_name = !gr_is_replaced(control_of(peers));
+    /* An observer has no claim to the name, and contests nobody's. */
+    bool has_name =
+        !gr_is_replaced(control_of(peers)) && !observes(peers->self) && !observes(message->sender);
 
     if (has_name)
         answer_greeting(link, message);
@@ -215,14 +220,13 @@ static void obey(const struct gr_peers *peers, struct gr_link *link,
                  const struct gr_message *message, int *pidfd)
 {
     if (message->kind == GR_ASK) {
-        say(peers, link->socket, GR_WELCOME, message->sender);
+        say(peers, link->socket, GR_WELCOME);
     } else if (message->kind < GR_HELLO || !is_peer_id(peers, message->sender)) {
         gr_link_hang_up(link);
     } else if (message->ring_id != control_of(peers)->shape.ring_id) {
         meet_rival(peers, link, message);
     } else {
         link->id = message->sender;
-        link->lacks_wake_fd = message->flags & GR_LACKS_WAKE_FD;
         link->hung_up_ns = 0;
         gr_link_offer_pidfd(link, pidfd);
         gr_link_fetch_pidfd(link);
@@ -238,7 +242,7 @@ static void on_message(void *context)
     int error = gr_handshake_receive(link->socket, &message, fds);
 
     if (error == -EPROTO)
-        say(link->peers, link->socket, GR_REFUSED, 0); /* which tells the peer our version */
+        say(link->peers, link->socket, GR_REFUSED); /* which tells the peer our version */
     if (!error)
         obey(link->peers, link, &message, &fds[0]);
     else if (error != -EAGAIN)
@@ -283,7 +287,7 @@ static void on_exit_of_peer(void *context)
 
 static bool has_members(const struct gr_peers *peers, uint64_t id)
 {
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++)
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++)
         if (gr_owner(control_of(peers), member) == id)
             return true;
     return false;
@@ -296,7 +300,7 @@ static bool may_have_gpu_work(const struct gr_peers *peers, uint64_t id)
 
     if (control->shape.memory_kind == GPURING_MEMORY_DEVICE)
         return true;
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS && !gr_is_first_release(id); member++)
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++)
         if (gr_owner(control, member) == id &&
             atomic_load(&control->header->members[member].uses_gpu))
             return true;
@@ -337,24 +341,13 @@ static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now
 
 static void link_every_owner(struct gr_peers *peers)
 {
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++) {
         uint64_t owner = gr_owner(control_of(peers), member);
         if (!owner || owner == peers->self || owner == peers->linked_owners[member])
             continue;
         if (find_link(peers, owner) || add_link(peers, owner, -1))
             peers->linked_owners[member] = owner;
     }
-}
-
-static void note_ways_of_waking(struct gr_peers *peers)
-{
-    bool needed = !peers->files->wake_fd_is_shared;
-
-    for (const struct gr_link *link = peers->links; link; link = link->next)
-        needed |= gr_is_first_release(link->id) || link->lacks_wake_fd;
-    /* Partner: gr_service_needs_semaphores(), in a poller that the signal wakes. */
-    if (atomic_exchange(&peers->needs_semaphores, needed) != needed)
-        gr_eventfd_signal(peers->files->wake_fd);
 }
 
 /* Deals with the members whose attachment has no connected link. */
@@ -378,6 +371,5 @@ static void review(void *context)
     if (now >= peers->next_connect_ns)
         peers->next_connect_ns = now + RECHECK_PERIOD;
     free_forgotten(peers);
-    note_ways_of_waking(peers);
     gr_loop_set_timer(&gr_service_thread, &peers->review, next);
 }

@@ -15,10 +15,9 @@ struct gr_peers {
     uint64_t self;
     struct gr_link *links;
     size_t count;
-    uint64_t linked_owners[GR_MAX_MEMBERS]; /* spares a search of the links for each member */
+    uint64_t linked_owners[GPURING_MAX_MEMBERS]; /* spares a search of the links for each member */
     int64_t next_connect_ns;
     struct gr_timer review, sweep;
-    atomic_bool needs_semaphores;
 };
 
 void gr_peers_init(struct gr_peers *peers, const struct gr_ring_dir *dir,

@@ -39,7 +39,7 @@ int gr_ring_dir_root(char path[PATH_MAX])
 int gr_ring_dir_init(struct gr_ring_dir *dir, const char *name)
 {
     char root[PATH_MAX];
-    int error = gr_name_check("ring name", name, GR_MAX_NAME);
+    int error = gr_name_check("ring name", name, GPURING_MAX_NAME);
 
     *dir = (struct gr_ring_dir){.fd = -1, .group = GR_NO_GROUP};
     if (error)

@@ -6,12 +6,13 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define GR_MAX_NAME 200
+#include "gpuring.h"
+
 #define GR_RING_DIR_PREFIX "gpuring."
 #define GR_NO_GROUP ((gid_t)-1)
 
 struct gr_ring_dir {
-    char name[GR_MAX_NAME + 1];
+    char name[GPURING_MAX_NAME + 1];
     char path[PATH_MAX];
     int fd;      /* -1 while closed */
     uid_t owner; /* these two are as gr_ring_dir_open() found them */

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/eventfd.h"
 #include "base/fork_safe.h"
 #include "discovery/dir_watch.h"
 #include "discovery/peers.h"
@@ -76,7 +75,6 @@ static void restore_listener(struct gr_service *service)
 static void announce_replacement(struct gr_service *service)
 {
     close_listener(service);
-    gr_eventfd_signal(service->files->wake_fd); /* the replacer may not have had it */
     for (const struct gr_replacement_watch *watch = service->watches; watch; watch = watch->next)
         watch->handler.run(watch->handler.context);
 }
@@ -169,11 +167,6 @@ void gr_service_stop(struct gr_service *service)
 gid_t gr_service_group(const struct gr_service *service)
 {
     return service->group;
-}
-
-bool gr_service_needs_semaphores(const struct gr_service *service)
-{
-    return atomic_load(&service->peers.needs_semaphores); /* partner: review() in peers.c */
 }
 
 void gr_service_add_watch(struct gr_service *service, struct gr_replacement_watch *watch)

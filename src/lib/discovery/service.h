@@ -19,10 +19,6 @@ void gr_service_stop(struct gr_service *service);
 /* The Unix group that the ring lets in. Any thread may ask. */
 gid_t gr_service_group(const struct gr_service *service);
 
-/* Whether some attachment wakes pollers only by their semaphores, as release 0.1.0 does. The
- * wake-up descriptor is signalled when this changes. Any thread may ask. */
-bool gr_service_needs_semaphores(const struct gr_service *service);
-
 struct gr_replacement_watch {
     struct gr_handler handler; /* run on the service thread, perhaps more than once */
     struct gr_replacement_watch *next;

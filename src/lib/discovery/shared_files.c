@@ -62,8 +62,6 @@ static int bind_block(struct gr_shared_files *files)
 {
     int error = gr_control_bind(&files->control, files->block, files->block_size);
 
-    if (!error && files->wake_fd < 0)
-        error = gr_eventfd_open(&files->wake_fd);
     files->control.wake_fd = files->wake_fd;
     return error;
 }
@@ -87,10 +85,11 @@ int gr_shared_files_create_control(struct gr_shared_files *files, const struct g
     error = reserve_pages(files->control_fd, size, "the control block in /dev/shm");
     if (!error)
         error = map_block(files, size);
+    if (!error)
+        error = gr_eventfd_open(&files->wake_fd);
     if (error)
         return error;
     gr_control_format(files->block, shape);
-    files->wake_fd_is_shared = true;
     return bind_block(files);
 }
 
@@ -150,8 +149,8 @@ static int map_part_tables(struct gr_shared_files *files, bool to_write)
     if ((size_t)size_of(files->control_fd) < size)
         error = to_write ? reserve_pages(files->control_fd, size, "the table of parts in /dev/shm")
                          : gr_fail(EPROTO, "the control block is damaged: it has no part table");
-    if (error)
-        return error;
+    if (error) /* -ENOSPC would say that the part does not fit its slot */
+        return error == -ENOSPC ? -ENOMEM : error;
     char *file = gr_map(files->control_fd, size, PROT_READ | PROT_WRITE, 0);
     if (!file)
         return gr_fail_errno(errno, "cannot map the table of parts");
@@ -176,10 +175,13 @@ int gr_shared_files_part_tables(struct gr_shared_files *files, bool to_write,
     return error;
 }
 
+/* Each kind has its own range of bytes, so that one call can look for any of a kind. */
 static struct flock lock_of(uint64_t id)
 {
-    return (struct flock){
-        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = (off_t)id, .l_len = 1};
+    return (struct flock){.l_type = F_WRLCK,
+                          .l_whence = SEEK_SET,
+                          .l_start = (off_t)((uint64_t)gr_attachment_kind(id) << GR_ID_BITS | id),
+                          .l_len = 1};
 }
 
 int gr_shared_files_lock(struct gr_shared_files *files, uint64_t id)
@@ -199,27 +201,20 @@ void gr_shared_files_unlock(struct gr_shared_files *files)
     gr_fd_close(&files->lock_fd);
 }
 
-bool gr_shared_files_is_locked(const struct gr_shared_files *files, uint64_t id)
+static bool conflicts(const struct gr_shared_files *files, struct flock lock)
 {
-    struct flock lock = lock_of(id);
-
     return fcntl(files->control_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }
 
-uint64_t gr_shared_files_next_lock(const struct gr_shared_files *files, uint64_t after)
+bool gr_shared_files_is_locked(const struct gr_shared_files *files, uint64_t id)
 {
-    uint64_t lowest = 0;
+    return conflicts(files, lock_of(id));
+}
 
-    /* The kernel names any one lock in a range, so narrow the range until it has no other. */
-    while (lowest != after + 1) {
-        struct flock lock = lock_of(after + 1);
-        lock.l_len = lowest ? (off_t)(lowest - after - 1) : 0;
-        if (fcntl(files->control_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type == F_UNLCK ||
-            (uint64_t)lock.l_start <= after)
-            break;
-        lowest = (uint64_t)lock.l_start;
-    }
-    return lowest;
+bool gr_shared_files_has_lock_before(const struct gr_shared_files *files,
+                                     enum gr_attachment_kind kind)
+{
+    return conflicts(files, (struct flock){.l_type = F_WRLCK, .l_len = (off_t)kind << GR_ID_BITS});
 }
 
 void gr_shared_files_keep_only_mapping(struct gr_shared_files *files)

@@ -3,12 +3,12 @@
 #ifndef GR_SHARED_FILES_H
 #define GR_SHARED_FILES_H
 
+#include "protocol/attachment_id.h"
 #include "protocol/layout.h"
 
 struct gr_shared_files {
     int control_fd, memory_fd, wake_fd;
-    bool wake_fd_is_shared; /* or our own, when the ring came from release 0.1.0 */
-    int lock_fd;            /* carries the lock that shows this attachment alive */
+    int lock_fd; /* carries the lock that shows this attachment alive */
     void *block;
     size_t block_size;
     struct gr_control control;
@@ -38,8 +38,9 @@ int gr_shared_files_lock(struct gr_shared_files *files, uint64_t id);
 void gr_shared_files_unlock(struct gr_shared_files *files);
 bool gr_shared_files_is_locked(const struct gr_shared_files *files, uint64_t id);
 
-/* Finds the attachment with the lowest id above after, by its lock. Gives 0 if there is none. */
-uint64_t gr_shared_files_next_lock(const struct gr_shared_files *files, uint64_t after);
+/* Whether any attachment of a kind before this one has its lock. */
+bool gr_shared_files_has_lock_before(const struct gr_shared_files *files,
+                                     enum gr_attachment_kind kind);
 
 /* Closes every descriptor, and leaves the control block readable. */
 void gr_shared_files_keep_only_mapping(struct gr_shared_files *files);

@@ -48,6 +48,8 @@ int gpuring_desc_tensor(struct gpuring_desc *desc, uint32_t dtype, uint32_t bits
 
     if (!desc || (ndim && !shape))
         return gr_fail(EINVAL, "desc or shape is NULL");
+    if (dtype >> 8 == bits)
+        made.tensor.dtype = (uint8_t)dtype; /* an enum gpuring_element */
     if (dtype > UINT16_MAX || bits > UINT16_MAX)
         return gr_fail(EINVAL, "there is no element type %u of %u bits", dtype, bits);
     for (uint32_t i = ndim <= GPURING_MAX_DIMS ? ndim : 0; i-- > 0;) {
@@ -75,7 +77,7 @@ static int64_t image_size(const struct gpuring_image *image)
     for (int i = 0; i < planes; i++) {
         struct gpuring_plane plane = gr_format_plane(image, i);
         uint64_t offset = image->offset[i], pitch = image->pitch[i];
-        if (offset > GR_MAX_SLOT_SIZE || pitch > GR_MAX_SLOT_SIZE)
+        if (offset > GPURING_MAX_SLOT_SIZE || pitch > GPURING_MAX_SLOT_SIZE)
             return too_large();
         if (pitch < plane.row_size)
             return gr_fail(EINVAL, "plane %d has a pitch of %" PRIu64 ", and rows of %" PRIu64, i,
@@ -85,7 +87,7 @@ static int64_t image_size(const struct gpuring_image *image)
         uint64_t end = offset + pitch * plane.rows;
         size = end > size ? end : size;
     }
-    return size > GR_MAX_SLOT_SIZE ? too_large() : (int64_t)size;
+    return size > GPURING_MAX_SLOT_SIZE ? too_large() : (int64_t)size;
 }
 
 static bool is_element_type(const struct gpuring_tensor *tensor)
@@ -131,14 +133,14 @@ static int64_t tensor_size(const struct gpuring_tensor *tensor)
         empty |= length == 0;
         length += length == 0;
         /* The count too, which zero strides could otherwise push past any integer. */
-        if ((uint64_t)stride > GR_MAX_SLOT_SIZE ||
-            __builtin_mul_overflow(length - 1, stride, &reach) || reach > GR_MAX_SLOT_SIZE ||
-            __builtin_mul_overflow(elements, length, &elements) || elements > GR_MAX_SLOT_SIZE)
+        if ((uint64_t)stride > GPURING_MAX_SLOT_SIZE ||
+            __builtin_mul_overflow(length - 1, stride, &reach) || reach > GPURING_MAX_SLOT_SIZE ||
+            __builtin_mul_overflow(elements, length, &elements) || elements > GPURING_MAX_SLOT_SIZE)
             return too_large();
         last += reach;
     }
     uint64_t size = empty ? 0 : (last + 1) * (tensor->bits / 8);
-    return size > GR_MAX_SLOT_SIZE ? too_large() : (int64_t)size;
+    return size > GPURING_MAX_SLOT_SIZE ? too_large() : (int64_t)size;
 }
 
 int64_t gpuring_desc_size(const struct gpuring_desc *desc)

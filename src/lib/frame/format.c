@@ -91,9 +91,9 @@ int gr_format_planes(uint32_t format, uint32_t width, uint32_t height)
 {
     if (!gpuring_format_name(format))
         return gr_fail(EINVAL, "%u is not a pixel format", format);
-    if (width < 1 || width > GR_LONGEST_SIDE || height < 1 || height > GR_LONGEST_SIDE)
+    if (width < 1 || width > GPURING_MAX_SIDE || height < 1 || height > GPURING_MAX_SIDE)
         return gr_fail(EINVAL, "the size %ux%u is out of range: each side is 1 to %d", width,
-                       height, GR_LONGEST_SIDE);
+                       height, GPURING_MAX_SIDE);
     return formats[format].planes;
 }
 

@@ -4,8 +4,6 @@
 
 #include "gpuring.h"
 
-#define GR_LONGEST_SIDE 65536
-
 /* Checks a format and a size, and gives the number of planes. */
 int gr_format_planes(uint32_t format, uint32_t width, uint32_t height);
 

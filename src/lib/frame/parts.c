@@ -35,7 +35,7 @@ int gr_parts_read(const struct gr_parts *parts, const struct gpuring_frame *fram
         entry.used = (uint64_t)used;
         entry.desc = frame->desc;
     }
-    gr_desc_make_safe(&entry.desc, entry.used, gr_desc_orientation(&entry.desc));
+    gr_desc_make_safe(&entry.desc, entry.used);
     bool is_unnamed_first = index == 0 && !entry.name[0];
     if ((!is_unnamed_first && gr_name_check("part's name", entry.name, LONGEST_NAME)) ||
         entry.offset % GPURING_PART_ALIGN || !fits(parts->shape, entry.offset, entry.used))
@@ -121,7 +121,7 @@ static void write_entry(struct gr_part *entry, const char *name, uint64_t offset
     struct gr_part fresh = {.offset = offset, .used = used, .desc = *desc};
 
     memcpy(fresh.name, name, strlen(name));
-    gr_desc_make_safe(&fresh.desc, used, gr_desc_orientation(desc));
+    gr_desc_make_safe(&fresh.desc, used);
     *entry = fresh;
 }
 

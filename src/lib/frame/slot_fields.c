@@ -33,74 +33,43 @@ int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_
     return used;
 }
 
-static bool differ(const struct gpuring_desc *a, const struct gpuring_desc *b)
-{
-    return memcmp((const char *)a, (const char *)b, sizeof *a) != 0;
-}
-
+/* The orientation lies among an image's reserved bytes, and counts only if the others are zero. */
 static void clear_reserved(struct gpuring_desc *desc)
 {
+    static const uint8_t zeros[sizeof desc->image.reserved - 1];
+    struct gpuring_image *image = &desc->image;
+
     desc->reserved = 0;
-    if (desc->content == GPURING_IMAGE)
-        memset(desc->image.reserved, 0, sizeof desc->image.reserved);
     if (desc->content == GPURING_TENSOR)
         memset(desc->tensor.reserved, 0, sizeof desc->tensor.reserved);
+    if (desc->content == GPURING_IMAGE && (image->orientation > GPURING_ROTATE_270 ||
+                                           memcmp(image->reserved + 1, zeros, sizeof zeros) != 0))
+        memset(image->reserved, 0, sizeof image->reserved);
 }
 
-/* A program from before this field may never have cleared the bytes around it. */
-uint8_t gr_desc_orientation(const struct gpuring_desc *desc)
+/* A store would take the cache line from every reader. */
+#define STORE_IF_CHANGED(type, name)                                                               \
+    if (slot->name != (type)fields.name)                                                           \
+        slot->name = (type)fields.name;
+
+void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used)
 {
-    static const uint8_t zeros[sizeof desc->image.reserved - 1];
-    const struct gpuring_image *image = &desc->image;
+    struct gpuring_frame fields = *frame;
 
-    if (desc->content != GPURING_IMAGE || !image->orientation ||
-        image->orientation > GPURING_ROTATE_270 ||
-        memcmp(image->reserved + 1, zeros, sizeof zeros) != 0)
-        return GPURING_ORIENTATION_UNKNOWN;
-    return image->orientation;
-}
+    fields.used = used;
+    fields.damaged = fields.damaged != 0;
+    if (!fields.capture_clock)
+        fields.capture_time_ns = 0;
+    if (fields.parts > 1 && used > slot->first_part_room)
+        fields.parts = 1; /* a stage has grown the frame into the others */
+    clear_reserved(&fields.desc);
 
-static bool has_extras(const struct gr_slot *slot)
-{
-    return slot->extras_of == slot->publish_time_ns;
-}
-
-/* A frame with none leaves their cache line alone. */
-static void write_extras(struct gr_slot *slot, const struct gpuring_frame *frame)
-{
-    uint8_t orientation = gr_desc_orientation(&frame->desc);
-
-    if (!has_extras(slot)) {
-        if (!orientation && !frame->capture_clock && !frame->damaged && !frame->parts)
-            return;
-        memset(slot->reserved, 0, sizeof slot->reserved);
-        slot->extras_of = slot->publish_time_ns;
-    }
-    slot->capture_time_ns = frame->capture_clock ? frame->capture_time_ns : 0;
-    slot->capture_clock = (uint8_t)frame->capture_clock;
-    slot->damaged = frame->damaged != 0;
-    slot->orientation = orientation;
-    slot->parts = (uint8_t)frame->parts;
-}
-
-static void write_content(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used)
-{
-    struct gpuring_desc desc = frame->desc;
-
-    clear_reserved(&desc);
-    if (slot->used != used)
-        slot->used = used;
-    if (differ(&slot->desc, &desc))
-        slot->desc = desc;
-}
-
-static void write_the_rest(struct gr_slot *slot, const struct gpuring_frame *frame)
-{
-    slot->source_number = frame->source_number;
-    slot->source_time_ns = frame->source_time_ns;
-    if (slot->metadata_used != frame->metadata_used)
-        slot->metadata_used = (uint32_t)frame->metadata_used;
-    write_extras(slot, frame);
+    GPURING_WRITTEN_FACTS(STORE_IF_CHANGED)
+    STORE_IF_CHANGED(uint64_t, used)
+    STORE_IF_CHANGED(uint32_t, metadata_used)
+    STORE_IF_CHANGED(uint32_t, parts)
+    if (memcmp((const char *)&slot->desc, (const char *)&fields.desc, sizeof fields.desc) != 0)
+        slot->desc = fields.desc;
 }
 
 void gr_slot_fields_publish(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used,
@@ -110,64 +79,38 @@ void gr_slot_fields_publish(struct gr_slot *slot, const struct gpuring_frame *fr
         slot->producer = producer;
     slot->dropped = dropped;
     slot->publish_time_ns = gr_now();
-    write_content(slot, frame, used);
-    write_the_rest(slot, frame);
+    gr_slot_fields_rewrite(slot, frame, used);
 }
 
-void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used)
-{
-    struct gpuring_desc as_given;
-
-    /* Unless the stage has changed it, the slot keeps what this release could not show. */
-    gr_slot_fields_read_desc(&as_given, slot, slot->used);
-    if (used != slot->used || differ(&as_given, &frame->desc))
-        write_content(slot, frame, used);
-    write_the_rest(slot, frame);
-}
-
-void gr_desc_make_safe(struct gpuring_desc *desc, uint64_t used, uint8_t orientation)
+void gr_desc_make_safe(struct gpuring_desc *desc, uint64_t used)
 {
     /* Check the copies, and never let the compiler read the shared words again. */
     atomic_signal_fence(memory_order_seq_cst);
-    /* A later release may send a format that we do not know. Its bytes are still good. */
     if (desc->content != GPURING_BYTES && gpuring_desc_size(desc) != (int64_t)used)
         memset(desc, 0, sizeof *desc);
     clear_reserved(desc);
-    if (desc->content == GPURING_IMAGE && orientation <= GPURING_ROTATE_270)
-        desc->image.orientation = orientation;
 }
 
-void gr_slot_fields_read_desc(struct gpuring_desc *desc, const struct gr_slot *slot, uint64_t used)
+uint32_t gr_slot_fields_read_parts(const struct gr_slot *slot)
 {
-    *desc = slot->desc;
-    gr_desc_make_safe(desc, used, has_extras(slot) ? slot->orientation : 0);
-}
+    uint32_t parts = slot->parts;
 
-uint32_t gr_slot_fields_read_parts(const struct gr_slot *slot, uint64_t used)
-{
-    uint32_t parts = has_extras(slot) ? slot->parts : 0;
-
-    /* A stage that knows nothing of parts may have grown the frame into them. */
-    if (parts > 1 && used > slot->first_part_room)
-        return 1;
     return parts < GPURING_MAX_PARTS ? parts : GPURING_MAX_PARTS;
 }
+
+#define LOAD(type, name) frame->name = slot->name;
 
 int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
                         const struct gr_shape *shape)
 {
+    GPURING_WRITTEN_FACTS(LOAD)
     frame->used = slot->used;
     frame->metadata_used = slot->metadata_used;
-    frame->source_number = slot->source_number;
-    frame->source_time_ns = slot->source_time_ns;
     frame->publish_time_ns = slot->publish_time_ns;
-    frame->producer = slot->producer % GR_MAX_MEMBERS;
-    bool extras = has_extras(slot);
-    frame->capture_time_ns = extras ? slot->capture_time_ns : 0;
-    frame->capture_clock = extras ? slot->capture_clock : 0;
-    frame->damaged = extras && slot->damaged;
-    frame->parts = gr_slot_fields_read_parts(slot, frame->used);
-    gr_slot_fields_read_desc(&frame->desc, slot, frame->used);
+    frame->producer = slot->producer % GPURING_MAX_MEMBERS;
+    frame->parts = gr_slot_fields_read_parts(slot);
+    frame->desc = slot->desc;
+    gr_desc_make_safe(&frame->desc, frame->used);
     if (frame->used > shape->slot_size || frame->metadata_used > shape->metadata_size)
         return gr_fail(EPROTO, "the control block is damaged: a frame is larger than its slot");
     return 0;

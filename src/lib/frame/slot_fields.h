@@ -21,16 +21,10 @@ void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *fr
 int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
                         const struct gr_shape *shape);
 
-/* A slot's description as this release knows it, for a frame of used bytes. */
-void gr_slot_fields_read_desc(struct gpuring_desc *desc, const struct gr_slot *slot, uint64_t used);
-
-/* How many parts the frame in a slot has, if it uses so many bytes. */
-uint32_t gr_slot_fields_read_parts(const struct gr_slot *slot, uint64_t used);
+/* How many parts the frame in a slot has. */
+uint32_t gr_slot_fields_read_parts(const struct gr_slot *slot);
 
 /* Clears the reserved bytes of a private copy, or all of it if it does not span used bytes. */
-void gr_desc_make_safe(struct gpuring_desc *desc, uint64_t used, uint8_t orientation);
-
-/* The orientation that a caller has set. */
-uint8_t gr_desc_orientation(const struct gpuring_desc *desc);
+void gr_desc_make_safe(struct gpuring_desc *desc, uint64_t used);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/name.h"
 #include "base/test_steps.h"
 #include "frame/slot_fields.h"
@@ -10,15 +11,15 @@
 #include "member/hold.h"
 #include "member/lifecycle.h"
 #include "member/poll_fd.h"
-#include "member/timeout_message.h"
+#include "member/stall_report.h"
 #include "protocol/fence.h"
 #include "protocol/group.h"
-#include "ring/enable_feature.h"
+#include "protocol/log.h"
 
 #define KNOWN_FLAGS                                                                                \
-    (GPURING_START_NEWEST | GPURING_EARLY | GPURING_DURABLE | GPURING_FOLLOW | GPURING_START_OLDEST)
+    (GPURING_START_NEWEST | GPURING_EARLY | GPURING_DURABLE | GPURING_FOLLOW |                     \
+     GPURING_START_OLDEST | GPURING_FIT_HOLDS)
 #define DEFAULT_HOLDS 2
-#define LONGEST_GROUP_NAME (sizeof((struct gr_member_entry *)0)->group - 1)
 
 struct request {
     bool early;
@@ -91,37 +92,40 @@ static int check_options(const struct gpuring_consumer_options *options, uint32_
         return gr_fail(EINVAL, "a group name needs the role GPURING_WORKER");
     if (role != GPURING_WORKER && options->flags & GPURING_DURABLE)
         return gr_fail(EINVAL, "only a group can be durable: that needs the role GPURING_WORKER");
-    if (options->producers > GR_MAX_MEMBERS)
-        return gr_fail(EINVAL, "a reader can expect at most %d producers", GR_MAX_MEMBERS);
-    return role == GPURING_WORKER ? gr_name_check("group name", options->group, LONGEST_GROUP_NAME)
-                                  : 0;
+    if (options->producers > GPURING_MAX_MEMBERS)
+        return gr_fail(EINVAL, "a reader can expect at most %d producers", GPURING_MAX_MEMBERS);
+    return role == GPURING_WORKER
+               ? gr_name_check("group name", options->group, GPURING_MAX_GROUP_NAME)
+               : 0;
 }
 
-static int enable_features(struct gpuring *ring, const struct gpuring_consumer_options *options)
+static uint32_t choose_holds(const struct gr_control *control,
+                             const struct gpuring_consumer_options *options)
 {
-    int error = options->producers ? gr_ring_enable_feature(ring, GR_FEATURE_CRASH_COUNT) : 0;
+    int64_t slots = control->shape.slots;
+    int64_t holds = options->max_holds ? options->max_holds : gr_earlier(DEFAULT_HOLDS, slots);
 
-    if (error || !(options->flags & GPURING_DURABLE))
-        return error;
-    return gr_ring_enable_feature(ring, GR_FEATURE_DURABLE_GROUPS);
+    if (options->flags & GPURING_FIT_HOLDS) {
+        holds = gr_earlier(holds, slots / 3);
+        if (gr_role_is_nonblocking(options->role))
+            holds = gr_earlier(holds, gr_room(control).spare_holds);
+    }
+    return (uint32_t)gr_later(holds, 1);
 }
 
 int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options *options,
                      enum gr_start start, struct gr_consumer **result)
 {
     const struct gr_control *control = &ring->files.control;
-    uint32_t usual_holds = control->shape.slots == 1 ? 1 : DEFAULT_HOLDS;
     struct gr_join_request request = {
         .role = options->role,
-        .max_holds = options->max_holds ? options->max_holds : usual_holds,
+        .max_holds = choose_holds(control, options),
         .stage = options->stage,
         .group = options->group,
         .follows = options->flags & GPURING_FOLLOW,
     };
     int error = check_options(options, control->shape.stages);
 
-    if (!error)
-        error = enable_features(ring, options);
     if (error)
         return error;
     struct gr_consumer *joiner = calloc(1, sizeof *joiner);
@@ -147,19 +151,31 @@ int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options
     return error;
 }
 
-static int timed_out(struct gr_consumer *consumer, int64_t timeout_ns)
+struct gpuring_stall gr_consumer_stall(const struct gr_consumer *consumer)
 {
-    struct gr_member *member = &consumer->member;
+    const struct gr_member *member = &consumer->member;
     const struct gr_control *control = member->control;
     uint64_t next = gr_position(control, gr_cursor_index(control, member->id));
-
-    if (timeout_ns == 0)
-        return gr_fail_quickly(ETIMEDOUT, "no frame is ready");
     struct gr_stall stall = gr_stall_of_frame(control, next, consumer->reader.stages_done);
+
     if (!stall.stalled && gr_fence_any_pending(control, member->id))
-        return gr_fail(ETIMEDOUT, "timed out waiting for this reader's own stream to finish with "
-                                  "the frames that it released");
-    return gr_fail_timeout(control, "a frame", stall);
+        return (struct gpuring_stall){
+            .cause = GPURING_STALL_GPU_WORK,
+            .members = gr_bit(member->id),
+            .text =
+                "waiting for this reader's own stream to finish with the frames that it released"};
+    if (next >= gr_log_head(control) && gr_stall_is_own_holds(control, member->id))
+        return (struct gpuring_stall){
+            .cause = GPURING_STALL_OWN_HOLDS,
+            .members = gr_bit(member->id),
+            .text = "waiting for a frame: this reader holds every slot, alone or with workers"};
+    return gr_stall_report(control, "a frame", stall);
+}
+
+static int timed_out(const struct gr_consumer *consumer, int64_t timeout_ns)
+{
+    return timeout_ns == 0 ? gr_fail_quickly(ETIMEDOUT, "no frame is ready")
+                           : gr_fail(ETIMEDOUT, "timed out %s", gr_consumer_stall(consumer).text);
 }
 
 /* With a take, makes the stream wait for that frame. With none, only checks the stream. */

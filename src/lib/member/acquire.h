@@ -20,6 +20,8 @@ int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options
 int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
                struct gpuring_frame **frame);
 
+struct gpuring_stall gr_consumer_stall(const struct gr_consumer *consumer);
+
 /* Releases a reader's frame whose fence, if it needs one, is already queued. */
 void gr_give_back_ordered(struct gr_hold *hold);
 

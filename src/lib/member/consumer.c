@@ -350,6 +350,18 @@ int gpuring_consumer_fd(struct gpuring_consumer *consumer)
     return end_visit(consumer, gr_poll_fd_get(visit(consumer)));
 }
 
+int gpuring_consumer_stall(struct gpuring_consumer *consumer, struct gpuring_stall *stall)
+{
+    struct gr_member *member = visit(consumer);
+    int error = gr_member_check_handle(member);
+
+    if (!error) {
+        struct gpuring_stall found = gr_consumer_stall((struct gr_consumer *)member);
+        error = gr_struct_size_write(stall, &found, sizeof found);
+    }
+    return end_visit(consumer, error);
+}
+
 int gpuring_consumer_info(struct gpuring_consumer *consumer, struct gpuring_member_info *info)
 {
     struct gpuring_member_info found = {.struct_size = sizeof found};

@@ -100,7 +100,7 @@ int64_t gr_context_check_poll(const struct gr_member *member, int64_t now)
 
 int gr_context_check_after_error(const struct gr_member *member)
 {
-    char cause[GR_MESSAGE_SIZE / 2];
+    char cause[GPURING_ERROR_SIZE / 2];
 
     (void)snprintf(cause, sizeof cause, "%s", gpuring_error());
     int error = gr_context_query(&member->ring->gpu);

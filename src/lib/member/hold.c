@@ -69,12 +69,14 @@ struct gpuring_frame *gr_hold_begin(struct gr_hold *hold)
 int gr_hold_of(const struct gpuring_frame *frame, struct gr_hold **result)
 {
     struct gr_hold *hold = (struct gr_hold *)frame;
-    int error = gr_member_check_handle(hold ? hold->member : NULL);
 
+    if (hold &&
+        !atomic_load_explicit(&hold->held, memory_order_acquire)) /* partner: gr_hold_begin() */
+        return gr_fail(EINVAL,
+                       "this frame is not held: it was already given back, or is a batch's copy");
+    int error = gr_member_check_handle(hold ? hold->member : NULL);
     if (error)
         return error;
-    if (!atomic_load_explicit(&hold->held, memory_order_acquire)) /* partner: gr_hold_begin() */
-        return gr_fail(EINVAL, "this frame was already given back");
     *result = hold;
     return 0;
 }

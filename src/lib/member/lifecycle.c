@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "base/clock.h"
 #include "member/context_check.h"
 #include "member/poll_fd.h"
 #include "member/wait.h"
 #include "protocol/end_of_stream.h"
 #include "protocol/fence.h"
 #include "protocol/recovery.h"
-#include "ring/enable_feature.h"
 
 int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_join_request *request,
                    int64_t spin_ns)
@@ -23,10 +23,10 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_joi
     if (request->max_holds > control->shape.slots)
         return gr_fail(ENOSPC, "max_holds is %u, and the ring has only %u slots",
                        request->max_holds, control->shape.slots);
+    if (ring->flags & GPURING_OBSERVE && !gr_role_is_nonblocking(role))
+        return gr_fail(EINVAL, "an observer may have only lossy and latest readers");
     int error = gr_ring_has_cuda(ring) ? gr_context_query(&ring->gpu) : 0;
     request->uses_gpu = gr_ring_has_cuda(ring);
-    if (!error && request->uses_gpu && control->shape.memory_kind == GPURING_MEMORY_HOST)
-        error = gr_ring_enable_feature(ring, GR_FEATURE_GPU_ON_HOST);
     if (!error && (role == GPURING_PRODUCER || role == GPURING_STAGE))
         error = gr_ring_map_writable(ring, &base);
     if (error)
@@ -51,8 +51,8 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_joi
     member->max_holds = request->max_holds;
     member->side = role == GPURING_PRODUCER ? GR_PRODUCERS : GR_CONSUMERS;
     member->base = base;
-    member->waiter.wakeup = gr_wakeup_of(control, id, member->side, GR_CALLER);
-    member->waiter.spin_policy.spin_ns = spin_ns;
+    member->waiter.wakeup = gr_wakeup_of(control, id, member->side, GR_ON_SEMAPHORE);
+    member->waiter.spin_policy.spin_ns = spin_ns == GPURING_FOREVER ? GR_NEVER : spin_ns;
     atomic_init(&member->references, 1);
     for (uint32_t i = member->max_holds; i-- > 0;) {
         member->holds[i].member = member;

@@ -11,6 +11,7 @@
 struct gr_poll_fd {
     struct gr_member *member;
     struct gr_polled polled;
+    struct gr_wakeup wakeup;
     pthread_mutex_t lock; /* for the rest, and the member's private state */
     struct gr_spin_policy spin_policy;
     int fd;
@@ -21,9 +22,9 @@ struct gr_poll_fd {
 static void set_armed(struct gr_poll_fd *poll_fd, bool armed)
 {
     if (armed)
-        gr_wakeup_arm(&poll_fd->polled.relay.wakeup);
+        gr_wakeup_arm(&poll_fd->wakeup);
     else if (poll_fd->armed)
-        gr_wakeup_disarm(&poll_fd->polled.relay.wakeup);
+        gr_wakeup_disarm(&poll_fd->wakeup);
     poll_fd->armed = armed;
 }
 
@@ -83,13 +84,11 @@ static int start(struct gr_member *member, int fd)
     *poll_fd = (struct gr_poll_fd){
         .member = member,
         .polled = {.look = look_on_thread, .context = poll_fd, .ring = member->ring},
+        .wakeup = gr_wakeup_of(member->control, member->id, member->side, GR_ON_EVENTFD),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .spin_policy.spin_ns = member->waiter.spin_policy.spin_ns,
         .fd = fd,
     };
-    poll_fd->polled.relay.wakeup =
-        gr_wakeup_of(member->control, member->id, member->side, GR_POLLER);
-    poll_fd->polled.relay.wake_fd = member->control->wake_fd;
     atomic_store(&member->is_polled, true); /* partner: gr_member_wake() */
     update(poll_fd);
     int error = gr_poller_add(&poll_fd->polled);

@@ -5,8 +5,6 @@
 
 #include "base/clock.h"
 
-#define WITHOUT_RELAY_PERIOD (5 * GR_MS)
-
 /* The pollable members of one attachment. */
 struct gr_poll_group {
     struct gr_handler on_signal;
@@ -28,11 +26,8 @@ __attribute__((constructor)) static void install_fork_handler(void)
 static void visit(void *context)
 {
     struct gr_polled *polled = context;
-    bool hears = gr_relay_set(&polled->relay, gr_service_needs_semaphores(polled->ring->service));
-    int64_t due = polled->look(polled->context);
 
-    gr_loop_set_timer(&poller, &polled->timer,
-                      hears ? due : gr_earlier(due, gr_now() + WITHOUT_RELAY_PERIOD));
+    gr_loop_set_timer(&poller, &polled->timer, polled->look(polled->context));
 }
 
 static void visit_all(void *context)
@@ -96,6 +91,5 @@ void gr_poller_remove(struct gr_polled *polled)
         ring->poll_group = NULL;
     }
     gr_loop_unlock(&poller);
-    gr_relay_set(&polled->relay, false);
     gr_loop_release(&poller);
 }

@@ -3,7 +3,6 @@
 #ifndef GR_POLLER_H
 #define GR_POLLER_H
 
-#include "member/relay.h"
 #include "ring/ring.h"
 
 struct gr_polled {
@@ -11,7 +10,6 @@ struct gr_polled {
     int64_t (*look)(void *context);
     void *context;
     struct gpuring *ring;
-    struct gr_relay relay;
 
     struct gr_timer timer;
     struct gr_polled *next;

@@ -9,7 +9,7 @@
 #include "member/hold.h"
 #include "member/lifecycle.h"
 #include "member/poll_fd.h"
-#include "member/timeout_message.h"
+#include "member/stall_report.h"
 #include "protocol/writer.h"
 
 struct gpuring_producer {
@@ -106,6 +106,21 @@ void gpuring_producer_fail(struct gpuring_producer *producer)
         atomic_store(&producer->member.ends_failed, true); /* partner: leave() in lifecycle.c */
 }
 
+static struct gpuring_stall stall_of(const struct gr_control *control)
+{
+    return gr_stall_report(control, "a free slot", gr_stall_of_producers(control));
+}
+
+int gpuring_producer_stall(struct gpuring_producer *producer, struct gpuring_stall *stall)
+{
+    int error = gr_member_check_handle(member_of(producer));
+
+    if (error)
+        return error;
+    struct gpuring_stall found = stall_of(producer->member.control);
+    return gr_struct_size_write(stall, &found, sizeof found);
+}
+
 int gpuring_reserve(struct gpuring_producer *producer, int64_t timeout_ns,
                     struct gpuring_frame **frame)
 {
@@ -121,7 +136,7 @@ int gpuring_reserve(struct gpuring_producer *producer, int64_t timeout_ns,
         return error;
     if (timeout_ns == 0)
         return gr_fail_quickly(ETIMEDOUT, "no slot is free");
-    return gr_fail_timeout(member->control, "a free slot", gr_stall_of_producers(member->control));
+    return gr_fail(ETIMEDOUT, "timed out %s", stall_of(member->control).text);
 }
 
 int gpuring_publish(struct gpuring_frame *frame, gpuring_stream stream)
@@ -170,21 +185,23 @@ int gpuring_cancel(struct gpuring_frame *frame, gpuring_stream stream)
     return error;
 }
 
-int gpuring_producer_drop(struct gpuring_producer *producer)
+int gpuring_producer_drop_many(struct gpuring_producer *producer, uint64_t count)
 {
     int error = gr_member_check_handle(member_of(producer));
 
     if (error)
         return error;
+    if (count > UINT64_C(1) << 48)
+        return gr_fail(EINVAL, "one call counts up to 2^48 dropped frames");
     struct gr_header *header = producer->member.control->header;
-    atomic_fetch_add(&header->dropped, 1);
-    atomic_fetch_add(&header->members[producer->member.id].dropped, 1);
+    atomic_fetch_add(&header->dropped, count);
+    atomic_fetch_add(&header->members[producer->member.id].dropped, count);
     return 0;
 }
 
-static uint32_t count_consumers(const struct gr_member *member)
+int gpuring_producer_drop(struct gpuring_producer *producer)
 {
-    return __builtin_popcountll(gr_membership_live(member->control, GR_CONSUMERS));
+    return gpuring_producer_drop_many(producer, 1);
 }
 
 static int have_consumers(struct gr_member *member, void *request)
@@ -194,7 +211,7 @@ static int have_consumers(struct gr_member *member, void *request)
 
     if (error)
         return error;
-    return count_consumers(member) >= *wanted ? 0 : GR_AFTER_WAKEUP;
+    return gr_membership_consumers(member->control) >= *wanted ? 0 : GR_AFTER_WAKEUP;
 }
 
 int gpuring_producer_wait_consumers(struct gpuring_producer *producer, uint32_t count,
@@ -205,14 +222,14 @@ int gpuring_producer_wait_consumers(struct gpuring_producer *producer, uint32_t 
 
     if (error)
         return error;
-    if (count >= GR_MAX_MEMBERS)
+    if (count >= GPURING_MAX_MEMBERS)
         return gr_fail(EINVAL, "cannot wait for %u consumers: a ring has room for %d", count,
-                       GR_MAX_MEMBERS - 1);
+                       GPURING_MAX_MEMBERS - 1);
     error = gr_wait_as_caller(member, timeout_ns, have_consumers, &count);
     if (error != -ETIMEDOUT)
         return error;
     return gr_fail(ETIMEDOUT, "timed out waiting for %u consumers: %u have joined", count,
-                   count_consumers(member));
+                   gr_membership_consumers(member->control));
 }
 
 void gpuring_producer_interrupt(struct gpuring_producer *producer, int on)

@@ -25,8 +25,7 @@ static int64_t standby_time(struct gr_member *member, int64_t now)
 {
     struct gr_waiter *waiter = &member->waiter;
 
-    /* Release 0.1.0 does not wake those on standby. */
-    if (!gr_role_shares_cursor(member->role) || gr_service_needs_semaphores(member->ring->service))
+    if (!gr_role_shares_cursor(member->role))
         return GR_NEVER;
     uint64_t head = gr_log_head(member->control);
     if (head != waiter->head_seen) {
@@ -78,8 +77,8 @@ static int sleep_once(struct gr_member *member, int64_t now, int64_t until, gr_a
     int64_t standby = standby_time(member, now);
     struct sleep sleep = {
         .member = member,
-        .wakeup = standby == GR_NEVER ? member->waiter.wakeup
-                                      : gr_wakeup_on_standby(member->control, member->id),
+        .wakeup = gr_wakeup_of(member->control, member->id, member->side,
+                               standby == GR_NEVER ? GR_ON_SEMAPHORE : GR_ON_STANDBY),
         .until = gr_earlier(until, gr_time_after(now, standby)),
     };
 

@@ -20,14 +20,14 @@ struct gr_search {
     struct gr_candidate *candidates, *indexed[GPURING_SET_MAX_RINGS];
     uint32_t count;
     atomic_bool has_news, has_left_out; /* the set reads these two without the lock */
-    char left_out[GR_MAX_NAME + 1];
+    char left_out[GPURING_MAX_NAME + 1];
 };
 
 /* It gets an index once a ring is found there, and then stays. */
 struct gr_candidate {
     struct gr_search *search;
     struct gr_candidate *next;
-    char name[GR_MAX_NAME + 1];
+    char name[GPURING_MAX_NAME + 1];
     uint32_t index;
     bool is_named, is_left_out;
     struct gr_dir_watch watch;

@@ -150,7 +150,7 @@ static uint32_t count_over(struct gr_feeds *feeds)
 static void skip_unmatchable(struct gr_feeds *feeds)
 {
     for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        for (int i = 0; i < GR_MAX_SLOTS && feed->offer == GR_OFFERS_FRAME; i++)
+        for (int i = 0; i < GPURING_MAX_SLOTS && feed->offer == GR_OFFERS_FRAME; i++)
             gr_feed_skip(feed);
 }
 

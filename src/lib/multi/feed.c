@@ -10,7 +10,6 @@
 
 /* Another thread's release wakes nobody. */
 #define HOLD_LIMIT_PERIOD GR_MS
-#define WITHOUT_RELAY_PERIOD (5 * GR_MS)
 
 static uint32_t index_of(const struct gr_feed *feed)
 {
@@ -34,9 +33,9 @@ static void set_armed(struct gr_feed *feed, bool armed)
         return;
     atomic_store(&feed->current->member.is_polled, armed); /* partner: gr_member_wake() */
     if (armed)
-        gr_wakeup_arm(&feed->relay.wakeup);
+        gr_wakeup_arm(&feed->wakeup);
     else
-        gr_wakeup_disarm(&feed->relay.wakeup);
+        gr_wakeup_disarm(&feed->wakeup);
     feed->is_armed = armed;
 }
 
@@ -50,8 +49,7 @@ static int hook(struct gr_feed *feed)
     if (error)
         return error;
     feed->current = current;
-    feed->relay.wakeup = gr_wakeup_of(member->control, member->id, member->side, GR_POLLER);
-    feed->relay.wake_fd = member->control->wake_fd;
+    feed->wakeup = gr_wakeup_of(member->control, member->id, member->side, GR_ON_EVENTFD);
     feed->leave_at = GR_NEVER;
     feed->is_silent = false;
     feed->error = 0;
@@ -70,8 +68,7 @@ static void unhook(struct gr_feed *feed)
     if (!feed->current)
         return;
     set_armed(feed, false);
-    gr_relay_set(&feed->relay, false);
-    gr_set_wait_remove(&feed->all->wait, feed->relay.wake_fd);
+    gr_set_wait_remove(&feed->all->wait, feed->current->member.control->wake_fd);
     feed->current = NULL;
     feed->offer = GR_OFFERS_NOTHING;
 }
@@ -255,8 +252,6 @@ int64_t gr_feed_tend(struct gr_feed *feed, int64_t now)
         pause = HOLD_LIMIT_PERIOD;
     else
         due = gr_earlier(due, feed->leave_at);
-    if (!gr_relay_set(&feed->relay, gr_service_needs_semaphores(member->ring->service)))
-        pause = gr_earlier(pause, WITHOUT_RELAY_PERIOD);
     return gr_earlier(due, gr_time_after(now, pause));
 }
 

@@ -2,7 +2,6 @@
 #ifndef GR_FEED_H
 #define GR_FEED_H
 
-#include "member/relay.h"
 #include "multi/finder.h"
 #include "multi/set_wait.h"
 
@@ -37,7 +36,7 @@ struct gr_feed {
     int64_t last_frame_ns, leave_at;
     struct gr_stamp stamp, best; /* for matching */
     struct gr_spin_policy spin_policy;
-    struct gr_relay relay;
+    struct gr_wakeup wakeup;
     uint64_t received, skipped, lost; /* by its earlier consumers */
 };
 

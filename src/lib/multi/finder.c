@@ -16,7 +16,7 @@ struct gr_finder {
     struct gr_dir_watch watch;
     struct gr_timer scan;
     uint32_t name_count;
-    char names[][GR_MAX_NAME + 1];
+    char names[][GPURING_MAX_NAME + 1];
 };
 
 /* == Names == */
@@ -62,7 +62,7 @@ static void note_entry(const char *entry, void *context)
     const size_t prefix = strlen(GR_RING_DIR_PREFIX);
 
     if (strncmp(entry, GR_RING_DIR_PREFIX, prefix) != 0 || !matches(finder, entry + prefix) ||
-        gr_name_check("ring name", entry + prefix, GR_MAX_NAME))
+        gr_name_check("ring name", entry + prefix, GPURING_MAX_NAME))
         return;
     struct gr_candidate *candidate = gr_candidate_for(&finder->search, entry + prefix);
     if (candidate)
@@ -265,9 +265,9 @@ void gr_finder_retry(struct gr_finder *finder, uint32_t index, struct gpuring_co
     gr_loop_unlock(&gr_service_thread);
 }
 
-void gr_finder_reason(struct gr_finder *finder, uint32_t index, char text[GR_MESSAGE_SIZE])
+void gr_finder_reason(struct gr_finder *finder, uint32_t index, char text[GPURING_ERROR_SIZE])
 {
     gr_loop_lock(&gr_service_thread);
-    memcpy(text, finder->search.indexed[index]->message.text, GR_MESSAGE_SIZE);
+    memcpy(text, finder->search.indexed[index]->message.text, GPURING_ERROR_SIZE);
     gr_loop_unlock(&gr_service_thread);
 }

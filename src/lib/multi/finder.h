@@ -42,6 +42,6 @@ void gr_finder_retry(struct gr_finder *finder, uint32_t index, struct gpuring_co
                      int error);
 
 /* The message of a ring's last failure. */
-void gr_finder_reason(struct gr_finder *finder, uint32_t index, char text[GR_MESSAGE_SIZE]);
+void gr_finder_reason(struct gr_finder *finder, uint32_t index, char text[GPURING_ERROR_SIZE]);
 
 #endif

@@ -97,7 +97,7 @@ int gr_match_align(struct gr_feeds *feeds, const struct gpuring_set_request *req
 {
     int result = -EAGAIN;
 
-    for (int round = 0; round < GR_MAX_SLOTS && result == -EAGAIN; round++)
+    for (int round = 0; round < GPURING_MAX_SLOTS && result == -EAGAIN; round++)
         result = align_once(feeds, request);
     return result;
 }
@@ -124,7 +124,7 @@ static bool step(struct gr_feeds *feeds, const struct gpuring_set_request *reque
 
 void gr_match_catch_up(struct gr_feeds *feeds, const struct gpuring_set_request *request)
 {
-    for (int round = 0; round < GR_MAX_SLOTS && step(feeds, request); round++) {
+    for (int round = 0; round < GPURING_MAX_SLOTS && step(feeds, request); round++) {
     }
     /* By publish time too, since sequence numbers start again in a replacement. */
     for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)

@@ -166,6 +166,13 @@ int gpuring_frame_ring(const struct gpuring_frame *frame, struct gpuring **ring)
     return error;
 }
 
+const char *gpuring_frame_ring_name(const struct gpuring_frame *frame)
+{
+    struct gr_hold *hold;
+
+    return gr_hold_of(frame, &hold) ? NULL : hold->member->ring->dir.name;
+}
+
 void gpuring_set_interrupt(struct gpuring_set *set, int on)
 {
     int saved = errno;

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/struct_size.h"
 #include "cuda/context.h"
-#include "protocol/features.h"
 
 #define RING_FLAGS (GPURING_NO_CUDA | GPURING_SYNC_STREAMS | GPURING_FOR_GPU)
 #define DEFAULT_LINGER (10 * GR_SECOND)
@@ -32,8 +31,8 @@ int gr_set_terms_init(struct gr_set_terms *terms, const struct gpuring_set_optio
     if (known->ring_flags & ~RING_FLAGS)
         return gr_fail(EINVAL, "the flags 0x%x are not for opening a ring",
                        known->ring_flags & ~RING_FLAGS);
-    if (known->max_holds > GR_MAX_SLOTS)
-        return gr_fail(EINVAL, "max_holds is more than a ring's %d slots", GR_MAX_SLOTS);
+    if (known->max_holds > GPURING_MAX_SLOTS)
+        return gr_fail(EINVAL, "max_holds is more than a ring's %d slots", GPURING_MAX_SLOTS);
     if (!known->linger_ns)
         known->linger_ns = DEFAULT_LINGER;
     if (known->ring_flags & GPURING_NO_CUDA || !program_has_driver() ||
@@ -91,9 +90,6 @@ int gr_set_join(const struct gr_set_terms *terms, const char *name, struct gr_bo
     int entered =
         terms->context ? gr_context_enter(&(struct gr_gpu){.context = terms->context}) : 0;
     int error = entered < 0 ? entered : join_with(terms, name, flags, consumer);
-    /* A member of release 0.1.0 rules out pinning, but the frames can still be read. */
-    if (error == -EPROTO && flags & GPURING_FOR_GPU)
-        error = join_with(terms, name, flags & ~GPURING_FOR_GPU, consumer);
     gr_context_leave(entered);
     if (!error && gr_set_bookmark(*consumer).ring_id == bookmark.ring_id)
         resume(&gr_consumer_current(*consumer)->reader, bookmark.next);
@@ -117,7 +113,7 @@ struct gr_bookmark gr_set_bookmark(struct gpuring_consumer *consumer)
 
 static bool has_follower(const struct gr_control *control, uint64_t attachment)
 {
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS && !gr_is_first_release(attachment); member++)
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++)
         if (gr_owner(control, member) == attachment &&
             atomic_load(&control->header->members[member].yet_to_follow))
             return true;

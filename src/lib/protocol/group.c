@@ -45,7 +45,7 @@ bool gr_group_remove(const struct gr_control *control, const char *name)
 {
     bool removed = false;
 
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++)
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++)
         removed |= remove_if_named(control, member, name);
     gr_wake(control, GR_PRODUCERS);
     return removed;

@@ -38,7 +38,7 @@ static int group_cursor(const struct gr_control *control, const char *name)
 
 static int take_entry(const struct gr_control *control, uint64_t owner)
 {
-    for (int member = 0; member < GR_MAX_MEMBERS; member++) {
+    for (int member = 0; member < GPURING_MAX_MEMBERS; member++) {
         uint64_t vacant = GR_VACANT;
         /* Partners: gr_leave() and gr_recovery_reclaim(), after the last occupant's last use. */
         if (atomic_compare_exchange_strong(&control->header->members[member].state, &vacant,
@@ -46,7 +46,7 @@ static int take_entry(const struct gr_control *control, uint64_t owner)
             return member;
     }
     return gr_fail(EUSERS, "the ring already has its limit of %d producers and consumers",
-                   GR_MAX_MEMBERS);
+                   GPURING_MAX_MEMBERS);
 }
 
 static void set_bit(gr_word *set, uint32_t member, bool belongs)
@@ -105,27 +105,38 @@ static uint32_t claim_on_slots(const struct gr_control *control, uint32_t member
     return held;
 }
 
+struct gr_room gr_room(const struct gr_control *control)
+{
+    struct gr_room room = {0};
+
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++) {
+        uint32_t holds = claim_on_slots(control, member);
+        if (gr_role(control, member) == GPURING_PRODUCER)
+            room.for_producers += holds;
+        else if (gr_role_is_nonblocking(gr_role(control, member)))
+            room.for_readers += holds;
+        room.spare_members += gr_member_state(control, member) == GR_VACANT;
+    }
+    if (room.for_producers == 0)
+        room.for_producers = 1; /* for the one to come */
+    room.needed = room.for_readers + room.for_producers + 1;
+    if (room.needed < control->shape.slots)
+        room.spare_holds = (uint32_t)(control->shape.slots - room.needed);
+    return room;
+}
+
 /* Each joiner counts itself before it counts the others, so two cannot both squeeze in. */
 static int check_room(const struct gr_control *control)
 {
-    unsigned long long held_by_readers = 0, reserved = 0;
+    struct gr_room room = gr_room(control);
 
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
-        uint32_t holds = claim_on_slots(control, member);
-        if (gr_role(control, member) == GPURING_PRODUCER)
-            reserved += holds;
-        else if (gr_role_is_nonblocking(gr_role(control, member)))
-            held_by_readers += holds;
-    }
-    if (reserved == 0)
-        reserved = 1; /* for the producer to come */
-    if (held_by_readers == 0 || held_by_readers + reserved + 1 <= control->shape.slots)
+    if (room.for_readers == 0 || room.needed <= control->shape.slots)
         return 0;
     return gr_fail(ENOSPC,
                    "too few slots: %llu held by lossy and latest readers + %llu by producers + "
                    "1 for the newest frame = %llu, and the ring has %u; add slots or lower "
                    "max_holds",
-                   held_by_readers, reserved, held_by_readers + reserved + 1, control->shape.slots);
+                   room.for_readers, room.for_producers, room.needed, control->shape.slots);
 }
 
 int gr_join(const struct gr_control *control, const struct gr_join_request *request)

@@ -13,6 +13,15 @@ struct gr_join_request {
     char process[16];
 };
 
+/* The slots that are promised, so that lossy and latest readers can never slow a producer. */
+struct gr_room {
+    unsigned long long for_readers, for_producers;
+    unsigned long long needed; /* those, and one for the newest frame */
+    uint32_t spare_holds, spare_members;
+};
+
+struct gr_room gr_room(const struct gr_control *control);
+
 /* Takes an entry and leaves it GR_JOINING. Gives the member's id, or an error with a message. */
 int gr_join(const struct gr_control *control, const struct gr_join_request *request);
 

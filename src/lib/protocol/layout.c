@@ -59,9 +59,10 @@ void gr_control_format(void *block, const struct gr_shape *shape)
 
 static bool shape_is_sound(const struct gr_shape *shape)
 {
-    return shape->slots >= 1 && shape->slots <= GR_MAX_SLOTS && shape->stages <= GR_MAX_STAGES &&
-           shape->metadata_size <= GR_MAX_METADATA && shape->memory_kind <= GPURING_MEMORY_HOST &&
-           shape->slot_size >= 1 && shape->slot_size <= GR_MAX_SLOT_SIZE &&
+    return shape->slots >= 1 && shape->slots <= GPURING_MAX_SLOTS &&
+           shape->stages <= GPURING_MAX_STAGES && shape->metadata_size <= GPURING_MAX_METADATA &&
+           shape->memory_kind <= GPURING_MEMORY_HOST && shape->slot_size >= 1 &&
+           shape->slot_size <= GPURING_MAX_SLOT_SIZE &&
            shape->slot_stride == gr_round_up(shape->slot_size, GR_SLOT_ALIGN) &&
            shape->memory_size >= shape->slot_stride * shape->slots;
 }
@@ -77,11 +78,11 @@ int gr_control_bind(struct gr_control *control, void *block, size_t size)
     if (shape.magic != GR_MAGIC)
         return gr_fail(EPROTO, "the control block has bad magic: not layout version %d",
                        GR_LAYOUT_VERSION);
-    if (shape.version != GR_LAYOUT_VERSION && shape.version != GR_LAYOUT_VERSION_WITH_FEATURES)
-        return gr_fail(EPROTO,
-                       "the ring has layout version %u and this library has version %d: "
-                       "use the same gpuring release in every member",
-                       shape.version, GR_LAYOUT_VERSION);
+    if (shape.version != GR_LAYOUT_VERSION)
+        return gr_fail(
+            EPROTO,
+            "the ring has layout version %u and this library has version %d: " GR_UPGRADE_TOGETHER,
+            shape.version, GR_LAYOUT_VERSION);
     if (shape.semaphore_abi != SEMAPHORE_ABI)
         return gr_fail(EPROTO, "the ring's semaphores are another C library's: "
                                "use glibc in every member, or in none");

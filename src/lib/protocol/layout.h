@@ -1,7 +1,5 @@
-/* The control block as it lies in shared memory, where several releases meet.
- *
- * No field ever moves. A new one takes reserved bytes, which start as zero and which older releases
- * neither write nor clear. If they cannot safely ignore it, it also needs a bit in features.h.
+/* The control block as it lies in shared memory. Any change to it, or to what it means, needs a new
+ * GR_LAYOUT_VERSION.
  *
  * Atomic operations in this directory are sequentially consistent unless they say otherwise.
  * Several pairs need that: each side writes its own word and then reads the other's. */
@@ -16,31 +14,23 @@
 #include "gpuring.h"
 
 #define GR_MAGIC UINT64_C(0x00676e6972757067) /* "gpuring" */
-#define GR_LAYOUT_VERSION 1
-/* The same layout, once the ring requires a feature. Release 0.1.0 reads no feature bits, but it
- * does refuse this number. */
-#define GR_LAYOUT_VERSION_WITH_FEATURES 2
+#define GR_LAYOUT_VERSION 3
 
-#define GR_MAX_SLOTS 4096
-#define GR_MAX_SLOT_SIZE (UINT64_C(1) << 40)
-#define GR_MAX_STAGES 15
-#define GR_MAX_METADATA 65536
-#define GR_MAX_MEMBERS 62 /* a slot's holder word keeps two bits for flags */
 #define GR_MAX_GROUPS 256
 #define GR_ENDINGS 128
 #define GR_SLOT_ALIGN 4096
 #define GR_LINE 64
 
 /* Cursors: one for each member, then the stages', then the groups'. */
-#define GR_STAGE_CURSORS GR_MAX_MEMBERS
-#define GR_GROUP_CURSORS (GR_STAGE_CURSORS + GR_MAX_STAGES)
+#define GR_STAGE_CURSORS GPURING_MAX_MEMBERS
+#define GR_GROUP_CURSORS (GR_STAGE_CURSORS + GPURING_MAX_STAGES)
 #define GR_CURSORS (GR_GROUP_CURSORS + GR_MAX_GROUPS)
 
 /* Several words pack a 52-bit count above 12 bits of something else, to change both at once. */
 #define GR_LOW_BITS 12
 #define GR_LOW_MASK ((UINT64_C(1) << GR_LOW_BITS) - 1)
 
-#define GR_MEMBER_MASK ((UINT64_C(1) << GR_MAX_MEMBERS) - 1)
+#define GR_MEMBER_MASK ((UINT64_C(1) << GPURING_MAX_MEMBERS) - 1)
 /* Nobody has touched the slot since a producer pinned it. */
 #define GR_PROBING (UINT64_C(1) << 62)
 /* The slot has no frame to read. */
@@ -48,8 +38,7 @@
 
 typedef _Atomic uint64_t gr_word;
 
-/* Only the version changes after creation. The first two fields keep their place in every version.
- */
+/* It never changes after creation. The first two fields keep their place in every version. */
 struct gr_shape {
     uint64_t magic;
     uint32_t version;
@@ -64,21 +53,20 @@ struct gr_shape {
 
 enum gr_side { GR_PRODUCERS, GR_CONSUMERS, GR_SIDES };
 
-/* A member's caller and the thread behind its descriptor sleep on separate semaphores. */
-enum gr_thread { GR_CALLER, GR_POLLER, GR_THREADS };
+/* The ways to sleep, which wakeup.h explains. */
+enum gr_sleep { GR_ON_SEMAPHORE, GR_ON_STANDBY, GR_ON_EVENTFD, GR_WAYS_TO_SLEEP };
 
 /* A struct gpuring_source_info. */
 struct gr_source {
     _Atomic uint32_t state, decoder, width, height, reconnections, millihertz;
 };
 
-/* Release 0.1.0 does not clear the later fields, so they mean nothing while it owns the entry. */
 struct gr_member_entry {
     alignas(GR_LINE) gr_word state; /* attachment id << 8 | enum gr_member_state */
     _Atomic uint32_t role, cursor, max_holds;
     int32_t pid;
     char process[16];
-    char group[64];
+    char group[GPURING_MAX_GROUP_NAME + 1];
     gr_word crashes;        /* of all the producers that have had this entry */
     gr_word crashes_before; /* that count when the present one joined */
     gr_word yet_to_follow;  /* 1 while a following reader has not joined the next ring */
@@ -86,10 +74,7 @@ struct gr_member_entry {
     gr_word dropped;
     struct gr_source source;
     gr_word uses_gpu; /* 1 if its attachment has a CUDA context, which matters on a host ring */
-    uint64_t reserved[2];
-    struct {
-        alignas(GR_LINE) sem_t semaphore; /* the C library has the whole line */
-    } wakeup[GR_THREADS];
+    alignas(GR_LINE) sem_t semaphore;
 };
 
 struct gr_cursor {
@@ -97,21 +82,16 @@ struct gr_cursor {
     gr_word first, skipped, lost;
     gr_word dropped_seen;
     gr_word last_ended_run; /* of a shared cursor: the last ending that a member was told of */
-    uint64_t reserved[2];
 };
 
 struct gr_header {
     struct gr_shape shape;
-    gr_word required_features;     /* a newcomer must know all of these */
-    gr_word enabled_features;      /* those that every attachment was then seen to know */
     gr_word lineage;               /* the id of the first ring in a line of replacements, or 0 */
     gr_word published_before;      /* by the earlier rings of that line */
     gr_word when_replaced;         /* the head << 12 | the live producers, at that moment */
     alignas(GR_LINE) gr_word head; /* a hint: the log has the truth */
     gr_word dropped;
-    uint64_t reserved_2[6];
-    alignas(GR_LINE) gr_word newest; /* the log entry of the newest frame known to be finished */
-    uint64_t reserved_3[7];
+    alignas(GR_LINE) gr_word newest;   /* the log entry of the newest frame known to be finished */
     alignas(GR_LINE) gr_word blocking; /* members that the producers wait for */
     gr_word nonblocking;               /* lossy and latest readers */
     gr_word joins; /* counts them, so that a scan of the members can tell that it was overtaken */
@@ -119,17 +99,16 @@ struct gr_header {
     gr_word runs;        /* producers that have ever joined */
     gr_word crashed_run; /* the value of runs when a producer last crashed */
     gr_word crashes;     /* the sum of the members' counts */
-    uint64_t reserved_4[1];
     struct {
-        alignas(GR_LINE) gr_word thread[GR_THREADS];
-        gr_word standby; /* callers that will look again by themselves: see wakeup.h */
-        uint64_t reserved[5];
+        alignas(GR_LINE) gr_word members[GR_WAYS_TO_SLEEP];
     } sleepers[GR_SIDES];
     alignas(GR_LINE) gr_word endings[GR_ENDINGS];
     gr_word group_keys[GR_MAX_GROUPS];
-    struct gr_member_entry members[GR_MAX_MEMBERS];
+    struct gr_member_entry members[GPURING_MAX_MEMBERS];
     struct gr_cursor cursors[GR_CURSORS];
 };
+
+#define GR_DECLARE_FACT(type, name) type name;
 
 struct gr_slot {
     alignas(GR_LINE) gr_word holders; /* member bits, GR_PROBING and GR_EMPTY */
@@ -138,19 +117,14 @@ struct gr_slot {
     gr_word pending_members; /* members that have issued a fence since the slot was claimed */
 
     /* The rest belongs to whoever may write the frame. */
-    int64_t publish_time_ns, source_time_ns;
-    uint64_t source_number, dropped;
-    /* These seldom change, and are stored only when they do, so readers keep them cached. */
+    int64_t publish_time_ns;
+    uint64_t dropped;
+    /* The rest are stored only when they change, so readers keep most of them cached. */
+    GPURING_WRITTEN_FACTS(GR_DECLARE_FACT)
     uint64_t used;
-    uint32_t metadata_used, producer;
-    struct gpuring_desc desc;
-
-    /* Release 0.1.0 leaves these as they were, so they count only for the frame that they name. */
-    int64_t extras_of; /* its publish_time_ns */
-    int64_t capture_time_ns;
     uint64_t first_part_room; /* where the second part was put, if there are two or more */
-    uint8_t capture_clock, damaged, orientation, parts;
-    uint8_t reserved[20];
+    uint32_t metadata_used, producer, parts;
+    struct gpuring_desc desc;
 };
 
 /* The first part's entry has only its name, since the slot describes it. */
@@ -158,7 +132,6 @@ struct gr_part {
     char name[64];
     uint64_t offset, used;
     struct gpuring_desc desc;
-    uint64_t reserved[6];
 };
 
 /* One for each slot. They follow the control block in its file, which the first writer of a part
@@ -174,18 +147,15 @@ struct gr_fence_row {
 };
 
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work across processes");
-_Static_assert(GR_MAX_SLOTS <= GR_LOW_MASK + 1, "a log entry holds a slot index");
-_Static_assert(sizeof(struct gpuring_desc) == 192, "layout");
-_Static_assert(sizeof(struct gr_shape) == 152, "layout");
-_Static_assert(sizeof(struct gr_member_entry) == 320, "layout");
-_Static_assert(sizeof(struct gr_cursor) == 64, "layout");
-_Static_assert(sizeof(struct gr_slot) == 320, "layout");
-_Static_assert(sizeof(struct gr_part) == 320, "layout");
-_Static_assert(sizeof(struct gr_header) == 44736, "layout");
-_Static_assert(offsetof(struct gr_header, head) == 192, "layout");
-_Static_assert(offsetof(struct gr_header, endings) == 512, "layout");
-_Static_assert(offsetof(struct gr_member_entry, published) == 128, "layout");
-_Static_assert(offsetof(struct gr_slot, desc) == 80, "layout");
+_Static_assert(GPURING_MAX_SLOTS <= GR_LOW_MASK + 1, "a log entry holds a slot index");
+_Static_assert(GPURING_MAX_MEMBERS <= 62, "a slot's holder word keeps two bits for flags");
+_Static_assert(sizeof(struct gr_header) == 40768 && sizeof(struct gr_slot) == 320 &&
+                   sizeof(struct gr_part) == 272,
+               "a new layout needs a new version");
+
+/* The end of a message that refuses another version. */
+#define GR_UPGRADE_TOGETHER                                                                        \
+    "use the same gpuring release in every process of the ring, Python wheels included"
 
 /* One process's view of a control block. The shape is a checked, private copy, so later damage to
  * the block cannot move an access out of it. */

@@ -35,11 +35,20 @@ uint64_t gr_membership_live(const struct gr_control *control, enum gr_side side)
 {
     uint64_t live = 0;
 
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++)
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++)
         if (gr_member_state(control, member) == GR_LIVE &&
             (gr_role(control, member) == GPURING_PRODUCER) == (side == GR_PRODUCERS))
             live |= gr_bit(member);
     return live;
+}
+
+uint32_t gr_membership_consumers(const struct gr_control *control)
+{
+    uint32_t count = 0;
+
+    for (uint64_t live = gr_membership_live(control, GR_CONSUMERS); live;)
+        count += !gr_member_observes(control, gr_pop_member(&live));
+    return count;
 }
 
 uint64_t gr_membership_sharing(const struct gr_control *control, uint32_t cursor)
@@ -58,7 +67,7 @@ uint64_t gr_membership_durable(const struct gr_control *control, uint32_t cursor
 {
     uint64_t durable = 0;
 
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++)
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++)
         if (gr_member_state(control, member) == GR_DURABLE &&
             gr_cursor_index(control, member) == cursor)
             durable |= gr_bit(member);

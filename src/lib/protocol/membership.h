@@ -2,9 +2,10 @@
 #ifndef GR_MEMBERSHIP_H
 #define GR_MEMBERSHIP_H
 
+#include "protocol/attachment_id.h"
 #include "protocol/layout.h"
 
-#define GR_OWNER_SHIFT 8
+#define GR_OWNER_SHIFT (64 - GR_ID_BITS)
 
 enum gr_member_state {
     GR_VACANT,   /* any occupant it had is quiescent: its bits on slots mean nothing */
@@ -40,6 +41,11 @@ static inline uint64_t gr_owner(const struct gr_control *control, uint32_t membe
     uint64_t word = atomic_load(&control->header->members[member].state);
 
     return gr_member_state_of(word) == GR_DURABLE ? 0 : word >> GR_OWNER_SHIFT;
+}
+
+static inline bool gr_member_observes(const struct gr_control *control, uint32_t member)
+{
+    return gr_attachment_kind(gr_owner(control, member)) == GR_ATTACHED_TO_OBSERVE;
 }
 
 static inline uint32_t gr_role(const struct gr_control *control, uint32_t member)
@@ -78,6 +84,9 @@ void gr_membership_describe(const struct gr_control *control, uint32_t member, c
 
 /* The live members of one side. */
 uint64_t gr_membership_live(const struct gr_control *control, enum gr_side side);
+
+/* How many live consumers are not observers. */
+uint32_t gr_membership_consumers(const struct gr_control *control);
 
 /* The live consumers that read through one cursor. */
 uint64_t gr_membership_sharing(const struct gr_control *control, uint32_t cursor);

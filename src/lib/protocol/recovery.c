@@ -30,7 +30,7 @@ static void note_crash(const struct gr_control *control, uint32_t member, uint64
     /* Partners: gr_end_of_stream_record() and crash_is_due(), which follow the change of state. */
     gr_raise(&header->crashed_run, run);
     gr_raise(&header->members[member].crashes, before + 1);
-    for (uint32_t other = 0; other < GR_MAX_MEMBERS; other++)
+    for (uint32_t other = 0; other < GPURING_MAX_MEMBERS; other++)
         total += atomic_load(&header->members[other].crashes);
     gr_raise(&header->crashes, total);
 }
@@ -108,7 +108,7 @@ static uint64_t force_fences(const struct gr_control *control, uint32_t member, 
 
 void gr_recovery_mark_gone(const struct gr_control *control, uint64_t owner)
 {
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++) {
         uint64_t state = atomic_load(state_word(control, member));
         if (state >> GR_OWNER_SHIFT != owner || gr_member_state_of(state) == GR_GONE)
             continue;
@@ -129,7 +129,7 @@ void gr_recovery_reclaim(const struct gr_control *control, uint64_t owner)
     const uint64_t gone = owner << GR_OWNER_SHIFT | GR_GONE;
 
     gr_recovery_mark_gone(control, owner);
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++) {
         uint64_t state = atomic_load(state_word(control, member));
         if (state != gone)
             continue;

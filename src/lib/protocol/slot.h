@@ -48,7 +48,7 @@ static inline uint64_t gr_progress_pack(struct gr_progress progress)
 static inline struct gr_progress gr_progress_unpack(uint64_t word)
 {
     return (struct gr_progress){.fence = word >> GR_LOW_BITS,
-                                .writer = (word >> 6 & 63) % GR_MAX_MEMBERS,
+                                .writer = (word >> 6 & 63) % GPURING_MAX_MEMBERS,
                                 .stages_done = word >> 2 & 15,
                                 .write_state = (enum gr_write_state)(word & 3)};
 }

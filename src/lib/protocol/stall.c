@@ -60,7 +60,7 @@ static struct gr_stall waiting_for_backlog(const struct gr_control *control, uin
             gr_position(control, gr_cursor_index(control, member)) == oldest_unread)
             behind |= gr_bit(member);
     }
-    for (uint32_t member = 0; member < GR_MAX_MEMBERS; member++) {
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++) {
         uint32_t cursor = gr_cursor_index(control, member);
         if (gr_member_state(control, member) == GR_DURABLE &&
             gr_position(control, cursor) == oldest_unread &&
@@ -94,4 +94,20 @@ struct gr_stall gr_stall_of_producers(const struct gr_control *control)
     if (pending_members & others)
         return waiting_for(pending_members & others, true);
     return waiting_for(holders | pending_members, !holders);
+}
+
+bool gr_stall_is_own_holds(const struct gr_control *control, uint32_t reader)
+{
+    uint64_t suspects = gr_bit(reader), found = 0;
+
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++)
+        if (gr_role(control, member) == GPURING_WORKER)
+            suspects |= gr_bit(member);
+    for (uint32_t slot = 0; slot < control->shape.slots; slot++) {
+        uint64_t holders = gr_slot_holders(control, atomic_load(&control->slots[slot].holders));
+        if (!(holders & suspects))
+            return false;
+        found |= holders;
+    }
+    return found & gr_bit(reader);
 }

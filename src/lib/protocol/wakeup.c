@@ -12,33 +12,24 @@
 #define ENOUGH_POSTS 256
 
 struct gr_wakeup gr_wakeup_of(const struct gr_control *control, uint32_t member, enum gr_side side,
-                              enum gr_thread thread)
+                              enum gr_sleep way)
 {
     return (struct gr_wakeup){
-        .sleepers = &control->header->sleepers[side].thread[thread],
-        .semaphore = &control->header->members[member].wakeup[thread].semaphore,
+        .sleepers = &control->header->sleepers[side].members[way],
+        .semaphore = &control->header->members[member].semaphore,
         .bit = gr_bit(member),
     };
 }
 
-struct gr_wakeup gr_wakeup_on_standby(const struct gr_control *control, uint32_t member)
-{
-    struct gr_wakeup wakeup = gr_wakeup_of(control, member, GR_CONSUMERS, GR_CALLER);
-
-    wakeup.sleepers = &control->header->sleepers[GR_CONSUMERS].standby;
-    return wakeup;
-}
-
-static uint64_t asleep(const struct gr_control *control, enum gr_side side, enum gr_thread thread)
+static uint64_t asleep(const struct gr_control *control, enum gr_side side, enum gr_sleep way)
 {
     /* Partner: gr_wakeup_arm(). */
-    return atomic_load(&control->header->sleepers[side].thread[thread]) & GR_MEMBER_MASK;
+    return atomic_load(&control->header->sleepers[side].members[way]) & GR_MEMBER_MASK;
 }
 
 static uint64_t on_standby(const struct gr_control *control)
 {
-    /* Partner: gr_wakeup_arm(). */
-    return atomic_load(&control->header->sleepers[GR_CONSUMERS].standby) & GR_MEMBER_MASK;
+    return asleep(control, GR_CONSUMERS, GR_ON_STANDBY);
 }
 
 /* The live ones, among some members, that read through a cursor. */
@@ -57,25 +48,23 @@ static uint64_t sharing(const struct gr_control *control, uint64_t members, uint
 
 uint32_t gr_wakeup_rank(const struct gr_control *control, uint32_t member)
 {
-    uint64_t lower =
-        (asleep(control, GR_CONSUMERS, GR_CALLER) | on_standby(control)) & (gr_bit(member) - 1);
+    uint64_t lower = (asleep(control, GR_CONSUMERS, GR_ON_SEMAPHORE) | on_standby(control)) &
+                     (gr_bit(member) - 1);
 
     return __builtin_popcountll(sharing(control, lower, gr_cursor_index(control, member)));
 }
 
 void gr_wakeup_reset(const struct gr_control *control, uint32_t member)
 {
-    atomic_fetch_and(&control->header->sleepers[GR_CONSUMERS].standby, ~gr_bit(member));
-    for (int thread = 0; thread < GR_THREADS; thread++) {
-        for (int side = 0; side < GR_SIDES; side++)
-            atomic_fetch_and(&control->header->sleepers[side].thread[thread], ~gr_bit(member));
-        sem_init(&control->header->members[member].wakeup[thread].semaphore, 1, 0);
-    }
+    for (int side = 0; side < GR_SIDES; side++)
+        for (int way = 0; way < GR_WAYS_TO_SLEEP; way++)
+            atomic_fetch_and(&control->header->sleepers[side].members[way], ~gr_bit(member));
+    sem_init(&control->header->members[member].semaphore, 1, 0);
 }
 
 void gr_wakeup_arm(const struct gr_wakeup *wakeup)
 {
-    atomic_fetch_or(wakeup->sleepers, wakeup->bit); /* partners: asleep() and on_standby() */
+    atomic_fetch_or(wakeup->sleepers, wakeup->bit); /* partner: asleep() */
 }
 
 void gr_wakeup_disarm(const struct gr_wakeup *wakeup)
@@ -102,10 +91,9 @@ void gr_wakeup_post(const struct gr_wakeup *wakeup)
 }
 
 /* Gives whether the member had no post waiting, and so can be expected to answer this one. */
-static bool post(const struct gr_control *control, uint32_t member, enum gr_thread thread,
-                 int enough)
+static bool post(const struct gr_control *control, uint32_t member, int enough)
 {
-    sem_t *semaphore = &control->header->members[member].wakeup[thread].semaphore;
+    sem_t *semaphore = &control->header->members[member].semaphore;
     int posts = 0;
 
     if (gr_member_state(control, member) != GR_LIVE)
@@ -117,13 +105,13 @@ static bool post(const struct gr_control *control, uint32_t member, enum gr_thre
 }
 
 /* Gives those that can be expected to answer. */
-static uint64_t post_all(const struct gr_control *control, uint64_t members, enum gr_thread thread)
+static uint64_t post_all(const struct gr_control *control, uint64_t members)
 {
     uint64_t answering = 0;
 
     while (members) {
         uint32_t member = gr_pop_member(&members);
-        if (post(control, member, thread, ENOUGH_POSTS))
+        if (post(control, member, ENOUGH_POSTS))
             answering |= gr_bit(member);
     }
     return answering;
@@ -131,16 +119,15 @@ static uint64_t post_all(const struct gr_control *control, uint64_t members, enu
 
 static void post_one(const struct gr_control *control, uint64_t members)
 {
-    while (members && !post(control, gr_pop_member(&members), GR_CALLER, 1)) {
+    while (members && !post(control, gr_pop_member(&members), 1)) {
     }
 }
 
 static void wake_pollers(const struct gr_control *control, enum gr_side side)
 {
-    uint64_t pollers = asleep(control, side, GR_POLLER);
+    uint64_t pollers = asleep(control, side, GR_ON_EVENTFD);
     bool any_is_live = false;
 
-    post_all(control, pollers, GR_POLLER);
     while (pollers && !any_is_live)
         any_is_live = gr_member_state(control, gr_pop_member(&pollers)) == GR_LIVE;
     if (any_is_live)
@@ -149,7 +136,7 @@ static void wake_pollers(const struct gr_control *control, enum gr_side side)
 
 void gr_wake_for_frame(const struct gr_control *control)
 {
-    uint64_t answering = post_all(control, asleep(control, GR_CONSUMERS, GR_CALLER), GR_CALLER);
+    uint64_t answering = post_all(control, asleep(control, GR_CONSUMERS, GR_ON_SEMAPHORE));
 
     for (uint64_t rest = on_standby(control); rest;) {
         uint32_t cursor = gr_cursor_index(control, (uint32_t)__builtin_ctzll(rest));
@@ -171,9 +158,8 @@ void gr_wake_fellow(const struct gr_control *control, uint32_t cursor)
 
 void gr_wake(const struct gr_control *control, enum gr_side side)
 {
-    uint64_t standby = side == GR_CONSUMERS ? on_standby(control) : 0;
-
-    post_all(control, asleep(control, side, GR_CALLER) | standby, GR_CALLER);
+    post_all(control,
+             asleep(control, side, GR_ON_SEMAPHORE) | asleep(control, side, GR_ON_STANDBY));
     wake_pollers(control, side);
 }
 

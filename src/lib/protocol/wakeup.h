@@ -1,4 +1,4 @@
-/* Sleeping and waking, on one semaphore for each waiting thread.
+/* Sleeping and waking, on one semaphore for each member.
  *
  * No wake-up is lost: a sleeper sets its bit and then looks at the ring again, while a waker
  * changes the ring and then reads the bits. All four are sequentially consistent, so at least one
@@ -9,7 +9,8 @@
  * of them sleep on standby: they promise to look again soon by themselves, and so need not be
  * woken. That promise is why a stopped member can delay a frame, and cannot strand it.
  *
- * Pollers have no thread of their own on a semaphore, so a waker also signals the ring's eventfd.
+ * One thread cannot sleep on many semaphores. So a member that is polled, or is in a set, sleeps on
+ * the ring's eventfd.
  */
 #ifndef GR_WAKEUP_H
 #define GR_WAKEUP_H
@@ -23,16 +24,12 @@ struct gr_wakeup {
 };
 
 struct gr_wakeup gr_wakeup_of(const struct gr_control *control, uint32_t member, enum gr_side side,
-                              enum gr_thread thread);
-
-/* The same semaphore, for a consumer's caller on standby. */
-struct gr_wakeup gr_wakeup_on_standby(const struct gr_control *control, uint32_t member);
+                              enum gr_sleep way);
 
 /* How many members with a lower id sleep on the same cursor. */
 uint32_t gr_wakeup_rank(const struct gr_control *control, uint32_t member);
 
-/* Starts a new occupant's semaphores afresh: a waiter killed on one makes each post a system call.
- */
+/* Starts a new occupant's semaphore afresh: a waiter killed on it makes each post a system call. */
 void gr_wakeup_reset(const struct gr_control *control, uint32_t member);
 
 void gr_wakeup_arm(const struct gr_wakeup *wakeup);

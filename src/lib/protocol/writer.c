@@ -7,7 +7,7 @@
 #include "protocol/wakeup.h"
 
 /* The list is a circle through LIST_HEAD. */
-enum { LIST_HEAD = GR_MAX_SLOTS, UNLISTED };
+enum { LIST_HEAD = GPURING_MAX_SLOTS, UNLISTED };
 
 /* A claim tries this many of the oldest slots that it has stepped over, and this many of the rest,
  * before it takes a newer one. So slots that are held for long do not add to each frame's cost. */
@@ -187,7 +187,7 @@ static enum gr_outcome find_slot(struct gr_writer *writer, slot_test *test, uint
         uint64_t tail = writer->tail;
         uint32_t newer = list_one_more(writer);
         if (newer == LIST_HEAD)
-            try_after(&search, LIST_HEAD, GR_MAX_SLOTS);
+            try_after(&search, LIST_HEAD, GPURING_MAX_SLOTS);
         else if (!lies_ahead(writer, newer))
             try_slot(&search, newer);
         more = writer->tail != tail;

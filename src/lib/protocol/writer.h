@@ -13,7 +13,7 @@ struct gr_writer {
     uint16_t resume; /* in a long list, the slot after which the next claim goes on looking */
     struct {
         uint16_t previous, next;
-    } list[GR_MAX_SLOTS + 1];
+    } list[GPURING_MAX_SLOTS + 1];
 };
 
 /* Makes a joining member live, and starts its run. */

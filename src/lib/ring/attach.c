@@ -10,7 +10,8 @@
 
 #define KNOWN_FLAGS                                                                                \
     (GPURING_REPLACE | GPURING_NO_CUDA | GPURING_SYNC_STREAMS | GPURING_AUTO_MEMORY |              \
-     GPURING_INHERIT | GPURING_PAD_SLOTS | GPURING_FOR_GPU | GPURING_INTERRUPTIBLE)
+     GPURING_INHERIT | GPURING_PAD_SLOTS | GPURING_FOR_GPU | GPURING_INTERRUPTIBLE |               \
+     GPURING_OBSERVE)
 #define FIRST_PAUSE (250 * GR_US)
 #define LONGEST_PAUSE (20 * GR_MS)
 

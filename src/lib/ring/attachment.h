@@ -44,6 +44,12 @@ static inline bool gr_ring_is_inherited(const struct gpuring *ring)
     return ring->generation != gr_process_generation;
 }
 
+static inline bool gr_ring_is_abandoned(const struct gpuring *ring)
+{
+    return ring->flags & GPURING_OBSERVE &&
+           !gr_shared_files_has_lock_before(&ring->files, GR_ATTACHED_TO_OBSERVE);
+}
+
 /* The first check of every call that takes a handle. */
 static inline int gr_ring_check(const struct gpuring *ring)
 {

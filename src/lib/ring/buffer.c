@@ -59,7 +59,7 @@ int gpuring_buffer_new(struct gpuring *ring, uint32_t kind, size_t size, void **
         return error;
     if (kind > GPURING_MEMORY_HOST)
         return gr_fail(EINVAL, "%u is not a memory kind", kind);
-    if (size > GR_MAX_SLOT_SIZE)
+    if (size > GPURING_MAX_SLOT_SIZE)
         return gr_fail(EINVAL, "a buffer of %zu bytes is over the limit of 1 TiB", size);
 
     struct gr_buffer *entry = calloc(1, sizeof *entry);

@@ -5,7 +5,6 @@
 #include "base/test_steps.h"
 #include "cuda/device_memory.h"
 #include "discovery/find_ring.h"
-#include "protocol/features.h"
 #include "protocol/lineage.h"
 #include "protocol/membership.h"
 #include "ring/attach.h"
@@ -160,8 +159,7 @@ static bool has_follower_to_come(const struct gr_control *old)
     for (uint64_t live = gr_membership_live(old, GR_CONSUMERS); live;) {
         uint32_t member = gr_pop_member(&live);
         /* Partner: the store in follow.c, once the reader has joined the new ring. */
-        if (!gr_is_first_release(gr_owner(old, member)) &&
-            atomic_load(&old->header->members[member].yet_to_follow))
+        if (atomic_load(&old->header->members[member].yet_to_follow))
             return true;
     }
     return false;

@@ -4,8 +4,8 @@
 #include "base/struct_size.h"
 #include "frame/parts.h"
 #include "frame/slot_fields.h"
-#include "protocol/features.h"
 #include "protocol/fence.h"
+#include "protocol/join.h"
 #include "protocol/log.h"
 #include "protocol/membership.h"
 #include "protocol/slot.h"
@@ -20,11 +20,12 @@ int gpuring_get_status(struct gpuring *ring, struct gpuring_status *status)
         return error;
     const struct gr_control *control = &ring->files.control;
     struct gr_stall stall = gr_stall_of_producers(control);
+    struct gr_room room = gr_room(control);
     struct gpuring_status found = {
         .stages = control->shape.stages,
-        .member_ids = GR_MAX_MEMBERS,
+        .member_ids = GPURING_MAX_MEMBERS,
         .producers = __builtin_popcountll(gr_membership_live(control, GR_PRODUCERS)),
-        .consumers = __builtin_popcountll(gr_membership_live(control, GR_CONSUMERS)),
+        .consumers = gr_membership_consumers(control),
         .replaced = gr_is_replaced(control),
         .full = stall.stalled,
         .absent_stage = stall.absent_stage,
@@ -33,6 +34,9 @@ int gpuring_get_status(struct gpuring *ring, struct gpuring_status *status)
         .control_size = control->size,
         .origin = ring->origin,
         .unix_group = ring->service ? gr_service_group(ring->service) : UINT32_MAX,
+        .spare_holds = room.spare_holds,
+        .spare_members = room.spare_members,
+        .abandoned = gr_ring_is_abandoned(ring),
     };
     memcpy(found.gpu_name, control->shape.gpu_name, sizeof found.gpu_name);
     return gr_struct_size_write(status, &found, sizeof found);
@@ -61,7 +65,8 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
     if (error)
         return error;
     const struct gr_control *control = &ring->files.control;
-    enum gr_member_state state = id < GR_MAX_MEMBERS ? gr_member_state(control, id) : GR_VACANT;
+    enum gr_member_state state =
+        id < GPURING_MAX_MEMBERS ? gr_member_state(control, id) : GR_VACANT;
     if (state <= GR_CLEANING || gr_role(control, id) > GPURING_PRODUCER ||
         (state == GR_DURABLE && gr_membership_sharing(control, gr_cursor_index(control, id))))
         return gr_fail_quickly(ENOENT, "no member has this id");
@@ -73,6 +78,7 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
         .pid = entry->pid,
         .leaving = state == GR_LEAVING || state == GR_GONE,
         .durable = gr_membership_durable(control, gr_cursor_index(control, id)) != 0,
+        .observer = gr_member_observes(control, id),
         .absent = state == GR_DURABLE,
         .blocking = (gr_stall_of_producers(control).members & gr_bit(id)) != 0,
         .max_holds = atomic_load(&entry->max_holds),
@@ -95,8 +101,7 @@ int gpuring_get_source(struct gpuring *ring, uint32_t id, struct gpuring_source_
     if (error)
         return error;
     const struct gr_control *control = &ring->files.control;
-    if (id >= GR_MAX_MEMBERS || gr_member_state(control, id) != GR_LIVE ||
-        gr_is_first_release(gr_owner(control, id)) ||
+    if (id >= GPURING_MAX_MEMBERS || gr_member_state(control, id) != GR_LIVE ||
         !atomic_load(&control->header->members[id].source.state))
         return gr_fail_quickly(ENOENT, "no producer with this id has described its source");
 
@@ -148,7 +153,8 @@ int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_in
     struct gpuring_slot_info found = {.sequence = atomic_load(&shared->sequence)};
     found.publish_time_ns = shared->publish_time_ns;
     found.used = shared->used;
-    gr_slot_fields_read_desc(&found.desc, shared, found.used);
+    found.desc = shared->desc;
+    gr_desc_make_safe(&found.desc, found.used);
     found.holders = gr_slot_holders(control, atomic_load(&shared->holders)) |
                     gr_fence_pending_members(control, slot);
     /* This reads the sequence number again, and so catches a producer that came in between. */
@@ -171,7 +177,7 @@ int gpuring_get_slot_part(struct gpuring *ring, uint32_t slot, uint32_t index,
     const struct gr_control *control = &ring->files.control;
     struct gpuring_frame frame = {.used = info.used, .desc = info.desc};
     if (info.state > GPURING_SLOT_WRITING)
-        frame.parts = gr_slot_fields_read_parts(&control->slots[slot], info.used);
+        frame.parts = gr_slot_fields_read_parts(&control->slots[slot]);
     if (index >= frame.parts)
         return gr_fail(ENOENT, "the frame in slot %u has no part with the index %u", slot, index);
     error = gr_shared_files_part_tables(&ring->files, false, &tables);

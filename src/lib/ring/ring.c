@@ -27,6 +27,7 @@ int gr_ring_new(const struct gr_ring_dir *dir, uint32_t flags, struct gpuring **
     atomic_init(&ring->references, 1);
     ring->flags = flags;
     ring->listener.fd = -1;
+    ring->listener.kind = flags & GPURING_OBSERVE ? GR_ATTACHED_TO_OBSERVE : GR_ATTACHED_TO_STAY;
     ring->files = GR_SHARED_FILES_CLOSED;
     pthread_mutex_init(&ring->lock, NULL);
     *result = ring;

@@ -6,9 +6,6 @@
 
 #include "cuda/probe.h"
 
-#define DEFAULT_SLOTS 10
-#define DEFAULT_METADATA 256
-
 static int check_limit(const char *what, uint64_t value, uint64_t limit)
 {
     if (value > limit)
@@ -38,16 +35,18 @@ int gr_settings_init(struct gr_settings *settings, const struct gpuring_options 
         .given = *options,
         .memory_is_chosen = !leaves_memory_open(options),
         .memory = options->flags & GPURING_AUTO_MEMORY ? GPURING_MEMORY_DEVICE : options->memory,
-        .slots = or_else(options->slots, DEFAULT_SLOTS),
+        .slots = or_else(options->slots, GPURING_DEFAULT_SLOTS),
         .stages = options->stages,
-        .metadata_size = or_else(options->metadata_size, DEFAULT_METADATA),
+        .metadata_size = or_else(options->metadata_size, GPURING_DEFAULT_METADATA),
     };
+    if (options->flags & GPURING_OBSERVE)
+        return gr_fail(EINVAL, "an observer only opens a ring: not GPURING_OBSERVE");
     if (options->slot_size == 0)
         return gr_fail(EINVAL, "slot_size is 0: give the bytes of the largest frame");
-    if (check_limit("slot_size", options->slot_size, GR_MAX_SLOT_SIZE) ||
-        check_limit("the number of slots", options->slots, GR_MAX_SLOTS) ||
-        check_limit("the number of stages", options->stages, GR_MAX_STAGES) ||
-        check_limit("metadata_size", options->metadata_size, GR_MAX_METADATA) ||
+    if (check_limit("slot_size", options->slot_size, GPURING_MAX_SLOT_SIZE) ||
+        check_limit("the number of slots", options->slots, GPURING_MAX_SLOTS) ||
+        check_limit("the number of stages", options->stages, GPURING_MAX_STAGES) ||
+        check_limit("metadata_size", options->metadata_size, GPURING_MAX_METADATA) ||
         check_limit("the memory kind", options->memory, GPURING_MEMORY_HOST))
         return -EINVAL;
 
