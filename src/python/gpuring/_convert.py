@@ -18,7 +18,7 @@ from ._view import CUDA, HOST, LEGACY_STREAM, MEMORIES
 Size = tuple[int, int]
 Crop = tuple[int, int, int, int]
 Fit = Literal["letterbox", "stretch", "cover"]  # in the order of the C enum
-_ELEMENTS = ("float32", "float16", "bfloat16", "uint8")  # likewise
+_ELEMENTS = ("float32", "float16", "bfloat16", "uint8")
 _WHOLE = (0, 0, 0, 0)
 
 
@@ -67,10 +67,12 @@ class Conversion:
             raise ValueError(f"size is {size!r}, but must be (height, width), or None")
         dtype = name_of_dtype(options.get("dtype", "float32"))
         nhwc = choose("layout", options.get("layout", "nchw"), ("nchw", "nhwc"))
+        choose("dtype", dtype, _ELEMENTS)
+        code, bits = DTYPES[dtype]
         settings = (
             keeps_frames,
             size or (0, 0),
-            choose("dtype", dtype, _ELEMENTS),
+            bits * 256 + code,
             choose("fit", options.get("fit", "letterbox"), get_args(Fit)),
             choose("channels", options.get("channels", "rgb"), ("rgb", "bgr")),
             nhwc,
