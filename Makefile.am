@@ -8,6 +8,7 @@ SUBDIRS += src/python tests/python
 SUBDIRS += tests/model tests/fuzz
 
 include_HEADERS = $(addprefix include/gpuring,.h _desc.h _ring.h _inspect.h _set.h _batch.h .hpp)
+noinst_HEADERS = include/private/cuda_api.h
 
 EXTRA_DIST = quickstart .ci/check .ci/gstreamer .ci/lint .ci/packages .ci/run .clang-format .clang-tidy .gitignore
 EXTRA_DIST += .ci/browser .ci/conda .ci/ffmpeg .ci/layers .ci/tidy-cuda.h .ci/wheels tests/conftest.py tests/pytest.ini tests/tally tests/tap.sh
