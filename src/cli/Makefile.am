@@ -7,16 +7,17 @@ gpuring_LDADD = $(top_builddir)/src/recording/librecording.la \
 	$(top_builddir)/src/media/libmedia.la $(top_builddir)/src/lib/libgpuring.la
 
 # commands/ may include the other folders.
-inspect = inspect/ring_state_text.c inspect/screen.c inspect/screen.h
+inspect = \
+	inspect/ring_state_text.c inspect/ring_state_text.h inspect/ring_states.c inspect/ring_states.h \
+	inspect/screen.c inspect/screen.h
 stream = \
-	stream/receiver.c stream/receiver.h stream/self_test.c stream/self_test.h \
-	stream/sender.c stream/sender.h stream/sliced_wait.c stream/sliced_wait.h \
-	stream/camera_set.c stream/camera_set.h stream/camera_table.c stream/camera_table.h \
-	stream/notice_queue.c stream/notice_queue.h
-commands = commands/bridge.c commands/cameras.c commands/external.c commands/external.h \
+	stream/reader.c stream/reader.h stream/self_test.c stream/self_test.h \
+	stream/send_frames.c stream/send_frames.h stream/sliced_wait.c stream/sliced_wait.h \
+	stream/camera_set.c stream/camera_set.h stream/camera_table.c stream/camera_table.h
+commands = commands/cameras.c commands/external.c \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \
 	commands/recv.c commands/rmgroup.c commands/send.c commands/snapshot.c commands/stat.c \
-	commands/record.c commands/replay.c commands/serve.c commands/top.c
+	commands/record.c commands/replay.c commands/top.c
 gpuring_SOURCES = main.c $(commands) $(stream) $(inspect)
 
 bashcompletiondir = $(datadir)/bash-completion/completions

@@ -1,12 +1,9 @@
 #include "commands/commands.h"
 #include "toolkit/console.h"
-#include "toolkit/signals.h"
+#include "toolkit/program.h"
 
-#include <fcntl.h>
-#include <locale.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 static const struct command *const commands[] = {
     &send_command,
@@ -47,16 +44,6 @@ static void print_help(FILE *out)
           out);
 }
 
-/* Otherwise a ring could get descriptor 2 and be overwritten by messages. Each stand-in is open
- * the wrong way round, so using it still fails. */
-static void occupy_closed_descriptors(void)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
-    }
-}
-
 static const struct command *find_command(const char *name)
 {
     const struct command *const *command = commands;
@@ -80,10 +67,10 @@ static enum status run(int argc, char **argv)
     const struct command *command = find_command(word);
 
     console_init(command ? command->name : NULL);
+    if (command && command->is_external)
+        return command->run(help ? (char *[]){argv[0], argv[2], "--help", NULL} : argv);
     if (command && !help)
         return command_run(command, argc - 1, argv + 1);
-    if (command && command->is_external)
-        return command->run((char *[]){argv[2], "--help", NULL});
     if (command)
         command_print_help(command);
     else if (help && argc == 2)
@@ -97,14 +84,6 @@ static enum status run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    occupy_closed_descriptors();
-    /* Whole lines, so that the messages of several processes do not mix. */
-    setvbuf(stderr, NULL, _IOLBF, 0);
-    /* Names and messages are UTF-8, whatever the user's locale. */
-    setlocale(LC_CTYPE, "C.UTF-8");
-    signals_install();
-
-    int code = exit_code(run(argc, argv));
-    progress_erase();
-    return code ? code : exit_code(flush_stdout());
+    program_begin();
+    return program_end(run(argc, argv));
 }

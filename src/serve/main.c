@@ -5,9 +5,8 @@
 #include "toolkit/args.h"
 #include "toolkit/console.h"
 #include "toolkit/listen.h"
+#include "toolkit/program.h"
 #include "toolkit/signals.h"
-
-#include <locale.h>
 
 #define DEFAULT_ADDRESS "127.0.0.1:9470"
 
@@ -51,6 +50,8 @@ static enum status run(char **operands)
     (void)operands;
     if (!status)
         status = access_load_token(&access, token_path);
+    if (!status)
+        status = console_never_wait();
     if (status)
         return status;
     access.on_loopback = address_is_loopback(&address);
@@ -75,12 +76,7 @@ static const struct command serve_command = {
 
 int main(int argc, char **argv)
 {
-    setvbuf(stderr, NULL, _IOLBF, 0);
-    /* Names and messages are UTF-8, whatever the user's locale. */
-    setlocale(LC_CTYPE, "C.UTF-8");
-    signals_install();
+    program_begin();
     console_init(serve_command.name);
-
-    int code = exit_code(command_run(&serve_command, argc, argv));
-    return code ? code : exit_code(flush_stdout());
+    return program_end(command_run(&serve_command, argc, argv));
 }

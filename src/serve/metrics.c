@@ -98,7 +98,7 @@ static void newest_age(const struct scope *scope)
 
 static void held_up(const struct scope *scope)
 {
-    put(scope, ring_state_stalled(scope->ring));
+    put(scope, ring_is_held_up(scope->ring));
 }
 
 static void put_reader(const struct scope *scope, const struct gpuring_member_info *reader,
@@ -136,7 +136,7 @@ static void delay(const struct scope *scope, const struct gpuring_member_info *r
 
 static void blocking(const struct scope *scope, const struct gpuring_member_info *reader)
 {
-    put_reader(scope, reader, ring_state_stalled(scope->ring) && reader->blocking);
+    put_reader(scope, reader, ring_is_held_up(scope->ring) && reader->blocking);
 }
 
 static void source_state(const struct scope *scope, const struct member_state *producer)

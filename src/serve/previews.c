@@ -1,10 +1,10 @@
 #include "serve/previews.h"
 
-#include "serve/snapshot.h"
 #include "serve/threads.h"
+#include "serve/thumbnail.h"
+#include "toolkit/json.h"
 #include "toolkit/signals.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +17,7 @@
 static const uint32_t sides[] = {160, 240, 320, 480, 640, 960, 1280, 1920};
 
 struct preview {
-    struct snapshot_source source; /* the thread's own, but for the name */
+    struct thumbnail_source source; /* the thread's own, but for the name */
 
     /* The lock guards the rest. */
     struct preview *next;
@@ -26,9 +26,9 @@ struct preview {
     int64_t asked_ns;
     uint32_t side; /* the largest that a viewer has asked for lately */
     int64_t side_asked_ns;
-    struct snapshot snapshot;
+    struct thumbnail thumbnail;
     uint64_t stamp; /* when it was taken, in microseconds, so that it differs after a restart */
-    char problem[sizeof((struct snapshot_source *)0)->problem];
+    char problem[sizeof((struct thumbnail_source *)0)->problem];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -36,25 +36,25 @@ static struct preview *previews;
 
 static void take_picture(struct preview *preview)
 {
-    struct snapshot snapshot;
+    struct thumbnail thumbnail;
     uint32_t side = preview->side;
 
     preview->wanted = false;
     pthread_mutex_unlock(&lock);
-    bool taken = snapshot_take(&preview->source, side, &snapshot);
+    bool taken = thumbnail_take(&preview->source, side, &thumbnail);
     pthread_mutex_lock(&lock);
     memcpy(preview->problem, preview->source.problem, sizeof preview->problem);
     if (taken) {
-        snapshot_free(&preview->snapshot);
-        preview->snapshot = snapshot;
+        thumbnail_free(&preview->thumbnail);
+        preview->thumbnail = thumbnail;
         preview->stamp = (uint64_t)now_ns() / 1000;
     }
 }
 
 static void free_preview(struct preview *preview)
 {
-    snapshot_source_close(&preview->source);
-    snapshot_free(&preview->snapshot);
+    thumbnail_source_close(&preview->source);
+    thumbnail_free(&preview->thumbnail);
     pthread_cond_destroy(&preview->asked);
     free(preview);
 }
@@ -76,7 +76,7 @@ static void *keep_previewing(void *argument)
                        preview->wanted && due_ns < wake_ns ? due_ns : wake_ns);
         }
         pthread_mutex_unlock(&lock);
-        snapshot_source_check(&preview->source);
+        thumbnail_source_check(&preview->source);
         pthread_mutex_lock(&lock);
     }
     struct preview **link = &previews;
@@ -105,7 +105,7 @@ static struct preview *start_preview(const char *name)
         return NULL;
     snprintf(preview->source.state.name, RING_NAME_SIZE, "%s", name);
     pthread_cond_init(&preview->asked, NULL);
-    if (!thread_start(keep_previewing, preview)) {
+    if (!job_start(keep_previewing, preview)) {
         free_preview(preview);
         return NULL;
     }
@@ -129,51 +129,49 @@ static void ask(struct preview *preview, uint64_t least_side)
     pthread_cond_signal(&preview->asked);
 }
 
-static size_t bytes_to_send(const struct preview *preview, const struct preview_wish *wish)
+static size_t bytes_to_send(const struct preview *preview, const struct preview_request *request)
 {
-    return preview && preview->stamp != wish->known_stamp ? preview->snapshot.size : 0;
+    return preview && preview->stamp != request->known_stamp ? preview->thumbnail.size : 0;
 }
 
-static void print_note(FILE *out, const struct preview *preview, const struct preview_wish *wish)
+static void put_note(struct json *json, const struct preview *preview,
+                     const struct preview_request *request)
 {
-    const char *problem = preview ? preview->problem : "the server cannot start a thread";
+    json_begin_object(json, NULL);
+    json_string(json, "name", request->name);
+    json_string(json, "problem", preview ? preview->problem : "the server cannot start a thread");
+    json_uint(json, "bytes", bytes_to_send(preview, request));
+    if (preview && preview->thumbnail.jpeg) {
+        const struct thumbnail *thumbnail = &preview->thumbnail;
 
-    fputs("{\"name\": ", out);
-    print_json_string(out, wish->name);
-    fputs(", \"problem\": ", out);
-    print_json_string(out, problem);
-    fprintf(out, ", \"bytes\": %zu", bytes_to_send(preview, wish));
-    if (preview && preview->snapshot.jpeg) {
-        const struct snapshot *snapshot = &preview->snapshot;
-
-        fprintf(out, ", \"stamp\": %" PRIu64 ", \"age_ns\": %" PRIu64 ", \"damaged\": %s",
-                preview->stamp, (uint64_t)now_ns() - (uint64_t)snapshot->publish_time_ns,
-                snapshot->damaged ? "true" : "false");
-        if (snapshot->capture_delay_ns != GPURING_NO_TIME)
-            fprintf(out, ", \"capture_delay_ns\": %" PRId64, snapshot->capture_delay_ns);
+        json_uint(json, "stamp", preview->stamp);
+        json_uint(json, "age_ns", (uint64_t)now_ns() - (uint64_t)thumbnail->publish_time_ns);
+        json_bool(json, "damaged", thumbnail->damaged);
+        if (thumbnail->capture_delay_ns != GPURING_NO_TIME)
+            json_int(json, "capture_delay_ns", thumbnail->capture_delay_ns);
     }
-    fputc('}', out);
+    json_end_object(json);
 }
 
-void previews_print(FILE *out, const struct preview_wish *wishes, size_t count)
+void previews_print(FILE *out, const struct preview_request *requests, size_t count)
 {
     const struct preview *found[MAX_RINGS];
+    struct json json = {.out = out};
 
     pthread_mutex_lock(&lock);
-    fputc('[', out);
+    json_begin_array(&json, NULL);
     for (size_t i = 0; i < count; i++) {
-        struct preview *preview = find_preview(wishes[i].name);
+        struct preview *preview = find_preview(requests[i].name);
 
-        if (preview || (preview = start_preview(wishes[i].name)))
-            ask(preview, wishes[i].side);
-        fputs(i ? ", " : "", out);
-        print_note(out, preview, &wishes[i]);
+        if (preview || (preview = start_preview(requests[i].name)))
+            ask(preview, requests[i].side);
+        put_note(&json, preview, &requests[i]);
         found[i] = preview;
     }
-    fputs("]\n", out);
+    json_end_array(&json);
     for (size_t i = 0; i < count; i++) {
-        if (bytes_to_send(found[i], &wishes[i]))
-            fwrite(found[i]->snapshot.jpeg, 1, found[i]->snapshot.size, out);
+        if (bytes_to_send(found[i], &requests[i]))
+            fwrite(found[i]->thumbnail.jpeg, 1, found[i]->thumbnail.size, out);
     }
     pthread_mutex_unlock(&lock);
 }

@@ -5,14 +5,14 @@
 
 #include "serve/ring_table.h"
 
-struct preview_wish {
+struct preview_request {
     char name[RING_NAME_SIZE];
     uint64_t side;        /* the longer one, in pixels */
     uint64_t known_stamp; /* of the picture that the viewer has, or 0 */
 };
 
-/* Waits for nothing. Prints a line of JSON with an object for each wish, and then the JPEGs that
+/* Waits for nothing. Prints a line of JSON with an object for each request, and then the JPEGs that
  * the viewer lacks, one after another. */
-void previews_print(FILE *out, const struct preview_wish *wishes, size_t count);
+void previews_print(FILE *out, const struct preview_request *requests, size_t count);
 
 #endif

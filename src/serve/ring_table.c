@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define FRESH_FOR (250 * MILLISECOND)
-#define PATIENCE (500 * MILLISECOND)
+#define ANSWER_TIMEOUT (500 * MILLISECOND)
 
 struct entry {
     struct entry *next; /* in order of name */
@@ -120,7 +120,7 @@ static void start_look(struct entry *entry)
         return;
     entry->asked_ns = now;
     entry->spare->mark = entry->state->mark;
-    entry->looking = thread_start(look, entry);
+    entry->looking = job_start(look, entry);
     if (!entry->looking)
         set_error(entry, -EAGAIN, "the server cannot start a thread to look at this ring");
     awaited += entry->looking && !entry->silent;
@@ -180,7 +180,7 @@ static int64_t expire_looks(void)
     int64_t now = now_ns(), next = 0;
 
     for (struct entry *entry = entries; entry; entry = entry->next) {
-        int64_t deadline = entry->asked_ns + PATIENCE;
+        int64_t deadline = entry->asked_ns + ANSWER_TIMEOUT;
 
         if (!entry->looking || entry->silent)
             continue;
@@ -199,7 +199,7 @@ static int64_t expire_looks(void)
 /* Other requests may start looks meanwhile, which this one need not see the end of. */
 static void wait_for_looks(void)
 {
-    int64_t limit = now_ns() + PATIENCE;
+    int64_t limit = now_ns() + ANSWER_TIMEOUT;
 
     for (int64_t deadline; (deadline = expire_looks()) && deadline <= limit;)
         wait_until(&looks_done, &lock, deadline);

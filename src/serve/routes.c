@@ -4,6 +4,7 @@
 #include "serve/previews.h"
 #include "serve/ring_table.h"
 #include "toolkit/ring_query.h"
+#include "toolkit/ring_state_json.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -44,20 +45,24 @@ static void write_page(struct reply *reply)
 
 static void print_rings(FILE *out, const struct ring_list *list)
 {
+    struct json json = {.out = out};
     char host[256] = "";
 
     gethostname(host, sizeof host - 1);
-    fputs("{\"host\": ", out);
-    print_json_string(out, host);
-    fputs(", \"directory\": ", out);
-    print_json_string(out, ring_directory());
-    fprintf(out, ", \"omitted\": %zu, \"rings\": [", list->omitted);
+    json_begin_object(&json, NULL);
+    json_string(&json, "host", host);
+    json_string(&json, "directory", ring_directory());
+    json_uint(&json, "omitted", list->omitted);
+    json_begin_array(&json, "rings");
     for (size_t i = 0; i < list->count; i++) {
-        fprintf(out, "%s\n{\"id\": %" PRIu64 ", ", i ? "," : "", list->rings[i].id);
-        ring_state_print_json_fields(out, list->rings[i].state);
-        fputc('}', out);
+        json_new_line(&json);
+        json_begin_object(&json, NULL);
+        json_uint(&json, "id", list->rings[i].id);
+        json_ring_state(&json, list->rings[i].state, RING_MEMBERS);
+        json_end_object(&json);
     }
-    fputs("]}\n", out);
+    json_end_array(&json);
+    json_end_object(&json);
 }
 
 static void write_rings(struct reply *reply, const char *type,
@@ -81,22 +86,22 @@ static bool scan(const char **text, char separator, uint64_t *number)
     return errno == 0 && (*rest == separator || !*rest);
 }
 
-/* Gives how many wishes are for rings that exist, or -1 if the text is wrong. */
-static int parse_wishes(const char *text, struct preview_wish *wishes)
+/* Gives how many requests are for rings that exist, or -1 if the text is wrong. */
+static int parse_requests(const char *text, struct preview_request *requests)
 {
     int count = 0;
 
     for (int parsed = 0; *text; parsed++) {
-        struct preview_wish *wish = &wishes[count];
+        struct preview_request *request = &requests[count];
         uint64_t id;
 
-        if (parsed == MAX_RINGS || !scan(&text, '.', &id) || !scan(&text, '.', &wish->side) ||
-            !scan(&text, ',', &wish->known_stamp))
+        if (parsed == MAX_RINGS || !scan(&text, '.', &id) || !scan(&text, '.', &request->side) ||
+            !scan(&text, ',', &request->known_stamp))
             return -1;
-        bool exists = ring_table_name(id, wish->name);
+        bool exists = ring_table_name(id, request->name);
         /* One picture, asked for many times, would make a huge answer. */
         for (int i = 0; exists && i < count; i++) {
-            if (strcmp(wishes[i].name, wish->name) == 0)
+            if (strcmp(requests[i].name, request->name) == 0)
                 return -1;
         }
         count += exists;
@@ -106,20 +111,20 @@ static int parse_wishes(const char *text, struct preview_wish *wishes)
 
 static void write_previews(struct reply *reply, const char *query)
 {
-    struct preview_wish *wishes = calloc(MAX_RINGS, sizeof *wishes);
+    struct preview_request *requests = calloc(MAX_RINGS, sizeof *requests);
 
-    if (!wishes) {
+    if (!requests) {
         reply_error(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.");
         return;
     }
-    int count = query ? parse_wishes(query, wishes) : -1;
+    int count = query ? parse_requests(query, requests) : -1;
     reply->type = "application/octet-stream";
     if (count < 0)
         reply_error(reply, MHD_HTTP_BAD_REQUEST,
                     "Ask for ?want=ID.SIDE.STAMP,... with no ID twice.");
     else
-        previews_print(reply->body, wishes, (size_t)count);
-    free(wishes);
+        previews_print(reply->body, requests, (size_t)count);
+    free(requests);
 }
 
 void route(struct MHD_Connection *connection, const char *path, struct reply *reply)

@@ -26,7 +26,7 @@ static void *run_job(void *argument)
     return NULL;
 }
 
-bool thread_start(void *(*run)(void *), void *argument)
+bool job_start(void *(*run)(void *), void *argument)
 {
     struct job *job = malloc(sizeof *job);
     pthread_t thread;
@@ -51,11 +51,4 @@ void threads_wait(void)
     while (running)
         pthread_cond_wait(&ended, &count_lock);
     pthread_mutex_unlock(&count_lock);
-}
-
-bool wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ns)
-{
-    struct timespec deadline = {deadline_ns / SECOND, deadline_ns % SECOND};
-
-    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline) == 0;
 }

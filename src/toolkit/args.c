@@ -47,7 +47,7 @@ void command_print_help(const struct command *command)
     int count = list_flags(command, flags);
     bool takes_format = false;
 
-    printf("Usage: gpuring %s [OPTION]...%s%s\n\n%s\nOptions:\n", command->name,
+    printf("Usage: %s [OPTION]...%s%s\n\n%s\nOptions:\n", console_program(),
            *command->operands ? " " : "", command->operands, command->details);
     for (int i = 0; i < count; i++) {
         const struct flag *flag = flags[i];
@@ -109,16 +109,20 @@ static enum status parse_flags(const struct command *command, int argc, char **a
     return status;
 }
 
+static enum status report_missing(const char *operands, int given)
+{
+    for (; given > 0 && strchr(operands, ' '); given--)
+        operands = strchr(operands, ' ') + 1;
+    return fail_usage("%.*s is missing", (int)strcspn(operands, " ."), operands);
+}
+
 enum status command_run(const struct command *command, int argc, char **argv)
 {
-    if (command->is_external)
-        return command->run(argv);
-
     enum status status = parse_flags(command, argc, argv);
     if (status)
         return status;
     if (argc - optind < command->min_operands)
-        return fail_usage("the ring's NAME is missing");
+        return report_missing(command->operands, argc - optind);
     if (argc - optind > command->max_operands)
         return fail_usage("unexpected argument '%s'", argv[optind + command->max_operands]);
     return command->run(argv + optind);

@@ -15,7 +15,8 @@ struct flag {
     const char *help;
     enum status (*parse)(const struct flag *flag, const char *value);
     void *target;
-    uint64_t min, max; /* for parse_number */
+    uint64_t min, max;          /* for parse_number */
+    const char *const *choices; /* for parse_choice; they end at NULL */
     char letter;
 };
 
@@ -30,7 +31,7 @@ struct command {
     const char *examples;
     const struct flag *flags[MAX_FLAG_TABLES]; /* each ends at a flag with no name */
     enum status (*run)(char **operands);       /* which end at NULL */
-    bool is_external; /* another program does the rest, and run gets every word from the name on */
+    bool is_external; /* another program does the rest, and run gets the whole command line */
 };
 
 /* Each names the type of the flag's target. */
@@ -43,6 +44,7 @@ enum status parse_rate(const struct flag *flag, const char *value);       /* str
 enum status parse_speed(const struct flag *flag, const char *value);      /* double */
 enum status parse_dimensions(const struct flag *flag, const char *value); /* struct dimensions */
 enum status parse_format(const struct flag *flag, const char *value);     /* uint32_t */
+enum status parse_choice(const struct flag *flag, const char *value);     /* int: the index */
 enum status parse_memory(const struct flag *flag, const char *value);     /* enum memory_choice */
 enum status parse_decode(const struct flag *flag, const char *value);     /* enum decode_choice */
 /* struct source_spec: a pixel format, or one of a V4L2 camera's compressed formats */

@@ -1,8 +1,10 @@
 #include "toolkit/console.h"
 
+#include "toolkit/log_queue.h"
 #include "toolkit/text.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,19 +17,48 @@
 #define NO_WRAP "\033[?7l"
 #define WRAP "\033[?7h"
 
+/* While this much waits for the log, messages are left out, and progress is not drawn. */
+#define MESSAGE_BACKLOG 8192
+#define PROGRESS_BACKLOG 16
+
 static struct text program = {"gpuring"};
 static bool on_terminal;
 static bool quiet;
+static FILE *queue; /* or NULL */
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool progress_visible;
 static int lines_above; /* of the progress, above the cursor's */
+static uint64_t left_out;
 
-void console_init(const char *command)
+static FILE *begin_output(void)
+{
+    pthread_mutex_lock(&lock);
+    return queue ? queue : stderr;
+}
+
+static void end_output(FILE *out)
+{
+    fflush(out);
+    pthread_mutex_unlock(&lock);
+}
+
+void console_init_program(const char *name)
 {
     const char *term = getenv("TERM");
 
-    if (command)
-        program = text_format("gpuring %s", command);
+    program = text_format("%s", name);
     on_terminal = isatty(STDERR_FILENO) && !(term && strcmp(term, "dumb") == 0);
+}
+
+void console_init(const char *command)
+{
+    console_init_program(command ? text_format("gpuring %s", command).chars : "gpuring");
+}
+
+const char *console_program(void)
+{
+    return program.chars;
 }
 
 void console_quiet(void)
@@ -35,15 +66,61 @@ void console_quiet(void)
     quiet = true;
 }
 
+static void report_left_out(void)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t count = left_out;
+    left_out = 0;
+    pthread_mutex_unlock(&lock);
+    if (count)
+        say("left out %s while the log was not being read", text_count(count, "message").chars);
+}
+
+enum status console_never_wait(void)
+{
+    queue = log_queue_start(report_left_out);
+    return queue ? STATUS_OK : fail("cannot start a thread for messages: %s", strerror(errno));
+}
+
+void console_finish(void)
+{
+    progress_erase();
+    log_queue_finish();
+}
+
+/* A background job would scribble over the shell's prompt. */
+static bool in_background(void)
+{
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+    return foreground != -1 && foreground != getpgrp();
+}
+
+static void erase(FILE *out)
+{
+    if (lines_above && !in_background())
+        fprintf(out, "\r" MOVE_UP ERASE_BELOW, lines_above);
+    else if (progress_visible)
+        fputs("\r" ERASE_TO_END, out);
+    progress_visible = false;
+    lines_above = 0;
+}
+
 __attribute__((format(printf, 1, 0))) static void print_line(const char *format, va_list arguments)
 {
     char line[4096];
 
     vsnprintf(line, sizeof line, format, arguments);
-    progress_erase();
-    fprintf(stderr, "%s: ", program.chars);
-    print_escaped(stderr, line);
-    fputc('\n', stderr);
+    FILE *out = begin_output();
+    if (log_queue_length() < MESSAGE_BACKLOG) {
+        erase(out);
+        fprintf(out, "%s: ", program.chars);
+        print_escaped(out, line);
+        fputc('\n', out);
+    } else {
+        left_out++;
+    }
+    end_output(out);
 }
 
 void say(const char *format, ...)
@@ -74,7 +151,9 @@ enum status fail_usage(const char *format, ...)
     va_start(arguments, format);
     print_line(format, arguments);
     va_end(arguments);
-    fprintf(stderr, "Try '%s --help'.\n", program.chars);
+    FILE *out = begin_output();
+    fprintf(out, "Try '%s --help'.\n", program.chars);
+    end_output(out);
     return STATUS_USAGE;
 }
 
@@ -90,26 +169,26 @@ enum status check(int result)
     return result == -EOWNERDEAD ? STATUS_CRASHED : STATUS_ERROR;
 }
 
+struct terminal_size terminal_size(int fd)
+{
+    struct winsize window = {0};
+
+    ioctl(fd, TIOCGWINSZ, &window);
+    return (struct terminal_size){window.ws_row ? window.ws_row : 24,
+                                  window.ws_col ? window.ws_col : 80};
+}
+
 bool progress_shown(void)
 {
     return on_terminal && !quiet;
 }
 
-/* A background job would scribble over the shell's prompt. */
-static bool in_background(void)
-{
-    pid_t foreground = tcgetpgrp(STDERR_FILENO);
-
-    return foreground != -1 && foreground != getpgrp();
-}
-
 void progress(const char *format, ...)
 {
-    struct winsize window = {0};
     char line[256];
     va_list arguments;
 
-    if (!progress_shown() || in_background())
+    if (!progress_shown() || in_background() || log_queue_length() >= PROGRESS_BACKLOG)
         return;
 
     va_start(arguments, format);
@@ -117,58 +196,55 @@ void progress(const char *format, ...)
     va_end(arguments);
 
     /* A line that wrapped could not be replaced. */
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    int columns = window.ws_col ? window.ws_col : 80;
+    int columns = terminal_size(STDERR_FILENO).columns;
     for (size_t length = strlen(line); length && print_escaped(NULL, line) >= columns;)
         line[--length] = '\0';
 
-    fputc('\r', stderr);
-    print_escaped(stderr, line);
-    fputs(ERASE_TO_END, stderr);
-    fflush(stderr);
+    FILE *out = begin_output();
+    fputc('\r', out);
+    print_escaped(out, line);
+    fputs(ERASE_TO_END, out);
     progress_visible = true;
+    end_output(out);
 }
 
-int progress_room(void)
+/* Each line is written over the old one, since erasing them all first would flicker. */
+static void draw_lines(FILE *out, const char *text)
 {
-    struct winsize window = {0};
+    if (lines_above)
+        fprintf(out, MOVE_UP, lines_above);
+    for (lines_above = 0;; lines_above++) {
+        int length = (int)strcspn(text, "\n");
 
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    return (window.ws_row ? window.ws_row : 24) - 1;
+        fprintf(out, "\r" ERASE_TO_END NO_WRAP "%.*s" WRAP, length, text);
+        if (!text[length])
+            break;
+        fputc('\n', out);
+        text += length + 1;
+    }
+    fputs(ERASE_BELOW, out);
+    progress_visible = true;
 }
 
 void progress_lines(const char *text)
 {
+    FILE *out = begin_output();
+
     if (!progress_shown() || in_background()) {
         progress_visible = false;
         lines_above = 0;
-        return;
+    } else if (log_queue_length() < PROGRESS_BACKLOG) {
+        draw_lines(out, text);
     }
-    if (lines_above)
-        fprintf(stderr, MOVE_UP, lines_above);
-    /* Each line is written over the old one, since erasing them all first would flicker. */
-    for (lines_above = 0;; lines_above++) {
-        int length = (int)strcspn(text, "\n");
-
-        fprintf(stderr, "\r" ERASE_TO_END NO_WRAP "%.*s" WRAP, length, text);
-        if (!text[length])
-            break;
-        fputc('\n', stderr);
-        text += length + 1;
-    }
-    fputs(ERASE_BELOW, stderr);
-    fflush(stderr);
-    progress_visible = true;
+    end_output(out);
 }
 
 void progress_erase(void)
 {
-    if (lines_above && !in_background())
-        fprintf(stderr, "\r" MOVE_UP ERASE_BELOW, lines_above);
-    else if (progress_visible)
-        fputs("\r" ERASE_TO_END, stderr);
-    progress_visible = false;
-    lines_above = 0;
+    FILE *out = begin_output();
+
+    erase(out);
+    end_output(out);
 }
 
 enum status flush_stdout(void)

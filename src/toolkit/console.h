@@ -1,4 +1,4 @@
-/* Messages and the progress line, all on standard error. */
+/* Messages and the progress line, all on standard error. Any thread may print. */
 #ifndef TOOLKIT_CONSOLE_H
 #define TOOLKIT_CONSOLE_H
 
@@ -8,6 +8,17 @@
 
 /* Messages start with "gpuring COMMAND:". */
 void console_init(const char *command);
+
+/* The same for another program, whose whole name this is. */
+void console_init_program(const char *name);
+const char *console_program(void);
+
+/* For a command that runs unattended: from now on, a log that nobody reads holds up no caller. The
+ * process must not fork afterwards. */
+enum status console_never_wait(void);
+
+/* Erases the progress, and waits for messages that have yet to be written. */
+void console_finish(void);
 
 /* From now on, only failures are printed. */
 void console_quiet(void);
@@ -21,6 +32,12 @@ enum status fail_usage(const char *format, ...) __attribute__((format(printf, 1,
 /* Turns a result of the library into a status, and reports a failure. */
 enum status check(int result);
 
+struct terminal_size {
+    int rows, columns;
+};
+
+struct terminal_size terminal_size(int fd);
+
 /* Whether there is a terminal to show progress on. */
 bool progress_shown(void);
 
@@ -28,9 +45,8 @@ bool progress_shown(void);
 void progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void progress_erase(void);
 
-/* The same with several lines, which the caller has escaped, and how many there is room for. */
+/* The same with several lines, which the caller has escaped. */
 void progress_lines(const char *text);
-int progress_room(void);
 
 /* Flushes standard output, so that a full disk is a failure. */
 enum status flush_stdout(void);

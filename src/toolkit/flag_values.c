@@ -159,38 +159,44 @@ enum status parse_format(const struct flag *flag, const char *value)
     return STATUS_OK;
 }
 
-/* Gives -1 for a word that is not one of the three. */
-static int find_word(const char *const words[3], const char *word)
+static enum status choose(const struct flag *flag, const char *value, const char *const *choices)
 {
-    int index = 2;
+    struct text expected = {""};
 
-    while (index >= 0 && strcmp(word, words[index]) != 0)
-        index--;
-    return index;
+    for (int i = 0; choices[i]; i++) {
+        const char *separator = choices[i + 1] ? ", " : " or ";
+
+        if (strcmp(value, choices[i]) == 0) {
+            *(int *)flag->target = i;
+            return STATUS_OK;
+        }
+        expected = text_format("%s%s%s", expected.chars, i ? separator : "", choices[i]);
+    }
+    return refuse(flag, value, expected.chars);
+}
+
+enum status parse_choice(const struct flag *flag, const char *value)
+{
+    return choose(flag, value, flag->choices);
 }
 
 enum status parse_memory(const struct flag *flag, const char *value)
 {
     static const char *const names[] = {
-        [MEMORY_AUTO] = "auto", [MEMORY_DEVICE] = "device", [MEMORY_HOST] = "host"};
-    int choice = find_word(names, value);
+        [MEMORY_AUTO] = "auto", [MEMORY_DEVICE] = "device", [MEMORY_HOST] = "host", NULL};
 
-    if (choice < 0)
-        return refuse(flag, value, "auto, device or host");
-    *(enum memory_choice *)flag->target = (enum memory_choice)choice;
-    return STATUS_OK;
+    return choose(flag, value, names);
 }
 
 enum status parse_decode(const struct flag *flag, const char *value)
 {
-    static const char *const names[] = {
-        [DECODE_AUTO] = "auto", [DECODE_GPU] = "gpu", [DECODE_CPU] = "cpu"};
-    int choice = find_word(names, value);
+    static const char *const names[] = {"auto", "gpu", "cpu", NULL};
+    static const enum decode_choice meanings[] = {DECODE_AUTO, DECODE_GPU, DECODE_CPU};
+    int index = 0;
+    enum status status = choose(&(struct flag){.name = flag->name, .target = &index}, value, names);
 
-    if (choice < 0)
-        return refuse(flag, value, "auto, gpu or cpu");
-    *(enum decode_choice *)flag->target = (enum decode_choice)choice;
-    return STATUS_OK;
+    *(enum decode_choice *)flag->target = meanings[index];
+    return status;
 }
 
 enum status parse_camera_format(const struct flag *flag, const char *value)

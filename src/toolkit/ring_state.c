@@ -95,7 +95,7 @@ int64_t member_delay_ns(const struct ring_state *state, const struct gpuring_mem
     return state->time_ns - oldest_ns;
 }
 
-bool ring_state_stalled(const struct ring_state *state)
+bool ring_is_held_up(const struct ring_state *state)
 {
     return state->status.full && state->status.producers;
 }
@@ -104,7 +104,7 @@ const char *ring_state_name(const struct ring_state *state)
 {
     if (!state->status.producers)
         return "no producer";
-    if (ring_state_stalled(state))
+    if (ring_is_held_up(state))
         return "held up";
     if (state->rate > 0)
         return "streaming";

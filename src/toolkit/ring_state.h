@@ -3,7 +3,7 @@
 #ifndef TOOLKIT_RING_STATE_H
 #define TOOLKIT_RING_STATE_H
 
-#include "toolkit/status.h"
+#include "toolkit/program.h"
 #include "toolkit/text.h"
 
 /* Members are bits of gpuring_slot_info.holders. */
@@ -40,12 +40,6 @@ struct ring_state {
     } mark;
 };
 
-/* Zero it first. Rings come in order of name. */
-struct ring_states {
-    struct ring_state *rings;
-    size_t count;
-};
-
 /* Takes another look at the ring of this name. */
 void ring_state_refresh(struct ring_state *state);
 
@@ -69,39 +63,6 @@ int64_t member_delay_ns(const struct ring_state *state, const struct gpuring_mem
 const char *ring_state_name(const struct ring_state *state);
 
 /* Whether a producer is there and would have to wait. */
-bool ring_state_stalled(const struct ring_state *state);
-
-/* == ring_states.c == */
-
-/* Lists the ring with a name, or every ring if name is NULL, and keeps earlier looks at them. */
-enum status ring_states_list(struct ring_states *states, const char *name);
-
-/* Takes another look at each listed ring. */
-void ring_states_refresh(struct ring_states *states);
-
-/* Lists rings and looks twice, a moment apart, which shows the rate of even a very fast one. */
-enum status ring_states_sample(struct ring_states *states, const char *name);
-
-void ring_states_free(struct ring_states *states);
-
-/* Lets the process look at many rings at once. Gives how many descriptors it may now have. */
-uint64_t raise_descriptor_limit(void);
-
-/* == ring_state_text.c == */
-
-/* Everything about a ring, ending with a picture of its slots that is columns wide. */
-void ring_state_print(FILE *out, const struct ring_state *state, int columns, bool color);
-void ring_state_print_slot_table(FILE *out, const struct ring_state *state);
-
-/* One line for each ring. */
-void ring_states_print_table(FILE *out, const struct ring_states *states);
-
-/* == ring_state_json.c == */
-
-/* Without detail, leaves out the members and the slots. */
-void ring_state_print_json(FILE *out, const struct ring_state *state, bool detail);
-
-/* Everything but the slots, and without the braces, so that the caller can add fields. */
-void ring_state_print_json_fields(FILE *out, const struct ring_state *state);
+bool ring_is_held_up(const struct ring_state *state);
 
 #endif

@@ -1,45 +1,16 @@
 /* Scripts rely on these fields: add to them, and never rename one. */
-#include "toolkit/ring_state.h"
+#include "toolkit/ring_state_json.h"
 
 #include "toolkit/ring_query.h"
 
-#include <inttypes.h>
+#define RATE_DECIMALS 3
 
-static void put_string(FILE *out, const char *key, const char *value)
-{
-    fprintf(out, ", \"%s\": ", key);
-    if (value)
-        print_json_string(out, value);
-    else
-        fputs("null", out);
-}
-
-static void put_optional(FILE *out, const char *key, bool known, uint64_t value)
+static void put_optional(struct json *json, const char *key, bool known, uint64_t value)
 {
     if (known)
-        fprintf(out, ", \"%s\": %" PRIu64, key, value);
+        json_uint(json, key, value);
     else
-        put_string(out, key, NULL);
-}
-
-static void put_number(FILE *out, const char *key, uint64_t value)
-{
-    put_optional(out, key, true, value);
-}
-
-static void put_bool(FILE *out, const char *key, bool value)
-{
-    fprintf(out, ", \"%s\": %s", key, value ? "true" : "false");
-}
-
-static void put_ids(FILE *out, const char *key, uint64_t bits)
-{
-    fprintf(out, ", \"%s\": [", key);
-    for (unsigned id = 0; bits; id++, bits >>= 1) {
-        if (bits & 1)
-            fprintf(out, "%u%s", id, bits > 1 ? ", " : "");
-    }
-    fputc(']', out);
+        json_null(json, key);
 }
 
 static uint64_t age_ns(const struct ring_state *state, const struct gpuring_slot_info *slot)
@@ -47,206 +18,181 @@ static uint64_t age_ns(const struct ring_state *state, const struct gpuring_slot
     return (uint64_t)state->time_ns - (uint64_t)slot->publish_time_ns;
 }
 
-static void put_content(FILE *out, const struct gpuring_desc *desc, uint64_t used)
+static void put_content(struct json *json, const struct gpuring_desc *desc, uint64_t used)
 {
-    put_number(out, "bytes", used);
+    json_uint(json, "bytes", used);
     if (desc->content == GPURING_IMAGE) {
-        put_string(out, "content", "image");
-        put_string(out, "format", gpuring_format_name(desc->image.format));
-        put_number(out, "width", desc->image.width);
-        put_number(out, "height", desc->image.height);
-        put_string(out, "orientation", orientation_name(desc->image.orientation));
+        json_string(json, "content", "image");
+        json_string(json, "format", gpuring_format_name(desc->image.format));
+        json_uint(json, "width", desc->image.width);
+        json_uint(json, "height", desc->image.height);
+        json_string(json, "orientation", orientation_name(desc->image.orientation));
     } else if (desc->content == GPURING_TENSOR) {
-        put_string(out, "content", "tensor");
-        put_string(out, "dtype", text_dtype(&desc->tensor).chars);
-        fputs(", \"shape\": [", out);
+        json_string(json, "content", "tensor");
+        json_string(json, "dtype", text_dtype(&desc->tensor).chars);
+        json_begin_array(json, "shape");
         for (uint32_t i = 0; i < desc->tensor.ndim && i < GPURING_MAX_DIMS; i++)
-            fprintf(out, "%s%" PRId64, i ? ", " : "", desc->tensor.shape[i]);
-        fputc(']', out);
+            json_int(json, NULL, desc->tensor.shape[i]);
+        json_end_array(json);
     } else {
-        put_string(out, "content", "bytes");
+        json_string(json, "content", "bytes");
     }
 }
 
-static void put_newest(FILE *out, const struct ring_state *state)
+static void put_newest(struct json *json, const struct ring_state *state)
 {
-    const struct gpuring_slot_info *slot = state->newest;
-
-    if (!slot) {
-        put_string(out, "newest", NULL);
-        return;
-    }
-    fprintf(out, ", \"newest\": {\"sequence\": %" PRIu64, slot->sequence);
-    put_number(out, "age_ns", age_ns(state, slot));
-    put_content(out, &slot->desc, slot->used);
-    fputs(", \"parts\": [", out);
+    json_begin_object(json, "newest");
+    json_uint(json, "sequence", state->newest->sequence);
+    json_uint(json, "age_ns", age_ns(state, state->newest));
+    put_content(json, &state->newest->desc, state->newest->used);
+    json_begin_array(json, "parts");
     for (uint32_t i = 0; i < state->part_count; i++) {
         const struct gpuring_part *part = &state->parts[i];
 
-        fprintf(out, "%s{\"offset\": %" PRIu64, i ? ", " : "", part->offset);
-        put_string(out, "name", part->name);
-        put_content(out, &part->desc, part->used);
-        fputc('}', out);
+        json_begin_object(json, NULL);
+        json_uint(json, "offset", part->offset);
+        json_string(json, "name", part->name);
+        put_content(json, &part->desc, part->used);
+        json_end_object(json);
     }
-    fputs("]}", out);
+    json_end_array(json);
+    json_end_object(json);
 }
 
-static void put_absent_groups(FILE *out, const struct ring_state *state)
+static void put_stall(struct json *json, const struct ring_state *state)
 {
-    const char *separator = "";
+    bool held_up = ring_is_held_up(state);
 
-    fputs(", \"absent_groups\": [", out);
-    for (uint32_t i = 0; ring_state_stalled(state) && i < state->member_count; i++) {
-        const struct gpuring_member_info *info = &state->members[i].info;
-
-        if (info->absent && info->blocking) {
-            fputs(separator, out);
-            print_json_string(out, info->group);
-            separator = ", ";
-        }
+    json_bool(json, "held_up", held_up);
+    json_begin_array(json, "held_up_by");
+    for (uint32_t i = 0; held_up && i < state->member_count; i++) {
+        if (state->members[i].info.blocking)
+            json_uint(json, NULL, state->members[i].info.id);
     }
-    fputc(']', out);
-}
-
-static void put_stall(FILE *out, const struct ring_state *state)
-{
-    bool stalled = ring_state_stalled(state);
-    uint64_t blocking = 0;
-
-    for (uint32_t i = 0; stalled && i < state->member_count; i++) {
-        const struct gpuring_member_info *info = &state->members[i].info;
-        blocking |= (uint64_t)(info->blocking != 0) << info->id % RING_STATE_MAX_MEMBERS;
-    }
-    put_bool(out, "held_up", stalled);
-    put_ids(out, "held_up_by", blocking);
-    put_optional(out, "absent_stage", stalled && state->status.absent_stage >= 0,
+    json_end_array(json);
+    put_optional(json, "absent_stage", held_up && state->status.absent_stage >= 0,
                  (uint64_t)state->status.absent_stage);
-    put_absent_groups(out, state);
-}
-
-static void put_sources(FILE *out, const struct ring_state *state)
-{
-    const char *separator = "";
-
-    fputs(", \"sources\": [", out);
-    for (uint32_t i = 0; i < state->member_count; i++) {
-        const struct member_state *member = &state->members[i];
-        const struct gpuring_source_info *source = &member->source;
-
-        if (!source->state)
-            continue;
-        fprintf(out, "%s{\"producer\": %u", separator, member->info.id);
-        put_string(out, "state", source_state_name(source->state));
-        put_string(out, "decoder", decoder_name(source->decoder));
-        put_optional(out, "width", source->width, source->width);
-        put_optional(out, "height", source->height, source->height);
-        fprintf(out, ", \"rate\": %.3f", source->rate);
-        put_number(out, "dropped", member->info.dropped);
-        put_number(out, "reconnections", source->reconnections);
-        fputc('}', out);
-        separator = ", ";
+    json_begin_array(json, "absent_groups");
+    for (uint32_t i = 0; held_up && i < state->member_count; i++) {
+        if (state->members[i].info.blocking && state->members[i].info.absent)
+            json_string(json, NULL, state->members[i].info.group);
     }
-    fputc(']', out);
+    json_end_array(json);
 }
 
-static void put_member(FILE *out, const struct ring_state *state, const struct member_state *member)
+static void put_source(struct json *json, const struct member_state *member)
 {
-    const struct gpuring_member_info *info = &member->info;
+    const struct gpuring_source_info *source = &member->source;
 
-    fprintf(out, "{\"id\": %u", info->id);
-    put_string(out, "kind", role_name(info->role));
-    put_string(out, "group", info->role == GPURING_WORKER ? info->group : NULL);
-    put_optional(out, "stage", info->role == GPURING_STAGE, info->stage);
-    put_bool(out, "durable", info->durable);
-    put_bool(out, "absent", info->absent);
-    put_string(out, "process", info->absent ? NULL : info->process);
-    put_optional(out, "pid", !info->absent, (uint32_t)info->pid);
-    put_bool(out, "stopped", member->stopped);
-    put_bool(out, "leaving", info->leaving);
-    put_number(out, "holds", info->holds);
-    put_number(out, "max_holds", info->max_holds);
-    if (info->role == GPURING_PRODUCER) {
-        put_number(out, "published", info->published);
-        put_number(out, "dropped", info->dropped);
-    } else {
-        put_number(out, "lag", member_lag(state, info));
-        put_number(out, "delay_ns", (uint64_t)member_delay_ns(state, info));
-        put_number(out, "received", info->received);
-        put_number(out, "skipped", info->skipped);
-        put_number(out, "lost", info->lost);
-    }
-    fputc('}', out);
+    json_begin_object(json, NULL);
+    json_uint(json, "producer", member->info.id);
+    json_string(json, "state", source_state_name(source->state));
+    json_string(json, "decoder", decoder_name(source->decoder));
+    put_optional(json, "width", source->width, source->width);
+    put_optional(json, "height", source->height, source->height);
+    json_double(json, "rate", source->rate, RATE_DECIMALS);
+    json_uint(json, "dropped", member->info.dropped);
+    json_uint(json, "reconnections", source->reconnections);
+    json_end_object(json);
 }
 
-static void put_members(FILE *out, const struct ring_state *state)
-{
-    fputs(",\n \"members\": [", out);
-    for (uint32_t i = 0; i < state->member_count; i++) {
-        fputs(i ? ",\n  " : "\n  ", out);
-        put_member(out, state, &state->members[i]);
-    }
-    fputc(']', out);
-}
-
-static void put_slots(FILE *out, const struct ring_state *state)
-{
-    fputs(",\n \"slots\": [", out);
-    for (uint32_t i = 0; i < state->memory.slots; i++) {
-        const struct gpuring_slot_info *slot = &state->slots[i];
-
-        fprintf(out, "%s\n  {\"state\": \"%s\"", i ? "," : "", slot_state_name(slot->state));
-        put_optional(out, "sequence", slot_has_frame(slot), slot->sequence);
-        put_optional(out, "age_ns", slot_has_frame(slot), age_ns(state, slot));
-        put_ids(out, "holders", slot->holders);
-        fputc('}', out);
-    }
-    fputc(']', out);
-}
-
-static void put_summary(FILE *out, const struct ring_state *state)
+static void put_summary(struct json *json, const struct ring_state *state)
 {
     bool device = state->memory.kind == GPURING_MEMORY_DEVICE;
 
-    put_string(out, "memory", memory_name(state->memory.kind));
-    put_string(out, "gpu_name", device ? state->status.gpu_name : NULL);
-    put_string(out, "gpu_uuid", device ? text_uuid(state->memory.gpu_uuid).chars : NULL);
-    put_number(out, "size", state->memory.size);
-    put_number(out, "slot_count", state->memory.slots);
-    put_number(out, "slot_size", state->memory.slot_size);
-    put_number(out, "stages", state->status.stages);
-    put_number(out, "producers", state->status.producers);
-    put_number(out, "consumers", state->status.consumers);
-    put_number(out, "published", state->status.published);
-    put_number(out, "dropped", state->status.dropped);
-    fprintf(out, ", \"rate\": %.3f", state->rate);
-    put_string(out, "state", ring_state_name(state));
-    put_stall(out, state);
-    put_newest(out, state);
-    put_sources(out, state);
-}
-
-static void put_ring(FILE *out, const struct ring_state *state, bool members)
-{
-    fputs("\"name\": ", out);
-    print_json_string(out, state->name);
-    if (state->result < 0)
-        put_string(out, "error", state->error);
+    json_string(json, "memory", memory_name(state->memory.kind));
+    json_string(json, "gpu_name", device ? state->status.gpu_name : NULL);
+    json_string(json, "gpu_uuid", device ? text_uuid(state->memory.gpu_uuid).chars : NULL);
+    json_uint(json, "size", state->memory.size);
+    json_uint(json, "slot_count", state->memory.slots);
+    json_uint(json, "slot_size", state->memory.slot_size);
+    json_uint(json, "stages", state->status.stages);
+    json_uint(json, "producers", state->status.producers);
+    json_uint(json, "consumers", state->status.consumers);
+    json_uint(json, "published", state->status.published);
+    json_uint(json, "dropped", state->status.dropped);
+    json_double(json, "rate", state->rate, RATE_DECIMALS);
+    json_string(json, "state", ring_state_name(state));
+    put_stall(json, state);
+    if (state->newest)
+        put_newest(json, state);
     else
-        put_summary(out, state);
-    if (state->result == 0 && members)
-        put_members(out, state);
+        json_null(json, "newest");
+    json_begin_array(json, "sources");
+    for (uint32_t i = 0; i < state->member_count; i++) {
+        if (state->members[i].source.state)
+            put_source(json, &state->members[i]);
+    }
+    json_end_array(json);
 }
 
-void ring_state_print_json_fields(FILE *out, const struct ring_state *state)
+static void put_member(struct json *json, const struct ring_state *state, uint32_t index)
 {
-    put_ring(out, state, true);
+    const struct gpuring_member_info *info = &state->members[index].info;
+
+    json_uint(json, "id", info->id);
+    json_string(json, "kind", role_name(info->role));
+    json_string(json, "group", info->role == GPURING_WORKER ? info->group : NULL);
+    put_optional(json, "stage", info->role == GPURING_STAGE, info->stage);
+    json_bool(json, "durable", info->durable);
+    json_bool(json, "absent", info->absent);
+    json_string(json, "process", info->absent ? NULL : info->process);
+    put_optional(json, "pid", !info->absent, (uint32_t)info->pid);
+    json_bool(json, "stopped", state->members[index].stopped);
+    json_bool(json, "leaving", info->leaving);
+    json_uint(json, "holds", info->holds);
+    json_uint(json, "max_holds", info->max_holds);
+    if (info->role == GPURING_PRODUCER) {
+        json_uint(json, "published", info->published);
+        json_uint(json, "dropped", info->dropped);
+    } else {
+        json_uint(json, "lag", member_lag(state, info));
+        json_int(json, "delay_ns", member_delay_ns(state, info));
+        json_uint(json, "received", info->received);
+        json_uint(json, "skipped", info->skipped);
+        json_uint(json, "lost", info->lost);
+    }
 }
 
-void ring_state_print_json(FILE *out, const struct ring_state *state, bool detail)
+static void put_slot(struct json *json, const struct ring_state *state, uint32_t index)
 {
-    fputc('{', out);
-    put_ring(out, state, detail);
-    if (state->result == 0 && detail)
-        put_slots(out, state);
-    fputc('}', out);
+    const struct gpuring_slot_info *slot = &state->slots[index];
+
+    json_string(json, "state", slot_state_name(slot->state));
+    put_optional(json, "sequence", slot_has_frame(slot), slot->sequence);
+    put_optional(json, "age_ns", slot_has_frame(slot), age_ns(state, slot));
+    json_begin_array(json, "holders");
+    for (uint64_t ids = slot->holders; ids; ids &= ids - 1)
+        json_int(json, NULL, __builtin_ctzll(ids));
+    json_end_array(json);
+}
+
+/* An array with one object on each line. */
+static void put_rows(struct json *json, const char *key, const struct ring_state *state,
+                     uint32_t count,
+                     void (*put)(struct json *, const struct ring_state *, uint32_t))
+{
+    json_new_line(json);
+    json_begin_array(json, key);
+    for (uint32_t i = 0; i < count; i++) {
+        json_new_line(json);
+        json_begin_object(json, NULL);
+        put(json, state, i);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void json_ring_state(struct json *json, const struct ring_state *state, enum ring_detail detail)
+{
+    json_string(json, "name", state->name);
+    if (state->result < 0) {
+        json_string(json, "error", state->error);
+        return;
+    }
+    put_summary(json, state);
+    if (detail >= RING_MEMBERS)
+        put_rows(json, "members", state, state->member_count, put_member);
+    if (detail >= RING_SLOTS)
+        put_rows(json, "slots", state, state->memory.slots, put_slot);
 }

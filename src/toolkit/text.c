@@ -1,7 +1,6 @@
 #include "toolkit/text.h"
 
-#include <string.h>
-#include <uchar.h>
+#include "toolkit/utf8.h"
 
 struct text text_bytes(uint64_t bytes)
 {
@@ -27,30 +26,13 @@ struct text text_uuid(const uint8_t uuid[16])
     return text;
 }
 
-/* Gives the length of the UTF-8 character at text, or 0 if it is not one. main() sets the locale.
- */
-static int decode_utf8(const char *text, char32_t *code)
-{
-    size_t length = mbrtoc32(code, text, strnlen(text, 4), &(mbstate_t){0});
-
-    /* glibc lets codes beyond Unicode through. */
-    return length <= 4 && *code <= 0x10ffff ? (int)length : 0;
-}
-
-/* C0 and C1 controls, and the marks that break a line or reorder it. */
-static bool is_control(char32_t code)
-{
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069);
-}
-
 int print_escaped(FILE *out, const char *text)
 {
     int columns = 0;
 
     while (*text) {
-        char32_t code;
-        int length = decode_utf8(text, &code);
+        uint32_t code;
+        int length = utf8_decode(text, &code);
         bool plain = length && !is_control(code);
 
         if (out && plain)
@@ -63,18 +45,9 @@ int print_escaped(FILE *out, const char *text)
     return columns;
 }
 
-void print_json_string(FILE *out, const char *text)
+void print_padded(FILE *out, const char *text, int width)
 {
-    fputc('"', out);
-    while (*text) {
-        char32_t code;
-        int length = decode_utf8(text, &code);
+    int used = print_escaped(out, text);
 
-        if (!length || is_control(code))
-            fprintf(out, "\\u%04x", length ? code : 0xfffd);
-        else
-            fprintf(out, "%s%.*s", code == '"' || code == '\\' ? "\\" : "", length, text);
-        text += length ? length : 1;
-    }
-    fputc('"', out);
+    fprintf(out, "%*s", width > used ? width - used : 0, "");
 }

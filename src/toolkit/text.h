@@ -1,4 +1,4 @@
-/* Turns values into text, and keeps other people's text from steering a terminal or a parser. */
+/* Turns values into text, and keeps other people's text from steering a terminal. */
 #ifndef TOOLKIT_TEXT_H
 #define TOOLKIT_TEXT_H
 
@@ -13,7 +13,7 @@ struct text text_uuid(const uint8_t uuid[16]);
  * takes, and only counts them when out is NULL. */
 int print_escaped(FILE *out, const char *text);
 
-/* Prints a JSON string, in which bytes that are not UTF-8 become U+FFFD. */
-void print_json_string(FILE *out, const char *text);
+/* The same, with spaces after it up to a width. */
+void print_padded(FILE *out, const char *text, int width);
 
 #endif

@@ -47,6 +47,7 @@ def test_commands_options_and_values(host, enter):
     assert enter("send --memory d\t--format=uy\tca\tcl\t") == (
         ["send", "--memory", "device", "--format=uyvy422", "camera", "clip.y4m"]
     )
+    assert enter("recv --old\tca\t") == ["recv", "--oldest", "camera"]
     assert enter("send --count ca\t") == ["send", "--count", "ca"]
     assert enter("cam\t--decode g\t--list cl\ta=cl\t") == (
         ["cameras", "--decode", "gpu", "--list", "clip.y4m", "a=clip.y4m"]

@@ -101,6 +101,14 @@ def test_a_late_reader_starts_at_the_next_frame_or_the_newest(host):
     assert (numbers(host, "next"), numbers(host, "newest")) == ([5], [4, 5])
 
 
+@pytest.mark.parametrize("kind", [[], ["--lossy"]])
+def test_a_late_reader_starts_at_the_oldest_frame_that_is_left(host, kind):
+    host.hold("--slot-size", "64K", "--slots", 4)
+    host.run("send", "cam", *RAW, data=b"".join(FRAMES[:6]))
+    reader = host.run("recv", "cam", "--oldest", *kind, "-o", "oldest")
+    assert (numbers(host, "oldest"), reader.skipped) == ([2, 3, 4, 5], 2)
+
+
 def test_hold_creates_the_ring_it_is_told_to(tool):
     tool.hold("--size", "640x360", "--format", "rgb24", "--slots", 3, "--stages", 2)
     ring = tool.stat()

@@ -2,12 +2,11 @@
 #include "stream/camera_table.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
+#include "toolkit/program.h"
 #include "toolkit/ring_options.h"
-#include "toolkit/ring_state.h"
 #include "toolkit/signals.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define TABLE_PERIOD (500 * MILLISECOND)
@@ -102,7 +101,6 @@ static enum status watch(struct camera_set *set, struct media_context *context, 
     return STATUS_END;
 }
 
-/* The usual soft limit of 1,024 is spent by some eighty cameras. */
 static enum status run_cameras(const struct camera_list *list, struct media_context *context,
                                char **operands)
 {
@@ -118,9 +116,7 @@ static enum status run_cameras(const struct camera_list *list, struct media_cont
     if (camera_set_close(&set))
         return status;
     /* The streams have ended, and exit() would take the libraries away from under a thread. */
-    progress_erase();
-    fflush(stderr);
-    _exit(exit_code(status));
+    _exit(program_end(status));
 }
 
 static enum status run(char **operands)
@@ -135,11 +131,13 @@ static enum status run(char **operands)
     options.source.rate = options.rate;
     options.source.bad_certificate = insecure ? BAD_CERTIFICATE_IGNORE : BAD_CERTIFICATE_REFUSE;
     options.writer.ring = given_ring_options;
-    raise_descriptor_limit();
+    raise_descriptor_limit(); /* the usual 1,024 are spent by some eighty cameras */
     if (list_path)
         signals_keep_hangups();
 
-    enum status status = media_io_begin(&context);
+    enum status status = console_never_wait();
+    if (!status)
+        status = media_io_begin(&context);
     if (status)
         return status;
     status = check_media(&context, read_cameras(&list, &context, operands));

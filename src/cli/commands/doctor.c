@@ -20,7 +20,7 @@
 /* A member keeps a socket and a pidfd for each other one, and a ring takes about 64. */
 #define DESCRIPTORS_WANTED 256
 
-enum verdict { PASS, NOTE, FAIL, SKIP, REMEDY };
+enum outcome { PASS, NOTE, FAIL, SKIP, REMEDY };
 
 struct probe {
     struct gpuring_gpu_info gpu;
@@ -36,7 +36,7 @@ static const struct flag flags[] = {
     {0},
 };
 
-__attribute__((format(printf, 3, 4))) static void report(enum verdict verdict, const char *topic,
+__attribute__((format(printf, 3, 4))) static void report(enum outcome outcome, const char *topic,
                                                          const char *format, ...)
 {
     static const char *const words[] = {"ok", "note", "FAIL", "skip", ""};
@@ -46,11 +46,11 @@ __attribute__((format(printf, 3, 4))) static void report(enum verdict verdict, c
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    printf("%-5s %-13s ", words[verdict], topic);
+    printf("%-5s %-13s ", words[outcome], topic);
     print_escaped(stdout, line);
     putchar('\n');
     fflush(stdout);
-    failures += verdict == FAIL;
+    failures += outcome == FAIL;
 }
 
 static void remedy(const char *text)

@@ -1,5 +1,5 @@
-#include "commands/external.h"
-
+/* A command with a dependency of its own is another program, so that the tool starts without it. */
+#include "commands/commands.h"
 #include "toolkit/console.h"
 
 #include <errno.h>
@@ -18,7 +18,9 @@ static bool remove_suffix(char *text, const char *suffix)
     return true;
 }
 
-enum status run_external(const char *name, const char *dependency, char **words)
+/* Becomes gpuring-NAME, which lies beside the tool, or in src/NAME of a build tree. words[0] is
+ * replaced. It returns only to report a failure. */
+static enum status run_external(const char *name, const char *dependency, char **words)
 {
     char folder[PATH_MAX] = "", path[2 * PATH_MAX];
 
@@ -35,3 +37,35 @@ enum status run_external(const char *name, const char *dependency, char **words)
         return fail("%s was not built or installed; building it needs %s", path, dependency);
     return fail("cannot run %s: %s", path, strerror(errno));
 }
+
+static enum status run_server(char **words)
+{
+    return run_external("serve", "libmicrohttpd", words + 1);
+}
+
+/* It is both ends of the bridge, and so gets the command's name. */
+static enum status run_bridge(char **words)
+{
+    return run_external("bridge", "UCX", words);
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "show the rings in a web browser, and give Prometheus their metrics",
+    .is_external = true,
+    .run = run_server,
+};
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "offer rings to other machines and GPUs",
+    .is_external = true,
+    .run = run_bridge,
+};
+
+const struct command import_command = {
+    .name = "import",
+    .summary = "make a ring here from one that is exported",
+    .is_external = true,
+    .run = run_bridge,
+};

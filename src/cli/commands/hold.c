@@ -76,7 +76,9 @@ static enum status run(char **operands)
                      given->unix_group || given->replace))
         return fail_usage("to create the ring, give --size or --slot-size too");
 
-    enum status status = creates ? create(name, &ring) : wait_for_ring(name, &ring);
+    enum status status = console_never_wait();
+    if (!status)
+        status = creates ? create(name, &ring) : wait_for_ring(name, &ring);
     while (!status) {
         status = hold_until_replaced(name, ring);
         if (!status)

@@ -1,15 +1,16 @@
 #include "commands/commands.h"
+#include "inspect/ring_state_text.h"
 #include "toolkit/console.h"
 #include "toolkit/ring_query.h"
-#include "toolkit/ring_state.h"
+#include "toolkit/ring_state_json.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-static bool json, names;
+static bool as_json, names;
 
 static const struct flag flags[] = {
-    {"json", NULL, "print an array of objects", parse_switch, .target = &json},
+    {"json", NULL, "print an array of objects", parse_switch, .target = &as_json},
     {"names", NULL, "print only names, one a line, without attaching", parse_switch,
      .target = &names},
     {0},
@@ -29,17 +30,19 @@ static int print_name(const char *name, void *context)
 
 static void print_json(const struct ring_states *states)
 {
-    const char *separator = "";
+    struct json json = {.out = stdout};
 
-    putchar('[');
+    json_begin_array(&json, NULL);
     for (size_t i = 0; i < states->count; i++) {
         if (states->rings[i].result == -ENOENT)
             continue;
-        fputs(separator, stdout);
-        ring_state_print_json(stdout, &states->rings[i], false);
-        separator = ",\n ";
+        if (i)
+            json_new_line(&json);
+        json_begin_object(&json, NULL);
+        json_ring_state(&json, &states->rings[i], RING_SUMMARY);
+        json_end_object(&json);
     }
-    puts("]");
+    json_end_array(&json);
 }
 
 static enum status run(char **operands)
@@ -47,13 +50,13 @@ static enum status run(char **operands)
     struct ring_states states = {0};
 
     (void)operands;
-    if (json && names)
+    if (as_json && names)
         return fail_usage("give either --json or --names");
     if (names)
         return check(gpuring_list(print_name, NULL));
 
     enum status status = ring_states_sample(&states, NULL);
-    if (!status && json)
+    if (!status && as_json)
         print_json(&states);
     else if (!status && states.count)
         ring_states_print_table(stdout, &states);

@@ -1,7 +1,7 @@
 #include "commands/commands.h"
 #include "media/clock.h"
 #include "media/video_output.h"
-#include "stream/receiver.h"
+#include "stream/reader.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
 
@@ -10,7 +10,7 @@
 #define Y4M_SLACK_SHARE 0.05
 
 static struct stats stats;
-static struct receiver receiver = {.timeout_ns = GPURING_FOREVER, .stats = &stats};
+static struct reader reader = {.timeout_ns = GPURING_FOREVER, .stats = &stats};
 static struct video_output video;
 static struct frame_clock frame_clock;
 static const char *path, *encoder;
@@ -28,19 +28,21 @@ static const struct flag flags[] = {
     {"latest", NULL, "always take the newest frame, and never slow the producer", parse_switch,
      .target = &latest},
     {"group", "NAME", "share the frames with the other readers of this group", parse_string,
-     .target = &receiver.group},
+     .target = &reader.group},
     {"durable", NULL, "keep the group's frames while it has no reader", parse_switch,
-     .target = &receiver.durable},
+     .target = &reader.durable},
     {"producers", "N", "read until N producers have come and gone", parse_number,
-     .target = &receiver.producers, .min = 1, .max = 62},
+     .target = &reader.producers, .min = 1, .max = 62},
     {"newest", NULL, "start at the newest frame, not the next one", parse_switch,
-     .target = &receiver.newest},
+     .target = &reader.newest},
+    {"oldest", NULL, "start at the oldest frame that the ring still has", parse_switch,
+     .target = &reader.oldest},
     {"follow", NULL, "carry on when a producer ends, crashes or is replaced", parse_switch,
-     .target = &receiver.follow},
+     .target = &reader.follow},
     {"count", "N", "stop after N frames", parse_number, .target = &count, .min = 1,
      .max = UINT64_MAX},
     {"timeout", "SECONDS", "give up when the ring or a frame takes this long", parse_seconds,
-     .target = &receiver.timeout_ns},
+     .target = &reader.timeout_ns},
     {0},
 };
 
@@ -48,14 +50,14 @@ static const struct flag flags[] = {
 static void warn_if_rate_misleads(void)
 {
     static bool warned;
-    const struct gpuring_image *image = &receiver.picture.desc.image;
+    const struct gpuring_image *image = &reader.picture.desc.image;
     double period =
         image->rate_num ? (double)image->rate_den / image->rate_num : 1.0 / Y4M_DEFAULT_RATE;
     double played = (double)(frame_clock.frames - 1) * period;
     double real = (double)frame_clock.elapsed_ns / SECOND;
     double slack = Y4M_SLACK_SECONDS + Y4M_SLACK_SHARE * real;
 
-    if (warned || latest || receiver.times.source_ns == GPURING_NO_TIME ||
+    if (warned || latest || reader.times.source_ns == GPURING_NO_TIME ||
         (played <= real + slack && real <= played + slack))
         return;
     say("Y4M has no timestamps, so the %.1f s so far will play in %.1f s; an .mp4 or .mkv file "
@@ -66,12 +68,12 @@ static void warn_if_rate_misleads(void)
 
 static enum status write_frame(struct output *output)
 {
-    int64_t step_ns = frame_clock_step(&frame_clock, receiver.times);
+    int64_t step_ns = frame_clock_step(&frame_clock, reader.times);
 
     if (video.video)
-        return check_media(output->context, video_output_write(&video, &receiver.picture, step_ns));
+        return check_media(output->context, video_output_write(&video, &reader.picture, step_ns));
 
-    enum status status = media_io_write_frame(output, &receiver.picture);
+    enum status status = media_io_write_frame(output, &reader.picture);
     if (!status && output->y4m)
         warn_if_rate_misleads();
     return status;
@@ -82,17 +84,17 @@ static enum status receive_all(struct output *output)
     enum status status = STATUS_OK;
 
     while (!status && stats.frames < count) {
-        status = receiver_next(&receiver);
+        status = reader_next(&reader);
         if (stats.frames == count)
-            receiver_leave(&receiver);
+            reader_leave(&reader);
         if (!status && output)
             status = write_frame(output);
     }
-    receiver_leave(&receiver);
-    if (receiver.joined_ns)
+    reader_leave(&reader);
+    if (reader.joined_ns)
         stats_say_summary(&stats);
-    receiver_close(&receiver);
-    return receiver.producer_crashed && exit_code(status) == 0 ? STATUS_CRASHED : status;
+    reader_close(&reader);
+    return reader.producer_crashed && exit_code(status) == 0 ? STATUS_CRASHED : status;
 }
 
 static enum status run(char **operands)
@@ -100,19 +102,25 @@ static enum status run(char **operands)
     struct media_context context;
     struct output output;
 
-    if (lossy + latest + (receiver.group != NULL) > 1)
+    if (lossy + latest + (reader.group != NULL) > 1)
         return fail_usage("give only one of --lossy, --latest and --group");
-    if (receiver.durable && !receiver.group)
+    if (reader.newest && reader.oldest)
+        return fail_usage("give either --newest or --oldest");
+    if (reader.oldest && (latest || reader.group))
+        return fail_usage("--oldest does not go with --latest or --group");
+    if (reader.durable && !reader.group)
         return fail_usage("--durable needs --group");
     if (raw && !path)
         return fail_usage("--raw needs -o FILE");
     bool is_video = path && !raw && names_video(path);
     if (encoder && !is_video)
         return fail_usage("--encoder needs -o with a name that ends in .mp4, .mov or .mkv");
-    receiver.name = operands[0];
-    receiver.role = lossy ? GPURING_LOSSY : latest ? GPURING_LATEST : GPURING_LOSSLESS;
-    if (receiver.group)
-        receiver.role = GPURING_WORKER;
+    if (reader.follow && console_never_wait())
+        return STATUS_ERROR;
+    reader.name = operands[0];
+    reader.role = lossy ? GPURING_LOSSY : latest ? GPURING_LATEST : GPURING_LOSSLESS;
+    if (reader.group)
+        reader.role = GPURING_WORKER;
     if (!path)
         return receive_all(NULL);
 
@@ -120,7 +128,7 @@ static enum status run(char **operands)
     if (status)
         return status;
     status = check_media(&context, output_open(&output, &context, path, !raw && names_y4m(path)));
-    receiver.download = true;
+    reader.download = true;
     if (!status && is_video)
         status = check_media(&context, video_output_open(&video, &output, encoder));
     if (!status)

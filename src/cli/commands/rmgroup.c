@@ -5,9 +5,6 @@
 static enum status run(char **operands)
 {
     struct gpuring *ring;
-
-    if (!operands[1])
-        return fail_usage("the GROUP is missing");
     int result = open_without_cuda(operands[0], 0, &ring);
 
     if (result == 0)
@@ -20,7 +17,7 @@ static enum status run(char **operands)
 const struct command rmgroup_command = {
     .name = "rmgroup",
     .operands = "NAME GROUP",
-    .min_operands = 1,
+    .min_operands = 2,
     .max_operands = 2,
     .summary = "stop keeping frames for a durable group",
     .details = "Makes the durable group GROUP of the ring NAME a plain one, so that the producer\n"

@@ -1,5 +1,5 @@
 #include "commands/commands.h"
-#include "stream/sender.h"
+#include "stream/send_frames.h"
 #include "toolkit/console.h"
 
 static struct send_plan plan = {.timeout_ns = GPURING_FOREVER};
@@ -44,6 +44,8 @@ static enum status run(char **operands)
         return fail_usage("give either --pattern or a FILE");
     if (plan.realtime && plan.rate.num)
         return fail_usage("give either --fps or --realtime");
+    if (plan.reconnect && console_never_wait())
+        return STATUS_ERROR;
     if (!pattern)
         spec.path = operands[1] ? operands[1] : "-";
     spec.threads = (uint32_t)threads;

@@ -1,6 +1,6 @@
 #include "commands/commands.h"
 #include "media/ffmpeg_module.h"
-#include "stream/receiver.h"
+#include "stream/reader.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
 #include "toolkit/signals.h"
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 static struct stats stats;
-static struct receiver receiver = {
+static struct reader reader = {
     .role = GPURING_LATEST,
     .newest = true,
     .lossless_if_crowded = true,
@@ -22,17 +22,17 @@ static const struct flag flags[] = {
     {"output", "FILE", "a .png, .jpg, .y4m or .raw file, or - for Y4M", parse_string,
      .target = &path, .letter = 'o'},
     {"timeout", "SECONDS", "how long to wait for the ring and a frame (default 5)", parse_seconds,
-     .target = &receiver.timeout_ns},
+     .target = &reader.timeout_ns},
     {0},
 };
 
 static enum status take_frame(void)
 {
-    enum status status = receiver_next(&receiver);
+    enum status status = reader_next(&reader);
 
-    receiver_leave(&receiver);
+    reader_leave(&reader);
     if (status == STATUS_END && !stop_requested)
-        return fail("the stream has ended, and ring '%s' holds no frame", receiver.name);
+        return fail("the stream has ended, and ring '%s' holds no frame", reader.name);
     return status;
 }
 
@@ -82,7 +82,7 @@ static enum status run(char **operands)
     if (encoded && !ffmpeg)
         return fail("cannot write PNG or JPEG, since %s. Name a .y4m or .raw file", problem.text);
 
-    receiver.name = operands[0];
+    reader.name = operands[0];
     enum status status = media_io_begin(&context);
     if (status)
         return status;
@@ -91,10 +91,10 @@ static enum status run(char **operands)
     if (!status)
         status = take_frame();
     if (!status && encoded)
-        status = write_image(ffmpeg, &output, &receiver.picture, png ? IMAGE_PNG : IMAGE_JPEG);
+        status = write_image(ffmpeg, &output, &reader.picture, png ? IMAGE_PNG : IMAGE_JPEG);
     else if (!status)
-        status = write_as_stored(&output, &receiver.picture);
-    receiver_close(&receiver);
+        status = write_as_stored(&output, &reader.picture);
+    reader_close(&reader);
     if (status == STATUS_END && stop_requested)
         status = fail("interrupted before a frame was saved");
     status = media_io_close_output(&output, status);

@@ -1,16 +1,17 @@
 #include "commands/commands.h"
+#include "inspect/ring_state_text.h"
 #include "toolkit/console.h"
-#include "toolkit/ring_state.h"
+#include "toolkit/ring_state_json.h"
 
 #include <errno.h>
 
 #define COLUMNS 80
 #define MAX_SLOTS_IN_TABLE 32
 
-static bool json;
+static bool as_json;
 
 static const struct flag flags[] = {
-    {"json", NULL, "print one object", parse_switch, .target = &json},
+    {"json", NULL, "print one object", parse_switch, .target = &as_json},
     {0},
 };
 
@@ -20,9 +21,12 @@ static enum status print(const struct ring_state *state)
         fail("%s", state->error);
         return state->result == -ETIMEDOUT ? STATUS_TIMEOUT : STATUS_ERROR;
     }
-    if (json) {
-        ring_state_print_json(stdout, state, true);
-        putchar('\n');
+    if (as_json) {
+        struct json json = {.out = stdout};
+
+        json_begin_object(&json, NULL);
+        json_ring_state(&json, state, RING_SLOTS);
+        json_end_object(&json);
         return STATUS_OK;
     }
     ring_state_print(stdout, state, COLUMNS, false);

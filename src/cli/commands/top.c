@@ -1,8 +1,8 @@
 #include "commands/commands.h"
+#include "inspect/ring_state_text.h"
 #include "inspect/screen.h"
 #include "toolkit/console.h"
 #include "toolkit/ring_query.h"
-#include "toolkit/ring_state.h"
 #include "toolkit/signals.h"
 
 #include <errno.h>
@@ -25,7 +25,8 @@ static void print_rings(FILE *out, const struct ring_states *states)
     for (size_t i = 0; i < states->count; i++) {
         if (states->count > 1)
             fputc('\n', out);
-        ring_state_print(out, &states->rings[i], screen_size().columns, !no_color || !*no_color);
+        ring_state_print(out, &states->rings[i], terminal_size(STDOUT_FILENO).columns,
+                         !no_color || !*no_color);
     }
 }
 

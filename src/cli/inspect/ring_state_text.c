@@ -1,4 +1,4 @@
-#include "toolkit/ring_state.h"
+#include "inspect/ring_state_text.h"
 
 #include "toolkit/ring_query.h"
 
@@ -25,13 +25,6 @@ static void set_style(FILE *out, bool color, const char *style)
 {
     if (color)
         fprintf(out, "\033[%sm", style);
-}
-
-static void print_padded(FILE *out, const char *text, int width)
-{
-    int used = print_escaped(out, text);
-
-    fprintf(out, "%*s", width > used ? width - used : 0, "");
 }
 
 static int wider(int width, const char *text)
@@ -82,7 +75,7 @@ static void print_state(FILE *out, const struct ring_state *state, bool color)
 {
     bool named = false;
 
-    if (!ring_state_stalled(state)) {
+    if (!ring_is_held_up(state)) {
         fprintf(out, LABEL "%s\n", "state", ring_state_name(state));
         return;
     }
@@ -191,7 +184,7 @@ static void print_members(FILE *out, const struct ring_state *state, bool color)
     fprintf(out, "\n  ID  %-*s  %-*s     PID   LAG HOLDS    FRAMES SKIPPED LOST\n", kind_width,
             "KIND", process_width, "PROCESS");
     for (uint32_t i = 0; i < state->member_count; i++) {
-        set_style(out, color && ring_state_stalled(state) && state->members[i].info.blocking, RED);
+        set_style(out, color && ring_is_held_up(state) && state->members[i].info.blocking, RED);
         print_member(out, state, &state->members[i], kind_width, process_width);
         set_style(out, color, "0");
         fputc('\n', out);

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -67,15 +66,6 @@ void screen_leave(void)
     switch_screen(LEAVE, &usual_keys);
 }
 
-struct screen_size screen_size(void)
-{
-    struct winsize window = {0};
-
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
-    return (struct screen_size){window.ws_row ? window.ws_row : 24,
-                                window.ws_col ? window.ws_col : 80};
-}
-
 /* Prints the start of a line and all of its changes of style, and gives the next line. */
 static const char *print_clipped(const char *text, int columns)
 {
@@ -93,7 +83,7 @@ static const char *print_clipped(const char *text, int columns)
 
 enum status screen_show(const char *text)
 {
-    struct screen_size size = screen_size();
+    struct terminal_size size = terminal_size(STDOUT_FILENO);
 
     fputs(HOME, stdout);
     for (int row = 1; row < size.rows && *text; row++) {

@@ -4,16 +4,10 @@
 
 #include "toolkit/status.h"
 
-#include <stdbool.h>
 #include <stdint.h>
-
-struct screen_size {
-    int rows, columns;
-};
 
 void screen_enter(void);
 void screen_leave(void);
-struct screen_size screen_size(void);
 
 /* Replaces what is shown with as many lines of text as fit. */
 enum status screen_show(const char *text);

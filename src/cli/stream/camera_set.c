@@ -3,6 +3,7 @@
 #include "media/url.h"
 #include "toolkit/console.h"
 #include "toolkit/signals.h"
+#include "toolkit/threads.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -18,13 +19,13 @@
 
 enum status camera_set_init(struct camera_set *set, const struct feed_options *shared)
 {
-    *set = (struct camera_set){.shared = *shared, .notices.lock = PTHREAD_MUTEX_INITIALIZER};
+    *set = (struct camera_set){.shared = *shared};
     set->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return set->wake_fd < 0 ? fail("cannot make an eventfd: %s", strerror(errno)) : STATUS_OK;
 }
 
 /* Each attempt to connect may repeat a warning. */
-static void queue_notice(void *user, enum media_notice kind, const char *text)
+static void say_notice(void *user, enum media_notice kind, const char *text)
 {
     struct camera *camera = user;
     size_t compared = sizeof camera->last_notice - 1;
@@ -32,8 +33,7 @@ static void queue_notice(void *user, enum media_notice kind, const char *text)
     if (kind == MEDIA_WAITING || strncmp(text, camera->last_notice, compared) == 0)
         return;
     snprintf(camera->last_notice, sizeof camera->last_notice, "%s", text);
-    notice_queue_add(&camera->set->notices, camera->name, text);
-    eventfd_write(camera->set->wake_fd, 1);
+    say("%s: %s", camera->name, text);
 }
 
 static void *run_camera(void *argument)
@@ -90,7 +90,7 @@ static struct camera *new_camera(struct camera_set *set, const struct camera_ent
     camera->name = strdup(entry->name);
     camera->source = strdup(entry->source);
     if (camera->name && camera->source)
-        result = media_context_init(&camera->context, queue_notice, camera);
+        result = media_context_init(&camera->context, say_notice, camera);
     else
         result = media_fail(&camera->context, "out of memory");
     if (!result) {
@@ -107,13 +107,8 @@ static struct camera *new_camera(struct camera_set *set, const struct camera_ent
 
 static void start_thread(struct camera *camera)
 {
-    sigset_t all, usual;
+    int error = thread_start(&camera->thread, run_camera, camera);
 
-    /* Signals are the main thread's, and must cut no camera's system call short. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
-    int error = pthread_create(&camera->thread, NULL, run_camera, camera);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
     if (error) {
         camera->ending = CAMERA_FAILED;
         fail("%s: failed: cannot start a thread: %s", camera->name, strerror(error));
@@ -151,10 +146,10 @@ static void apply_entry(struct camera_set *set, const struct camera_entry *entry
     if (!camera)
         return;
     if (say_changes)
-        notice_queue_add(&set->notices, camera->name,
-                         same_source ? "started again"
-                         : old       ? "its source has changed"
-                                     : "added");
+        say("%s: %s", camera->name,
+            same_source ? "started again"
+            : old       ? "its source has changed"
+                        : "added");
     if (old) {
         feed_join_ring(&camera->feed);
         remove_camera(old);
@@ -169,7 +164,7 @@ void camera_set_apply(struct camera_set *set, const struct camera_list *list, bo
     for (struct camera *camera = set->first; camera; camera = camera->next) {
         if (!camera->removed_ns && !camera_list_find(list, camera->name)) {
             remove_camera(camera);
-            notice_queue_add(&set->notices, camera->name, "removed");
+            say("%s: removed", camera->name);
         }
     }
     for (size_t i = 0; i < list->count && !stop_requested; i++)
@@ -185,11 +180,10 @@ static void reap(struct camera *camera)
     camera->set->gpu_failed |= feed_get_status(&camera->feed).gpu_failed;
     if (camera->removed_ns)
         return;
-
-    char text[sizeof camera->context.message + 16] = "ended";
     if (camera->ending == CAMERA_FAILED)
-        snprintf(text, sizeof text, "failed: %s", camera->context.message);
-    notice_queue_add(&camera->set->notices, camera->name, text);
+        fail("%s: failed: %s", camera->name, camera->context.message);
+    else
+        say("%s: ended", camera->name);
 }
 
 /* Gives how many removed cameras have yet to stop. */
@@ -216,11 +210,7 @@ static size_t clear_away(struct camera_set *set)
 
 int64_t camera_set_tend(struct camera_set *set)
 {
-    size_t stopping = clear_away(set);
-
-    while (!stop_requested && notice_queue_print_one(&set->notices))
-        continue;
-    return stopping ? TIME_TO_STOP : GPURING_FOREVER;
+    return clear_away(set) ? TIME_TO_STOP : GPURING_FOREVER;
 }
 
 size_t camera_set_count(const struct camera_set *set, enum camera_ending ending)
@@ -256,9 +246,6 @@ bool camera_set_close(struct camera_set *set)
             return false;
         poll(&wake, 1, TIME_TO_STOP / MILLISECOND);
     }
-    /* A log that nobody reads would take a second for each line. */
-    while (!ferror(stderr) && notice_queue_print_one(&set->notices))
-        continue;
     close(set->wake_fd);
     return true;
 }

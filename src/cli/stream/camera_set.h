@@ -1,11 +1,10 @@
 /* The cameras of one process, each a feed on a thread of its own. These calls are for the main
- * thread, which alone prints. */
+ * thread. */
 #ifndef CLI_CAMERA_SET_H
 #define CLI_CAMERA_SET_H
 
 #include "media/camera_list.h"
 #include "media/feed.h"
-#include "stream/notice_queue.h"
 #include "toolkit/status.h"
 
 enum camera_ending { CAMERA_GOING, CAMERA_ENDED, CAMERA_FAILED };
@@ -28,7 +27,6 @@ struct camera {
 struct camera_set {
     struct feed_options shared; /* all but the name and the path */
     struct camera *first;
-    struct notice_queue notices;
     int wake_fd; /* an eventfd, readable when camera_set_tend() has work */
     bool gpu_failed;
 };
@@ -40,8 +38,8 @@ enum status camera_set_init(struct camera_set *set, const struct feed_options *s
  * A camera whose source has changed keeps its ring. */
 void camera_set_apply(struct camera_set *set, const struct camera_list *list, bool say_changes);
 
-/* Prints what has happened, and clears away cameras that have stopped. Gives how soon to call it
- * again at the latest, or GPURING_FOREVER. */
+/* Clears away cameras that have stopped. Gives how soon to call it again at the latest, or
+ * GPURING_FOREVER. */
 int64_t camera_set_tend(struct camera_set *set);
 
 /* Counts the cameras on the list. */

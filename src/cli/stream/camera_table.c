@@ -1,10 +1,11 @@
 #include "stream/camera_table.h"
 
 #include "toolkit/console.h"
-#include "toolkit/text.h"
+#include "toolkit/ring_state.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define WIDEST_NAME 24 /* that the other columns make room for */
 
@@ -16,13 +17,10 @@ struct row {
 
 static struct row row_of(struct camera *camera)
 {
-    static const char *const states[] = {[GPURING_SOURCE_CONNECTING] = "connecting",
-                                         [GPURING_SOURCE_RUNNING] = "running",
-                                         [GPURING_SOURCE_RETRYING] = "retrying"};
     struct row row = {.name = camera->name, .status = feed_get_status(&camera->feed)};
 
     row.healthy = !camera->ending && row.status.source.state == GPURING_SOURCE_RUNNING;
-    row.state = states[row.status.source.state];
+    row.state = source_state_name(row.status.source.state);
     if (camera->ending)
         row.state = camera->ending == CAMERA_FAILED ? "failed" : "ended";
     return row;
@@ -30,16 +28,13 @@ static struct row row_of(struct camera *camera)
 
 static void print_row(FILE *out, const struct row *row, int name_width)
 {
-    static const char *const decoders[] = {
-        [GPURING_DECODER_NONE] = "-", [GPURING_DECODER_CPU] = "cpu", [GPURING_DECODER_GPU] = "gpu"};
     const struct gpuring_source_info *source = &row->status.source;
     struct text size = text_format("%ux%u", source->width, source->height);
-    int used = print_escaped(out, row->name);
 
-    fprintf(out, "%*s  %-10s  %-7s  %-9s  %6.1f  %7" PRIu64 "  %6u\n",
-            used < name_width ? name_width - used : 0, "", row->state, decoders[source->decoder],
-            source->width ? size.chars : "-", source->rate, row->status.dropped,
-            source->reconnections);
+    print_padded(out, row->name, name_width);
+    fprintf(out, "  %-10s  %-7s  %-9s  %6.1f  %7" PRIu64 "  %6u\n", row->state,
+            source->decoder ? decoder_name(source->decoder) : "-", source->width ? size.chars : "-",
+            source->rate, row->status.dropped, source->reconnections);
 }
 
 /* Where there is no room for all, cameras in trouble come first. */
@@ -74,7 +69,7 @@ static void print_table(FILE *out, const struct row *rows, size_t count, size_t 
 void camera_table_show(struct camera_set *set)
 {
     static struct row rows[CAMERA_LIST_MAX_CAMERAS];
-    int lines = progress_room();
+    int lines = terminal_size(STDERR_FILENO).rows - 1;
     size_t count = 0, size;
     char *text = NULL;
 

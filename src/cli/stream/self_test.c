@@ -1,6 +1,6 @@
 #include "stream/self_test.h"
 
-#include "stream/receiver.h"
+#include "stream/reader.h"
 #include "toolkit/console.h"
 #include "toolkit/signals.h"
 
@@ -16,7 +16,7 @@
 #define CHILD_CHECK_PERIOD (10 * MILLISECOND)
 
 /* One process of a self-test: what it is told, and what it reports. */
-struct part {
+struct task {
     const struct send_plan *plan;
     const struct source_spec *spec;
     struct self_test_member member;
@@ -60,32 +60,32 @@ static uint64_t checksum(const struct picture *picture)
 
 static enum status produce(void *bytes)
 {
-    struct part *part = bytes;
+    struct task *task = bytes;
 
-    return send_frames(part->plan, part->spec, &part->member.stats);
+    return send_frames(task->plan, task->spec, &task->member.stats);
 }
 
 static enum status consume(void *bytes)
 {
-    struct part *part = bytes;
-    struct receiver receiver = {.name = part->plan->name,
-                                .download = true,
-                                .timeout_ns = part->plan->timeout_ns,
-                                .stats = &part->member.stats};
+    struct task *task = bytes;
+    struct reader reader = {.name = task->plan->name,
+                            .download = true,
+                            .timeout_ns = task->plan->timeout_ns,
+                            .stats = &task->member.stats};
     enum status status;
 
     console_quiet();
-    for (uint64_t expected = 0; !(status = receiver_next(&receiver)); expected++) {
-        if (receiver.source_number != expected)
+    for (uint64_t expected = 0; !(status = reader_next(&reader)); expected++) {
+        if (reader.source_number != expected)
             status = fail("frame %" PRIu64 " came where frame %" PRIu64 " was due",
-                          receiver.source_number, expected);
-        else if (receiver.stamp != checksum(&receiver.picture))
+                          reader.source_number, expected);
+        else if (reader.stamp != checksum(&reader.picture))
             status = fail("frame %" PRIu64 " differs from what was sent", expected);
         if (status)
             break;
     }
-    part->member.frame = text_desc(&receiver.picture.desc, receiver.picture.size);
-    receiver_close(&receiver);
+    task->member.frame = text_desc(&reader.picture.desc, reader.picture.size);
+    reader_close(&reader);
     return status;
 }
 
@@ -172,22 +172,22 @@ enum status self_test_run(struct send_plan plan, const struct source_spec *spec,
 {
     /* Containers that share the ring directory may well have the same pids. */
     struct text name = text_format("%s-%d-%x", plan.name, getpid(), (unsigned)now_ns());
-    struct part parts[1 + SELF_TEST_MAX_CONSUMERS];
+    struct task tasks[1 + SELF_TEST_MAX_CONSUMERS];
     struct child children[1 + SELF_TEST_MAX_CONSUMERS];
     size_t count = 1 + plan.consumers;
 
     plan.name = name.chars;
     plan.stamp = checksum;
     for (size_t i = 0; i < count; i++) {
-        parts[i] = (struct part){.plan = &plan, .spec = spec};
-        children[i] = (struct child){i ? consume : produce, &parts[i], .size = sizeof parts[i]};
+        tasks[i] = (struct task){.plan = &plan, .spec = spec};
+        children[i] = (struct child){i ? consume : produce, &tasks[i], .size = sizeof tasks[i]};
     }
 
     enum status status = run_children(children, count);
     for (size_t i = 0; i < count; i++) {
         struct self_test_member *member = i ? &self_test->consumers[i - 1] : &self_test->producer;
 
-        *member = parts[i].member;
+        *member = tasks[i].member;
         member->pid = children[i].pid;
         if (!status && member->stats.frames != self_test->producer.stats.frames)
             status = fail("process %d got %" PRIu64 " of %" PRIu64 " frames", member->pid,

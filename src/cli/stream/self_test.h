@@ -3,7 +3,7 @@
 #ifndef CLI_SELF_TEST_H
 #define CLI_SELF_TEST_H
 
-#include "stream/sender.h"
+#include "stream/send_frames.h"
 
 #include <sys/types.h>
 

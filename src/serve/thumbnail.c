@@ -1,4 +1,4 @@
-#include "serve/snapshot.h"
+#include "serve/thumbnail.h"
 
 #include "serve/join_rules.h"
 #include "toolkit/ring_query.h"
@@ -14,26 +14,26 @@
 #define FINISH_TIMEOUT (50 * MILLISECOND)
 
 /* One picture, on its way from a frame to a JPEG. */
-struct shot {
-    struct snapshot_source *source;
-    struct snapshot *snapshot;
+struct draft {
+    struct thumbnail_source *source;
+    struct thumbnail *thumbnail;
     uint32_t side;
     struct extent size;
     uint8_t *pixels;
 };
 
-static bool refuse(struct snapshot_source *source, const char *problem)
+static bool refuse(struct thumbnail_source *source, const char *problem)
 {
     snprintf(source->problem, sizeof source->problem, "%s", problem);
     return false;
 }
 
-static bool succeeded(struct snapshot_source *source, int result)
+static bool succeeded(struct thumbnail_source *source, int result)
 {
     return result >= 0 || refuse(source, gpuring_error());
 }
 
-static void detach(struct snapshot_source *source)
+static void detach(struct thumbnail_source *source)
 {
     gpuring_close(source->ring);
     scaler_close(source->scaler);
@@ -41,7 +41,7 @@ static void detach(struct snapshot_source *source)
     source->scaler = NULL;
 }
 
-void snapshot_source_check(struct snapshot_source *source)
+void thumbnail_source_check(struct thumbnail_source *source)
 {
     if (!source->ring)
         return;
@@ -50,13 +50,13 @@ void snapshot_source_check(struct snapshot_source *source)
         detach(source);
 }
 
-void snapshot_source_close(struct snapshot_source *source)
+void thumbnail_source_close(struct thumbnail_source *source)
 {
     detach(source);
     free(source->state.slots);
 }
 
-static bool may_join(struct snapshot_source *source)
+static bool may_join(struct thumbnail_source *source)
 {
     ring_state_read(&source->state, source->ring);
     if (source->state.result < 0)
@@ -66,7 +66,7 @@ static bool may_join(struct snapshot_source *source)
 }
 
 /* CUDA starts only for a device ring that has a picture to give. */
-static bool reach_frames(struct snapshot_source *source)
+static bool reach_frames(struct thumbnail_source *source)
 {
     /* Nothing here is ordered by a stream, so any driver will do. */
     struct gpuring_options options = {
@@ -84,7 +84,7 @@ static bool reach_frames(struct snapshot_source *source)
     return source->scaler ? may_join(source) : refuse(source, "out of memory");
 }
 
-static bool attach(struct snapshot_source *source)
+static bool attach(struct thumbnail_source *source)
 {
     if (!source->ring &&
         !succeeded(source, open_without_cuda(source->state.name, 0, &source->ring)))
@@ -117,10 +117,10 @@ static size_t pixel_bytes(struct extent size)
     return (size_t)size.width * size.height * CHANNELS;
 }
 
-static bool is_shown(const struct shot *shot, int64_t publish_time_ns)
+static bool is_shown(const struct draft *draft, int64_t publish_time_ns)
 {
-    return publish_time_ns == shot->source->shown_time_ns &&
-           same_size(shot->size, shot->source->shown_size);
+    return publish_time_ns == draft->source->shown_time_ns &&
+           same_size(draft->size, draft->source->shown_size);
 }
 
 static int64_t capture_delay_ns(const struct gpuring_frame *frame)
@@ -140,7 +140,7 @@ static int64_t capture_delay_ns(const struct gpuring_frame *frame)
 
 /* A reader that is freed keeps its frame, but no longer counts for a producer that waits for
  * consumers. So it is freed at once. */
-static bool borrow_newest(struct snapshot_source *source, struct gpuring_frame **frame)
+static bool borrow_newest(struct thumbnail_source *source, struct gpuring_frame **frame)
 {
     struct gpuring_consumer_options options = {.struct_size = sizeof options,
                                                .role = GPURING_LATEST,
@@ -159,93 +159,93 @@ static bool borrow_newest(struct snapshot_source *source, struct gpuring_frame *
 }
 
 /* It passes over a frame that is not new, or whose shape has changed since the ring was read. */
-static bool convert_newest(struct shot *shot, struct gpuring_converter *converter,
+static bool convert_newest(struct draft *draft, struct gpuring_converter *converter,
                            struct gpuring_batch **batch)
 {
     struct gpuring_frame *frame;
 
-    if (!borrow_newest(shot->source, &frame))
+    if (!borrow_newest(draft->source, &frame))
         return false;
     bool converted =
-        frame->desc.content == GPURING_IMAGE && !is_shown(shot, frame->publish_time_ns) &&
-        same_size(preview_size(&frame->desc.image, shot->side), shot->size) &&
-        succeeded(shot->source,
+        frame->desc.content == GPURING_IMAGE && !is_shown(draft, frame->publish_time_ns) &&
+        same_size(preview_size(&frame->desc.image, draft->side), draft->size) &&
+        succeeded(draft->source,
                   gpuring_convert(converter, &frame, 1, NULL, GPURING_NO_STREAM, batch));
     gpuring_release(frame, GPURING_NO_STREAM);
     return converted;
 }
 
-static bool download(struct shot *shot, const struct gpuring_batch *batch)
+static bool download(struct draft *draft, const struct gpuring_batch *batch)
 {
     const struct gpuring_batch_row *row = batch->rows[0];
 
     if (row->error)
-        return refuse(shot->source, row->reason);
-    *shot->snapshot = (struct snapshot){.publish_time_ns = row->frame->publish_time_ns,
-                                        .capture_delay_ns = capture_delay_ns(row->frame),
-                                        .damaged = row->frame->damaged};
-    return succeeded(shot->source,
-                     gpuring_buffer_copy(shot->source->ring, shot->pixels, batch->data,
-                                         pixel_bytes(shot->size), GPURING_NO_STREAM));
+        return refuse(draft->source, row->reason);
+    *draft->thumbnail = (struct thumbnail){.publish_time_ns = row->frame->publish_time_ns,
+                                           .capture_delay_ns = capture_delay_ns(row->frame),
+                                           .damaged = row->frame->damaged};
+    return succeeded(draft->source,
+                     gpuring_buffer_copy(draft->source->ring, draft->pixels, batch->data,
+                                         pixel_bytes(draft->size), GPURING_NO_STREAM));
 }
 
 /* All waiting comes before the last look at the ring, which comes just before joining it. */
-static bool fetch_pixels(struct shot *shot)
+static bool fetch_pixels(struct draft *draft)
 {
-    struct snapshot_source *source = shot->source;
+    struct thumbnail_source *source = draft->source;
     struct gpuring_converter *converter;
     struct gpuring_batch *batch = NULL;
 
     scaler_enter(source->scaler);
     bool fetched = !stop_requested &&
-                   succeeded(source, scaler_converter(source->scaler, shot->size, &converter)) &&
-                   may_join(source) && convert_newest(shot, converter, &batch) &&
-                   download(shot, batch);
+                   succeeded(source, scaler_converter(source->scaler, draft->size, &converter)) &&
+                   may_join(source) && convert_newest(draft, converter, &batch) &&
+                   download(draft, batch);
     gpuring_batch_release(batch, GPURING_NO_STREAM);
     scaler_leave(source->scaler);
     return fetched;
 }
 
-static bool encode(const struct shot *shot)
+static bool encode(const struct draft *draft)
 {
-    struct snapshot *snapshot = shot->snapshot;
+    struct thumbnail *thumbnail = draft->thumbnail;
     tjhandle encoder = tjInitCompress();
-    bool encoded = encoder && tjCompress2(encoder, shot->pixels, (int)shot->size.width, 0,
-                                          (int)shot->size.height, TJPF_RGB, &snapshot->jpeg,
-                                          &snapshot->size, TJSAMP_420, QUALITY, 0) == 0;
+    bool encoded = encoder && tjCompress2(encoder, draft->pixels, (int)draft->size.width, 0,
+                                          (int)draft->size.height, TJPF_RGB, &thumbnail->jpeg,
+                                          &thumbnail->size, TJSAMP_420, QUALITY, 0) == 0;
 
     if (!encoded) {
-        refuse(shot->source, tjGetErrorStr2(encoder));
-        snapshot_free(snapshot);
+        refuse(draft->source, tjGetErrorStr2(encoder));
+        thumbnail_free(thumbnail);
     }
     if (encoder)
         tjDestroy(encoder);
     return encoded;
 }
 
-bool snapshot_take(struct snapshot_source *source, uint32_t side, struct snapshot *snapshot)
+bool thumbnail_take(struct thumbnail_source *source, uint32_t side, struct thumbnail *thumbnail)
 {
-    struct shot shot = {.source = source, .snapshot = snapshot, .side = side};
+    struct draft draft = {.source = source, .thumbnail = thumbnail, .side = side};
 
     source->problem[0] = '\0';
     if (!attach(source))
         return false;
-    shot.size = preview_size(&source->state.newest->desc.image, side);
-    if (is_shown(&shot, source->state.newest->publish_time_ns))
+    draft.size = preview_size(&source->state.newest->desc.image, side);
+    if (is_shown(&draft, source->state.newest->publish_time_ns))
         return false;
-    shot.pixels = malloc(pixel_bytes(shot.size));
+    draft.pixels = malloc(pixel_bytes(draft.size));
     bool taken =
-        shot.pixels ? fetch_pixels(&shot) && encode(&shot) : refuse(source, "out of memory");
-    free(shot.pixels);
+        draft.pixels ? fetch_pixels(&draft) && encode(&draft) : refuse(source, "out of memory");
+    free(draft.pixels);
     if (taken) {
-        source->shown_time_ns = snapshot->publish_time_ns;
-        source->shown_size = shot.size;
+        source->shown_time_ns = thumbnail->publish_time_ns;
+        source->shown_size = draft.size;
     }
     return taken;
 }
 
-void snapshot_free(struct snapshot *snapshot)
+void thumbnail_free(struct thumbnail *thumbnail)
 {
-    tjFree(snapshot->jpeg);
-    *snapshot = (struct snapshot){0};
+    tjFree(thumbnail->jpeg);
+    *thumbnail = (struct thumbnail){0};
 }

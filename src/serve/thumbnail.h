@@ -1,12 +1,12 @@
 /* Takes small JPEG pictures of one ring. It joins the ring as a latest reader for each picture and
  * leaves again, so that between pictures it takes no slot and counts as no consumer. */
-#ifndef SERVE_SNAPSHOT_H
-#define SERVE_SNAPSHOT_H
+#ifndef SERVE_THUMBNAIL_H
+#define SERVE_THUMBNAIL_H
 
 #include "serve/scaler.h"
 #include "toolkit/ring_state.h"
 
-struct snapshot {
+struct thumbnail {
     unsigned char *jpeg; /* NULL if there is no picture */
     unsigned long size;
     int64_t publish_time_ns;
@@ -15,7 +15,7 @@ struct snapshot {
 };
 
 /* Zero it, and set the state's name. */
-struct snapshot_source {
+struct thumbnail_source {
     struct ring_state state;
     struct gpuring *ring;  /* NULL while detached */
     struct scaler *scaler; /* NULL until the handle can read the frames */
@@ -27,14 +27,14 @@ struct snapshot_source {
 };
 
 /* Takes a picture whose longer side is at most side, unless it would be the last one again. Gives
- * false if there is none. Free its JPEG with snapshot_free(). */
-bool snapshot_take(struct snapshot_source *source, uint32_t side, struct snapshot *snapshot);
+ * false if there is none. Free its JPEG with thumbnail_free(). */
+bool thumbnail_take(struct thumbnail_source *source, uint32_t side, struct thumbnail *thumbnail);
 
-void snapshot_free(struct snapshot *snapshot);
+void thumbnail_free(struct thumbnail *thumbnail);
 
 /* Detaches from a ring whose stream has ended, which the handle would otherwise keep alive. */
-void snapshot_source_check(struct snapshot_source *source);
+void thumbnail_source_check(struct thumbnail_source *source);
 
-void snapshot_source_close(struct snapshot_source *source);
+void thumbnail_source_close(struct thumbnail_source *source);
 
 #endif

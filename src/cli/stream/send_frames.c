@@ -1,4 +1,4 @@
-#include "stream/sender.h"
+#include "stream/send_frames.h"
 
 #include "media/feed.h"
 #include "toolkit/console.h"

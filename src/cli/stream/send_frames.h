@@ -1,6 +1,6 @@
 /* Runs one feed, with its messages on the console, until it ends or Ctrl-C. */
-#ifndef CLI_SENDER_H
-#define CLI_SENDER_H
+#ifndef CLI_SEND_FRAMES_H
+#define CLI_SEND_FRAMES_H
 
 #include "media/source.h"
 #include "toolkit/ring_options.h"

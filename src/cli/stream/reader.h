@@ -1,27 +1,27 @@
 /* Takes frames from a ring one at a time, and brings them to host memory on request. */
-#ifndef CLI_RECEIVER_H
-#define CLI_RECEIVER_H
+#ifndef CLI_READER_H
+#define CLI_READER_H
 
 #include "media/frame_clock.h"
 #include "media/picture.h"
 #include "toolkit/stats.h"
 #include "toolkit/status.h"
 
-struct receiver {
+struct reader {
     /* The caller sets these, and zeroes the rest. */
     const char *name;
     uint32_t role;
     const char *group;
     bool durable;
-    uint64_t producers; /* to expect, or 0 */
-    bool newest;
+    uint64_t producers;  /* to expect, or 0 */
+    bool newest, oldest; /* where to start, if not at the next frame */
     bool follow;
     bool lossless_if_crowded; /* on a ring with no slot to spare for the role */
     bool download;            /* without it, CUDA is never loaded */
     int64_t timeout_ns;
     struct stats *stats;
 
-    /* The frame that receiver_next() took, which is already back in the ring. */
+    /* The frame that reader_next() took, which is already back in the ring. */
     struct picture picture; /* no bytes unless downloaded */
     uint64_t source_number;
     struct frame_times times;
@@ -36,11 +36,11 @@ struct receiver {
 };
 
 /* Waits for the ring if need be, and then for a frame. */
-enum status receiver_next(struct receiver *receiver);
+enum status reader_next(struct reader *reader);
 
 /* Stops being a reader, and keeps the picture. */
-void receiver_leave(struct receiver *receiver);
+void reader_leave(struct reader *reader);
 
-void receiver_close(struct receiver *receiver);
+void reader_close(struct reader *reader);
 
 #endif

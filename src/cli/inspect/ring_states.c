@@ -1,8 +1,9 @@
 /* Lists rings, and looks at them side by side: one whose processes are all stopped takes a second
  * to give up on, and those seconds must not add up. */
-#include "toolkit/ring_state.h"
+#include "inspect/ring_states.h"
 
 #include "toolkit/console.h"
+#include "toolkit/program.h"
 #include "toolkit/signals.h"
 
 #include <errno.h>
@@ -10,7 +11,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #define MAX_THREADS 1024
 #define STACK_SIZE (512 << 10)
@@ -65,16 +65,6 @@ static void *look_at_rings(void *argument)
             ring_state_refresh(&round->states->rings[i]);
     }
     return NULL;
-}
-
-/* A low soft limit protects programs that use select(), which this one does not. */
-uint64_t raise_descriptor_limit(void)
-{
-    struct rlimit limit = {0};
-
-    getrlimit(RLIMIT_NOFILE, &limit);
-    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
 
 void ring_states_refresh(struct ring_states *states)
