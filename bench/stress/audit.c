@@ -1,6 +1,6 @@
-/* Every frame is accounted for: the library's counts must be the ledger's, and each frame that a
- * reader went without must have a reason. */
-#include "stress/ledger.h"
+#include "stress/audit.h"
+
+#include "stress/process.h"
 
 #include <inttypes.h>
 

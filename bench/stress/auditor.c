@@ -1,4 +1,7 @@
-/* The process that stands outside the blows: it replaces the round's ring, and audits the round. */
+#include "stress/auditor.h"
+
+#include "stress/audit.h"
+#include "stress/process.h"
 #include "stress/supervisor.h"
 
 #include <inttypes.h>

@@ -1,5 +1,8 @@
-/* A consumer of any role. It checks every byte that it gets. */
-#include "stress/member.h"
+#include "stress/consume.h"
+
+#include "stress/lane.h"
+#include "stress/process.h"
+#include "stress/tally.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -91,7 +94,7 @@ void consumer_give(struct member *member, struct lane *lane)
     }
     MUST(gpuring_release(lane->held, lane->stream));
     if (stages_before(member) + 1 == member->plan->stages)
-        note_if_in_time(member, lane);
+        note_if_in_time(member->ledger, lane->job->id, lane->ring_number);
 }
 
 void consumer_judge(struct member *member, const struct lane *lane)

@@ -1,21 +1,9 @@
-/* How producers end, and what readers must then be told. */
-#include "stress/member.h"
+#include "stress/endings.h"
+
+#include "stress/process.h"
+#include "stress/tally.h"
 
 #include <errno.h>
-
-uint32_t crash_begin(struct ledger *ledger)
-{
-    uint32_t crash = ledger->crashes_begun++;
-
-    if (crash >= MAX_CRASHES)
-        fault("the ledger is full");
-    return crash;
-}
-
-void crash_confirm(struct ledger *ledger, uint32_t crash, uint32_t ring_number)
-{
-    ledger->crashes[crash] = ring_number + 1;
-}
 
 void producer_end(struct member *member)
 {

@@ -1,5 +1,6 @@
-/* A member's streams, and the work that makes them run late. */
-#include "stress/member.h"
+#include "stress/lane.h"
+
+#include "stress/process.h"
 
 void lanes_open(struct member *member)
 {

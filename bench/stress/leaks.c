@@ -1,5 +1,6 @@
-/* What a process, or a ring's directory, still holds when it should hold nothing. */
-#include "stress/stress.h"
+#include "stress/leaks.h"
+
+#include "stress/process.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -96,8 +96,7 @@ struct ledger {
 uint32_t crash_begin(struct ledger *ledger);
 void crash_confirm(struct ledger *ledger, uint32_t crash, uint32_t ring_number);
 
-/* Checks the ledger against itself and against the counts of the round's rings, once the stream has
- * ended. */
-void audit(const struct plan *plan, const struct ledger *ledger, struct gpuring *const *rings);
+/* For a frame's last writer, once it has handed the frame over. */
+void note_if_in_time(struct ledger *ledger, uint64_t id, uint32_t ring_number);
 
 #endif

@@ -1,5 +1,10 @@
 /* gpuring-stress: kills, stops and restarts the members of busy rings, and checks every promise. */
-#include "stress/stress.h"
+#include "stress/leaks.h"
+#include "stress/process.h"
+#include "stress/random.h"
+#include "stress/recovery.h"
+#include "stress/round.h"
+#include "stress/settings.h"
 
 #include <errno.h>
 #include <ftw.h>

@@ -1,5 +1,8 @@
 #include "stress/plan.h"
 
+#include "stress/process.h"
+#include "stress/random.h"
+
 #define METADATA_SIZE 100
 #define CROWD 26
 #define MANY_SLOTS 1024
@@ -115,6 +118,15 @@ void plan_draw(struct plan *plan, uint64_t job, uint64_t round)
     plan->slot_size = UINT64_C(1) << between(&random, 6, on_host || plan->slots > 64 ? 16 : 21);
     plan->slot_size += between(&random, 0, plan->slot_size);
     draw_endings_and_moves(plan, &random);
+}
+
+uint32_t spec_flags(const struct member_spec *spec)
+{
+    if (settings.defect == DURABLE)
+        return spec->flags & ~GPURING_DURABLE;
+    if (settings.defect == FOLLOW && spec->witness)
+        return spec->flags & ~GPURING_FOLLOW;
+    return spec->flags;
 }
 
 struct gpuring_options plan_options(const struct plan *plan, uint32_t ring_number)

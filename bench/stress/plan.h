@@ -2,7 +2,7 @@
 #ifndef PLAN_H
 #define PLAN_H
 
-#include "stress/stress.h"
+#include "stress/settings.h"
 
 #define MAX_MEMBERS 48
 #define MAX_HOLDS 3
@@ -33,6 +33,9 @@ struct plan {
 };
 
 void plan_draw(struct plan *plan, uint64_t job, uint64_t round);
+
+/* The consumer flags that the library is really given. */
+uint32_t spec_flags(const struct member_spec *spec);
 
 /* A round's rings are numbered from 0. Each has one slot more than the one that it replaces. */
 struct gpuring_options plan_options(const struct plan *plan, uint32_t ring_number);

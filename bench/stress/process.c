@@ -1,5 +1,4 @@
-/* Children, waiting and faults. */
-#include "stress/stress.h"
+#include "stress/process.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,5 +1,7 @@
-/* A producer. Each frame gets an id, from which its size and every byte follow. */
-#include "stress/member.h"
+#include "stress/produce.h"
+
+#include "stress/lane.h"
+#include "stress/process.h"
 
 static void write_frame(struct member *member, const struct lane *lane, void *data)
 {
@@ -43,12 +45,6 @@ int producer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
     return 0;
 }
 
-void note_if_in_time(struct member *member, const struct lane *lane)
-{
-    if (member->ledger->last_ring == lane->ring_number)
-        member->ledger->frames[lane->job->id].marks |= IN_TIME;
-}
-
 void producer_give(struct member *member, struct lane *lane)
 {
     struct entry *entry = &member->ledger->frames[lane->job->id];
@@ -62,7 +58,7 @@ void producer_give(struct member *member, struct lane *lane)
     MUST(gpuring_publish(lane->held, lane->stream));
     entry->marks |= PUBLISHED;
     if (!member->plan->stages)
-        note_if_in_time(member, lane);
+        note_if_in_time(member->ledger, lane->job->id, lane->ring_number);
     if (settings.defect == TORN)
         write_frame(member, lane, data);
 }

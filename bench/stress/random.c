@@ -1,4 +1,6 @@
-#include "stress/stress.h"
+#include "stress/random.h"
+
+#include "kit/kit.h"
 
 uint64_t scramble(uint64_t first, uint64_t second)
 {

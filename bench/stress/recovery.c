@@ -1,6 +1,6 @@
-/* How long the survivors take to go on after a SIGKILL, in the worst case: the victim holds what
- * they need, and on a GPU its kernel is running. */
-#include "stress/stress.h"
+#include "stress/recovery.h"
+
+#include "stress/process.h"
 
 #include <errno.h>
 #include <signal.h>

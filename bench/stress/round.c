@@ -1,4 +1,8 @@
-/* One round: fill a ring with members, disturb them at random, end the stream and audit it. */
+#include "stress/round.h"
+
+#include "stress/auditor.h"
+#include "stress/leaks.h"
+#include "stress/process.h"
 #include "stress/supervisor.h"
 
 #include <inttypes.h>

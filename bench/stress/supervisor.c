@@ -1,5 +1,8 @@
 #include "stress/supervisor.h"
+
 #include "stress/member.h"
+#include "stress/member_loop.h"
+#include "stress/process.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -115,21 +118,15 @@ bool supervisor_has_work_in_flight(const struct supervisor *supervisor, uint32_t
     return false;
 }
 
-struct gpuring *supervisor_look_in(void)
-{
-    struct gpuring_options options = {.struct_size = sizeof(options), .flags = GPURING_NO_CUDA};
-    struct gpuring *ring = NULL;
-
-    return gpuring_open(RING_NAME, &options, LOOK_IN_NS, &ring) ? NULL : ring;
-}
-
+/* Only a child of the supervisor may attach. */
 static void show_ring(void *argument)
 {
     const struct supervisor *supervisor = argument;
     struct gpuring_status status = {.struct_size = sizeof(status)};
     struct gpuring_member_info member = {.struct_size = sizeof(member)};
     struct gpuring_slot_info slot = {.struct_size = sizeof(slot)};
-    struct gpuring *ring = supervisor_look_in();
+    struct gpuring_options options = {.struct_size = sizeof(options), .flags = GPURING_NO_CUDA};
+    struct gpuring *ring = NULL;
 
     for (uint32_t i = 0; i < supervisor->plan.member_count; i++)
         fprintf(stderr,
@@ -138,7 +135,7 @@ static void show_ring(void *argument)
                 supervisor->plan.specs[i].polls, supervisor->children[i].process,
                 supervisor->children[i].stopped, supervisor->ledger->members[i].joined,
                 supervisor->ledger->members[i].ring_number);
-    if (!ring || gpuring_get_status(ring, &status)) {
+    if (gpuring_open(RING_NAME, &options, LOOK_IN_NS, &ring) || gpuring_get_status(ring, &status)) {
         fprintf(stderr, "the ring does not answer: %s\n", gpuring_error());
         return;
     }

@@ -3,6 +3,9 @@
 #define SUPERVISOR_H
 
 #include "stress/ledger.h"
+#include "stress/random.h"
+
+#include <sys/types.h>
 
 struct child {
     pid_t process; /* 0 while none runs */
@@ -33,12 +36,5 @@ bool supervisor_has_work_in_flight(const struct supervisor *supervisor, uint32_t
 /* As keep_waiting(), for a member. It shows the ring's state before it reports a hang. */
 void supervisor_keep_waiting(struct supervisor *supervisor, uint64_t deadline, uint32_t index,
                              const char *what);
-
-/* Attaches to the ring without CUDA. Only a child of the supervisor may. */
-struct gpuring *supervisor_look_in(void);
-
-/* The process that replaces the ring when the ledger asks, keeps all of the round's rings open, and
- * audits them once the stream has ended. The argument is the supervisor. */
-void auditor_main(void *argument);
 
 #endif

@@ -1,5 +1,6 @@
-/* A consumer's record of what it got and what it went without, in each ring that it reads. */
-#include "stress/member.h"
+#include "stress/tally.h"
+
+#include "stress/process.h"
 
 #include <inttypes.h>
 
@@ -98,7 +99,7 @@ bool tally_move(struct member *member)
     if (old_number == member->ledger->last_ring)
         fault("it was told that its ring was replaced, and nobody had replaced it");
     record_gap(member, member->tally.next, member->ledger->rings[old_number].head_when_replaced);
-    if (!(member_flags(member) & GPURING_FOLLOW))
+    if (!(spec_flags(member->spec) & GPURING_FOLLOW))
         return false;
     gpuring_close(member->ring);
     MUST(gpuring_consumer_ring(member->consumer, &member->ring));

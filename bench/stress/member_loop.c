@@ -1,5 +1,12 @@
-/* A member's life: attaching, waiting, holding frames on several streams, and leaving. */
-#include "stress/member.h"
+#include "stress/member_loop.h"
+
+#include "stress/consume.h"
+#include "stress/endings.h"
+#include "stress/lane.h"
+#include "stress/leaks.h"
+#include "stress/process.h"
+#include "stress/produce.h"
+#include "stress/tally.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -169,15 +176,6 @@ static void attach(struct member *member)
     member->self->ring_number = plan_ring_number(member->plan, member->ring);
 }
 
-uint32_t member_flags(const struct member *member)
-{
-    if (settings.defect == DURABLE)
-        return member->spec->flags & ~GPURING_DURABLE;
-    if (settings.defect == FOLLOW && member->spec->witness)
-        return member->spec->flags & ~GPURING_FOLLOW;
-    return member->spec->flags;
-}
-
 static int try_join(struct member *member)
 {
     const struct member_spec *spec = member->spec;
@@ -186,7 +184,7 @@ static int try_join(struct member *member)
     struct gpuring_consumer_options consuming = {
         .struct_size = sizeof(consuming),
         .role = spec->role,
-        .flags = member_flags(member),
+        .flags = spec_flags(spec),
         .max_holds = spec->max_holds,
         .spin_ns = spec->spin_ns,
         .group = spec->role == GPURING_WORKER ? group : NULL,
