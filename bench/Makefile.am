@@ -1,10 +1,13 @@
 AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench -I$(top_srcdir)/src $(ICEORYX_CPPFLAGS)
 AM_CFLAGS = $(GPURING_CFLAGS)
 
-bin_PROGRAMS = gpuring-bench gpuring-bench-decode
+bin_PROGRAMS = gpuring-bench
+dist_bin_SCRIPTS = scripts/gpuring-bench-decode
 gpuring_bench_SOURCES = main.c \
 	scenarios/batch.c scenarios/batch.h \
+	scenarios/cameras.c scenarios/cameras.h \
 	scenarios/compare.c scenarios/compare.h \
+	scenarios/decode.c scenarios/decode.h \
 	scenarios/endurance.c scenarios/endurance.h \
 	scenarios/many_rings.c scenarios/many_rings.h \
 	scenarios/overhead.c scenarios/overhead.h \
@@ -24,11 +27,8 @@ gpuring_bench_SOURCES = main.c \
 	runner/usage.c runner/usage.h \
 	runner/worker.c runner/worker.h
 nodist_gpuring_bench_SOURCES = kernels-ptx.c
-gpuring_bench_LDADD = kit/libkit.la $(top_builddir)/src/lib/libgpuring.la -lm
-
-gpuring_bench_decode_SOURCES = \
-	decode/cameras.c decode/main.c decode/neighbour.c decode/trial.c decode/trial.h
-gpuring_bench_decode_LDADD = $(top_builddir)/src/media/libmedia.la $(gpuring_bench_LDADD)
+gpuring_bench_LDADD = kit/libkit.la $(top_builddir)/src/toolkit/libtoolkit.la \
+	$(top_builddir)/src/media/libmedia.la $(top_builddir)/src/lib/libgpuring.la -lm
 
 kernels-ptx.c: runner/kernels.ptx
 	$(AM_V_GEN){ echo 'const char bench_ptx[] = {' && \
@@ -36,7 +36,7 @@ kernels-ptx.c: runner/kernels.ptx
 	    echo '0};'; } > $@.tmp && mv $@.tmp $@
 
 EXTRA_DIST = runner/kernels.ptx scripts/chart.py scripts/nvidia_decoder.py \
-	scripts/results.py scripts/targets.py scripts/batch.py scripts/calls.py scripts/holomq.py \
+	scripts/results.py scripts/batch.py scripts/calls.py scripts/holomq.py \
 	scripts/parts.py \
 	$(addprefix scripts/service/,common.py compare.py feed.py on_gpuring.py rivals.py)
 CLEANFILES = kernels-ptx.c

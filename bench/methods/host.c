@@ -72,7 +72,7 @@ static void open_buffer(struct link *link)
 {
     link->slots = aligned_alloc(64, link->load->size);
     if (!link->slots)
-        fail("no memory for a frame");
+        fail_trial("no memory for a frame");
 }
 
 static void close_buffer(struct link *link)
@@ -90,7 +90,7 @@ static void transfer(struct link *link, int fd)
         if (moved > 0)
             done += moved;
         else if (moved == 0 || errno != EAGAIN)
-            fail("socket: %s", moved ? strerror(errno) : "closed");
+            fail_trial("socket: %s", moved ? strerror(errno) : "closed");
         fail_if_stopping();
     }
 }

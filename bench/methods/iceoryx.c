@@ -44,7 +44,7 @@ static void *look_up(const char *name)
     void *function = dlsym(binding, name);
 
     if (!function)
-        fail("iceoryx has no %s", name);
+        fail_trial("iceoryx has no %s", name);
     return function;
 }
 
@@ -91,7 +91,7 @@ static void stop_roudi(void)
     while (waitpid(roudi, NULL, WNOHANG) == 0) {
         if (kit_now_ns() > deadline)
             kill(roudi, SIGKILL);
-        sleep_for(5 * MILLISECOND);
+        sleep_ns(5 * MILLISECOND);
     }
     close(roudi_output);
 }
@@ -141,7 +141,7 @@ static void open_subscriber(const struct workload *load)
     subscriber = IOX(sub_init, &storage, "gpuring", "bench", shared->trial.ring_name, &options);
     while (IOX(sub_get_subscription_state, subscriber) != SubscribeState_SUBSCRIBED) {
         fail_if_stopping();
-        sleep_for(MILLISECOND);
+        sleep_ns(MILLISECOND);
     }
 }
 
@@ -170,7 +170,7 @@ static void *loan(struct link *link, uint64_t frame)
 {
     (void)frame;
     if (IOX(pub_loan_chunk, publisher, &chunk, link->load->size) != AllocationResult_SUCCESS)
-        fail("iceoryx has no chunk to lend");
+        fail_trial("iceoryx has no chunk to lend");
     return chunk;
 }
 

@@ -70,7 +70,7 @@ static void *acquire(struct link *link, uint64_t frame)
     must_ring(gpuring_acquire(consumer, self.stream, RING_TIMEOUT_NS, &held));
     link->drops += held->skipped + held->lost + held->dropped;
     if (held->sequence != frame)
-        fail("frame %" PRIu64 " came in place of frame %" PRIu64, held->sequence, frame);
+        fail_trial("frame %" PRIu64 " came in place of frame %" PRIu64, held->sequence, frame);
     return held->data;
 }
 

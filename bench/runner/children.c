@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,8 +14,7 @@ static pid_t children[MAX_CHILDREN];
 static unsigned count;
 static int ready[2]; /* a pipe, so that a child's death ends the wait for it too */
 
-/* A failed worker outlives its children, so that the coordinator can clear their sockets away. */
-static void kill_the_rest(void)
+void children_kill(void)
 {
     for (unsigned i = 0; i < count; i++)
         kill(children[i], SIGKILL);
@@ -31,13 +29,14 @@ pid_t child_start(void (*run)(void))
     char byte;
 
     fail_if_stopping();
-    registered = registered || atexit(kill_the_rest) == 0;
+    /* A failed worker outlives its children, so the coordinator can clear their sockets away. */
+    registered = registered || atexit(children_kill) == 0;
     if (count == MAX_CHILDREN)
-        fail("a job may start at most %d processes", MAX_CHILDREN);
+        fail_trial("a job may start at most %d processes", MAX_CHILDREN);
     pid_t child = pipe(ready) == 0 ? fork() : -1;
 
     if (child < 0)
-        fail("cannot start a process: %s", strerror(errno));
+        fail_trial("cannot start a process: %s", strerror(errno));
     if (child == 0) {
         count = 0;
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -48,7 +47,7 @@ pid_t child_start(void (*run)(void))
     children[count++] = child;
     close(ready[1]);
     if (read(ready[0], &byte, 1) != 1)
-        fail("a process ended before it was ready");
+        fail_trial("a process ended before it was ready");
     close(ready[0]);
     return child;
 }
@@ -56,7 +55,7 @@ pid_t child_start(void (*run)(void))
 void child_ready(void)
 {
     if (write(ready[1], "", 1) != 1)
-        fail("cannot tell a worker that its child is ready");
+        fail_trial("cannot tell a worker that its child is ready");
     close(ready[1]);
 }
 
@@ -84,8 +83,8 @@ void child_wait(pid_t child)
     int status = reap(child);
 
     if (status != 0)
-        fail("a process ended: %s",
-             WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it failed");
+        fail_trial("a process ended: %s",
+                   WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it failed");
 }
 
 void children_wait(void)
@@ -94,12 +93,11 @@ void children_wait(void)
         child_wait(children[0]);
 }
 
-void raise_descriptor_limit(void)
+void children_check(void)
 {
-    struct rlimit limit;
+    siginfo_t ended = {0};
 
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    fail_if_stopping();
+    if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid)
+        fail_trial("a process ended too soon");
 }

@@ -1,5 +1,5 @@
 /* Processes that a worker starts for one job, when the pool has too few or one must be killed.
- * They end with the worker, and fail() in one of them fails the trial. */
+ * They end with the worker, and fail_trial() in one of them fails the trial. */
 #ifndef BENCH_CHILDREN_H
 #define BENCH_CHILDREN_H
 
@@ -15,10 +15,11 @@ void child_ready(void);
 void child_wait(pid_t child);
 void children_wait(void);
 
-/* Sends SIGKILL, and waits for the child. */
+/* These send SIGKILL to one child or to all, and wait. */
 void child_kill(pid_t child);
+void children_kill(void);
 
-/* Lifts this process's soft limit on descriptors to the hard one. Children inherit it. */
-void raise_descriptor_limit(void);
+/* Fails if a child has ended. */
+void children_check(void);
 
 #endif

@@ -73,7 +73,7 @@ static void stop_because(const char *cause)
     shared->stopping = true;
 }
 
-void fail(const char *format, ...)
+void fail_trial(const char *format, ...)
 {
     char cause[sizeof(pool->cause)];
     va_list arguments;
@@ -90,7 +90,7 @@ void fail_if_stopping(void)
 {
     /* Relaxed: the flag hands over no data. */
     if (atomic_load_explicit(&shared->stopping, memory_order_relaxed))
-        fail("interrupted");
+        fail_trial("interrupted");
 }
 
 void barrier(unsigned parties)
@@ -99,7 +99,7 @@ void barrier(unsigned parties)
 
     while (shared->trial.arrivals < goal) {
         fail_if_stopping();
-        sleep_for(100 * MICROSECOND);
+        sleep_ns(100 * MICROSECOND);
     }
 }
 
@@ -168,14 +168,14 @@ bool pool_wait(unsigned first, unsigned count, uint64_t deadline_ns)
 {
     for (unsigned worker = first; worker < first + count; worker++)
         while (pool->mailboxes[worker].job && pool_healthy(deadline_ns))
-            sleep_for(2 * MILLISECOND);
+            sleep_ns(2 * MILLISECOND);
     return !shared->stopping;
 }
 
 bool pool_wait_begun(uint64_t deadline_ns)
 {
     while (!shared->trial.begun && pool_healthy(deadline_ns))
-        sleep_for(MILLISECOND);
+        sleep_ns(MILLISECOND);
     return !shared->stopping;
 }
 
@@ -187,7 +187,7 @@ static void reap(pid_t pid, uint64_t deadline_ns)
             kill(pid, SIGKILL);
         else if (shared->stopping)
             kill(pid, SIGTERM);
-        sleep_for(5 * MILLISECOND);
+        sleep_ns(5 * MILLISECOND);
     }
 }
 
@@ -210,11 +210,16 @@ static int pass_by(const char *ring_name, void *context)
     return 0;
 }
 
+void clear_dead_rings(void)
+{
+    gpuring_list(pass_by, NULL);
+}
+
 const char *pool_recover(void)
 {
     stop_because("interrupted");
     pool_retire(0, WORKERS);
-    gpuring_list(pass_by, NULL); /* which clears away the sockets that the workers left */
+    clear_dead_rings();
     atomic_flag_clear(&pool->failed);
     shared->stopping = caught != 0;
     return pool->cause;

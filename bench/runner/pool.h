@@ -32,6 +32,9 @@ bool pool_wait_begun(uint64_t deadline_ns);
 /* Ends every worker after a failure, and gives its cause. */
 const char *pool_recover(void);
 
+/* Removes the sockets that killed processes have left. */
+void clear_dead_rings(void);
+
 /* Ends count workers, so that their next jobs run in new processes. */
 void pool_retire(unsigned first, unsigned count);
 
@@ -43,7 +46,7 @@ int pool_signal(void);
 /* == In a worker == */
 
 /* Fails the trial, and ends this worker. */
-noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+noreturn void fail_trial(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Every wait calls this, so that it ends at the coordinator's deadline. */
 void fail_if_stopping(void);

@@ -1,80 +1,74 @@
 #include "runner/report.h"
 
 #include "runner/cpu.h"
+#include "runner/settings.h"
+#include "toolkit/console.h"
+#include "toolkit/json.h"
+#include "toolkit/text.h"
 
 #include <err.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/utsname.h>
 
 #define METHOD_WIDTH 14
-#define CASE_WIDTH 13
+#define CASE_WIDTH (begun ? 13 : 14)
+
+/* For decimals: about three figures in a table, and three decimals in JSON. */
+#define BY_SIZE (-1)
 
 static const struct {
     const char *key, *heading;
-    int width;
-    bool whole;
+    int width, decimals;
 } fields[FIELDS] = {
-    [BYTES] = {"bytes", "bytes", 9, true},
-    [CONSUMERS] = {"consumers", "consumers", 9, true},
-    [SLOTS] = {"slots", "slots", 5, true},
-    [ATTACHMENTS] = {"attachments", "attachments", 11, true},
-    [RINGS] = {"rings", "rings", 5, true},
-    [PERIOD_US] = {"period_us", "period", 7, true},
-    [FRAMES] = {"frames", "frames", 8, true},
-    [P50_US] = {"p50_us", "p50", 7, false},
-    [P99_US] = {"p99_us", "p99", 7, false},
-    [P999_US] = {"p999_us", "p99.9", 7, false},
-    [MAX_US] = {"max_us", "max", 7, false},
-    [RESULT_P50_US] = {"result_p50_us", "result", 7, false},
-    [RESULT_P99_US] = {"result_p99_us", "result99", 8, false},
-    [FRAMES_PER_S] = {"frames_per_s", "frames/s", 9, true},
-    [DROPS] = {"drops", "drops", 5, true},
-    [PUBLISH_US] = {"publish_us", "publish", 7, false},
-    [LAUNCH_US] = {"launch_us", "launch", 7, false},
-    [RELEASE_US] = {"release_us", "release", 7, false},
-    [PRODUCER_CPU] = {"producer_cpu_percent", "prod.%", 6, false},
-    [CONSUMER_CPU] = {"consumer_cpu_percent", "cons.%", 6, false},
-    [SWITCHES_PER_FRAME] = {"switches_per_frame", "switches/frame", 14, false},
-    [WAKEUPS_PER_S] = {"wakeups_per_s", "wake-ups/s", 10, false},
-    [DRIVER_WAKEUPS_PER_S] = {"driver_wakeups_per_s", "the driver's", 12, false},
-    [CONTROL_BYTES] = {"control_bytes", "control bytes", 13, true},
-    [GROWTH_BYTES] = {"growth_bytes", "bytes grown", 11, true},
-    [THREADS] = {"threads", "threads", 7, true},
-    [DESCRIPTORS] = {"descriptors", "descriptors", 11, true},
+    [BYTES] = {"bytes", "bytes", 9, 0},
+    [CONSUMERS] = {"consumers", "consumers", 9, 0},
+    [SLOTS] = {"slots", "slots", 5, 0},
+    [ATTACHMENTS] = {"attachments", "attachments", 11, 0},
+    [RINGS] = {"rings", "rings", 5, 0},
+    [CAMERAS] = {"cameras", "cameras", 7, 0},
+    [PERIOD_US] = {"period_us", "period", 7, 0},
+    [FRAMES] = {"frames", "frames", 8, 0},
+    [P50_US] = {"p50_us", "p50", 7, BY_SIZE},
+    [P99_US] = {"p99_us", "p99", 7, BY_SIZE},
+    [P999_US] = {"p999_us", "p99.9", 7, BY_SIZE},
+    [MAX_US] = {"max_us", "max", 7, BY_SIZE},
+    [RESULT_P50_US] = {"result_p50_us", "result", 7, BY_SIZE},
+    [RESULT_P99_US] = {"result_p99_us", "result99", 8, BY_SIZE},
+    [FRAMES_PER_S] = {"frames_per_s", "frames/s", 9, 0},
+    [DROPS] = {"drops", "drops", 5, 0},
+    [PUBLISH_US] = {"publish_us", "publish", 7, BY_SIZE},
+    [LAUNCH_US] = {"launch_us", "launch", 7, BY_SIZE},
+    [RELEASE_US] = {"release_us", "release", 7, BY_SIZE},
+    [PRODUCER_CPU] = {"producer_cpu_percent", "prod.%", 6, BY_SIZE},
+    [CONSUMER_CPU] = {"consumer_cpu_percent", "cons.%", 6, BY_SIZE},
+    [SWITCHES_PER_FRAME] = {"switches_per_frame", "switches/frame", 14, BY_SIZE},
+    [WAKEUPS_PER_S] = {"wakeups_per_s", "wake-ups/s", 10, BY_SIZE},
+    [DRIVER_WAKEUPS_PER_S] = {"driver_wakeups_per_s", "the driver's", 12, BY_SIZE},
+    [CONTROL_BYTES] = {"control_bytes", "control bytes", 13, 0},
+    [GROWTH_BYTES] = {"growth_bytes", "bytes grown", 11, 0},
+    [THREADS] = {"threads", "threads", 7, 0},
+    [DESCRIPTORS] = {"descriptors", "descriptors", 11, 0},
+    [CPUS] = {"cpus", "CPUs", 7, 3},
+    [GPU_MIB_PER_CAMERA] = {"gpu_mib_per_camera", "MiB/camera", 10, 1},
+    [LOSS_PERCENT] = {"loss_percent", "loss %", 7, 1},
 };
 
-/* The JSON entries of methods that gave no result, kept until the results are out. */
+/* Methods that gave no result. JSON lists them after the results. */
 struct absences {
-    FILE *stream;
-    char *text;
-    size_t size;
-    unsigned count;
+    struct absence {
+        const char *scenario;
+        char method[32], reason[GPURING_ERROR_SIZE];
+    } * entries;
+    size_t count;
 };
 
-static bool as_json;
+static struct json json;
+static bool begun;
 static const char *scenario;
-static unsigned shown, results;
+static uint64_t shown;
 static struct absences skipped, failed;
-
-/* Text from the system or the driver may hold any byte, so only printable ASCII passes. */
-static void put_text(FILE *to, const char *text)
-{
-    for (; *text; text++) {
-        if (as_json && (*text == '"' || *text == '\\'))
-            fputc('\\', to);
-        fputc(*text >= ' ' && *text <= '~' ? *text : '?', to);
-    }
-}
-
-static void put_member(FILE *to, const char *before, const char *key, const char *text)
-{
-    fprintf(to, "%s\"%s\": \"", before, key);
-    put_text(to, text);
-    fputc('"', to);
-}
 
 static void read_cpu_name(char name[static 128])
 {
@@ -88,50 +82,43 @@ static void read_cpu_name(char name[static 128])
     fclose(cpuinfo);
 }
 
-static void keep_absences(struct absences *absences)
-{
-    absences->stream = open_memstream(&absences->text, &absences->size);
-    if (!absences->stream)
-        err(EXIT_FAILURE, "cannot start the report");
-}
-
 static void begin_json(const char *cpu, const char *kernel, const struct gpuring_gpu_info *gpu)
 {
-    keep_absences(&skipped);
-    keep_absences(&failed);
-    put_member(stdout, "{\"machine\": {", "gpuring", gpuring_version());
-    put_member(stdout, ", ", "memory", gpu ? "device" : "host");
-    put_member(stdout, ", ", "cpu", cpu);
-    printf(", \"cpus\": %u", cpu_count());
-    put_member(stdout, ", ", "kernel", kernel);
-    if (gpu) {
-        put_member(stdout, ", ", "gpu", gpu->name);
-        printf(", \"driver\": %d", gpu->driver_version);
-    } else {
-        printf(", \"gpu\": null, \"driver\": null");
-    }
-    printf(", \"mps\": %s},\n \"results\": [", gpu && gpu->mps ? "true" : "false");
+    json.out = stdout;
+    json_begin_object(&json, NULL);
+    json_begin_object(&json, "machine");
+    json_string(&json, "gpuring", gpuring_version());
+    json_string(&json, "memory", gpu ? "device" : "host");
+    json_string(&json, "cpu", cpu);
+    json_uint(&json, "cpus", cpu_count());
+    json_string(&json, "kernel", kernel);
+    json_string(&json, "gpu", gpu ? gpu->name : NULL);
+    json_double(&json, "driver", gpu ? (double)gpu->driver_version : NAN, 0);
+    json_bool(&json, "mps", gpu && gpu->mps);
+    json_end_object(&json);
+    json_new_line(&json);
+    json_begin_array(&json, "results");
 }
 
-void report_begin(bool json, const struct gpuring_gpu_info *gpu)
+void report_begin(const struct gpuring_gpu_info *gpu)
 {
     struct utsname system = {0};
     char cpu[128] = "unknown CPU";
 
-    as_json = json;
+    begun = true;
     uname(&system);
     read_cpu_name(cpu);
-    if (json) {
+    if (settings.json) {
         begin_json(cpu, system.release, gpu);
         return;
     }
     printf("gpuring %s on ", gpuring_version());
-    put_text(stdout, gpu ? gpu->name : "host memory");
+    print_escaped(stdout, gpu ? gpu->name : "host memory");
     if (gpu)
         printf(", CUDA %d.%d, MPS %s", gpu->driver_version / 1000, gpu->driver_version % 1000 / 10,
                gpu->mps ? "on" : "off");
     printf("\n%u x ", cpu_count());
-    put_text(stdout, cpu);
+    print_escaped(stdout, cpu);
     printf(
         ", Linux %s\n\n"
         "Times are microseconds. The gap runs from the end of the producer's work to the start of\n"
@@ -140,15 +127,23 @@ void report_begin(bool json, const struct gpuring_gpu_info *gpu)
         system.release);
 }
 
-void report_scenario(const char *name, const char *title, unsigned columns)
+static void begin_row(const char *method, const char *case_name)
+{
+    if (begun)
+        printf("  %-*s", METHOD_WIDTH, method);
+    if (shown & SHOW_CASE)
+        printf(" %-*s", CASE_WIDTH, case_name);
+}
+
+void report_scenario(const char *name, const char *title, uint64_t columns)
 {
     scenario = name;
     shown = columns;
-    if (as_json)
+    if (settings.json)
         return;
-    printf("\n%s: %s\n  %-*s", name, title, METHOD_WIDTH, "method");
-    if (shown & SHOW_CASE)
-        printf(" %-*s", CASE_WIDTH, "case");
+    if (begun)
+        printf("\n%s: %s\n", name, title);
+    begin_row("method", "case");
     for (unsigned field = 0; field < FIELDS; field++)
         if (shown & SHOW(field))
             printf(" %*s", fields[field].width, fields[field].heading);
@@ -156,34 +151,45 @@ void report_scenario(const char *name, const char *title, unsigned columns)
     fflush(stdout);
 }
 
+static void begin_entry(const char *its_scenario, const char *method)
+{
+    json_new_line(&json);
+    json_begin_object(&json, NULL);
+    json_string(&json, "scenario", its_scenario);
+    json_string(&json, "method", method);
+}
+
 static void put_json_result(const struct result *result)
 {
-    put_member(stdout, results++ ? ",\n  {" : "\n  {", "scenario", scenario);
-    put_member(stdout, ", ", "method", result->method);
+    if (begun) {
+        begin_entry(scenario, result->method);
+    } else {
+        json = (struct json){.out = stdout};
+        json_begin_object(&json, NULL);
+    }
     if (result->case_name)
-        put_member(stdout, ", ", "case", result->case_name);
+        json_string(&json, "case", result->case_name);
     for (unsigned field = 0; field < FIELDS; field++) {
         double value = result->values[field];
+        int decimals = fields[field].decimals;
 
-        if (isfinite(value))
-            printf(", \"%s\": %.*f", fields[field].key, fields[field].whole ? 0 : 3, value);
-        else if (SHOW_QUANTILES & SHOW(field))
-            printf(", \"%s\": null", fields[field].key);
+        if (isfinite(value) || (begun && SHOW_QUANTILES & SHOW(field)))
+            json_double(&json, fields[field].key, value, decimals == BY_SIZE ? 3 : decimals);
     }
-    putchar('}');
+    json_end_object(&json);
 }
 
 static void put_row(const struct result *result)
 {
-    printf("  %-*s", METHOD_WIDTH, result->method);
-    if (shown & SHOW_CASE)
-        printf(" %-*s", CASE_WIDTH, result->case_name);
+    begin_row(result->method, result->case_name);
     for (unsigned field = 0; field < FIELDS; field++) {
         double value = result->values[field];
-        int decimals = fields[field].whole || value >= 1000 ? 0 : value >= 10 ? 1 : 2;
+        int decimals = fields[field].decimals;
 
         if (!(shown & SHOW(field)))
             continue;
+        if (decimals == BY_SIZE)
+            decimals = value >= 1000 ? 0 : value >= 10 ? 1 : 2;
         if (isfinite(value))
             printf(" %*.*f", fields[field].width, decimals, value);
         else
@@ -194,7 +200,7 @@ static void put_row(const struct result *result)
 
 void report_result(const struct result *result)
 {
-    if (as_json)
+    if (settings.json)
         put_json_result(result);
     else
         put_row(result);
@@ -204,17 +210,20 @@ void report_result(const struct result *result)
 static void note_absence(struct absences *absences, const char *outcome, const char *method,
                          const char *reason)
 {
-    if (as_json) {
-        put_member(absences->stream, absences->count ? ",\n  {" : "\n  {", "scenario", scenario);
-        put_member(absences->stream, ", ", "method", method);
-        put_member(absences->stream, ", ", "reason", reason);
-        fputc('}', absences->stream);
-    } else {
+    absences->entries =
+        reallocarray(absences->entries, absences->count + 1, sizeof *absences->entries);
+    if (!absences->entries)
+        err(EXIT_FAILURE, "cannot keep the report");
+    struct absence *entry = &absences->entries[absences->count++];
+
+    entry->scenario = scenario;
+    snprintf(entry->method, sizeof entry->method, "%s", method);
+    snprintf(entry->reason, sizeof entry->reason, "%s", reason);
+    if (!settings.json && begun) {
         printf("  %-*s %s: ", METHOD_WIDTH, method, outcome);
-        put_text(stdout, reason);
+        print_escaped(stdout, reason);
         putchar('\n');
     }
-    absences->count++;
 }
 
 void report_skipped(const char *method, const char *reason)
@@ -225,26 +234,32 @@ void report_skipped(const char *method, const char *reason)
 void report_failed(const char *method, const char *reason)
 {
     note_absence(&failed, "FAILED", method, reason);
-    if (as_json)
-        warnx("%s: %s failed: %s", scenario, method, reason);
+    if (settings.json || !begun)
+        fail("%s: %s failed: %s", scenario, method, reason);
 }
 
-static void put_absences(const char *key, struct absences *absences)
+static void put_absences(const char *key, const struct absences *absences)
 {
-    fclose(absences->stream);
-    printf("],\n \"%s\": [%s", key, absences->text);
-    free(absences->text);
+    json_new_line(&json);
+    json_begin_array(&json, key);
+    for (size_t i = 0; i < absences->count; i++) {
+        begin_entry(absences->entries[i].scenario, absences->entries[i].method);
+        json_string(&json, "reason", absences->entries[i].reason);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
 }
 
 bool report_end(void)
 {
-    if (as_json) {
+    if (settings.json && begun) {
+        json_end_array(&json);
         put_absences("skipped", &skipped);
         put_absences("failed", &failed);
-        puts("]}");
+        json_end_object(&json);
     }
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        warnx("cannot write the report");
+        fail("cannot write the report");
         return false;
     }
     return failed.count == 0;

@@ -23,6 +23,7 @@ enum field {
     SLOTS,
     ATTACHMENTS,
     RINGS,
+    CAMERAS,
     PERIOD_US,
     FRAMES,
     P50_US,
@@ -45,11 +46,14 @@ enum field {
     GROWTH_BYTES,
     THREADS,
     DESCRIPTORS,
+    CPUS,
+    GPU_MIB_PER_CAMERA,
+    LOSS_PERCENT,
     FIELDS,
 };
 
 /* A set of fields. */
-#define SHOW(field) (1u << (field))
+#define SHOW(field) (UINT64_C(1) << (field))
 #define SHOW_QUANTILES (SHOW(P50_US) | SHOW(P99_US) | SHOW(P999_US) | SHOW(MAX_US))
 #define SHOW_CASE SHOW(FIELDS)
 
@@ -62,11 +66,12 @@ struct result {
 struct result result_new(const char *method);
 void result_set_quantiles(struct result *result, struct samples *samples);
 
-/* gpu is NULL on host memory. */
-void report_begin(bool json, const struct gpuring_gpu_info *gpu);
+/* Describes the machine. gpu is NULL on host memory. A report that goes without this is only rows
+ * of cases: it has no titles and no methods, and its JSON is one object a line. */
+void report_begin(const struct gpuring_gpu_info *gpu);
 
 /* Starts a scenario. The table shows only these columns, and JSON every field. */
-void report_scenario(const char *name, const char *title, unsigned columns);
+void report_scenario(const char *name, const char *title, uint64_t columns);
 void report_result(const struct result *result);
 void report_skipped(const char *method, const char *reason);
 void report_failed(const char *method, const char *reason);

@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 struct settings {
-    unsigned rounds;
+    uint64_t rounds;
+    bool json;
     bool quick;           /* a tenth of the frames, and no large cases */
     const char **methods; /* only these, unless there are none */
     unsigned method_count;

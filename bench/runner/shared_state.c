@@ -51,7 +51,7 @@ void sleep_until(uint64_t time_ns)
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
-void sleep_for(uint64_t duration_ns)
+void sleep_ns(uint64_t duration_ns)
 {
     sleep_until(kit_now_ns() + duration_ns);
 }

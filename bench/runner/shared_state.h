@@ -3,6 +3,7 @@
 #ifndef BENCH_SHARED_STATE_H
 #define BENCH_SHARED_STATE_H
 
+#include "media/clock.h"
 #include "private/cuda_api.h"
 #include "runner/kernels.h"
 
@@ -12,9 +13,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#define MICROSECOND UINT64_C(1000)
-#define MILLISECOND UINT64_C(1000000)
-#define SECOND UINT64_C(1000000000)
+#define MICROSECOND INT64_C(1000)
 
 enum {
     MAX_CONSUMERS = 8,
@@ -101,6 +100,6 @@ void trial_prepare(const struct method *method, const struct workload *load);
 
 bool on_device(void);
 void sleep_until(uint64_t time_ns);
-void sleep_for(uint64_t duration_ns);
+void sleep_ns(uint64_t duration_ns);
 
 #endif

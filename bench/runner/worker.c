@@ -13,13 +13,13 @@ static volatile uint64_t *camera;
 void must_kit(int result)
 {
     if (result < 0)
-        fail("%s", kit_error());
+        fail_trial("%s", kit_error());
 }
 
 void must_ring(int result)
 {
     if (result < 0)
-        fail("%s", gpuring_error());
+        fail_trial("%s", gpuring_error());
 }
 
 void *worker_alloc(size_t size)
@@ -83,7 +83,7 @@ void worker_drain(void)
            kit_now_ns() < deadline) {
         /* Frees a rival's stream that waits for a frame which will never come. */
         shared->trial.counters.published.value = INT64_MAX;
-        sleep_for(MILLISECOND);
+        sleep_ns(MILLISECOND);
     }
 }
 

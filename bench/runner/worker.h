@@ -22,7 +22,7 @@ extern struct worker self;
 #define CU(name, ...)                                                                              \
     do {                                                                                           \
         if (!self.driver->name)                                                                    \
-            fail("the driver has no %s", #name);                                                   \
+            fail_trial("the driver has no %s", #name);                                             \
         must_kit(kit_result(self.kit, #name, self.driver->name(__VA_ARGS__)));                     \
     } while (0)
 
@@ -63,6 +63,6 @@ struct gpuring *ring_open(uint32_t flags);
 struct gpuring *host_ring_create(const char *name, unsigned slots, unsigned stages);
 
 /* For every wait in the library. The coordinator's deadline ends a worker sooner if it must. */
-#define RING_TIMEOUT_NS ((int64_t)(15 * SECOND))
+#define RING_TIMEOUT_NS (15 * SECOND)
 
 #endif

@@ -6,6 +6,7 @@
 #include "runner/report.h"
 #include "runner/settings.h"
 #include "runner/worker.h"
+#include "toolkit/program.h"
 
 #include <gpuring_batch.h>
 #include <gpuring_set.h>
@@ -134,7 +135,8 @@ static void make_batch(void)
     must_ring(count);
     must_ring(gpuring_convert(model.converter, model.frames, count, NULL, self.stream, &batch));
     if (batch->count - batch->failed != this_case()->rings)
-        fail("a batch had %u good frames of %u", batch->count - batch->failed, this_case()->rings);
+        fail_trial("a batch had %u good frames of %u", batch->count - batch->failed,
+                   this_case()->rings);
     must_ring(gpuring_batch_release(batch, self.stream));
 }
 

@@ -21,7 +21,7 @@ static int64_t resident_bytes(void)
     if (statm)
         fclose(statm);
     if (!resident)
-        fail("cannot read /proc/self/statm");
+        fail_trial("cannot read /proc/self/statm");
     return strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE);
 }
 

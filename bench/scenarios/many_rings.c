@@ -6,6 +6,7 @@
 #include "runner/report.h"
 #include "runner/settings.h"
 #include "runner/usage.h"
+#include "toolkit/program.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -59,7 +60,7 @@ static int open_all(void)
 
         must_ring(descriptor);
         if (epoll_ctl(epoll, EPOLL_CTL_ADD, descriptor, &event) < 0)
-            fail("cannot poll a reader: %s", strerror(errno));
+            fail_trial("cannot poll a reader: %s", strerror(errno));
     }
     child_ready();
     return epoll;
@@ -88,7 +89,7 @@ static void await_every_crash(int epoll)
         if (result == -ETIMEDOUT)
             continue;
         if (result != -EOWNERDEAD)
-            fail("a killed producer's ring gave %s", result ? gpuring_error() : "a frame");
+            fail_trial("a killed producer's ring gave %s", result ? gpuring_error() : "a frame");
         epoll_ctl(epoll, EPOLL_CTL_DEL, gpuring_consumer_fd(reader), NULL);
         noticed++;
     }
@@ -101,7 +102,7 @@ static void read_then_close(void)
 
     await_every_crash(open_all());
     times[NOTICED_AT] = kit_now_ns();
-    sleep_for(SETTLE_NS);
+    sleep_ns(SETTLE_NS);
     uint64_t start = kit_now_ns();
 
     close_all();
@@ -110,12 +111,12 @@ static void read_then_close(void)
 
 static void measure_idle(pid_t producer, pid_t reader, struct measurements *measured)
 {
-    sleep_for(SETTLE_NS);
+    sleep_ns(SETTLE_NS);
     uint64_t before = usage_wakeups(producer, reader).own, start = kit_now_ns();
 
     if (before == 0)
-        fail("/proc does not count this system's wake-ups");
-    sleep_for(scaled(IDLE_NS));
+        fail_trial("/proc does not count this system's wake-ups");
+    sleep_ns(scaled(IDLE_NS));
     measured->wall_ns = kit_now_ns() - start;
     measured->wakeups = usage_wakeups(producer, reader).own - before;
     measured->threads = usage_threads(reader);

@@ -92,7 +92,7 @@ static void wait_job(unsigned worker)
     int result = gpuring_acquire(consumer, self.stream, GPURING_FOREVER, &frame);
 
     if (result != -EPIPE)
-        fail("an idle ring gave %s", result ? gpuring_error() : "a frame");
+        fail_trial("an idle ring gave %s", result ? gpuring_error() : "a frame");
     gpuring_consumer_free(consumer);
     gpuring_close(ring);
 }
@@ -111,9 +111,9 @@ void run_idle(void)
         pool_post(FIRST_CONSUMER, 1, wait_job);
     }
     if (pool_wait_begun(deadline)) {
-        sleep_for(100 * MILLISECOND); /* for both to fall asleep */
+        sleep_ns(100 * MILLISECOND); /* for both to fall asleep */
         before = usage_wakeups(pool_pid(PRODUCER), pool_pid(FIRST_CONSUMER));
-        sleep_for(window_ns);
+        sleep_ns(window_ns);
         after = usage_wakeups(pool_pid(PRODUCER), pool_pid(FIRST_CONSUMER));
     }
     result.values[WAKEUPS_PER_S] = (double)(after.own - before.own) * SECOND / (double)window_ns;

@@ -5,12 +5,13 @@
 #include "runner/cpu.h"
 #include "runner/report.h"
 #include "runner/settings.h"
+#include "toolkit/program.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 /* A batch goes round the largest ring, so that a cost which comes once a lap is in every sample. */
-enum { MOST_SLOTS = 4096, BATCH = MOST_SLOTS };
+enum { BATCH = GPURING_MAX_SLOTS };
 
 /* Long enough for every woken worker to fall asleep again. */
 #define PUBLISH_PERIOD_NS (3 * MILLISECOND)
@@ -88,7 +89,7 @@ static void time_batches(struct gpuring_producer *producer, struct gpuring_consu
 
 static void time_while_holding(unsigned holds)
 {
-    static struct gpuring_frame *held[MOST_SLOTS];
+    static struct gpuring_frame *held[GPURING_MAX_SLOTS];
     struct gpuring *ring = host_ring_create(shared->trial.ring_name, shared->trial.load.count, 0);
     struct gpuring_producer *producer = join_producer(ring);
     struct gpuring_consumer *reader = join_consumer(ring, GPURING_LOSSLESS, holds + 1);
@@ -118,7 +119,7 @@ static void half_held_job(unsigned worker)
 }
 
 /* All slots but two wait for the stage, and the latest reader's frame lies behind all of those. */
-static void stage_backlog_job(unsigned worker)
+static void backlog_job(unsigned worker)
 {
     unsigned slots = shared->trial.load.count;
     struct gpuring *ring = host_ring_create(shared->trial.ring_name, slots, 1);
@@ -168,7 +169,7 @@ static void idle_workers_job(unsigned worker)
     for (unsigned i = 0; i < load.count; i++)
         child_start(work_until_the_end);
     for (unsigned i = 0; i < load.warm_up + load.frames; i++) {
-        sleep_for(PUBLISH_PERIOD_NS);
+        sleep_ns(PUBLISH_PERIOD_NS);
         must_ring(gpuring_reserve(producer, RING_TIMEOUT_NS, &frame));
         uint64_t start = cpu_time_ns();
 
@@ -182,7 +183,8 @@ static void idle_workers_job(unsigned worker)
     uint64_t received = shared->trial.counters.checked[0].value;
 
     if (received != load.warm_up + load.frames)
-        fail("the workers got %" PRIu64 " of %u frames", received, load.warm_up + load.frames);
+        fail_trial("the workers got %" PRIu64 " of %u frames", received,
+                   load.warm_up + load.frames);
 }
 
 /* == open-close == */
@@ -205,7 +207,7 @@ static void open_close_job(unsigned worker)
     for (unsigned i = 0; i < load.count; i++)
         child_start(stay_attached);
     for (unsigned i = 0; i < load.warm_up + load.frames; i++) {
-        sleep_for(50 * MILLISECOND); /* for the others to finish with the last attachment */
+        sleep_ns(50 * MILLISECOND); /* for the others to finish with the last attachment */
         uint64_t start = kit_now_ns();
 
         gpuring_close(ring_open(0));
@@ -225,23 +227,17 @@ static const struct scale_case {
     const char *name;
     pool_job *job;
     enum field varied;
-    unsigned sizes[SIZES], quick_sizes[SIZES];
+    unsigned sizes[SIZES];
     unsigned samples; /* in one round */
     unsigned calls_a_sample;
-    bool slow_to_start; /* so one trial takes the samples of every round */
+    unsigned quick_sizes[SIZES]; /* where they differ */
+    bool slow_to_start;          /* so one trial takes the samples of every round */
 } cases[] = {
-    {"plain", plain_job, SLOTS, {16, MOST_SLOTS}, {16, MOST_SLOTS}, 10, BATCH, false},
-    {"half-held", half_held_job, SLOTS, {16, MOST_SLOTS}, {16, MOST_SLOTS}, 10, BATCH, false},
-    {"stage-backlog",
-     stage_backlog_job,
-     SLOTS,
-     {16, MOST_SLOTS},
-     {16, MOST_SLOTS},
-     10,
-     BATCH,
-     false},
-    {"idle-workers", idle_workers_job, CONSUMERS, {1, 60}, {1, 6}, 100, 1, false},
-    {"open-close", open_close_job, ATTACHMENTS, {30, MAX_CHILDREN}, {3, 10}, 5, 1, true},
+    {"plain", plain_job, SLOTS, {16, GPURING_MAX_SLOTS}, 10, .calls_a_sample = BATCH},
+    {"half-held", half_held_job, SLOTS, {16, GPURING_MAX_SLOTS}, 10, .calls_a_sample = BATCH},
+    {"stage-backlog", backlog_job, SLOTS, {16, GPURING_MAX_SLOTS}, 10, .calls_a_sample = BATCH},
+    {"idle-workers", idle_workers_job, CONSUMERS, {1, 60}, 100, 1, {1, 6}, false},
+    {"open-close", open_close_job, ATTACHMENTS, {30, MAX_CHILDREN}, 5, 1, {3, 10}, true},
 };
 
 /* Adds one trial to the times, or reports its failure. */
@@ -264,7 +260,7 @@ static bool run_trial(const struct scale_case *of, unsigned size, unsigned round
 
 static void run_case(const struct scale_case *of)
 {
-    const unsigned *sizes = settings.quick ? of->quick_sizes : of->sizes;
+    const unsigned *sizes = settings.quick && of->quick_sizes[0] ? of->quick_sizes : of->sizes;
     struct samples times[SIZES] = {0};
     unsigned rounds_a_trial = of->slow_to_start ? settings.rounds : 1;
     bool healthy = true;

@@ -3,11 +3,12 @@
 #define BENCH_SCENARIOS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct scenario {
     const char *name;
     const char *device_title, *host_title; /* NULL where it does not apply */
-    unsigned columns;
+    uint64_t columns;
     bool slow; /* left out unless it is asked for */
     void (*run)(void);
 };

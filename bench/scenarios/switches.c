@@ -67,7 +67,7 @@ static void library_job(unsigned worker)
         else
             must_kit(kit_fill(self.kit, self.stream, frame->data, CAMERA_FRAME_SIZE, i));
         must_ring(gpuring_publish(frame, self.stream));
-        sleep_for(SECOND / FRAMES_A_SECOND);
+        sleep_ns(SECOND / FRAMES_A_SECOND);
     }
     gpuring_producer_free(producer);
     gpuring_close(ring);
@@ -102,7 +102,7 @@ static void tool_job(unsigned worker)
     if (run_tool((char *[]){"gpuring", "send", shared->trial.ring_name, "--pattern",
                             "--format=nv12", "--size=1920x1080", "--memory=device",
                             "--wait-consumers=1", "--fps", rate, "--count", count, NULL}) != 0)
-        fail("gpuring send failed");
+        fail_trial("gpuring send failed");
 }
 
 static void count_switches(const char *method, pool_job *producer_job, bool upload)

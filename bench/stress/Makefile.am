@@ -1,4 +1,4 @@
-AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/bench -I$(top_srcdir)/src
 AM_CFLAGS = $(GPURING_CFLAGS)
 
 bin_PROGRAMS = gpuring-stress
@@ -8,7 +8,9 @@ gpuring_stress_SOURCES = \
 	plan.c plan.h process.c process.h produce.c produce.h random.c random.h recovery.c \
 	recovery.h round.c round.h settings.c settings.h supervisor.c supervisor.h tally.c \
 	tally.h
-gpuring_stress_LDADD = $(top_builddir)/bench/kit/libkit.la $(top_builddir)/src/lib/libgpuring.la
+gpuring_stress_LDADD = $(top_builddir)/bench/kit/libkit.la \
+	$(top_builddir)/src/toolkit/libtoolkit.la $(top_builddir)/src/media/libmedia.la \
+	$(top_builddir)/src/lib/libgpuring.la
 
 TESTS = check.sh check-gpu.sh
 EXTRA_DIST = $(TESTS)

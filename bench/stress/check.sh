@@ -59,6 +59,8 @@ expect 1 'FAULT.*hang' host --trials 0 --defect hang --timeout 1
 expect 3 'refusing to run under MPS' with TEST_DRIVER_MPS=1 test_driver
 expect 3 'no usable GPU' with TEST_DRIVER_GPUS=0 test_driver
 expect 2 'whole number from 0' host --kills -1
-expect 2 'device.host.auto' host --memory gpu
+expect 2 'auto, device or host' host --memory gpu
+expect 2 'torn, duplicate' host --defect none
+expect 0 '^gpuring-stress [0-9]' host --version
 
 finish

@@ -5,10 +5,11 @@
 #include "stress/recovery.h"
 #include "stress/round.h"
 #include "stress/settings.h"
+#include "toolkit/args.h"
+#include "toolkit/console.h"
 
 #include <errno.h>
 #include <ftw.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
@@ -30,112 +31,11 @@
 
 static char directory[PATH_MAX];
 
-static const char help[] =
-    "Usage: gpuring-stress [OPTION]...\n"
-    "Kills, stops and restarts the members of busy rings at random. Checks every byte of\n"
-    "every frame, the frame counts, and that nothing hangs or leaks.\n"
-    "\n"
-    "  --memory KIND      auto, device or host (default auto: the GPU if there is one)\n"
-    "  --kills N          SIGKILLs in all (default 200)\n"
-    "  --seed N           picks the rings and the faults (default: a new one, printed)\n"
-    "  --jobs N           rings to run at once (default 1)\n"
-    "  --trials N         measurements of each recovery time (default 5)\n"
-    "  --timeout SECONDS  a wait that counts as a hang (default 60)\n"
-    "  --defect KIND      misbehave on purpose, to show that the checks fail:\n"
-    "                     torn, duplicate, missed, hang, leak, ending, durable or follow\n"
-    "  --help, --version\n"
-    "\n"
-    "Exit status: 0 passed, 1 fault or interrupted, 2 usage, 3 cannot run here.\n"
-    "\n"
-    "Examples:\n"
-    "  gpuring-stress --memory device --kills 200 --jobs 4\n"
-    "  gpuring-stress --memory host --kills 10000 --seed 1\n";
-
-static noreturn void bad_value(const char *option, const char *expected)
-{
-    fprintf(stderr, "gpuring-stress: --%s takes %s\n", option, expected);
-    exit(EXIT_USAGE);
-}
-
-static uint64_t parse_number(const char *option, uint64_t least, uint64_t most)
-{
-    char expected[80], *end;
-    uint64_t value;
-
-    errno = 0;
-    value = strtoull(optarg, &end, 10);
-    if (*optarg >= '0' && *optarg <= '9' && !*end && !errno && value >= least && value <= most)
-        return value;
-    snprintf(expected, sizeof(expected), "a whole number from %" PRIu64 " to %" PRIu64, least,
-             most);
-    bad_value(option, expected);
-}
-
-/* Gives the argument's position in a list such as "a|b|c". */
-static uint32_t parse_choice(const char *option, const char *choices)
-{
-    const char *choice = choices;
-
-    for (uint32_t index = 0; *choice; index++) {
-        size_t length = strcspn(choice, "|");
-
-        if (strlen(optarg) == length && !strncmp(optarg, choice, length))
-            return index;
-        choice += length + (choice[length] == '|');
-    }
-    bad_value(option, choices);
-}
-
-static void parse_options(int argc, char **argv)
-{
-    static const struct option options[] = {
-        {"memory", required_argument, NULL, 'm'}, {"kills", required_argument, NULL, 'k'},
-        {"seed", required_argument, NULL, 's'},   {"jobs", required_argument, NULL, 'j'},
-        {"trials", required_argument, NULL, 'r'}, {"timeout", required_argument, NULL, 't'},
-        {"defect", required_argument, NULL, 'd'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},      {0},
-    };
-    int option;
-
-    settings.seed = scramble(kit_now_ns(), (uint64_t)getpid()) % 1000000;
-    settings.timeout_ns = 60000 * MS;
-    while ((option = getopt_long(argc, argv, "", options, NULL)) != -1 && option != '?')
-        switch (option) {
-        case 'm':
-            settings.memory = parse_choice("memory", "device|host|auto");
-            break;
-        case 'k':
-            settings.kills = parse_number("kills", 0, MAX_KILLS);
-            break;
-        case 's':
-            settings.seed = parse_number("seed", 0, UINT64_MAX);
-            break;
-        case 'j':
-            settings.jobs = parse_number("jobs", 1, MAX_JOBS);
-            break;
-        case 'r':
-            settings.trials = parse_number("trials", 0, MAX_TRIALS);
-            break;
-        case 't':
-            settings.timeout_ns = parse_number("timeout", 1, MAX_TIMEOUT_S) * 1000 * MS;
-            break;
-        case 'd':
-            settings.defect =
-                TORN +
-                parse_choice("defect", "torn|duplicate|missed|hang|leak|ending|durable|follow");
-            break;
-        case 'h':
-            fputs(help, stdout);
-            exit(EXIT_PASSED);
-        default:
-            printf("gpuring-stress %s\n", gpuring_version());
-            exit(EXIT_PASSED);
-        }
-    if (option == '?' || optind < argc) {
-        fputs("gpuring-stress takes only the options that --help lists\n", stderr);
-        exit(EXIT_USAGE);
-    }
-}
+/* Flags that settings has in another form. */
+static enum memory_choice memory = MEMORY_AUTO;
+static uint64_t timeout_s = 60;
+static int defect = -1; /* counted from TORN */
+static bool wants_version;
 
 /* CUDA does not survive fork, so only a child may look at the GPU. */
 static void probe_gpu(void *unused)
@@ -158,12 +58,12 @@ static bool has_gpu(void)
 
 static void choose_memory(void)
 {
-    if (settings.memory == GPURING_MEMORY_HOST)
+    settings.memory = GPURING_MEMORY_HOST;
+    if (memory == MEMORY_HOST)
         return;
     if (!has_gpu()) {
-        if (settings.memory == GPURING_MEMORY_DEVICE)
+        if (memory == MEMORY_DEVICE)
             exit(EXIT_CANNOT_RUN);
-        settings.memory = GPURING_MEMORY_HOST;
         return;
     }
     settings.memory = GPURING_MEMORY_DEVICE;
@@ -281,14 +181,20 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
-int main(int argc, char **argv)
+static enum status stress(char **operands)
 {
     struct sigaction interrupt = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
     const char *parent = getenv("GPURING_DIR");
     uint64_t start = kit_now_ns();
     bool passed;
 
-    parse_options(argc, argv);
+    (void)operands;
+    if (wants_version) {
+        printf("gpuring-stress %s\n", gpuring_version());
+        return STATUS_OK;
+    }
+    settings.timeout_ns = timeout_s * 1000 * MS;
+    settings.defect = TORN + defect;
     totals = map_shared(sizeof(*totals));
     choose_memory();
     sigaction(SIGINT, &interrupt, NULL);
@@ -298,12 +204,56 @@ int main(int argc, char **argv)
              parent && *parent ? parent : "/dev/shm");
     if (!mkdtemp(directory)) {
         perror("gpuring-stress: cannot make a directory under GPURING_DIR (default /dev/shm)");
-        return EXIT_CANNOT_RUN;
+        exit(EXIT_CANNOT_RUN);
     }
     printf("stress     seed %" PRIu64 ", on %s\n", settings.seed,
            settings.memory == GPURING_MEMORY_HOST ? "host memory" : totals->gpu.name);
     passed = run();
     nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     report(passed, kit_now_ns() - start);
-    return passed ? EXIT_PASSED : EXIT_FAULT;
+    return passed ? STATUS_OK : STATUS_ERROR;
+}
+
+static const char *const defects[] = {"torn",   "duplicate", "missed", "hang", "leak",
+                                      "ending", "durable",   "follow", NULL};
+
+static const struct flag flags[] = {
+    {"memory", "KIND", "auto, device or host (default auto: the GPU if there is one)", parse_memory,
+     .target = &memory},
+    {"kills", "N", "SIGKILLs in all (default 200)", parse_number, &settings.kills,
+     .max = MAX_KILLS},
+    {"seed", "N", "picks the rings and the faults (default: a new one, printed)", parse_number,
+     &settings.seed, .max = UINT64_MAX},
+    {"jobs", "N", "rings to run at once (default 1)", parse_number, &settings.jobs, .min = 1,
+     .max = MAX_JOBS},
+    {"trials", "N", "measurements of each recovery time (default 5)", parse_number,
+     &settings.trials, .max = MAX_TRIALS},
+    {"timeout", "SECONDS", "a wait that counts as a hang (default 60)", parse_number, &timeout_s,
+     .min = 1, .max = MAX_TIMEOUT_S},
+    {"defect", "KIND", "misbehave on purpose, to show that the checks fail", parse_choice, &defect,
+     .choices = defects},
+    {"version", NULL, "show the version", parse_switch, .target = &wants_version},
+    {0},
+};
+
+static const struct command command = {
+    .name = "gpuring-stress",
+    .operands = "",
+    .details =
+        "Kills, stops and restarts the members of busy rings at random. Checks every byte of\n"
+        "every frame, the frame counts, and that nothing hangs or leaks.\n"
+        "\n"
+        "Defects: torn duplicate missed hang leak ending durable follow\n"
+        "Exit status: 0 passed, 1 fault or interrupted, 2 usage, 3 cannot run here.\n",
+    .examples = "  gpuring-stress --memory device --kills 200 --jobs 4\n"
+                "  gpuring-stress --memory host --kills 10000 --seed 1\n",
+    .flags = {flags},
+    .run = stress,
+};
+
+int main(int argc, char **argv)
+{
+    settings.seed = scramble(kit_now_ns(), (uint64_t)getpid()) % 1000000;
+    console_init_program(command.name);
+    return exit_code(command_run(&command, argc, argv));
 }

@@ -11,16 +11,15 @@
 
 #define RING_NAME "stress"
 #define MAX_TRIALS 1000
-#define MEMORY_AUTO 2 /* beside enum gpuring_memory_kind */
 
-enum exit_code { EXIT_PASSED, EXIT_FAULT, EXIT_USAGE, EXIT_CANNOT_RUN };
+enum exit_code { EXIT_PASSED, EXIT_FAULT, EXIT_CANNOT_RUN = 3 };
 
 /* A misdeed of the tool's own members, which shows that the checks can fail. */
 enum defect { NO_DEFECT, TORN, DUPLICATE, MISSED, HANG, LEAK, ENDING, DURABLE, FOLLOW, DEFECTS };
 
 struct settings {
     uint64_t seed, kills, jobs, trials, timeout_ns;
-    uint32_t memory;
+    uint32_t memory; /* enum gpuring_memory_kind */
     enum defect defect;
 };
 

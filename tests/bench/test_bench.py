@@ -244,22 +244,29 @@ def test_without_a_gpu_auto_says_so_and_device_fails():
 
 
 @pytest.mark.parametrize(
-    "argument",
+    ("argument", "words"),
     [
-        "--rounds=0",
-        "--rounds=1001",
-        "--rounds=2x",
-        "--rounds",
-        "--memory=x",
-        "--method=x",
-        "-x",
-        "x",
+        ("--rounds=0", "not '0'"),
+        ("--rounds=1001", "not '1001'"),
+        ("--rounds=2x", "not '2x'"),
+        ("--rounds", "--rounds needs a value"),
+        ("--memory=x", "not 'x'"),
+        ("--method=x", "no method is called 'x'"),
+        ("-x", "unknown option -x"),
+        ("x", "no scenario is called 'x'"),
     ],
 )
-def test_bad_usage_is_named(argument):
+def test_bad_usage_is_named(argument, words):
     done = run(BENCH, argument)
     assert (done.returncode, done.stdout) == (2, "")
-    assert f"'{argument.split('=')[-1]}'" in done.stderr
+    assert words in done.stderr and "Try 'gpuring-bench --help'" in done.stderr
+
+
+def test_the_help_lists_every_scenario():
+    done = run(BENCH, "--help")
+    assert done.returncode == 0 and done.stdout.startswith("Usage: gpuring-bench [OPTION]")
+    assert ON_DEVICE <= {line.split()[0] for line in done.stdout.splitlines() if line}
+    assert "float16 tensor\n" in done.stdout  # the last title is whole
 
 
 def test_a_full_disk_is_an_error():
@@ -298,38 +305,9 @@ def script(name, tmp_path, *reports, options=()):
     return run(sys.executable, "-B", SCRIPTS / name, *paths, *options)
 
 
-def test_every_target_is_measured(device, tmp_path):
-    done = script("targets.py", tmp_path, device)
-    assert done.returncode == 0 and "not run" not in done.stdout
-
-
-@pytest.mark.parametrize(("gap", "line"), [(109, "1.09 | holds"), (111, "1.11 | **missed**")])
-def test_a_target_is_judged(gap, line, tmp_path):
-    report = {
-        "machine": {"memory": "device", "gpu": "G", "mps": False},
-        "results": [
-            {"scenario": "latency", "method": method, "p50_us": median, "p99_us": 200}
-            for method, median in [("gpuring", gap), ("floor", 100)]
-        ],
-    }
-    assert line in script("targets.py", tmp_path, report).stdout
-
-
-@pytest.mark.parametrize(("large", "line"), [(19, "1.90 | holds"), (21, "2.10 | **missed**")])
-def test_growth_is_judged_within_its_own_case(large, line, tmp_path):
-    medians = [("plain", 1), ("plain", 50), ("half-held", 10), ("half-held", large)]
-    report = {
-        "machine": {"memory": "host", "mps": False},
-        "results": [
-            {"scenario": "scale", "method": "gpuring", "case": case, "p50_us": median}
-            for case, median in medians
-        ],
-    }
-    assert f"half held | ≤ 2.00 | {line}" in script("targets.py", tmp_path, report).stdout
-
-
 def test_other_json_is_refused(tmp_path):
-    done = script("targets.py", tmp_path, {"results": []})
+    pytest.importorskip("matplotlib")
+    done = script("chart.py", tmp_path, {"results": []}, options=["-o", tmp_path / "charts"])
     assert done.returncode == 1 and "not the output of gpuring-bench" in done.stderr
 
 

@@ -1,17 +1,18 @@
-/* The cameras, which run the loop of `gpuring cameras`, and their readers. */
-#include "decode/trial.h"
+/* The cameras run the loop of `gpuring cameras`. */
+#include "scenarios/cameras.h"
+
 #include "media/feed.h"
 #include "media/text.h"
+#include "runner/children.h"
+#include "runner/pool.h"
 
-#include <err.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { RATE = 30, SLOTS = 4 };
 
 struct camera {
-    const struct trial *trial;
-    struct tally *tally;
+    struct cameras *all;
     const struct gpu *gpu;
     unsigned index;
     bool started, in_phase;
@@ -21,26 +22,39 @@ struct camera {
 
 static struct text ring_name(const struct camera *camera)
 {
-    return text_format("bench-decode-%d-%u", (int)camera->tally->owner, camera->index);
+    return text_format("%s-%u", shared->trial.ring_name, camera->index);
 }
 
-static void start_threads(struct camera model, void *(*run)(void *))
+/* Only one thread may exit the process. */
+static noreturn void fail_thread(const char *cause)
 {
-    for (; model.index < model.trial->cameras; model.index++) {
+    static pthread_mutex_t exiting = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&exiting);
+    fail_trial("%s", cause);
+}
+
+/* The process is ready once each of its threads has counted itself in running. */
+static void start_threads(struct camera model, void *(*run)(void *), _Atomic unsigned *running)
+{
+    for (; model.index < model.all->count; model.index++) {
         struct camera *camera = malloc(sizeof *camera);
         pthread_t thread;
 
         if (!camera)
-            errx(EXIT_FAILURE, "out of memory");
+            fail_thread("out of memory");
         *camera = model;
         if (pthread_create(&thread, NULL, run, camera))
-            errx(EXIT_FAILURE, "cannot start a thread");
+            fail_thread("cannot start a thread");
     }
+    while (*running < model.all->count)
+        sleep_ns(10 * MILLISECOND);
+    child_ready();
 }
 
 static void note_start(struct camera *camera)
 {
-    camera->tally->started += !camera->started;
+    camera->all->started += !camera->started;
     camera->started = true;
 }
 
@@ -52,16 +66,16 @@ static void on_publish(void *user, size_t size, int64_t latency_ns)
 
     (void)size, (void)latency_ns;
     note_start(camera);
-    if (camera->in_phase || camera->tally->reading < camera->trial->cameras)
+    if (camera->in_phase || camera->all->reading < camera->all->count)
         return;
-    sleep_ns(period - now_ns() % period + period * camera->index / camera->trial->cameras);
+    sleep_ns(period - now_ns() % period + period * camera->index / camera->all->count);
     camera->feed.pace = (struct pace){0};
     camera->in_phase = true;
 }
 
 static void on_drop(void *user)
 {
-    ((struct camera *)user)->tally->drops++;
+    ((struct camera *)user)->all->drops++;
 }
 
 static void decode_only(struct camera *camera, const struct source_spec *spec)
@@ -72,59 +86,55 @@ static void decode_only(struct camera *camera, const struct source_spec *spec)
         return;
     while (!source_next(&source) && !source_skip(&source)) {
         note_start(camera);
-        camera->tally->frames++;
+        camera->all->frames++;
     }
 }
 
 static void *run_camera(void *argument)
 {
     struct camera *camera = argument;
-    const struct trial *trial = camera->trial;
+    const struct cameras *all = camera->all;
     struct text name = ring_name(camera);
     struct feed_options options = {
         /* The CPU is spared the conversion to NV12, and has one thread, which is its cheapest. */
-        .source = {.path = trial->clip,
+        .source = {.path = all->clip,
                    .timeout_ns = GPURING_FOREVER,
                    .loop = true,
-                   .decode = trial->cpu ? DECODE_CPU : DECODE_GPU,
+                   .decode = all->cpu ? DECODE_CPU : DECODE_GPU,
                    .threads = 1,
                    .gpu = camera->gpu,
-                   .gpu_tick_ns = trial->tick_ns},
+                   .gpu_tick_ns = all->tick_ns},
         .writer = {.name = name.chars,
-                   .ring = {.slots = SLOTS, .memory = trial->host ? MEMORY_HOST : MEMORY_DEVICE},
-                   .drop = !trial->flat_out,
+                   .ring = {.slots = SLOTS, .memory = on_device() ? MEMORY_DEVICE : MEMORY_HOST},
+                   .drop = !all->flat_out,
                    .timeout_ns = GPURING_FOREVER},
-        .rate = {trial->flat_out ? 0 : RATE, 1},
+        .rate = {all->flat_out ? 0 : RATE, 1},
         .on_publish = on_publish,
         .on_drop = on_drop,
         .user = camera,
     };
 
     if (media_context_init(&camera->context, NULL, NULL) == MEDIA_OK) {
-        if (trial->no_ring)
+        if (all->no_ring)
             decode_only(camera, &options.source);
         else if (feed_init(&camera->feed, &camera->context, &options) == MEDIA_OK)
             feed_run(&camera->feed);
     }
-    warnx("%s", camera->context.message);
-    _exit(EXIT_FAILURE);
+    fail_thread(camera->context.message);
 }
 
-void run_cameras(const struct trial *trial, struct tally *tally)
+void cameras_play(struct cameras *all)
 {
     struct gpuring_gpu_info info = {.struct_size = sizeof info};
     struct media_context context;
     struct gpu *gpu = NULL;
 
-    if (media_context_init(&context, NULL, NULL) ||
-        (!trial->host && gpu_open(&context, NULL, &gpu)))
-        errx(EXIT_FAILURE, "%s", context.message);
-    start_threads((struct camera){.trial = trial, .tally = tally, .gpu = gpu}, run_camera);
-    while (tally->started < trial->cameras)
-        sleep_ns(10 * MILLISECOND);
-    sleep_ns(trial->duration_ns / 4);
+    if (media_context_init(&context, NULL, NULL) || (on_device() && gpu_open(&context, NULL, &gpu)))
+        fail_trial("%s", context.message);
+    start_threads((struct camera){.all = all, .gpu = gpu}, run_camera, &all->started);
+    sleep_ns(all->duration_ns / 4);
     if (gpu && gpuring_probe(NULL, &info) == 0)
-        tally->gpu_bytes = info.memory_total - info.memory_free;
+        all->gpu_bytes = info.memory_total - info.memory_free;
     for (;;)
         pause();
 }
@@ -142,18 +152,17 @@ static void *run_reader(void *argument)
         gpuring_consumer_new(ring, NULL, &consumer) == 0) {
         while (gpuring_acquire(consumer, GPURING_NO_STREAM, GPURING_FOREVER, &frame) == 0 &&
                gpuring_release(frame, GPURING_NO_STREAM) == 0) {
-            camera->tally->reading += !camera->started;
+            camera->all->reading += !camera->started;
             camera->started = true;
-            camera->tally->frames++;
+            camera->all->frames++;
         }
     }
-    warnx("%s", gpuring_error());
-    _exit(EXIT_FAILURE);
+    fail_thread(gpuring_error());
 }
 
-void run_readers(const struct trial *trial, struct tally *tally)
+void cameras_read(struct cameras *all)
 {
-    start_threads((struct camera){.trial = trial, .tally = tally}, run_reader);
+    start_threads((struct camera){.all = all}, run_reader, &all->reading);
     for (;;)
         pause();
 }

@@ -1,0 +1,30 @@
+/* Many cameras that play one clip in one process, and their readers in another. */
+#ifndef BENCH_CAMERAS_H
+#define BENCH_CAMERAS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct cameras {
+    const char *clip;
+    unsigned count;
+    bool cpu;        /* the decoder */
+    bool flat_out;   /* not 30 frames a second */
+    bool no_ring;    /* decode, and pass over each frame */
+    int64_t tick_ns; /* as in source_spec */
+    int64_t duration_ns;
+
+    /* Both processes count in these, with default ordering. */
+    _Atomic unsigned started; /* cameras that have given a frame */
+    _Atomic unsigned reading; /* readers that have had one */
+    _Atomic uint64_t frames;  /* that readers have had, or with no ring, that were decoded */
+    _Atomic uint64_t drops;
+    _Atomic uint64_t gpu_bytes; /* in use on the whole GPU, once the cameras run */
+};
+
+/* Each runs in a worker's child until that is killed, and is ready once frames flow. */
+void cameras_play(struct cameras *all);
+void cameras_read(struct cameras *all);
+
+#endif
