@@ -36,7 +36,6 @@ kernels-ptx.c: runner/kernels.ptx
 	    echo '0};'; } > $@.tmp && mv $@.tmp $@
 
 EXTRA_DIST = runner/kernels.ptx scripts/chart.py scripts/nvidia_decoder.py \
-	scripts/results.py scripts/batch.py scripts/calls.py scripts/holomq.py \
-	scripts/parts.py \
+	scripts/batch.py scripts/calls.py scripts/holomq.py scripts/parts.py \
 	$(addprefix scripts/service/,common.py compare.py feed.py on_gpuring.py rivals.py)
 CLEANFILES = kernels-ptx.c

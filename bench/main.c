@@ -59,9 +59,8 @@ static enum status add_scenario(const char *name)
     return STATUS_OK;
 }
 
-static void probe_job(unsigned worker)
+static void probe_job(void)
 {
-    (void)worker;
     shared->gpu.struct_size = sizeof(shared->gpu);
     must_ring(gpuring_probe(NULL, &shared->gpu));
 }
@@ -101,8 +100,7 @@ static void run_scenarios(void)
 
 static enum status run_with_workers(void (*run)(void))
 {
-    if (shared_state_open() < 0 || pool_open(worker_close, worker_drain) < 0)
-        err(EXIT_FAILURE, "cannot map shared memory");
+    pool_open(worker_close, worker_drain);
     run();
     pool_retire(0, WORKERS);
     bool passed = report_end();

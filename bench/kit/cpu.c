@@ -82,14 +82,25 @@ uint64_t kit_now_ns(void)
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+void kit_sleep_until(uint64_t time_ns)
+{
+    struct timespec until = {(time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S)};
+
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+void kit_sleep(uint64_t duration_ns)
+{
+    kit_sleep_until(kit_now_ns() + duration_ns);
+}
+
 static void pause_for(uint64_t duration_ns)
 {
     uint64_t deadline = kit_now_ns() + duration_ns;
-    struct timespec until = {(time_t)(deadline / NS_PER_S), (long)(deadline % NS_PER_S)};
 
     while (kit_now_ns() < deadline)
         if (duration_ns >= SHORTEST_SLEEP_NS)
-            clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+            kit_sleep_until(deadline);
 }
 
 static void run_fill(const union kit_value *values)

@@ -89,8 +89,11 @@ void kit_cpu_fill(void *data, size_t size, uint64_t seed);
 uint64_t kit_cpu_check(const void *data, size_t size, uint64_t seed); /* bytes that differ */
 void kit_cpu_transform(void *data, size_t size, uint64_t from, uint64_t to);
 
-/* CLOCK_MONOTONIC. */
+/* == Time, on CLOCK_MONOTONIC. A signal's handler ends a sleep. == */
+
 uint64_t kit_now_ns(void);
+void kit_sleep_until(uint64_t time_ns);
+void kit_sleep(uint64_t duration_ns);
 
 /* == Going further, with a device kit == */
 

@@ -15,6 +15,7 @@
 
 #define NUMBER(value) ((union kit_value){.number = (value)})
 #define POINTER(value) ((union kit_value){.pointer = (void *)(value)})
+#define VALUES(...) ((union kit_value[KIT_MAX_PARAMETERS]){__VA_ARGS__})
 
 int kit_launch(struct kit *kit, gpuring_stream stream, struct kit_kernel *kernel, unsigned blocks,
                unsigned threads, void **arguments)
@@ -51,64 +52,49 @@ static int run(struct kit *kit, gpuring_stream stream, enum kit_op op, union kit
 
 int kit_fill(struct kit *kit, gpuring_stream stream, void *data, size_t size, uint64_t seed)
 {
-    union kit_value values[KIT_MAX_PARAMETERS] = {POINTER(data), NUMBER(size), NUMBER(seed)};
-
-    return run(kit, stream, KIT_FILL, values);
+    return run(kit, stream, KIT_FILL, VALUES(POINTER(data), NUMBER(size), NUMBER(seed)));
 }
 
 int kit_check(struct kit *kit, gpuring_stream stream, const void *data, size_t size, uint64_t seed,
               volatile uint64_t *mismatches)
 {
-    union kit_value values[KIT_MAX_PARAMETERS] = {POINTER(data), NUMBER(size), NUMBER(seed),
-                                                  POINTER(mismatches)};
-
-    return run(kit, stream, KIT_CHECK, values);
+    return run(kit, stream, KIT_CHECK,
+               VALUES(POINTER(data), NUMBER(size), NUMBER(seed), POINTER(mismatches)));
 }
 
 int kit_transform(struct kit *kit, gpuring_stream stream, void *data, size_t size, uint64_t from,
                   uint64_t to)
 {
-    union kit_value values[KIT_MAX_PARAMETERS] = {POINTER(data), NUMBER(size), NUMBER(from),
-                                                  NUMBER(to)};
-
-    return run(kit, stream, KIT_TRANSFORM, values);
+    return run(kit, stream, KIT_TRANSFORM,
+               VALUES(POINTER(data), NUMBER(size), NUMBER(from), NUMBER(to)));
 }
 
 int kit_keep_filling(struct kit *kit, gpuring_stream stream, void *data, size_t size, uint64_t seed,
                      uint64_t duration_ns, volatile uint64_t *passes)
 {
-    union kit_value values[KIT_MAX_PARAMETERS] = {POINTER(data), NUMBER(size), NUMBER(seed),
-                                                  NUMBER(duration_ns), POINTER(passes)};
-
-    return run(kit, stream, KIT_KEEP_FILLING, values);
+    return run(
+        kit, stream, KIT_KEEP_FILLING,
+        VALUES(POINTER(data), NUMBER(size), NUMBER(seed), NUMBER(duration_ns), POINTER(passes)));
 }
 
 int kit_delay(struct kit *kit, gpuring_stream stream, uint64_t duration_ns)
 {
-    union kit_value values[KIT_MAX_PARAMETERS] = {NUMBER(duration_ns)};
-
-    return run(kit, stream, KIT_DELAY, values);
+    return run(kit, stream, KIT_DELAY, VALUES(NUMBER(duration_ns)));
 }
 
 int kit_gate(struct kit *kit, gpuring_stream stream, const volatile uint64_t *flag)
 {
-    union kit_value values[KIT_MAX_PARAMETERS] = {POINTER(flag), NUMBER(KIT_GATE_LIMIT_NS)};
-
-    return run(kit, stream, KIT_GATE, values);
+    return run(kit, stream, KIT_GATE, VALUES(POINTER(flag), NUMBER(KIT_GATE_LIMIT_NS)));
 }
 
 int kit_stamp(struct kit *kit, gpuring_stream stream, volatile uint64_t *time_ns)
 {
-    union kit_value values[KIT_MAX_PARAMETERS] = {POINTER(time_ns)};
-
-    return run(kit, stream, KIT_STAMP, values);
+    return run(kit, stream, KIT_STAMP, VALUES(POINTER(time_ns)));
 }
 
 int kit_fault(struct kit *kit, gpuring_stream stream)
 {
-    union kit_value values[KIT_MAX_PARAMETERS] = {NUMBER(BAD_ADDRESS)};
-
     if (!kit->context)
         return kit_fail(ENOTSUP, "a host kit has no context to ruin");
-    return run(kit, stream, KIT_FAULT, values);
+    return run(kit, stream, KIT_FAULT, VALUES(NUMBER(BAD_ADDRESS)));
 }

@@ -91,7 +91,7 @@ static void stop_roudi(void)
     while (waitpid(roudi, NULL, WNOHANG) == 0) {
         if (kit_now_ns() > deadline)
             kill(roudi, SIGKILL);
-        sleep_ns(5 * MILLISECOND);
+        kit_sleep(5 * MILLISECOND);
     }
     close(roudi_output);
 }
@@ -141,7 +141,7 @@ static void open_subscriber(const struct workload *load)
     subscriber = IOX(sub_init, &storage, "gpuring", "bench", shared->trial.ring_name, &options);
     while (IOX(sub_get_subscription_state, subscriber) != SubscribeState_SUBSCRIBED) {
         fail_if_stopping();
-        sleep_ns(MILLISECOND);
+        kit_sleep(MILLISECOND);
     }
 }
 

@@ -17,12 +17,8 @@ void link_map_slots(struct link *link)
     struct gpuring_memory memory = {.struct_size = sizeof(memory)};
 
     link->ring = link->producing ? ring_create() : ring_open(0);
-    if (link->producing) {
-        struct gpuring_producer *producer;
-
-        must_ring(gpuring_producer_new(link->ring, NULL, &producer)); /* maps it writable */
-        gpuring_producer_free(producer);
-    }
+    if (link->producing)
+        gpuring_producer_free(join_producer(link->ring)); /* maps it writable */
     must_ring(gpuring_get_memory(link->ring, &memory));
     link->slots = link->producing ? memory.writable_base : (void *)memory.base;
     link->stride = memory.slot_stride;

@@ -27,7 +27,7 @@ static void *acquire_ahead(struct link *link, uint64_t frame)
     const struct workload *load = link->load;
 
     if (load->period_ns)
-        sleep_until(shared->trial.start_ns + frame * load->period_ns - load->period_ns);
+        kit_sleep_until(shared->trial.start_ns + frame * load->period_ns - load->period_ns);
     else if (frame >= load->slots)
         spin_for(&shared->trial.counters.released[link->consumer], frame - load->slots + 1);
     return queue_wait(link, frame);

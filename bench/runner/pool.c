@@ -1,14 +1,10 @@
 #include "runner/pool.h"
 
-#include "kit/kit.h"
-
-#include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,8 +22,10 @@ struct mailbox {
 static struct {
     struct mailbox mailboxes[WORKERS];
     atomic_flag failed; /* whoever sets it writes the cause */
-    char cause[400];
+    char cause[GPURING_ERROR_SIZE];
 } * pool;
+
+unsigned this_worker;
 
 static void (*clean_up_retired)(void), (*clean_up_failed)(void);
 static pid_t pids[WORKERS];
@@ -39,20 +37,18 @@ static void on_signal(int number)
     shared->stopping = true;
 }
 
-int pool_open(void (*on_retire)(void), void (*on_failure)(void))
+void pool_open(void (*on_retire)(void), void (*on_failure)(void))
 {
     /* Without SA_RESTART, so that the signal ends a rival's sem_wait(). */
     struct sigaction action = {.sa_handler = on_signal};
 
-    pool = mmap(NULL, sizeof(*pool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (pool == MAP_FAILED)
-        return -errno;
+    shared = map_shared(sizeof(*shared));
+    pool = map_shared(sizeof(*pool));
     clean_up_retired = on_retire;
     clean_up_failed = on_failure;
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     signal(SIGCHLD, SIG_DFL);
-    return 0;
 }
 
 int pool_signal(void)
@@ -99,7 +95,7 @@ void barrier(unsigned parties)
 
     while (shared->trial.arrivals < goal) {
         fail_if_stopping();
-        sleep_ns(100 * MICROSECOND);
+        kit_sleep(100 * MICROSECOND);
     }
 }
 
@@ -107,10 +103,11 @@ static noreturn void serve(unsigned worker)
 {
     struct mailbox *mailbox = &pool->mailboxes[worker];
 
+    this_worker = worker;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(STDERR_FILENO, STDOUT_FILENO); /* a rival's chatter must not spoil the JSON */
     while (sem_wait(&mailbox->posted) == 0 && mailbox->job) {
-        mailbox->job(worker);
+        mailbox->job();
         mailbox->job = NULL;
     }
     clean_up_retired();
@@ -168,14 +165,14 @@ bool pool_wait(unsigned first, unsigned count, uint64_t deadline_ns)
 {
     for (unsigned worker = first; worker < first + count; worker++)
         while (pool->mailboxes[worker].job && pool_healthy(deadline_ns))
-            sleep_ns(2 * MILLISECOND);
+            kit_sleep(2 * MILLISECOND);
     return !shared->stopping;
 }
 
 bool pool_wait_begun(uint64_t deadline_ns)
 {
     while (!shared->trial.begun && pool_healthy(deadline_ns))
-        sleep_ns(MILLISECOND);
+        kit_sleep(MILLISECOND);
     return !shared->stopping;
 }
 
@@ -187,7 +184,7 @@ static void reap(pid_t pid, uint64_t deadline_ns)
             kill(pid, SIGKILL);
         else if (shared->stopping)
             kill(pid, SIGTERM);
-        sleep_ns(5 * MILLISECOND);
+        kit_sleep(5 * MILLISECOND);
     }
 }
 

@@ -8,11 +8,11 @@
 #include <stdnoreturn.h>
 #include <sys/types.h>
 
-typedef void pool_job(unsigned worker);
+typedef void pool_job(void);
 
 /* A worker calls on_retire() before it exits, or on_failure() if it has failed. This also makes
  * SIGINT and SIGTERM stop the run in good order. */
-int pool_open(void (*on_retire)(void), void (*on_failure)(void));
+void pool_open(void (*on_retire)(void), void (*on_failure)(void));
 
 /* Hands a job to count workers, and starts those that are not running. */
 void pool_post(unsigned first, unsigned count, pool_job *job);
@@ -44,6 +44,8 @@ pid_t pool_pid(unsigned worker);
 int pool_signal(void);
 
 /* == In a worker == */
+
+extern unsigned this_worker;
 
 /* Fails the trial, and ends this worker. */
 noreturn void fail_trial(const char *format, ...) __attribute__((format(printf, 1, 2)));

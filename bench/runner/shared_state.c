@@ -1,26 +1,23 @@
 #include "runner/shared_state.h"
 
-#include "kit/kit.h"
-
-#include <errno.h>
+#include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 struct shared_state *shared;
 
-int shared_state_open(void)
+void *map_shared(size_t size)
 {
-    char *mapping = mmap(NULL, sizeof(*shared) + PAGE_ALIGN, PROT_READ | PROT_WRITE,
+    char *mapping = mmap(NULL, size + PAGE_ALIGN, PROT_READ | PROT_WRITE,
                          MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
     if (mapping == MAP_FAILED)
-        return -errno;
-    shared = (struct shared_state *)(mapping + (-(uintptr_t)mapping & (PAGE_ALIGN - 1)));
-    return 0;
+        err(EXIT_FAILURE, "cannot map shared memory");
+    return mapping + (-(uintptr_t)mapping & (PAGE_ALIGN - 1));
 }
 
 void trial_prepare(const struct method *method, const struct workload *load)
@@ -42,16 +39,4 @@ void trial_prepare(const struct method *method, const struct workload *load)
 bool on_device(void)
 {
     return shared->memory == GPURING_MEMORY_DEVICE;
-}
-
-void sleep_until(uint64_t time_ns)
-{
-    struct timespec until = {.tv_sec = time_ns / SECOND, .tv_nsec = time_ns % SECOND};
-
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-}
-
-void sleep_ns(uint64_t duration_ns)
-{
-    sleep_until(kit_now_ns() + duration_ns);
 }

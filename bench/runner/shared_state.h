@@ -3,15 +3,14 @@
 #ifndef BENCH_SHARED_STATE_H
 #define BENCH_SHARED_STATE_H
 
+#include "kit/kit.h"
 #include "media/clock.h"
 #include "private/cuda_api.h"
 #include "runner/kernels.h"
 
-#include <gpuring.h>
 #include <semaphore.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #define MICROSECOND INT64_C(1000)
 
@@ -93,13 +92,12 @@ struct shared_state {
 
 extern struct shared_state *shared;
 
-int shared_state_open(void);
+/* Zeroed memory that later forks share, aligned to PAGE_ALIGN. A failure ends the program. */
+void *map_shared(size_t size);
 
 /* Clears the trial and gives it a new ring name. method may be NULL. */
 void trial_prepare(const struct method *method, const struct workload *load);
 
 bool on_device(void);
-void sleep_until(uint64_t time_ns);
-void sleep_ns(uint64_t duration_ns);
 
 #endif

@@ -83,7 +83,7 @@ void worker_drain(void)
            kit_now_ns() < deadline) {
         /* Frees a rival's stream that waits for a frame which will never come. */
         shared->trial.counters.published.value = INT64_MAX;
-        sleep_ns(MILLISECOND);
+        kit_sleep(MILLISECOND);
     }
 }
 
@@ -109,11 +109,10 @@ static unsigned blocks_to_fill_gpu(void)
     return multiprocessors * (threads / BLOCK_THREADS);
 }
 
-static void occupy_job(unsigned worker)
+static void occupy_job(void)
 {
     bool busy = shared->trial.load.busy;
 
-    (void)worker;
     worker_open();
     unsigned blocks = busy ? blocks_to_fill_gpu() : 1;
     /* A switch between two kernels goes uncounted, so counting takes long ones. */
@@ -192,4 +191,31 @@ struct gpuring *host_ring_create(const char *name, unsigned slots, unsigned stag
 
     must_ring(gpuring_create(name, &options, &ring));
     return ring;
+}
+
+struct text ring_name(unsigned index)
+{
+    return text_format("%s-%u", shared->trial.ring_name, index);
+}
+
+struct gpuring_producer *join_producer(struct gpuring *ring)
+{
+    struct gpuring_producer *producer;
+
+    must_ring(gpuring_producer_new(ring, NULL, &producer));
+    return producer;
+}
+
+struct gpuring_consumer *join_consumer(struct gpuring *ring, uint32_t role, uint32_t holds)
+{
+    struct gpuring_consumer_options options = {
+        .struct_size = sizeof(options),
+        .role = role,
+        .max_holds = holds,
+        .group = role == GPURING_WORKER ? "workers" : NULL,
+    };
+    struct gpuring_consumer *consumer;
+
+    must_ring(gpuring_consumer_new(ring, &options, &consumer));
+    return consumer;
 }

@@ -3,7 +3,7 @@
 #ifndef BENCH_WORKER_H
 #define BENCH_WORKER_H
 
-#include "kit/kit.h"
+#include "media/text.h"
 #include "runner/pool.h"
 
 struct worker {
@@ -61,6 +61,14 @@ struct gpuring *ring_open(uint32_t flags);
 
 /* Creates a ring of small frames in host memory, whatever memory the run is on. */
 struct gpuring *host_ring_create(const char *name, unsigned slots, unsigned stages);
+
+/* The name of one of a trial's many rings. */
+struct text ring_name(unsigned index);
+
+struct gpuring_producer *join_producer(struct gpuring *ring);
+
+/* holds may be 0, for the default. */
+struct gpuring_consumer *join_consumer(struct gpuring *ring, uint32_t role, uint32_t holds);
 
 /* For every wait in the library. The coordinator's deadline ends a worker sooner if it must. */
 #define RING_TIMEOUT_NS (15 * SECOND)

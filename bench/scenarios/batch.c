@@ -10,7 +10,6 @@
 
 #include <gpuring_batch.h>
 #include <gpuring_set.h>
-#include <stdio.h>
 
 enum { MOST_RINGS = 128, RING_SLOTS = 4, WARM_UP = 2 * RING_SLOTS, BATCHES = 100 };
 
@@ -67,12 +66,10 @@ static struct camera camera_open(unsigned index, size_t size)
                                       .slots = RING_SLOTS,
                                       .memory = this_case()->memory};
     struct gpuring_memory memory = {.struct_size = sizeof(memory)};
-    char name[sizeof(shared->trial.ring_name) + 16];
     struct camera camera;
 
-    snprintf(name, sizeof(name), "%s-%u", shared->trial.ring_name, index);
-    must_ring(gpuring_create(name, &options, &camera.ring));
-    must_ring(gpuring_producer_new(camera.ring, NULL, &camera.producer));
+    must_ring(gpuring_create(ring_name(index).chars, &options, &camera.ring));
+    camera.producer = join_producer(camera.ring);
     must_ring(gpuring_get_memory(camera.ring, &memory));
     if (memory.kind == GPURING_MEMORY_HOST)
         kit_cpu_fill(memory.writable_base, RING_SLOTS * memory.slot_stride, index);
@@ -82,13 +79,12 @@ static struct camera camera_open(unsigned index, size_t size)
     return camera;
 }
 
-static void cameras_job(unsigned worker)
+static void cameras_job(void)
 {
     struct gpuring_desc desc = camera_frame();
     struct camera cameras[MOST_RINGS];
     unsigned count = this_case()->rings;
 
-    (void)worker;
     raise_descriptor_limit();
     worker_open();
     for (unsigned i = 0; i < count; i++)
@@ -190,12 +186,11 @@ static void model_open(void)
                                                          .height = scaled(640),
                                                          .width = scaled(640),
                                                          .element = GPURING_FLOAT16};
-    char pattern[sizeof(shared->trial.ring_name) + 2];
+    const struct text pattern = text_format("%s-*", shared->trial.ring_name);
     volatile uint64_t *pinned;
 
-    snprintf(pattern, sizeof(pattern), "%s-*", shared->trial.ring_name);
     must_ring(gpuring_converter_new(&converting, &model.converter));
-    must_ring(gpuring_set_new((const char *[]){pattern}, 1, &reading, &model.set));
+    must_ring(gpuring_set_new((const char *[]){pattern.chars}, 1, &reading, &model.set));
     must_kit(kit_words_new(self.kit, 3, &model.stamps));
     if (it->memory == GPURING_MEMORY_HOST) {
         model.size = it->rings * gpuring_desc_size(&desc);
@@ -221,7 +216,7 @@ static void model_close(void)
 }
 
 /* The floor takes turns with the batches, and leaves its times with the next worker's. */
-static void model_job(unsigned worker)
+static void model_job(void)
 {
     raise_descriptor_limit();
     worker_open();
@@ -229,11 +224,11 @@ static void model_job(unsigned worker)
     model_open();
     for (unsigned turn = 0; turn < WARM_UP + shared->trial.load.frames; turn++) {
         barrier(2);
-        shared->measured[worker].call_ns[turn] = time_of(make_batch);
+        shared->measured[this_worker].call_ns[turn] = time_of(make_batch);
         if (this_case()->converter_flags & GPURING_CONVERT_KEEP_FRAMES)
             must_ring(gpuring_release_many(model.frames, this_case()->rings, GPURING_NO_STREAM));
         if (this_case()->has_floor)
-            shared->measured[worker + 1].call_ns[turn] = time_of(copy_floor);
+            shared->measured[this_worker + 1].call_ns[turn] = time_of(copy_floor);
         barrier(2);
     }
     model_close();

@@ -2,9 +2,8 @@
 #include "scenarios/cameras.h"
 
 #include "media/feed.h"
-#include "media/text.h"
 #include "runner/children.h"
-#include "runner/pool.h"
+#include "runner/worker.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -19,11 +18,6 @@ struct camera {
     struct media_context context;
     struct feed feed;
 };
-
-static struct text ring_name(const struct camera *camera)
-{
-    return text_format("%s-%u", shared->trial.ring_name, camera->index);
-}
 
 /* Only one thread may exit the process. */
 static noreturn void fail_thread(const char *cause)
@@ -48,7 +42,7 @@ static void start_threads(struct camera model, void *(*run)(void *), _Atomic uns
             fail_thread("cannot start a thread");
     }
     while (*running < model.all->count)
-        sleep_ns(10 * MILLISECOND);
+        kit_sleep(10 * MILLISECOND);
     child_ready();
 }
 
@@ -68,7 +62,7 @@ static void on_publish(void *user, size_t size, int64_t latency_ns)
     note_start(camera);
     if (camera->in_phase || camera->all->reading < camera->all->count)
         return;
-    sleep_ns(period - now_ns() % period + period * camera->index / camera->all->count);
+    kit_sleep(period - now_ns() % period + period * camera->index / camera->all->count);
     camera->feed.pace = (struct pace){0};
     camera->in_phase = true;
 }
@@ -94,7 +88,7 @@ static void *run_camera(void *argument)
 {
     struct camera *camera = argument;
     const struct cameras *all = camera->all;
-    struct text name = ring_name(camera);
+    struct text name = ring_name(camera->index);
     struct feed_options options = {
         /* The CPU is spared the conversion to NV12, and has one thread, which is its cheapest. */
         .source = {.path = all->clip,
@@ -132,7 +126,7 @@ void cameras_play(struct cameras *all)
     if (media_context_init(&context, NULL, NULL) || (on_device() && gpu_open(&context, NULL, &gpu)))
         fail_trial("%s", context.message);
     start_threads((struct camera){.all = all, .gpu = gpu}, run_camera, &all->started);
-    sleep_ns(all->duration_ns / 4);
+    kit_sleep(all->duration_ns / 4);
     if (gpu && gpuring_probe(NULL, &info) == 0)
         all->gpu_bytes = info.memory_total - info.memory_free;
     for (;;)
@@ -148,7 +142,7 @@ static void *run_reader(void *argument)
     struct gpuring_consumer *consumer;
     struct gpuring_frame *frame;
 
-    if (gpuring_open(ring_name(camera).chars, &options, GPURING_FOREVER, &ring) == 0 &&
+    if (gpuring_open(ring_name(camera->index).chars, &options, GPURING_FOREVER, &ring) == 0 &&
         gpuring_consumer_new(ring, NULL, &consumer) == 0) {
         while (gpuring_acquire(consumer, GPURING_NO_STREAM, GPURING_FOREVER, &frame) == 0 &&
                gpuring_release(frame, GPURING_NO_STREAM) == 0) {

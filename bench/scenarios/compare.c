@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <sched.h>
-#include <stdio.h>
 
 enum { MAX_METHODS = 12, MIN_FRAMES = 5 };
 
@@ -144,8 +143,6 @@ static void collect(struct entrant *entrant)
 
 static void run_round(struct entrant *entrant)
 {
-    char reason[64];
-
     if (!run_trial(entrant)) {
         report_failed(entrant->method->name, pool_recover());
         entrant->out = true;
@@ -154,8 +151,8 @@ static void run_round(struct entrant *entrant)
     uint64_t wrong = count_wrong_frames(&entrant->load);
 
     if (wrong > 0) {
-        snprintf(reason, sizeof(reason), "%" PRIu64 " frames arrived with wrong bytes", wrong);
-        report_failed(entrant->method->name, reason);
+        report_failed(entrant->method->name,
+                      text_format("%" PRIu64 " frames arrived with wrong bytes", wrong).chars);
         entrant->out = true;
         return;
     }

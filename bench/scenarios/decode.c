@@ -8,13 +8,10 @@
 #include "toolkit/console.h"
 #include "toolkit/program.h"
 
-#include <err.h>
 #include <errno.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define START_NS (30 * SECOND)
@@ -117,7 +114,7 @@ static struct reading read_after(int64_t wait_ns, pid_t process)
     struct timespec cpu;
     clockid_t clock;
 
-    sleep_ns(wait_ns);
+    kit_sleep(wait_ns);
     children_check();
     if (clock_getcpuclockid(process, &clock) || clock_gettime(clock, &cpu))
         fail_trial("cannot read the CPU time of a process");
@@ -138,12 +135,11 @@ static struct reading measure(int64_t duration_ns, pid_t process)
                             (last.kernels - first.kernels) / seconds};
 }
 
-static void cameras_job(unsigned worker)
+static void cameras_job(void)
 {
     const struct cameras *cameras = &trial->cameras;
     double *values = trial->result.values, kernels_alone = NAN;
 
-    (void)worker;
     raise_descriptor_limit();
     if (trial->what->neighbour)
         kernels_alone = measure(cameras->duration_ns / 2, child_start(run_neighbour)).kernels;
@@ -167,21 +163,19 @@ static int peer_output[2];
 /* The peer is given the clip, a number of threads and seconds. It prints its rate and its CPUs. */
 static void run_peer(void)
 {
-    char threads[16], seconds[32];
+    struct text threads = text_format("%u", trial->cameras.count);
+    struct text seconds = text_format("%g", (double)trial->cameras.duration_ns / 1e9);
 
-    snprintf(threads, sizeof threads, "%u", trial->cameras.count);
-    snprintf(seconds, sizeof seconds, "%g", (double)trial->cameras.duration_ns / 1e9);
     dup2(peer_output[1], STDOUT_FILENO);
     child_ready();
-    execlp(request.peer, request.peer, request.clip, threads, seconds, (char *)NULL);
+    execlp(request.peer, request.peer, request.clip, threads.chars, seconds.chars, (char *)NULL);
     fail_trial("cannot run the peer: %s", strerror(errno));
 }
 
-static void peer_job(unsigned worker)
+static void peer_job(void)
 {
     char line[128] = "", *rest, *end;
 
-    (void)worker;
     if (pipe(peer_output) < 0)
         fail_trial("cannot make a pipe: %s", strerror(errno));
     child_wait(child_start(run_peer));
@@ -252,9 +246,7 @@ static void run_round(unsigned index, unsigned round)
 
 void run_decode(void)
 {
-    trial = mmap(NULL, sizeof *trial, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (trial == MAP_FAILED)
-        err(EXIT_FAILURE, "cannot map shared memory");
+    trial = map_shared(sizeof *trial);
     shared->memory = request.host ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE;
     report_scenario("decode", NULL,
                     SHOW_CASE | SHOW(CAMERAS) | SHOW(FRAMES_PER_S) | SHOW(DROPS) | SHOW(CPUS) |

@@ -41,17 +41,17 @@ static void run_batch(struct link *link, uint64_t batch)
     }
 }
 
-static void endure_job(unsigned worker)
+static void endure_job(void)
 {
     const struct workload load = shared->trial.load;
-    struct link link = {.load = &load, .producing = worker == PRODUCER};
+    struct link link = {.load = &load, .producing = this_worker == PRODUCER};
     struct gpuring_status status = {.struct_size = sizeof(status)};
-    struct measurements *measured = &shared->measured[worker];
+    struct measurements *measured = &shared->measured[this_worker];
 
     worker_open();
     memset(measured->call_ns, 0, sizeof(measured->call_ns));
     gpuring_default.open(&link);
-    cpu_pin(worker);
+    cpu_pin(this_worker);
     resident_bytes(); /* whose own first use takes memory */
     barrier(2);
     for (uint64_t batch = 0; batch < load.warm_up; batch++)

@@ -9,7 +9,6 @@
 #include "toolkit/program.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 
@@ -26,22 +25,10 @@ enum { CLOSING, KILLED_AT, NOTICED_AT };
 static struct gpuring *rings[MOST_RINGS];
 static struct gpuring_consumer *readers[MOST_RINGS];
 
-static const char *ring_name(unsigned index)
-{
-    static char name[sizeof(shared->trial.ring_name) + 16];
-
-    snprintf(name, sizeof(name), "%s-%u", shared->trial.ring_name, index);
-    return name;
-}
-
 static void produce_until_killed(void)
 {
-    for (unsigned i = 0; i < shared->trial.load.count; i++) {
-        struct gpuring_producer *producer;
-
-        must_ring(gpuring_producer_new(host_ring_create(ring_name(i), 0, 0), NULL, &producer));
-        must_ring(gpuring_producer_fd(producer));
-    }
+    for (unsigned i = 0; i < shared->trial.load.count; i++)
+        must_ring(gpuring_producer_fd(join_producer(host_ring_create(ring_name(i).chars, 0, 0))));
     child_ready();
     semaphore_wait(&shared->trial.filled[0]); /* which nobody posts */
 }
@@ -54,8 +41,8 @@ static int open_all(void)
     for (unsigned i = 0; i < shared->trial.load.count; i++) {
         struct epoll_event event = {.events = EPOLLIN, .data.u32 = i};
 
-        must_ring(gpuring_open(ring_name(i), NULL, RING_TIMEOUT_NS, &rings[i]));
-        must_ring(gpuring_consumer_new(rings[i], NULL, &readers[i]));
+        must_ring(gpuring_open(ring_name(i).chars, NULL, RING_TIMEOUT_NS, &rings[i]));
+        readers[i] = join_consumer(rings[i], GPURING_LOSSLESS, 0);
         int descriptor = gpuring_consumer_fd(readers[i]);
 
         must_ring(descriptor);
@@ -102,7 +89,7 @@ static void read_then_close(void)
 
     await_every_crash(open_all());
     times[NOTICED_AT] = kit_now_ns();
-    sleep_ns(SETTLE_NS);
+    kit_sleep(SETTLE_NS);
     uint64_t start = kit_now_ns();
 
     close_all();
@@ -111,21 +98,21 @@ static void read_then_close(void)
 
 static void measure_idle(pid_t producer, pid_t reader, struct measurements *measured)
 {
-    sleep_ns(SETTLE_NS);
+    kit_sleep(SETTLE_NS);
     uint64_t before = usage_wakeups(producer, reader).own, start = kit_now_ns();
 
     if (before == 0)
         fail_trial("/proc does not count this system's wake-ups");
-    sleep_ns(scaled(IDLE_NS));
+    kit_sleep(scaled(IDLE_NS));
     measured->wall_ns = kit_now_ns() - start;
     measured->wakeups = usage_wakeups(producer, reader).own - before;
     measured->threads = usage_threads(reader);
     measured->descriptors = usage_descriptors(reader);
 }
 
-static void many_rings_job(unsigned worker)
+static void many_rings_job(void)
 {
-    struct measurements *measured = &shared->measured[worker];
+    struct measurements *measured = &shared->measured[PRODUCER];
 
     raise_descriptor_limit();
     pid_t producer = child_start(produce_until_killed);

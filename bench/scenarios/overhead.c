@@ -9,15 +9,12 @@
 static const struct workload default_ring = {.size = CAMERA_FRAME_SIZE};
 
 /* Keeps a ring and its producer until the trial is over, asleep on a semaphore. */
-static void hold_job(unsigned worker)
+static void hold_job(void)
 {
-    struct gpuring_producer *producer;
-
-    (void)worker;
     worker_open();
     struct gpuring *ring = ring_create();
+    struct gpuring_producer *producer = join_producer(ring);
 
-    must_ring(gpuring_producer_new(ring, NULL, &producer));
     shared->trial.begun = true;
     semaphore_wait(&shared->trial.emptied[0]);
     gpuring_producer_free(producer);
@@ -39,16 +36,14 @@ static bool hold_end(uint64_t deadline_ns)
 
 /* == attach == */
 
-static void attach_job(unsigned worker)
+static void attach_job(void)
 {
-    struct gpuring_consumer *consumer;
-
     worker_open();
     uint64_t start = kit_now_ns();
     struct gpuring *ring = ring_open(0);
+    struct gpuring_consumer *consumer = join_consumer(ring, GPURING_LOSSLESS, 0);
 
-    must_ring(gpuring_consumer_new(ring, NULL, &consumer));
-    shared->measured[worker].wall_ns = kit_now_ns() - start;
+    shared->measured[this_worker].wall_ns = kit_now_ns() - start;
     gpuring_consumer_free(consumer);
     gpuring_close(ring);
 }
@@ -78,16 +73,14 @@ void run_attach(void)
 
 /* == idle == */
 
-static void wait_job(unsigned worker)
+static void wait_job(void)
 {
-    struct gpuring_consumer *consumer;
     struct gpuring_frame *frame;
 
-    (void)worker;
     worker_open();
     struct gpuring *ring = ring_open(0);
+    struct gpuring_consumer *consumer = join_consumer(ring, GPURING_LOSSLESS, 0);
 
-    must_ring(gpuring_consumer_new(ring, NULL, &consumer));
     shared->trial.begun = true;
     int result = gpuring_acquire(consumer, self.stream, GPURING_FOREVER, &frame);
 
@@ -111,9 +104,9 @@ void run_idle(void)
         pool_post(FIRST_CONSUMER, 1, wait_job);
     }
     if (pool_wait_begun(deadline)) {
-        sleep_ns(100 * MILLISECOND); /* for both to fall asleep */
+        kit_sleep(100 * MILLISECOND); /* for both to fall asleep */
         before = usage_wakeups(pool_pid(PRODUCER), pool_pid(FIRST_CONSUMER));
-        sleep_ns(window_ns);
+        kit_sleep(window_ns);
         after = usage_wakeups(pool_pid(PRODUCER), pool_pid(FIRST_CONSUMER));
     }
     result.values[WAKEUPS_PER_S] = (double)(after.own - before.own) * SECOND / (double)window_ns;

@@ -27,28 +27,6 @@ static void record(unsigned sample, uint64_t duration_ns)
     fail_if_stopping();
 }
 
-static struct gpuring_producer *join_producer(struct gpuring *ring)
-{
-    struct gpuring_producer *producer;
-
-    must_ring(gpuring_producer_new(ring, NULL, &producer));
-    return producer;
-}
-
-static struct gpuring_consumer *join_consumer(struct gpuring *ring, uint32_t role, uint32_t holds)
-{
-    struct gpuring_consumer_options options = {
-        .struct_size = sizeof(options),
-        .role = role,
-        .max_holds = holds,
-        .group = role == GPURING_WORKER ? "workers" : NULL,
-    };
-    struct gpuring_consumer *consumer;
-
-    must_ring(gpuring_consumer_new(ring, &options, &consumer));
-    return consumer;
-}
-
 /* == slots: one thread is the producer and every reader, so nothing waits == */
 
 static void publish_one(struct gpuring_producer *producer)
@@ -106,20 +84,18 @@ static void time_while_holding(unsigned holds)
     gpuring_close(ring);
 }
 
-static void plain_job(unsigned worker)
+static void plain_job(void)
 {
-    (void)worker;
     time_while_holding(0);
 }
 
-static void half_held_job(unsigned worker)
+static void half_held_job(void)
 {
-    (void)worker;
     time_while_holding(shared->trial.load.count / 2);
 }
 
 /* All slots but two wait for the stage, and the latest reader's frame lies behind all of those. */
-static void backlog_job(unsigned worker)
+static void backlog_job(void)
 {
     unsigned slots = shared->trial.load.count;
     struct gpuring *ring = host_ring_create(shared->trial.ring_name, slots, 1);
@@ -127,7 +103,6 @@ static void backlog_job(unsigned worker)
     struct gpuring_consumer *stage = join_consumer(ring, GPURING_STAGE, 1);
     struct gpuring_consumer *latest = join_consumer(ring, GPURING_LATEST, 1);
 
-    (void)worker;
     for (unsigned i = 0; i < slots - 2; i++)
         publish_one(producer);
     time_batches(producer, stage, latest);
@@ -158,18 +133,17 @@ static void work_until_the_end(void)
 }
 
 /* CPU time, since a woken worker may take the producer's CPU in the middle of the call. */
-static void idle_workers_job(unsigned worker)
+static void idle_workers_job(void)
 {
     const struct workload load = shared->trial.load;
     struct gpuring *ring = host_ring_create(shared->trial.ring_name, 64, 0);
     struct gpuring_producer *producer = join_producer(ring);
     struct gpuring_frame *frame;
 
-    (void)worker;
     for (unsigned i = 0; i < load.count; i++)
         child_start(work_until_the_end);
     for (unsigned i = 0; i < load.warm_up + load.frames; i++) {
-        sleep_ns(PUBLISH_PERIOD_NS);
+        kit_sleep(PUBLISH_PERIOD_NS);
         must_ring(gpuring_reserve(producer, RING_TIMEOUT_NS, &frame));
         uint64_t start = cpu_time_ns();
 
@@ -198,16 +172,15 @@ static void stay_attached(void)
     gpuring_close(ring);
 }
 
-static void open_close_job(unsigned worker)
+static void open_close_job(void)
 {
     const struct workload load = shared->trial.load;
 
-    (void)worker;
     raise_descriptor_limit();
     for (unsigned i = 0; i < load.count; i++)
         child_start(stay_attached);
     for (unsigned i = 0; i < load.warm_up + load.frames; i++) {
-        sleep_ns(50 * MILLISECOND); /* for the others to finish with the last attachment */
+        kit_sleep(50 * MILLISECOND); /* for the others to finish with the last attachment */
         uint64_t start = kit_now_ns();
 
         gpuring_close(ring_open(0));

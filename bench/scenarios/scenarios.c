@@ -11,7 +11,6 @@
 #include "scenarios/scale.h"
 #include "scenarios/switches.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #define METHODS(...) ((const struct method *const[]){__VA_ARGS__, NULL})
@@ -97,7 +96,6 @@ static void run_fanout(void)
     for (unsigned consumers = 1; consumers <= (settings.quick ? 2 : MAX_CONSUMERS);
          consumers *= 2) {
         struct workload load = headline();
-        char reason[64];
 
         load.consumers = consumers;
         if (on_device()) {
@@ -107,9 +105,8 @@ static void run_fanout(void)
         } else if (consumers < cpu_count()) {
             compare(host_methods, load, 100 * MILLISECOND);
         } else {
-            snprintf(reason, sizeof(reason), "%u spinning processes need as many CPUs",
-                     consumers + 1);
-            report_skipped("all", reason);
+            report_skipped(
+                "all", text_format("%u spinning processes need as many CPUs", consumers + 1).chars);
         }
     }
 }

@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,14 +21,12 @@ static unsigned frames_to_send(void)
     return MARGIN + shared->trial.load.frames + MARGIN;
 }
 
-static void count_job(unsigned worker)
+static void count_job(void)
 {
     struct gpuring *ring = ring_open(GPURING_NO_CUDA);
-    struct gpuring_consumer *consumer;
+    struct gpuring_consumer *consumer = join_consumer(ring, GPURING_LOSSLESS, 0);
     uint64_t before = 0;
 
-    (void)worker;
-    must_ring(gpuring_consumer_new(ring, NULL, &consumer));
     for (unsigned i = 0; i < frames_to_send(); i++) {
         struct gpuring_frame *frame;
 
@@ -45,16 +42,13 @@ static void count_job(unsigned worker)
     gpuring_close(ring);
 }
 
-static void library_job(unsigned worker)
+static void library_job(void)
 {
-    struct gpuring_producer *producer;
-
-    (void)worker;
     worker_open();
     worker_camera_frame(0);
     struct gpuring *ring = ring_create();
+    struct gpuring_producer *producer = join_producer(ring);
 
-    must_ring(gpuring_producer_new(ring, NULL, &producer));
     must_ring(gpuring_producer_wait_consumers(producer, 1, RING_TIMEOUT_NS));
     for (unsigned i = 0; i < frames_to_send(); i++) {
         struct gpuring_frame *frame;
@@ -67,7 +61,7 @@ static void library_job(unsigned worker)
         else
             must_kit(kit_fill(self.kit, self.stream, frame->data, CAMERA_FRAME_SIZE, i));
         must_ring(gpuring_publish(frame, self.stream));
-        sleep_ns(SECOND / FRAMES_A_SECOND);
+        kit_sleep(SECOND / FRAMES_A_SECOND);
     }
     gpuring_producer_free(producer);
     gpuring_close(ring);
@@ -92,16 +86,15 @@ static int run_tool(char *const arguments[])
     return status;
 }
 
-static void tool_job(unsigned worker)
+static void tool_job(void)
 {
-    char rate[16], count[16];
+    struct text rate = text_format("%d", FRAMES_A_SECOND),
+                count = text_format("%u", frames_to_send());
 
-    (void)worker;
-    snprintf(rate, sizeof(rate), "%d", FRAMES_A_SECOND);
-    snprintf(count, sizeof(count), "%u", frames_to_send());
     if (run_tool((char *[]){"gpuring", "send", shared->trial.ring_name, "--pattern",
                             "--format=nv12", "--size=1920x1080", "--memory=device",
-                            "--wait-consumers=1", "--fps", rate, "--count", count, NULL}) != 0)
+                            "--wait-consumers=1", "--fps", rate.chars, "--count", count.chars,
+                            NULL}) != 0)
         fail_trial("gpuring send failed");
 }
 

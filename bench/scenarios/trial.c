@@ -12,7 +12,7 @@
 static uint64_t pace(uint64_t due_ns)
 {
     if (kit_now_ns() + PACE_SPIN_NS < due_ns)
-        sleep_until(due_ns - PACE_SPIN_NS);
+        kit_sleep_until(due_ns - PACE_SPIN_NS);
     uint64_t from = kit_now_ns(), now = from;
 
     while (now < due_ns)
@@ -139,17 +139,17 @@ static void fetch_stamps(unsigned worker, const struct stamp *stamps, size_t fra
     worker_sync();
 }
 
-void trial_job(unsigned worker)
+void trial_job(void)
 {
-    /* Copies, so that the loop reads no shared line that another worker writes. */
+    /* Copies, so that the loop reads no shared line that another this_worker writes. */
     const struct method *method = shared->trial.method;
     const struct workload load = shared->trial.load;
-    struct link link = {.load = &load, .producing = worker == PRODUCER};
-    struct measurements *measured = &shared->measured[worker];
+    struct link link = {.load = &load, .producing = this_worker == PRODUCER};
+    struct measurements *measured = &shared->measured[this_worker];
     unsigned parties = trial_workers(method, &load);
     size_t frames = load.warm_up + load.frames;
 
-    link.consumer = link.producing ? 0 : worker - FIRST_CONSUMER;
+    link.consumer = link.producing ? 0 : this_worker - FIRST_CONSUMER;
     worker_open();
     memset(measured->call_ns, 0, frames * sizeof(*measured->call_ns));
     memset(measured->launch_ns, 0, frames * sizeof(*measured->launch_ns));
@@ -169,7 +169,7 @@ void trial_job(unsigned worker)
     barrier(parties);
     if (!link.producing)
         method->open(&link);
-    cpu_pin(worker);
+    cpu_pin(this_worker);
     barrier(parties);
     if (link.producing)
         shared->trial.start_ns = kit_now_ns() + LEAD_IN_NS + load.period_ns;

@@ -10,6 +10,6 @@ unsigned trial_workers(const struct method *method, const struct workload *load)
 uint64_t trial_due_ns(const struct workload *load, uint64_t frame);
 
 /* The job of the producer and of each consumer. It fills in the worker's measurements. */
-void trial_job(unsigned worker);
+void trial_job(void);
 
 #endif

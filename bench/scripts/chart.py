@@ -2,15 +2,17 @@
 """Draws the output of gpuring-bench --json: one SVG a scenario, with a panel for each file."""
 
 import argparse
+import json
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, StrMethodFormatter
-from results import Row, Run, load
 
 OURS, RIVAL, REFERENCE = "#1668b0", "#9a9a9a", "#d3d3d3"
 REFERENCES = ("floor", "one-process")
@@ -23,6 +25,36 @@ STYLE = {
     "svg.fonttype": "none",  # text stays text, and the file small
     "svg.hashsalt": "gpuring",  # the same data gives the same file
 }
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    machine: dict[str, Any]
+    results: list[Row]
+
+    @property
+    def title(self) -> str:
+        if self.machine["memory"] != "device":
+            return "Host memory"
+        return f"{self.machine['gpu']}, {'with' if self.machine['mps'] else 'without'} MPS"
+
+    def rows(self, scenario: str) -> list[Row]:
+        return [row for row in self.results if row["scenario"] == scenario]
+
+
+def load(path: Path) -> Run:
+    """Reads one file, or exits with the reason why it cannot."""
+    try:
+        document = json.loads(path.read_text(encoding="utf-8"))
+        run = Run(document["machine"], document["results"])
+        _ = run.title, run.rows("latency")
+    except OSError as error:
+        sys.exit(f"{path}: {error.strerror}")
+    except (ValueError, KeyError, TypeError):
+        sys.exit(f"{path}: not the output of gpuring-bench --json")
+    return run
 
 
 def colour(method: str) -> str:

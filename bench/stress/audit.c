@@ -111,7 +111,7 @@ static void check_followers(const struct books *books)
 {
     for (uint32_t index = 0; index < books->plan->member_count; index++) {
         const struct member_spec *spec = &books->plan->specs[index];
-        const struct member_state *state = &books->ledger->members[index];
+        const struct member_record *state = &books->ledger->members[index];
         uint64_t published = published_from(books, state->first_place);
 
         if (spec->flags & GPURING_FOLLOW && spec->team == NO_TEAM)

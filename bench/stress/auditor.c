@@ -41,7 +41,7 @@ void auditor_main(void *argument)
 
     set_identity("job %" PRIu64 ", round %" PRIu64 ", auditor", plan->job, plan->round);
     rings[0] = open_first(plan);
-    for (uint32_t last = 0; !ledger->ended; pause_ns(MS))
+    for (uint32_t last = 0; !ledger->ended; kit_sleep(MS))
         if (last < ledger->last_ring) {
             rings[last + 1] = replace(plan, ledger, rings[last]);
             last++;

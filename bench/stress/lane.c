@@ -4,7 +4,7 @@
 
 void lanes_open(struct member *member)
 {
-    struct member_state *members = member->ledger->members;
+    struct member_record *members = member->ledger->members;
     void *mapped;
 
     must_work(kit_open(settings.memory, 0, &member->kit));
@@ -13,7 +13,7 @@ void lanes_open(struct member *member)
         struct lane *lane = &member->lanes[i];
 
         lane->job = &member->self->jobs[i];
-        lane->mapped = &((struct member_state *)mapped)[member->self - members].jobs[i];
+        lane->mapped = &((struct member_record *)mapped)[member->self - members].jobs[i];
         must_work(kit_stream_new(member->kit, &lane->stream));
     }
 }

@@ -96,7 +96,7 @@ void check_no_control_blocks(time_t since)
             if (kit_now_ns() > deadline)
                 fault("leak: %s remains", *path);
             stop_if_over();
-            pause_ns(MS);
+            kit_sleep(MS);
         }
     globfree(&found);
 }

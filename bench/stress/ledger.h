@@ -56,7 +56,7 @@ struct job {
 enum order { STAY, REJOIN, LEAVE };
 
 /* What a member's process shares with the supervisor. */
-struct member_state {
+struct member_record {
     alignas(64) _Atomic enum order order;
     atomic_bool started, joined, acquiring, drained;
     _Atomic uint32_t ring_number;
@@ -77,7 +77,7 @@ struct ring_record {
 };
 
 struct ledger {
-    struct member_state members[MAX_MEMBERS]; /* the only part that GPUs map */
+    struct member_record members[MAX_MEMBERS]; /* the only part that GPUs map */
     alignas(4096) _Atomic uint64_t last_id;
     _Atomic uint64_t drops_begun, drops_done; /* by producers */
     atomic_bool open, closing;                /* producers may start; they are leaving for good */

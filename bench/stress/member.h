@@ -26,7 +26,7 @@ struct member {
     const struct plan *plan;
     const struct member_spec *spec;
     struct ledger *ledger;
-    struct member_state *self;
+    struct member_record *self;
     struct random random;
     bool creates;
 

@@ -7,6 +7,7 @@
 #include "stress/process.h"
 #include "stress/produce.h"
 #include "stress/tally.h"
+#include "toolkit/ring_state.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -57,7 +58,7 @@ static void settle(struct member *member, const struct lane *lane)
     while (!job->returned) {
         if (kit_stream_query(member->kit, lane->stream) == -EIO)
             fault("%s", kit_error());
-        pause_ns(JOB_POLL_NS);
+        kit_sleep(JOB_POLL_NS);
     }
     if (member->consumer)
         consumer_judge(member, lane);
@@ -99,7 +100,8 @@ static void finish_everything(struct member *member)
 static int take_one(struct member *member)
 {
     struct lane *lane = pick_lane(member, false);
-    int64_t timeout = member->holds ? (int64_t)(between(&member->random, 0, 1) * 100 * US) : -1;
+    int64_t timeout =
+        member->holds ? (int64_t)(between(&member->random, 0, 1) * 100 * US) : GPURING_FOREVER;
 
     settle(member, lane);
     if (member->spec->polls && !member->holds) {
@@ -204,14 +206,14 @@ static void join(struct member *member)
 
     member->ledger->producer_joins += member->spec->role == GPURING_PRODUCER;
     while ((result = try_join(member)) == -ENOSPC || result == -EUSERS)
-        pause_ns(RETRY_NS);
+        kit_sleep(RETRY_NS);
     must(result, "joining");
     if (member->consumer)
         tally_start(member);
     interruptible = member;
     member->self->joined = true;
     while (member->producer && !member->ledger->open)
-        pause_ns(RETRY_NS);
+        kit_sleep(RETRY_NS);
 }
 
 static void detach(struct member *member)

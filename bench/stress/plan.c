@@ -166,11 +166,3 @@ size_t frame_metadata_size(const struct plan *plan, uint64_t id)
 {
     return frame_seed(plan, id, 0) % (METADATA_SIZE + 1);
 }
-
-const char *role_name(uint32_t role)
-{
-    static const char *const names[] = {"lossless", "lossy", "latest",
-                                        "worker",   "stage", "producer"};
-
-    return role <= GPURING_PRODUCER ? names[role] : "unknown";
-}

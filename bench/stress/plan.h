@@ -46,8 +46,6 @@ uint64_t frame_seed(const struct plan *plan, uint64_t id, uint32_t stages_done);
 size_t frame_size(const struct plan *plan, uint64_t id, uint32_t stages_done);
 size_t frame_metadata_size(const struct plan *plan, uint64_t id);
 
-const char *role_name(uint32_t role);
-
 static inline bool role_writes(uint32_t role)
 {
     return role == GPURING_PRODUCER || role == GPURING_STAGE;

@@ -9,7 +9,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #define POLL_NS (200 * US)
@@ -64,14 +63,6 @@ void *map_shared(size_t size)
     return memory;
 }
 
-void pause_ns(uint64_t duration_ns)
-{
-    struct timespec duration = {(time_t)(duration_ns / (1000 * MS)),
-                                (long)(duration_ns % (1000 * MS))};
-
-    nanosleep(&duration, NULL);
-}
-
 pid_t spawn(void (*run)(void *), void *argument)
 {
     pid_t parent = getpid(), child;
@@ -123,5 +114,5 @@ void keep_waiting(uint64_t deadline, const char *what)
     stop_if_over();
     if (kit_now_ns() > deadline)
         fault("hang: waited %.0f s for %s", (double)settings.timeout_ns / 1e9, what);
-    pause_ns(POLL_NS);
+    kit_sleep(POLL_NS);
 }

@@ -21,8 +21,6 @@ void must_work(int kit_result);
 /* Zeroed memory that children share. Only the pages in use cost anything. */
 void *map_shared(size_t size);
 
-void pause_ns(uint64_t duration_ns);
-
 /* Runs a function in a child, which dies with its parent. */
 pid_t spawn(void (*run)(void *), void *argument);
 

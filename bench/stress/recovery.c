@@ -197,7 +197,7 @@ static void run_trials(void (*victim)(void *), int first, int last)
         await_count(&shared->victim_ready, trial, "the victim to get ready");
         for (int i = first; i <= last; i++)
             await_count(&shared->survivors[i].waiting, trial, "a survivor to wait");
-        pause_ns(SETTLE_NS);
+        kit_sleep(SETTLE_NS);
         shared->killed_ns = kit_now_ns();
         kill(doomed, SIGKILL);
         for (int i = first; i <= last; i++)

@@ -162,9 +162,9 @@ static void let_ring_turn(struct supervisor *supervisor)
     for (uint64_t end = kit_now_ns() + LONGEST_STOP_NS;
          supervisor->ledger->last_id < goal && kit_now_ns() < end;) {
         supervisor_tend(supervisor, true);
-        pause_ns(MS);
+        kit_sleep(MS);
     }
-    pause_ns(between(&supervisor->random, 0, LONGEST_GAP_NS));
+    kit_sleep(between(&supervisor->random, 0, LONGEST_GAP_NS));
 }
 
 /* Says whether the blow was a kill. */
@@ -206,7 +206,7 @@ static void false_start(struct supervisor *supervisor)
     for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
         if (one_in(&supervisor->random, 2))
             supervisor_start(supervisor, index, true);
-    pause_ns(between(&supervisor->random, 0, LONGEST_GAP_NS));
+    kit_sleep(between(&supervisor->random, 0, LONGEST_GAP_NS));
     end_all(supervisor, true);
 }
 

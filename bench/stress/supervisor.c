@@ -3,15 +3,16 @@
 #include "stress/member.h"
 #include "stress/member_loop.h"
 #include "stress/process.h"
+#include "toolkit/ring_state_json.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #define LONGEST_VACANCY_NS (10 * MS)
-#define LOOK_IN_NS (5000 * MS)
 #define SLOTS_SHOWN 64
 
 void supervisor_start(struct supervisor *supervisor, uint32_t index, bool creates)
@@ -55,7 +56,7 @@ void supervisor_order(struct supervisor *supervisor, uint32_t index, enum order 
 static void take_stock(struct supervisor *supervisor, uint32_t index)
 {
     const struct member_spec *spec = &supervisor->plan.specs[index];
-    const struct member_state *state = &supervisor->ledger->members[index];
+    const struct member_record *state = &supervisor->ledger->members[index];
     struct doubt unused = {0};
     struct doubt *doubt = spec->team == NO_TEAM ? &unused : &supervisor->ledger->doubts[spec->team];
 
@@ -102,7 +103,7 @@ void supervisor_tend(struct supervisor *supervisor, bool refill)
 bool supervisor_is_settled(const struct supervisor *supervisor, uint32_t index)
 {
     const struct child *child = &supervisor->children[index];
-    const struct member_state *state = &supervisor->ledger->members[index];
+    const struct member_record *state = &supervisor->ledger->members[index];
 
     /* In this order, since a member leaves the ring before it takes its order back. */
     return child->process && !child->killed && state->order == STAY && state->joined;
@@ -122,11 +123,8 @@ bool supervisor_has_work_in_flight(const struct supervisor *supervisor, uint32_t
 static void show_ring(void *argument)
 {
     const struct supervisor *supervisor = argument;
-    struct gpuring_status status = {.struct_size = sizeof(status)};
-    struct gpuring_member_info member = {.struct_size = sizeof(member)};
-    struct gpuring_slot_info slot = {.struct_size = sizeof(slot)};
-    struct gpuring_options options = {.struct_size = sizeof(options), .flags = GPURING_NO_CUDA};
-    struct gpuring *ring = NULL;
+    struct ring_state state = {.name = RING_NAME};
+    struct json json = {.out = stderr};
 
     for (uint32_t i = 0; i < supervisor->plan.member_count; i++)
         fprintf(stderr,
@@ -135,22 +133,11 @@ static void show_ring(void *argument)
                 supervisor->plan.specs[i].polls, supervisor->children[i].process,
                 supervisor->children[i].stopped, supervisor->ledger->members[i].joined,
                 supervisor->ledger->members[i].ring_number);
-    if (gpuring_open(RING_NAME, &options, LOOK_IN_NS, &ring) || gpuring_get_status(ring, &status)) {
-        fprintf(stderr, "the ring does not answer: %s\n", gpuring_error());
-        return;
-    }
-    fprintf(stderr, "ring: %" PRIu64 " published, full %u\n", status.published, status.full);
-    for (uint32_t id = 0; id < status.member_ids; id++)
-        if (!gpuring_get_member(ring, id, &member))
-            fprintf(stderr,
-                    "member %u: %s, pid %d, leaving %u, blocking %u, holds %u of %u, next %" PRIu64
-                    "\n",
-                    id, role_name(member.role), member.pid, member.leaving, member.blocking,
-                    member.holds, member.max_holds, member.next);
-    for (uint32_t i = 0; i < SLOTS_SHOWN && !gpuring_get_slot(ring, i, &slot); i++)
-        fprintf(stderr, "slot %u: state %u, sequence %" PRIu64 ", holders %#" PRIx64 "\n", i,
-                slot.state, slot.sequence, slot.holders);
-    gpuring_close(ring);
+    ring_state_refresh(&state);
+    json_begin_object(&json, NULL);
+    json_ring_state(&json, &state, state.memory.slots > SLOTS_SHOWN ? RING_MEMBERS : RING_SLOTS);
+    json_end_object(&json);
+    free(state.slots);
 }
 
 void supervisor_keep_waiting(struct supervisor *supervisor, uint64_t deadline, uint32_t index,
