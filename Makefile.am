@@ -7,7 +7,8 @@ SUBDIRS += doc tests/media tests/cli tests/gstreamer tests/bench tests/install
 SUBDIRS += src/python tests/python
 SUBDIRS += tests/model tests/fuzz
 
-include_HEADERS = $(addprefix include/gpuring,.h _desc.h _ring.h _inspect.h _set.h _batch.h .hpp)
+include_HEADERS = $(addprefix include/gpuring,.h _desc.h _ring.h _inspect.h _set.h _batch.h)
+include_HEADERS += $(addprefix include/gpuring,.hpp _frame.hpp _ring.hpp _set.hpp _batch.hpp)
 noinst_HEADERS = include/private/cuda_api.h
 
 EXTRA_DIST = quickstart .ci/check .ci/gstreamer .ci/lint .ci/packages .ci/run .clang-format .clang-tidy .gitignore

@@ -17,17 +17,6 @@ static void spoil(const gx::frame &frame)
     frame->used = frame->capacity + 1;
 }
 
-template <class Action> static std::string printed_by(Action action)
-{
-    std::FILE *file = std::tmpfile();
-    ck_assert(file && dup2(fileno(file), STDERR_FILENO) >= 0);
-    action();
-    char text[1024] = "";
-    ck_assert_int_ge(pread(fileno(file), text, sizeof text - 1, 0), 0);
-    std::fclose(file);
-    return text;
-}
-
 START_TEST(an_error_has_the_librarys_message)
 {
     try {
@@ -42,6 +31,22 @@ START_TEST(an_error_has_the_librarys_message)
     ck_assert_int_eq(thrown_by([] { gx::image(GPURING_NV12, 0, 0); }), EINVAL);
 }
 
+START_TEST(a_string_is_a_name_unless_it_holds_a_nul)
+{
+    const std::string name = "cpp", longer = name + '\0' + "2";
+    const gpuring_desc desc = gx::tensor(GPURING_UINT, 8, {4});
+    gx::frame frame = gx::producer(make_ring(name, 1), stream).reserve();
+
+    ck_assert_uint_eq(published(gx::ring::open(name, 0s)), 0);
+    frame.add_part(name, desc);
+    ck_assert_uint_eq(frame.find_part(name).value().used, 4);
+    ck_assert_int_eq(thrown_by([&] { make_ring(longer, 1); }), EINVAL);
+    ck_assert_int_eq(thrown_by([&] { (void)gx::ring::open(longer, 0s); }), EINVAL);
+    ck_assert_int_eq(thrown_by([&] { frame.add_part(longer, desc); }), EINVAL);
+    ck_assert_int_eq(thrown_by([&] { frame.find_part(longer); }), EINVAL);
+    ck_assert_int_eq(thrown_by([&] { (void)gx::ring_set({longer}, stream); }), EINVAL);
+}
+
 START_TEST(empty_owners_refuse_calls)
 {
     ck_assert_int_eq(thrown_by([] { (void)gx::producer(gx::ring(), stream); }), EINVAL);
@@ -49,6 +54,10 @@ START_TEST(empty_owners_refuse_calls)
     ck_assert_int_eq(thrown_by([] { gx::consumer().begin(); }), EINVAL);
     ck_assert_int_eq(thrown_by([] { gx::frame().publish(); }), EINVAL);
     ck_assert_int_eq(thrown_by([] { gx::frame().find_part("image"); }), EINVAL);
+    ck_assert_int_eq(thrown_by([] { (void)gx::ring_set().acquire(); }), EINVAL);
+    ck_assert_int_eq(thrown_by([] { gx::ring_set().describe(0); }), EINVAL);
+    ck_assert_int_eq(thrown_by([] { gx::converter().convert(gx::frame()); }), EINVAL);
+    ck_assert_int_eq(thrown_by([] { gx::batch().download(nullptr, 0); }), EINVAL);
 }
 
 START_TEST(an_exception_cancels_a_producers_frame)
@@ -197,20 +206,6 @@ START_TEST(a_forked_child_gives_nothing_back)
     ck_assert_uint_eq(published(ring), 0);
 }
 
-static void begin_capture()
-{
-    using call = int (*)(gpuring_stream, int mode);
-    ck_assert_int_eq(kit_make_current(work), 0);
-    ck_assert_int_eq(((call)kit_lookup(work, "cuStreamBeginCapture_v2"))(stream, 0), 0);
-}
-
-static void end_capture()
-{
-    using call = int (*)(gpuring_stream, void **graph);
-    void *graph;
-    ((call)kit_lookup(work, "cuStreamEndCapture"))(stream, &graph); // it fails if it was spoilt
-}
-
 START_TEST(a_frame_left_in_a_capture_goes_back_afterwards)
 {
     const gx::ring ring = make_ring(1);
@@ -257,6 +252,7 @@ START_TEST(a_faulted_context_is_reported)
 void add_failure_tests(TCase *any, TCase *cuda)
 {
     tcase_add_test(any, an_error_has_the_librarys_message);
+    tcase_add_test(any, a_string_is_a_name_unless_it_holds_a_nul);
     tcase_add_test(any, empty_owners_refuse_calls);
     tcase_add_test(any, an_exception_cancels_a_producers_frame);
     tcase_add_test(any, an_exception_drops_a_stages_frame_and_releases_a_readers);

@@ -196,15 +196,6 @@ START_TEST(parts_arrive_by_name_and_index)
 }
 
 // Holds up a new stream until *open is set.
-static gpuring_stream gated_stream(volatile std::uint64_t *&open)
-{
-    gpuring_stream gated;
-    ck_assert_int_eq(kit_words_new(work, 1, &open), 0);
-    ck_assert_int_eq(kit_stream_new(work, &gated), 0);
-    ck_assert_int_eq(kit_gate(work, gated, open), 0);
-    return gated;
-}
-
 START_TEST(a_frame_is_published_behind_its_stream)
 {
     const gx::ring ring = make_ring(1);

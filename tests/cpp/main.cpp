@@ -9,9 +9,10 @@
 
 struct kit *work;
 gpuring_stream stream;
-static gpuring_memory_kind memory;
+gpuring_memory_kind memory;
 
-gx::ring make_ring(std::uint32_t slots, std::uint32_t stages, std::uint32_t flags)
+gx::ring make_ring(const std::string &name, std::uint32_t slots, std::uint32_t stages,
+                   std::uint32_t flags)
 {
     gpuring_options options{};
     options.flags = flags;
@@ -19,7 +20,12 @@ gx::ring make_ring(std::uint32_t slots, std::uint32_t stages, std::uint32_t flag
     options.slots = slots;
     options.stages = stages;
     options.memory = memory;
-    return gx::ring::create("cpp", options);
+    return gx::ring::create(name, options);
+}
+
+gx::ring make_ring(std::uint32_t slots, std::uint32_t stages, std::uint32_t flags)
+{
+    return make_ring("cpp", slots, stages, flags);
 }
 
 gx::consumer make_consumer(const gx::ring &ring, gpuring_role role, std::uint32_t flags)
@@ -60,6 +66,40 @@ std::uint64_t published(const gx::ring &ring)
     status.struct_size = sizeof status;
     gx::check(gpuring_get_status(ring.get(), &status));
     return status.published;
+}
+
+gpuring_stream gated_stream(volatile std::uint64_t *&open)
+{
+    gpuring_stream gated;
+    ck_assert_int_eq(kit_words_new(work, 1, &open), 0);
+    ck_assert_int_eq(kit_stream_new(work, &gated), 0);
+    ck_assert_int_eq(kit_gate(work, gated, open), 0);
+    return gated;
+}
+
+void begin_capture()
+{
+    using call = int (*)(gpuring_stream, int mode);
+    ck_assert_int_eq(kit_make_current(work), 0);
+    ck_assert_int_eq(((call)kit_lookup(work, "cuStreamBeginCapture_v2"))(stream, 0), 0);
+}
+
+void end_capture()
+{
+    using call = int (*)(gpuring_stream, void **graph);
+    void *graph;
+    ((call)kit_lookup(work, "cuStreamEndCapture"))(stream, &graph); // it fails if it was spoilt
+}
+
+std::string printed_by(const std::function<void()> &action)
+{
+    std::FILE *file = std::tmpfile();
+    ck_assert(file && dup2(fileno(file), STDERR_FILENO) >= 0);
+    action();
+    char text[1024] = "";
+    ck_assert_int_ge(pread(fileno(file), text, sizeof text - 1, 0), 0);
+    std::fclose(file);
+    return text;
 }
 
 static void start_kit()
@@ -111,6 +151,8 @@ int main(int argc, char **argv)
     TCase *cuda = backend == "host" ? nullptr : add_case(suite, "cuda");
     add_frame_tests(any, cuda);
     add_failure_tests(any, cuda);
+    add_set_tests(any, cuda);
+    add_batch_tests(any, cuda);
 
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);

@@ -43,6 +43,11 @@ def test_the_manuals_example(sh, source, prefix):
     assert [output] == snippets(manual, "text")
 
 
+def test_the_manuals_batches_compile(sh, source):
+    Path("batches.cpp").write_text(snippets(source / "doc/cpp.md", "cpp")[1])
+    sh(f"g++ -std=c++17 {COMPILERS['g++']} $(pkg-config --cflags gpuring) batches.cpp", needs="g++")
+
+
 def test_the_manuals_cuda_comes_from_a_tested_program(source):
     for snippet in snippets(source / "doc/cpp.md", "cuda"):
         assert is_excerpt(snippet, source / "tests/install/outside-cuda/samples.cu"), snippet
