@@ -30,7 +30,7 @@ static void count_gap(const struct gap *gap)
 
 static struct replay_options options = {.renaming = "--as gives the import another name",
                                         .max_holds = MAX_IN_FLIGHT,
-                                        .interrupt = &stop_requested};
+                                        .interrupt = STOP_FLAG};
 static struct receiver receiver = {
     .on_frame = count_frame, .on_gap = count_gap, .ring.options = &options};
 static const char *local_name, *group;

@@ -12,7 +12,7 @@ inspect = \
 	inspect/screen.c inspect/screen.h
 stream = \
 	stream/reader.c stream/reader.h stream/self_test.c stream/self_test.h \
-	stream/send_frames.c stream/send_frames.h stream/sliced_wait.c stream/sliced_wait.h \
+	stream/send_frames.c stream/send_frames.h \
 	stream/camera_set.c stream/camera_set.h stream/camera_table.c stream/camera_table.h
 commands = commands/cameras.c commands/external.c \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \

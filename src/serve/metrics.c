@@ -7,213 +7,125 @@
 
 #include <string.h>
 
-/* One family's turn at one ring. */
-struct scope {
+/* Prometheus wants all samples of a metric together. So each pass over the rings prints one metric,
+ * and finds the next in order of name. */
+struct scrape {
     FILE *out;
-    const char *name;
-    const struct ring_state *ring;
+    const char *metric, *next, *next_help;
+    const char *ring; /* this and the labels are those of the samples to come */
+    struct text labels;
 };
 
-/* A name is valid UTF-8 with no control character, so only these two need an escape. */
-static void print_ring_name(FILE *out, const char *name)
+static void put(struct scrape *scrape, const char *name, const char *help, double value)
 {
-    for (; *name; name++) {
-        if (*name == '"' || *name == '\\')
-            fputc('\\', out);
-        fputc(*name, out);
+    FILE *out = scrape->out;
+    int order = strcmp(name, scrape->metric);
+
+    if (order > 0 && (!scrape->next || strcmp(name, scrape->next) < 0)) {
+        scrape->next = name;
+        scrape->next_help = help;
     }
+    if (order != 0)
+        return;
+    fprintf(out, "gpuring_%s", name);
+    if (scrape->ring) {
+        fputs("{ring=\"", out);
+        /* A name is valid UTF-8 with no control character, so only these two need an escape. */
+        for (const char *at = scrape->ring; *at; at++)
+            fprintf(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
+        fprintf(out, "\"%s}", scrape->labels.chars);
+    }
+    fprintf(out, " %.16g\n", value);
 }
 
-static void put_labelled(const struct scope *scope, struct text labels, double value)
+static void put_reader(struct scrape *scrape, const struct ring_state *ring,
+                       const struct gpuring_member_info *reader)
 {
-    fprintf(scope->out, "gpuring_%s{ring=\"", scope->name);
-    print_ring_name(scope->out, scope->ring->name);
-    fprintf(scope->out, "\"%s%s} %.16g\n", labels.chars[0] ? "," : "", labels.chars, value);
+    scrape->labels = text_format(",member=\"%u\",role=\"%s\"", reader->id, role_name(reader->role));
+    put(scrape, "reader_received_frames_total", "Frames taken.", (double)reader->received);
+    put(scrape, "reader_skipped_frames_total", "Frames passed over or overwritten.",
+        (double)reader->skipped);
+    put(scrape, "reader_lost_frames_total", "Frames that a crash spoilt.", (double)reader->lost);
+    put(scrape, "reader_lag_frames", "Frames that it has yet to take or pass over.",
+        (double)member_lag(ring, reader));
+    put(scrape, "reader_delay_seconds", "The age of the oldest frame that waits for it.",
+        (double)member_delay_ns(ring, reader) / SECOND);
+    put(scrape, "reader_blocking", "1 if it holds the ring up.",
+        ring_is_held_up(ring) && reader->blocking);
 }
 
-static void put(const struct scope *scope, double value)
+static void put_source(struct scrape *scrape, const struct member_state *producer)
 {
-    put_labelled(scope, (struct text){""}, value);
+    for (uint32_t state = GPURING_SOURCE_CONNECTING; state <= GPURING_SOURCE_RETRYING; state++) {
+        scrape->labels =
+            text_format(",member=\"%u\",state=\"%s\"", producer->info.id, source_state_name(state));
+        put(scrape, "source_state", "1 for the state that a camera is in.",
+            producer->source.state == state);
+    }
+    scrape->labels = text_format(",member=\"%u\"", producer->info.id);
+    put(scrape, "source_reconnections_total", "Times that a camera came back.",
+        producer->source.reconnections);
 }
 
-static double seconds(int64_t ns)
+static void put_memory(struct scrape *scrape, const struct ring_state *ring)
 {
-    return (double)ns / SECOND;
-}
-
-static void up(const struct scope *scope)
-{
-    put(scope, scope->ring->result == 0);
-}
-
-static void memory(const struct scope *scope)
-{
-    put_labelled(scope, text_format("memory=\"%s\"", memory_name(scope->ring->memory.kind)),
-                 (double)scope->ring->memory.size);
-}
-
-static void slots(const struct scope *scope)
-{
+    scrape->labels = text_format(",memory=\"%s\"", memory_name(ring->memory.kind));
+    put(scrape, "memory_bytes", "The size of all the slots.", (double)ring->memory.size);
     for (uint32_t state = GPURING_SLOT_EMPTY; state <= GPURING_SLOT_FREE; state++) {
         uint32_t count = 0;
 
-        for (uint32_t i = 0; i < scope->ring->memory.slots; i++)
-            count += scope->ring->slots[i].state == state;
-        put_labelled(scope, text_format("state=\"%s\"", slot_state_name(state)), count);
+        for (uint32_t i = 0; i < ring->memory.slots; i++)
+            count += ring->slots[i].state == state;
+        scrape->labels = text_format(",state=\"%s\"", slot_state_name(state));
+        put(scrape, "slots", "Slots in each state.", count);
     }
 }
 
-static void producers(const struct scope *scope)
+static void put_ring(struct scrape *scrape, const struct ring_state *ring)
 {
-    put(scope, scope->ring->status.producers);
-}
+    const struct gpuring_status *status = &ring->status;
 
-static void readers(const struct scope *scope)
-{
-    put(scope, scope->ring->status.consumers);
-}
-
-static void published(const struct scope *scope)
-{
-    put(scope, (double)scope->ring->status.published);
-}
-
-static void dropped(const struct scope *scope)
-{
-    put(scope, (double)scope->ring->status.dropped);
-}
-
-static void rate(const struct scope *scope)
-{
-    put(scope, scope->ring->rate);
-}
-
-static void newest_age(const struct scope *scope)
-{
-    const struct ring_state *ring = scope->ring;
-
-    if (ring->newest)
-        put(scope, seconds(ring->time_ns) - seconds(ring->newest->publish_time_ns));
-}
-
-static void held_up(const struct scope *scope)
-{
-    put(scope, ring_is_held_up(scope->ring));
-}
-
-static void put_reader(const struct scope *scope, const struct gpuring_member_info *reader,
-                       double value)
-{
-    put_labelled(scope,
-                 text_format("member=\"%u\",role=\"%s\"", reader->id, role_name(reader->role)),
-                 value);
-}
-
-static void received(const struct scope *scope, const struct gpuring_member_info *reader)
-{
-    put_reader(scope, reader, (double)reader->received);
-}
-
-static void skipped(const struct scope *scope, const struct gpuring_member_info *reader)
-{
-    put_reader(scope, reader, (double)reader->skipped);
-}
-
-static void lost(const struct scope *scope, const struct gpuring_member_info *reader)
-{
-    put_reader(scope, reader, (double)reader->lost);
-}
-
-static void lag(const struct scope *scope, const struct gpuring_member_info *reader)
-{
-    put_reader(scope, reader, (double)member_lag(scope->ring, reader));
-}
-
-static void delay(const struct scope *scope, const struct gpuring_member_info *reader)
-{
-    put_reader(scope, reader, seconds(member_delay_ns(scope->ring, reader)));
-}
-
-static void blocking(const struct scope *scope, const struct gpuring_member_info *reader)
-{
-    put_reader(scope, reader, ring_is_held_up(scope->ring) && reader->blocking);
-}
-
-static void source_state(const struct scope *scope, const struct member_state *producer)
-{
-    for (uint32_t state = GPURING_SOURCE_CONNECTING; state <= GPURING_SOURCE_RETRYING; state++)
-        put_labelled(
-            scope,
-            text_format("member=\"%u\",state=\"%s\"", producer->info.id, source_state_name(state)),
-            producer->source.state == state);
-}
-
-static void reconnections(const struct scope *scope, const struct member_state *producer)
-{
-    put_labelled(scope, text_format("member=\"%u\"", producer->info.id),
-                 producer->source.reconnections);
-}
-
-/* A name that ends in _total is a counter's. Each family has one of the three functions. */
-static const struct family {
-    const char *name, *help;
-    void (*of_ring)(const struct scope *);
-    void (*of_reader)(const struct scope *, const struct gpuring_member_info *);
-    void (*of_source)(const struct scope *, const struct member_state *);
-} families[] = {
-    {"up", "1 if the ring answered. Otherwise it has no other metric.", .of_ring = up},
-    {"memory_bytes", "The size of all the slots.", .of_ring = memory},
-    {"slots", "Slots in each state.", .of_ring = slots},
-    {"producers", "Producers in the ring.", .of_ring = producers},
-    {"readers", "Readers, workers and stages in the ring.", .of_ring = readers},
-    {"published_frames_total", "Frames published.", .of_ring = published},
-    {"dropped_frames_total", "Frames that producers dropped unpublished.", .of_ring = dropped},
-    {"frame_rate_hertz", "Frames published each second, lately.", .of_ring = rate},
-    {"newest_frame_age_seconds", "Time since a frame was published.", .of_ring = newest_age},
-    {"held_up", "1 if a producer would have to wait for a slot.", .of_ring = held_up},
-    {"reader_received_frames_total", "Frames taken.", .of_reader = received},
-    {"reader_skipped_frames_total", "Frames passed over or overwritten.", .of_reader = skipped},
-    {"reader_lost_frames_total", "Frames that a crash spoilt.", .of_reader = lost},
-    {"reader_lag_frames", "Frames that it has yet to take or pass over.", .of_reader = lag},
-    {"reader_delay_seconds", "The age of the oldest frame that waits for it.", .of_reader = delay},
-    {"reader_blocking", "1 if it holds the ring up.", .of_reader = blocking},
-    {"source_state", "1 for the state that a camera is in.", .of_source = source_state},
-    {"source_reconnections_total", "Times that a camera came back.", .of_source = reconnections},
-};
-
-static void print_samples(FILE *out, const struct family *family, const struct ring_state *ring)
-{
-    const struct scope scope = {out, family->name, ring};
-
-    if (ring->result < 0 && family->of_ring != up)
+    scrape->ring = ring->name;
+    scrape->labels = (struct text){""};
+    put(scrape, "up", "1 if the ring answered. Otherwise it has no other metric.",
+        ring->result == 0);
+    if (ring->result < 0)
         return;
-    if (family->of_ring)
-        family->of_ring(&scope);
+    put(scrape, "producers", "Producers in the ring.", status->producers);
+    put(scrape, "readers", "Readers, workers and stages in the ring.", status->consumers);
+    put(scrape, "published_frames_total", "Frames published.", (double)status->published);
+    put(scrape, "dropped_frames_total", "Frames that producers dropped unpublished.",
+        (double)status->dropped);
+    put(scrape, "frame_rate_hertz", "Frames published each second, lately.", ring->rate);
+    put(scrape, "held_up", "1 if a producer would have to wait for a slot.", ring_is_held_up(ring));
+    if (ring->newest)
+        put(scrape, "newest_frame_age_seconds", "Time since a frame was published.",
+            ((double)ring->time_ns - (double)ring->newest->publish_time_ns) / SECOND);
+    put_memory(scrape, ring);
     for (uint32_t i = 0; i < ring->member_count; i++) {
         const struct member_state *member = &ring->members[i];
 
-        if (family->of_reader && member->info.role != GPURING_PRODUCER)
-            family->of_reader(&scope, &member->info);
-        if (family->of_source && member->source.state)
-            family->of_source(&scope, member);
+        /* A preview's reader comes and goes with each picture. */
+        if (member->info.role != GPURING_PRODUCER && !member->info.observer)
+            put_reader(scrape, ring, &member->info);
+        if (member->source.state)
+            put_source(scrape, member);
     }
-}
-
-static void print_heading(FILE *out, const char *name, const char *help)
-{
-    fprintf(out, "# HELP gpuring_%s %s\n# TYPE gpuring_%s %s\n", name, help, name,
-            strstr(name, "_total") ? "counter" : "gauge");
 }
 
 void metrics_print(FILE *out, const struct ring_list *list)
 {
-    print_heading(out, "rings", "Rings that are reported.");
-    fprintf(out, "gpuring_rings %zu\n", list->count);
-    print_heading(out, "omitted_rings", "Rings that are beyond the server's limit.");
-    fprintf(out, "gpuring_omitted_rings %zu\n", list->omitted);
-    for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
-        print_heading(out, families[i].name, families[i].help);
-        for (size_t ring = 0; ring < list->count; ring++)
-            print_samples(out, &families[i], list->rings[ring].state);
+    for (const char *metric = ""; metric;) {
+        struct scrape scrape = {.out = out, .metric = metric};
+
+        put(&scrape, "rings", "Rings that are reported.", (double)list->count);
+        put(&scrape, "omitted_rings", "Rings that are beyond the server's limit.",
+            (double)list->omitted);
+        for (size_t i = 0; i < list->count; i++)
+            put_ring(&scrape, list->rings[i].state);
+        metric = scrape.next;
+        if (metric)
+            fprintf(out, "# HELP gpuring_%s %s\n# TYPE gpuring_%s %s\n", metric, scrape.next_help,
+                    metric, strstr(metric, "_total") ? "counter" : "gauge");
     }
 }

@@ -28,7 +28,7 @@ struct preview {
     int64_t side_asked_ns;
     struct thumbnail thumbnail;
     uint64_t stamp; /* when it was taken, in microseconds, so that it differs after a restart */
-    char problem[sizeof((struct thumbnail_source *)0)->problem];
+    char problem[GPURING_ERROR_SIZE];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define FRESH_FOR (250 * MILLISECOND)
 #define ANSWER_TIMEOUT (500 * MILLISECOND)
@@ -62,38 +61,12 @@ static struct entry *new_entry(const char *name)
     return entry;
 }
 
-/* The name must match too, since the pid may belong to another PID namespace. */
-static bool is_ours(const struct gpuring_member_info *info)
-{
-    return info->pid == getpid() &&
-           strncmp(info->process, program_invocation_short_name, sizeof info->process - 1) == 0;
-}
-
-/* A preview's reader comes and goes with each picture, which would make the counts flicker. */
-static void leave_out_own_reader(struct ring_state *state)
-{
-    uint32_t kept = 0;
-
-    state->status.consumers = 0;
-    for (uint32_t i = 0; i < state->member_count; i++) {
-        const struct gpuring_member_info *info = &state->members[i].info;
-
-        if (is_ours(info) && !info->absent)
-            continue;
-        state->status.consumers +=
-            info->role != GPURING_PRODUCER && !info->leaving && !info->absent;
-        state->members[kept++] = state->members[i];
-    }
-    state->member_count = kept;
-}
-
 static void *look(void *argument)
 {
     struct entry *entry = argument;
     struct ring_state *fresh = entry->spare;
 
     ring_state_refresh(fresh);
-    leave_out_own_reader(fresh);
 
     pthread_mutex_lock(&lock);
     entry->spare = entry->state;

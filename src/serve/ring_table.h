@@ -8,7 +8,7 @@
 #define MAX_RINGS 512
 #define RING_NAME_SIZE sizeof(((struct ring_state *)0)->name)
 
-/* In order of name. The server's own reader is left out of each state. */
+/* In order of name. */
 struct ring_list {
     struct listed_ring {
         uint64_t id; /* short, where a name may not be */

@@ -1,6 +1,5 @@
 #include "serve/thumbnail.h"
 
-#include "serve/join_rules.h"
 #include "toolkit/ring_query.h"
 #include "toolkit/signals.h"
 
@@ -10,11 +9,14 @@
 
 #define QUALITY 80
 #define CHANNELS 3
+/* A preview's own hold and member id, and two more for newcomers: a reader's default holds, or two
+ * of the tool's readers. */
+#define ROOM_NEEDED 3
 /* For a producer that runs so far ahead of its GPU that no frame is finished. */
 #define FINISH_TIMEOUT (50 * MILLISECOND)
 
 /* One picture, on its way from a frame to a JPEG. */
-struct draft {
+struct picture_job {
     struct thumbnail_source *source;
     struct thumbnail *thumbnail;
     uint32_t side;
@@ -58,38 +60,44 @@ void thumbnail_source_close(struct thumbnail_source *source)
 
 static bool may_join(struct thumbnail_source *source)
 {
+    const struct ring_state *state = &source->state;
+
     ring_state_read(&source->state, source->ring);
-    if (source->state.result < 0)
-        return refuse(source, source->state.error);
-    struct text reason = reason_not_to_join(&source->state);
-    return !reason.chars[0] || refuse(source, reason.chars);
+    if (state->result < 0)
+        return refuse(source, state->error);
+    if (!state->status.producers || state->status.replaced)
+        return refuse(source, "the ring has no producer");
+    if (!state->newest)
+        return refuse(source, "waiting for a producer's first frame");
+    if (state->newest->desc.content != GPURING_IMAGE)
+        return refuse(source, "the frames are not images");
+    if (state->status.spare_holds < ROOM_NEEDED)
+        return refuse(source, text_format("a preview needs %d spare slots, and the ring has %u",
+                                          ROOM_NEEDED, state->status.spare_holds)
+                                  .chars);
+    return state->status.spare_members >= ROOM_NEEDED ||
+           refuse(source, "the ring has no room for another reader");
 }
 
-/* CUDA starts only for a device ring that has a picture to give. */
-static bool reach_frames(struct thumbnail_source *source)
+static bool observe(struct thumbnail_source *source, uint32_t flags)
 {
-    /* Nothing here is ordered by a stream, so any driver will do. */
-    struct gpuring_options options = {
-        .struct_size = sizeof options, .flags = GPURING_SYNC_STREAMS, .interrupt = &stop_requested};
-    struct gpuring *ring;
-
-    if (source->state.memory.kind == GPURING_MEMORY_DEVICE) {
-        if (!succeeded(source, gpuring_open(source->state.name, &options, 0, &ring)))
-            return false;
-        gpuring_close(source->ring);
-        source->ring = ring;
-    }
-    struct gpuring_memory memory = memory_of(source->ring);
-    source->scaler = scaler_open(&memory);
-    return source->scaler ? may_join(source) : refuse(source, "out of memory");
+    gpuring_close(source->ring);
+    return succeeded(source, open_now(source->state.name, flags | GPURING_OBSERVE, &source->ring));
 }
 
+/* CUDA starts only for a device ring that has a picture to give. Nothing here is ordered by a
+ * stream, so any driver will do. */
 static bool attach(struct thumbnail_source *source)
 {
-    if (!source->ring &&
-        !succeeded(source, open_without_cuda(source->state.name, 0, &source->ring)))
+    if ((!source->ring && !observe(source, GPURING_NO_CUDA)) || !may_join(source))
         return false;
-    return may_join(source) && (source->scaler || reach_frames(source));
+    if (source->scaler)
+        return true;
+    if (source->state.memory.kind == GPURING_MEMORY_DEVICE &&
+        !(observe(source, GPURING_SYNC_STREAMS) && may_join(source)))
+        return false;
+    source->scaler = scaler_open(&source->state.memory);
+    return source->scaler || refuse(source, "out of memory");
 }
 
 /* Upright, with square pixels, and no larger than the image. */
@@ -117,10 +125,10 @@ static size_t pixel_bytes(struct extent size)
     return (size_t)size.width * size.height * CHANNELS;
 }
 
-static bool is_shown(const struct draft *draft, int64_t publish_time_ns)
+static bool is_shown(const struct picture_job *job, int64_t publish_time_ns)
 {
-    return publish_time_ns == draft->source->shown_time_ns &&
-           same_size(draft->size, draft->source->shown_size);
+    return publish_time_ns == job->source->shown_time_ns &&
+           same_size(job->size, job->source->shown_size);
 }
 
 static int64_t capture_delay_ns(const struct gpuring_frame *frame)
@@ -138,84 +146,75 @@ static int64_t capture_delay_ns(const struct gpuring_frame *frame)
     return delay_ns;
 }
 
-/* A reader that is freed keeps its frame, but no longer counts for a producer that waits for
- * consumers. So it is freed at once. */
-static bool borrow_newest(struct thumbnail_source *source, struct gpuring_frame **frame)
+/* It passes over a frame that is not new, or whose shape has changed since the ring was read. */
+static bool convert_newest(struct picture_job *job, struct gpuring_converter *converter,
+                           struct gpuring_batch **batch)
 {
+    struct thumbnail_source *source = job->source;
     struct gpuring_consumer_options options = {.struct_size = sizeof options,
                                                .role = GPURING_LATEST,
                                                .flags = GPURING_START_NEWEST,
                                                .max_holds = 1,
                                                .spin_ns = GPURING_NO_SPIN};
     struct gpuring_consumer *consumer;
+    struct gpuring_frame *frame;
 
     if (!succeeded(source, gpuring_consumer_new(source->ring, &options, &consumer)))
         return false;
-    int result = gpuring_acquire(consumer, GPURING_NO_STREAM, FINISH_TIMEOUT, frame);
+    int result = gpuring_acquire(consumer, GPURING_NO_STREAM, FINISH_TIMEOUT, &frame);
     if (result < 0)
         refuse(source, result == -ETIMEDOUT ? "no frame is finished" : gpuring_error());
-    gpuring_consumer_free(consumer);
-    return result >= 0;
-}
-
-/* It passes over a frame that is not new, or whose shape has changed since the ring was read. */
-static bool convert_newest(struct draft *draft, struct gpuring_converter *converter,
-                           struct gpuring_batch **batch)
-{
-    struct gpuring_frame *frame;
-
-    if (!borrow_newest(draft->source, &frame))
+    gpuring_consumer_free(consumer); /* its frame stays held */
+    if (result < 0)
         return false;
     bool converted =
-        frame->desc.content == GPURING_IMAGE && !is_shown(draft, frame->publish_time_ns) &&
-        same_size(preview_size(&frame->desc.image, draft->side), draft->size) &&
-        succeeded(draft->source,
-                  gpuring_convert(converter, &frame, 1, NULL, GPURING_NO_STREAM, batch));
+        frame->desc.content == GPURING_IMAGE && !is_shown(job, frame->publish_time_ns) &&
+        same_size(preview_size(&frame->desc.image, job->side), job->size) &&
+        succeeded(source, gpuring_convert(converter, &frame, 1, NULL, GPURING_NO_STREAM, batch));
     gpuring_release(frame, GPURING_NO_STREAM);
     return converted;
 }
 
-static bool download(struct draft *draft, const struct gpuring_batch *batch)
+static bool download(struct picture_job *job, const struct gpuring_batch *batch)
 {
     const struct gpuring_batch_row *row = batch->rows[0];
 
     if (row->error)
-        return refuse(draft->source, row->reason);
-    *draft->thumbnail = (struct thumbnail){.publish_time_ns = row->frame->publish_time_ns,
-                                           .capture_delay_ns = capture_delay_ns(row->frame),
-                                           .damaged = row->frame->damaged};
-    return succeeded(draft->source,
-                     gpuring_buffer_copy(draft->source->ring, draft->pixels, batch->data,
-                                         pixel_bytes(draft->size), GPURING_NO_STREAM));
+        return refuse(job->source, row->reason);
+    *job->thumbnail = (struct thumbnail){.publish_time_ns = row->frame->publish_time_ns,
+                                         .capture_delay_ns = capture_delay_ns(row->frame),
+                                         .damaged = row->frame->damaged};
+    return succeeded(job->source, gpuring_buffer_copy(job->source->ring, job->pixels, batch->data,
+                                                      pixel_bytes(job->size), GPURING_NO_STREAM));
 }
 
 /* All waiting comes before the last look at the ring, which comes just before joining it. */
-static bool fetch_pixels(struct draft *draft)
+static bool fetch_pixels(struct picture_job *job)
 {
-    struct thumbnail_source *source = draft->source;
+    struct thumbnail_source *source = job->source;
     struct gpuring_converter *converter;
     struct gpuring_batch *batch = NULL;
 
     scaler_enter(source->scaler);
     bool fetched = !stop_requested &&
-                   succeeded(source, scaler_converter(source->scaler, draft->size, &converter)) &&
-                   may_join(source) && convert_newest(draft, converter, &batch) &&
-                   download(draft, batch);
+                   succeeded(source, scaler_converter(source->scaler, job->size, &converter)) &&
+                   may_join(source) && convert_newest(job, converter, &batch) &&
+                   download(job, batch);
     gpuring_batch_release(batch, GPURING_NO_STREAM);
     scaler_leave(source->scaler);
     return fetched;
 }
 
-static bool encode(const struct draft *draft)
+static bool encode(const struct picture_job *job)
 {
-    struct thumbnail *thumbnail = draft->thumbnail;
+    struct thumbnail *thumbnail = job->thumbnail;
     tjhandle encoder = tjInitCompress();
-    bool encoded = encoder && tjCompress2(encoder, draft->pixels, (int)draft->size.width, 0,
-                                          (int)draft->size.height, TJPF_RGB, &thumbnail->jpeg,
+    bool encoded = encoder && tjCompress2(encoder, job->pixels, (int)job->size.width, 0,
+                                          (int)job->size.height, TJPF_RGB, &thumbnail->jpeg,
                                           &thumbnail->size, TJSAMP_420, QUALITY, 0) == 0;
 
     if (!encoded) {
-        refuse(draft->source, tjGetErrorStr2(encoder));
+        refuse(job->source, tjGetErrorStr2(encoder));
         thumbnail_free(thumbnail);
     }
     if (encoder)
@@ -225,21 +224,20 @@ static bool encode(const struct draft *draft)
 
 bool thumbnail_take(struct thumbnail_source *source, uint32_t side, struct thumbnail *thumbnail)
 {
-    struct draft draft = {.source = source, .thumbnail = thumbnail, .side = side};
+    struct picture_job job = {.source = source, .thumbnail = thumbnail, .side = side};
 
     source->problem[0] = '\0';
     if (!attach(source))
         return false;
-    draft.size = preview_size(&source->state.newest->desc.image, side);
-    if (is_shown(&draft, source->state.newest->publish_time_ns))
+    job.size = preview_size(&source->state.newest->desc.image, side);
+    if (is_shown(&job, source->state.newest->publish_time_ns))
         return false;
-    draft.pixels = malloc(pixel_bytes(draft.size));
-    bool taken =
-        draft.pixels ? fetch_pixels(&draft) && encode(&draft) : refuse(source, "out of memory");
-    free(draft.pixels);
+    job.pixels = malloc(pixel_bytes(job.size));
+    bool taken = job.pixels ? fetch_pixels(&job) && encode(&job) : refuse(source, "out of memory");
+    free(job.pixels);
     if (taken) {
         source->shown_time_ns = thumbnail->publish_time_ns;
-        source->shown_size = draft.size;
+        source->shown_size = job.size;
     }
     return taken;
 }

@@ -1,5 +1,5 @@
-/* Takes small JPEG pictures of one ring. It joins the ring as a latest reader for each picture and
- * leaves again, so that between pictures it takes no slot and counts as no consumer. */
+/* Takes small JPEG pictures of one ring. It joins the ring as an observer's latest reader for each
+ * picture and leaves again, so that between pictures it takes no slot. */
 #ifndef SERVE_THUMBNAIL_H
 #define SERVE_THUMBNAIL_H
 
@@ -17,9 +17,9 @@ struct thumbnail {
 /* Zero it, and set the state's name. */
 struct thumbnail_source {
     struct ring_state state;
-    struct gpuring *ring;  /* NULL while detached */
-    struct scaler *scaler; /* NULL until the handle can read the frames */
-    char problem[512];     /* why there is no picture, or empty */
+    struct gpuring *ring;             /* NULL while detached */
+    struct scaler *scaler;            /* NULL until the handle can read the frames */
+    char problem[GPURING_ERROR_SIZE]; /* why there is no picture, or empty */
 
     /* What the last picture showed. */
     int64_t shown_time_ns;

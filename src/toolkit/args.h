@@ -9,6 +9,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A constant's value, for a flag's help. */
+#define TEXT_OF(constant) QUOTED(constant)
+#define QUOTED(words) #words
+
 struct flag {
     const char *name;
     const char *value_name; /* NULL for a switch */

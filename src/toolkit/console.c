@@ -183,60 +183,40 @@ bool progress_shown(void)
     return on_terminal && !quiet;
 }
 
-void progress(const char *format, ...)
-{
-    char line[256];
-    va_list arguments;
-
-    if (!progress_shown() || in_background() || log_queue_length() >= PROGRESS_BACKLOG)
-        return;
-
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-
-    /* A line that wrapped could not be replaced. */
-    int columns = terminal_size(STDERR_FILENO).columns;
-    for (size_t length = strlen(line); length && print_escaped(NULL, line) >= columns;)
-        line[--length] = '\0';
-
-    FILE *out = begin_output();
-    fputc('\r', out);
-    print_escaped(out, line);
-    fputs(ERASE_TO_END, out);
-    progress_visible = true;
-    end_output(out);
-}
-
-/* Each line is written over the old one, since erasing them all first would flicker. */
-static void draw_lines(FILE *out, const char *text)
+/* Each line is written over the old one, since erasing them all first would flicker. A line that
+ * wrapped could not be replaced. */
+static void draw_lines(FILE *out, char *text)
 {
     if (lines_above)
         fprintf(out, MOVE_UP, lines_above);
-    for (lines_above = 0;; lines_above++) {
-        int length = (int)strcspn(text, "\n");
-
-        fprintf(out, "\r" ERASE_TO_END NO_WRAP "%.*s" WRAP, length, text);
-        if (!text[length])
-            break;
-        fputc('\n', out);
-        text += length + 1;
+    for (lines_above = 0; text; lines_above += text != NULL) {
+        fputs("\r" ERASE_TO_END NO_WRAP, out);
+        print_escaped(out, strsep(&text, "\n"));
+        fputs(text ? WRAP "\n" : WRAP ERASE_BELOW, out);
     }
-    fputs(ERASE_BELOW, out);
     progress_visible = true;
 }
 
-void progress_lines(const char *text)
+void progress(const char *format, ...)
 {
-    FILE *out = begin_output();
+    char *text;
+    va_list arguments;
 
-    if (!progress_shown() || in_background()) {
+    va_start(arguments, format);
+    int length = progress_shown() ? vasprintf(&text, format, arguments) : -1;
+    va_end(arguments);
+    if (length < 0)
+        return;
+
+    FILE *out = begin_output();
+    if (in_background()) {
         progress_visible = false;
         lines_above = 0;
     } else if (log_queue_length() < PROGRESS_BACKLOG) {
         draw_lines(out, text);
     }
     end_output(out);
+    free(text);
 }
 
 void progress_erase(void)

@@ -41,12 +41,9 @@ struct terminal_size terminal_size(int fd);
 /* Whether there is a terminal to show progress on. */
 bool progress_shown(void);
 
-/* Replaces the progress line. The next message erases it. */
+/* Replaces the progress, which may have several lines. The next message erases it. */
 void progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void progress_erase(void);
-
-/* The same with several lines, which the caller has escaped. */
-void progress_lines(const char *text);
 
 /* Flushes standard output, so that a full disk is a failure. */
 enum status flush_stdout(void);

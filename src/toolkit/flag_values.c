@@ -11,7 +11,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define MAX_SIDE 65536
 #define MAX_SECONDS 1e9
 #define MIN_RATE 0.001
 #define MAX_RATE 1e6
@@ -87,7 +86,7 @@ enum status parse_bytes(const struct flag *flag, const char *value)
 {
     static const char *const units[][2] = {
         {"", "B"}, {"K", "KiB"}, {"M", "MiB"}, {"G", "GiB"}, {"T", "TiB"}};
-    const uint64_t max = UINT64_C(1) << 40;
+    const uint64_t max = GPURING_MAX_SLOT_SIZE;
     uint64_t number;
     const char *unit = scan_number(value, 1, max, &number);
 
@@ -144,8 +143,8 @@ enum status parse_dimensions(const struct flag *flag, const char *value)
 {
     struct dimensions *size = flag->target;
 
-    if (!scan_pair(value, "xX", MAX_SIDE, &size->width, &size->height))
-        return refuse(flag, value, "WIDTHxHEIGHT, each from 1 to 65536");
+    if (!scan_pair(value, "xX", GPURING_MAX_SIDE, &size->width, &size->height))
+        return refuse(flag, value, "WIDTHxHEIGHT, each from 1 to " TEXT_OF(GPURING_MAX_SIDE));
     return STATUS_OK;
 }
 

@@ -10,12 +10,12 @@ const struct flag ring_option_flags[] = {
      .target = &given_ring_options.memory},
     {"gpu", "GPU", "the GPU to use: a number or GPU-<uuid>", parse_string,
      .target = &given_ring_options.gpu},
-    {"slots", "N", "frames that the ring holds (default 10)", parse_number,
-     .target = &given_ring_options.slots, .min = 1, .max = 4096},
+    {"slots", "N", "frames that the ring holds (default " TEXT_OF(GPURING_DEFAULT_SLOTS) ")",
+     parse_number, .target = &given_ring_options.slots, .min = 1, .max = GPURING_MAX_SLOTS},
     {"slot-size", "BYTES", "leave room for frames up to this size, such as 32M", parse_bytes,
      .target = &given_ring_options.slot_size},
     {"stages", "N", "writable stages that each frame passes before readers", parse_number,
-     .target = &given_ring_options.stages, .min = 0, .max = 15},
+     .target = &given_ring_options.stages, .min = 0, .max = GPURING_MAX_STAGES},
     {"unix-group", "GROUP", "let this Unix group use the ring", parse_string,
      .target = &given_ring_options.unix_group},
     {"replace", NULL, "supersede a ring of this name that does not fit", parse_switch,
@@ -29,7 +29,7 @@ enum status ring_options_attach(const struct ring_options *given, const char *na
                                 uint64_t frame_size, struct gpuring **ring)
 {
     struct ring_request request = {
-        .name = name, .given = *given, .frame_size = frame_size, .interrupt = &stop_requested};
+        .name = name, .given = *given, .frame_size = frame_size, .interrupt = STOP_FLAG};
     struct media_context context;
     enum status status = media_io_begin(&context);
 

@@ -4,13 +4,13 @@
 
 #include <stdlib.h>
 
-int open_without_cuda(const char *name, int64_t timeout_ns, struct gpuring **ring)
+int open_now(const char *name, uint32_t flags, struct gpuring **ring)
 {
     struct gpuring_options options = {
-        .struct_size = sizeof options, .flags = GPURING_NO_CUDA, .interrupt = &stop_requested};
+        .struct_size = sizeof options, .flags = flags, .interrupt = STOP_FLAG};
 
     *ring = NULL;
-    return gpuring_open(name, &options, timeout_ns, ring);
+    return gpuring_open(name, &options, 0, ring);
 }
 
 struct gpuring_memory memory_of(struct gpuring *ring)

@@ -4,8 +4,8 @@
 
 #include <gpuring.h>
 
-/* Attaches without loading CUDA, until Ctrl-C at the latest. Gives the library's result. */
-int open_without_cuda(const char *name, int64_t timeout_ns, struct gpuring **ring);
+/* Attaches to a ring that exists, unless Ctrl-C comes first. Gives the library's result. */
+int open_now(const char *name, uint32_t flags, struct gpuring **ring);
 
 struct gpuring_memory memory_of(struct gpuring *ring);
 struct gpuring_status status_of(struct gpuring *ring);

@@ -136,7 +136,7 @@ static bool is_stopped(const struct gpuring_member_info *member)
 static void read_members(struct ring_state *state, struct gpuring *ring)
 {
     state->member_count = 0;
-    for (uint32_t id = 0; id < state->status.member_ids && id < RING_STATE_MAX_MEMBERS; id++) {
+    for (uint32_t id = 0; id < GPURING_MAX_MEMBERS; id++) {
         struct member_state *member = &state->members[state->member_count];
 
         *member = (struct member_state){.info.struct_size = sizeof member->info,
@@ -177,13 +177,13 @@ static void read_parts(struct ring_state *state, struct gpuring *ring)
 /* The rate runs from the earliest frame known, in a slot or from the last look, to the newest. */
 static void measure_rate(struct ring_state *state)
 {
-    struct mark from = state->mark;
+    struct frame_mark from = state->mark;
 
     state->rate = 0;
     if (!state->newest)
         return;
-    struct mark to = state->mark =
-        (struct mark){state->newest->sequence, state->newest->publish_time_ns};
+    struct frame_mark to = state->mark =
+        (struct frame_mark){state->newest->sequence, state->newest->publish_time_ns};
     if (!from.time_ns || from.sequence > to.sequence)
         from = to;
     for (uint32_t i = 0; i < state->memory.slots; i++) {
@@ -192,7 +192,7 @@ static void measure_rate(struct ring_state *state)
         /* A slot that someone has held for laps says nothing about the present. */
         if (slot_has_frame(slot) && slot->sequence < from.sequence &&
             to.sequence - slot->sequence < state->memory.slots)
-            from = (struct mark){slot->sequence, slot->publish_time_ns};
+            from = (struct frame_mark){slot->sequence, slot->publish_time_ns};
     }
     if (from.sequence == to.sequence || to.time_ns <= from.time_ns || !state->status.producers)
         return;
@@ -231,7 +231,7 @@ void ring_state_refresh(struct ring_state *state)
     struct gpuring *ring;
 
     forget_slots(state);
-    state->result = open_without_cuda(state->name, 0, &ring);
+    state->result = open_now(state->name, GPURING_NO_CUDA | GPURING_OBSERVE, &ring);
     if (state->result < 0) {
         snprintf(state->error, sizeof state->error, "%s", gpuring_error());
         return;

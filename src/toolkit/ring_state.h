@@ -1,13 +1,10 @@
 /* A copy of what a ring looks like at one moment, for ls, stat, top and serve. Taking one attaches
- * without CUDA and leaves at once, so that watching a ring never keeps it alive. */
+ * as an observer, without CUDA, and leaves at once, so that it changes nothing for the ring. */
 #ifndef TOOLKIT_RING_STATE_H
 #define TOOLKIT_RING_STATE_H
 
 #include "toolkit/program.h"
 #include "toolkit/text.h"
-
-/* Members are bits of gpuring_slot_info.holders. */
-#define RING_STATE_MAX_MEMBERS 64
 
 #define RING_STATE_SAMPLE_TIME (100 * MILLISECOND)
 
@@ -18,14 +15,14 @@ struct member_state {
 };
 
 struct ring_state {
-    char name[256];
-    int result; /* of attaching; on failure only error is valid */
-    char error[512];
+    char name[GPURING_MAX_NAME + 2]; /* a name that is too long stays so */
+    int result;                      /* of attaching; on failure only error is valid */
+    char error[GPURING_ERROR_SIZE];
 
     int64_t time_ns;
     struct gpuring_memory memory;
     struct gpuring_status status;
-    struct member_state members[RING_STATE_MAX_MEMBERS];
+    struct member_state members[GPURING_MAX_MEMBERS];
     uint32_t member_count;
     struct gpuring_slot_info *slots;
     const struct gpuring_slot_info *newest;       /* NULL without a frame */
@@ -34,7 +31,7 @@ struct ring_state {
     double rate; /* frames a second */
 
     /* The newest frame of the latest look that saw one, from which the next one takes its rate. */
-    struct mark {
+    struct frame_mark {
         uint64_t sequence;
         int64_t time_ns;
     } mark;

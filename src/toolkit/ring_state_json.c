@@ -140,6 +140,7 @@ static void put_member(struct json *json, const struct ring_state *state, uint32
     put_optional(json, "pid", !info->absent, (uint32_t)info->pid);
     json_bool(json, "stopped", state->members[index].stopped);
     json_bool(json, "leaving", info->leaving);
+    json_bool(json, "observer", info->observer);
     json_uint(json, "holds", info->holds);
     json_uint(json, "max_holds", info->max_holds);
     if (info->role == GPURING_PRODUCER) {

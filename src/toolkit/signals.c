@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-volatile sig_atomic_t stop_requested;
+atomic_int stop_requested;
 
 /* Set a second after the request. From then on, blocking calls fail with EINTR every second, and
  * another request kills the process. */

@@ -8,11 +8,16 @@
 
 #include <gpuring.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 struct feed;
 
-extern volatile sig_atomic_t stop_requested;
+/* The handler sets it, and any thread may read it. It guards no data. */
+extern atomic_int stop_requested;
+
+/* The same for gpuring_options.interrupt, which the library reads atomically. */
+#define STOP_FLAG ((const volatile int *)&stop_requested)
 
 void signals_install(void);
 

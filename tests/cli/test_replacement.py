@@ -101,3 +101,15 @@ def test_too_little_address_space_leaves_the_old_ring_running(host):
     with undisturbed_stream(host):
         replace = ["hold", "cam", "--slot-size", "20M", "--replace"]
         assert "cannot map" in host.run(*replace, preexec_fn=limit, code=1).messages
+
+
+@pytest.mark.parametrize("command", [["stat", "cam"], ["ls"], ["top"]], ids=lambda words: words[0])
+def test_a_stopped_inspector_blocks_no_replacement(host, terminal, command):
+    """The holder is stopped meanwhile, so that the inspector is caught half-way through opening."""
+    holder = host.hold()
+    holder.pause()
+    inspector = host.start(*command, stdout=terminal.fd)
+    eventually(lambda: len(list((host.rings / "gpuring.cam").iterdir())) == 2)
+    inspector.pause()
+    holder.send_signal(signal.SIGCONT)
+    assert host.run("send", "cam", *LARGE, "--count", 1).frames == 1

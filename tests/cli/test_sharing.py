@@ -178,9 +178,16 @@ def test_progress_on_a_terminal_names_whoever_is_waited_for(host, terminal):
     sender = host.start(
         "send", "cam", "--pattern", "--size", "8x8", "--fps", 100, stderr=terminal.fd
     )
-    terminal.shows("\rsent ")
+    terminal.shows("\x1b[?7lsent ")
     host.ring_when(lambda ring: ring["consumers"] == 1)
     reader.pause()
     terminal.shows(f"pid {reader.pid}")
     sender.interrupt()
     terminal.shows("\x1b[Kgpuring send: sent ")
+
+
+def test_a_reader_on_a_terminal_says_what_it_waits_for_until_its_timeout(host, terminal):
+    host.hold()
+    reader = host.start("recv", "cam", "--timeout", 1.5, stderr=terminal.fd)
+    terminal.shows("received 0; waiting for a frame: the ring has no producer")
+    reader.finish(3)

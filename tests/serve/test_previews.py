@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import signal
 import threading
 import time
 from pathlib import Path
@@ -102,37 +103,49 @@ def test_a_preview_steps_aside_while_slots_are_short(host):
         server.preview(ring)
         reader = host.start("recv", "cam", "--lossy")
         note = server.preview(ring, lambda note: note["problem"])
-        assert note["problem"] == "a preview needs 6 slots, and the ring has 5"
+        assert note["problem"] == "a preview needs 3 spare slots, and the ring has 2"
         reader.interrupt()
         assert not server.preview(ring, stamp=note["stamp"])["problem"]
 
 
 def test_a_viewer_is_not_the_consumer_that_a_producer_waits_for(host):
     host.hold("--slot-size", "1M")
-    first = pattern(host)
+    host.run("send", "cam", "--pattern", "--size", "320x180", "--count", 1)
+    sender = pattern(host, "cam", "--wait-consumers", 1, "--count", 3)
     with Server(host) as server:
-        ring = server.ring()
-        server.preview(ring)
-        first.interrupt()
-        server.preview(ring, lambda note: "no producer" in note["problem"])
+        ring = server.ring(when=lambda ring: ring["producers"])
         with viewers(server, ring):
-            second = pattern(host, "cam", "--wait-consumers", 1, "--count", 3)
-            server.preview(ring, lambda note: "first frame" in note["problem"])
+            server.preview(ring)
+            assert host.stat()["published"] == 1
             reader = host.start("recv", "cam")
             reader.finish()
-            second.finish()
+            sender.finish()
     assert reader.frames == 3
 
 
-def test_a_frame_is_converted_by_a_reader_that_no_longer_counts(host):
+def test_a_frame_is_converted_by_an_observer_that_the_metrics_leave_out(host):
     def is_converting(ring):
         ours = [member for member in ring["members"] if member["pid"] == server.process.pid]
-        assert len(ours) <= 1 and all(member["kind"] == "latest" for member in ours)
-        return ours and ours[0]["holds"] == 1 and ours[0]["leaving"]
+        assert len(ours) <= 1 and all(member["observer"] for member in ours)
+        assert ring["consumers"] == 0 and b'role="latest"' not in server.get("/metrics")
+        return ours and ours[0]["holds"] == 1
 
     pattern(host, size="640x360")
     with Server(host) as server, viewers(server, server.ring(), count=3):
         host.ring_when(is_converting)
+
+
+def test_a_watched_sender_restarts_with_larger_frames(tool):
+    """The server is stopped, so that it is surely still attached."""
+    first = pattern(tool)
+    with Server(tool) as server:
+        server.preview(server.ring())
+        server.process.pause()
+        first.interrupt()
+        pattern(tool, size="360x640")
+        tool.ring_when(lambda ring: ring["newest"] and ring["newest"]["height"] == 640)
+        server.process.send_signal(signal.SIGCONT)
+        server.preview(server.ring(), lambda note: note["bytes"] and decode(note).size == (90, 160))
 
 
 def test_a_viewer_keeps_no_dead_ring_alive_and_sees_the_next(tool):

@@ -6,18 +6,20 @@
 #include <inttypes.h>
 
 #define PATTERN_FRAMES 600
+#define TIMEOUT (60 * SECOND)
 
-static struct send_plan plan = {.name = "demo",
-                                .rate = {240, 1},
-                                .consumers = SELF_TEST_MAX_CONSUMERS,
-                                .timeout_ns = 60 * SECOND};
+static struct feed_options options = {
+    .source.timeout_ns = TIMEOUT,
+    .writer = {.name = "demo", .consumers = SELF_TEST_MAX_CONSUMERS, .timeout_ns = TIMEOUT},
+    .rate = {240, 1},
+};
 
 static const struct flag flags[] = {
     {"memory", "KIND", "auto (the default), device or host", parse_memory,
-     .target = &plan.ring.memory},
-    {"fps", "RATE", "frames a second (default 240)", parse_rate, .target = &plan.rate},
+     .target = &options.writer.ring.memory},
+    {"fps", "RATE", "frames a second (default 240)", parse_rate, .target = &options.rate},
     {"count", "N", "stop after N frames (default: all of FILE, or 600)", parse_number,
-     .target = &plan.count, .min = 1, .max = UINT64_MAX},
+     .target = &options.count, .min = 1, .max = UINT64_MAX},
     {0},
 };
 
@@ -44,16 +46,16 @@ static void print_report(const struct self_test *self_test)
 static enum status run(char **operands)
 {
     static struct self_test self_test;
-    struct source_spec spec = {.path = operands[0], .timeout_ns = plan.timeout_ns};
 
-    if (!spec.path) {
-        spec.size = (struct dimensions){1280, 720};
-        plan.count = plan.count ? plan.count : PATTERN_FRAMES;
+    options.source.path = operands[0];
+    if (!options.source.path) {
+        options.source.size = (struct dimensions){1280, 720};
+        options.count = options.count ? options.count : PATTERN_FRAMES;
     }
     say("streaming from a producer to two consumers, paced at %g frames/s",
-        (double)plan.rate.num / plan.rate.den);
+        (double)options.rate.num / options.rate.den);
 
-    enum status status = self_test_run(plan, &spec, &self_test);
+    enum status status = self_test_run(options, &self_test);
     if (status == STATUS_END)
         say("stopped early");
     if (!status)

@@ -25,7 +25,7 @@ enum outcome { PASS, NOTE, FAIL, SKIP, REMEDY };
 struct probe {
     struct gpuring_gpu_info gpu;
     int result;
-    char error[512];
+    char error[GPURING_ERROR_SIZE];
 };
 
 static const char *gpu_choice;
@@ -172,18 +172,18 @@ static enum status check_sharing(const struct probe *probe)
     static struct self_test self_test;
     bool device = probe->gpu.can_export && probe->gpu.memory_total;
     const char *memory = device ? "device" : "host";
-    struct source_spec pattern = {.size = {1280, 720}};
-    struct send_plan plan = {
-        .name = "doctor",
-        .ring = {.memory = device ? MEMORY_DEVICE : MEMORY_HOST,
-                 .gpu = device ? gpu_choice : NULL,
-                 .sync_streams = !probe->gpu.stream_ops},
+    struct feed_options options = {
+        .source.size = {1280, 720},
+        .writer = {.name = "doctor",
+                   .ring = {.memory = device ? MEMORY_DEVICE : MEMORY_HOST,
+                            .gpu = device ? gpu_choice : NULL,
+                            .sync_streams = !probe->gpu.stream_ops},
+                   .consumers = 1,
+                   .timeout_ns = 30 * SECOND},
         .rate = {240, 1},
         .count = SELF_TEST_FRAMES,
-        .consumers = 1,
-        .timeout_ns = 30 * SECOND,
     };
-    enum status status = self_test_run(plan, &pattern, &self_test);
+    enum status status = self_test_run(options, &self_test);
 
     if (status == STATUS_OK) {
         report(PASS, "sharing", "%d frames went between two processes through %s memory, exact",

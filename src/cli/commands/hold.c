@@ -12,6 +12,8 @@
 
 #define REPLACEMENT_CHECK_PERIOD (100 * MILLISECOND)
 
+static const struct gpuring_options without_cuda = {
+    .struct_size = sizeof without_cuda, .flags = GPURING_NO_CUDA, .interrupt = STOP_FLAG};
 static uint32_t format;
 static struct dimensions size;
 
@@ -34,18 +36,18 @@ static enum status create(const char *name, struct gpuring **ring)
     if (!status)
         status = ring_options_attach(&given_ring_options, name, picture.size, &creator);
     if (!status)
-        status = check(open_without_cuda(name, GPURING_FOREVER, ring));
+        status = check(gpuring_open(name, &without_cuda, GPURING_FOREVER, ring));
     gpuring_close(creator);
     return status;
 }
 
 static enum status wait_for_ring(const char *name, struct gpuring **ring)
 {
-    int result = open_without_cuda(name, 0, ring);
+    int result = gpuring_open(name, &without_cuda, 0, ring);
 
     if (result == -ENOENT || result == -ETIMEDOUT) {
         say("waiting for ring '%s'", name);
-        result = open_without_cuda(name, GPURING_FOREVER, ring);
+        result = gpuring_open(name, &without_cuda, GPURING_FOREVER, ring);
     }
     return check(result);
 }

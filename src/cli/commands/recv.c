@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 #include "media/clock.h"
+#include "media/frame_clock.h"
 #include "media/video_output.h"
 #include "stream/reader.h"
 #include "toolkit/console.h"
@@ -32,7 +33,7 @@ static const struct flag flags[] = {
     {"durable", NULL, "keep the group's frames while it has no reader", parse_switch,
      .target = &reader.durable},
     {"producers", "N", "read until N producers have come and gone", parse_number,
-     .target = &reader.producers, .min = 1, .max = 62},
+     .target = &reader.producers, .min = 1, .max = GPURING_MAX_MEMBERS},
     {"newest", NULL, "start at the newest frame, not the next one", parse_switch,
      .target = &reader.newest},
     {"oldest", NULL, "start at the oldest frame that the ring still has", parse_switch,
@@ -57,7 +58,7 @@ static void warn_if_rate_misleads(void)
     double real = (double)frame_clock.elapsed_ns / SECOND;
     double slack = Y4M_SLACK_SECONDS + Y4M_SLACK_SHARE * real;
 
-    if (warned || latest || reader.times.source_ns == GPURING_NO_TIME ||
+    if (warned || latest || reader.facts.source_time_ns == GPURING_NO_TIME ||
         (played <= real + slack && real <= played + slack))
         return;
     say("Y4M has no timestamps, so the %.1f s so far will play in %.1f s; an .mp4 or .mkv file "
@@ -68,7 +69,8 @@ static void warn_if_rate_misleads(void)
 
 static enum status write_frame(struct output *output)
 {
-    int64_t step_ns = frame_clock_step(&frame_clock, reader.times);
+    struct frame_times times = {reader.facts.source_time_ns, reader.facts.publish_time_ns};
+    int64_t step_ns = frame_clock_step(&frame_clock, times);
 
     if (video.video)
         return check_media(output->context, video_output_write(&video, &reader.picture, step_ns));

@@ -32,7 +32,7 @@ static void show_frame(void *user, const struct player_progress *frame)
 
 static struct player_options options = {
     .speed = 1,
-    .rings = {.renaming = "--prefix gives the replay other names", .interrupt = &stop_requested},
+    .rings = {.renaming = "--prefix gives the replay other names", .interrupt = STOP_FLAG},
     .on_frame = show_frame};
 
 static const struct flag flags[] = {

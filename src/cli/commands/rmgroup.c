@@ -5,7 +5,7 @@
 static enum status run(char **operands)
 {
     struct gpuring *ring;
-    int result = open_without_cuda(operands[0], 0, &ring);
+    int result = open_now(operands[0], GPURING_NO_CUDA, &ring);
 
     if (result == 0)
         result = gpuring_remove_group(ring, operands[1]);

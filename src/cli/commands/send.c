@@ -2,8 +2,7 @@
 #include "stream/send_frames.h"
 #include "toolkit/console.h"
 
-static struct send_plan plan = {.timeout_ns = GPURING_FOREVER};
-static struct source_spec spec;
+static struct feed_options options = {.writer.timeout_ns = GPURING_FOREVER};
 static uint64_t threads;
 static bool pattern;
 
@@ -11,28 +10,28 @@ static const struct flag flags[] = {
     {"pattern", NULL, "send moving colour bars (default yuv420p, 1920x1080)", parse_switch,
      .target = &pattern},
     {"format", "FORMAT", "pixel format of raw input, a camera or the pattern", parse_camera_format,
-     .target = &spec},
-    {"size", "WxH", "frame size of the same", parse_dimensions, .target = &spec.size},
+     .target = &options.source},
+    {"size", "WxH", "frame size of the same", parse_dimensions, .target = &options.source.size},
     {"decode", "WHERE", "cpu (the default), gpu, or auto: the GPU where it can", parse_decode,
-     .target = &spec.decode},
+     .target = &options.source.decode},
     {"threads", "N", "threads for decoding on the CPU", parse_number, .target = &threads, .min = 1,
      .max = 64},
     {"convert", "FORMAT", "publish frames in this pixel format", parse_format,
-     .target = &spec.output_format},
+     .target = &options.source.output_format},
     {"fps", "RATE", "frames a second (default: as fast as possible)", parse_rate,
-     .target = &plan.rate},
-    {"realtime", NULL, "play a file at its own rate", parse_switch, .target = &plan.realtime},
+     .target = &options.rate},
+    {"realtime", NULL, "play a file at its own rate", parse_switch, .target = &options.realtime},
     {"reconnect", NULL, "keep trying a camera or URL that is off or lost", parse_switch,
-     .target = &plan.reconnect},
-    {"count", "N", "stop after N frames", parse_number, .target = &plan.count, .min = 1,
+     .target = &options.reconnect},
+    {"count", "N", "stop after N frames", parse_number, .target = &options.count, .min = 1,
      .max = UINT64_MAX},
-    {"loop", NULL, "start the file again at its end", parse_switch, .target = &spec.loop},
+    {"loop", NULL, "start the file again at its end", parse_switch, .target = &options.source.loop},
     {"wait-consumers", "N", "send nothing until N readers have joined", parse_number,
-     .target = &plan.consumers, .min = 0, .max = 61},
+     .target = &options.writer.consumers, .min = 0, .max = GPURING_MAX_MEMBERS - 1},
     {"drop", NULL, "drop new frames instead of waiting for a free slot", parse_switch,
-     .target = &plan.drop},
+     .target = &options.writer.drop},
     {"timeout", "SECONDS", "give up when input, readers or a slot take this long", parse_seconds,
-     .target = &plan.timeout_ns},
+     .target = &options.writer.timeout_ns},
     {0},
 };
 
@@ -42,19 +41,19 @@ static enum status run(char **operands)
 
     if (pattern && operands[1])
         return fail_usage("give either --pattern or a FILE");
-    if (plan.realtime && plan.rate.num)
+    if (options.realtime && options.rate.num)
         return fail_usage("give either --fps or --realtime");
-    if (plan.reconnect && console_never_wait())
+    if (options.reconnect && console_never_wait())
         return STATUS_ERROR;
     if (!pattern)
-        spec.path = operands[1] ? operands[1] : "-";
-    spec.threads = (uint32_t)threads;
-    spec.rate = plan.rate;
-    spec.timeout_ns = plan.timeout_ns;
-    plan.name = operands[0];
-    plan.ring = given_ring_options;
+        options.source.path = operands[1] ? operands[1] : "-";
+    options.source.threads = (uint32_t)threads;
+    options.source.rate = options.rate;
+    options.source.timeout_ns = options.writer.timeout_ns;
+    options.writer.name = operands[0];
+    options.writer.ring = given_ring_options;
 
-    enum status status = send_frames(&plan, &spec, &stats);
+    enum status status = send_frames(options, &stats);
     if (stats.frames || stats.skipped)
         stats_say_summary(&stats);
     return status;

@@ -53,7 +53,7 @@ static struct text newest_desc(const struct ring_state *state)
     return state->newest ? text_desc(&state->newest->desc, state->newest->used) : text_format("-");
 }
 
-static void print_culprit(FILE *out, const struct member_state *member)
+static void print_blocker(FILE *out, const struct member_state *member)
 {
     const struct gpuring_member_info *info = &member->info;
     bool reader = info->role <= GPURING_LATEST;
@@ -89,7 +89,7 @@ static void print_state(FILE *out, const struct ring_state *state, bool color)
         if (!state->members[i].info.blocking)
             continue;
         fprintf(out, LABEL "held up by ", named ? "" : "state");
-        print_culprit(out, &state->members[i]);
+        print_blocker(out, &state->members[i]);
         named = true;
     }
     if (!named)
@@ -168,8 +168,9 @@ static void print_member(FILE *out, const struct ring_state *state,
     else
         fprintf(out, " %7s %5" PRIu64 " %5s %9" PRIu64 " %7" PRIu64 " %4" PRIu64, pid.chars,
                 member_lag(state, info), holds.chars, info->received, info->skipped, info->lost);
-    fprintf(out, "%s%s%s%s", info->durable ? " durable" : "", info->absent ? " absent" : "",
-            member->stopped ? " stopped" : "", info->leaving ? " leaving" : "");
+    fprintf(out, "%s%s%s%s%s", info->durable ? " durable" : "", info->absent ? " absent" : "",
+            member->stopped ? " stopped" : "", info->leaving ? " leaving" : "",
+            info->observer ? " observer" : "");
 }
 
 static void print_members(FILE *out, const struct ring_state *state, bool color)
@@ -249,7 +250,7 @@ void ring_state_print_slot_table(FILE *out, const struct ring_state *state)
         else
             fprintf(out, "%10s %9s", "-", "-");
         const char *separator = "  ";
-        for (unsigned id = 0; id < RING_STATE_MAX_MEMBERS; id++) {
+        for (unsigned id = 0; id < GPURING_MAX_MEMBERS; id++) {
             if (slot->holders >> id & 1) {
                 fprintf(out, "%s%u", separator, id);
                 separator = ", ";

@@ -83,6 +83,6 @@ void camera_table_show(struct camera_set *set)
         return;
     print_table(out, rows, count, lines > 2 ? (size_t)lines - 2 : 0);
     if (fclose(out) == 0)
-        progress_lines(text);
+        progress("%s", text);
     free(text);
 }

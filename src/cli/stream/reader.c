@@ -1,11 +1,13 @@
 #include "stream/reader.h"
 
-#include "stream/sliced_wait.h"
 #include "toolkit/console.h"
 #include "toolkit/signals.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
+
+#define COPY_FACT(type, field) reader->facts.field = frame->field;
 
 static enum status open_ring(struct reader *reader)
 {
@@ -13,7 +15,7 @@ static enum status open_ring(struct reader *reader)
     struct gpuring_options options = {
         .struct_size = sizeof options,
         .flags = reader->download ? GPURING_SYNC_STREAMS : GPURING_NO_CUDA,
-        .interrupt = &stop_requested,
+        .interrupt = STOP_FLAG,
     };
 
     reader->stats->verb = "received";
@@ -120,8 +122,8 @@ static enum status take(struct reader *reader, struct gpuring_frame *frame)
     stats->lost += frame->lost;
     stats->dropped += frame->dropped;
     stats->damaged += frame->damaged != 0;
-    reader->source_number = frame->source_number;
-    reader->times = (struct frame_times){frame->source_time_ns, frame->publish_time_ns};
+    GPURING_WRITTEN_FACTS(COPY_FACT)
+    GPURING_ACQUIRED_FACTS(COPY_FACT)
     reader->stamp = 0;
     if (frame->metadata_used >= sizeof reader->stamp)
         memcpy(&reader->stamp, frame->metadata, sizeof reader->stamp);
@@ -141,15 +143,23 @@ static enum status take(struct reader *reader, struct gpuring_frame *frame)
     return status;
 }
 
+/* A terminal shows each second what the reader waits for. Without one, an idle reader never wakes.
+ */
 static int acquire(struct reader *reader, struct gpuring_frame **frame)
 {
-    struct sliced_wait wait = sliced_wait_begin(reader->stats, reader->timeout_ns);
-    int result;
+    int64_t left_ns = reader->timeout_ns;
 
-    do
-        result = gpuring_acquire(reader->consumer, GPURING_NO_STREAM, wait.slice_ns, frame);
-    while (sliced_wait_again(&wait, result));
-    return result;
+    while (progress_shown() && (left_ns < 0 || left_ns > SECOND)) {
+        struct gpuring_stall stall = {.struct_size = sizeof stall};
+        int result = gpuring_acquire(reader->consumer, GPURING_NO_STREAM, SECOND, frame);
+
+        if (result != -ETIMEDOUT)
+            return result;
+        gpuring_consumer_stall(reader->consumer, &stall);
+        progress("received %" PRIu64 "; %s", reader->stats->frames, stall.text);
+        left_ns -= left_ns > 0 ? SECOND : 0;
+    }
+    return gpuring_acquire(reader->consumer, GPURING_NO_STREAM, left_ns, frame);
 }
 
 /* The new ring may be of another kind of memory, so the buffer goes with the old one. */

@@ -2,7 +2,6 @@
 #ifndef CLI_READER_H
 #define CLI_READER_H
 
-#include "media/frame_clock.h"
 #include "media/picture.h"
 #include "toolkit/stats.h"
 #include "toolkit/status.h"
@@ -22,10 +21,9 @@ struct reader {
     struct stats *stats;
 
     /* The frame that reader_next() took, which is already back in the ring. */
-    struct picture picture; /* no bytes unless downloaded */
-    uint64_t source_number;
-    struct frame_times times;
-    uint64_t stamp; /* the first eight bytes of its metadata */
+    struct picture picture;     /* no bytes unless downloaded */
+    struct gpuring_frame facts; /* only the fields that are in the lists of facts */
+    uint64_t stamp;             /* the first eight bytes of its metadata */
 
     bool producer_crashed; /* one of those expected */
 

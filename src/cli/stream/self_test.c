@@ -17,8 +17,7 @@
 
 /* One process of a self-test: what it is told, and what it reports. */
 struct task {
-    const struct send_plan *plan;
-    const struct source_spec *spec;
+    const struct feed_options *options;
     struct self_test_member member;
 };
 
@@ -62,23 +61,23 @@ static enum status produce(void *bytes)
 {
     struct task *task = bytes;
 
-    return send_frames(task->plan, task->spec, &task->member.stats);
+    return send_frames(*task->options, &task->member.stats);
 }
 
 static enum status consume(void *bytes)
 {
     struct task *task = bytes;
-    struct reader reader = {.name = task->plan->name,
+    struct reader reader = {.name = task->options->writer.name,
                             .download = true,
-                            .timeout_ns = task->plan->timeout_ns,
+                            .timeout_ns = task->options->writer.timeout_ns,
                             .stats = &task->member.stats};
     enum status status;
 
     console_quiet();
     for (uint64_t expected = 0; !(status = reader_next(&reader)); expected++) {
-        if (reader.source_number != expected)
+        if (reader.facts.source_number != expected)
             status = fail("frame %" PRIu64 " came where frame %" PRIu64 " was due",
-                          reader.source_number, expected);
+                          reader.facts.source_number, expected);
         else if (reader.stamp != checksum(&reader.picture))
             status = fail("frame %" PRIu64 " differs from what was sent", expected);
         if (status)
@@ -167,19 +166,18 @@ enum status run_in_child(enum status (*work)(void *bytes), void *bytes, size_t s
     return run_children(&(struct child){.work = work, .bytes = bytes, .size = size}, 1);
 }
 
-enum status self_test_run(struct send_plan plan, const struct source_spec *spec,
-                          struct self_test *self_test)
+enum status self_test_run(struct feed_options options, struct self_test *self_test)
 {
     /* Containers that share the ring directory may well have the same pids. */
-    struct text name = text_format("%s-%d-%x", plan.name, getpid(), (unsigned)now_ns());
+    struct text name = text_format("%s-%d-%x", options.writer.name, getpid(), (unsigned)now_ns());
     struct task tasks[1 + SELF_TEST_MAX_CONSUMERS];
     struct child children[1 + SELF_TEST_MAX_CONSUMERS];
-    size_t count = 1 + plan.consumers;
+    size_t count = 1 + options.writer.consumers;
 
-    plan.name = name.chars;
-    plan.stamp = checksum;
+    options.writer.name = name.chars;
+    options.stamp = checksum;
     for (size_t i = 0; i < count; i++) {
-        tasks[i] = (struct task){.plan = &plan, .spec = spec};
+        tasks[i] = (struct task){.options = &options};
         children[i] = (struct child){i ? consume : produce, &tasks[i], .size = sizeof tasks[i]};
     }
 

@@ -20,10 +20,9 @@ struct self_test {
     struct self_test_member consumers[SELF_TEST_MAX_CONSUMERS];
 };
 
-/* plan.consumers says how many readers to start, and plan.timeout_ns bounds each of their waits.
+/* The writer's consumers say how many readers to start, and its timeout bounds their waits.
  * STATUS_OK means that each of them got every frame, in order and exact. */
-enum status self_test_run(struct send_plan plan, const struct source_spec *spec,
-                          struct self_test *self_test);
+enum status self_test_run(struct feed_options options, struct self_test *self_test);
 
 /* Runs work in a child process, on a copy of size bytes that comes back afterwards. */
 enum status run_in_child(enum status (*work)(void *bytes), void *bytes, size_t size);

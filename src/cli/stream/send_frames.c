@@ -1,6 +1,5 @@
 #include "stream/send_frames.h"
 
-#include "media/feed.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
 #include "toolkit/signals.h"
@@ -39,27 +38,8 @@ static enum status run_feed(struct media_context *context, const struct feed_opt
     return status;
 }
 
-enum status send_frames(const struct send_plan *plan, const struct source_spec *spec,
-                        struct stats *stats)
+enum status send_frames(struct feed_options options, struct stats *stats)
 {
-    struct feed_options options = {
-        .source = *spec,
-        .writer = {.name = plan->name,
-                   .ring = plan->ring,
-                   .drop = plan->drop,
-                   .consumers = plan->consumers,
-                   .timeout_ns = plan->timeout_ns,
-                   /* Without a terminal, an idle process never wakes. */
-                   .progress_ns = progress_shown() ? SECOND : 0},
-        .rate = plan->rate,
-        .realtime = plan->realtime,
-        .count = plan->count,
-        .reconnect = plan->reconnect,
-        .stamp = plan->stamp,
-        .on_publish = count_published,
-        .on_drop = count_dropped,
-        .user = stats,
-    };
     struct media_context context;
     struct gpu *gpu;
     enum status status = media_io_begin(&context);
@@ -67,7 +47,12 @@ enum status send_frames(const struct send_plan *plan, const struct source_spec *
     if (status)
         return status;
     stats->verb = "sent";
-    status = media_io_open_gpu(&context, spec->decode, &plan->ring, &gpu);
+    /* Without a terminal, an idle process never wakes. */
+    options.writer.progress_ns = progress_shown() ? SECOND : 0;
+    options.on_publish = count_published;
+    options.on_drop = count_dropped;
+    options.user = stats;
+    status = media_io_open_gpu(&context, options.source.decode, &options.writer.ring, &gpu);
     options.source.gpu = gpu;
     if (!status)
         status = run_feed(&context, &options, stats);
