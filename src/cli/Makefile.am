@@ -13,7 +13,7 @@ inspect = \
 stream = \
 	stream/reader.c stream/reader.h stream/self_test.c stream/self_test.h \
 	stream/send_frames.c stream/send_frames.h \
-	stream/camera_set.c stream/camera_set.h stream/camera_table.c stream/camera_table.h
+	stream/camera_threads.c stream/camera_threads.h stream/camera_table.c stream/camera_table.h
 commands = commands/cameras.c commands/external.c \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \
 	commands/recv.c commands/rmgroup.c commands/send.c commands/snapshot.c commands/stat.c \

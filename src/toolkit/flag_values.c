@@ -189,13 +189,10 @@ enum status parse_memory(const struct flag *flag, const char *value)
 
 enum status parse_decode(const struct flag *flag, const char *value)
 {
-    static const char *const names[] = {"auto", "gpu", "cpu", NULL};
-    static const enum decode_choice meanings[] = {DECODE_AUTO, DECODE_GPU, DECODE_CPU};
-    int index = 0;
-    enum status status = choose(&(struct flag){.name = flag->name, .target = &index}, value, names);
+    static const char *const names[] = {
+        [DECODE_CPU] = "cpu", [DECODE_AUTO] = "auto", [DECODE_GPU] = "gpu", NULL};
 
-    *(enum decode_choice *)flag->target = meanings[index];
-    return status;
+    return choose(flag, value, names);
 }
 
 enum status parse_camera_format(const struct flag *flag, const char *value)

@@ -60,13 +60,13 @@ static enum media_result read_cameras(struct camera_list *list, struct media_con
                      : media_fail_usage(context, "give NAME=SOURCE, or --list FILE");
 }
 
-static void reread(struct camera_set *set, struct media_context *context, char **operands)
+static void reread(struct camera_threads *threads, struct media_context *context, char **operands)
 {
     struct camera_list list = {0};
     enum media_result result = read_cameras(&list, context, operands);
 
     if (!result) {
-        camera_set_apply(set, &list, true);
+        camera_threads_apply(threads, &list, true);
         say("reread %s: %s", list_path, text_count(list.count, "camera").chars);
     } else if (result != MEDIA_END) {
         fail("%s; nothing was changed", context->message);
@@ -74,27 +74,28 @@ static void reread(struct camera_set *set, struct media_context *context, char *
     camera_list_free(&list);
 }
 
-static enum status watch(struct camera_set *set, struct media_context *context, char **operands)
+static enum status watch(struct camera_threads *threads, struct media_context *context,
+                         char **operands)
 {
     int64_t wait_ns = 0;
 
-    while (wait_readable(set->wake_fd, wait_ns) != STATUS_END) {
-        wait_ns = camera_set_tend(set);
+    while (wait_readable(threads->wake_fd, wait_ns) != STATUS_END) {
+        wait_ns = camera_threads_reap(threads) ? CAMERA_TIME_TO_STOP : GPURING_FOREVER;
         if (signals_take_hangup()) {
-            reread(set, context, operands);
+            reread(threads, context, operands);
             wait_ns = 0;
             continue;
         }
-        if (set->gpu_failed)
+        if (threads->gpu_failed)
             return fail("CUDA has failed for the whole process");
-        if (!camera_set_count(set, CAMERA_GOING)) {
-            bool all_ended =
-                camera_set_count(set, CAMERA_ENDED) && !camera_set_count(set, CAMERA_FAILED);
+        if (!camera_threads_count(threads, CAMERA_RUNNING)) {
+            bool all_ended = camera_threads_count(threads, CAMERA_ENDED) &&
+                             !camera_threads_count(threads, CAMERA_FAILED);
 
             return all_ended ? STATUS_END : STATUS_ERROR;
         }
         if (progress_shown()) {
-            camera_table_show(set);
+            camera_table_show(threads);
             wait_ns = wait_ns < 0 ? TABLE_PERIOD : wait_ns;
         }
     }
@@ -104,16 +105,16 @@ static enum status watch(struct camera_set *set, struct media_context *context, 
 static enum status run_cameras(const struct camera_list *list, struct media_context *context,
                                char **operands)
 {
-    static struct camera_set set;
-    enum status status = camera_set_init(&set, &options);
+    static struct camera_threads threads;
+    enum status status = camera_threads_init(&threads, &options);
 
     if (status)
         return status;
-    signals_wake_on_hangup(set.wake_fd);
-    camera_set_apply(&set, list, false);
-    status = watch(&set, context, operands);
+    signals_wake_on_hangup(threads.wake_fd);
+    camera_threads_apply(&threads, list, false);
+    status = watch(&threads, context, operands);
     signals_wake_on_hangup(-1);
-    if (camera_set_close(&set))
+    if (camera_threads_close(&threads))
         return status;
     /* The streams have ended, and exit() would take the libraries away from under a thread. */
     _exit(program_end(status));

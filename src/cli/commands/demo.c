@@ -23,29 +23,24 @@ static const struct flag flags[] = {
     {0},
 };
 
-static void print_member(const char *role, const struct self_test_member *member,
-                         const char *latency)
-{
-    printf("%-10s %7d %7" PRIu64 "  %-30s  %s\n", role, member->pid, member->stats.frames,
-           stats_rate(&member->stats).chars, latency);
-}
-
-static void print_report(const struct self_test *self_test)
+static void print_report(const struct self_test_member *members)
 {
     printf("\n%-10s %7s %7s  %-30s  %s\n", "PROCESS", "PID", "FRAMES", "RATE",
            "LATENCY, PUBLISH TO ACQUIRE");
-    print_member("producer", &self_test->producer, "-");
-    for (int i = 0; i < SELF_TEST_MAX_CONSUMERS; i++)
-        print_member(text_format("consumer %d", i + 1).chars, &self_test->consumers[i],
-                     stats_latency(&self_test->consumers[i].stats).chars);
+    for (int i = 0; i <= SELF_TEST_MAX_CONSUMERS; i++) {
+        const struct stats *stats = &members[i].stats;
+
+        printf("%-10s %7d %7" PRIu64 "  %-30s  %s\n",
+               i ? text_format("consumer %d", i).chars : "producer", members[i].pid, stats->frames,
+               stats_rate(stats).chars, i ? stats_latency(stats).chars : "-");
+    }
     printf("\nBoth consumers verified %s of %s, by a checksum of every byte.\n",
-           text_count(self_test->producer.stats.frames, "frame").chars,
-           self_test->consumers[0].frame.chars);
+           text_count(members[0].stats.frames, "frame").chars, members[1].frame.chars);
 }
 
 static enum status run(char **operands)
 {
-    static struct self_test self_test;
+    static struct self_test_member members[1 + SELF_TEST_MAX_CONSUMERS];
 
     options.source.path = operands[0];
     if (!options.source.path) {
@@ -55,11 +50,11 @@ static enum status run(char **operands)
     say("streaming from a producer to two consumers, paced at %g frames/s",
         (double)options.rate.num / options.rate.den);
 
-    enum status status = self_test_run(options, &self_test);
+    enum status status = self_test_run(options, members);
     if (status == STATUS_END)
         say("stopped early");
     if (!status)
-        print_report(&self_test);
+        print_report(members);
     return status;
 }
 

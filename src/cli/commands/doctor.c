@@ -169,7 +169,7 @@ static void check_pidfd(void)
 
 static enum status check_sharing(const struct probe *probe)
 {
-    static struct self_test self_test;
+    static struct self_test_member members[2];
     bool device = probe->gpu.can_export && probe->gpu.memory_total;
     const char *memory = device ? "device" : "host";
     struct feed_options options = {
@@ -183,7 +183,7 @@ static enum status check_sharing(const struct probe *probe)
         .rate = {240, 1},
         .count = SELF_TEST_FRAMES,
     };
-    enum status status = self_test_run(options, &self_test);
+    enum status status = self_test_run(options, members);
 
     if (status == STATUS_OK) {
         report(PASS, "sharing", "%d frames went between two processes through %s memory, exact",
@@ -213,7 +213,7 @@ static enum status run(char **operands)
 
     (void)operands;
     console_quiet();
-    if (run_in_child(probe_gpu, &probe, sizeof probe) == STATUS_END)
+    if (run_in_children(probe_gpu, &probe, sizeof probe, 1) == STATUS_END)
         return interrupted();
     check_gpu(&probe);
     bool has_directory = check_directory();

@@ -66,14 +66,14 @@ static void print_table(FILE *out, const struct row *rows, size_t count, size_t 
         fprintf(out, "; the window has room for %zu", shown);
 }
 
-void camera_table_show(struct camera_set *set)
+void camera_table_show(struct camera_threads *threads)
 {
     static struct row rows[CAMERA_LIST_MAX_CAMERAS];
     int lines = terminal_size(STDERR_FILENO).rows - 1;
     size_t count = 0, size;
     char *text = NULL;
 
-    for (struct camera *camera = set->first; camera; camera = camera->next) {
+    for (struct camera *camera = threads->first; camera; camera = camera->next) {
         if (!camera->removed_ns)
             rows[count++] = row_of(camera);
     }

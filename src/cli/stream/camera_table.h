@@ -2,8 +2,8 @@
 #ifndef CLI_CAMERA_TABLE_H
 #define CLI_CAMERA_TABLE_H
 
-#include "stream/camera_set.h"
+#include "stream/camera_threads.h"
 
-void camera_table_show(struct camera_set *set);
+void camera_table_show(struct camera_threads *threads);
 
 #endif

@@ -14,21 +14,7 @@
 #include <unistd.h>
 
 #define CHILD_CHECK_PERIOD (10 * MILLISECOND)
-
-/* One process of a self-test: what it is told, and what it reports. */
-struct task {
-    const struct feed_options *options;
-    struct self_test_member member;
-};
-
-struct child {
-    enum status (*work)(void *bytes);
-    void *bytes;
-    size_t size;
-    void *shared;
-    pid_t pid;
-    bool running;
-};
+#define MAX_CHILDREN (1 + SELF_TEST_MAX_CONSUMERS)
 
 /* Each step is one-to-one, so a change to any single word always changes the sum. */
 static uint64_t mix(uint64_t sum, uint64_t word)
@@ -57,20 +43,12 @@ static uint64_t checksum(const struct picture *picture)
     return sum;
 }
 
-static enum status produce(void *bytes)
+static enum status consume(struct self_test_member *member)
 {
-    struct task *task = bytes;
-
-    return send_frames(*task->options, &task->member.stats);
-}
-
-static enum status consume(void *bytes)
-{
-    struct task *task = bytes;
-    struct reader reader = {.name = task->options->writer.name,
+    struct reader reader = {.name = member->options->writer.name,
                             .download = true,
-                            .timeout_ns = task->options->writer.timeout_ns,
-                            .stats = &task->member.stats};
+                            .timeout_ns = member->options->writer.timeout_ns,
+                            .stats = &member->stats};
     enum status status;
 
     console_quiet();
@@ -83,64 +61,71 @@ static enum status consume(void *bytes)
         if (status)
             break;
     }
-    task->member.frame = text_desc(&reader.picture.desc, reader.picture.size);
+    member->frame = text_desc(&reader.picture.desc, reader.picture.size);
     reader_close(&reader);
     return status;
 }
 
-static enum status start_child(struct child *child)
+static enum status take_part(void *task)
+{
+    struct self_test_member *member = task;
+
+    member->pid = getpid();
+    return member->produces ? send_frames(*member->options, &member->stats) : consume(member);
+}
+
+static enum status start_child(pid_t *child, enum status (*work)(void *task), void *task)
 {
     pid_t parent = getpid();
-    void *shared =
-        mmap(NULL, child->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-    if (shared == MAP_FAILED)
-        return fail("out of memory");
-    child->shared = memcpy(shared, child->bytes, child->size);
     fflush(NULL);
-    child->pid = fork();
-    if (child->pid < 0)
-        return fail("cannot start a process: %s", strerror(errno));
-    child->running = child->pid > 0;
-    if (child->running)
-        return STATUS_OK;
+    *child = fork();
+    if (*child != 0)
+        return *child > 0 ? STATUS_OK : fail("cannot start a process: %s", strerror(errno));
 
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    int code = getppid() == parent ? exit_code(child->work(shared)) : STATUS_ERROR;
+    int code = getppid() == parent ? exit_code(work(task)) : STATUS_ERROR;
     progress_erase();
     exit(code);
 }
 
-/* Gives STATUS_OK while the child runs. */
-static enum status poll_child(struct child *child, bool told_to_stop)
+/* Gives STATUS_OK while the child runs. Once it has ended, its pid becomes 0. */
+static enum status poll_child(pid_t *child, bool told_to_stop)
 {
+    pid_t pid = *child;
     int ending;
 
-    if (!child->running || waitpid(child->pid, &ending, WNOHANG) == 0)
+    if (pid <= 0 || waitpid(pid, &ending, WNOHANG) == 0)
         return STATUS_OK;
-    child->running = false;
+    *child = 0;
     if (WIFSIGNALED(ending) && told_to_stop)
         return STATUS_END;
     if (WIFSIGNALED(ending))
-        return fail("process %d died: %s", child->pid, strsignal(WTERMSIG(ending)));
+        return fail("process %d died: %s", pid, strsignal(WTERMSIG(ending)));
     return (enum status)WEXITSTATUS(ending);
 }
 
 /* The first failure, or Ctrl-C, stops them all. A consumer that reports the producer's failure may
  * be the first to end, and must not hide its cause. */
-static enum status run_children(struct child *children, size_t count)
+enum status run_in_children(enum status (*work)(void *task), void *tasks, size_t size, size_t count)
 {
+    char *shared =
+        mmap(NULL, count * size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t children[MAX_CHILDREN] = {0};
     enum status status = STATUS_OK;
     bool running = true, saw_crash = false;
 
+    if (shared == MAP_FAILED)
+        return fail("out of memory");
+    memcpy(shared, tasks, count * size);
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, exit codes would be thrown away */
     for (size_t i = 0; !status && i < count; i++)
-        status = start_child(&children[i]);
+        status = start_child(&children[i], work, shared + i * size);
     while (running) {
         /* A child that is still there a second after SIGTERM dies of the next one. */
         for (size_t i = 0; (status || stop_requested) && i < count; i++) {
-            if (children[i].running)
-                kill(children[i].pid, SIGTERM);
+            if (children[i] > 0)
+                kill(children[i], SIGTERM);
         }
         usleep(CHILD_CHECK_PERIOD / 1000);
         running = false;
@@ -149,47 +134,32 @@ static enum status run_children(struct child *children, size_t count)
 
             saw_crash |= ending == STATUS_CRASHED;
             status = status || ending == STATUS_CRASHED ? status : ending;
-            running |= children[i].running;
+            running |= children[i] > 0;
         }
     }
-    for (size_t i = 0; i < count && children[i].shared; i++) {
-        memcpy(children[i].bytes, children[i].shared, children[i].size);
-        munmap(children[i].shared, children[i].size);
-    }
+    memcpy(tasks, shared, count * size);
+    munmap(shared, count * size);
     if (!status && stop_requested)
         return STATUS_END;
     return !status && saw_crash ? STATUS_CRASHED : status;
 }
 
-enum status run_in_child(enum status (*work)(void *bytes), void *bytes, size_t size)
-{
-    return run_children(&(struct child){.work = work, .bytes = bytes, .size = size}, 1);
-}
-
-enum status self_test_run(struct feed_options options, struct self_test *self_test)
+enum status self_test_run(struct feed_options options, struct self_test_member *members)
 {
     /* Containers that share the ring directory may well have the same pids. */
     struct text name = text_format("%s-%d-%x", options.writer.name, getpid(), (unsigned)now_ns());
-    struct task tasks[1 + SELF_TEST_MAX_CONSUMERS];
-    struct child children[1 + SELF_TEST_MAX_CONSUMERS];
     size_t count = 1 + options.writer.consumers;
 
     options.writer.name = name.chars;
     options.stamp = checksum;
-    for (size_t i = 0; i < count; i++) {
-        tasks[i] = (struct task){.options = &options};
-        children[i] = (struct child){i ? consume : produce, &tasks[i], .size = sizeof tasks[i]};
-    }
+    for (size_t i = 0; i < count; i++)
+        members[i] = (struct self_test_member){.options = &options, .produces = i == 0};
 
-    enum status status = run_children(children, count);
-    for (size_t i = 0; i < count; i++) {
-        struct self_test_member *member = i ? &self_test->consumers[i - 1] : &self_test->producer;
-
-        *member = tasks[i].member;
-        member->pid = children[i].pid;
-        if (!status && member->stats.frames != self_test->producer.stats.frames)
-            status = fail("process %d got %" PRIu64 " of %" PRIu64 " frames", member->pid,
-                          member->stats.frames, self_test->producer.stats.frames);
+    enum status status = run_in_children(take_part, members, sizeof *members, count);
+    for (size_t i = 1; !status && i < count; i++) {
+        if (members[i].stats.frames != members[0].stats.frames)
+            status = fail("process %d got %" PRIu64 " of %" PRIu64 " frames", members[i].pid,
+                          members[i].stats.frames, members[0].stats.frames);
     }
     return status;
 }

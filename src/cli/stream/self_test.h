@@ -9,22 +9,21 @@
 
 #define SELF_TEST_MAX_CONSUMERS 2
 
+/* One process of a self-test: what it is told, and what it reports. */
 struct self_test_member {
+    const struct feed_options *options;
+    bool produces;
     pid_t pid;
     struct stats stats;
     struct text frame; /* what a consumer last got */
 };
 
-struct self_test {
-    struct self_test_member producer;
-    struct self_test_member consumers[SELF_TEST_MAX_CONSUMERS];
-};
+/* Fills members with the producer, and then the writer's number of consumers, whose waits its
+ * timeout bounds. STATUS_OK means that each of them got every frame, in order and exact. */
+enum status self_test_run(struct feed_options options, struct self_test_member *members);
 
-/* The writer's consumers say how many readers to start, and its timeout bounds their waits.
- * STATUS_OK means that each of them got every frame, in order and exact. */
-enum status self_test_run(struct feed_options options, struct self_test *self_test);
-
-/* Runs work in a child process, on a copy of size bytes that comes back afterwards. */
-enum status run_in_child(enum status (*work)(void *bytes), void *bytes, size_t size);
+/* Runs work on each of count tasks of a size, in a child process each. The changes come back. */
+enum status run_in_children(enum status (*work)(void *task), void *tasks, size_t size,
+                            size_t count);
 
 #endif

@@ -1,4 +1,4 @@
-#include "stream/camera_set.h"
+#include "stream/camera_threads.h"
 
 #include "media/url.h"
 #include "toolkit/console.h"
@@ -13,15 +13,14 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define TIME_TO_STOP (250 * MILLISECOND)  /* before a camera's stream is ended without it */
 #define TIME_TO_GIVE_UP (2 * SECOND)      /* at exit, once no more cameras stop */
 #define TIME_TO_END_STREAMS (30 * SECOND) /* the same, while readers would take it for a crash */
 
-enum status camera_set_init(struct camera_set *set, const struct feed_options *shared)
+enum status camera_threads_init(struct camera_threads *threads, const struct feed_options *shared)
 {
-    *set = (struct camera_set){.shared = *shared};
-    set->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return set->wake_fd < 0 ? fail("cannot make an eventfd: %s", strerror(errno)) : STATUS_OK;
+    *threads = (struct camera_threads){.shared = *shared};
+    threads->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return threads->wake_fd < 0 ? fail("cannot make an eventfd: %s", strerror(errno)) : STATUS_OK;
 }
 
 /* Each attempt to connect may repeat a warning. */
@@ -42,8 +41,8 @@ static void *run_camera(void *argument)
 
     feed_join_ring(&camera->feed);
     camera->result = feed_run(&camera->feed);
-    camera->done = true; /* partner: reap() */
-    eventfd_write(camera->set->wake_fd, 1);
+    camera->done = true; /* partner: join_if_done() */
+    eventfd_write(camera->threads->wake_fd, 1);
     return NULL;
 }
 
@@ -53,15 +52,13 @@ static void free_camera(struct camera *camera)
         feed_close(&camera->feed);
         media_context_close(&camera->context);
     }
-    free(camera->name);
-    free(camera->source);
     free(camera);
 }
 
 /* One command line serves sources of all kinds, so each gets only the options that suit it. */
 static struct feed_options options_for(const struct camera *camera)
 {
-    struct feed_options options = camera->set->shared;
+    struct feed_options options = camera->threads->shared;
     struct source_spec *spec = &options.source;
     bool device = names_device(camera->source);
 
@@ -77,22 +74,19 @@ static struct feed_options options_for(const struct camera *camera)
 }
 
 /* Gives NULL after a failure. */
-static struct camera *new_camera(struct camera_set *set, const struct camera_entry *entry)
+static struct camera *new_camera(struct camera_threads *threads, const struct camera_entry *entry)
 {
     struct camera *camera = calloc(1, sizeof *camera);
-    enum media_result result;
 
     if (!camera) {
         fail("%s: failed: out of memory", entry->name);
         return NULL;
     }
-    camera->set = set;
-    camera->name = strdup(entry->name);
-    camera->source = strdup(entry->source);
-    if (camera->name && camera->source)
-        result = media_context_init(&camera->context, say_notice, camera);
-    else
-        result = media_fail(&camera->context, "out of memory");
+    camera->threads = threads;
+    snprintf(camera->name, sizeof camera->name, "%s", entry->name);
+    snprintf(camera->source, sizeof camera->source, "%s", entry->source);
+
+    enum media_result result = media_context_init(&camera->context, say_notice, camera);
     if (!result) {
         struct feed_options options = options_for(camera);
 
@@ -124,25 +118,26 @@ static void remove_camera(struct camera *camera)
 }
 
 /* Gives the link to the camera of a name, or the one at the end. */
-static struct camera **find(struct camera_set *set, const char *name)
+static struct camera **find(struct camera_threads *threads, const char *name)
 {
-    struct camera **link = &set->first;
+    struct camera **link = &threads->first;
 
     while (*link && ((*link)->removed_ns || strcmp((*link)->name, name) != 0))
         link = &(*link)->next;
     return link;
 }
 
-static void apply_entry(struct camera_set *set, const struct camera_entry *entry, bool say_changes)
+static void apply_entry(struct camera_threads *threads, const struct camera_entry *entry,
+                        bool say_changes)
 {
-    struct camera **link = find(set, entry->name);
+    struct camera **link = find(threads, entry->name);
     struct camera *old = *link;
     bool same_source = old && strcmp(old->source, entry->source) == 0;
 
     if (same_source && old->ending != CAMERA_FAILED)
         return;
 
-    struct camera *camera = new_camera(set, entry);
+    struct camera *camera = new_camera(threads, entry);
     if (!camera)
         return;
     if (say_changes)
@@ -159,25 +154,26 @@ static void apply_entry(struct camera_set *set, const struct camera_entry *entry
     start_thread(camera);
 }
 
-void camera_set_apply(struct camera_set *set, const struct camera_list *list, bool say_changes)
+void camera_threads_apply(struct camera_threads *threads, const struct camera_list *list,
+                          bool say_changes)
 {
-    for (struct camera *camera = set->first; camera; camera = camera->next) {
+    for (struct camera *camera = threads->first; camera; camera = camera->next) {
         if (!camera->removed_ns && !camera_list_find(list, camera->name)) {
             remove_camera(camera);
             say("%s: removed", camera->name);
         }
     }
     for (size_t i = 0; i < list->count && !stop_requested; i++)
-        apply_entry(set, &list->entries[i], say_changes);
+        apply_entry(threads, &list->entries[i], say_changes);
 }
 
-static void reap(struct camera *camera)
+static void join_if_done(struct camera *camera)
 {
     if (camera->ending || !camera->done) /* partner: run_camera() */
         return;
     pthread_join(camera->thread, NULL);
     camera->ending = camera->result == MEDIA_END ? CAMERA_ENDED : CAMERA_FAILED;
-    camera->set->gpu_failed |= feed_get_status(&camera->feed).gpu_failed;
+    camera->threads->gpu_failed |= feed_get_status(&camera->feed).gpu_failed;
     if (camera->removed_ns)
         return;
     if (camera->ending == CAMERA_FAILED)
@@ -186,21 +182,20 @@ static void reap(struct camera *camera)
         say("%s: ended", camera->name);
 }
 
-/* Gives how many removed cameras have yet to stop. */
-static size_t clear_away(struct camera_set *set)
+size_t camera_threads_reap(struct camera_threads *threads)
 {
     size_t stopping = 0;
     eventfd_t ignored;
 
-    eventfd_read(set->wake_fd, &ignored);
-    for (struct camera **link = &set->first, *camera; (camera = *link);) {
-        reap(camera);
+    eventfd_read(threads->wake_fd, &ignored);
+    for (struct camera **link = &threads->first, *camera; (camera = *link);) {
+        join_if_done(camera);
         if (camera->removed_ns && camera->ending) {
             *link = camera->next;
             free_camera(camera);
             continue;
         }
-        if (camera->removed_ns && now_ns() - camera->removed_ns >= TIME_TO_STOP)
+        if (camera->removed_ns && now_ns() - camera->removed_ns >= CAMERA_TIME_TO_STOP)
             feed_abandon(&camera->feed);
         stopping += camera->removed_ns != 0;
         link = &camera->next;
@@ -208,44 +203,39 @@ static size_t clear_away(struct camera_set *set)
     return stopping;
 }
 
-int64_t camera_set_tend(struct camera_set *set)
-{
-    return clear_away(set) ? TIME_TO_STOP : GPURING_FOREVER;
-}
-
-size_t camera_set_count(const struct camera_set *set, enum camera_ending ending)
+size_t camera_threads_count(const struct camera_threads *threads, enum camera_ending ending)
 {
     size_t count = 0;
 
-    for (const struct camera *camera = set->first; camera; camera = camera->next)
+    for (const struct camera *camera = threads->first; camera; camera = camera->next)
         count += !camera->removed_ns && camera->ending == ending;
     return count;
 }
 
-static bool all_streams_have_ended(const struct camera_set *set)
+static bool all_streams_have_ended(const struct camera_threads *threads)
 {
-    for (struct camera *camera = set->first; camera; camera = camera->next) {
+    for (struct camera *camera = threads->first; camera; camera = camera->next) {
         if (!feed_has_left_ring(&camera->feed))
             return false;
     }
     return true;
 }
 
-bool camera_set_close(struct camera_set *set)
+bool camera_threads_close(struct camera_threads *threads)
 {
-    struct pollfd wake = {.fd = set->wake_fd, .events = POLLIN};
+    struct pollfd wake = {.fd = threads->wake_fd, .events = POLLIN};
     int64_t progress_ns = now_ns();
 
-    for (struct camera *camera = set->first; camera; camera = camera->next)
+    for (struct camera *camera = threads->first; camera; camera = camera->next)
         remove_camera(camera);
-    for (size_t before = SIZE_MAX, left; (left = clear_away(set)); before = left) {
+    for (size_t before = SIZE_MAX, left; (left = camera_threads_reap(threads)); before = left) {
         if (left < before)
             progress_ns = now_ns();
         if (now_ns() - progress_ns >
-            (all_streams_have_ended(set) ? TIME_TO_GIVE_UP : TIME_TO_END_STREAMS))
+            (all_streams_have_ended(threads) ? TIME_TO_GIVE_UP : TIME_TO_END_STREAMS))
             return false;
-        poll(&wake, 1, TIME_TO_STOP / MILLISECOND);
+        poll(&wake, 1, CAMERA_TIME_TO_STOP / MILLISECOND);
     }
-    close(set->wake_fd);
+    close(threads->wake_fd);
     return true;
 }
