@@ -3,26 +3,12 @@
 #include "gpu.h"
 #include "video.h"
 
-static GstCaps *only_gpu(const GstCaps *caps)
-{
-    GstCaps *found = gst_caps_new_empty();
-
-    for (guint i = 0; i < gst_caps_get_size(caps); i++) {
-        GstCapsFeatures *features = gst_caps_get_features(caps, i);
-
-        if (!gst_caps_features_is_any(features) &&
-            gst_caps_features_contains(features, GPU_CAPS_FEATURE))
-            gst_caps_append(found, gst_caps_copy_nth(caps, i));
-    }
-    return found;
-}
-
 gboolean choose_caps_wants_gpu(GstPad *pad)
 {
     if (!gpu_is_supported())
         return FALSE;
     g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(pad, NULL);
-    g_autoptr(GstCaps) gpu = only_gpu(peer);
+    g_autoptr(GstCaps) gpu = video_caps_in_memory(peer, TRUE);
     return !gst_caps_is_empty(gpu);
 }
 
@@ -45,7 +31,7 @@ GstCaps *choose_caps(GstPad *pad, const struct gpuring_image *image, gboolean on
                      gboolean mixed)
 {
     g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(pad, NULL);
-    g_autoptr(GstCaps) gpu = only_gpu(peer);
+    g_autoptr(GstCaps) gpu = video_caps_in_memory(peer, TRUE);
     GstCaps *caps = choose_interlacing(on_gpu ? gpu : peer, image, on_gpu, mixed);
 
     if (!caps)

@@ -3,13 +3,8 @@
 #include <gst/base/gstbasesrc.h>
 #include <string.h>
 
-GST_DEBUG_CATEGORY_STATIC(category);
-#define GST_CAT_DEFAULT category
-
-void output_init_debug(void)
-{
-    GST_DEBUG_CATEGORY_INIT(category, "gpuringsrc", 0, "gpuring source");
-}
+GST_DEBUG_CATEGORY(output_debug);
+#define GST_CAT_DEFAULT output_debug
 
 static void drop_stream(struct output *output)
 {
@@ -41,21 +36,15 @@ gboolean output_decide_allocation(struct output *output, GstQuery *query, GstCud
     return TRUE;
 }
 
-static gboolean is_bayer(const struct gpuring_image *image)
-{
-    return image->format >= GPURING_BAYER_BGGR8 && image->format <= GPURING_BAYER_GRBG16;
-}
-
 static gboolean can_read_slot(const struct output *output, const struct reader *reader,
-                              const struct gpuring_image *image, const GstVideoInfo *info)
+                              const GstVideoInfo *info)
 {
     if (output->stream)
         return reader->lender->context && gpu_can_read(output->stream, info);
     if (!reader->zero_copy || reader->lender->memory.kind != GPURING_MEMORY_HOST)
         return FALSE;
-    return (video_has_default_layout(&output->video, image) &&
-            info->size == output->video.info.size) ||
-           (output->any_strides && !is_bayer(image));
+    return gst_video_info_is_equal(info, &output->video.info) ||
+           (output->any_strides && !output->video.bayer);
 }
 
 GstBuffer *output_lend(const struct output *output, const struct reader *reader,
@@ -64,8 +53,7 @@ GstBuffer *output_lend(const struct output *output, const struct reader *reader,
     GstVideoInfo info = output->video.info;
 
     if (!video_lay_out(&info, &frame->desc.image) || info.size > frame->capacity ||
-        !can_read_slot(output, reader, &frame->desc.image, &info) ||
-        !lender_has_room(reader->lender))
+        !can_read_slot(output, reader, &info) || !lender_has_room(reader->lender))
         return NULL;
     GST_LOG_OBJECT(reader->element, "giving slot %u in place", frame->slot);
     return lender_lend(reader->lender, frame, &info, output->stream);

@@ -12,7 +12,7 @@ struct output {
     GstCudaStream *stream; /* of CUDA buffers; otherwise NULL */
 };
 
-void output_init_debug(void);
+GST_DEBUG_CATEGORY_EXTERN(output_debug);
 
 /* Leaves in the query only the pool for copies. */
 gboolean output_decide_allocation(struct output *output, GstQuery *query, GstCudaContext *context);

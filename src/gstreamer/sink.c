@@ -148,13 +148,9 @@ static GstFlowReturn render(GstBaseSink *base, GstBuffer *buffer)
 static GstCaps *get_caps(GstBaseSink *base, GstCaps *filter)
 {
     g_autoptr(GstCaps) all = gst_pad_get_pad_template_caps(GST_BASE_SINK_PAD(base));
-    g_autoptr(GstCaps) caps = gst_caps_new_empty();
     gboolean on_host = GST_GPURING_SINK(base)->writer.memory == GPURING_MEMORY_HOST;
+    g_autoptr(GstCaps) caps = on_host ? video_caps_in_memory(all, FALSE) : gst_caps_ref(all);
 
-    for (guint i = 0; i < gst_caps_get_size(all); i++)
-        if (!on_host ||
-            !gst_caps_features_contains(gst_caps_get_features(all, i), GPU_CAPS_FEATURE))
-            gst_caps_append(caps, gst_caps_copy_nth(all, i));
     return filter ? gst_caps_intersect_full(filter, caps, GST_CAPS_INTERSECT_FIRST)
                   : gst_caps_ref(caps);
 }
@@ -281,6 +277,7 @@ static void gst_gpuring_sink_init(GstGpuringSink *self)
 }
 
 #define ADD(field, spec) properties_add(class, offsetof(GstGpuringSink, writer.field), spec)
+#define IF_ZERO(value) " (0: " G_STRINGIFY(value) ", or an existing ring's)"
 
 static void install_properties(GObjectClass *class)
 {
@@ -296,17 +293,17 @@ static void install_properties(GObjectClass *class)
     ADD(memory, g_param_spec_enum("memory", "Memory", "Where the slots lie", memory_type,
                                   MEMORY_AUTO, PROPERTY_FLAGS));
     ADD(gpu, g_param_spec_string("gpu", "GPU", "Ordinal or UUID of the GPU", NULL, PROPERTY_FLAGS));
-    ADD(slots, g_param_spec_uint("slots", "Slots", "Number of slots (0: 10, or an existing ring's)",
-                                 0, 4096, 0, PROPERTY_FLAGS));
+    ADD(slots, g_param_spec_uint("slots", "Slots", "Number of slots" IF_ZERO(GPURING_DEFAULT_SLOTS),
+                                 0, GPURING_MAX_SLOTS, 0, PROPERTY_FLAGS));
     ADD(slot_size, g_param_spec_uint64("slot-size", "Slot size",
                                        "Least bytes in a slot, to leave room for larger frames", 0,
-                                       G_MAXUINT64, 0, PROPERTY_FLAGS));
+                                       GPURING_MAX_SLOT_SIZE, 0, PROPERTY_FLAGS));
     ADD(metadata_size,
         g_param_spec_uint("metadata-size", "Metadata size",
-                          "Bytes of metadata for each frame (0: 256, or an existing ring's)", 0,
-                          65536, 0, PROPERTY_FLAGS));
+                          "Bytes of metadata for each frame" IF_ZERO(GPURING_DEFAULT_METADATA), 0,
+                          GPURING_MAX_METADATA, 0, PROPERTY_FLAGS));
     ADD(stages, g_param_spec_uint("stages", "Stages", "Stages that each frame passes through", 0,
-                                  15, 0, PROPERTY_FLAGS));
+                                  GPURING_MAX_STAGES, 0, PROPERTY_FLAGS));
     ADD(unix_group, g_param_spec_string("unix-group", "Unix group", "Group of users to let in",
                                         NULL, PROPERTY_FLAGS));
     ADD(replace,
@@ -314,7 +311,7 @@ static void install_properties(GObjectClass *class)
                              FALSE, PROPERTY_FLAGS));
     ADD(wait_consumers, g_param_spec_uint("wait-consumers", "Wait for consumers",
                                           "Consumers to wait for before a ring's first frame", 0,
-                                          61, 0, PROPERTY_FLAGS));
+                                          GPURING_MAX_MEMBERS - 1, 0, PROPERTY_FLAGS));
     ADD(drop, g_param_spec_boolean("drop", "Drop",
                                    "Drop new frames while the ring is full, instead of waiting",
                                    FALSE, PROPERTY_FLAGS));

@@ -341,7 +341,7 @@ static void gst_gpuring_src_class_init(GstGpuringSrcClass *class)
     GstElementClass *element = GST_ELEMENT_CLASS(class);
     GstBaseSrcClass *base = GST_BASE_SRC_CLASS(class);
 
-    output_init_debug();
+    GST_DEBUG_CATEGORY_INIT(output_debug, "gpuringsrc", 0, "gpuring source");
     install_properties(G_OBJECT_CLASS(class));
     video_add_pad_template(element, "src", GST_PAD_SRC);
     gst_element_class_set_static_metadata(element, "gpuring source", "Source/Video",

@@ -38,9 +38,9 @@ static const GstVideoChromaSite sitings[] = {
 
 static GstStructure *template_structure(const char *media_type, gboolean on_gpu)
 {
-    GstStructure *structure = gst_structure_new(media_type, "width", GST_TYPE_INT_RANGE, 1, 65536,
-                                                "height", GST_TYPE_INT_RANGE, 1, 65536, "framerate",
-                                                GST_TYPE_FRACTION_RANGE, 0, 1, G_MAXINT, 1, NULL);
+    GstStructure *structure = gst_structure_new(
+        media_type, "width", GST_TYPE_INT_RANGE, 1, GPURING_MAX_SIDE, "height", GST_TYPE_INT_RANGE,
+        1, GPURING_MAX_SIDE, "framerate", GST_TYPE_FRACTION_RANGE, 0, 1, G_MAXINT, 1, NULL);
     GValue names = G_VALUE_INIT;
 
     gst_value_list_init(&names, 0);
@@ -68,6 +68,20 @@ void video_add_pad_template(GstElementClass *class, const char *name, GstPadDire
     gst_element_class_add_pad_template(class,
                                        gst_pad_template_new(name, direction, GST_PAD_ALWAYS, caps));
     gst_caps_unref(caps);
+}
+
+GstCaps *video_caps_in_memory(const GstCaps *caps, gboolean on_gpu)
+{
+    GstCaps *found = gst_caps_new_empty();
+
+    for (guint i = 0; i < gst_caps_get_size(caps); i++) {
+        GstCapsFeatures *features = gst_caps_get_features(caps, i);
+
+        if (!gst_caps_features_is_any(features) &&
+            gst_caps_features_contains(features, GPU_CAPS_FEATURE) == on_gpu)
+            gst_caps_append(found, gst_caps_copy_nth(caps, i));
+    }
+    return found;
 }
 
 static gboolean is_bayer(const struct format *format)
@@ -169,11 +183,7 @@ gboolean video_from_caps(struct video *video, const GstCaps *caps)
 
     video->info = info;
     video->on_gpu = gst_caps_features_contains(gst_caps_get_features(caps, 0), GPU_CAPS_FEATURE);
-    video->layout = *image;
-    for (uint32_t plane = 0; plane < image->planes; plane++) {
-        video->layout.offset[plane] = info.offset[plane];
-        video->layout.pitch[plane] = info.stride[plane];
-    }
+    video->bayer = is_bayer(format);
     return TRUE;
 }
 
@@ -249,23 +259,16 @@ gboolean video_pack(GstVideoInfo *info)
            video_lay_out(info, &desc.image);
 }
 
-gboolean video_has_default_layout(const struct video *video, const struct gpuring_image *image)
-{
-    for (uint32_t i = 0; i < image->planes; i++)
-        if (image->offset[i] != video->layout.offset[i] ||
-            image->pitch[i] != video->layout.pitch[i])
-            return FALSE;
-    return TRUE;
-}
-
 struct gpuring_image video_buffer_layout(const struct video *video, GstBuffer *buffer)
 {
     const GstVideoMeta *meta = gst_buffer_get_video_meta(buffer);
-    struct gpuring_image layout = video->layout;
+    struct gpuring_image layout = video->packed.image;
 
-    for (uint32_t plane = 0; meta && plane < MIN(layout.planes, meta->n_planes); plane++) {
-        layout.offset[plane] = meta->offset[plane];
-        layout.pitch[plane] = meta->stride[plane];
+    for (uint32_t plane = 0; plane < layout.planes; plane++) {
+        gboolean has_own = meta && plane < meta->n_planes;
+
+        layout.offset[plane] = has_own ? meta->offset[plane] : video->info.offset[plane];
+        layout.pitch[plane] = has_own ? meta->stride[plane] : video->info.stride[plane];
     }
     return layout;
 }
@@ -274,8 +277,8 @@ enum gpuring_interlace video_buffer_interlace(const struct video *video, const G
 {
     if (video->mixed && !GST_BUFFER_FLAG_IS_SET(buffer, GST_VIDEO_BUFFER_FLAG_INTERLACED))
         return GPURING_PROGRESSIVE;
-    if (video->layout.interlace != GPURING_INTERLACE_UNKNOWN)
-        return video->layout.interlace;
+    if (video->packed.image.interlace != GPURING_INTERLACE_UNKNOWN)
+        return video->packed.image.interlace;
     return GST_BUFFER_FLAG_IS_SET(buffer, GST_VIDEO_BUFFER_FLAG_TFF) ? GPURING_TOP_FIELD_FIRST
                                                                      : GPURING_BOTTOM_FIELD_FIRST;
 }

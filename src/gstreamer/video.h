@@ -7,15 +7,18 @@
 
 /* What fixed caps say about each buffer. */
 struct video {
-    struct gpuring_desc packed;  /* the image in a slot */
-    struct gpuring_image layout; /* the image in a buffer with no GstVideoMeta */
-    GstVideoInfo info;           /* the same, with Bayer as gray */
-    gboolean on_gpu;             /* buffers are CUDA memory */
-    gboolean mixed;              /* only buffers flagged as interlaced are */
+    struct gpuring_desc packed; /* the image in a slot */
+    GstVideoInfo info;          /* the image in a buffer with no GstVideoMeta */
+    gboolean bayer;             /* which info describes as gray */
+    gboolean on_gpu;            /* buffers are CUDA memory */
+    gboolean mixed;             /* only buffers flagged as interlaced are */
 };
 
 /* Adds a pad for every kind of video that both GStreamer and a ring can describe. */
 void video_add_pad_template(GstElementClass *class, const char *name, GstPadDirection direction);
+
+/* Those of the caps that name CUDA memory, or another kind. */
+GstCaps *video_caps_in_memory(const GstCaps *caps, gboolean on_gpu);
 
 gboolean video_from_caps(struct video *video, const GstCaps *caps);
 
@@ -29,9 +32,6 @@ gboolean video_lay_out(GstVideoInfo *info, const struct gpuring_image *image);
 
 /* As video_lay_out(), with the planes that gpuringsink gives info's format and size. */
 gboolean video_pack(GstVideoInfo *info);
-
-/* Whether an image lies in its slot as in a buffer with no GstVideoMeta. */
-gboolean video_has_default_layout(const struct video *video, const struct gpuring_image *image);
 
 /* Where the planes lie in one buffer. */
 struct gpuring_image video_buffer_layout(const struct video *video, GstBuffer *buffer);
