@@ -36,7 +36,7 @@ struct gpuring_status {
     uint32_t spare_holds;   /* that new lossy and latest readers could still have, in all */
     uint32_t spare_members; /* ids that are free */
     uint32_t abandoned;     /* 1 when only observers are left, so that the ring has no name */
-    uint32_t reserved;
+    uint32_t held_slots;    /* that members have yet to publish or release */
 };
 
 struct gpuring_member_info {

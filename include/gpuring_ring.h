@@ -349,8 +349,8 @@ enum gpuring_consumer_flag {
     /* Start a lossless or lossy reader at the oldest frame that the ring still has.
      * Earlier frames count as skipped, and earlier endings are given in their place. */
     GPURING_START_OLDEST = 1 << 4,
-    /* max_holds is only the most that is of use. In each ring, take no more than a third of the
-     * slots or than it has to spare, and at least one. */
+    /* max_holds is only the most that is of use. In each ring, take at least one slot, and at most
+     * half. A lossy or latest reader takes two or a third of them, as far as they can be spared. */
     GPURING_FIT_HOLDS = 1 << 5,
 };
 

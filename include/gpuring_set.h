@@ -15,7 +15,7 @@ extern "C" {
  * delays no other. Only one thread at a time may acquire from a set.
  */
 
-/* How many ring names a set can meet in its life. Every index is below this. */
+/* How many rings a set can have at one time. Every index is below this. */
 #define GPURING_SET_MAX_RINGS 1024
 
 struct gpuring_set;
@@ -24,6 +24,10 @@ enum gpuring_set_flag {
     /* Give every frame, from the oldest that a ring still has, and make producers wait. Without
      * it, a set gives the newest frames and never slows anyone. */
     GPURING_SET_LOSSLESS = 1 << 0,
+    /* Give one event at a time, through gpuring_set_next(), and no batches. */
+    GPURING_SET_EVENTS = 1 << 1,
+    /* No name is a pattern, whatever characters it has. */
+    GPURING_SET_EXACT_NAMES = 1 << 2,
 };
 
 struct gpuring_set_options {
@@ -31,18 +35,23 @@ struct gpuring_set_options {
     uint32_t flags;      /* enum gpuring_set_flag */
     uint32_t ring_flags; /* enum gpuring_flag, for opening each ring */
     uint32_t max_holds;  /* frames of one ring held at once; default 2 */
-    /* How long to stay in a ring that has no producer; default 10 s. The set then leaves, so that
-     * the memory of a camera that was removed is freed, and joins again if the camera comes back.
-     */
+    /* How long to stay in a ring that has no producer; default 10 s. The set then leaves, once that
+     * would free the memory, and any new producer brings it back. */
     int64_t linger_ns;
+    /* With GPURING_SET_EVENTS, how to read each ring, in place of max_holds and
+     * GPURING_SET_LOSSLESS. A ring that appears later is read from its oldest frame. With NULL the
+     * set only attaches, and its events are those of joining, leaving and failing. */
+    const struct gpuring_consumer_options *reader;
 };
 
 /* Starts to read the rings with these names, without waiting for any. options may be NULL.
  *
- * A name with *, ? or [ is a pattern, as in a shell. Each ring has an index, which never changes:
- * plain names come first, as given, then the rings that match now, in order of name, and then
- * others as they appear. Rings are opened on the library's threads, as if by the calling thread:
- * its CUDA context, if it has one, must outlive the set, and GPURING_DIR must not change. */
+ * A name with *, ? or [ is a pattern, as in a shell. Each ring has an index: plain names come
+ * first, as given, then the rings that match now, in order of name, and then others as they appear.
+ * When every index is in use, a new ring takes that of the matched ring that has been gone longest.
+ *
+ * Rings are opened on the library's threads, as if by the calling thread: its CUDA context, if it
+ * has one, must outlive the set. */
 int gpuring_set_new(const char *const *names, uint32_t count,
                     const struct gpuring_set_options *options, struct gpuring_set **set);
 
@@ -80,12 +89,42 @@ struct gpuring_set_request {
  * A timeout cuts fill_ns short, except that a timeout of 0 lets it run on from call to call. With
  * no batch the call gives -ETIMEDOUT, or -ENOBUFS if every running ring is at the hold limit. A
  * lossless set gives -EPIPE while all its streams have ended, or -EOWNERDEAD if any of them crashed
- * or failed. -ENOSPC comes once for a ring that is left out by GPURING_SET_MAX_RINGS. -ECANCELED
- * and -EIO are as for gpuring_acquire(). One ring's troubles show only in gpuring_set_describe().
- */
+ * or failed. -ENOSPC comes once for a ring that must wait for an index. -ECANCELED, -EINTR and -EIO
+ * are as for gpuring_acquire(). One ring's troubles show only in gpuring_set_describe(). */
 int gpuring_set_acquire(struct gpuring_set *set, const struct gpuring_set_request *request,
                         int64_t timeout_ns, struct gpuring_frame **frames, uint32_t *indexes,
                         uint32_t max_frames);
+
+enum gpuring_event_kind {
+    GPURING_EVENT_FRAME,
+    GPURING_EVENT_ENDED,   /* the stream, cleanly */
+    GPURING_EVENT_CRASHED, /* or frames were missed that cannot be counted */
+    GPURING_EVENT_JOINED,  /* a ring, or the one that replaces it */
+    GPURING_EVENT_LEFT,    /* a ring that has gone or has no producer, or was not there at first */
+    GPURING_EVENT_FAILED,  /* to join, as gpuring_error() says; the set keeps trying */
+};
+
+struct gpuring_event {
+    uint32_t struct_size;
+    uint32_t kind;      /* enum gpuring_event_kind */
+    uint32_t index;     /* of the ring */
+    uint32_t max_holds; /* of its reader, in the ring that the set is in */
+    /* CLOCK_MONOTONIC. A frame's is its publish time. An ending that was waiting behind a frame
+     * has that frame's, and any other event the time when it was seen. */
+    int64_t time_ns;
+    uint64_t first; /* for GPURING_EVENT_JOINED, the sequence that its reader starts at */
+    struct gpuring_frame *frame; /* release it; NULL for other kinds */
+    /* These two last until the set's next call. ring is NULL while the set is not in one. */
+    const char *name;
+    struct gpuring *ring;
+    int32_t error; /* why it failed, or 0 */
+    uint32_t reserved;
+};
+
+/* Gives the oldest event of a set with GPURING_SET_EVENTS. Each ring's come in their order, and the
+ * frames of different rings in order of publishing, as far as they are finished. Its cost does not
+ * grow with the rings. It fails as gpuring_set_acquire() does, but never gives an ending. */
+int gpuring_set_next(struct gpuring_set *set, int64_t timeout_ns, struct gpuring_event *event);
 
 /* Gives the ring that a held frame lies in. Close the handle when done. */
 int gpuring_frame_ring(const struct gpuring_frame *frame, struct gpuring **ring);
@@ -93,12 +132,16 @@ int gpuring_frame_ring(const struct gpuring_frame *frame, struct gpuring **ring)
 /* The name of the ring that a held frame lies in, which lasts while it is held. Otherwise NULL. */
 const char *gpuring_frame_ring_name(const struct gpuring_frame *frame);
 
+/* Gives the ring that the set is in at an index, or -ENOENT. Close the handle when done. Any thread
+ * may ask. */
+int gpuring_set_ring(struct gpuring_set *set, uint32_t index, struct gpuring **ring);
+
 /* As gpuring_producer_interrupt(), for a set. */
 void gpuring_set_interrupt(struct gpuring_set *set, int on);
 
-/* A descriptor for poll or epoll. When it is readable, call gpuring_set_acquire() with a timeout of
- * 0 until that gives -ETIMEDOUT. It becomes readable again when the same request may get further.
- * The set owns it; never read it. */
+/* A descriptor for poll or epoll. When it is readable, call gpuring_set_acquire() or
+ * gpuring_set_next() with a timeout of 0 until that gives -ETIMEDOUT. It becomes readable again
+ * when the same call may get further. The set owns it; never read it. */
 int gpuring_set_fd(struct gpuring_set *set);
 
 enum gpuring_set_state {
@@ -114,11 +157,11 @@ struct gpuring_set_info {
     uint32_t struct_size;
     uint32_t state;                   /* enum gpuring_set_state */
     int64_t last_frame_ns;            /* when its last frame was published, or GPURING_NO_TIME */
-    uint64_t received, skipped, lost; /* over the set's life */
+    uint64_t received, skipped, lost; /* since it got its index */
     int32_t error;                    /* why it failed or has not answered, or 0 */
     uint32_t reserved;
     char name[208];
-    char reason[768]; /* the message for error */
+    char reason[GPURING_ERROR_SIZE]; /* the message for error */
 };
 
 /* Describes the ring with an index, or gives -ENOENT past the last. Any thread may ask, even while

@@ -4,14 +4,14 @@ AM_CFLAGS = $(GPURING_CFLAGS) -fno-semantic-interposition
 
 # One folder for each layer, from the bottom up. doc/design.md has the map.
 base = \
-	base/cancel.h base/clock.h base/deadline.c base/deadline.h base/directory.c \
-	base/directory.h base/error.c base/error.h base/event_loop.c base/event_loop.h \
-	base/eventfd.c base/eventfd.h base/fork_nvidia.c base/fork_nvidia.h base/fork_safe.c \
-	base/fork_safe.h base/host_memory.c base/host_memory.h base/name.c base/name.h \
-	base/random.c base/random.h base/struct_size.c base/struct_size.h base/test_steps.h \
-	base/utf8.c base/utf8.h
+	base/background.c base/background.h base/cancel.h base/clock.h base/deadline.c \
+	base/deadline.h base/directory.c base/directory.h base/error.c base/error.h \
+	base/event_loop.c base/event_loop.h base/eventfd.c base/eventfd.h base/fork_nvidia.c \
+	base/fork_nvidia.h base/fork_safe.c base/fork_safe.h base/host_memory.c base/host_memory.h \
+	base/name.c base/name.h base/random.c base/random.h base/struct_size.c base/struct_size.h \
+	base/test_steps.h base/utf8.c base/utf8.h
 protocol = \
-	protocol/end_of_stream.c protocol/end_of_stream.h protocol/attachment_id.h \
+	protocol/attachment_id.h protocol/end_of_stream.c protocol/end_of_stream.h \
 	protocol/fence.c protocol/fence.h protocol/group.c protocol/group.h protocol/join.c \
 	protocol/join.h protocol/layout.c protocol/layout.h protocol/lineage.c protocol/lineage.h \
 	protocol/log.h protocol/membership.c protocol/membership.h protocol/reader.c \
@@ -19,8 +19,8 @@ protocol = \
 	protocol/recovery.h protocol/slot.c protocol/slot.h protocol/stall.c protocol/stall.h \
 	protocol/wakeup.c protocol/wakeup.h protocol/writer.c protocol/writer.h
 frame = \
-	frame/desc.c frame/format.c frame/format.h frame/parts.c frame/parts.h \
-	frame/slot_fields.c frame/slot_fields.h
+	frame/desc.c frame/format.c frame/format.h frame/parts.c frame/parts.h frame/slot_fields.c \
+	frame/slot_fields.h
 cuda = \
 	cuda/context.c cuda/context.h cuda/device_memory.c cuda/device_memory.h cuda/driver.c \
 	cuda/driver.h cuda/gpu.c cuda/gpu.h cuda/probe.c cuda/probe.h cuda/stream_order.c \
@@ -33,30 +33,29 @@ discovery = \
 	discovery/service.h discovery/service_thread.c discovery/service_thread.h \
 	discovery/shared_files.c discovery/shared_files.h
 ring = \
-	ring/attach.c ring/attach.h ring/attachment.h ring/buffer.c ring/create.c \
-	ring/inspect.c ring/mapping.c ring/mapping.h \
-	ring/open.c ring/open.h ring/ring.c ring/ring.h ring/settings.c ring/settings.h \
-	ring/stream.c
+	ring/attach.c ring/attach.h ring/attachment.h ring/buffer.c ring/create.c ring/inspect.c \
+	ring/mapping.c ring/mapping.h ring/open.c ring/open.h ring/ring.c ring/ring.h \
+	ring/settings.c ring/settings.h ring/stream.c
+wait = \
+	wait/cadence.c wait/cadence.h wait/poller.c wait/poller.h wait/set_wait.c wait/set_wait.h \
+	wait/spin_policy.c wait/spin_policy.h wait/step.c wait/step.h
 member = \
-	member/acquire.c member/acquire.h member/cadence.c member/cadence.h \
-	member/consumer.c member/consumer.h member/context_check.c \
-	member/context_check.h member/copy.c member/follow.c member/follow.h \
-	member/frame_parts.c member/frame_parts.h member/hold.c \
-	member/hold.h member/lifecycle.c member/lifecycle.h member/member.c member/member.h \
-	member/poll_fd.c member/poll_fd.h member/poller.c member/poller.h member/producer.c \
-	member/release_many.c member/release_many.h \
-	member/spin_policy.c \
-	member/spin_policy.h member/stall_report.c member/stall_report.h member/wait.c \
-	member/wait.h
+	member/acquire.c member/acquire.h member/context_check.c member/context_check.h \
+	member/copy.c member/frame_parts.c member/frame_parts.h member/hold.c member/hold.h \
+	member/lifecycle.c member/lifecycle.h member/member.c member/member.h member/poll_fd.c \
+	member/poll_fd.h member/producer.c member/release_many.c member/release_many.h \
+	member/stall_report.c member/stall_report.h member/wait.c member/wait.h
+follow = \
+	follow/consumer.c follow/follower.c follow/follower.h follow/joiner.c follow/joiner.h \
+	follow/opener.c follow/opener.h
 multi = \
-	multi/candidate.c multi/candidate.h multi/choose.c multi/choose.h multi/feed.c multi/feed.h \
-	multi/finder.c multi/finder.h multi/match.c multi/match.h multi/set.c multi/set_join.c \
-	multi/set_join.h multi/set_wait.c multi/set_wait.h
+	multi/choose.c multi/choose.h multi/events.c multi/events.h multi/finder.c multi/finder.h \
+	multi/input.c multi/input.h multi/match.c multi/match.h multi/set.c
 include $(srcdir)/batch/sources.am
 
 lib_LTLIBRARIES = libgpuring.la
-libgpuring_la_SOURCES = $(base) $(protocol) $(frame) $(cuda) $(discovery) $(ring) $(member) \
-	$(multi) $(batch)
+libgpuring_la_SOURCES = $(base) $(protocol) $(frame) $(cuda) $(discovery) $(ring) $(wait) \
+	$(member) $(follow) $(multi) $(batch)
 libgpuring_la_LDFLAGS = -version-info 2:0:2 -Wl,--version-script=$(srcdir)/libgpuring.map
 EXTRA_libgpuring_la_DEPENDENCIES = libgpuring.map
 

@@ -1,5 +1,5 @@
 /* Waking ahead of a regular stream's frames, run against a simulated clock. */
-#include "member/cadence.h"
+#include "wait/cadence.h"
 #include "base/clock.h"
 
 #include <check.h>
@@ -13,6 +13,7 @@
 
 static struct gr_cadence cadence;
 static int64_t now = GR_SECOND, clock_offset;
+static uint32_t streams = 1;
 static struct {
     int64_t met, spun, timers;
 } total;
@@ -23,7 +24,7 @@ static void receive(int64_t published, int64_t delay)
     int64_t ready = published + delay, pause = GR_NEVER;
 
     while (now < ready) {
-        pause = gr_cadence_pause(&cadence, now);
+        pause = gr_cadence_pause(&cadence, streams, now);
         total.spun += pause ? 0 : SPIN_TURN;
         total.timers += pause && pause < ready - now;
         now += pause ? gr_earlier(pause, ready - now) + OVERSHOOT : SPIN_TURN;
@@ -60,6 +61,17 @@ START_TEST(no_stream_costs_more_than_its_share)
 
     for (int64_t period = GR_MS; period < 40 * GR_MS; period += period / 2)
         ck_assert_int_le(stream(FRAMES * 4, period, jitters[_i], 0), 24);
+}
+END_TEST
+
+START_TEST(the_streams_of_one_thread_divide_that_share)
+{
+    streams = 4;
+    ck_assert_int_le(stream(FRAMES, GR_SECOND / 30, 0, 0), 24 / streams);
+    ck_assert_int_gt(total.met, FRAMES / 4);
+    streams = 16;
+    stream(FRAMES, GR_SECOND / 30, 0, 0);
+    ck_assert_int_eq(total.timers, 0);
 }
 END_TEST
 
@@ -112,6 +124,7 @@ int main(void)
 
     tcase_add_loop_test(cases, a_steady_camera_is_met_spinning, 0, 12);
     tcase_add_loop_test(cases, no_stream_costs_more_than_its_share, 0, 4);
+    tcase_add_test(cases, the_streams_of_one_thread_divide_that_share);
     tcase_add_test(cases, an_irregular_stream_is_slept_through);
     tcase_add_test(cases, a_late_or_missing_frame_spoils_few_others);
     tcase_add_test(cases, a_stream_that_stops_costs_one_wake_up);

@@ -1,6 +1,8 @@
 /* Readers that follow a name from one ring to the next, and account for every frame. */
 #include "harness/harness.h"
 
+#include <pthread.h>
+
 #define FOLLOW GPURING_FOLLOW
 
 /* The old producer leaves last, as a program's does, so its readers see no ending. */
@@ -195,13 +197,97 @@ TEST(a_follower_moves_between_kinds_of_memory, NEEDS_CUDA)
     expect(me.consumer, 0, 2);
 }
 
-TEST(a_follower_that_the_new_ring_has_no_room_for_is_told_why, ANYWHERE)
+TEST(a_follower_that_cannot_join_is_told_why_once_and_follows_the_next_ring, ANYWHERE)
 {
-    create(.stages = 1);
-    OK(try_consumer(.role = GPURING_STAGE, .flags = FOLLOW));
-    create(.flags = GPURING_REPLACE);
-    for (int again = 0; again < 2; again++)
-        FAILS(try_acquire(me.consumer, PATIENCE), -EINVAL, "cannot follow", "no stage 0");
+    create();
+    int fd = OK(gpuring_consumer_fd(consumer(.role = GPURING_LOSSY, .flags = FOLLOW)));
+
+    create(.slots = 2, .flags = GPURING_REPLACE);
+    FAILS(try_acquire(me.consumer, PATIENCE), -ENOSPC, "cannot follow", "too few slots");
+    send_frames(producer(), 3);
+    ck_assert(!readable(fd, MOMENT));
+    FAILS(try_acquire(me.consumer, MOMENT), -ETIMEDOUT);
+    grow(8);
+    send_frames(me.producer, 1);
+    FAILS(try_acquire(me.consumer, PATIENCE), -ESTALE);
+    ck_assert_uint_eq(acquire(me.consumer)->skipped, 3);
+    release(me.frame);
+}
+
+static ACTION(expect_stale)
+{
+    FAILS(try_acquire(me.consumer, PATIENCE), -ESTALE);
+}
+
+TEST_EACH(a_replacement_that_came_and_went_unseen_is_a_failure, ANYWHERE, 2)
+{
+    create();
+    OK(try_producer());
+    struct peer *reader = consumer_peer(.flags = FOLLOW);
+
+    stop_peer(reader);
+    grow(0);
+    send_frames(me.producer, 2);
+    leave_all();
+    if (_i)
+        create();
+    continue_peer(reader);
+    in(reader, expect_ending, -EOWNERDEAD);
+    if (!_i)
+        create();
+    in(reader, expect_stale, 0);
+    send_frames(producer(), 1);
+    in(reader, expect_n, 1);
+}
+
+TEST_EACH(moving_does_not_wait_for_work_on_the_old_ring, NEEDS_TEST_DRIVER, 2)
+{
+    struct peer *camera = in(in(hire(), create_slots, 8), join_as_producer, 0);
+
+    attach();
+    OK(try_consumer(.flags = FOLLOW));
+    leave(me.ring);
+    in(camera, send_n, 1);
+    struct gpuring_frame *frame = acquire(me.consumer);
+    stall(READING);
+    if (!_i)
+        release(frame);
+    in(camera, grow, 0);
+    FAILS(try_acquire(me.consumer, PATIENCE), -ESTALE);
+    FAILS(try_acquire(me.consumer, 0), -ETIMEDOUT);
+    if (_i)
+        release(frame);
+    unstall(READING);
+}
+
+static void *see_counts_only_rise(void *consumer)
+{
+    for (uint64_t before = 0; !board->word[0];) {
+        uint64_t received = consumer_info(consumer).received;
+        if (received < before)
+            board->word[1]++;
+        before = received;
+    }
+    return NULL;
+}
+
+TEST(counts_never_step_back_during_a_move, ANYWHERE)
+{
+    pthread_t thread;
+
+    create();
+    OK(try_producer());
+    SYS(-pthread_create(&thread, NULL, see_counts_only_rise, consumer(.flags = FOLLOW)));
+    for (int move = 0; move < SCALED(20, 5); move++) {
+        send_frames(me.producer, 1);
+        release(acquire(me.consumer));
+        settle();
+        grow(0);
+        FAILS(try_acquire(me.consumer, PATIENCE), -ESTALE);
+    }
+    board->word[0] = 1;
+    pthread_join(thread, NULL);
+    ck_assert_int_eq(board->word[1], 0);
 }
 
 TEST(freeing_a_follower_leaves_the_rings_that_it_had_yet_to_reach, ANYWHERE)

@@ -108,6 +108,7 @@ TEST(frames_behind_a_stage_arrive_before_the_replacement_is_told, ANYWHERE)
     stage = consumer(.role = GPURING_STAGE);
     reader = consumer();
     send_frames(producer(), 8);
+    settle();
     create(.slots = 3, .flags = REPLACE);
     FAILS(try_acquire(reader, MOMENT), -ETIMEDOUT, "stage member");
     for (int i = 0; i < 6; i++)

@@ -15,6 +15,20 @@ TEST(the_status_gives_exactly_the_room_that_joining_finds, ANYWHERE)
     ck_assert_uint_eq(ring_status().spare_holds, 0);
 }
 
+TEST(the_status_counts_slots_that_are_held, ANYWHERE)
+{
+    create();
+    struct gpuring_consumer *first = consumer(), *second = consumer();
+
+    send_frames(producer(), 2);
+    struct gpuring_frame *held[] = {acquire(first), acquire(second), reserve(me.producer)};
+    ck_assert_uint_eq(ring_status().held_slots, 2);
+    release(held[0]);
+    release(held[1]);
+    publish(held[2]);
+    ck_assert_uint_eq(ring_status().held_slots, 0);
+}
+
 static uint32_t fitted(uint32_t role, uint32_t wanted)
 {
     return consumer_info(consumer(.role = role, .flags = GPURING_FIT_HOLDS, .max_holds = wanted))
@@ -24,7 +38,7 @@ static uint32_t fitted(uint32_t role, uint32_t wanted)
 TEST(holds_can_fit_the_ring, ANYWHERE)
 {
     create(.slots = 9);
-    ck_assert_uint_eq(fitted(GPURING_LOSSLESS, 100), 3);
+    ck_assert_uint_eq(fitted(GPURING_LOSSLESS, 100), 4);
     ck_assert_uint_eq(fitted(GPURING_LOSSLESS, 2), 2);
     ck_assert_uint_eq(fitted(GPURING_LOSSY, 100), 3);
     ck_assert_uint_eq(fitted(GPURING_LOSSY, 100), 3);

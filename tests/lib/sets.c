@@ -211,7 +211,7 @@ TEST(bad_arguments_are_named, ANYWHERE)
     FAILS(gpuring_set_new(NULL, 0, NULL, &set), -EINVAL, "names");
     FAILS(try_watch("a b/*"), -EINVAL, "slash");
     FAILS(try_watch("a "), -EINVAL, "empty");
-    FAILS(try_watch("a", .flags = 2), -EINVAL, "flags");
+    FAILS(try_watch("a", .flags = 1U << 30), -EINVAL, "flags");
     FAILS(try_watch("a", .ring_flags = GPURING_REPLACE), -EINVAL, "flags");
     FAILS(try_take(0, ROOM), -EINVAL, "NULL");
     watch("a", .flags = GPURING_SET_LOSSLESS);

@@ -144,25 +144,101 @@ TEST(a_set_stays_while_anyone_could_start_a_producer, ANYWHERE)
     unwatch();
 }
 
-TEST_EACH(coming_back_to_the_same_ring_repeats_no_frame, ANYWHERE, 2)
+/* Another set, which lingers for long, keeps the ring. Gives a handle that the first set cannot
+ * tell from a set's. */
+static struct gpuring *keep_by_another_set(struct gpuring_set **other)
+{
+    struct gpuring *ring;
+
+    watch(RING, .linger_ns = PATIENCE * 2);
+    EVENTUALLY(gpuring_set_ring(set, 0, &ring) == 0);
+    *other = set;
+    return ring;
+}
+
+static uint32_t consumers_of(struct gpuring *ring)
+{
+    struct gpuring_status status = SIZED(gpuring_status);
+
+    OK(gpuring_get_status(ring, &status));
+    return status.consumers;
+}
+
+TEST_EACH(any_new_producer_brings_a_set_back_and_no_frame_repeats, ANYWHERE, 4)
 {
     struct camera camera = plug_in(RING);
+    struct gpuring_set *other;
+    struct gpuring *kept = keep_by_another_set(&other);
 
-    attach();
-    OK(try_consumer(.role = GPURING_LOSSY, .flags = GPURING_FOLLOW));
-    watch(RING " absent", .linger_ns = LINGER, .flags = _i ? GPURING_SET_LOSSLESS : 0);
+    watch(RING " absent", .linger_ns = LINGER, .flags = _i % 2 ? GPURING_SET_LOSSLESS : 0);
     shoot(&camera, 1);
     expect_batch("ring:0");
     unplug(&camera);
-    WHILE_WAITING(ring_status().consumers == 1);
-    camera = plug_in(RING);
+    WHILE_WAITING(consumers_of(kept) == 1);
+    if (_i < 2)
+        camera = plug_in(RING);
+    else
+        OK(gpuring_producer_new(kept, NULL, &camera.producer));
     camera.sent = 1;
     await_state(0, GPURING_SET_RUNNING);
-    FAILS(try_take(0, ROOM), -ETIMEDOUT);
+    FAILS(try_take(5 * LINGER, ROOM), -ETIMEDOUT);
     shoot(&camera, 1);
     expect_batch("ring:1");
     ck_assert_uint_eq(ring_info(0).received, 2);
     ck_assert_uint_eq(ring_info(0).skipped, 0);
+    if (_i >= 2)
+        gpuring_producer_free(camera.producer);
+    gpuring_close(kept);
+    gpuring_set_free(other);
+    unwatch();
+}
+
+TEST(a_handle_that_has_a_follower_may_still_start_a_producer, ANYWHERE)
+{
+    create();
+    OK(try_consumer(.role = GPURING_LATEST, .flags = GPURING_FOLLOW));
+    watch(RING, .linger_ns = LINGER);
+    FAILS(try_take(10 * LINGER, ROOM), -ETIMEDOUT);
+    shoot(&(struct camera){me.ring, producer(), 0}, 1);
+    expect_batch("ring:0");
+    unwatch();
+}
+
+static ACTION(replace_with_slots)
+{
+    create(.slots = n, .flags = GPURING_REPLACE);
+    shoot(&(struct camera){me.ring, producer(), n}, 1);
+}
+
+TEST(work_on_a_replaced_ring_delays_no_call, NEEDS_TEST_DRIVER)
+{
+    struct peer *camera = in(hire(), be_the_camera, 0);
+
+    watch(RING);
+    OK(try_take(PATIENCE, ROOM));
+    stall(READING);
+    release(batch.frames[0]);
+    in(in(camera, replace_with_slots, 7), leave_ring, 0);
+    OK(try_take(PATIENCE, ROOM));
+    unstall(READING);
+    ck_assert_str_eq(give_back(), "ring:7");
+    unwatch();
+}
+
+TEST(a_replacement_that_cannot_be_joined_fails_alone_and_the_next_is_read, ANYWHERE)
+{
+    struct camera other = plug_in("other");
+    struct peer *camera = in(hire(), be_the_camera, 0);
+
+    watch(RING " other");
+    expect_batch("ring:0");
+    in(camera, replace_with_slots, 2);
+    await_state(0, GPURING_SET_FAILED);
+    shoot(&other, 1);
+    expect_batch("other:0");
+    in(camera, replace_with_slots, 7);
+    expect_batch("ring:7");
+    ck_assert_uint_eq(ring_info(0).skipped, 1);
     unwatch();
 }
 
@@ -210,7 +286,7 @@ TEST(one_batch_has_hundreds_of_rings, NEEDS_NO_SANITIZER)
     in(spawn(), read_256_rings, 0);
 }
 
-TEST(a_ring_beyond_the_limit_is_reported_once, ANYWHERE)
+TEST(a_ring_beyond_the_limit_is_reported_once_and_gets_the_next_free_index, ANYWHERE)
 {
     static char names[GPURING_SET_MAX_RINGS][12];
     const char *list[GPURING_SET_MAX_RINGS] = {"cam*"};
@@ -219,11 +295,26 @@ TEST(a_ring_beyond_the_limit_is_reported_once, ANYWHERE)
         snprintf(names[i], sizeof names[i], "%d", i);
         list[i] = names[i];
     }
-    plug_in("cam1");
-    OK(gpuring_set_new(list, COUNT(list), NULL, &set));
-    plug_in("cam2");
+    struct camera first = plug_in("cam1");
+    OK(gpuring_set_new(list, COUNT(list), &SIZED(gpuring_set_options, .linger_ns = LINGER), &set));
+    await_state(GPURING_SET_MAX_RINGS - 1, GPURING_SET_RUNNING);
+    struct camera second = plug_in("cam2");
     FAILS(try_take(PATIENCE, ROOM), -ENOSPC, "'cam2'");
     FAILS(try_take(MOMENT, ROOM), -ETIMEDOUT);
-    await_state(GPURING_SET_MAX_RINGS - 1, GPURING_SET_RUNNING);
+    shoot(&first, 2);
+    expect_batch("cam1:1");
+    shoot(&second, 1);
+    unplug(&first);
+    expect_batch("cam2:0");
+    ck_assert_uint_eq(batch.indexes[0], GPURING_SET_MAX_RINGS - 1);
+    ck_assert_uint_eq(ring_info(batch.indexes[0]).received, 1);
+    ck_assert_uint_eq(ring_info(batch.indexes[0]).skipped, 0);
+
+    /* With an index free, nobody is left out. */
+    unplug(&second);
+    WHILE_WAITING(files_left() == 0);
+    first = plug_in("cam1");
+    shoot(&first, 1);
+    expect_batch("cam1:0");
     unwatch();
 }

@@ -1,5 +1,5 @@
 /* The library's policy for waiting on the GPU, run against a simulated clock. */
-#include "member/spin_policy.h"
+#include "wait/spin_policy.h"
 #include "base/clock.h"
 
 #include <check.h>

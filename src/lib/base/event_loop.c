@@ -57,6 +57,12 @@ void gr_loop_set_timer(struct gr_loop *loop, struct gr_timer *timer, int64_t due
         gr_eventfd_signal(loop->wake_fd);
 }
 
+void gr_loop_set_timer_by(struct gr_loop *loop, struct gr_timer *timer, int64_t due)
+{
+    if (!timer->due || timer->due > due)
+        gr_loop_set_timer(loop, timer, due);
+}
+
 /* One event at a time, because a handler may close the descriptor of the next. */
 bool gr_loop_step(struct gr_loop *loop)
 {

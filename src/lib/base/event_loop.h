@@ -54,6 +54,9 @@ void gr_loop_remove(struct gr_loop *loop, int fd);
 /* Runs a timer's handler once, at a time. GR_NEVER takes it back. */
 void gr_loop_set_timer(struct gr_loop *loop, struct gr_timer *timer, int64_t due);
 
+/* The same, unless it is set for earlier. */
+void gr_loop_set_timer_by(struct gr_loop *loop, struct gr_timer *timer, int64_t due);
+
 /* Handles at most one descriptor and one timer. Gives whether there was either. */
 bool gr_loop_step(struct gr_loop *loop);
 

@@ -27,15 +27,12 @@ __attribute__((constructor)) static void install_fork_handler(void)
 
 static void tell(const struct gr_dir_watch *watch, const struct inotify_event *event)
 {
-    const char *name = event->len ? event->name : NULL;
-    bool removed = !(event->mask & ARRIVALS);
+    enum gr_entry_change change = event->mask & IN_ATTRIB  ? GR_ENTRY_TOUCHED
+                                  : event->mask & ARRIVALS ? GR_ENTRY_ADDED
+                                                           : GR_ENTRY_REMOVED;
 
-    if (event->wd != watch->number && !(event->mask & IN_Q_OVERFLOW))
-        return;
-    if (watch->on_entry)
-        watch->on_entry(watch->context, name, removed);
-    else if (removed && (!name || gr_listener_has_name(watch->listener, name)))
-        watch->on_deletion.run(watch->on_deletion.context);
+    if (event->wd == watch->number || event->mask & IN_Q_OVERFLOW)
+        watch->on_entry(watch->context, event->len ? event->name : NULL, change);
 }
 
 static void read_events(void *unused)

@@ -4,26 +4,24 @@
 #define GR_DIR_WATCH_H
 
 #include "base/event_loop.h"
-#include "discovery/listener.h"
+#include "discovery/ring_dir.h"
+
+enum gr_entry_change { GR_ENTRY_ADDED, GR_ENTRY_TOUCHED, GR_ENTRY_REMOVED };
 
 struct gr_dir_watch {
-    /* For gr_dir_watch_start(). */
-    struct gr_handler on_deletion;
-    const struct gr_listener *listener;
-
-    /* For gr_dir_watch_entries(). name is NULL if the directory has gone, or events were lost. */
-    void (*on_entry)(void *context, const char *name, bool removed);
+    /* name is NULL if the directory itself has changed, or events were lost. */
+    void (*on_entry)(void *context, const char *name, enum gr_entry_change change);
     void *context;
 
     int number; /* inotify's, or 0 */
     struct gr_dir_watch *next;
 };
 
-/* Watches the directory as it is now open. Gives false if the user has no instance or watch left.
- */
+/* Watches for removals from the directory as it is now open. Gives false if the user has no
+ * instance or watch left. */
 bool gr_dir_watch_start(struct gr_dir_watch *watch, const struct gr_ring_dir *dir);
 
-/* Watches for entries that come, go or change their mode. Gives false, with errno set, on failure.
+/* Watches for entries that come, go or are touched. Gives false, with errno set, on failure.
  */
 bool gr_dir_watch_entries(struct gr_dir_watch *watch, const char *path);
 

@@ -27,10 +27,7 @@ static int find_anyone(const char *name)
     int error = gr_ring_dir_init(&dir, name);
 
     if (!error)
-        error = gr_ring_dir_open(&dir);
-    if (!error)
-        error = gr_listener_find_anyone(&dir);
-    gr_ring_dir_close(&dir);
+        error = gr_listener_probe(&dir);
     gr_cancel_restore(cancel_state);
     return error;
 }

@@ -114,9 +114,14 @@ bool gr_listener_exists(const struct gr_ring_dir *dir, uint64_t id)
     return fstatat(dir->fd, name_of(FINAL, id).text, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-bool gr_listener_has_name(const struct gr_listener *listener, const char *name)
+uint64_t gr_listener_id(const char *name)
 {
-    return id_in(name, FINAL) == listener->id;
+    return id_in(name, FINAL);
+}
+
+void gr_listener_touch(const struct gr_listener *listener, const struct gr_ring_dir *dir)
+{
+    utimensat(dir->fd, name_of(FINAL, listener->id).text, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
 static int connect_to(const struct gr_ring_dir *dir, enum kind kind, uint64_t id)
@@ -204,6 +209,17 @@ int gr_listener_find_anyone(const struct gr_ring_dir *dir)
             return error;
     }
     return -ENOENT;
+}
+
+int gr_listener_probe(const struct gr_ring_dir *closed)
+{
+    struct gr_ring_dir dir = gr_ring_dir_closed_copy(closed);
+    int error = gr_ring_dir_open(&dir);
+
+    if (!error)
+        error = gr_listener_find_anyone(&dir);
+    gr_ring_dir_close(&dir);
+    return error;
 }
 
 void gr_listener_remove(const struct gr_ring_dir *dir, uint64_t id)

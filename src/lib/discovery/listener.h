@@ -32,8 +32,11 @@ bool gr_listener_is_visible(const struct gr_listener *listener, const struct gr_
 /* Whether an attachment's listener is still in the directory, alive or not. */
 bool gr_listener_exists(const struct gr_ring_dir *dir, uint64_t id);
 
-/* Whether an entry of the directory is this listener's. */
-bool gr_listener_has_name(const struct gr_listener *listener, const char *name);
+/* The id of the listener that an entry of the directory is, or 0. */
+uint64_t gr_listener_id(const char *name);
+
+/* Changes its times, which a watch on the directory hears. */
+void gr_listener_touch(const struct gr_listener *listener, const struct gr_ring_dir *dir);
 
 /* Lists the listeners other than self. Gives -ENOENT if the directory has been removed. */
 int gr_listener_list(const struct gr_ring_dir *dir, uint64_t self,
@@ -50,6 +53,9 @@ int gr_listener_connect(const struct gr_ring_dir *dir, uint64_t id);
 /* Gives 0 if anyone but an observer is listening in a ring directory. If not, it has swept the
  * directory, and gives -ENOENT with no message. */
 int gr_listener_find_anyone(const struct gr_ring_dir *dir);
+
+/* The same, for a directory that is closed. It may also give -EACCES. */
+int gr_listener_probe(const struct gr_ring_dir *closed);
 
 /* Takes a listener's name away, whether or not its owner lives. */
 void gr_listener_remove(const struct gr_ring_dir *dir, uint64_t id);

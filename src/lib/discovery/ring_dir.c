@@ -36,17 +36,20 @@ int gr_ring_dir_root(char path[PATH_MAX])
     return errno == ENOENT ? -ENOTDIR : gr_negative(errno);
 }
 
-int gr_ring_dir_init(struct gr_ring_dir *dir, const char *name)
+static int check_name(const char *name)
 {
-    char root[PATH_MAX];
     int error = gr_name_check("ring name", name, GPURING_MAX_NAME);
 
-    *dir = (struct gr_ring_dir){.fd = -1, .group = GR_NO_GROUP};
-    if (error)
-        return error;
-    if (strchr(name, '/'))
+    if (!error && strchr(name, '/'))
         return gr_fail(EINVAL, "the ring name '%s' has a slash: it is a name, not a path", name);
-    error = gr_ring_dir_root(root);
+    return error;
+}
+
+int gr_ring_dir_locate(struct gr_ring_dir *dir, const char *root, const char *name)
+{
+    int error = check_name(name);
+
+    *dir = (struct gr_ring_dir){.fd = -1, .group = GR_NO_GROUP};
     if (error)
         return error;
     memcpy(dir->name, name, strlen(name) + 1);
@@ -54,6 +57,16 @@ int gr_ring_dir_init(struct gr_ring_dir *dir, const char *name)
         (int)sizeof dir->path)
         return gr_fail(ENAMETOOLONG, "the path in GPURING_DIR is too long");
     return 0;
+}
+
+int gr_ring_dir_init(struct gr_ring_dir *dir, const char *name)
+{
+    char root[PATH_MAX];
+    int error = check_name(name);
+
+    if (!error)
+        error = gr_ring_dir_root(root);
+    return error ? error : gr_ring_dir_locate(dir, root, name);
 }
 
 struct gr_ring_dir gr_ring_dir_closed_copy(const struct gr_ring_dir *dir)

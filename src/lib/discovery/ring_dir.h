@@ -25,6 +25,9 @@ int gr_ring_dir_root(char path[PATH_MAX]);
 /* Checks the name and works out the path. The ring directory starts closed. */
 int gr_ring_dir_init(struct gr_ring_dir *dir, const char *name);
 
+/* The same, in a root that is known. */
+int gr_ring_dir_locate(struct gr_ring_dir *dir, const char *root, const char *name);
+
 /* The same name and path, for a thread that must not share the descriptor. */
 struct gr_ring_dir gr_ring_dir_closed_copy(const struct gr_ring_dir *dir);
 

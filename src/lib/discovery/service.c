@@ -103,13 +103,17 @@ static void check(void *context)
     gr_loop_set_timer(&gr_service_thread, &service->check, keep_listener(service));
 }
 
-static void check_soon(void *context)
+static void check_soon(struct gr_service *service)
+{
+    gr_loop_set_timer_by(&gr_service_thread, &service->check, gr_now() + AFTER_DELETION);
+}
+
+static void on_entry(void *context, const char *name, enum gr_entry_change change)
 {
     struct gr_service *service = context;
-    int64_t soon = gr_now() + AFTER_DELETION;
 
-    if (!service->check.due || service->check.due > soon)
-        gr_loop_set_timer(&gr_service_thread, &service->check, soon);
+    if (change == GR_ENTRY_REMOVED && (!name || gr_listener_id(name) == service->listener->id))
+        check_soon(service);
 }
 
 int gr_service_start(struct gr_service **result, struct gr_ring_dir *dir,
@@ -130,7 +134,7 @@ int gr_service_start(struct gr_service **result, struct gr_ring_dir *dir,
         .on_connection = {answer, service},
         .check.handler = {check, service},
         .resume.handler = {start_answering, service},
-        .dir_watch = {.on_deletion = {check_soon, service}, .listener = listener},
+        .dir_watch = {.on_entry = on_entry, .context = service},
     };
     gr_peers_init(&service->peers, dir, files, listener->id);
 
@@ -169,22 +173,25 @@ gid_t gr_service_group(const struct gr_service *service)
     return service->group;
 }
 
-void gr_service_add_watch(struct gr_service *service, struct gr_replacement_watch *watch)
+void gr_service_announce_producer(struct gr_service *service)
 {
     gr_loop_lock(&gr_service_thread);
+    gr_listener_touch(service->listener, service->dir);
+    gr_loop_unlock(&gr_service_thread);
+}
+
+void gr_service_add_watch(struct gr_service *service, struct gr_replacement_watch *watch)
+{
     watch->next = service->watches;
     service->watches = watch;
     check_soon(service);
-    gr_loop_unlock(&gr_service_thread);
 }
 
 void gr_service_remove_watch(struct gr_service *service, struct gr_replacement_watch *watch)
 {
     struct gr_replacement_watch **link = &service->watches;
 
-    gr_loop_lock(&gr_service_thread);
     while (*link != watch)
         link = &(*link)->next;
     *link = watch->next;
-    gr_loop_unlock(&gr_service_thread);
 }

@@ -19,12 +19,17 @@ void gr_service_stop(struct gr_service *service);
 /* The Unix group that the ring lets in. Any thread may ask. */
 gid_t gr_service_group(const struct gr_service *service);
 
+/* Tells those who watch the directory that a producer is live, which brings back any set that has
+ * left the ring. */
+void gr_service_announce_producer(struct gr_service *service);
+
 struct gr_replacement_watch {
     struct gr_handler handler; /* run on the service thread, perhaps more than once */
     struct gr_replacement_watch *next;
 };
 
-/* Tells a watch when another ring takes the name, even while the program makes no call. */
+/* Tells a watch when another ring takes the name, even while the program makes no call. These
+ * two need the service thread's lock. */
 void gr_service_add_watch(struct gr_service *service, struct gr_replacement_watch *watch);
 void gr_service_remove_watch(struct gr_service *service, struct gr_replacement_watch *watch);
 

@@ -33,8 +33,8 @@ static struct gr_consumer *consumer_of(struct gr_member *member)
 
 static int result_of(const struct gr_consumer *consumer, enum gr_outcome outcome)
 {
-    /* Partner: the store in follow.c, before it wakes the member. */
-    if (outcome == GR_STALE && atomic_load(&consumer->awaits_successor))
+    /* Partner: update_news() in joiner.c, before the member is woken. */
+    if (outcome == GR_STALE && consumer->joiner_has_news && !atomic_load(consumer->joiner_has_news))
         return GR_AFTER_WAKEUP;
     return gr_result_of(outcome);
 }
@@ -66,7 +66,7 @@ static int try_acquire(struct gr_member *member, void *argument)
     return result;
 }
 
-static int check_options(const struct gpuring_consumer_options *options, uint32_t stages)
+int gr_consumer_check(const struct gpuring_consumer_options *options, uint32_t stages)
 {
     uint32_t role = options->role;
 
@@ -99,17 +99,24 @@ static int check_options(const struct gpuring_consumer_options *options, uint32_
                : 0;
 }
 
+enum gr_start gr_consumer_start(const struct gpuring_consumer_options *options)
+{
+    if (options->flags & GPURING_START_OLDEST)
+        return GR_START_OLDEST;
+    return options->flags & GPURING_START_NEWEST ? GR_START_NEWEST : GR_START_NEXT;
+}
+
 static uint32_t choose_holds(const struct gr_control *control,
                              const struct gpuring_consumer_options *options)
 {
     int64_t slots = control->shape.slots;
     int64_t holds = options->max_holds ? options->max_holds : gr_earlier(DEFAULT_HOLDS, slots);
 
-    if (options->flags & GPURING_FIT_HOLDS) {
-        holds = gr_earlier(holds, slots / 3);
-        if (gr_role_is_nonblocking(options->role))
-            holds = gr_earlier(holds, gr_room(control).spare_holds);
-    }
+    if (options->flags & GPURING_FIT_HOLDS)
+        holds = gr_earlier(holds, gr_role_is_nonblocking(options->role)
+                                      ? gr_earlier(gr_later(slots / 3, DEFAULT_HOLDS),
+                                                   gr_room(control).spare_holds)
+                                      : slots / 2);
     return (uint32_t)gr_later(holds, 1);
 }
 
@@ -124,30 +131,29 @@ int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options
         .group = options->group,
         .follows = options->flags & GPURING_FOLLOW,
     };
-    int error = check_options(options, control->shape.stages);
+    int error = gr_consumer_check(options, control->shape.stages);
 
     if (error)
         return error;
-    struct gr_consumer *joiner = calloc(1, sizeof *joiner);
-    if (!joiner)
+    struct gr_consumer *made = calloc(1, sizeof *made);
+    if (!made)
         return gr_fail(ENOMEM, "out of memory");
-    struct gr_member *member = &joiner->member;
+    struct gr_member *member = &made->member;
     error = gr_member_join(member, ring, &request, options->spin_ns);
     if (error) {
-        free(joiner);
+        free(made);
         return error;
     }
     member->peek = peek;
-    joiner->early = options->flags & GPURING_EARLY && ring->fences.host;
-    atomic_init(&joiner->awaits_successor, request.follows);
-    gr_reader_start(&joiner->reader, control, member->id, start, (uint32_t)options->producers);
+    made->early = options->flags & GPURING_EARLY && ring->fences.host;
+    gr_reader_start(&made->reader, control, member->id, start, (uint32_t)options->producers);
     gr_context_check_add(member);
     error =
         options->flags & GPURING_DURABLE ? gr_group_make_durable(control, member->id, &request) : 0;
     if (error)
         gr_member_close(member);
     else
-        *result = joiner;
+        *result = made;
     return error;
 }
 
@@ -234,7 +240,7 @@ int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t time
     if (member->role == GPURING_STAGE && gr_ring_has_cuda(member->ring))
         gr_context_check_expect_fence(); /* which it issued with the frame */
     error = describe(hold);
-    gr_cadence_note(&member->waiter.cadence, hold->frame.publish_time_ns, member->waiter.ended_ns);
+    gr_wait_note_frame(&member->waiter.state, hold->frame.publish_time_ns);
     if (!error && hold->take.on_gpu)
         error = use_stream(member, stream, &hold->take);
     if (error == -EINVAL)

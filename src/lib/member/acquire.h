@@ -9,8 +9,14 @@ struct gr_consumer {
     struct gr_member member;
     struct gr_reader reader;
     bool early;
-    atomic_bool awaits_successor; /* a follower says -ESTALE only when it has somewhere to go */
+    const atomic_bool *joiner_has_news; /* a follower gives -ESTALE only then; otherwise NULL */
 };
+
+/* Checks options for a ring with so many stages. */
+int gr_consumer_check(const struct gpuring_consumer_options *options, uint32_t stages);
+
+/* Where options ask to start. */
+enum gr_start gr_consumer_start(const struct gpuring_consumer_options *options);
 
 /* The options have been read, and are yet to be checked. Close the result as a member. */
 int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options *options,

@@ -86,9 +86,9 @@ static bool check_pending_members(void)
     return pending;
 }
 
-int64_t gr_context_check_poll(const struct gr_member *member, int64_t now)
+int64_t gr_context_check_poll(bool has_cuda, int64_t now)
 {
-    int64_t due = context_of(member) ? atomic_load(&next_check) : 0;
+    int64_t due = has_cuda ? atomic_load(&next_check) : 0;
 
     if (due && now >= due) {
         if (atomic_compare_exchange_strong(&next_check, &due, 0) && check_pending_members())

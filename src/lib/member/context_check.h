@@ -14,8 +14,8 @@ void gr_context_check_remove(struct gr_member *member);
 /* Call after queuing a fence, or issuing one as a stage. */
 void gr_context_check_expect_fence(void);
 
-/* Call while waiting. Gives the time by which to call again. */
-int64_t gr_context_check_poll(const struct gr_member *member, int64_t now);
+/* Call while waiting, on rings with CUDA or without. Gives the time by which to call again. */
+int64_t gr_context_check_poll(bool has_cuda, int64_t now);
 
 /* After a driver error: -EIO for the end of the context, having told the rings of all its members
  * so, or -EINVAL for a mere bad stream. */

@@ -52,7 +52,7 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_joi
     member->side = role == GPURING_PRODUCER ? GR_PRODUCERS : GR_CONSUMERS;
     member->base = base;
     member->waiter.wakeup = gr_wakeup_of(control, id, member->side, GR_ON_SEMAPHORE);
-    member->waiter.spin_policy.spin_ns = spin_ns == GPURING_FOREVER ? GR_NEVER : spin_ns;
+    member->waiter.state.spin_policy.spin_ns = spin_ns == GPURING_FOREVER ? GR_NEVER : spin_ns;
     atomic_init(&member->references, 1);
     for (uint32_t i = member->max_holds; i-- > 0;) {
         member->holds[i].member = member;
@@ -87,25 +87,44 @@ static void leave(struct gr_member *member)
     free(member);
 }
 
+static void leave_in_background(void *context)
+{
+    struct gr_member *member = context;
+
+    if (gr_ring_has_cuda(member->ring))
+        gr_context_relax_capture();
+    leave(member);
+}
+
 void gr_member_unref(struct gr_member *member)
 {
     /* Partner: the other decrements, so that the last one follows all their uses. */
     if (atomic_fetch_sub(&member->references, 1) > 1)
         return;
+    struct gr_background *background = member->leaves_in;
     int cancel_state = gr_cancel_disable();
-    leave(member);
+    if (!background || gr_background_run(background, GR_LEAVING_THREAD,
+                                         (struct gr_handler){leave_in_background, member}))
+        leave(member);
+    gr_background_release(background);
     gr_cancel_restore(cancel_state);
+}
+
+void gr_member_stop(struct gr_member *member)
+{
+    int cancel_state = gr_cancel_disable();
+
+    gr_poll_fd_stop(member->poll_fd);
+    gr_cancel_restore(cancel_state);
+    /* A producer stays live while it has frames, or they would follow the end of the stream. */
+    if (member->side == GR_CONSUMERS)
+        gr_retire(member->control, member->id);
 }
 
 void gr_member_close(struct gr_member *member)
 {
     if (!member || gr_ring_is_inherited(member->ring))
         return;
-    int cancel_state = gr_cancel_disable();
-    gr_poll_fd_stop(member->poll_fd);
-    gr_cancel_restore(cancel_state);
-    /* A producer stays live while it has frames, or they would follow the end of the stream. */
-    if (member->side == GR_CONSUMERS)
-        gr_retire(member->control, member->id);
+    gr_member_stop(member);
     gr_member_unref(member);
 }

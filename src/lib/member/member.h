@@ -3,13 +3,12 @@
 #ifndef GR_MEMBER_H
 #define GR_MEMBER_H
 
+#include "base/background.h"
 #include "frame/parts.h"
-#include "member/cadence.h"
-#include "member/spin_policy.h"
 #include "protocol/membership.h"
 #include "protocol/reader.h"
 #include "protocol/wakeup.h"
-#include "ring/ring.h"
+#include "wait/step.h"
 
 #define GR_CONTEXT_FAILED "this process's CUDA context has failed: restart the process"
 
@@ -30,9 +29,7 @@ struct gr_hold {
 /* The state of the caller's waits. */
 struct gr_waiter {
     struct gr_wakeup wakeup;
-    struct gr_spin_policy spin_policy;
-    struct gr_cadence cadence;
-    int64_t ended_ns;   /* when the last call's wait did, or 0 if it needed none */
+    struct gr_wait_state state;
     uint64_t head_seen; /* with the time when it was new, to tell whether frames flow */
     int64_t head_seen_ns;
 };
@@ -62,7 +59,8 @@ struct gr_member {
     struct gr_hold *_Atomic returned; /* by any thread, newest first, and yet to be sorted */
     struct gr_waiter waiter;
     struct gr_poll_fd *poll_fd;
-    atomic_uint references; /* the user's handle, and each held frame */
+    struct gr_background *leaves_in; /* or NULL, to leave on the thread that lets it go */
+    atomic_uint references;          /* the user's handle, and each held frame */
     atomic_bool waiting, interrupted, is_polled;
     atomic_bool failed;             /* its CUDA context has */
     atomic_bool ends_failed;        /* as gpuring_producer_fail() asks */

@@ -1,19 +1,20 @@
 #include "member/poll_fd.h"
 
+#include <stdlib.h>
+
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/eventfd.h"
 #include "member/context_check.h"
-#include "member/poller.h"
 #include "member/wait.h"
-#include <stdlib.h>
+#include "wait/poller.h"
 
 struct gr_poll_fd {
     struct gr_member *member;
     struct gr_polled polled;
     struct gr_wakeup wakeup;
     pthread_mutex_t lock; /* for the rest, and the member's private state */
-    struct gr_spin_policy spin_policy;
+    struct gr_wait_state wait;
     int fd;
     bool raised, armed, stopped;
     bool has_timer; /* the poller will look again without being woken */
@@ -50,28 +51,29 @@ static int update(struct gr_poll_fd *poll_fd)
     return ready ? 0 : result;
 }
 
-/* The thread is shared, so it spins on an idle ring only if the caller has asked for that. */
-static bool needs_timer(const struct gr_poll_fd *poll_fd, int result)
+/* Gives the time at which the poller must look again, if nothing signals. The lock is held. */
+static int64_t look(struct gr_poll_fd *poll_fd, int64_t now)
 {
-    return result == GR_AFTER_GPU ||
-           (result == GR_AFTER_WAKEUP && poll_fd->spin_policy.spin_ns > 0);
+    int result = update(poll_fd);
+
+    if (result)
+        return gr_wait_step(&poll_fd->wait, poll_fd->member->ring, result == GR_AFTER_GPU,
+                            GR_SHARED_THREAD, now);
+    gr_wait_end(&poll_fd->wait, true, now);
+    return GR_NEVER;
 }
 
 static int64_t look_on_thread(void *context)
 {
     struct gr_poll_fd *poll_fd = context;
-    int64_t now = gr_now(), pause = GR_NEVER;
-    int64_t context_check = gr_context_check_poll(poll_fd->member, now);
+    int64_t now = gr_now();
+    int64_t context_check = gr_context_check_poll(gr_ring_has_cuda(poll_fd->member->ring), now);
 
     pthread_mutex_lock(&poll_fd->lock);
-    int result = update(poll_fd);
-    if (needs_timer(poll_fd, result))
-        pause = gr_spin_policy_pause(&poll_fd->spin_policy, result == GR_AFTER_GPU, now);
-    else
-        gr_spin_policy_end(&poll_fd->spin_policy, result == 0, now);
-    poll_fd->has_timer = pause != GR_NEVER;
+    int64_t next_look = look(poll_fd, now);
+    poll_fd->has_timer = next_look != GR_NEVER;
     pthread_mutex_unlock(&poll_fd->lock);
-    return gr_earlier(context_check, gr_time_after(now, pause));
+    return gr_earlier(context_check, next_look);
 }
 
 /* On success it owns fd. */
@@ -86,7 +88,7 @@ static int start(struct gr_member *member, int fd)
         .polled = {.look = look_on_thread, .context = poll_fd, .ring = member->ring},
         .wakeup = gr_wakeup_of(member->control, member->id, member->side, GR_ON_EVENTFD),
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .spin_policy.spin_ns = member->waiter.spin_policy.spin_ns,
+        .wait.spin_policy.spin_ns = member->waiter.state.spin_policy.spin_ns,
         .fd = fd,
     };
     atomic_store(&member->is_polled, true); /* partner: gr_member_wake() */
@@ -175,7 +177,7 @@ void gr_poll_fd_refresh(struct gr_poll_fd *poll_fd)
         return;
     pthread_mutex_lock(&poll_fd->lock);
     /* The poller may be asleep for good, when it should now be polling. */
-    if (!poll_fd->stopped && needs_timer(poll_fd, update(poll_fd)) && !poll_fd->has_timer)
+    if (!poll_fd->stopped && look(poll_fd, gr_now()) != GR_NEVER && !poll_fd->has_timer)
         gr_eventfd_signal(poll_fd->member->control->wake_fd);
     pthread_mutex_unlock(&poll_fd->lock);
 }

@@ -78,20 +78,21 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
 
     struct gr_join_request request = {.role = GPURING_PRODUCER,
                                       .max_holds = known.max_holds ? known.max_holds : 1};
-    struct gpuring_producer *joiner = calloc(1, sizeof *joiner);
-    if (!joiner)
+    struct gpuring_producer *made = calloc(1, sizeof *made);
+    if (!made)
         return gr_fail(ENOMEM, "out of memory");
     int cancel_state = gr_cancel_disable();
-    error = gr_member_join(&joiner->member, ring, &request, known.spin_ns);
+    error = gr_member_join(&made->member, ring, &request, known.spin_ns);
     gr_cancel_restore(cancel_state);
     if (error) {
-        free(joiner);
+        free(made);
         return error;
     }
-    joiner->member.peek = peek;
-    gr_writer_start(&joiner->writer, joiner->member.control, joiner->member.id);
-    gr_context_check_add(&joiner->member);
-    *producer = joiner;
+    made->member.peek = peek;
+    gr_writer_start(&made->writer, made->member.control, made->member.id);
+    gr_context_check_add(&made->member);
+    gr_service_announce_producer(ring->service);
+    *producer = made;
     return 0;
 }
 

@@ -40,7 +40,7 @@ static int64_t standby_time(struct gr_member *member, int64_t now)
 
 static void end_wait(struct gr_member *member, bool succeeded, int64_t now)
 {
-    gr_spin_policy_end(&member->waiter.spin_policy, succeeded, now);
+    gr_wait_end(&member->waiter.state, succeeded, now);
     if (gr_role_shares_cursor(member->role))
         gr_wake_fellow(member->control, gr_cursor_index(member->control, member->id));
 }
@@ -93,32 +93,6 @@ static int sleep_once(struct gr_member *member, int64_t now, int64_t until, gr_a
     return result;
 }
 
-/* A failure here shows in the caller's own next call. */
-static void warm_driver(struct gpuring *ring)
-{
-    if (!ring->fences.host)
-        return;
-    int entered = gr_context_enter(&ring->gpu);
-    if (entered >= 0)
-        gr_fence_table_touch(&ring->fences, &ring->gpu);
-    gr_context_leave(entered);
-}
-
-/* How long to sleep before the next attempt: 0 to spin, or GR_NEVER to sleep until woken. */
-static int64_t choose_pause(struct gr_member *member, bool on_gpu, int64_t now)
-{
-    struct gr_waiter *waiter = &member->waiter;
-    int64_t pause = gr_spin_policy_pause(&waiter->spin_policy, on_gpu, now);
-
-    if (waiter->spin_policy.spin_ns != 0)
-        return pause;
-    bool was_spinning = gr_cadence_is_spinning(&waiter->cadence);
-    pause = gr_earlier(pause, gr_cadence_pause(&waiter->cadence, now));
-    if (!was_spinning && gr_cadence_is_spinning(&waiter->cadence))
-        warm_driver(member->ring);
-    return pause;
-}
-
 static int keep_trying(struct gr_member *member, int64_t timeout_ns, gr_attempt *attempt,
                        void *request, int result)
 {
@@ -126,16 +100,18 @@ static int keep_trying(struct gr_member *member, int64_t timeout_ns, gr_attempt 
     int64_t deadline = gr_time_after(now, timeout_ns);
 
     for (;; now = gr_now()) {
-        int64_t until = gr_earlier(deadline, gr_context_check_poll(member, now));
+        int64_t until =
+            gr_earlier(deadline, gr_context_check_poll(gr_ring_has_cuda(member->ring), now));
         if (now >= deadline) {
             result = -ETIMEDOUT;
             break;
         }
-        int64_t pause = choose_pause(member, result == GR_AFTER_GPU, now);
-        if (pause == 0) {
+        int64_t next_look =
+            gr_wait_step(&member->waiter.state, member->ring, result == GR_AFTER_GPU, 1, now);
+        if (next_look == now) {
             relax_cpu();
         } else {
-            until = gr_earlier(until, gr_time_after(now, pause));
+            until = gr_earlier(until, next_look);
             result = sleep_once(member, now, until, attempt, request, result);
             now = gr_now();
         }
@@ -145,7 +121,6 @@ static int keep_trying(struct gr_member *member, int64_t timeout_ns, gr_attempt 
             break;
     }
     end_wait(member, result == 0, now);
-    member->waiter.ended_ns = now;
     return result;
 }
 
@@ -153,7 +128,6 @@ int gr_wait(struct gr_member *member, int64_t timeout_ns, gr_attempt *attempt, v
 {
     int result = attempt(member, request);
 
-    member->waiter.ended_ns = 0;
     return gr_must_wait(result) ? keep_trying(member, timeout_ns, attempt, request, result)
                                 : result;
 }

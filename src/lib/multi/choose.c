@@ -20,225 +20,213 @@ int gr_choice_check(const struct gr_choice *choice, bool is_lossless)
     return 0;
 }
 
-static uint32_t fewest_frames(const struct gr_feeds *feeds,
+static uint32_t fewest_frames(const struct gr_inputs *inputs,
                               const struct gpuring_set_request *request)
 {
     if (!request->match)
         return 1;
     if (request->min_frames)
         return request->min_frames;
-    return feeds->count > 2 ? feeds->count : 2;
+    return inputs->count > 2 ? inputs->count : 2;
 }
 
-static bool is_too_old(const struct gr_feed *feed, int64_t max_age_ns, int64_t now)
+static bool is_too_old(const struct gr_input *input, int64_t max_age_ns, int64_t now)
 {
     struct gr_stamp stamp;
 
-    return max_age_ns && feed->offer == GR_OFFERS_FRAME && gr_feed_stamp(feed, 0, &stamp) &&
+    return max_age_ns && input->status == GR_INPUT_HAS_FRAME && gr_input_stamp(input, 0, &stamp) &&
            stamp.publish_ns < now - max_age_ns;
 }
 
-static int survey(struct gr_feeds *feeds, const struct gpuring_set_request *request, int64_t now)
+static int survey(struct gr_inputs *inputs, const struct gpuring_set_request *request, int64_t now)
 {
-    feeds->wants_newest = !request->match;
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++) {
-        int error = feed->current ? gr_member_check(&feed->current->member) : 0;
+    inputs->wants_newest = !request->match;
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++) {
+        int error = gr_input_look_and_check(input, now);
         if (error)
             return error;
-        gr_feed_look(feed);
-        if (feed->spin_policy.began && feed->offer != GR_OFFERS_AFTER_GPU)
-            gr_spin_policy_end(&feed->spin_policy, feed->offer == GR_OFFERS_FRAME, now);
-        while (is_too_old(feed, request->max_age_ns, now))
-            gr_feed_skip(feed);
+        while (is_too_old(input, request->max_age_ns, now))
+            gr_input_skip(input);
     }
     return 0;
 }
 
-static uint32_t count_offers(struct gr_feeds *feeds, enum gr_offer offer)
+static uint32_t count_inputs(struct gr_inputs *inputs, enum gr_input_status status)
 {
     uint32_t count = 0;
 
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        count += feed->offer == offer;
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        count += input->status == status;
     return count;
 }
 
-static bool is_awaited(const struct gr_feed *feed)
+static bool is_awaited(const struct gr_input *input)
 {
-    return (feed->offer == GR_OFFERS_NOTHING || feed->offer == GR_OFFERS_AFTER_GPU) &&
-           (feed->state == GPURING_SET_WAITING || feed->state == GPURING_SET_RUNNING) &&
-           !feed->is_silent && !feed->error;
+    return (input->status == GR_INPUT_EMPTY || input->status == GR_INPUT_AWAITS_GPU) &&
+           (input->state == GPURING_SET_WAITING || input->state == GPURING_SET_RUNNING) &&
+           !input->is_silent && !input->error;
 }
 
-static const struct gr_feed *first_awaited(struct gr_feeds *feeds)
+static const struct gr_input *first_awaited(struct gr_inputs *inputs)
 {
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        if (is_awaited(feed))
-            return feed;
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        if (is_awaited(input))
+            return input;
     return NULL;
 }
 
 /* For a batch that has enough frames: whether to hold it back for more. */
-static bool keeps_filling(struct gr_chooser *chooser, struct gr_feeds *feeds,
+static bool keeps_filling(struct gr_chooser *chooser, struct gr_inputs *inputs,
                           struct gr_choice *choice, int64_t now)
 {
-    if (!choice->request.fill_ns || !first_awaited(feeds))
+    if (!choice->request.fill_ns || !first_awaited(inputs))
         return false;
     if (!chooser->filling_since)
         chooser->filling_since = now;
     choice->due = gr_time_after(chooser->filling_since, choice->request.fill_ns);
     if (now < choice->due && !choice->is_last_try)
         return true;
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        feed->is_silent |= is_awaited(feed);
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        input->is_silent |= is_awaited(input);
     return false;
 }
 
-static void take_turns(struct gr_chooser *chooser, struct gr_feeds *feeds, uint32_t room)
+static void take_turns(struct gr_chooser *chooser, struct gr_inputs *inputs, uint32_t room)
 {
     uint32_t index = chooser->next_turn;
 
-    for (uint32_t i = 0; i < feeds->count; i++, index++) {
-        index = index < feeds->count ? index : 0;
-        struct gr_feed *feed = &feeds->feed[index];
-        feed->is_chosen = room && feed->offer == GR_OFFERS_FRAME;
-        if (feed->is_chosen && --room == 0)
+    for (uint32_t i = 0; i < inputs->count; i++, index++) {
+        index = index < inputs->count ? index : 0;
+        struct gr_input *input = &inputs->input[index];
+        input->is_chosen = room && input->status == GR_INPUT_HAS_FRAME;
+        if (input->is_chosen && --room == 0)
             chooser->next_turn = index + 1;
     }
 }
 
 /* Gives 0 if producers have overwritten the batch since it was chosen. */
-static uint32_t take(struct gr_chooser *chooser, struct gr_feeds *feeds, struct gr_choice *choice)
+static uint32_t take(struct gr_chooser *chooser, struct gr_inputs *inputs, struct gr_choice *choice)
 {
     const struct gpuring_set_request *request = &choice->request;
     uint32_t count = 0;
 
-    if (request->match && !feeds->is_lossless)
-        gr_match_catch_up(feeds, request);
-    take_turns(chooser, feeds, choice->max_frames);
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++) {
-        struct gpuring_frame *frame = feed->is_chosen ? gr_feed_take(feed) : NULL;
-        feed->is_chosen = frame != NULL;
+    if (request->match && !inputs->is_lossless)
+        gr_match_catch_up(inputs, request);
+    take_turns(chooser, inputs, choice->max_frames);
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++) {
+        struct gpuring_frame *frame = input->is_chosen ? gr_input_take(input) : NULL;
+        input->is_chosen = frame != NULL;
         /* The caller is about to be busy, which says nothing of how long GPU work takes. */
-        if (feed->spin_policy.began)
-            gr_spin_policy_end(&feed->spin_policy, false, 0);
+        if (input->consumer)
+            gr_wait_end(&input->consumer->member.waiter.state, false, 0);
         if (frame && choice->indexes)
-            choice->indexes[count] = (uint32_t)(feed - feeds->feed);
+            choice->indexes[count] = (uint32_t)(input - inputs->input);
         if (frame)
             choice->frames[count++] = frame;
     }
     if (!request->match ||
-        (count >= fewest_frames(feeds, request) && gr_match_holds(request, choice->frames, count)))
+        (count >= fewest_frames(inputs, request) && gr_match_holds(request, choice->frames, count)))
         return count;
     struct gpuring_frame **frame = choice->frames;
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        if (feed->is_chosen)
-            gr_feed_put_back(feed, *frame++);
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        if (input->is_chosen)
+            gr_input_put_back(input, *frame++);
     return 0;
 }
 
-static uint32_t count_over(struct gr_feeds *feeds)
+static uint32_t count_over(struct gr_inputs *inputs)
 {
     uint32_t count = 0;
 
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        count += gr_feed_is_over(feed);
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        count += gr_input_is_over(input);
     return count;
 }
 
 /* Too few rings are left for a match, so their frames must not hold their producers up. */
-static void skip_unmatchable(struct gr_feeds *feeds)
+static void skip_unmatchable(struct gr_inputs *inputs)
 {
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        for (int i = 0; i < GPURING_MAX_SLOTS && feed->offer == GR_OFFERS_FRAME; i++)
-            gr_feed_skip(feed);
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        for (int i = 0; i < GPURING_MAX_SLOTS && input->status == GR_INPUT_HAS_FRAME; i++)
+            gr_input_skip(input);
 }
 
-static int end_of_streams(struct gr_feeds *feeds)
+static int end_of_streams(struct gr_inputs *inputs)
 {
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        if (feed->state != GPURING_SET_ENDED)
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        if (input->state != GPURING_SET_ENDED)
             return gr_fail(EOWNERDEAD, "every stream is over, but %s '%s' %s",
-                           feed->error ? "ring" : "the producer of ring", feed->name,
-                           feed->error ? "could not be joined" : "crashed");
+                           input->error ? "ring" : "the producer of ring", gr_input_name(input),
+                           input->error ? "could not be joined" : "crashed");
     return gr_fail_quickly(EPIPE, "every stream has ended");
 }
 
-static bool is_all_held(struct gr_feeds *feeds)
-{
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        if (feed->state == GPURING_SET_RUNNING && feed->offer != GR_OFFERS_AFTER_RELEASE)
-            return false;
-    return count_offers(feeds, GR_OFFERS_AFTER_RELEASE) > 0;
-}
-
 /* With too few frames for a batch: gives 0 if waiting may help. */
-static int check_prospects(struct gr_feeds *feeds, struct gr_choice *choice, int64_t now)
+static int check_prospects(struct gr_inputs *inputs, struct gr_choice *choice, int64_t now)
 {
-    uint32_t over = feeds->is_lossless || choice->request.match ? count_over(feeds) : 0;
+    uint32_t over = inputs->is_lossless || choice->request.match ? count_over(inputs) : 0;
 
-    if (over && feeds->count - over < fewest_frames(feeds, &choice->request)) {
-        skip_unmatchable(feeds);
-        over = count_over(feeds);
-        if (count_offers(feeds, GR_OFFERS_FRAME))
+    if (over && inputs->count - over < fewest_frames(inputs, &choice->request)) {
+        skip_unmatchable(inputs);
+        over = count_over(inputs);
+        if (count_inputs(inputs, GR_INPUT_HAS_FRAME))
             choice->due = now;
     }
-    if (feeds->is_lossless && over && over == feeds->count)
-        return end_of_streams(feeds);
-    if (is_all_held(feeds))
-        return gr_fail_quickly(ENOBUFS, "at the hold limit: give frames back, or raise max_holds");
-    return 0;
+    if (inputs->is_lossless && over && over == inputs->count)
+        return end_of_streams(inputs);
+    return gr_inputs_check_holds(inputs);
 }
 
-static int try_batch(struct gr_chooser *chooser, struct gr_feeds *feeds, struct gr_choice *choice,
+static int try_batch(struct gr_chooser *chooser, struct gr_inputs *inputs, struct gr_choice *choice,
                      int64_t now)
 {
-    uint32_t ready = count_offers(feeds, GR_OFFERS_FRAME);
+    uint32_t ready = count_inputs(inputs, GR_INPUT_HAS_FRAME);
 
-    if (ready < fewest_frames(feeds, &choice->request)) {
+    if (ready < fewest_frames(inputs, &choice->request)) {
         chooser->filling_since = 0;
-        return check_prospects(feeds, choice, now);
+        return check_prospects(inputs, choice, now);
     }
-    if (ready < choice->max_frames && keeps_filling(chooser, feeds, choice, now))
+    if (ready < choice->max_frames && keeps_filling(chooser, inputs, choice, now))
         return 0;
     chooser->filling_since = 0;
     choice->due = now;
-    return (int)take(chooser, feeds, choice);
+    return (int)take(chooser, inputs, choice);
 }
 
-int gr_choose(struct gr_chooser *chooser, struct gr_feeds *feeds, struct gr_choice *choice,
+int gr_choose(struct gr_chooser *chooser, struct gr_inputs *inputs, struct gr_choice *choice,
               int64_t now)
 {
     const struct gpuring_set_request *request = &choice->request;
 
-    gr_feeds_collect(feeds);
-    if (fewest_frames(feeds, request) > choice->max_frames)
+    gr_inputs_collect(inputs);
+    if (fewest_frames(inputs, request) > choice->max_frames)
         return gr_fail(EINVAL, "a match needs %u frames, and there is room for %u",
-                       fewest_frames(feeds, request), choice->max_frames);
-    int result = gr_finder_check(feeds->finder);
+                       fewest_frames(inputs, request), choice->max_frames);
+    int result = survey(inputs, request, now);
     if (!result)
-        result = survey(feeds, request, now);
+        result = gr_inputs_reuse(inputs);
     if (!result && request->match)
-        result = gr_match_align(feeds, request);
+        result = gr_match_align(inputs, request);
     choice->due = result ? now : GR_NEVER;
     if (!result)
-        result = try_batch(chooser, feeds, choice, now);
+        result = try_batch(chooser, inputs, choice, now);
     if (result)
         return result;
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        choice->due = gr_earlier(choice->due, gr_feed_tend(feed, now));
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        choice->due = gr_earlier(choice->due, gr_input_next_look(input, now));
     return -EAGAIN;
 }
 
-int gr_choice_timed_out(struct gr_feeds *feeds, const struct gr_choice *choice)
+int gr_choice_timed_out(struct gr_inputs *inputs, const struct gr_choice *choice)
 {
-    if (!feeds->count)
+    if (!inputs->count)
         return gr_fail(ETIMEDOUT, "timed out: no ring matches the set's patterns");
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        if (choice->request.match && feed->offer != GR_OFFERS_FRAME)
-            return gr_fail(ETIMEDOUT, "timed out: ring '%s' has no frame that matches", feed->name);
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        if (choice->request.match && input->status != GR_INPUT_HAS_FRAME)
+            return gr_fail(ETIMEDOUT, "timed out: ring '%s' has no frame that matches",
+                           gr_input_name(input));
     if (choice->request.match)
         return gr_fail(ETIMEDOUT, "timed out: a match needs %u rings, and the set has %u",
-                       fewest_frames(feeds, &choice->request), feeds->count);
+                       fewest_frames(inputs, &choice->request), inputs->count);
     return gr_fail(ETIMEDOUT, "timed out: no ring of the set has a new frame");
 }

@@ -2,7 +2,7 @@
 #ifndef GR_CHOOSE_H
 #define GR_CHOOSE_H
 
-#include "multi/feed.h"
+#include "multi/input.h"
 
 /* What lasts from one call to the next. */
 struct gr_chooser {
@@ -23,10 +23,10 @@ struct gr_choice {
 int gr_choice_check(const struct gr_choice *choice, bool is_lossless);
 
 /* Gives the number of frames taken, -EAGAIN, or an error with a message. */
-int gr_choose(struct gr_chooser *chooser, struct gr_feeds *feeds, struct gr_choice *choice,
+int gr_choose(struct gr_chooser *chooser, struct gr_inputs *inputs, struct gr_choice *choice,
               int64_t now);
 
 /* Gives -ETIMEDOUT, and says who was waited for. */
-int gr_choice_timed_out(struct gr_feeds *feeds, const struct gr_choice *choice);
+int gr_choice_timed_out(struct gr_inputs *inputs, const struct gr_choice *choice);
 
 #endif

@@ -47,91 +47,92 @@ static bool is_behind(const struct spread *spread, int64_t time)
     return (uint64_t)spread->latest - (uint64_t)time > (uint64_t)spread->request->within_ns;
 }
 
-static bool offers(const struct gr_feed *feed)
+static bool has_frame(const struct gr_input *input)
 {
-    return feed->offer == GR_OFFERS_FRAME;
+    return input->status == GR_INPUT_HAS_FRAME;
 }
 
 /* Skips what it refuses, since a camera's later frames may have a better clock. */
-static int refuse(const struct gpuring_set_request *request, struct gr_feed *first,
-                  struct gr_feed *feed)
+static int refuse(const struct gpuring_set_request *request, struct gr_input *first,
+                  struct gr_input *input)
 {
-    enum clock clock = clock_of(request, &feed->stamp);
+    enum clock clock = clock_of(request, &input->stamp);
 
-    gr_feed_skip(feed);
+    gr_input_skip(input);
     if (clock == NO_CLOCK)
-        return gr_fail(EDOM, "a frame of ring '%s' has no %s time to match by", feed->name,
+        return gr_fail(EDOM, "a frame of ring '%s' has no %s time to match by",
+                       gr_input_name(input),
                        request->match == GPURING_MATCH_SOURCE_TIME ? "source" : "capture");
-    gr_feed_skip(first);
+    gr_input_skip(first);
     return gr_fail(EDOM,
                    "ring '%s' has capture times from its camera's clock, and ring '%s' from this "
                    "machine's: they cannot be compared",
-                   (clock == CAMERA_CLOCK ? feed : first)->name,
-                   (clock == CAMERA_CLOCK ? first : feed)->name);
+                   gr_input_name(clock == CAMERA_CLOCK ? input : first),
+                   gr_input_name(clock == CAMERA_CLOCK ? first : input));
 }
 
-static int align_once(struct gr_feeds *feeds, const struct gpuring_set_request *request)
+static int align_once(struct gr_inputs *inputs, const struct gpuring_set_request *request)
 {
     struct spread spread = {.request = request};
-    struct gr_feed *first = NULL;
+    struct gr_input *first = NULL;
 
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++) {
-        if (!offers(feed))
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++) {
+        if (!has_frame(input))
             continue;
-        if (!gr_feed_stamp(feed, 0, &feed->stamp)) {
-            gr_feed_look(feed);
+        if (!gr_input_stamp(input, 0, &input->stamp)) {
+            gr_input_look(input);
             return -EAGAIN;
         }
-        first = first ? first : feed;
-        if (!widen(&spread, &feed->stamp))
-            return refuse(request, first, feed);
+        first = first ? first : input;
+        if (!widen(&spread, &input->stamp))
+            return refuse(request, first, input);
     }
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        if (offers(feed) && is_behind(&spread, time_of(request, &feed->stamp)))
-            gr_feed_skip(feed);
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        if (has_frame(input) && is_behind(&spread, time_of(request, &input->stamp)))
+            gr_input_skip(input);
     return is_behind(&spread, spread.earliest) ? -EAGAIN : 0;
 }
 
 /* The bound lets a timeout through, when producers fill rings as fast as we empty them. */
-int gr_match_align(struct gr_feeds *feeds, const struct gpuring_set_request *request)
+int gr_match_align(struct gr_inputs *inputs, const struct gpuring_set_request *request)
 {
     int result = -EAGAIN;
 
     for (int round = 0; round < GPURING_MAX_SLOTS && result == -EAGAIN; round++)
-        result = align_once(feeds, request);
+        result = align_once(inputs, request);
     return result;
 }
 
-/* Moves the stamps on, and notes them if they agree. Gives false when a feed has no more. */
-static bool step(struct gr_feeds *feeds, const struct gpuring_set_request *request)
+/* Moves the stamps on, and notes them if they agree. Gives false when an input has no more. */
+static bool step(struct gr_inputs *inputs, const struct gpuring_set_request *request)
 {
     struct spread spread = {.request = request};
 
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        if (offers(feed) && !widen(&spread, &feed->stamp))
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        if (has_frame(input) && !widen(&spread, &input->stamp))
             return false;
     bool agree = !is_behind(&spread, spread.earliest), has_more = spread.count > 0;
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++) {
-        if (!offers(feed))
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++) {
+        if (!has_frame(input))
             continue;
         if (agree)
-            feed->best = feed->stamp;
-        if (agree || is_behind(&spread, time_of(request, &feed->stamp)))
-            has_more = has_more && gr_feed_stamp(feed, feed->stamp.sequence + 1, &feed->stamp);
+            input->best = input->stamp;
+        if (agree || is_behind(&spread, time_of(request, &input->stamp)))
+            has_more = has_more && gr_input_stamp(input, input->stamp.sequence + 1, &input->stamp);
     }
     return has_more;
 }
 
-void gr_match_catch_up(struct gr_feeds *feeds, const struct gpuring_set_request *request)
+void gr_match_catch_up(struct gr_inputs *inputs, const struct gpuring_set_request *request)
 {
-    for (int round = 0; round < GPURING_MAX_SLOTS && step(feeds, request); round++) {
+    for (int round = 0; round < GPURING_MAX_SLOTS && step(inputs, request); round++) {
     }
     /* By publish time too, since sequence numbers start again in a replacement. */
-    for (struct gr_feed *feed = feeds->feed; feed < gr_feeds_end(feeds); feed++)
-        while (offers(feed) && gr_feed_stamp(feed, 0, &feed->stamp) &&
-               feed->stamp.sequence < feed->best.sequence &&
-               feed->stamp.publish_ns <= feed->best.publish_ns)
-            gr_feed_skip(feed);
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
+        while (has_frame(input) && gr_input_stamp(input, 0, &input->stamp) &&
+               input->stamp.sequence < input->best.sequence &&
+               input->stamp.publish_ns <= input->best.publish_ns)
+            gr_input_skip(input);
 }
 
 bool gr_match_holds(const struct gpuring_set_request *request, struct gpuring_frame *const *frames,

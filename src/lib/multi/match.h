@@ -6,14 +6,14 @@
 #ifndef GR_MATCH_H
 #define GR_MATCH_H
 
-#include "multi/feed.h"
+#include "multi/input.h"
 
-/* Skips frames until the next ones of all the feeds that offer any agree. Gives 0, -EDOM, or
+/* Skips frames until the next ones of all the inputs that have any agree. Gives 0, -EDOM, or
  * -EAGAIN if it needs another go. */
-int gr_match_align(struct gr_feeds *feeds, const struct gpuring_set_request *request);
+int gr_match_align(struct gr_inputs *inputs, const struct gpuring_set_request *request);
 
-/* Skips on from aligned feeds to the newest frames of the same feeds that agree. */
-void gr_match_catch_up(struct gr_feeds *feeds, const struct gpuring_set_request *request);
+/* Skips on from aligned inputs to the newest frames of the same inputs that agree. */
+void gr_match_catch_up(struct gr_inputs *inputs, const struct gpuring_set_request *request);
 
 /* Whether frames agree, now that they are held and cannot be overwritten. */
 bool gr_match_holds(const struct gpuring_set_request *request, struct gpuring_frame *const *frames,

@@ -5,16 +5,26 @@
 #include "base/clock.h"
 #include "base/eventfd.h"
 #include "base/struct_size.h"
+#include "member/context_check.h"
 #include "member/hold.h"
 #include "multi/choose.h"
+#include "multi/events.h"
+
+#define SET_FLAGS (GPURING_SET_LOSSLESS | GPURING_SET_EVENTS | GPURING_SET_EXACT_NAMES)
+#define RING_FLAGS                                                                                 \
+    (GPURING_NO_CUDA | GPURING_SYNC_STREAMS | GPURING_FOR_GPU | GPURING_INTERRUPTIBLE |            \
+     GPURING_OBSERVE)
+#define DEFAULT_LINGER (10 * GR_SECOND)
 
 struct gpuring_set {
     unsigned generation;
+    bool is_interruptible;
     atomic_bool interrupted;
     pthread_mutex_t lock; /* for the rest; a caller lets go of it to sleep */
     bool is_acquiring;
-    struct gr_chooser chooser;
-    struct gr_feeds feeds;
+    struct gr_chooser chooser;  /* for batches */
+    struct gr_input_list ready; /* for events */
+    struct gr_inputs inputs;
 };
 
 static int check_handle(const struct gpuring_set *set)
@@ -41,30 +51,80 @@ static void unlock(struct gpuring_set *set, int cancel_state)
     gr_cancel_restore(cancel_state);
 }
 
+/* Leaves options->reader pointing to reader, or NULL for a set that only attaches. */
+static int read_reader(struct gpuring_set_options *options, struct gpuring_consumer_options *reader)
+{
+    bool is_lossless = options->flags & GPURING_SET_LOSSLESS;
+    int error = gr_struct_size_read(reader, sizeof *reader, options->reader);
+
+    if (error)
+        return error;
+    if (options->flags & GPURING_SET_EVENTS ? is_lossless || options->max_holds : !!options->reader)
+        return gr_fail(EINVAL, "a set of events takes a reader, and a set of batches takes "
+                               "max_holds and GPURING_SET_LOSSLESS");
+    if (!(options->flags & GPURING_SET_EVENTS))
+        *reader = (struct gpuring_consumer_options){
+            .role = is_lossless ? GPURING_LOSSLESS : GPURING_LATEST,
+            .flags = is_lossless ? GPURING_START_OLDEST : GPURING_START_NEWEST,
+            .max_holds = options->max_holds,
+        };
+    else if (!options->reader)
+        return 0;
+    options->reader = reader;
+    reader->flags |= GPURING_FOLLOW;
+    if (reader->max_holds > GPURING_MAX_SLOTS)
+        return gr_fail(EINVAL, "max_holds is more than a ring's %d slots", GPURING_MAX_SLOTS);
+    return gr_consumer_check(reader, GPURING_MAX_STAGES);
+}
+
+static int start(struct gpuring_set *set, const char *const *names, uint32_t count,
+                 const struct gpuring_set_options *given)
+{
+    struct gr_inputs *inputs = &set->inputs;
+    struct gpuring_set_options options;
+    struct gpuring_consumer_options reader;
+    int error = gr_struct_size_read(&options, sizeof options, given);
+
+    if (!error && options.flags & ~SET_FLAGS)
+        error = gr_fail(EINVAL, "the set flags 0x%x are not known", options.flags & ~SET_FLAGS);
+    if (!error && options.ring_flags & ~RING_FLAGS)
+        error = gr_fail(EINVAL, "the flags 0x%x are not for opening a ring",
+                        options.ring_flags & ~RING_FLAGS);
+    if (!error)
+        error = gr_ring_check_flags(options.ring_flags);
+    if (!error)
+        error = read_reader(&options, &reader);
+    if (error)
+        return error;
+    if (!options.linger_ns)
+        options.linger_ns = DEFAULT_LINGER;
+    set->generation = gr_process_generation;
+    set->is_interruptible = options.ring_flags & GPURING_INTERRUPTIBLE;
+    pthread_mutex_init(&set->lock, NULL);
+    TAILQ_INIT(&set->ready);
+    TAILQ_INIT(&inputs->changed);
+    inputs->is_lossless = options.flags & GPURING_SET_LOSSLESS;
+    inputs->gives_events = options.flags & GPURING_SET_EVENTS;
+    error = gr_set_wait_open(&inputs->wait);
+    if (!error)
+        error = gr_finder_new(names, count, &options, inputs->wait.news_fd, &inputs->finder);
+    if (error)
+        gr_set_wait_close(&inputs->wait);
+    return error;
+}
+
 int gpuring_set_new(const char *const *names, uint32_t count,
                     const struct gpuring_set_options *options, struct gpuring_set **set)
 {
     if (!set)
         return gr_fail(EINVAL, "the pointer for the result is NULL");
-    *set = NULL;
     struct gpuring_set *made = calloc(1, sizeof *made);
-    if (!made)
-        return gr_fail(ENOMEM, "out of memory");
-    struct gr_feeds *feeds = &made->feeds;
     int cancel_state = gr_cancel_disable();
-    int error = gr_set_wait_open(&feeds->wait);
-    if (!error)
-        error = gr_finder_new(names, count, options, feeds->wait.news_fd, &feeds->finder);
-    if (error) {
-        gr_set_wait_close(&feeds->wait);
-        free(made);
-    } else {
-        made->generation = gr_process_generation;
-        pthread_mutex_init(&made->lock, NULL);
-        feeds->is_lossless = gr_finder_options(feeds->finder)->flags & GPURING_SET_LOSSLESS;
-        *set = made;
-    }
+    int error = made ? start(made, names, count, options) : gr_fail(ENOMEM, "out of memory");
     gr_cancel_restore(cancel_state);
+    *set = error ? NULL : made;
+    if (error)
+        free(made);
     return error;
 }
 
@@ -73,9 +133,8 @@ void gpuring_set_free(struct gpuring_set *set)
     if (!set || set->generation != gr_process_generation)
         return;
     int cancel_state = gr_cancel_disable();
-    gr_finder_free(set->feeds.finder);
-    gr_feeds_close(&set->feeds);
-    gr_set_wait_close(&set->feeds.wait);
+    gr_inputs_close(&set->inputs);
+    gr_set_wait_close(&set->inputs.wait);
     gr_cancel_restore(cancel_state);
     pthread_mutex_destroy(&set->lock);
     free(set);
@@ -87,40 +146,87 @@ static void when_cancelled(void *argument)
 
     pthread_mutex_lock(&set->lock);
     set->is_acquiring = false;
-    gr_set_wait_raise(&set->feeds.wait);
+    gr_set_wait_raise(&set->inputs.wait);
     pthread_mutex_unlock(&set->lock);
 }
 
-static void sleep_unlocked(struct gpuring_set *set, int64_t until, int cancel_state)
+/* Gives whether a signal handler ended the sleep. */
+static bool sleep_unlocked(struct gpuring_set *set, int64_t until, int cancel_state)
 {
+    bool was_signalled;
+
     pthread_cleanup_push(when_cancelled, set);
     unlock(set, cancel_state);
-    gr_set_wait_sleep(&set->feeds.wait, until);
+    was_signalled = gr_set_wait_sleep(&set->inputs.wait, until);
     lock(set);
     pthread_cleanup_pop(false);
+    return was_signalled;
 }
 
-static int wait_for_batch(struct gpuring_set *set, struct gr_choice *choice, int64_t timeout_ns,
-                          int cancel_state)
-{
-    struct gr_set_wait *wait = &set->feeds.wait;
-    int64_t now = gr_now();
-    int64_t deadline = gr_time_after(now, timeout_ns);
+/* One call that waits: for a batch, or else for an event. */
+struct call {
+    struct gr_choice *choice;
+    struct gpuring_event *event;
+    int64_t due; /* when to try again if nothing signals */
+};
 
-    /* A public descriptor goes quiet only if the last look came after a drain. */
-    for (bool may_end = !gr_set_wait_is_public(wait);; may_end = true, now = gr_now()) {
-        if (atomic_load(&set->interrupted)) /* partner: gpuring_set_interrupt() */
-            return gr_fail_quickly(ECANCELED, "interrupted");
-        choice->is_last_try = timeout_ns != 0 && now >= deadline;
-        int result = gr_choose(&set->chooser, &set->feeds, choice, now);
+static int try_call(struct gpuring_set *set, struct call *call, bool is_last_try, int64_t now)
+{
+    if (atomic_load(&set->interrupted)) /* partner: gpuring_set_interrupt() */
+        return gr_fail_quickly(ECANCELED, "interrupted");
+    if (!call->choice)
+        return gr_events_next(&set->inputs, &set->ready, call->event, now, &call->due);
+    call->choice->is_last_try = is_last_try;
+    int result = gr_choose(&set->chooser, &set->inputs, call->choice, now);
+    call->due = call->choice->due;
+    return result;
+}
+
+static int keep_trying(struct gpuring_set *set, struct call *call, int64_t timeout_ns,
+                       int cancel_state)
+{
+    struct gr_inputs *inputs = &set->inputs;
+    int64_t deadline = gr_time_after(gr_now(), timeout_ns);
+
+    /* A batch looks at every ring, so its first try needs no system call. */
+    for (bool drains = !call->choice;; drains = true) {
+        if (drains)
+            gr_set_wait_drain(&inputs->wait, gr_inputs_mark, inputs);
+        int64_t now = gr_now();
+        int result = try_call(set, call, timeout_ns != 0 && now >= deadline, now);
         if (result != -EAGAIN)
             return result;
-        if (now >= deadline && may_end)
-            return timeout_ns ? gr_choice_timed_out(&set->feeds, choice)
-                              : gr_fail_quickly(ETIMEDOUT, "no batch is ready");
-        sleep_unlocked(set, gr_earlier(deadline, choice->due), cancel_state);
-        gr_set_wait_drain(wait);
+        call->due = gr_earlier(call->due, gr_context_check_poll(inputs->has_cuda, now));
+        /* A public descriptor goes quiet only if the last look came after a drain. */
+        if (now >= deadline && (drains || !gr_set_wait_is_public(&inputs->wait)))
+            return timeout_ns && call->choice
+                       ? gr_choice_timed_out(inputs, call->choice)
+                       : gr_fail_quickly(ETIMEDOUT,
+                                         call->choice ? "no batch is ready" : "no event is ready");
+        if (sleep_unlocked(set, gr_earlier(deadline, call->due), cancel_state) &&
+            set->is_interruptible)
+            return gr_fail_quickly(EINTR, "interrupted by a signal");
     }
+}
+
+static int wait_as_caller(struct gpuring_set *set, struct call *call, int64_t timeout_ns)
+{
+    if (set->inputs.gives_events != !call->choice)
+        return gr_fail(EINVAL, "a set gives events with GPURING_SET_EVENTS, and batches without");
+    int cancel_state = lock(set);
+    if (set->is_acquiring) {
+        unlock(set, cancel_state);
+        return gr_fail(EBUSY, "another thread is already waiting on this set");
+    }
+    set->is_acquiring = true;
+    int result = keep_trying(set, call, timeout_ns, cancel_state);
+    if (result == -ETIMEDOUT)
+        gr_set_wait_raise_at(&set->inputs.wait, call->due);
+    else
+        gr_set_wait_raise(&set->inputs.wait);
+    set->is_acquiring = false;
+    unlock(set, cancel_state);
+    return result;
 }
 
 int gpuring_set_acquire(struct gpuring_set *set, const struct gpuring_set_request *request,
@@ -128,29 +234,26 @@ int gpuring_set_acquire(struct gpuring_set *set, const struct gpuring_set_reques
                         uint32_t max_frames)
 {
     struct gr_choice choice = {.frames = frames, .max_frames = max_frames};
-    int result = check_handle(set);
+    int error = check_handle(set);
 
     choice.indexes = indexes;
-    if (!result)
-        result = gr_struct_size_read(&choice.request, sizeof choice.request, request);
-    if (!result)
-        result = gr_choice_check(&choice, set->feeds.is_lossless);
-    if (result)
-        return result;
-    int cancel_state = lock(set);
-    if (set->is_acquiring) {
-        unlock(set, cancel_state);
-        return gr_fail(EBUSY, "another thread is already waiting on this set");
-    }
-    set->is_acquiring = true;
-    result = wait_for_batch(set, &choice, timeout_ns, cancel_state);
-    if (result == -ETIMEDOUT)
-        gr_set_wait_raise_at(&set->feeds.wait, choice.due);
-    else
-        gr_set_wait_raise(&set->feeds.wait);
-    set->is_acquiring = false;
-    unlock(set, cancel_state);
-    return result;
+    if (!error)
+        error = gr_struct_size_read(&choice.request, sizeof choice.request, request);
+    if (!error)
+        error = gr_choice_check(&choice, set->inputs.is_lossless);
+    return error ? error : wait_as_caller(set, &(struct call){.choice = &choice}, timeout_ns);
+}
+
+int gpuring_set_next(struct gpuring_set *set, int64_t timeout_ns, struct gpuring_event *event)
+{
+    struct gpuring_event found = {0};
+    int error = check_handle(set);
+
+    if (!error) /* first, so that no event is taken and then lost */
+        error = gr_struct_size_write(event, &found, sizeof found);
+    if (!error)
+        error = wait_as_caller(set, &(struct call){.event = &found}, timeout_ns);
+    return error ? error : gr_struct_size_write(event, &found, sizeof found);
 }
 
 int gpuring_frame_ring(const struct gpuring_frame *frame, struct gpuring **ring)
@@ -179,9 +282,9 @@ void gpuring_set_interrupt(struct gpuring_set *set, int on)
 
     if (!set || set->generation != gr_process_generation)
         return;
-    atomic_store(&set->interrupted, on != 0); /* partner: wait_for_batch() */
+    atomic_store(&set->interrupted, on != 0); /* partner: try_call() */
     if (on)
-        gr_eventfd_signal(set->feeds.wait.news_fd);
+        gr_eventfd_signal(set->inputs.wait.news_fd);
     errno = saved;
 }
 
@@ -192,24 +295,53 @@ int gpuring_set_fd(struct gpuring_set *set)
     if (result)
         return result;
     int cancel_state = lock(set);
-    result = gr_set_wait_publish(&set->feeds.wait);
+    result = gr_set_wait_publish(&set->inputs.wait);
     unlock(set, cancel_state);
     return result;
+}
+
+/* Brings an input up to date, unless that would take its events. The lock is held. */
+static int find_input(struct gpuring_set *set, uint32_t index, struct gr_input **input)
+{
+    gr_inputs_collect(&set->inputs);
+    if (index >= set->inputs.count)
+        return gr_fail(ENOENT, "the set has no ring with the index %u", index);
+    *input = &set->inputs.input[index];
+    if (!set->inputs.gives_events)
+        gr_input_look(*input);
+    return 0;
 }
 
 int gpuring_set_describe(struct gpuring_set *set, uint32_t index, struct gpuring_set_info *info)
 {
     struct gpuring_set_info found;
+    struct gr_input *input;
     int error = check_handle(set);
 
     if (error)
         return error;
     int cancel_state = lock(set);
-    gr_feeds_collect(&set->feeds);
-    if (index < set->feeds.count)
-        gr_feed_describe(&set->feeds.feed[index], &found);
-    else
-        error = gr_fail(ENOENT, "the set has no ring with the index %u", index);
+    error = find_input(set, index, &input);
+    if (!error)
+        gr_input_describe(input, &found);
     unlock(set, cancel_state);
     return error ? error : gr_struct_size_write(info, &found, sizeof found);
+}
+
+int gpuring_set_ring(struct gpuring_set *set, uint32_t index, struct gpuring **ring)
+{
+    struct gr_input *input;
+    int error = ring ? check_handle(set) : gr_fail(EINVAL, "the pointer for the result is NULL");
+
+    if (error)
+        return error;
+    int cancel_state = lock(set);
+    error = find_input(set, index, &input);
+    *ring = error ? NULL : gr_input_ring(input);
+    if (*ring)
+        gr_ring_retain(*ring);
+    else if (!error)
+        error = gr_fail(ENOENT, "the set is not in ring '%s'", gr_input_name(input));
+    unlock(set, cancel_state);
+    return error;
 }

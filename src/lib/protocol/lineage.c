@@ -28,12 +28,17 @@ void gr_lineage_continue(const struct gr_control *next, const struct gr_control 
     atomic_store(&next->header->published_before, published_until_replaced(old));
 }
 
+bool gr_lineage_is_shared(const struct gr_control *old, const struct gr_control *next)
+{
+    return first_ring(old) == first_ring(next);
+}
+
 uint64_t gr_lineage_published_between(const struct gr_control *old, const struct gr_control *next)
 {
     uint64_t from = published_until_replaced(old);
     uint64_t until = atomic_load(&next->header->published_before);
 
-    return first_ring(old) == first_ring(next) && until > from ? until - from : 0;
+    return gr_lineage_is_shared(old, next) && until > from ? until - from : 0;
 }
 
 uint64_t gr_lineage_producers_done(const struct gr_control *old, uint64_t after_run)

@@ -8,6 +8,9 @@
 /* Call it before the next ring can be found. */
 void gr_lineage_continue(const struct gr_control *next, const struct gr_control *old);
 
+/* Whether an unbroken line of replacements leads from one ring to the other. */
+bool gr_lineage_is_shared(const struct gr_control *old, const struct gr_control *next);
+
 /* The frames of the rings that came and went between two. */
 uint64_t gr_lineage_published_between(const struct gr_control *old, const struct gr_control *next);
 

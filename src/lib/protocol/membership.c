@@ -115,3 +115,20 @@ bool gr_membership_has_nonblocking(const struct gr_control *control)
             return true;
     return false;
 }
+
+bool gr_membership_awaits_followers(const struct gr_control *control)
+{
+    for (uint64_t live = gr_membership_live(control, GR_CONSUMERS); live;) {
+        uint32_t member = gr_pop_member(&live);
+        /* Partner: the store below, which follows the reader's joining the next ring. */
+        if (atomic_load(&control->header->members[member].yet_to_follow) &&
+            !gr_member_observes(control, member))
+            return true;
+    }
+    return false;
+}
+
+void gr_membership_note_followed(const struct gr_control *control, uint32_t member)
+{
+    atomic_store(&control->header->members[member].yet_to_follow, 0);
+}

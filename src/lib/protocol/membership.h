@@ -99,6 +99,10 @@ uint64_t gr_membership_oldest_unread(const struct gr_control *control);
 
 bool gr_membership_has_nonblocking(const struct gr_control *control);
 
+/* Whether a following reader of a replaced ring has yet to try the next one. */
+bool gr_membership_awaits_followers(const struct gr_control *control);
+void gr_membership_note_followed(const struct gr_control *control, uint32_t member);
+
 static inline bool gr_is_replaced(const struct gr_control *control)
 {
     return atomic_load(&control->header->replaced) != 0;

@@ -227,6 +227,18 @@ static enum gr_outcome find_next(struct gr_reader *reader, bool early, uint64_t 
     }
 }
 
+void gr_reader_pass_ending(struct gr_reader *reader, enum gr_outcome ending)
+{
+    if (ending == GR_CRASHED && reader->producers) {
+        reader->crashes_told++;
+        reader->crash_before = 0;
+    } else {
+        reader->last_ended_run = reader->run++;
+        reader->done_in_earlier_rings = 0;
+        gr_raise(&reader->cursor->last_ended_run, reader->last_ended_run);
+    }
+}
+
 enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_take *take)
 {
     enum gr_outcome outcome;
@@ -236,14 +248,8 @@ enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_t
     do
         outcome = find_next(reader, early, &position, &slot);
     while (outcome == GR_READY && !try_take(reader, position, slot, early, take));
-    if (outcome == GR_CRASHED && reader->producers) {
-        reader->crashes_told++;
-        reader->crash_before = 0;
-    } else if (outcome == GR_ENDED || outcome == GR_CRASHED) {
-        reader->last_ended_run = reader->run++;
-        reader->done_in_earlier_rings = 0;
-        gr_raise(&reader->cursor->last_ended_run, reader->last_ended_run);
-    }
+    if (outcome == GR_ENDED || outcome == GR_CRASHED)
+        gr_reader_pass_ending(reader, outcome);
     return outcome;
 }
 

@@ -34,6 +34,16 @@ enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_t
  * never be delivered. */
 enum gr_outcome gr_reader_peek(struct gr_reader *reader, bool early);
 
+/* Takes the ending that a peek has just given. */
+void gr_reader_pass_ending(struct gr_reader *reader, enum gr_outcome ending);
+
+/* Makes a non-blocking reader take the newest frame, or each in turn. Producers treat both alike.
+ */
+static inline void gr_reader_prefer_newest(struct gr_reader *reader, bool newest)
+{
+    reader->role = newest ? GPURING_LATEST : GPURING_LOSSY;
+}
+
 /* Counts a frame that was taken and could not be delivered as skipped. One thread at a time. */
 void gr_reader_count_as_skipped(struct gr_reader *reader, const struct gr_take *take);
 

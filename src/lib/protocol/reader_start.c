@@ -2,6 +2,7 @@
 
 #include "base/test_steps.h"
 #include "protocol/end_of_stream.h"
+#include "protocol/lineage.h"
 #include "protocol/log.h"
 #include "protocol/membership.h"
 #include "protocol/wakeup.h"
@@ -137,7 +138,7 @@ void gr_reader_start(struct gr_reader *reader, const struct gr_control *control,
     /* Before going live: a producer that waits for us may then finish at once. */
     reader->run = wants_all ? 1 : gr_end_of_stream_first_run(control, gr_position(control, index));
     /* A cursor keeps the count of producers while its members come and go. Partner: the raise in
-     * gr_reader_next(). */
+     * gr_reader_pass_ending(). */
     reader->last_ended_run = wants_all ? 0 : atomic_load(&reader->cursor->last_ended_run);
     if (producers)
         reader->run = reader->last_ended_run + 1;
@@ -149,4 +150,43 @@ void gr_reader_start(struct gr_reader *reader, const struct gr_control *control,
         !atomic_compare_exchange_weak(&reader->cursor->position, &position, count_join(position))) {
     }
     gr_wake(control, GR_PRODUCERS);
+}
+
+struct gr_reader_place gr_reader_place(const struct gr_reader *reader)
+{
+    return (struct gr_reader_place){
+        .ring_id = reader->control->shape.ring_id,
+        .next = atomic_load(&reader->cursor->position) >> GR_LOW_BITS,
+        .dropped_seen = atomic_load(&reader->cursor->dropped_seen),
+        .run = reader->run,
+        .last_ended_run = reader->last_ended_run,
+        .crashes_told = reader->crashes_told,
+    };
+}
+
+void gr_reader_resume(struct gr_reader *reader, const struct gr_reader_place *place)
+{
+    struct gr_cursor *cursor = reader->cursor;
+    uint64_t position = atomic_load(&cursor->position);
+    uint64_t start = position >> GR_LOW_BITS;
+
+    /* A shared cursor keeps its own place. */
+    if (place->ring_id != reader->control->shape.ring_id || gr_role_shares_cursor(reader->role))
+        return;
+    if (start < place->next) /* partner: gr_position() in a producer */
+        atomic_store(&cursor->position, place->next << GR_LOW_BITS | (position & GR_LOW_MASK));
+    reader->skipped = start > place->next ? start - place->next : 0;
+    reader->run = place->run;
+    reader->last_ended_run = place->last_ended_run;
+    reader->crashes_told = place->crashes_told;
+    atomic_store(&cursor->first, place->next);
+    atomic_store(&cursor->skipped, reader->skipped);
+    atomic_store(&cursor->dropped_seen, place->dropped_seen);
+    gr_wake(reader->control, GR_PRODUCERS);
+}
+
+void gr_reader_follow(struct gr_reader *reader, const struct gr_reader *old)
+{
+    reader->done_in_earlier_rings =
+        old->done_in_earlier_rings + gr_lineage_producers_done(old->control, old->last_ended_run);
 }

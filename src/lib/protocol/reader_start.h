@@ -15,4 +15,19 @@ enum gr_start {
 void gr_reader_start(struct gr_reader *reader, const struct gr_control *control, uint32_t member,
                      enum gr_start start, uint32_t producers);
 
+/* Where a reader has got to in one ring. */
+struct gr_reader_place {
+    uint64_t ring_id, next, dropped_seen;
+    uint64_t run, last_ended_run, crashes_told;
+};
+
+struct gr_reader_place gr_reader_place(const struct gr_reader *reader);
+
+/* For a reader that has just started. If the place is in its ring, it gets no frame or ending
+ * twice, and counts the frames that it missed. */
+void gr_reader_resume(struct gr_reader *reader, const struct gr_reader_place *place);
+
+/* For a reader that takes over from one in a replaced ring: its count of producers goes on. */
+void gr_reader_follow(struct gr_reader *reader, const struct gr_reader *old);
+
 #endif

@@ -33,8 +33,8 @@ static int run_with_cleanup(struct gr_attach *attach, gr_attach_method *method, 
     return error;
 }
 
-static int run(const struct gr_ring_dir *dir, const struct gpuring_options *options,
-               gr_attach_method *method, void *argument, struct gpuring **result)
+int gr_attach_run_in(const struct gr_ring_dir *dir, const struct gpuring_options *options,
+                     gr_attach_method *method, void *argument, struct gpuring **result)
 {
     int cancel_state = gr_cancel_disable();
     struct gr_attach attach = {
@@ -69,22 +69,11 @@ int gr_attach_run(const char *name, const struct gpuring_options *options, gr_at
     int error = gr_struct_size_read(&known, sizeof known, options);
     if (!error && known.flags & ~KNOWN_FLAGS)
         error = gr_fail(EINVAL, "the flags 0x%x are not known", known.flags & ~KNOWN_FLAGS);
-    if (!error && known.flags & GPURING_FOR_GPU && known.flags & GPURING_NO_CUDA)
-        error = gr_fail(EINVAL, "GPURING_FOR_GPU needs CUDA: not GPURING_NO_CUDA");
+    if (!error)
+        error = gr_ring_check_flags(known.flags);
     if (!error)
         error = gr_ring_dir_init(&dir, name);
-    return error ? error : run(&dir, &known, method, argument, result);
-}
-
-int gr_attach_run_like(const struct gpuring *model, const volatile int *interrupt,
-                       gr_attach_method *method, void *argument, struct gpuring **result)
-{
-    struct gr_uuid_text gpu = gr_uuid_text(model->gpu.uuid.bytes);
-    struct gpuring_options options = {.flags = model->flags,
-                                      .interrupt = interrupt,
-                                      .gpu = gr_ring_has_cuda(model) ? gpu.text : NULL};
-
-    return run(&model->dir, &options, method, argument, result);
+    return error ? error : gr_attach_run_in(&dir, &known, method, argument, result);
 }
 
 int gr_attach_accept(struct gr_attach *attach)

@@ -24,9 +24,9 @@ typedef int gr_attach_method(struct gr_attach *attach, void *argument);
 int gr_attach_run(const char *name, const struct gpuring_options *options, gr_attach_method *method,
                   void *argument, struct gpuring **result);
 
-/* The same, for the name and flags of another attachment. */
-int gr_attach_run_like(const struct gpuring *model, const volatile int *interrupt,
-                       gr_attach_method *method, void *argument, struct gpuring **result);
+/* The same, for arguments that are the library's own. */
+int gr_attach_run_in(const struct gr_ring_dir *dir, const struct gpuring_options *options,
+                     gr_attach_method *method, void *argument, struct gpuring **result);
 
 /* Makes the ring that was found the attachment's own, and greets its peers. Gives -EAGAIN if it has
  * been replaced meanwhile. */

@@ -9,6 +9,9 @@
 #include "cuda/stream_order.h"
 #include "discovery/service.h"
 
+/* Beside enum gpuring_flag: attach as GR_ATTACHED_TO_LINGER. */
+#define GR_LINGER (UINT32_C(1) << 31)
+
 struct gr_buffer;
 struct gr_poll_group;
 

@@ -154,17 +154,6 @@ static int try_create(struct creation *creation)
     return gr_attach_accept(attach);
 }
 
-static bool has_follower_to_come(const struct gr_control *old)
-{
-    for (uint64_t live = gr_membership_live(old, GR_CONSUMERS); live;) {
-        uint32_t member = gr_pop_member(&live);
-        /* Partner: the store in follow.c, once the reader has joined the new ring. */
-        if (atomic_load(&old->header->members[member].yet_to_follow))
-            return true;
-    }
-    return false;
-}
-
 static int keep_trying(struct creation *creation)
 {
     struct gr_attach *attach = creation->attach;
@@ -191,9 +180,9 @@ static int create_ring(struct gr_attach *attach, void *unused)
         error = keep_trying(&creation);
     if (!error)
         error = gr_ring_start(attach->ring);
-    for (int64_t end = gr_now() + TIME_TO_FOLLOW; !error && creation.replaced.block &&
-                                                  gr_now() < end &&
-                                                  has_follower_to_come(&creation.replaced.control);)
+    for (int64_t end = gr_now() + TIME_TO_FOLLOW;
+         !error && creation.replaced.block && gr_now() < end &&
+         gr_membership_awaits_followers(&creation.replaced.control);)
         gr_nap(GR_MS);
     gr_shared_files_close(&creation.replaced);
     if (!error && *creation.settings.why_host.text)

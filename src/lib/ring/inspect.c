@@ -38,6 +38,8 @@ int gpuring_get_status(struct gpuring *ring, struct gpuring_status *status)
         .spare_members = room.spare_members,
         .abandoned = gr_ring_is_abandoned(ring),
     };
+    for (uint32_t slot = 0; slot < control->shape.slots; slot++)
+        found.held_slots += !!gr_slot_holders(control, atomic_load(&control->slots[slot].holders));
     memcpy(found.gpu_name, control->shape.gpu_name, sizeof found.gpu_name);
     return gr_struct_size_write(status, &found, sizeof found);
 }

@@ -49,9 +49,10 @@ int gpuring_open(const char *name, const struct gpuring_options *options, int64_
     return gr_attach_run(name, options, open_ring, &timeout_ns, ring);
 }
 
-int gr_ring_reopen(const struct gpuring *old, const volatile int *interrupt, struct gpuring **ring)
+int gr_ring_open(const struct gr_ring_dir *dir, const struct gpuring_options *options,
+                 struct gpuring **ring)
 {
-    int64_t timeout_ns = GPURING_FOREVER;
+    int64_t timeout_ns = 0;
 
-    return gr_attach_run_like(old, interrupt, open_ring, &timeout_ns, ring);
+    return gr_attach_run_in(dir, options, open_ring, &timeout_ns, ring);
 }

@@ -4,7 +4,8 @@
 
 #include "ring/ring.h"
 
-/* Opens whichever ring now has an attachment's name, with its flags. It waits until interrupted. */
-int gr_ring_reopen(const struct gpuring *old, const volatile int *interrupt, struct gpuring **ring);
+/* As gpuring_open() with a timeout of 0. The flags may have GR_LINGER. */
+int gr_ring_open(const struct gr_ring_dir *dir, const struct gpuring_options *options,
+                 struct gpuring **ring);
 
 #endif

@@ -16,6 +16,13 @@ const char *gpuring_version(void)
     return VERSION_TEXT(GPURING_VERSION_MAJOR, GPURING_VERSION_MINOR, GPURING_VERSION_PATCH);
 }
 
+int gr_ring_check_flags(uint32_t flags)
+{
+    if (flags & GPURING_FOR_GPU && flags & GPURING_NO_CUDA)
+        return gr_fail(EINVAL, "GPURING_FOR_GPU needs CUDA: not GPURING_NO_CUDA");
+    return 0;
+}
+
 int gr_ring_new(const struct gr_ring_dir *dir, uint32_t flags, struct gpuring **result)
 {
     struct gpuring *ring = calloc(1, sizeof *ring);
@@ -27,7 +34,9 @@ int gr_ring_new(const struct gr_ring_dir *dir, uint32_t flags, struct gpuring **
     atomic_init(&ring->references, 1);
     ring->flags = flags;
     ring->listener.fd = -1;
-    ring->listener.kind = flags & GPURING_OBSERVE ? GR_ATTACHED_TO_OBSERVE : GR_ATTACHED_TO_STAY;
+    ring->listener.kind = flags & GPURING_OBSERVE ? GR_ATTACHED_TO_OBSERVE
+                          : flags & GR_LINGER     ? GR_ATTACHED_TO_LINGER
+                                                  : GR_ATTACHED_TO_STAY;
     ring->files = GR_SHARED_FILES_CLOSED;
     pthread_mutex_init(&ring->lock, NULL);
     *result = ring;

@@ -4,6 +4,9 @@
 
 #include "ring/attachment.h"
 
+/* Refuses flags that contradict each other. */
+int gr_ring_check_flags(uint32_t flags);
+
 /* An attachment that has no ring yet. */
 int gr_ring_new(const struct gr_ring_dir *dir, uint32_t flags, struct gpuring **result);
 

@@ -1,4 +1,4 @@
-#include "member/poller.h"
+#include "wait/poller.h"
 
 #include <stdlib.h>
 #include <sys/epoll.h>

@@ -17,14 +17,16 @@ struct gr_set_wait {
 int gr_set_wait_open(struct gr_set_wait *wait);
 void gr_set_wait_close(struct gr_set_wait *wait);
 
-int gr_set_wait_add(const struct gr_set_wait *wait, int fd);
+int gr_set_wait_add(const struct gr_set_wait *wait, int fd, uint32_t index);
 void gr_set_wait_remove(const struct gr_set_wait *wait, int fd);
 
-/* Sleeps until an event or a time. It is a cancellation point, unless that time has come. */
-void gr_set_wait_sleep(const struct gr_set_wait *wait, int64_t until);
+/* Sleeps until an event or a time. It is a cancellation point, unless that time has come. Gives
+ * whether a signal handler ended the sleep. */
+bool gr_set_wait_sleep(const struct gr_set_wait *wait, int64_t until);
 
-/* Forgets the events so far. Look at the rings afterwards. */
-void gr_set_wait_drain(struct gr_set_wait *wait);
+/* Takes the events so far, and names the rings that have signalled. Look at them afterwards. */
+void gr_set_wait_drain(struct gr_set_wait *wait, void (*mark)(void *context, uint32_t index),
+                       void *context);
 
 /* Gives the public descriptor, which starts readable. */
 int gr_set_wait_publish(struct gr_set_wait *wait);

@@ -1,4 +1,4 @@
-#include "member/cadence.h"
+#include "wait/cadence.h"
 
 #include <stdlib.h>
 
@@ -48,13 +48,14 @@ static int compare(const void *a, const void *b)
 }
 
 /* Medians, so that one late or missing frame changes nothing. */
-static void plan(struct gr_cadence *cadence, int64_t now)
+static void plan(struct gr_cadence *cadence, int64_t streams, int64_t now)
 {
     int64_t periods[PERIODS], forecasts[RECENT], delay = GR_NEVER;
 
     cadence->has_plan = true;
     cadence->from = cadence->until = 0;
-    if (cadence->count < GR_CADENCE_HISTORY || period_before(cadence, 0) < SHORTEST_PERIOD ||
+    if (cadence->count < GR_CADENCE_HISTORY ||
+        period_before(cadence, 0) < SHORTEST_PERIOD * streams ||
         cadence->frames[before(cadence, 0)].published > now)
         return;
     for (uint32_t age = 0; age < PERIODS; age++)
@@ -71,8 +72,8 @@ static void plan(struct gr_cadence *cadence, int64_t now)
     }
     qsort(forecasts, RECENT, sizeof *forecasts, compare);
 
-    cadence->credit =
-        gr_earlier(cadence->credit + (now - cadence->earned_at) / SHARE_DIVISOR, MOST_CREDIT);
+    cadence->credit = gr_earlier(
+        cadence->credit + (now - cadence->earned_at) / SHARE_DIVISOR / streams, MOST_CREDIT);
     cadence->earned_at = now;
     if (delay == GR_NEVER || cadence->credit <= 0)
         return;
@@ -81,10 +82,10 @@ static void plan(struct gr_cadence *cadence, int64_t now)
     cadence->until = due + spread / 2 + TAIL;
 }
 
-int64_t gr_cadence_pause(struct gr_cadence *cadence, int64_t now)
+int64_t gr_cadence_pause(struct gr_cadence *cadence, uint32_t streams, int64_t now)
 {
     if (!cadence->has_plan)
-        plan(cadence, now);
+        plan(cadence, streams, now);
     if (now >= cadence->until)
         return GR_NEVER;
     if (now < cadence->from)

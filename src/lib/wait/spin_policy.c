@@ -1,4 +1,4 @@
-#include "member/spin_policy.h"
+#include "wait/spin_policy.h"
 
 #include "base/clock.h"
 

@@ -24,8 +24,9 @@ struct gr_cadence {
 /* Records a frame. received is when the wait for it ended, or 0 if there was none. */
 void gr_cadence_note(struct gr_cadence *cadence, int64_t published, int64_t received);
 
-/* How long a waiter may sleep: 0 while a frame is due, or GR_NEVER if none is expected. */
-int64_t gr_cadence_pause(struct gr_cadence *cadence, int64_t now);
+/* How long a waiter may sleep: 0 while a frame is due, or GR_NEVER if none is expected. The
+ * streams that one thread waits for share its budget. */
+int64_t gr_cadence_pause(struct gr_cadence *cadence, uint32_t streams, int64_t now);
 
 static inline bool gr_cadence_is_spinning(const struct gr_cadence *cadence)
 {
