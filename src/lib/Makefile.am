@@ -1,4 +1,4 @@
-AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(srcdir)
+AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(srcdir) -DGR_KERNEL_PTX='"$(srcdir)/batch/kernel.ptx"'
 # The version script keeps every other symbol local, so calls within the library need no PLT.
 AM_CFLAGS = $(GPURING_CFLAGS) -fno-semantic-interposition
 
@@ -64,5 +64,7 @@ noinst_LTLIBRARIES = libgpuring-steps.la
 libgpuring_steps_la_SOURCES = $(libgpuring_la_SOURCES)
 libgpuring_steps_la_CPPFLAGS = $(AM_CPPFLAGS) -DGPURING_TEST_STEPS
 
+batch/run_on_gpu.lo batch/libgpuring_steps_la-run_on_gpu.lo: batch/kernel.ptx
+
 pkgconfig_DATA = gpuring.pc
-EXTRA_DIST = libgpuring.map batch/kernel.cu batch/make-ptx
+EXTRA_DIST = libgpuring.map batch/kernel.cu batch/kernel.ptx batch/make-ptx

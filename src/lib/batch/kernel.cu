@@ -1,4 +1,4 @@
-/* The GPU's entry point. make-ptx compiles it into kernel_ptx.h, with clang and no toolkit. */
+/* The GPU's entry point. make-ptx compiles it into kernel.ptx, with clang and no toolkit. */
 #include "batch/kernel.h"
 
 extern "C" __attribute__((global, launch_bounds(GR_BLOCK_WIDTH *GR_BLOCK_HEIGHT))) void

@@ -1,6 +1,17 @@
 /* Loading the kernel, and queuing a job on a stream. */
-#include "batch/kernel_ptx.h"
 #include "batch/run.h"
+
+#ifndef GR_KERNEL_PTX
+#define GR_KERNEL_PTX "src/lib/batch/kernel.ptx" /* for a compiler that runs at the project's top */
+#endif
+
+__asm__(".pushsection .rodata\n"
+        ".globl gr_kernel_ptx\n"
+        ".hidden gr_kernel_ptx\n"
+        "gr_kernel_ptx: .incbin \"" GR_KERNEL_PTX "\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char gr_kernel_ptx[];
 
 _Static_assert(sizeof(struct gr_launch) <= GR_MOST_PARAMETER_BYTES, "a launch is one parameter");
 
