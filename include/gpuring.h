@@ -32,7 +32,7 @@ extern "C" {
  */
 
 #define GPURING_VERSION_MAJOR 0
-#define GPURING_VERSION_MINOR 2
+#define GPURING_VERSION_MINOR 3
 #define GPURING_VERSION_PATCH 0
 
 /* Room for any message, with its final NUL. */
@@ -42,7 +42,7 @@ extern "C" {
  * thread's next call that fails, waits, attaches or lists may replace it. */
 const char *gpuring_error(void);
 
-/* The version of the library in use, such as "0.2.0". */
+/* The version of the library in use, such as "0.3.0". */
 const char *gpuring_version(void);
 
 #ifdef __cplusplus

@@ -56,7 +56,7 @@ include $(srcdir)/batch/sources.am
 lib_LTLIBRARIES = libgpuring.la
 libgpuring_la_SOURCES = $(base) $(protocol) $(frame) $(cuda) $(discovery) $(ring) $(wait) \
 	$(member) $(follow) $(multi) $(batch)
-libgpuring_la_LDFLAGS = -version-info 2:0:2 -Wl,--version-script=$(srcdir)/libgpuring.map
+libgpuring_la_LDFLAGS = -version-info 3:0:3 -Wl,--version-script=$(srcdir)/libgpuring.map
 EXTRA_libgpuring_la_DEPENDENCIES = libgpuring.map
 
 # For tests: internal symbols are reachable, and each step in test_steps.h calls gpuring_test_step().
