@@ -7,10 +7,10 @@ gpuring_bridge_LDADD = $(top_builddir)/src/carry/libcarry.la $(top_builddir)/src
 	$(top_builddir)/src/media/libmedia.la $(top_builddir)/src/lib/libgpuring.la $(UCX_LIBS)
 
 # Each group includes only itself and those before it. Only ucx.c calls UCX.
-links = \
-	greeting.c greeting.h heartbeat.c heartbeat.h interface.c interface.h link.c link.h \
-	ucx.c ucx.h wire.c wire.h
-frames = receiver.c receiver.h sender.c sender.h window.c window.h
+connections = \
+	connection.c connection.h greeting.c greeting.h heartbeat.c heartbeat.h interface.c \
+	interface.h ucx.c ucx.h wire.c wire.h
+frames = exporter.c exporter.h importer.c importer.h window.c window.h
 commands = commands.h export.c import.c main.c
-gpuring_bridge_SOURCES = $(links) $(frames) $(commands)
+gpuring_bridge_SOURCES = $(connections) $(frames) $(commands)
 endif

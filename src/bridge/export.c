@@ -1,7 +1,7 @@
 /* Listens for importers, and gives each a thread. */
 #include "bridge/commands.h"
+#include "bridge/exporter.h"
 #include "bridge/interface.h"
-#include "bridge/sender.h"
 #include "carry/ring_names.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
@@ -15,10 +15,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MAX_LINKS 256
+#define MAX_CONNECTIONS 256
 #define ACCEPT_PAUSE (100 * MILLISECOND) /* after a failure, such as a lack of descriptors */
 
-struct importer {
+/* One importer, and the thread that serves it. */
+struct client {
     struct media_context context;
     struct text address;
     int fd;
@@ -36,89 +37,88 @@ static const struct flag flags[] = {
     {0},
 };
 
-static void say_for_importer(void *user, enum media_notice kind, const char *text)
+static void say_for_client(void *user, enum media_notice kind, const char *text)
 {
-    const struct importer *importer = user;
+    const struct client *client = user;
 
     (void)kind;
-    say("%s: %s", importer->address.chars, text);
+    say("%s: %s", client->address.chars, text);
 }
 
 /* Sends the reason that the context has. */
-static enum media_result refuse(struct importer *importer)
+static enum media_result refuse(struct client *client)
 {
     struct greeting reply = {0};
 
     snprintf(reply.refusal, sizeof reply.refusal, "%.*s", WIRE_TEXT_ROOM - 1,
-             importer->context.message);
-    greeting_send(&importer->context, importer->fd, &reply);
-    return media_fail(&importer->context, "refused: %s", reply.refusal);
+             client->context.message);
+    greeting_send(&client->context, client->fd, &reply);
+    return media_fail(&client->context, "refused: %s", reply.refusal);
 }
 
 /* UCX is not started for a stranger, or for a ring that is not offered. */
-static enum media_result take_request(struct importer *importer, struct greeting *request)
+static enum media_result take_request(struct client *client, struct greeting *request)
 {
-    struct media_context *context = &importer->context;
-    enum media_result result = greeting_receive(context, importer->fd, importer->greeting, request);
+    struct media_context *context = &client->context;
+    enum media_result result = greeting_receive(context, client->fd, client->greeting, request);
 
     if (!result && (!request->address.size || !ring_names_match(offered, request->ring)))
         result = media_fail(context, "ring '%s' is not exported", request->ring);
     if (result == MEDIA_ERROR)
-        result = refuse(importer);
+        result = refuse(client);
     if (result)
-        close(importer->fd);
+        close(client->fd);
     return result;
 }
 
-static enum media_result serve(struct importer *importer, struct sender_outcome *outcome)
+static enum media_result serve(struct client *client, struct exporter_outcome *outcome)
 {
     struct greeting request;
-    struct link *link = NULL;
-    enum media_result result = take_request(importer, &request);
+    struct connection *connection = NULL;
+    enum media_result result = take_request(client, &request);
 
     if (!result)
-        result = link_open(&importer->context, importer->fd, &link);
+        result = connection_open(&client->context, client->fd, &connection);
     if (!result)
-        result = greeting_send(&importer->context, link->fd,
-                               &(struct greeting){.address = link->ucx.address});
+        result = greeting_send(&client->context, connection->fd,
+                               &(struct greeting){.address = connection->ucx.address});
     if (!result)
-        result = link_connect(link, request.address);
+        result = connection_connect(connection, request.address);
     if (!result)
-        return sender_run(link, &request, outcome);
-    link_close(link);
+        return exporter_run(connection, &request, outcome);
+    connection_close(connection);
     return result;
 }
 
-static void *run_importer(void *argument)
+static void *run_client(void *argument)
 {
-    struct importer *importer = argument;
-    struct sender_outcome outcome = {0};
-    const char *reason =
-        serve(importer, &outcome) == MEDIA_END ? "stopped" : importer->context.message;
+    struct client *client = argument;
+    struct exporter_outcome outcome = {0};
+    const char *reason = serve(client, &outcome) == MEDIA_END ? "stopped" : client->context.message;
 
     if (outcome.frames || outcome.unconfirmed)
-        say("%s: %s; %s arrived, and %" PRIu64 " were in flight", importer->address.chars, reason,
+        say("%s: %s; %s arrived, and %" PRIu64 " were in flight", client->address.chars, reason,
             text_count(outcome.frames, "frame").chars, outcome.unconfirmed);
     else
-        say("%s: %s", importer->address.chars, reason);
-    importer->has_finished = true; /* partner: find_place() */
+        say("%s: %s", client->address.chars, reason);
+    client->has_finished = true; /* partner: find_place() */
     return NULL;
 }
 
-static void finish(struct importer **importer)
+static void finish(struct client **client)
 {
-    pthread_join((*importer)->thread, NULL);
-    media_context_close(&(*importer)->context);
-    free(*importer);
-    *importer = NULL;
+    pthread_join((*client)->thread, NULL);
+    media_context_close(&(*client)->context);
+    free(*client);
+    *client = NULL;
 }
 
-static struct importer **find_place(struct importer *importers[MAX_LINKS])
+static struct client **find_place(struct client *clients[MAX_CONNECTIONS])
 {
-    struct importer **place = NULL;
+    struct client **place = NULL;
 
-    for (struct importer **each = importers; each < importers + MAX_LINKS; each++) {
-        if (*each && (*each)->has_finished) /* partner: run_importer() */
+    for (struct client **each = clients; each < clients + MAX_CONNECTIONS; each++) {
+        if (*each && (*each)->has_finished) /* partner: run_client() */
             finish(each);
         if (!*each)
             place = each;
@@ -126,24 +126,24 @@ static struct importer **find_place(struct importer *importers[MAX_LINKS])
     return place;
 }
 
-static struct importer *start(int fd, const union address *address)
+static struct client *start(int fd, const union address *address)
 {
-    struct importer *importer = calloc(1, sizeof *importer);
+    struct client *client = calloc(1, sizeof *client);
 
-    if (importer && !media_context_init(&importer->context, say_for_importer, importer)) {
-        importer->fd = fd;
-        importer->address = address_text(address);
-        if (!pthread_create(&importer->thread, NULL, run_importer, importer))
-            return importer;
-        media_context_close(&importer->context);
+    if (client && !media_context_init(&client->context, say_for_client, client)) {
+        client->fd = fd;
+        client->address = address_text(address);
+        if (!pthread_create(&client->thread, NULL, run_client, client))
+            return client;
+        media_context_close(&client->context);
     }
-    free(importer);
+    free(client);
     return NULL;
 }
 
-static void accept_importer(int listener, struct importer *importers[MAX_LINKS])
+static void accept_client(int listener, struct client *clients[MAX_CONNECTIONS])
 {
-    struct importer **place = find_place(importers);
+    struct client **place = find_place(clients);
     union address address = {0};
     int fd =
         accept4(listener, &address.any, &(socklen_t){sizeof address}, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -157,23 +157,23 @@ static void accept_importer(int listener, struct importer *importers[MAX_LINKS])
     if (place && *place)
         return;
     say("%s: refused: %s", address_text(&address).chars,
-        place ? "out of memory, threads or descriptors" : "the limit is 256 links");
+        place ? "out of memory, threads or descriptors" : "the limit is 256 connections");
     close(fd);
 }
 
-static void accept_importers(int listener)
+static void accept_clients(int listener)
 {
-    struct importer *importers[MAX_LINKS] = {0};
+    struct client *clients[MAX_CONNECTIONS] = {0};
 
     while (wait_readable(listener, GPURING_FOREVER) != STATUS_END)
-        accept_importer(listener, importers);
-    for (size_t i = 0; i < MAX_LINKS; i++) {
-        if (importers[i])
-            media_interrupt(&importers[i]->context);
+        accept_client(listener, clients);
+    for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
+        if (clients[i])
+            media_interrupt(&clients[i]->context);
     }
-    for (size_t i = 0; i < MAX_LINKS; i++) {
-        if (importers[i])
-            finish(&importers[i]);
+    for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
+        if (clients[i])
+            finish(&clients[i]);
     }
 }
 
@@ -219,7 +219,7 @@ static enum status run(char **operands)
         say("listening on %s (%s)", address_text(&address).chars, devices.chars);
         say("there is no authentication or encryption: whoever can reach this address is trusted, "
             "so on any other network, listen on a tunnel such as WireGuard");
-        accept_importers(listener);
+        accept_clients(listener);
     }
     close(listener);
     return status;

@@ -1,6 +1,6 @@
 /* The TCP socket on which the two ends meet, and swap their UCX addresses. No frame goes on it.
  *
- * Here and in link.h, MEDIA_TIMEOUT means that the other end is gone or out of reach, so that
+ * Here and in connection.h, MEDIA_TIMEOUT means that the other end is gone or out of reach, so that
  * another try may work. MEDIA_ERROR means that it would not. */
 #ifndef BRIDGE_GREETING_H
 #define BRIDGE_GREETING_H

@@ -1,6 +1,6 @@
-/* Connects to an exporter, and again whenever the link is lost. */
+/* Connects to an exporter, and again whenever the connection is lost. */
 #include "bridge/commands.h"
-#include "bridge/receiver.h"
+#include "bridge/importer.h"
 #include "carry/ring_names.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
@@ -28,10 +28,10 @@ static void count_gap(const struct gap *gap)
     stats.dropped += gap->dropped;
 }
 
-static struct replay_options options = {.renaming = "--as gives the import another name",
+static struct target_options options = {.renaming = "--as gives the import another name",
                                         .max_holds = MAX_IN_FLIGHT,
                                         .interrupt = STOP_FLAG};
-static struct receiver receiver = {
+static struct importer importer = {
     .on_frame = count_frame, .on_gap = count_gap, .ring.options = &options};
 static const char *local_name, *group;
 static bool lossy, latest;
@@ -45,7 +45,7 @@ static const struct flag flags[] = {
      .target = &latest},
     {"group", "NAME", "share the frames with the other readers of this group", parse_string,
      .target = &group},
-    {"follow", NULL, "carry on when the stream ends", parse_switch, .target = &receiver.follows},
+    {"follow", NULL, "carry on when the stream ends", parse_switch, .target = &importer.follows},
     {"wait-consumers", "N", "start once the ring here has N readers", parse_number,
      .target = &options.consumers, .min = 0, .max = 61},
     {"timeout", "SECONDS", "give up when the exporter is out of reach this long", parse_seconds,
@@ -53,26 +53,27 @@ static const struct flag flags[] = {
     {0},
 };
 
-static enum media_result open_link(struct media_context *context, const union address *address,
-                                   struct greeting *request, struct link **link)
+static enum media_result open_connection(struct media_context *context,
+                                         const union address *address, struct greeting *request,
+                                         struct connection **connection)
 {
     struct greeting reply;
     int fd;
     enum media_result result = greeting_connect(context, address, &fd);
 
     if (!result)
-        result = link_open(context, fd, link);
+        result = connection_open(context, fd, connection);
     if (result)
         return result;
-    request->address = (*link)->ucx.address;
+    request->address = (*connection)->ucx.address;
     result = greeting_send(context, fd, request);
     if (!result)
-        result = greeting_receive(context, fd, (*link)->inbox, &reply);
+        result = greeting_receive(context, fd, (*connection)->inbox, &reply);
     if (result)
         return result;
     if (reply.refusal[0])
         return media_fail(context, "%s refuses: %s", address_text(address).chars, reply.refusal);
-    return link_connect(*link, reply.address);
+    return connection_connect(*connection, reply.address);
 }
 
 static enum media_result import(struct media_context *context, const union address *address,
@@ -83,22 +84,23 @@ static enum media_result import(struct media_context *context, const union addre
     int64_t reached_ns = now_ns();
 
     do {
-        struct link *link = NULL;
-        enum media_result result = open_link(context, address, request, &link);
+        struct connection *connection = NULL;
+        enum media_result result = open_connection(context, address, request, &connection);
         bool has_connected = !result;
 
         if (has_connected) {
             say("connected to %s", exporter.chars);
-            result = receiver_run(&receiver, link);
+            result = importer_run(&importer, connection);
             reached_ns = now_ns();
         } else {
-            link_close(link);
+            connection_close(connection);
         }
         if (result != MEDIA_TIMEOUT)
             return result;
         if (has_connected || strcmp(last_reason, context->message) != 0)
-            say("%s %s: %s; trying again", has_connected ? "lost the link to" : "cannot reach",
-                exporter.chars, context->message);
+            say("%s %s: %s; trying again",
+                has_connected ? "lost the connection to" : "cannot reach", exporter.chars,
+                context->message);
         memcpy(last_reason, context->message, sizeof last_reason);
         if (timeout_ns >= 0 && now_ns() - reached_ns >= timeout_ns)
             return media_timed_out(context, exporter.chars, timeout_ns);
@@ -123,7 +125,7 @@ static enum status make_request(struct media_context *context, const char *name,
     if (!result)
         result = ring_options_check(context, &options.ring);
     snprintf(request->ring, sizeof request->ring, "%s", name);
-    snprintf(receiver.ring.shape.name, RING_NAME_ROOM, "%s", local_name);
+    snprintf(importer.ring.shape.name, RING_NAME_ROOM, "%s", local_name);
     request->role = lossy ? GPURING_LOSSY : latest ? GPURING_LATEST : GPURING_LOSSLESS;
     if (group)
         request->role = GPURING_WORKER;
@@ -139,8 +141,8 @@ static enum status run(char **operands)
     if (!operands[0] || !operands[1])
         return fail_usage("it takes the exporter's HOST:PORT, and then a ring's NAME");
     options.ring = given_ring_options;
-    receiver.is_worker = group != NULL;
-    receiver.ring.context = &context;
+    importer.is_worker = group != NULL;
+    importer.ring.context = &context;
 
     enum status status = make_request(&context, operands[1], &request);
     if (!status)
@@ -151,11 +153,11 @@ static enum status run(char **operands)
         return status;
     ucx_prepare(address.any.sa_family, say);
     status = check_media(&context, import(&context, &address, &request));
-    replayed_ring_leave(&receiver.ring, status != STATUS_END);
+    target_ring_leave(&importer.ring, status != STATUS_END);
     media_io_end(&context);
     if (stats.frames)
         stats_say_summary(&stats);
-    return status == STATUS_END && receiver.has_failed && !receiver.follows ? STATUS_CRASHED
+    return status == STATUS_END && importer.has_failed && !importer.follows ? STATUS_CRASHED
                                                                             : status;
 }
 

@@ -53,7 +53,8 @@ void ucx_prepare(int address_family, ucx_report *report)
     /* Each segment costs a system call, and from a GPU a copy. The default is 8 KiB. */
     setenv("UCX_TCP_TX_SEG_SIZE", "512K", 0);
     setenv("UCX_TCP_RX_SEG_SIZE", "512K", 0);
-    /* Each link has its own buffers of 4 MiB on the GPU. By default they come 128 at a time. */
+    /* Each connection has its own buffers of 4 MiB on the GPU. By default they come 128 at a time.
+     */
     setenv("UCX_RNDV_FRAG_ALLOC_COUNT", "host:128,cuda:4", 0);
     setenv("UCX_TCP_AF_PRIO", address_family == AF_INET6 ? "inet6" : "inet", 1);
 }

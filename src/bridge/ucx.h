@@ -1,5 +1,5 @@
-/* One UCX worker with one endpoint, and transfers on it. Each link has its own, so that closing it
- * ends every transfer, whatever state the other end is in. */
+/* One UCX worker with one endpoint, and transfers on it. Each connection has its own, so that
+ * closing it ends every transfer, whatever state the other end is in. */
 #ifndef BRIDGE_UCX_H
 #define BRIDGE_UCX_H
 

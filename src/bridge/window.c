@@ -11,22 +11,22 @@ static void leave_gpu(struct window *window)
     window->gpu = NULL;
 }
 
-enum media_result window_route(struct window *window, const struct link *link,
+enum media_result window_route(struct window *window, const struct connection *connection,
                                const struct staged_ring *ring)
 {
-    enum route route = link->ucx.has_cuda ? ROUTE_DEVICE : ROUTE_STAGED;
+    enum route route = connection->ucx.has_cuda ? ROUTE_DEVICE : ROUTE_STAGED;
 
     if (ring->memory.kind == GPURING_MEMORY_HOST)
         route = ROUTE_HOST;
     if (route == ROUTE_STAGED && window->route != route)
-        media_say(link->context, MEDIA_EVENT,
+        media_say(connection->context, MEDIA_EVENT,
                   "this UCX has no CUDA, so frames are staged through pinned memory");
     window->route = route;
     if (route == ROUTE_HOST || gpu_holds(window->gpu, &ring->memory))
         return MEDIA_OK;
     leave_gpu(window);
 
-    enum media_result result = gpu_open_for_ring(link->context, ring->handle, &window->gpu);
+    enum media_result result = gpu_open_for_ring(connection->context, ring->handle, &window->gpu);
     gpu_enter(window->gpu);
     return result;
 }
@@ -44,11 +44,11 @@ struct flight *window_add(struct window *window, struct gpuring_frame *frame)
     return flight;
 }
 
-struct flight *window_crossed(struct window *window, const struct link *link)
+struct flight *window_crossed(struct window *window, const struct connection *connection)
 {
     struct flight *oldest = &window->flights[window->removed % MAX_IN_FLIGHT];
 
-    return window_count(window) && oldest->contents <= link->finished ? oldest : NULL;
+    return window_count(window) && oldest->contents <= connection->finished ? oldest : NULL;
 }
 
 void window_close(struct window *window, int (*give_back)(struct gpuring_frame *, gpuring_stream))

@@ -1,9 +1,9 @@
-/* The frames that one end of a link holds while they are in flight, oldest first, and the way by
- * which UCX reaches their slots. */
+/* The frames that one end of a connection holds while they are in flight, oldest first, and the way
+ * by which UCX reaches their slots. */
 #ifndef BRIDGE_WINDOW_H
 #define BRIDGE_WINDOW_H
 
-#include "bridge/link.h"
+#include "bridge/connection.h"
 #include "carry/packet_frame.h"
 
 enum route {
@@ -15,9 +15,9 @@ enum route {
 struct flight {
     struct gpuring_frame *frame; /* or NULL for an ending */
     struct staging staging;
-    uint64_t contents; /* it has crossed when the link has finished this many */
+    uint64_t contents; /* it has crossed when the connection has finished this many */
 
-    /* The receiver keeps these for publishing. */
+    /* The importer keeps these for publishing. */
     uint64_t size, sequence;
     struct gap gap;
 };
@@ -31,7 +31,7 @@ struct window {
 };
 
 /* Sets the route for a ring. Call it for each frame, since a ring may have been replaced. */
-enum media_result window_route(struct window *window, const struct link *link,
+enum media_result window_route(struct window *window, const struct connection *connection,
                                const struct staged_ring *ring);
 
 uint32_t window_count(const struct window *window);
@@ -40,9 +40,9 @@ uint32_t window_count(const struct window *window);
 struct flight *window_add(struct window *window, struct gpuring_frame *frame);
 
 /* The oldest flight if it has crossed, or else NULL. */
-struct flight *window_crossed(struct window *window, const struct link *link);
+struct flight *window_crossed(struct window *window, const struct connection *connection);
 
-/* Close the link first. give_back is gpuring_release() or gpuring_cancel(). */
+/* Close the connection first. give_back is gpuring_release() or gpuring_cancel(). */
 void window_close(struct window *window, int (*give_back)(struct gpuring_frame *, gpuring_stream));
 
 #endif

@@ -16,7 +16,7 @@ struct greeting {
     uint32_t role; /* enum gpuring_role */
     char group[GROUP_NAME_ROOM];
     char refusal[WIRE_TEXT_ROOM]; /* the exporter's reason, or "" */
-    struct slice address;         /* of the sender's UCX worker */
+    struct slice address;         /* of this end's UCX worker */
 };
 
 /* The rest goes through UCX. */

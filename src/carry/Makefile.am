@@ -5,4 +5,4 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 noinst_LTLIBRARIES = libcarry.la
 libcarry_la_SOURCES = \
 	bytes.c bytes.h packet.c packet.h packet_frame.c packet_frame.h recorded_ring.c \
-	recorded_ring.h replayed_ring.c replayed_ring.h ring_names.c ring_names.h
+	recorded_ring.h target_ring.c target_ring.h ring_names.c ring_names.h

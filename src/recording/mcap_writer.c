@@ -345,8 +345,7 @@ static enum media_result seal_chunk(struct mcap_writer *writer)
     if (!writer->compress)
         return write_chunk(writer, pieces, count, writer->chunk_size, sum.crc);
 
-    const char *problem =
-        compress_zstd(&writer->compressor, pieces + 1, count);
+    const char *problem = compress_zstd(&writer->compressor, pieces + 1, count);
     if (problem)
         return fail(writer, problem);
     pieces[1] = buffer_slice(&writer->compressor.out);

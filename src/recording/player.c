@@ -21,7 +21,7 @@
 #define FAR_FUTURE 1e18
 
 struct queued {
-    struct replayed_ring *ring;
+    struct target_ring *ring;
     struct player_progress progress;
 };
 
@@ -32,7 +32,7 @@ struct player {
     const char *cut_path;
     uint64_t total_size, played_size; /* of all files, and of those that this pass has finished */
 
-    struct replayed_ring rings[RECORDING_MAX_RINGS];
+    struct target_ring rings[RECORDING_MAX_RINGS];
     size_t count;
 
     /* The rings that have a filled frame, in the order to publish them. */
@@ -97,7 +97,7 @@ static enum media_result publish_first(struct player *player)
     int64_t now = now_ns();
 
     if (!result)
-        result = replayed_ring_publish(next->ring);
+        result = target_ring_publish(next->ring);
     if (result)
         return result;
     next->progress.late_ns = player->has_origin ? now - due_ns : -1;
@@ -127,7 +127,7 @@ static enum media_result publish_all(struct player *player)
     return publish_until(player, INT64_MAX);
 }
 
-static enum media_result play_frame(struct player *player, struct replayed_ring *ring)
+static enum media_result play_frame(struct player *player, struct target_ring *ring)
 {
     const struct packet *packet = &player->reader.packet;
     enum media_result result = MEDIA_OK;
@@ -139,12 +139,12 @@ static enum media_result play_frame(struct player *player, struct replayed_ring 
     if (!result)
         result = sleep_until(player, due_at(player, player->played_ns) - LEAD);
     if (!result)
-        result = replayed_ring_fill(ring, packet, false);
+        result = target_ring_fill(ring, packet, false);
     if (result == MEDIA_TIMEOUT) {
         /* The reader that keeps this ring full may be waiting for a frame of another. */
         result = publish_all(player);
         if (!result)
-            result = replayed_ring_fill(ring, packet, true);
+            result = target_ring_fill(ring, packet, true);
     }
     if (result)
         return result;
@@ -158,21 +158,21 @@ static enum media_result play_frame(struct player *player, struct replayed_ring 
     return publish_until(player, now_ns());
 }
 
-static enum media_result play_ending(struct player *player, struct replayed_ring *ring)
+static enum media_result play_ending(struct player *player, struct target_ring *ring)
 {
     enum media_result result = publish_all(player);
 
     if (!result)
         result = sleep_until(player, due_at(player, player->played_ns));
-    return result ? result : replayed_ring_end(ring, player->reader.packet.ending != ENDING_CLEAN);
+    return result ? result : target_ring_end(ring, player->reader.packet.ending != ENDING_CLEAN);
 }
 
 /* Leaves NULL for a ring that is not wanted. */
 static enum media_result find_ring(struct player *player, const char *name,
-                                   struct replayed_ring **found)
+                                   struct target_ring **found)
 {
     const char *only = player->options->only;
-    struct replayed_ring *ring = player->rings;
+    struct target_ring *ring = player->rings;
 
     *found = NULL;
     if (only && strcmp(only, name) != 0 && fnmatch(only, name, 0) != 0)
@@ -196,19 +196,19 @@ static enum media_result find_ring(struct player *player, const char *name,
 static enum media_result play_packet(struct player *player, bool *starts_file)
 {
     const struct packet *packet = &player->reader.packet;
-    struct replayed_ring *ring;
+    struct target_ring *ring;
     enum media_result result = find_ring(player, packet->ring.name, &ring);
 
     if (result || !ring || (packet->kind == PACKET_ENDING && player->options->loop))
         return result;
     advance_clock(player, *starts_file);
     *starts_file = false;
-    if (!replayed_ring_fits(ring, packet)) {
+    if (!target_ring_fits(ring, packet)) {
         result = publish_all(player);
         if (!result)
-            result = replayed_ring_make(ring, true);
+            result = target_ring_make(ring, true);
         if (!result)
-            result = replayed_ring_wait_consumers(ring);
+            result = target_ring_wait_consumers(ring);
     }
     if (result)
         return result;
@@ -280,11 +280,11 @@ static enum media_result play_pass(struct player *player)
 
 static enum media_result note_ring(void *player, const struct ring_shape *shape)
 {
-    struct replayed_ring *ring;
+    struct target_ring *ring;
     enum media_result result = find_ring(player, shape->name, &ring);
 
     if (ring)
-        replayed_ring_widen(ring, shape);
+        target_ring_widen(ring, shape);
     return result;
 }
 
@@ -303,12 +303,12 @@ static enum media_result make_rings(struct player *player)
         close_file(player);
     }
     for (size_t i = 0; !result && i < player->count; i++) {
-        result = replayed_ring_make(&player->rings[i], i > 0);
+        result = target_ring_make(&player->rings[i], i > 0);
         if (!result)
             media_say(player->context, MEDIA_EVENT, "replaying ring '%s'", player->rings[i].name);
     }
     for (size_t i = 0; !result && i < player->count; i++)
-        result = replayed_ring_wait_consumers(&player->rings[i]);
+        result = target_ring_wait_consumers(&player->rings[i]);
     return result;
 }
 
@@ -328,7 +328,7 @@ enum media_result player_run(struct media_context *context, const struct player_
         result = media_fail(context, "%s is cut short; its whole frames were replayed",
                             player->cut_path);
     for (size_t i = 0; i < player->count; i++)
-        replayed_ring_leave(&player->rings[i], result != MEDIA_OK && result != MEDIA_END);
+        target_ring_leave(&player->rings[i], result != MEDIA_OK && result != MEDIA_END);
     free(player);
     return result;
 }

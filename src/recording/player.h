@@ -2,7 +2,7 @@
 #ifndef RECORDING_PLAYER_H
 #define RECORDING_PLAYER_H
 
-#include "carry/replayed_ring.h"
+#include "carry/target_ring.h"
 
 struct player_progress {
     uint64_t size;     /* of the frame */
@@ -14,7 +14,7 @@ struct player_progress {
 struct player_options {
     char *const *paths; /* they end at NULL */
     const char *only;   /* a pattern for the recorded names, or NULL */
-    struct replay_options rings;
+    struct target_options rings;
     double speed; /* 0 is flat out */
     bool loop;
 

@@ -64,7 +64,7 @@ class Stream:
         eventually(lambda: any(self.reader.dropped))
         self.reader.gets_more()
         count = end(self.writer)
-        assert "while the link was down" in self.importer.finish()
+        assert "while the connection was down" in self.importer.finish()
         assert self.reader.ending() == "ended"
         self.reader.check_every_gap_is_counted()
         assert len(self.reader.numbers) + sum(self.reader.dropped) == count
@@ -103,7 +103,7 @@ def test_nothing_listens_on_another_interface(stream):
 
 def test_a_killed_exporter_can_be_restarted(stream):
     stream.exporter.kill()
-    stream.importer.says("lost the link")
+    stream.importer.says("lost the connection")
     stream.wait_for_the_producer_to_be_freed()
     stream.near.export(at=stream.exporter.at)
     stream.check_recovery()
@@ -123,7 +123,7 @@ def test_a_killed_importer_can_be_restarted(stream):
 def test_a_cut_cable_is_noticed_at_both_ends(stream):
     ip(f"-n {stream.far.namespace} link set used down")
     stream.exporter.says("silent for 3 s")
-    stream.importer.says("lost the link")
+    stream.importer.says("lost the connection")
     stream.wait_for_the_producer_to_be_freed()
     ip(f"-n {stream.far.namespace} link set used up")
     stream.check_recovery()
@@ -141,5 +141,5 @@ def test_a_stream_that_ends_in_an_outage_is_a_failure(stream):
     stream.exporter.kill()
     end(stream.writer)
     stream.near.export(at=stream.exporter.at)
-    assert "ended while the link was down" in stream.importer.finish(4)
+    assert "ended while the connection was down" in stream.importer.finish(4)
     assert stream.reader.ending() == "failed"

@@ -125,7 +125,7 @@ def test_a_kill_tears_no_frame_where_the_ends_share_memory(tool, machines, victi
     reader.gets_more()
     if victim == "exporter":
         exporter.kill()
-        importer.says("lost the link")
+        importer.says("lost the connection")
         near.export(at=exporter.at)
     else:
         importer.kill()

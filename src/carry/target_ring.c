@@ -1,4 +1,4 @@
-#include "carry/replayed_ring.h"
+#include "carry/target_ring.h"
 
 #include "media/clock.h"
 
@@ -27,7 +27,7 @@ static uint64_t greater(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-void replayed_ring_widen(struct replayed_ring *ring, const struct ring_shape *shape)
+void target_ring_widen(struct target_ring *ring, const struct ring_shape *shape)
 {
     struct ring_shape *own = &ring->shape;
 
@@ -38,7 +38,7 @@ void replayed_ring_widen(struct replayed_ring *ring, const struct ring_shape *sh
     own->on_host |= shape->on_host;
 }
 
-bool replayed_ring_fits(struct replayed_ring *ring, const struct packet *packet)
+bool target_ring_fits(struct target_ring *ring, const struct packet *packet)
 {
     struct ring_shape needed = {.slot_size = packet_slot_size(packet),
                                 .metadata_size = (uint32_t)packet->metadata.size};
@@ -46,13 +46,13 @@ bool replayed_ring_fits(struct replayed_ring *ring, const struct packet *packet)
     if (ring->staged.handle && needed.slot_size <= ring->staged.memory.slot_size &&
         needed.metadata_size <= ring->staged.memory.metadata_size)
         return true;
-    replayed_ring_widen(ring, &packet->ring);
-    replayed_ring_widen(ring, &needed);
+    target_ring_widen(ring, &packet->ring);
+    target_ring_widen(ring, &needed);
     return false;
 }
 
 /* Yesterday's frames must not be mixed into a camera's. */
-static enum media_result look_for_existing(struct replayed_ring *ring, bool *exists)
+static enum media_result look_for_existing(struct target_ring *ring, bool *exists)
 {
     struct gpuring_options options = {.struct_size = sizeof options,
                                       .flags = GPURING_NO_CUDA,
@@ -72,7 +72,7 @@ static enum media_result look_for_existing(struct replayed_ring *ring, bool *exi
 }
 
 /* What the user has not given comes from an existing ring, or else from the recording. */
-static struct ring_options choose_options(const struct replayed_ring *ring, bool exists)
+static struct ring_options choose_options(const struct target_ring *ring, bool exists)
 {
     struct ring_options given = ring->options->ring;
     uint64_t slot_size = greater(given.slot_size ? given.slot_size : ring->shape.slot_size, 1);
@@ -89,7 +89,7 @@ static struct ring_options choose_options(const struct replayed_ring *ring, bool
     return given;
 }
 
-enum media_result replayed_ring_produce(struct replayed_ring *ring)
+enum media_result target_ring_produce(struct target_ring *ring)
 {
     struct gpuring_producer_options options = {
         .struct_size = sizeof options,
@@ -101,7 +101,7 @@ enum media_result replayed_ring_produce(struct replayed_ring *ring)
                        gpuring_producer_new(ring->staged.handle, &options, &ring->producer));
 }
 
-enum media_result replayed_ring_make(struct replayed_ring *ring, bool quiet)
+enum media_result target_ring_make(struct target_ring *ring, bool quiet)
 {
     const char *prefix = ring->options->prefix ? ring->options->prefix : "";
     struct gpuring *handle;
@@ -124,13 +124,13 @@ enum media_result replayed_ring_make(struct replayed_ring *ring, bool quiet)
     if (result)
         return result;
     /* Leaving an old ring any sooner would tell its readers that the stream had ended. */
-    replayed_ring_leave(ring, false);
+    target_ring_leave(ring, false);
     staged_ring_set(&ring->staged, handle);
-    return replayed_ring_produce(ring);
+    return target_ring_produce(ring);
 }
 
 /* Waits for a slot, or without a frame for the readers. */
-static enum media_result wait_for_ring(struct replayed_ring *ring, struct gpuring_frame **frame)
+static enum media_result wait_for_ring(struct target_ring *ring, struct gpuring_frame **frame)
 {
     while (!media_interrupted(ring->context)) {
         int result = frame ? gpuring_reserve(ring->producer, WAIT_SLICE, frame)
@@ -146,12 +146,12 @@ static enum media_result wait_for_ring(struct replayed_ring *ring, struct gpurin
     return MEDIA_END;
 }
 
-enum media_result replayed_ring_wait_consumers(struct replayed_ring *ring)
+enum media_result target_ring_wait_consumers(struct target_ring *ring)
 {
     return wait_for_ring(ring, NULL);
 }
 
-void replayed_ring_drop(struct replayed_ring *ring, const struct gap *gap)
+void target_ring_drop(struct target_ring *ring, const struct gap *gap)
 {
     uint64_t missing =
         lesser(gap->skipped, MAX_GAP) + lesser(gap->lost, MAX_GAP) + lesser(gap->dropped, MAX_GAP);
@@ -160,11 +160,11 @@ void replayed_ring_drop(struct replayed_ring *ring, const struct gap *gap)
         gpuring_producer_drop(ring->producer);
 }
 
-enum media_result replayed_ring_fill(struct replayed_ring *ring, const struct packet *packet,
-                                     bool may_wait)
+enum media_result target_ring_fill(struct target_ring *ring, const struct packet *packet,
+                                   bool may_wait)
 {
     struct gpuring_frame *frame = NULL;
-    enum media_result result = replayed_ring_produce(ring);
+    enum media_result result = target_ring_produce(ring);
 
     if (!result)
         result = may_wait ? wait_for_ring(ring, &frame)
@@ -176,12 +176,12 @@ enum media_result replayed_ring_fill(struct replayed_ring *ring, const struct pa
         gpuring_cancel(frame, GPURING_NO_STREAM);
         return result;
     }
-    replayed_ring_drop(ring, &packet->gap);
+    target_ring_drop(ring, &packet->gap);
     ring->frame = frame;
     return MEDIA_OK;
 }
 
-enum media_result replayed_ring_publish(struct replayed_ring *ring)
+enum media_result target_ring_publish(struct target_ring *ring)
 {
     int error = gpuring_publish(ring->frame, GPURING_NO_STREAM);
 
@@ -191,7 +191,7 @@ enum media_result replayed_ring_publish(struct replayed_ring *ring)
     return media_check(ring->context, error);
 }
 
-static void stop_producing(struct replayed_ring *ring, bool failed)
+static void stop_producing(struct target_ring *ring, bool failed)
 {
     if (ring->frame)
         gpuring_cancel(ring->frame, GPURING_NO_STREAM);
@@ -202,15 +202,15 @@ static void stop_producing(struct replayed_ring *ring, bool failed)
     ring->producer = NULL;
 }
 
-enum media_result replayed_ring_end(struct replayed_ring *ring, bool failed)
+enum media_result target_ring_end(struct target_ring *ring, bool failed)
 {
-    enum media_result result = replayed_ring_produce(ring);
+    enum media_result result = target_ring_produce(ring);
 
     stop_producing(ring, failed);
     return result;
 }
 
-void replayed_ring_leave(struct replayed_ring *ring, bool failed)
+void target_ring_leave(struct target_ring *ring, bool failed)
 {
     stop_producing(ring, failed);
     staged_ring_set(&ring->staged, NULL);

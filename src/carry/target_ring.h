@@ -1,13 +1,13 @@
 /* One ring that a player or an importer makes again, with its producer and the frame that it is
  * about to publish. */
-#ifndef CARRY_REPLAYED_RING_H
-#define CARRY_REPLAYED_RING_H
+#ifndef CARRY_TARGET_RING_H
+#define CARRY_TARGET_RING_H
 
 #include "carry/packet_frame.h"
 #include "media/ring_attach.h"
 
 /* What all the rings of one player share. */
-struct replay_options {
+struct target_options {
     struct ring_options ring;
     const char *prefix;            /* of every name; may be NULL */
     const char *renaming;          /* tells the user how to choose another name */
@@ -17,9 +17,9 @@ struct replay_options {
 };
 
 /* Set the first three fields, and zero the rest. */
-struct replayed_ring {
+struct target_ring {
     struct media_context *context;
-    const struct replay_options *options;
+    const struct target_options *options;
     struct ring_shape shape; /* as recorded */
 
     char name[2 * RING_NAME_ROOM];
@@ -30,30 +30,30 @@ struct replayed_ring {
 };
 
 /* Raises the ring's shape to cover another. */
-void replayed_ring_widen(struct replayed_ring *ring, const struct ring_shape *shape);
+void target_ring_widen(struct target_ring *ring, const struct ring_shape *shape);
 
 /* Makes the ring and joins it, or replaces it if it was made before. */
-enum media_result replayed_ring_make(struct replayed_ring *ring, bool quiet);
-enum media_result replayed_ring_wait_consumers(struct replayed_ring *ring);
+enum media_result target_ring_make(struct target_ring *ring, bool quiet);
+enum media_result target_ring_wait_consumers(struct target_ring *ring);
 
 /* Whether the ring is made, and has room for the packet. If not, its shape is raised to fit. */
-bool replayed_ring_fits(struct replayed_ring *ring, const struct packet *packet);
+bool target_ring_fits(struct target_ring *ring, const struct packet *packet);
 
 /* Makes sure that there is a producer, which an ending takes away. */
-enum media_result replayed_ring_produce(struct replayed_ring *ring);
+enum media_result target_ring_produce(struct target_ring *ring);
 
 /* Shows a gap to the readers of the next frame that is published. */
-void replayed_ring_drop(struct replayed_ring *ring, const struct gap *gap);
+void target_ring_drop(struct target_ring *ring, const struct gap *gap);
 
 /* Reserves a frame and fills it. Unless it may wait, a full ring gives MEDIA_TIMEOUT. */
-enum media_result replayed_ring_fill(struct replayed_ring *ring, const struct packet *packet,
-                                     bool may_wait);
-enum media_result replayed_ring_publish(struct replayed_ring *ring);
+enum media_result target_ring_fill(struct target_ring *ring, const struct packet *packet,
+                                   bool may_wait);
+enum media_result target_ring_publish(struct target_ring *ring);
 
 /* Ends the stream. Another frame starts a new one. */
-enum media_result replayed_ring_end(struct replayed_ring *ring, bool failed);
+enum media_result target_ring_end(struct target_ring *ring, bool failed);
 
 /* Also ends a stream that is open. */
-void replayed_ring_leave(struct replayed_ring *ring, bool failed);
+void target_ring_leave(struct target_ring *ring, bool failed);
 
 #endif

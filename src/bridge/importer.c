@@ -1,0 +1,224 @@
+#include "bridge/importer.h"
+
+#include <errno.h>
+
+static enum media_result out_of_turn(const struct importer *importer)
+{
+    return media_fail(importer->ring.context, "the exporter sent a message out of turn");
+}
+
+/* For `gpuring stat` and the web page. */
+static void show_state(const struct importer *importer, enum gpuring_source_state state)
+{
+    struct gpuring_source_info info = {
+        .struct_size = sizeof info, .state = state, .reconnections = importer->connections - 1};
+
+    if (importer->ring.producer)
+        gpuring_producer_set_source(importer->ring.producer, &info);
+}
+
+static void count_gap(struct importer *importer, const struct gap *gap)
+{
+    target_ring_drop(&importer->ring, gap);
+    importer->on_gap(gap);
+}
+
+static enum media_result end_stream(struct importer *importer, bool has_failed)
+{
+    enum media_result result = target_ring_end(&importer->ring, has_failed);
+
+    importer->is_open = false;
+    importer->has_failed = has_failed;
+    return result || importer->follows ? result : MEDIA_END;
+}
+
+/* How the stream ended is not known, and its last frames may be missing. */
+static enum media_result end_missed_stream(struct importer *importer)
+{
+    if (!importer->is_open)
+        return MEDIA_OK;
+    media_say(importer->ring.context, MEDIA_EVENT,
+              "the stream ended while the connection was down");
+    return end_stream(importer, true);
+}
+
+static enum media_result take_absent(struct importer *importer)
+{
+    media_say(importer->ring.context, MEDIA_EVENT, "the exporter is waiting for the ring");
+    importer->position = 0;
+    return end_missed_stream(importer);
+}
+
+/* Counts what was published between two connections. Numbers that go back are those of a new ring.
+ */
+static enum media_result count_outage(struct importer *importer, uint64_t first)
+{
+    struct gap gap = {.skipped = first - (first < importer->position ? 0 : importer->position)};
+
+    if (importer->connections == 1 || importer->is_worker || !gap.skipped)
+        return MEDIA_OK;
+    if (target_ring_produce(&importer->ring))
+        return MEDIA_ERROR;
+    media_say(importer->ring.context, MEDIA_EVENT, "missed %s while the connection was down",
+              text_count(gap.skipped, "frame").chars);
+    count_gap(importer, &gap);
+    return MEDIA_OK;
+}
+
+static enum media_result take_joined(struct importer *importer, const struct message *message)
+{
+    struct target_ring *ring = &importer->ring;
+    enum media_result result = MEDIA_OK;
+
+    importer->has_joined = true;
+    importer->connections++;
+    if (!ring->staged.handle) {
+        target_ring_widen(ring, &message->packet.ring);
+        result = target_ring_make(ring, false);
+        if (!result)
+            result = target_ring_wait_consumers(ring);
+    }
+    if (!result)
+        result = count_outage(importer, message->first);
+    importer->position = message->first;
+    show_state(importer, GPURING_SOURCE_RUNNING);
+    return result || message->is_flowing ? result : end_missed_stream(importer);
+}
+
+static enum media_result take_ending(struct importer *importer, const struct packet *packet)
+{
+    if (window_count(&importer->window))
+        return out_of_turn(importer);
+
+    enum media_result result = end_stream(importer, packet->ending != ENDING_CLEAN);
+    if (importer->has_failed)
+        media_say(importer->ring.context, MEDIA_EVENT, "the ring's producer crashed or failed");
+    return result ? result : connection_send_kind(importer->connection, MESSAGE_DONE);
+}
+
+static enum media_result receive_frame(struct importer *importer, const struct packet *packet,
+                                       struct gpuring_frame *frame)
+{
+    const struct staged_ring *ring = &importer->ring.staged;
+    struct media_context *context = importer->ring.context;
+    struct flight *flight = window_add(&importer->window, frame);
+    uint64_t offsets[GPURING_MAX_PARTS] = {0};
+    uint8_t *bytes = frame->data;
+
+    flight->size = packet_slot_size(packet);
+    flight->sequence = packet->sequence;
+    flight->gap = packet->gap;
+    if (window_route(&importer->window, importer->connection, ring) ||
+        packet_lay_out(context, packet, frame, offsets))
+        return MEDIA_ERROR;
+    if (importer->window.route == ROUTE_STAGED) {
+        if (media_check(context, staging_grow(&flight->staging, ring, flight->size)))
+            return MEDIA_ERROR;
+        bytes = flight->staging.bytes;
+    }
+    for (uint32_t i = 0; i < packet_part_count(packet); i++)
+        connection_receive_content(importer->connection, bytes + offsets[i], packet->part[i].used,
+                                   importer->window.route == ROUTE_DEVICE);
+    flight->contents = importer->connection->started;
+    connection_next(importer->connection);
+    return MEDIA_OK;
+}
+
+/* Starts to receive a frame if there is a slot for it, and otherwise waits. */
+static enum media_result take_frame(struct importer *importer, const struct packet *packet)
+{
+    struct target_ring *ring = &importer->ring;
+    struct gpuring_frame *frame;
+
+    if (!target_ring_fits(ring, packet)) {
+        if (window_count(&importer->window))
+            return connection_wait(importer->connection, -1);
+
+        enum media_result result = target_ring_make(ring, true);
+        if (result)
+            return result;
+    }
+    if (target_ring_produce(ring))
+        return MEDIA_ERROR;
+
+    int error = gpuring_reserve(ring->producer, 0, &frame);
+    if (!error)
+        return receive_frame(importer, packet, frame);
+    if (error == -ENOBUFS)
+        return connection_wait(importer->connection, -1);
+
+    int fd = error == -ETIMEDOUT ? gpuring_producer_fd(ring->producer) : error;
+    return fd < 0 ? media_check(ring->context, fd) : connection_wait(importer->connection, fd);
+}
+
+static enum media_result publish(struct importer *importer, struct flight *flight)
+{
+    struct media_context *context = importer->ring.context;
+
+    if (importer->window.route == ROUTE_STAGED &&
+        media_check(context, staging_upload(&flight->staging, flight->frame, flight->size)))
+        return MEDIA_ERROR;
+    count_gap(importer, &flight->gap);
+    importer->on_frame(flight->frame, flight->size);
+
+    int error = gpuring_publish(flight->frame, GPURING_NO_STREAM);
+    importer->window.removed += error != -EINVAL;
+    importer->position = flight->sequence + 1;
+    importer->is_open = true;
+    return error ? media_check(context, error)
+                 : connection_send_kind(importer->connection, MESSAGE_DONE);
+}
+
+/* A failure that comes only later may pass, as when a ring was replaced by a smaller one. */
+static enum media_result take_failure(const struct importer *importer, const char *text)
+{
+    media_fail(importer->ring.context, "the exporter says: %s", text);
+    return importer->has_joined ? MEDIA_TIMEOUT : MEDIA_ERROR;
+}
+
+static enum media_result take_message(struct importer *importer, const struct message *message)
+{
+    if (message->kind == MESSAGE_FAILURE)
+        return take_failure(importer, message->text);
+    if (message->kind == MESSAGE_ABSENT && !importer->has_joined)
+        return take_absent(importer);
+    if (message->kind == MESSAGE_JOINED && !importer->has_joined)
+        return take_joined(importer, message);
+    if (message->kind == MESSAGE_PACKET && importer->has_joined)
+        return take_ending(importer, &message->packet);
+    return out_of_turn(importer);
+}
+
+/* Does one thing that can be done, or waits. */
+static enum media_result step(struct importer *importer)
+{
+    struct connection *connection = importer->connection;
+    const struct message *message = &connection->message;
+    struct flight *flight = window_crossed(&importer->window, connection);
+
+    if (flight)
+        return publish(importer, flight);
+    if (!connection->has_message)
+        return connection_wait(connection, -1);
+    if (importer->has_joined && message->kind == MESSAGE_PACKET &&
+        message->packet.kind == PACKET_FRAME)
+        return take_frame(importer, &message->packet);
+
+    enum media_result result = take_message(importer, message);
+    connection_next(connection);
+    return result;
+}
+
+enum media_result importer_run(struct importer *importer, struct connection *connection)
+{
+    enum media_result result = MEDIA_OK;
+
+    importer->connection = connection;
+    importer->has_joined = false;
+    while (!result)
+        result = step(importer);
+    connection_close(connection);
+    window_close(&importer->window, gpuring_cancel);
+    show_state(importer, GPURING_SOURCE_RETRYING);
+    return result;
+}

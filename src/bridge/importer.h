@@ -1,0 +1,30 @@
+/* The importer's end of its connections, one after another: the producer of one ring. */
+#ifndef BRIDGE_IMPORTER_H
+#define BRIDGE_IMPORTER_H
+
+#include "bridge/window.h"
+#include "carry/target_ring.h"
+
+/* Set the fields up to the ring, and zero the rest. */
+struct importer {
+    bool is_worker; /* and so gets only some of the frames */
+    bool follows;   /* past endings */
+    void (*on_frame)(const struct gpuring_frame *frame, uint64_t size);
+    void (*on_gap)(const struct gap *gap);
+    struct target_ring ring;
+
+    bool has_failed;      /* the stream, at its last ending */
+    bool is_open;         /* frames have come since then */
+    uint64_t position;    /* the source's sequence number up to which frames are accounted for */
+    uint32_t connections; /* on which the exporter joined the ring */
+
+    /* Of the present connection. */
+    struct connection *connection;
+    struct window window;
+    bool has_joined;
+};
+
+/* Receives until the connection ends, and closes it. The end of the stream gives MEDIA_END. */
+enum media_result importer_run(struct importer *importer, struct connection *connection);
+
+#endif
