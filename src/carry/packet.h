@@ -10,7 +10,8 @@
 #define PACKET_VERSION 1
 #define PACKET_MAX_CONTENT (UINT64_C(1) << 30) /* bytes, in all of a frame's parts */
 #define PACKET_MAX_SPANS 4
-#define RING_NAME_ROOM 201
+#define RING_NAME_ROOM (GPURING_MAX_NAME + 1)
+#define PART_NAME_ROOM sizeof((struct gpuring_part){0}.name)
 
 enum packet_kind { PACKET_FRAME = 1, PACKET_ENDING };
 
@@ -34,7 +35,7 @@ struct span {
 };
 
 struct packet_part {
-    char name[64];
+    char name[PART_NAME_ROOM];
     struct gpuring_desc desc;
     uint64_t offset, used;
 

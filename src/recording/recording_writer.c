@@ -10,36 +10,13 @@
 #define PACKET_SCHEMA                                                                              \
     "# A frame or an ending of a ring. See doc/recording.md in gpuring.\nuint8[] data\n"
 
-/* A producer may name its parts anew in each frame. Images beyond these stay in their packets. */
-#define MAX_IMAGE_TOPICS (MCAP_WRITER_MAX_CHANNELS - RECORDING_MAX_RINGS)
+#define TOPIC_ROOM (RING_NAME_ROOM + PART_NAME_ROOM + sizeof "/_/_/packets_65535")
 
 enum schema { SCHEMA_PACKET = 1, SCHEMA_IMAGE };
 
-struct topic {
-    enum schema schema;
-    char ring[RING_NAME_ROOM];
-    char part[64]; /* empty for packets, and for a frame's first part */
-    char name[320];
-};
-
-static struct topic *topic_of(const struct recording_writer *writer, uint16_t channel)
-{
-    return (struct topic *)writer->topics.data + (channel - 1);
-}
-
-static uint16_t find_channel(const struct recording_writer *writer, enum schema schema,
-                             const char *ring, const char *part)
-{
-    uint16_t channel = writer->mcap.channel_count;
-
-    for (; channel; channel--) {
-        const struct topic *topic = topic_of(writer, channel);
-
-        if (topic->schema == schema && !strcmp(topic->ring, ring) && !strcmp(topic->part, part))
-            break;
-    }
-    return channel;
-}
+/* Names of rings and parts may keep coming. Once only one topic is left, new images stay in their
+ * packets, and new rings share that topic, since each packet names its ring. */
+static const struct ring_shape other_rings;
 
 /* ROS allows letters, digits and single underscores, and no digit first. */
 static char *append_token(char *end, const char *name)
@@ -56,24 +33,22 @@ static char *append_token(char *end, const char *name)
     return end;
 }
 
-static void name_topic(const struct recording_writer *writer, struct topic *topic)
+/* part is empty for packets, and for a frame's first part. */
+static void name_topic(const struct recording_writer *writer, enum schema schema, const char *ring,
+                       const char *part, char topic[TOPIC_ROOM])
 {
-    char *end = append_token(topic->name, topic->ring);
+    char *end = *ring ? append_token(topic, ring) : topic;
 
-    if (topic->part[0])
-        end = append_token(end, topic->part);
-    end = stpcpy(end, topic->schema == SCHEMA_IMAGE ? "/image" : "/packets");
-    for (uint16_t channel = 1; channel <= writer->mcap.channel_count; channel++) {
-        if (strcmp(topic_of(writer, channel)->name, topic->name) == 0)
-            snprintf(end, (size_t)(topic->name + sizeof topic->name - end), "_%d",
-                     writer->mcap.channel_count + 1);
-    }
+    if (*part)
+        end = append_token(end, part);
+    end = stpcpy(end, schema == SCHEMA_IMAGE ? "/image" : "/packets");
+    if (name_map_find(&writer->topics, topic))
+        snprintf(end, (size_t)(topic + TOPIC_ROOM - end), "_%d", writer->mcap.channel_count + 1);
 }
 
 static enum media_result add_channel(struct recording_writer *writer, enum schema schema,
-                                     const struct ring_shape *ring, const char *part)
+                                     const struct ring_shape *ring, const char *topic)
 {
-    struct topic topic = {.schema = schema};
     struct text slot_size = text_format("%" PRIu64, ring->slot_size);
     struct text slots = text_format("%" PRIu32, ring->slots);
     struct text metadata_size = text_format("%" PRIu32, ring->metadata_size);
@@ -93,25 +68,29 @@ static enum media_result add_channel(struct recording_writer *writer, enum schem
         NULL,
     };
 
-    snprintf(topic.ring, sizeof topic.ring, "%s", ring->name);
-    snprintf(topic.part, sizeof topic.part, "%s", part);
-    name_topic(writer, &topic);
-    put_bytes(&writer->topics, (struct slice){(uint8_t *)&topic, sizeof topic});
-    if (writer->topics.failed)
-        return media_fail(writer->mcap.context, "out of memory");
-    return mcap_write_channel(&writer->mcap, schema, topic.name, MESSAGE_ENCODING, metadata);
+    return mcap_write_channel(&writer->mcap, schema, topic, MESSAGE_ENCODING, metadata);
 }
 
-/* Leaves 0 if there is no room for another image topic. */
+/* Leaves 0 if there is no room for another topic. */
 static enum media_result get_channel(struct recording_writer *writer, enum schema schema,
                                      const struct ring_shape *ring, const char *part,
                                      uint16_t *channel)
 {
-    *channel = find_channel(writer, schema, ring->name, part);
-    if (*channel || (schema == SCHEMA_IMAGE && writer->mcap.channel_count >= MAX_IMAGE_TOPICS))
+    char key[TOPIC_ROOM], topic[TOPIC_ROOM];
+
+    snprintf(key, sizeof key, "%d/%s/%s", schema, ring->name, part);
+    uint16_t *number = name_map_find(&writer->channels, key);
+    *channel = number ? *number : 0;
+    if (number ||
+        (ring != &other_rings && writer->mcap.channel_count >= MCAP_WRITER_MAX_CHANNELS - 1))
         return MEDIA_OK;
-    *channel = writer->mcap.channel_count + 1;
-    return add_channel(writer, schema, ring, part);
+
+    name_topic(writer, schema, ring->name, part, topic);
+    number = name_map_add(&writer->channels, key, sizeof *number);
+    if (!number || !name_map_add(&writer->topics, topic, 0))
+        return media_fail(writer->mcap.context, "out of memory");
+    *channel = *number = writer->mcap.channel_count + 1;
+    return add_channel(writer, schema, ring, topic);
 }
 
 static enum media_result begin_file(struct mcap_writer *mcap)
@@ -179,6 +158,8 @@ enum media_result recording_write(struct recording_writer *writer, struct packet
 
     if (!result)
         result = get_channel(writer, SCHEMA_PACKET, &packet->ring, "", &channel);
+    if (!result && !channel)
+        result = get_channel(writer, SCHEMA_PACKET, &other_rings, "", &channel);
     for (uint32_t i = 0; !result && i < parts; i++) {
         struct packet_part *part = &packet->part[i];
 
@@ -210,7 +191,8 @@ enum media_result recording_writer_close(struct recording_writer *writer)
 {
     if (!writer->mcap.failed)
         recording_flush(writer);
-    buffer_free(&writer->topics);
+    name_map_free(&writer->channels);
+    name_map_free(&writer->topics);
     buffer_free(&writer->packet_head);
     buffer_free(&writer->message_head);
     return mcap_writer_close(&writer->mcap);

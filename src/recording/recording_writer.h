@@ -4,6 +4,7 @@
 
 #include "carry/packet.h"
 #include "recording/mcap_writer.h"
+#include "recording/name_map.h"
 
 /* Set the first fields of mcap, and zero the rest. */
 struct recording_writer {
@@ -12,7 +13,8 @@ struct recording_writer {
 
     uint64_t frames; /* that have reached the file */
     uint64_t unwritten_frames;
-    struct buffer topics; /* struct topic, by channel */
+    struct name_map channels; /* their numbers, by schema, ring and part */
+    struct name_map topics;   /* the names that are taken */
     struct buffer packet_head, message_head;
 };
 
