@@ -49,9 +49,9 @@ static enum media_result announce(struct exporter *exporter)
     struct message *message = &exporter->message;
 
     gpuring_consumer_info(ring->consumer, &reader);
-    gpuring_get_status(ring->staged.handle, &status);
+    gpuring_get_status(ring->handle, &status);
     message->kind = MESSAGE_JOINED;
-    message->packet.ring = staged_ring_shape(&ring->staged, ring->name);
+    message->packet.ring = ring_shape_of(ring->handle, ring->name);
     message->first = reader.first;
     message->is_flowing = status.producers || status.published > reader.first;
     exporter->has_announced = true;
@@ -69,29 +69,23 @@ static enum media_result send_ending(struct exporter *exporter)
 
 static enum media_result send_frame(struct exporter *exporter)
 {
-    const struct staged_ring *ring = &exporter->ring.staged;
-    struct flight *flight = window_add(&exporter->window, recorded_ring_take(&exporter->ring));
+    struct gpuring *ring = exporter->ring.handle;
+    struct window *window = &exporter->window;
+    struct flight *flight = window_add(window, recorded_ring_take(&exporter->ring));
     struct packet *packet = &exporter->message.packet;
-    const uint8_t *bytes = flight->frame->data;
-    uint64_t end;
 
     exporter->outcome.unconfirmed++;
     exporter->message.kind = MESSAGE_PACKET;
-    packet->ring = staged_ring_shape(ring, exporter->ring.name);
-    if (window_route(&exporter->window, exporter->connection, ring) ||
-        packet_describe(exporter->context, flight->frame, packet, &end))
+    packet->ring = ring_shape_of(ring, exporter->ring.name);
+    if (window_route(window, exporter->connection, ring) ||
+        packet_from_frame(exporter->context, ring, window_staging(window, flight), flight->frame,
+                          packet))
         return MEDIA_ERROR;
-    if (exporter->window.route == ROUTE_STAGED) {
-        if (media_check(exporter->context,
-                        staging_download(&flight->staging, ring, flight->frame, end)))
-            return MEDIA_ERROR;
-        bytes = flight->staging.bytes;
-    }
 
     enum media_result result = connection_send(exporter->connection, &exporter->message);
     for (uint32_t i = 0; !result && i < packet_part_count(packet); i++)
-        connection_send_content(exporter->connection, bytes + packet->part[i].offset,
-                                packet->part[i].used, exporter->window.route == ROUTE_DEVICE);
+        connection_send_content(exporter->connection, packet->part[i].data, packet->part[i].used,
+                                window->route == ROUTE_DEVICE);
     flight->contents = exporter->connection->started;
     return result;
 }

@@ -75,8 +75,7 @@ static enum media_result move_bytes(struct media_context *context, int fd, short
     return MEDIA_OK;
 }
 
-enum media_result greeting_send(struct media_context *context, int fd,
-                                const struct greeting *greeting)
+enum media_result greeting_send(struct media_context *context, int fd, struct greeting *greeting)
 {
     struct buffer bytes = {0};
 

@@ -19,8 +19,7 @@ enum media_result peer_lost(struct media_context *context, const char *reason);
 enum media_result greeting_connect(struct media_context *context, const union address *address,
                                    int *fd);
 
-enum media_result greeting_send(struct media_context *context, int fd,
-                                const struct greeting *greeting);
+enum media_result greeting_send(struct media_context *context, int fd, struct greeting *greeting);
 
 /* The greeting points into body. */
 enum media_result greeting_receive(struct media_context *context, int fd,

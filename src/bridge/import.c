@@ -47,7 +47,7 @@ static const struct flag flags[] = {
      .target = &group},
     {"follow", NULL, "carry on when the stream ends", parse_switch, .target = &importer.follows},
     {"wait-consumers", "N", "start once the ring here has N readers", parse_number,
-     .target = &options.consumers, .min = 0, .max = 61},
+     .target = &options.consumers, .min = 0, .max = GPURING_MAX_MEMBERS - 1},
     {"timeout", "SECONDS", "give up when the exporter is out of reach this long", parse_seconds,
      .target = &timeout_ns},
     {0},
@@ -114,7 +114,7 @@ static enum status make_request(struct media_context *context, const char *name,
     if (lossy + latest + (group != NULL) > 1)
         return fail_usage("choose one of --lossy, --latest and --group");
     if (group && (!*group || !slice_to_text(slice_of(group), request->group, GROUP_NAME_ROOM)))
-        return fail_usage("a group's name has 1 to 63 bytes");
+        return fail_usage("a group's name has 1 to %d bytes", GPURING_MAX_GROUP_NAME);
     if (!local_name)
         local_name = name;
     if (!*name || !*local_name)

@@ -72,7 +72,7 @@ static enum media_result take_joined(struct importer *importer, const struct mes
 
     importer->has_joined = true;
     importer->connections++;
-    if (!ring->staged.handle) {
+    if (!ring->handle) {
         target_ring_widen(ring, &message->packet.ring);
         result = target_ring_make(ring, false);
         if (!result)
@@ -99,26 +99,21 @@ static enum media_result take_ending(struct importer *importer, const struct pac
 static enum media_result receive_frame(struct importer *importer, const struct packet *packet,
                                        struct gpuring_frame *frame)
 {
-    const struct staged_ring *ring = &importer->ring.staged;
-    struct media_context *context = importer->ring.context;
-    struct flight *flight = window_add(&importer->window, frame);
-    uint64_t offsets[GPURING_MAX_PARTS] = {0};
-    uint8_t *bytes = frame->data;
+    struct target_ring *ring = &importer->ring;
+    struct window *window = &importer->window;
+    struct flight *flight = window_add(window, frame);
+    uint8_t *targets[GPURING_MAX_PARTS];
 
     flight->size = packet_slot_size(packet);
     flight->sequence = packet->sequence;
     flight->gap = packet->gap;
-    if (window_route(&importer->window, importer->connection, ring) ||
-        packet_lay_out(context, packet, frame, offsets))
+    if (window_route(window, importer->connection, ring->handle) ||
+        packet_to_frame(ring->context, ring->handle, window_staging(window, flight), packet, frame,
+                        targets))
         return MEDIA_ERROR;
-    if (importer->window.route == ROUTE_STAGED) {
-        if (media_check(context, staging_grow(&flight->staging, ring, flight->size)))
-            return MEDIA_ERROR;
-        bytes = flight->staging.bytes;
-    }
     for (uint32_t i = 0; i < packet_part_count(packet); i++)
-        connection_receive_content(importer->connection, bytes + offsets[i], packet->part[i].used,
-                                   importer->window.route == ROUTE_DEVICE);
+        connection_receive_content(importer->connection, targets[i], packet->part[i].used,
+                                   window->route == ROUTE_DEVICE);
     flight->contents = importer->connection->started;
     connection_next(importer->connection);
     return MEDIA_OK;
@@ -155,7 +150,7 @@ static enum media_result publish(struct importer *importer, struct flight *fligh
 {
     struct media_context *context = importer->ring.context;
 
-    if (importer->window.route == ROUTE_STAGED &&
+    if (importer->window.route == ROUTE_STAGING &&
         media_check(context, staging_upload(&flight->staging, flight->frame, flight->size)))
         return MEDIA_ERROR;
     count_gap(importer, &flight->gap);

@@ -12,23 +12,30 @@ static void leave_gpu(struct window *window)
 }
 
 enum media_result window_route(struct window *window, const struct connection *connection,
-                               const struct staged_ring *ring)
+                               struct gpuring *ring)
 {
-    enum route route = connection->ucx.has_cuda ? ROUTE_DEVICE : ROUTE_STAGED;
+    struct gpuring_memory memory = {.struct_size = sizeof memory};
+    enum route route = connection->ucx.has_cuda ? ROUTE_DEVICE : ROUTE_STAGING;
 
-    if (ring->memory.kind == GPURING_MEMORY_HOST)
+    gpuring_get_memory(ring, &memory);
+    if (memory.kind == GPURING_MEMORY_HOST)
         route = ROUTE_HOST;
-    if (route == ROUTE_STAGED && window->route != route)
+    if (route == ROUTE_STAGING && window->route != route)
         media_say(connection->context, MEDIA_EVENT,
-                  "this UCX has no CUDA, so frames are staged through pinned memory");
+                  "this UCX has no CUDA, so frames are copied through pinned memory");
     window->route = route;
-    if (route == ROUTE_HOST || gpu_holds(window->gpu, &ring->memory))
+    if (route == ROUTE_HOST || gpu_holds(window->gpu, &memory))
         return MEDIA_OK;
     leave_gpu(window);
 
-    enum media_result result = gpu_open_for_ring(connection->context, ring->handle, &window->gpu);
+    enum media_result result = gpu_open_for_ring(connection->context, ring, &window->gpu);
     gpu_enter(window->gpu);
     return result;
+}
+
+struct staging *window_staging(const struct window *window, struct flight *flight)
+{
+    return window->route == ROUTE_STAGING ? &flight->staging : NULL;
 }
 
 uint32_t window_count(const struct window *window)

@@ -7,9 +7,9 @@
 #include "carry/packet_frame.h"
 
 enum route {
-    ROUTE_HOST,   /* UCX uses the slot */
-    ROUTE_DEVICE, /* likewise, since it knows CUDA */
-    ROUTE_STAGED, /* UCX uses pinned memory, with a copy to or from the slot */
+    ROUTE_HOST,    /* UCX uses the slot */
+    ROUTE_DEVICE,  /* likewise, since it knows CUDA */
+    ROUTE_STAGING, /* UCX uses pinned memory, with a copy to or from the slot */
 };
 
 struct flight {
@@ -32,7 +32,10 @@ struct window {
 
 /* Sets the route for a ring. Call it for each frame, since a ring may have been replaced. */
 enum media_result window_route(struct window *window, const struct connection *connection,
-                               const struct staged_ring *ring);
+                               struct gpuring *ring);
+
+/* The staging that a flight's content passes through on this route, or NULL. */
+struct staging *window_staging(const struct window *window, struct flight *flight);
 
 uint32_t window_count(const struct window *window);
 

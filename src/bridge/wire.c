@@ -4,18 +4,23 @@
 
 #define MAGIC "GRBR"
 
-void greeting_encode(const struct greeting *greeting, struct buffer *out)
+static void lay_greeting(struct layout *body, struct greeting *greeting)
+{
+    lay_text(body, greeting->ring, sizeof greeting->ring);
+    lay_number(body, greeting->role);
+    lay_text(body, greeting->group, sizeof greeting->group);
+    lay_text(body, greeting->refusal, sizeof greeting->refusal);
+    lay_slice(body, &greeting->address);
+}
+
+void greeting_encode(struct greeting *greeting, struct buffer *out)
 {
     out->size = 0;
     put_bytes(out, slice_of(MAGIC));
     put_u16(out, WIRE_VERSION);
 
     size_t body = begin_block(out);
-    put_block(out, slice_of(greeting->ring));
-    put_u32(out, greeting->role);
-    put_block(out, slice_of(greeting->group));
-    put_block(out, slice_of(greeting->refusal));
-    put_block(out, greeting->address);
+    lay_greeting(&(struct layout){.out = out}, greeting);
     end_block(out, body);
 }
 
@@ -36,14 +41,11 @@ const char *greeting_decode_header(struct slice header, uint32_t *body_size)
 /* Whatever is left over is a later release's. */
 const char *greeting_decode(struct slice body, struct greeting *greeting)
 {
-    struct cursor in = {.rest = body};
-    bool fits = slice_to_text(take_block(&in), greeting->ring, sizeof greeting->ring);
+    struct layout layout = {.in.rest = body};
 
-    greeting->role = take_u32(&in);
-    fits &= slice_to_text(take_block(&in), greeting->group, sizeof greeting->group);
-    fits &= slice_to_text(take_block(&in), greeting->refusal, sizeof greeting->refusal);
-    greeting->address = take_block(&in);
-    if (!fits || in.failed || !(greeting->refusal[0] || greeting->address.size))
+    *greeting = (struct greeting){0};
+    lay_greeting(&layout, greeting);
+    if (layout.in.failed || !(greeting->refusal[0] || greeting->address.size))
         return "a greeting is damaged";
     /* No importer may be a stage, which could change or hold back other readers' frames. */
     if (greeting->role > GPURING_WORKER || (greeting->role == GPURING_WORKER) != !!*greeting->group)
@@ -63,20 +65,27 @@ static void put_packet(struct buffer *out, struct packet *packet)
     packet_encode(packet, out, pieces);
 }
 
+/* The fields of any kind but a packet. Gives whether they are sound. */
+static bool lay_message(struct layout *layout, struct message *message)
+{
+    if (message->kind == MESSAGE_JOINED) {
+        layout->in.failed |= !packet_lay_ring(layout, &message->packet.ring);
+        lay_number(layout, message->first);
+        lay_number(layout, message->is_flowing);
+    } else if (message->kind == MESSAGE_FAILURE) {
+        lay_text(layout, message->text, sizeof message->text);
+    }
+    return !layout->in.failed;
+}
+
 /* The kind comes last, so that a packet can be encoded in place. */
 void message_encode(struct message *message, struct buffer *out)
 {
     out->size = 0;
-    if (message->kind == MESSAGE_JOINED) {
-        packet_put_ring(out, &message->packet.ring);
-        put_u64(out, message->first);
-        put_u8(out, message->is_flowing);
-    } else if (message->kind == MESSAGE_PACKET) {
+    if (message->kind == MESSAGE_PACKET)
         put_packet(out, &message->packet);
-    } else if (message->kind == MESSAGE_FAILURE) {
-        put_block(out, slice_of(message->text));
-    }
-    put_u8(out, (uint8_t)message->kind);
+    lay_message(&(struct layout){.out = out}, message);
+    put_u8(out, message->kind);
 }
 
 static const char *take_packet(struct slice bytes, struct packet *packet)
@@ -85,7 +94,7 @@ static const char *take_packet(struct slice bytes, struct packet *packet)
 
     if (fault)
         return fault;
-    if (packet->kind != PACKET_FRAME && packet->kind != PACKET_ENDING)
+    if (!packet_is_known(packet))
         return "a packet is of an unknown kind";
     for (uint32_t i = 0; i < packet_part_count(packet); i++) {
         if (packet_omitted_size(&packet->part[i]) != packet->part[i].used)
@@ -96,23 +105,12 @@ static const char *take_packet(struct slice bytes, struct packet *packet)
 
 const char *message_decode(struct slice bytes, struct message *message)
 {
-    bool is_sound = true;
-
     if (!bytes.size)
         return "a message is empty";
     message->kind = bytes.data[--bytes.size];
-
-    struct cursor in = {.rest = bytes};
     if (message->kind < MESSAGE_HELLO || message->kind > MESSAGE_FAILURE)
         return "a message is of an unknown kind";
     if (message->kind == MESSAGE_PACKET)
         return take_packet(bytes, &message->packet);
-    if (message->kind == MESSAGE_JOINED) {
-        is_sound = packet_take_ring(take_block(&in), &message->packet.ring);
-        message->first = take_u64(&in);
-        message->is_flowing = take_u8(&in);
-    } else if (message->kind == MESSAGE_FAILURE) {
-        is_sound = slice_to_text(take_block(&in), message->text, sizeof message->text);
-    }
-    return is_sound && !in.failed ? NULL : "a message is damaged";
+    return lay_message(&(struct layout){.in.rest = bytes}, message) ? NULL : "a message is damaged";
 }

@@ -8,7 +8,7 @@
 #define WIRE_HEADER_SIZE 10        /* of a greeting */
 #define WIRE_MAX_SIZE (128 * 1024) /* of a greeting's body, or a message */
 #define WIRE_TEXT_ROOM 1024
-#define GROUP_NAME_ROOM 64
+#define GROUP_NAME_ROOM (GPURING_MAX_GROUP_NAME + 1)
 
 /* Each end sends one on the socket, the importer first. */
 struct greeting {
@@ -42,7 +42,7 @@ struct message {
 
 /* Encoding replaces what the buffer had, and the caller checks it for failure. A message's packet
  * is marked as having no content of its own. */
-void greeting_encode(const struct greeting *greeting, struct buffer *out);
+void greeting_encode(struct greeting *greeting, struct buffer *out);
 void message_encode(struct message *message, struct buffer *out);
 
 /* These give NULL, or what is wrong with the bytes. The results point into them. */

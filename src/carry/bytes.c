@@ -71,30 +71,10 @@ void patch_number(struct buffer *buffer, size_t at, uint64_t value, size_t width
         memcpy(buffer->data + at, &value, width);
 }
 
-static void put_number(struct buffer *buffer, uint64_t value, size_t width)
+void put_number(struct buffer *buffer, uint64_t value, size_t width)
 {
     if (buffer_extend(buffer, width))
         patch_number(buffer, buffer->size - width, value, width);
-}
-
-void put_u8(struct buffer *buffer, uint8_t value)
-{
-    put_number(buffer, value, sizeof value);
-}
-
-void put_u16(struct buffer *buffer, uint16_t value)
-{
-    put_number(buffer, value, sizeof value);
-}
-
-void put_u32(struct buffer *buffer, uint32_t value)
-{
-    put_number(buffer, value, sizeof value);
-}
-
-void put_u64(struct buffer *buffer, uint64_t value)
-{
-    put_number(buffer, value, sizeof value);
 }
 
 void put_block(struct buffer *buffer, struct slice bytes)
@@ -131,7 +111,7 @@ struct slice take_block(struct cursor *cursor)
     return take_slice(cursor, take_u32(cursor));
 }
 
-static uint64_t take_number(struct cursor *cursor, size_t width)
+uint64_t take_number(struct cursor *cursor, size_t width)
 {
     struct slice bytes = take_slice(cursor, width);
     uint64_t value = 0;
@@ -141,22 +121,41 @@ static uint64_t take_number(struct cursor *cursor, size_t width)
     return le64toh(value);
 }
 
-uint8_t take_u8(struct cursor *cursor)
+uint64_t lay_value(struct layout *layout, uint64_t value, size_t width)
 {
-    return (uint8_t)take_number(cursor, sizeof(uint8_t));
+    if (!layout->out)
+        return take_number(&layout->in, width);
+    put_number(layout->out, value, width);
+    return value;
 }
 
-uint16_t take_u16(struct cursor *cursor)
+void lay_slice(struct layout *layout, struct slice *bytes)
 {
-    return (uint16_t)take_number(cursor, sizeof(uint16_t));
+    if (layout->out)
+        put_block(layout->out, *bytes);
+    else
+        *bytes = take_block(&layout->in);
 }
 
-uint32_t take_u32(struct cursor *cursor)
+void lay_text(struct layout *layout, char *text, size_t room)
 {
-    return (uint32_t)take_number(cursor, sizeof(uint32_t));
+    if (layout->out)
+        put_block(layout->out, slice_of(text));
+    else if (!slice_to_text(take_block(&layout->in), text, room))
+        layout->in.failed = true;
 }
 
-uint64_t take_u64(struct cursor *cursor)
+struct layout lay_begin(struct layout *outer)
 {
-    return take_number(cursor, sizeof(uint64_t));
+    if (outer->out)
+        return (struct layout){.out = outer->out, .outer = outer, .start = begin_block(outer->out)};
+    return (struct layout){.in.rest = take_block(&outer->in), .outer = outer};
+}
+
+bool lay_end(struct layout *block)
+{
+    if (block->out)
+        end_block(block->out, block->start);
+    block->outer->in.failed |= block->in.failed;
+    return !block->outer->in.failed;
 }

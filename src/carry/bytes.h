@@ -35,10 +35,15 @@ static inline struct slice buffer_slice(const struct buffer *buffer)
 }
 
 void put_bytes(struct buffer *buffer, struct slice bytes);
-void put_u8(struct buffer *buffer, uint8_t value);
-void put_u16(struct buffer *buffer, uint16_t value);
-void put_u32(struct buffer *buffer, uint32_t value);
-void put_u64(struct buffer *buffer, uint64_t value);
+void put_number(struct buffer *buffer, uint64_t value, size_t width);
+#define put_u8(buffer, value) put_number(buffer, value, 1)
+#define put_u16(buffer, value) put_number(buffer, value, 2)
+#define put_u32(buffer, value) put_number(buffer, value, 4)
+#define put_u64(buffer, value) put_number(buffer, value, 8)
+
+/* For a buffer that serves as an array. */
+#define put_object(buffer, object)                                                                 \
+    put_bytes(buffer, (struct slice){(uint8_t *)&(object), sizeof(object)})
 
 /* A block is a 32-bit length and that many bytes. begin_block() gives what end_block() needs. */
 void put_block(struct buffer *buffer, struct slice bytes);
@@ -56,9 +61,30 @@ struct cursor {
 
 struct slice take_slice(struct cursor *cursor, uint64_t size);
 struct slice take_block(struct cursor *cursor);
-uint8_t take_u8(struct cursor *cursor);
-uint16_t take_u16(struct cursor *cursor);
-uint32_t take_u32(struct cursor *cursor);
-uint64_t take_u64(struct cursor *cursor);
+uint64_t take_number(struct cursor *cursor, size_t width);
+#define take_u8(cursor) take_number(cursor, 1)
+#define take_u16(cursor) take_number(cursor, 2)
+#define take_u32(cursor) take_number(cursor, 4)
+#define take_u64(cursor) take_number(cursor, 8)
+
+/* Builds if out is set, and otherwise parses, so that a layout is written once for both. */
+struct layout {
+    struct buffer *out;
+    struct cursor in;
+    struct layout *outer;
+    size_t start;
+};
+
+/* These put a field, or take it. A number is as wide as its field, which must have a value. */
+uint64_t lay_value(struct layout *layout, uint64_t value, size_t width);
+#define lay_number(layout, field)                                                                  \
+    ((field) = (__typeof__(field))lay_value(layout, (uint64_t)(field), sizeof(field)))
+void lay_slice(struct layout *layout, struct slice *bytes);
+void lay_text(struct layout *layout, char *text, size_t room);
+
+/* A block of fields. Parsing passes over what is left in it, which is a later release's. Ending it
+ * gives whether all is sound so far. */
+struct layout lay_begin(struct layout *outer);
+bool lay_end(struct layout *block);
 
 #endif

@@ -3,10 +3,9 @@
 #include <string.h>
 
 #define MAGIC "GRPK"
-#define MAX_METADATA 65536
-#define MAX_SLOTS 4096
 
 _Static_assert(GPURING_MAX_PLANES == 4 && GPURING_MAX_DIMS == 8, "the stored layout has these");
+_Static_assert(sizeof(struct written_facts) == 32, "store a new fact after the metadata");
 
 uint32_t packet_part_count(const struct packet *packet)
 {
@@ -50,118 +49,128 @@ uint32_t packet_kept_spans(const struct packet_part *part, struct span kept[PACK
     return count;
 }
 
-/* == Encoding == */
-
-static void put_image(struct buffer *out, const struct gpuring_image *image)
+static void lay_image(struct layout *block, struct gpuring_image *image)
 {
-    put_u32(out, image->format);
-    put_u32(out, image->width);
-    put_u32(out, image->height);
-    put_u32(out, image->planes);
+    lay_number(block, image->format);
+    lay_number(block, image->width);
+    lay_number(block, image->height);
+    lay_number(block, image->planes);
     for (int i = 0; i < GPURING_MAX_PLANES; i++) {
-        put_u64(out, image->offset[i]);
-        put_u64(out, image->pitch[i]);
+        lay_number(block, image->offset[i]);
+        lay_number(block, image->pitch[i]);
     }
-    put_u32(out, image->rate_num);
-    put_u32(out, image->rate_den);
-    put_u32(out, image->aspect_num);
-    put_u32(out, image->aspect_den);
-    put_u8(out, image->interlace);
-    put_u8(out, image->range);
-    put_u8(out, image->siting);
-    put_u8(out, image->matrix);
-    put_u8(out, image->primaries);
-    put_u8(out, image->transfer);
-    put_u8(out, image->orientation);
+    lay_number(block, image->rate_num);
+    lay_number(block, image->rate_den);
+    lay_number(block, image->aspect_num);
+    lay_number(block, image->aspect_den);
+    lay_number(block, image->interlace);
+    lay_number(block, image->range);
+    lay_number(block, image->siting);
+    lay_number(block, image->matrix);
+    lay_number(block, image->primaries);
+    lay_number(block, image->transfer);
+    lay_number(block, image->orientation);
 }
 
-static void put_tensor(struct buffer *out, const struct gpuring_tensor *tensor)
+static void lay_tensor(struct layout *block, struct gpuring_tensor *tensor)
 {
-    put_u16(out, tensor->dtype);
-    put_u16(out, tensor->bits);
-    put_u32(out, tensor->ndim);
+    lay_number(block, tensor->dtype);
+    lay_number(block, tensor->bits);
+    lay_number(block, tensor->ndim);
     for (int i = 0; i < GPURING_MAX_DIMS; i++) {
-        put_u64(out, (uint64_t)tensor->shape[i]);
-        put_u64(out, (uint64_t)tensor->strides[i]);
+        lay_number(block, tensor->shape[i]);
+        lay_number(block, tensor->strides[i]);
     }
 }
 
-static void put_part(struct buffer *out, const struct packet_part *part)
+static void lay_desc(struct layout *outer, struct gpuring_desc *desc)
 {
-    size_t block = begin_block(out);
+    struct layout block = lay_begin(outer);
 
-    put_u64(out, part->offset);
-    put_u64(out, part->used);
-    put_block(out, slice_of(part->name));
-    put_u32(out, part->omitted_count);
-    for (uint32_t i = 0; i < part->omitted_count; i++) {
-        put_u64(out, part->omitted[i].offset);
-        put_u64(out, part->omitted[i].size);
+    lay_number(&block, desc->content);
+    if (desc->content == GPURING_IMAGE)
+        lay_image(&block, &desc->image);
+    if (desc->content == GPURING_TENSOR)
+        lay_tensor(&block, &desc->tensor);
+    lay_end(&block);
+}
+
+static bool lay_part(struct layout *outer, struct packet_part *part)
+{
+    struct layout block = lay_begin(outer);
+    uint64_t end = 0;
+
+    lay_number(&block, part->offset);
+    lay_number(&block, part->used);
+    lay_text(&block, part->name, sizeof part->name);
+    lay_number(&block, part->omitted_count);
+    if (part->used > PACKET_MAX_CONTENT || part->omitted_count > PACKET_MAX_SPANS)
+        return false;
+    for (struct span *span = part->omitted; span < part->omitted + part->omitted_count; span++) {
+        lay_number(&block, span->offset);
+        lay_number(&block, span->size);
+        block.in.failed |= span->offset < end || span->offset > part->used ||
+                           span->size > part->used - span->offset;
+        end = span->offset + span->size;
     }
-
-    size_t desc = begin_block(out);
-    put_u32(out, part->desc.content);
-    if (part->desc.content == GPURING_IMAGE)
-        put_image(out, &part->desc.image);
-    if (part->desc.content == GPURING_TENSOR)
-        put_tensor(out, &part->desc.tensor);
-    end_block(out, desc);
-    end_block(out, block);
+    lay_desc(&block, &part->desc);
+    return lay_end(&block);
 }
 
-void packet_put_ring(struct buffer *out, const struct ring_shape *ring)
+bool packet_lay_ring(struct layout *outer, struct ring_shape *ring)
 {
-    size_t block = begin_block(out);
+    struct layout block = lay_begin(outer);
+    uint32_t memory = ring->on_host ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE;
 
-    put_u64(out, ring->slot_size);
-    put_u32(out, ring->slots);
-    put_u32(out, ring->metadata_size);
-    put_u32(out, ring->on_host ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE);
-    put_block(out, slice_of(ring->name));
-    end_block(out, block);
+    lay_number(&block, ring->slot_size);
+    lay_number(&block, ring->slots);
+    lay_number(&block, ring->metadata_size);
+    ring->on_host = lay_number(&block, memory) == GPURING_MEMORY_HOST;
+    lay_text(&block, ring->name, sizeof ring->name);
+    return lay_end(&block) && ring->name[0] && ring->slots <= GPURING_MAX_SLOTS &&
+           ring->metadata_size <= GPURING_MAX_METADATA;
 }
 
-static void put_event(struct buffer *out, const struct packet *packet)
+static bool lay_event(struct layout *outer, struct packet *packet)
 {
-    size_t block = begin_block(out);
+    struct layout block = lay_begin(outer);
 
-    put_u64(out, (uint64_t)packet->time_ns);
-    put_u64(out, packet->gap.skipped);
-    put_u64(out, packet->gap.lost);
-    put_u64(out, packet->gap.dropped);
+    lay_number(&block, packet->time_ns);
+    lay_number(&block, packet->gap.skipped);
+    lay_number(&block, packet->gap.lost);
+    lay_number(&block, packet->gap.dropped);
     if (packet->kind == PACKET_ENDING) {
-        put_u32(out, packet->ending);
+        lay_number(&block, packet->ending);
     } else {
-        put_u64(out, packet->sequence);
-        put_u64(out, packet->source_number);
-        put_u64(out, (uint64_t)packet->source_time_ns);
-        put_u64(out, (uint64_t)packet->capture_time_ns);
-        put_u32(out, packet->capture_clock);
-        put_u32(out, packet->damaged);
-        put_u32(out, packet->producer);
-        put_u32(out, packet->parts);
-        put_block(out, packet->metadata);
+        lay_number(&block, packet->sequence);
+#define LAY_FACT(type, field) lay_number(&block, packet->facts.field);
+        GPURING_WRITTEN_FACTS(LAY_FACT)
+        lay_number(&block, packet->producer);
+        lay_number(&block, packet->parts);
+        lay_slice(&block, &packet->metadata);
     }
-    end_block(out, block);
+    return lay_end(&block) && packet->parts <= GPURING_MAX_PARTS &&
+           packet->metadata.size <= GPURING_MAX_METADATA;
 }
 
-size_t packet_encode(const struct packet *packet, struct buffer *head,
+size_t packet_encode(struct packet *packet, struct buffer *head,
                      struct slice pieces[PACKET_MAX_PIECES])
 {
+    struct layout layout = {.out = head};
     size_t count = 1;
 
     head->size = 0;
     put_bytes(head, slice_of(MAGIC));
     put_u16(head, PACKET_VERSION);
     put_u16(head, packet->kind);
-    packet_put_ring(head, &packet->ring);
-    put_event(head, packet);
+    packet_lay_ring(&layout, &packet->ring);
+    lay_event(&layout, packet);
     for (uint32_t i = 0; i < packet_part_count(packet); i++) {
-        const struct packet_part *part = &packet->part[i];
+        struct packet_part *part = &packet->part[i];
         struct span kept[PACKET_MAX_SPANS + 1];
         uint32_t spans = packet_kept_spans(part, kept);
 
-        put_part(head, part);
+        lay_part(&layout, part);
         for (uint32_t j = 0; j < spans; j++)
             pieces[count++] = (struct slice){part->data + kept[j].offset, kept[j].size};
     }
@@ -169,150 +178,41 @@ size_t packet_encode(const struct packet *packet, struct buffer *head,
     return count;
 }
 
-/* == Decoding. Whatever is left over in a block is a later release's. == */
-
-static void take_image(struct cursor *in, struct gpuring_image *image)
-{
-    image->format = take_u32(in);
-    image->width = take_u32(in);
-    image->height = take_u32(in);
-    image->planes = take_u32(in);
-    for (int i = 0; i < GPURING_MAX_PLANES; i++) {
-        image->offset[i] = take_u64(in);
-        image->pitch[i] = take_u64(in);
-    }
-    image->rate_num = take_u32(in);
-    image->rate_den = take_u32(in);
-    image->aspect_num = take_u32(in);
-    image->aspect_den = take_u32(in);
-    image->interlace = take_u8(in);
-    image->range = take_u8(in);
-    image->siting = take_u8(in);
-    image->matrix = take_u8(in);
-    image->primaries = take_u8(in);
-    image->transfer = take_u8(in);
-    image->orientation = take_u8(in);
-}
-
-static void take_tensor(struct cursor *in, struct gpuring_tensor *tensor)
-{
-    tensor->dtype = take_u16(in);
-    tensor->bits = take_u16(in);
-    tensor->ndim = take_u32(in);
-    for (int i = 0; i < GPURING_MAX_DIMS; i++) {
-        tensor->shape[i] = (int64_t)take_u64(in);
-        tensor->strides[i] = (int64_t)take_u64(in);
-    }
-}
-
-static bool take_desc(struct slice block, struct packet_part *part)
-{
-    struct cursor in = {.rest = block};
-
-    part->desc.content = take_u32(&in);
-    if (part->desc.content == GPURING_IMAGE)
-        take_image(&in, &part->desc.image);
-    if (part->desc.content == GPURING_TENSOR)
-        take_tensor(&in, &part->desc.tensor);
-    /* As in a ring, content that this release does not know is still good as bytes. */
-    if (part->desc.content != GPURING_BYTES &&
-        gpuring_desc_size(&part->desc) != (int64_t)part->used)
-        memset(&part->desc, 0, sizeof part->desc);
-    return !in.failed;
-}
-
-static bool take_part(struct slice block, struct packet_part *part)
-{
-    struct cursor in = {.rest = block};
-    uint64_t end = 0;
-
-    memset(part, 0, sizeof *part);
-    part->offset = take_u64(&in);
-    part->used = take_u64(&in);
-    bool named = slice_to_text(take_block(&in), part->name, sizeof part->name);
-    part->omitted_count = take_u32(&in);
-    if (!named || part->used > PACKET_MAX_CONTENT || part->omitted_count > PACKET_MAX_SPANS)
-        return false;
-    for (uint32_t i = 0; i < part->omitted_count; i++) {
-        struct span *span = &part->omitted[i];
-
-        span->offset = take_u64(&in);
-        span->size = take_u64(&in);
-        if (span->offset < end || span->offset > part->used ||
-            span->size > part->used - span->offset)
-            return false;
-        end = span->offset + span->size;
-    }
-    return take_desc(take_block(&in), part);
-}
-
-bool packet_take_ring(struct slice block, struct ring_shape *ring)
-{
-    struct cursor in = {.rest = block};
-
-    ring->slot_size = take_u64(&in);
-    ring->slots = take_u32(&in);
-    ring->metadata_size = take_u32(&in);
-    ring->on_host = take_u32(&in) == GPURING_MEMORY_HOST;
-    return slice_to_text(take_block(&in), ring->name, sizeof ring->name) && ring->name[0] &&
-           ring->slots <= MAX_SLOTS && ring->metadata_size <= MAX_METADATA;
-}
-
-static bool take_event(struct slice block, struct packet *packet)
-{
-    struct cursor in = {.rest = block};
-
-    packet->time_ns = (int64_t)take_u64(&in);
-    packet->gap.skipped = take_u64(&in);
-    packet->gap.lost = take_u64(&in);
-    packet->gap.dropped = take_u64(&in);
-    if (packet->kind == PACKET_ENDING) {
-        packet->ending = take_u32(&in);
-    } else {
-        packet->sequence = take_u64(&in);
-        packet->source_number = take_u64(&in);
-        packet->source_time_ns = (int64_t)take_u64(&in);
-        packet->capture_time_ns = (int64_t)take_u64(&in);
-        packet->capture_clock = take_u32(&in);
-        packet->damaged = take_u32(&in);
-        packet->producer = take_u32(&in);
-        packet->parts = take_u32(&in);
-        packet->metadata = take_block(&in);
-    }
-    return !in.failed && packet->parts <= GPURING_MAX_PARTS &&
-           packet->metadata.size <= MAX_METADATA;
-}
-
 const char *packet_decode(struct slice bytes, struct packet *packet)
 {
-    struct cursor in = {.rest = bytes};
+    struct layout layout = {.in.rest = bytes};
+    struct cursor *in = &layout.in;
     uint64_t content = 0;
 
     memset(packet, 0, offsetof(struct packet, part));
-    bool has_magic = slice_is(take_slice(&in, strlen(MAGIC)), MAGIC);
-    uint16_t version = take_u16(&in);
-    packet->kind = take_u16(&in);
-    if (!has_magic || in.failed || !version)
+    bool has_magic = slice_is(take_slice(in, strlen(MAGIC)), MAGIC);
+    uint16_t version = take_u16(in);
+    packet->kind = take_u16(in);
+    if (!has_magic || in->failed || !version)
         return "a packet has a damaged header";
     if (version > PACKET_VERSION)
         return "a packet is of a later version of the format, which needs a newer gpuring";
-    if (packet->kind != PACKET_FRAME && packet->kind != PACKET_ENDING)
+    if (!packet_is_known(packet))
         return NULL;
-    if (!packet_take_ring(take_block(&in), &packet->ring))
+    if (!packet_lay_ring(&layout, &packet->ring))
         return "a packet's ring has a damaged name or size";
-    if (!take_event(take_block(&in), packet))
+    if (!lay_event(&layout, packet))
         return "a packet has damaged fields";
-    for (uint32_t i = 0; i < packet_part_count(packet); i++) {
-        if (!take_part(take_block(&in), &packet->part[i]))
+
+    struct packet_part *end = packet->part + packet_part_count(packet);
+    for (struct packet_part *part = packet->part; part < end; part++) {
+        memset(part, 0, sizeof *part);
+        if (!lay_part(&layout, part))
             return "a frame has a damaged description or size";
-        content += packet->part[i].used;
+        /* Content that this release does not know is still good as bytes. */
+        if (part->desc.content != GPURING_BYTES &&
+            gpuring_desc_size(&part->desc) != (int64_t)part->used)
+            memset(&part->desc, 0, sizeof part->desc);
+        content += part->used;
     }
     if (content > PACKET_MAX_CONTENT)
         return "a frame is larger than the limit of 1 GiB";
-    for (uint32_t i = 0; i < packet_part_count(packet); i++) {
-        struct packet_part *part = &packet->part[i];
-
-        part->data = take_slice(&in, part->used - packet_omitted_size(part)).data;
-    }
-    return in.failed || in.rest.size ? "a packet's length does not match its content" : NULL;
+    for (struct packet_part *part = packet->part; part < end; part++)
+        part->data = take_slice(in, part->used - packet_omitted_size(part)).data;
+    return in->failed || in->rest.size ? "a packet's length does not match its content" : NULL;
 }

@@ -48,6 +48,12 @@ struct packet_part {
     const uint8_t *omitted_data; /* after decoding, the carrier sets this */
 };
 
+#define DECLARE_FACT(type, field) type field;
+struct written_facts {
+    GPURING_WRITTEN_FACTS(DECLARE_FACT)
+};
+
+/* Each number is stored as wide as it is here. */
 struct packet {
     uint16_t kind; /* enum packet_kind, or a later release's, which has no other field */
     struct ring_shape ring;
@@ -56,13 +62,18 @@ struct packet {
 
     uint32_t ending; /* enum packet_ending */
 
-    uint64_t sequence, source_number;
-    int64_t source_time_ns, capture_time_ns;
-    uint32_t capture_clock, damaged, producer;
+    uint64_t sequence;
+    struct written_facts facts;
+    uint32_t producer;
     struct slice metadata;
     uint32_t parts; /* as the frame's. With 0, the frame itself is still part[0]. */
     struct packet_part part[GPURING_MAX_PARTS];
 };
+
+static inline bool packet_is_known(const struct packet *packet)
+{
+    return packet->kind == PACKET_FRAME || packet->kind == PACKET_ENDING;
+}
 
 /* How many entries of part[] are in use. */
 uint32_t packet_part_count(const struct packet *packet);
@@ -75,15 +86,14 @@ uint64_t packet_omitted_size(const struct packet_part *part);
 /* Gives the spans of a part that are not omitted, and how many there are. */
 uint32_t packet_kept_spans(const struct packet_part *part, struct span kept[PACKET_MAX_SPANS + 1]);
 
-/* The block of a packet that describes its ring. Taking gives whether it is sound. */
-void packet_put_ring(struct buffer *out, const struct ring_shape *ring);
-bool packet_take_ring(struct slice block, struct ring_shape *ring);
+/* The block of a packet that describes its ring. Gives whether it is sound. */
+bool packet_lay_ring(struct layout *outer, struct ring_shape *ring);
 
 #define PACKET_MAX_PIECES (1 + GPURING_MAX_PARTS * (PACKET_MAX_SPANS + 1))
 
 /* Gives how many pieces make up the packet. The first is in head, which the caller checks for
  * failure, and the others point to the parts' data. */
-size_t packet_encode(const struct packet *packet, struct buffer *head,
+size_t packet_encode(struct packet *packet, struct buffer *head,
                      struct slice pieces[PACKET_MAX_PIECES]);
 
 /* Gives NULL, or what is wrong with the bytes. The packet points into them. */

@@ -10,67 +10,27 @@ void staging_free(struct staging *staging)
     *staging = (struct staging){0};
 }
 
-void staged_ring_set(struct staged_ring *ring, struct gpuring *handle)
-{
-    staging_free(&ring->staging);
-    gpuring_close(ring->handle);
-    *ring = (struct staged_ring){.handle = handle, .memory.struct_size = sizeof ring->memory};
-    if (handle)
-        gpuring_get_memory(handle, &ring->memory);
-}
-
-static bool is_on_host(const struct staged_ring *ring)
-{
-    return ring->memory.kind == GPURING_MEMORY_HOST;
-}
-
-struct ring_shape staged_ring_shape(const struct staged_ring *ring, const char *name)
-{
-    struct ring_shape shape = {.slot_size = ring->memory.slot_size,
-                               .slots = ring->memory.slots,
-                               .metadata_size = ring->memory.metadata_size,
-                               .on_host = is_on_host(ring)};
-
-    snprintf(shape.name, sizeof shape.name, "%s", name);
-    return shape;
-}
-
-uint32_t staged_ring_holds(const struct staged_ring *ring, uint32_t wanted)
-{
-    uint32_t share = ring->memory.slots / 3, holds = wanted < share ? wanted : share;
-
-    return holds ? holds : 1;
-}
-
 /* Freeing pinned memory waits for the whole context, so the buffer grows in large steps. */
-int staging_grow(struct staging *staging, const struct staged_ring *ring, uint64_t size)
+static int staging_grow(struct staging *staging, struct gpuring *ring, uint64_t size)
 {
-    if (staging->ring == ring->handle && size <= staging->size)
+    struct gpuring_memory memory = {.struct_size = sizeof memory};
+
+    if (staging->ring == ring && size <= staging->size)
         return 0;
+    gpuring_get_memory(ring, &memory);
     if (size < 2 * staging->size)
         size = 2 * staging->size;
     if (size < GPURING_SMALLEST_UPLOAD)
         size = GPURING_SMALLEST_UPLOAD;
-    if (size > ring->memory.slot_stride)
-        size = ring->memory.slot_stride;
+    if (size > memory.slot_stride)
+        size = memory.slot_stride;
     staging_free(staging);
 
     void *bytes;
-    int error = gpuring_buffer_new(ring->handle, GPURING_MEMORY_HOST, size, &bytes);
-    if (error)
-        return error;
-    *staging = (struct staging){ring->handle, memset(bytes, 0, size), size};
-    return 0;
-}
-
-int staging_download(struct staging *staging, const struct staged_ring *ring,
-                     const struct gpuring_frame *frame, uint64_t size)
-{
-    int error = staging_grow(staging, ring, size);
-
-    return error ? error
-                 : gpuring_buffer_copy(ring->handle, staging->bytes, frame->data, size,
-                                       GPURING_NO_STREAM);
+    int error = gpuring_buffer_new(ring, GPURING_MEMORY_HOST, size, &bytes);
+    if (!error)
+        *staging = (struct staging){ring, memset(bytes, 0, size), size};
+    return error;
 }
 
 /* A smaller upload would cost other processes a context switch. */
@@ -83,6 +43,22 @@ int staging_upload(const struct staging *staging, struct gpuring_frame *frame, u
                                size > least ? size : least, GPURING_NO_STREAM);
 }
 
+struct ring_shape ring_shape_of(struct gpuring *ring, const char *name)
+{
+    struct gpuring_memory memory = {.struct_size = sizeof memory};
+
+    if (ring)
+        gpuring_get_memory(ring, &memory);
+
+    struct ring_shape shape = {.slot_size = memory.slot_size,
+                               .slots = memory.slots,
+                               .metadata_size = memory.metadata_size,
+                               .on_host = memory.kind == GPURING_MEMORY_HOST};
+    snprintf(shape.name, sizeof shape.name, "%s", name);
+    return shape;
+}
+
+/* end is where the last part ends. */
 static int list_parts(const struct gpuring_frame *frame, struct packet *packet, uint64_t *end)
 {
     packet->part[0] = (struct packet_part){.desc = frame->desc, .used = frame->used};
@@ -102,38 +78,31 @@ static int list_parts(const struct gpuring_frame *frame, struct packet *packet, 
     return 0;
 }
 
-enum media_result packet_describe(struct media_context *context, const struct gpuring_frame *frame,
-                                  struct packet *packet, uint64_t *end)
-{
-    packet->kind = PACKET_FRAME;
-    packet->gap = (struct gap){frame->skipped, frame->lost, frame->dropped};
-    packet->sequence = frame->sequence;
-    packet->source_number = frame->source_number;
-    packet->source_time_ns = frame->source_time_ns;
-    packet->capture_time_ns = frame->capture_time_ns;
-    packet->capture_clock = frame->capture_clock;
-    packet->damaged = frame->damaged;
-    packet->producer = frame->producer;
-    packet->metadata = (struct slice){frame->metadata, frame->metadata_used};
-    packet->parts = frame->parts;
-
-    int error = list_parts(frame, packet, end);
-    if (!error && *end > PACKET_MAX_CONTENT)
-        return media_fail(context, "a frame of %" PRIu64 " bytes is beyond the limit of 1 GiB",
-                          *end);
-    return media_check(context, error);
-}
-
-enum media_result packet_from_frame(struct media_context *context, struct staged_ring *ring,
-                                    const struct gpuring_frame *frame, struct packet *packet)
+enum media_result packet_from_frame(struct media_context *context, struct gpuring *ring,
+                                    struct staging *staging, const struct gpuring_frame *frame,
+                                    struct packet *packet)
 {
     uint64_t end;
 
-    if (packet_describe(context, frame, packet, &end))
-        return MEDIA_ERROR;
+    packet->kind = PACKET_FRAME;
+    packet->gap = (struct gap){frame->skipped, frame->lost, frame->dropped};
+    packet->sequence = frame->sequence;
+    packet->producer = frame->producer;
+    packet->metadata = (struct slice){frame->metadata, frame->metadata_used};
+    packet->parts = frame->parts;
+#define FROM_FRAME(type, field) packet->facts.field = frame->field;
+    GPURING_WRITTEN_FACTS(FROM_FRAME)
 
-    int error = is_on_host(ring) ? 0 : staging_download(&ring->staging, ring, frame, end);
-    const uint8_t *bytes = is_on_host(ring) ? frame->data : ring->staging.bytes;
+    int error = list_parts(frame, packet, &end);
+    if (!error && end > PACKET_MAX_CONTENT)
+        return media_fail(context, "a frame of %" PRIu64 " bytes is beyond the limit of 1 GiB",
+                          end);
+    if (!error && staging)
+        error = staging_grow(staging, ring, end);
+    if (!error && staging)
+        error = gpuring_buffer_copy(ring, staging->bytes, frame->data, end, GPURING_NO_STREAM);
+
+    const uint8_t *bytes = staging ? staging->bytes : frame->data;
     for (uint32_t i = 0; !error && i < packet_part_count(packet); i++)
         packet->part[i].data = packet->part[i].used ? bytes + packet->part[i].offset : bytes;
     return media_check(context, error);
@@ -150,31 +119,17 @@ static int add_part(struct gpuring_frame *frame, const struct packet_part *part,
     return gpuring_add_part(frame, part->name, &desc, added);
 }
 
-static void copy_part(const struct packet_part *part, uint8_t *target)
+enum media_result packet_to_frame(struct media_context *context, struct gpuring *ring,
+                                  struct staging *staging, const struct packet *packet,
+                                  struct gpuring_frame *frame, uint8_t *targets[GPURING_MAX_PARTS])
 {
-    struct span kept[PACKET_MAX_SPANS + 1];
-    const struct span *spans[] = {kept, part->omitted};
-    const uint32_t counts[] = {packet_kept_spans(part, kept), part->omitted_count};
-    const uint8_t *sources[] = {part->data, part->omitted_data};
+    uint64_t size = packet_slot_size(packet);
 
-    for (int kind = 0; kind < 2; kind++) {
-        for (const struct span *span = spans[kind]; span < spans[kind] + counts[kind]; span++) {
-            memcpy(target + span->offset, sources[kind], span->size);
-            sources[kind] += span->size;
-        }
-    }
-}
-
-enum media_result packet_lay_out(struct media_context *context, const struct packet *packet,
-                                 struct gpuring_frame *frame, uint64_t offsets[GPURING_MAX_PARTS])
-{
-    int error = 0;
-
-    if (packet_slot_size(packet) > frame->capacity ||
-        packet->metadata.size > frame->metadata_capacity)
+    if (size > frame->capacity || packet->metadata.size > frame->metadata_capacity)
         return media_fail(context, "a frame does not fit the slots of ring '%s'",
                           packet->ring.name);
 
+    int error = staging ? staging_grow(staging, ring, size) : 0;
     for (uint32_t i = 0; !error && i < packet_part_count(packet); i++) {
         const struct packet_part *part = &packet->part[i];
         struct gpuring_part placed = {.struct_size = sizeof placed};
@@ -188,7 +143,7 @@ enum media_result packet_lay_out(struct media_context *context, const struct pac
         if (!error && placed.index != i)
             return media_fail(context, "a frame of ring '%s' has two parts named '%s'",
                               packet->ring.name, part->name);
-        offsets[i] = placed.offset;
+        targets[i] = (staging ? staging->bytes : (uint8_t *)frame->data) + placed.offset;
     }
     /* A stage may have left only the unnamed first part, which takes another to make. */
     if (!error && packet->parts && !frame->parts) {
@@ -196,30 +151,10 @@ enum media_result packet_lay_out(struct media_context *context, const struct pac
         frame->parts = 1;
     }
 
-    frame->source_number = packet->source_number;
-    frame->source_time_ns = packet->source_time_ns;
-    frame->capture_time_ns = packet->capture_time_ns;
-    frame->capture_clock = packet->capture_clock;
-    frame->damaged = packet->damaged;
+#define TO_FRAME(type, field) frame->field = packet->facts.field;
+    GPURING_WRITTEN_FACTS(TO_FRAME)
     frame->metadata_used = packet->metadata.size;
     if (packet->metadata.size)
         memcpy(frame->metadata, packet->metadata.data, packet->metadata.size);
-    return media_check(context, error);
-}
-
-enum media_result packet_to_frame(struct media_context *context, struct staged_ring *ring,
-                                  const struct packet *packet, struct gpuring_frame *frame)
-{
-    uint64_t size = packet_slot_size(packet), offsets[GPURING_MAX_PARTS] = {0};
-
-    if (packet_lay_out(context, packet, frame, offsets))
-        return MEDIA_ERROR;
-
-    int error = is_on_host(ring) ? 0 : staging_grow(&ring->staging, ring, size);
-    uint8_t *target = is_on_host(ring) ? frame->data : ring->staging.bytes;
-    for (uint32_t i = 0; !error && i < packet_part_count(packet); i++)
-        copy_part(&packet->part[i], target + offsets[i]);
-    if (!error && !is_on_host(ring))
-        error = staging_upload(&ring->staging, frame, size);
     return media_check(context, error);
 }

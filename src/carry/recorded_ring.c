@@ -7,6 +7,13 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+static void set_handle(struct recorded_ring *ring, struct gpuring *handle)
+{
+    staging_free(&ring->staging);
+    gpuring_close(ring->handle);
+    ring->handle = handle;
+}
+
 static void *open_ring(void *argument)
 {
     struct recorded_ring *ring = argument;
@@ -20,7 +27,7 @@ static void *open_ring(void *argument)
     if (ring->error)
         snprintf(ring->reason, sizeof ring->reason, "%s", gpuring_error());
     else
-        staged_ring_set(&ring->staged, handle);
+        set_handle(ring, handle);
     ring->is_opened = true; /* partner: recorded_ring_look() */
     eventfd_write(ring->opened_fd, 1);
     return NULL;
@@ -46,20 +53,23 @@ static enum media_result fail(const struct recorded_ring *ring, const char *reas
  * had heard of it, and other rings' later frames would be written first. */
 static void add_consumer(struct recorded_ring *ring)
 {
+    uint32_t share = ring_shape_of(ring->handle, ring->name).slots / 3;
     bool can_start_oldest = ring->role == GPURING_LOSSLESS || ring->role == GPURING_LOSSY;
     struct gpuring_consumer_options options = {
         .struct_size = sizeof options,
         .role = ring->role,
         .flags = GPURING_FOLLOW | (ring->is_new && can_start_oldest ? GPURING_START_OLDEST : 0),
-        .max_holds = staged_ring_holds(&ring->staged, ring->max_holds),
+        .max_holds = !share || !ring->max_holds ? 1
+                     : share < ring->max_holds  ? share
+                                                : ring->max_holds,
         .group = ring->group,
     };
 
     ring->holds = options.max_holds;
-    ring->error = gpuring_consumer_new(ring->staged.handle, &options, &ring->consumer);
+    ring->error = gpuring_consumer_new(ring->handle, &options, &ring->consumer);
     if (ring->error) {
         snprintf(ring->reason, sizeof ring->reason, "%s", gpuring_error());
-        staged_ring_set(&ring->staged, NULL);
+        set_handle(ring, NULL);
     }
 }
 
@@ -95,7 +105,7 @@ static int acquire(struct recorded_ring *ring)
         result = gpuring_consumer_ring(ring->consumer, &handle);
         if (result)
             break;
-        staged_ring_set(&ring->staged, handle);
+        set_handle(ring, handle);
     }
     if (result)
         ring->frame = NULL;
@@ -129,9 +139,10 @@ enum media_result recorded_ring_look(struct recorded_ring *ring)
 enum media_result recorded_ring_describe(struct recorded_ring *ring, struct packet *packet)
 {
     memset(packet, 0, offsetof(struct packet, part));
-    packet->ring = staged_ring_shape(&ring->staged, ring->name);
+    packet->ring = ring_shape_of(ring->handle, ring->name);
     if (ring->frame)
-        return packet_from_frame(ring->context, &ring->staged, ring->frame, packet);
+        return packet_from_frame(ring->context, ring->handle,
+                                 packet->ring.on_host ? NULL : &ring->staging, ring->frame, packet);
     packet->kind = PACKET_ENDING;
     packet->ending = ring->ending;
     return MEDIA_OK;
@@ -165,5 +176,5 @@ void recorded_ring_leave(struct recorded_ring *ring)
     if (ring->frame)
         gpuring_release(ring->frame, GPURING_NO_STREAM);
     gpuring_consumer_free(ring->consumer);
-    staged_ring_set(&ring->staged, NULL);
+    set_handle(ring, NULL);
 }

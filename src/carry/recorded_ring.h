@@ -16,7 +16,7 @@ struct recorded_ring {
     const char *verb; /* for messages, such as "record" */
     uint32_t role;
     const char *group;  /* of a worker */
-    uint32_t max_holds; /* the most that are of use: see staged_ring_holds() */
+    uint32_t max_holds; /* the most that are of use */
     bool is_named;      /* and so waited for, where one that a pattern found may vanish */
     bool is_new;        /* since the recorder began, and so read from its first frame */
     int opened_fd;      /* an eventfd, written when the thread is done */
@@ -37,7 +37,8 @@ struct recorded_ring {
     pthread_t thread;
     volatile int giving_up;
     atomic_bool is_opened;
-    struct staged_ring staged;
+    struct gpuring *handle;
+    struct staging staging;
     int error;
     char reason[1024];
 };

@@ -15,8 +15,8 @@ enum media_result ring_names_check(struct media_context *context, char *const *n
 {
     for (; *names; names++) {
         if (strlen(*names) >= RING_NAME_ROOM || strchr(*names, '/'))
-            return media_fail(
-                context, "a ring's name has up to 200 bytes and no slash, unlike '%s'", *names);
+            return media_fail(context, "a ring's name has up to %d bytes and no slash, unlike '%s'",
+                              GPURING_MAX_NAME, *names);
     }
     return MEDIA_OK;
 }

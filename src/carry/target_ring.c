@@ -1,6 +1,7 @@
 #include "carry/target_ring.h"
 
 #include "media/clock.h"
+#include "media/text.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,10 +12,7 @@
 /* Limits on what a file can ask for. */
 #define MAX_SLOT_SIZE (PACKET_MAX_CONTENT + (uint64_t)GPURING_MAX_PARTS * GPURING_PART_ALIGN)
 #define MAX_RING_SIZE (UINT64_C(2) << 30)
-#define MAX_SLOTS 4096
 #define FEWEST_SLOTS 3 /* that a latest reader needs */
-#define DEFAULT_SLOTS 10
-#define MAX_METADATA 65536
 #define MAX_GAP (UINT64_C(1) << 20)
 
 static uint64_t lesser(uint64_t a, uint64_t b)
@@ -32,9 +30,9 @@ void target_ring_widen(struct target_ring *ring, const struct ring_shape *shape)
     struct ring_shape *own = &ring->shape;
 
     own->slot_size = lesser(greater(own->slot_size, shape->slot_size), MAX_SLOT_SIZE);
-    own->slots = (uint32_t)lesser(greater(own->slots, shape->slots), MAX_SLOTS);
+    own->slots = (uint32_t)lesser(greater(own->slots, shape->slots), GPURING_MAX_SLOTS);
     own->metadata_size =
-        (uint32_t)lesser(greater(own->metadata_size, shape->metadata_size), MAX_METADATA);
+        (uint32_t)lesser(greater(own->metadata_size, shape->metadata_size), GPURING_MAX_METADATA);
     own->on_host |= shape->on_host;
 }
 
@@ -43,8 +41,8 @@ bool target_ring_fits(struct target_ring *ring, const struct packet *packet)
     struct ring_shape needed = {.slot_size = packet_slot_size(packet),
                                 .metadata_size = (uint32_t)packet->metadata.size};
 
-    if (ring->staged.handle && needed.slot_size <= ring->staged.memory.slot_size &&
-        needed.metadata_size <= ring->staged.memory.metadata_size)
+    if (ring->made.slots && needed.slot_size <= ring->made.slot_size &&
+        needed.metadata_size <= ring->made.metadata_size)
         return true;
     target_ring_widen(ring, &packet->ring);
     target_ring_widen(ring, &needed);
@@ -52,14 +50,16 @@ bool target_ring_fits(struct target_ring *ring, const struct packet *packet)
 }
 
 /* Yesterday's frames must not be mixed into a camera's. */
-static enum media_result look_for_existing(struct target_ring *ring, bool *exists)
+enum media_result target_ring_look(struct target_ring *ring, bool *exists)
 {
+    const char *prefix = ring->options->prefix ? ring->options->prefix : "";
     struct gpuring_options options = {.struct_size = sizeof options,
-                                      .flags = GPURING_NO_CUDA,
+                                      .flags = GPURING_NO_CUDA | GPURING_OBSERVE,
                                       .interrupt = ring->options->interrupt};
     struct gpuring_status status = {.struct_size = sizeof status};
     struct gpuring *handle;
 
+    snprintf(ring->name, sizeof ring->name, "%s%s", prefix, ring->shape.name);
     *exists = gpuring_open(ring->name, &options, 0, &handle) == 0;
     if (*exists) {
         gpuring_get_status(handle, &status);
@@ -78,11 +78,11 @@ static struct ring_options choose_options(const struct target_ring *ring, bool e
     uint64_t slot_size = greater(given.slot_size ? given.slot_size : ring->shape.slot_size, 1);
 
     if (!given.slots && !exists)
-        given.slots = lesser(ring->shape.slots ? ring->shape.slots : DEFAULT_SLOTS,
+        given.slots = lesser(ring->shape.slots ? ring->shape.slots : GPURING_DEFAULT_SLOTS,
                              greater(MAX_RING_SIZE / slot_size, FEWEST_SLOTS));
     if (given.memory == MEMORY_AUTO && !given.gpu && !exists && ring->shape.on_host)
         given.memory = MEMORY_HOST;
-    if (ring->staged.handle) {
+    if (ring->made.slots) {
         given.replace = true;
         given.slot_size = 0;
     }
@@ -91,27 +91,30 @@ static struct ring_options choose_options(const struct target_ring *ring, bool e
 
 enum media_result target_ring_produce(struct target_ring *ring)
 {
-    struct gpuring_producer_options options = {
-        .struct_size = sizeof options,
-        .max_holds = staged_ring_holds(&ring->staged, ring->options->max_holds)};
+    struct gpuring_status status = {.struct_size = sizeof status};
 
     if (ring->producer)
         return MEDIA_OK;
+    gpuring_get_status(ring->handle, &status);
+
+    /* A ring always keeps one hold for a producer. Most of its slots are left to readers. */
+    uint64_t room = lesser(status.spare_holds + 1, ring->made.slots / 3);
+    struct gpuring_producer_options options = {
+        .struct_size = sizeof options,
+        .max_holds = (uint32_t)lesser(ring->options->max_holds, room)};
     return media_check(ring->context,
-                       gpuring_producer_new(ring->staged.handle, &options, &ring->producer));
+                       gpuring_producer_new(ring->handle, &options, &ring->producer));
 }
 
 enum media_result target_ring_make(struct target_ring *ring, bool quiet)
 {
-    const char *prefix = ring->options->prefix ? ring->options->prefix : "";
     struct gpuring *handle;
     bool exists = true;
 
-    snprintf(ring->name, sizeof ring->name, "%s%s", prefix, ring->shape.name);
-    if (ring->staged.handle)
+    if (ring->handle)
         media_say(ring->context, MEDIA_EVENT, "the frames of ring '%s' grow: replacing it",
                   ring->name);
-    else if (look_for_existing(ring, &exists))
+    else if (target_ring_look(ring, &exists))
         return MEDIA_ERROR;
 
     struct ring_request request = {.name = ring->name,
@@ -125,30 +128,25 @@ enum media_result target_ring_make(struct target_ring *ring, bool quiet)
         return result;
     /* Leaving an old ring any sooner would tell its readers that the stream had ended. */
     target_ring_leave(ring, false);
-    staged_ring_set(&ring->staged, handle);
+    ring->handle = handle;
+    ring->made = ring_shape_of(handle, ring->name);
+    target_ring_widen(ring, &ring->made);
     return target_ring_produce(ring);
-}
-
-/* Waits for a slot, or without a frame for the readers. */
-static enum media_result wait_for_ring(struct target_ring *ring, struct gpuring_frame **frame)
-{
-    while (!media_interrupted(ring->context)) {
-        int result = frame ? gpuring_reserve(ring->producer, WAIT_SLICE, frame)
-                           : gpuring_producer_wait_consumers(
-                                 ring->producer, (uint32_t)ring->options->consumers, WAIT_SLICE);
-
-        if (result != -ETIMEDOUT)
-            return media_check(ring->context, result);
-        /* Only the slice has timed out, so leave those words off. */
-        const char *waiting = strstr(gpuring_error(), "waiting");
-        media_say(ring->context, MEDIA_WAITING, "%s", waiting ? waiting : gpuring_error());
-    }
-    return MEDIA_END;
 }
 
 enum media_result target_ring_wait_consumers(struct target_ring *ring)
 {
-    return wait_for_ring(ring, NULL);
+    uint32_t count = (uint32_t)ring->options->consumers;
+
+    while (!media_interrupted(ring->context)) {
+        int result = gpuring_producer_wait_consumers(ring->producer, count, WAIT_SLICE);
+
+        if (result != -ETIMEDOUT)
+            return media_check(ring->context, result);
+        media_say(ring->context, MEDIA_WAITING, "waiting for %s of ring '%s'",
+                  text_count(count, "reader").chars, ring->name);
+    }
+    return MEDIA_END;
 }
 
 void target_ring_drop(struct target_ring *ring, const struct gap *gap)
@@ -156,8 +154,49 @@ void target_ring_drop(struct target_ring *ring, const struct gap *gap)
     uint64_t missing =
         lesser(gap->skipped, MAX_GAP) + lesser(gap->lost, MAX_GAP) + lesser(gap->dropped, MAX_GAP);
 
-    for (missing = lesser(missing, MAX_GAP); missing; missing--)
-        gpuring_producer_drop(ring->producer);
+    gpuring_producer_drop_many(ring->producer, lesser(missing, MAX_GAP));
+}
+
+static enum media_result reserve(struct target_ring *ring, bool may_wait,
+                                 struct gpuring_frame **frame)
+{
+    struct gpuring_stall stall = {.struct_size = sizeof stall};
+
+    while (!media_interrupted(ring->context)) {
+        int result = gpuring_reserve(ring->producer, may_wait ? WAIT_SLICE : 0, frame);
+
+        if (result != -ETIMEDOUT || !may_wait)
+            return ring_check(ring->context, result);
+        gpuring_producer_stall(ring->producer, &stall);
+        media_say(ring->context, MEDIA_WAITING, "%s", stall.text);
+    }
+    return MEDIA_END;
+}
+
+static void copy_spans(uint8_t *target, const uint8_t *source, const struct span *spans,
+                       uint32_t count)
+{
+    for (const struct span *span = spans; span < spans + count; source += span++->size)
+        memcpy(target + span->offset, source, span->size);
+}
+
+static enum media_result write_frame(struct target_ring *ring, const struct packet *packet,
+                                     struct gpuring_frame *frame)
+{
+    struct staging *staging = ring->made.on_host ? NULL : &ring->staging;
+    uint8_t *targets[GPURING_MAX_PARTS];
+
+    if (packet_to_frame(ring->context, ring->handle, staging, packet, frame, targets))
+        return MEDIA_ERROR;
+    for (uint32_t i = 0; i < packet_part_count(packet); i++) {
+        const struct packet_part *part = &packet->part[i];
+        struct span kept[PACKET_MAX_SPANS + 1];
+
+        copy_spans(targets[i], part->data, kept, packet_kept_spans(part, kept));
+        copy_spans(targets[i], part->omitted_data, part->omitted, part->omitted_count);
+    }
+    return media_check(ring->context,
+                       staging ? staging_upload(staging, frame, packet_slot_size(packet)) : 0);
 }
 
 enum media_result target_ring_fill(struct target_ring *ring, const struct packet *packet,
@@ -167,18 +206,12 @@ enum media_result target_ring_fill(struct target_ring *ring, const struct packet
     enum media_result result = target_ring_produce(ring);
 
     if (!result)
-        result = may_wait ? wait_for_ring(ring, &frame)
-                          : ring_check(ring->context, gpuring_reserve(ring->producer, 0, &frame));
+        result = reserve(ring, may_wait, &frame);
     if (result)
         return result;
-    result = packet_to_frame(ring->context, &ring->staged, packet, frame);
-    if (result) {
-        gpuring_cancel(frame, GPURING_NO_STREAM);
-        return result;
-    }
-    target_ring_drop(ring, &packet->gap);
     ring->frame = frame;
-    return MEDIA_OK;
+    target_ring_drop(ring, &packet->gap);
+    return write_frame(ring, packet, frame);
 }
 
 enum media_result target_ring_publish(struct target_ring *ring)
@@ -213,5 +246,7 @@ enum media_result target_ring_end(struct target_ring *ring, bool failed)
 void target_ring_leave(struct target_ring *ring, bool failed)
 {
     stop_producing(ring, failed);
-    staged_ring_set(&ring->staged, NULL);
+    staging_free(&ring->staging);
+    gpuring_close(ring->handle);
+    ring->handle = NULL;
 }

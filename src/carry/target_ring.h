@@ -11,7 +11,7 @@ struct target_options {
     struct ring_options ring;
     const char *prefix;            /* of every name; may be NULL */
     const char *renaming;          /* tells the user how to choose another name */
-    uint32_t max_holds;            /* the most that are of use: see staged_ring_holds() */
+    uint32_t max_holds;            /* the most that are of use */
     uint64_t consumers;            /* to wait for in each new ring */
     const volatile int *interrupt; /* as in struct gpuring_options */
 };
@@ -23,7 +23,9 @@ struct target_ring {
     struct ring_shape shape; /* as recorded */
 
     char name[2 * RING_NAME_ROOM];
-    struct staged_ring staged;
+    struct ring_shape made; /* all zero before it is first made */
+    struct gpuring *handle; /* NULL before it is made, and once it is left */
+    struct staging staging;
     struct gpuring_producer *producer;
     struct gpuring_frame *frame; /* filled, and not yet published */
     uint64_t frames;
@@ -32,11 +34,14 @@ struct target_ring {
 /* Raises the ring's shape to cover another. */
 void target_ring_widen(struct target_ring *ring, const struct ring_shape *shape);
 
-/* Makes the ring and joins it, or replaces it if it was made before. */
+/* Refuses a ring of this name that has a producer. */
+enum media_result target_ring_look(struct target_ring *ring, bool *exists);
+
+/* Makes the ring and joins it. One that was made before is replaced if it is too small. */
 enum media_result target_ring_make(struct target_ring *ring, bool quiet);
 enum media_result target_ring_wait_consumers(struct target_ring *ring);
 
-/* Whether the ring is made, and has room for the packet. If not, its shape is raised to fit. */
+/* Whether the ring was made with room for the packet. If not, its shape is raised to fit. */
 bool target_ring_fits(struct target_ring *ring, const struct packet *packet);
 
 /* Makes sure that there is a producer, which an ending takes away. */

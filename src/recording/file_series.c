@@ -161,7 +161,7 @@ static enum media_result keep_newest(struct file_series *series)
         return cannot_write(series);
 
     struct own_file file = {series->number, info.st_ino};
-    put_bytes(files, (struct slice){(uint8_t *)&file, sizeof file});
+    put_object(files, file);
     if (files->failed)
         return media_fail(series->context, "out of memory");
     if (files->size / sizeof file <= series->options->keep)

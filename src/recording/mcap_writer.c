@@ -29,8 +29,6 @@ struct entry {
     uint16_t channel;
 };
 
-#define APPEND(buffer, value) put_bytes(buffer, (struct slice){(uint8_t *)&(value), sizeof(value)})
-
 static size_t begin_record(struct buffer *out, enum mcap_opcode opcode)
 {
     put_u8(out, opcode);
@@ -182,12 +180,12 @@ void mcap_add_message(struct mcap_writer *writer, const struct mcap_stamp *stamp
         if (pieces[i].size <= MCAP_SMALL_PIECE) {
             put_bytes(out, pieces[i]);
         } else {
-            APPEND(&writer->borrowed, borrowed);
+            put_object(&writer->borrowed, borrowed);
             elsewhere += pieces[i].size;
         }
     }
     end_record(out, record, elsewhere);
-    APPEND(&writer->entries, entry);
+    put_object(&writer->entries, entry);
     writer->chunk_size += MCAP_PREFIX_SIZE + out->size - record + elsewhere;
 }
 

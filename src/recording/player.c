@@ -1,15 +1,17 @@
 /* Frames are read and copied into their slots ahead of time, one for each ring, so that frames that
- * were published together are published together again. */
+ * were published together are published together again. A ring is made just before its first frame,
+ * and left at each ending. */
 #include "recording/player.h"
 
 #include "media/clock.h"
 #include "media/text.h"
-#include "recording/format.h"
+#include "recording/name_map.h"
 #include "recording/recording_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <gpuring_set.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,6 +21,7 @@
 #define LONG_PAUSE (10 * SECOND)
 #define DEFAULT_STEP (40 * MILLISECOND)
 #define FAR_FUTURE 1e18
+#define MAX_RINGS GPURING_SET_MAX_RINGS /* at one time, which no recorder exceeds */
 
 struct queued {
     struct target_ring *ring;
@@ -32,17 +35,19 @@ struct player {
     const char *cut_path;
     uint64_t total_size, played_size; /* of all files, and of those that this pass has finished */
 
-    struct target_ring rings[RECORDING_MAX_RINGS];
-    size_t count;
+    struct name_map rings; /* struct target_ring, by recorded name */
+    struct target_ring *open[MAX_RINGS];
+    size_t open_count;
+    uint64_t most_frames; /* that one ring has published */
 
     /* The rings that have a filled frame, in the order to publish them. */
-    struct queued queue[RECORDING_MAX_RINGS];
+    struct queued queue[MAX_RINGS];
     size_t first, queued;
 
-    bool has_time, has_origin;
+    bool has_time;
     uint64_t log_time; /* the latest so far */
     int64_t played_ns; /* of that time */
-    int64_t origin_ns; /* when a played_ns of 0 is due */
+    int64_t origin_ns; /* when a played_ns of 0 is due, once there is a ring */
     int64_t seam_ns;   /* the pause before the next packet, which starts a loop; or 0 */
 };
 
@@ -71,10 +76,10 @@ static void advance_clock(struct player *player, bool starts_file)
     player->seam_ns = 0;
 }
 
-/* Until the first frame goes out, and with no pace, everything is due now. */
+/* With no pace, everything is overdue. */
 static int64_t due_at(const struct player *player, int64_t played_ns)
 {
-    if (!player->has_origin)
+    if (player->options->speed == 0)
         return 0;
     return player->origin_ns + bounded((double)played_ns / player->options->speed);
 }
@@ -100,12 +105,12 @@ static enum media_result publish_first(struct player *player)
         result = target_ring_publish(next->ring);
     if (result)
         return result;
-    next->progress.late_ns = player->has_origin ? now - due_ns : -1;
-    if (options->speed > 0 && (!player->has_origin || now - due_ns > MAX_CATCH_UP)) {
-        player->origin_ns = now - bounded((double)next->progress.played_ns / options->speed);
-        player->has_origin = true;
-    }
-    player->first = (player->first + 1) % RECORDING_MAX_RINGS;
+    next->progress.late_ns = options->speed > 0 ? now - due_ns : -1;
+    if (next->progress.late_ns > MAX_CATCH_UP)
+        player->origin_ns += next->progress.late_ns;
+    if (next->ring->frames > player->most_frames)
+        player->most_frames = next->ring->frames;
+    player->first = (player->first + 1) % MAX_RINGS;
     player->queued--;
     options->on_frame(options->user, &next->progress);
     return MEDIA_OK;
@@ -135,10 +140,6 @@ static enum media_result play_frame(struct player *player, struct target_ring *r
     while (!result && ring->frame)
         result = publish_first(player);
     if (!result)
-        result = publish_until(player, due_at(player, player->played_ns) - LEAD);
-    if (!result)
-        result = sleep_until(player, due_at(player, player->played_ns) - LEAD);
-    if (!result)
         result = target_ring_fill(ring, packet, false);
     if (result == MEDIA_TIMEOUT) {
         /* The reader that keeps this ring full may be waiting for a frame of another. */
@@ -150,12 +151,23 @@ static enum media_result play_frame(struct player *player, struct target_ring *r
         return result;
 
     uint64_t position = player->played_size + player->reader.mcap.position;
-    player->queue[(player->first + player->queued++) % RECORDING_MAX_RINGS] =
+    player->queue[(player->first + player->queued++) % MAX_RINGS] =
         (struct queued){ring,
                         {.size = packet_slot_size(packet),
                          .played_ns = player->played_ns,
                          .fraction = (double)position / (double)player->total_size}};
     return publish_until(player, now_ns());
+}
+
+/* One ring always stays, since CUDA would stop with the last, and is slow to start again. */
+static void leave_finished_rings(struct player *player)
+{
+    for (size_t i = player->open_count; i-- && player->open_count > 1;) {
+        if (player->open[i]->handle && !player->open[i]->producer) {
+            target_ring_leave(player->open[i], false);
+            player->open[i] = player->open[--player->open_count];
+        }
+    }
 }
 
 static enum media_result play_ending(struct player *player, struct target_ring *ring)
@@ -164,33 +176,65 @@ static enum media_result play_ending(struct player *player, struct target_ring *
 
     if (!result)
         result = sleep_until(player, due_at(player, player->played_ns));
-    return result ? result : target_ring_end(ring, player->reader.packet.ending != ENDING_CLEAN);
+    if (!result)
+        result = target_ring_end(ring, player->reader.packet.ending != ENDING_CLEAN);
+    leave_finished_rings(player);
+    return result;
+}
+
+static enum media_result add_open(struct player *player, struct target_ring *ring)
+{
+    if (player->open_count == MAX_RINGS)
+        return media_fail(player->context,
+                          "there are more than %d rings at one time; --only chooses among them",
+                          MAX_RINGS);
+    player->open[player->open_count++] = ring;
+    return MEDIA_OK;
 }
 
 /* Leaves NULL for a ring that is not wanted. */
 static enum media_result find_ring(struct player *player, const char *name,
-                                   struct target_ring **found)
+                                   struct target_ring **ring)
 {
     const char *only = player->options->only;
-    struct target_ring *ring = player->rings;
 
-    *found = NULL;
-    if (only && strcmp(only, name) != 0 && fnmatch(only, name, 0) != 0)
+    *ring = name_map_find(&player->rings, name);
+    if (*ring || (only && strcmp(only, name) != 0 && fnmatch(only, name, 0) != 0))
         return MEDIA_OK;
-    while (ring < player->rings + player->count && strcmp(ring->shape.name, name) != 0)
-        ring++;
-    if (ring == player->rings + RECORDING_MAX_RINGS)
-        return media_fail(player->context,
-                          "there are more than %d rings; --only chooses among them",
-                          RECORDING_MAX_RINGS);
-    if (ring == player->rings + player->count) {
-        player->count++;
-        ring->context = player->context;
-        ring->options = &player->options->rings;
-        memcpy(ring->shape.name, name, strlen(name) + 1);
-    }
-    *found = ring;
-    return MEDIA_OK;
+    *ring = name_map_add(&player->rings, name, sizeof **ring);
+    if (!*ring)
+        return media_fail(player->context, "out of memory");
+    **ring = (struct target_ring){.context = player->context, .options = &player->options->rings};
+    memcpy((*ring)->shape.name, name, strlen(name) + 1);
+    return target_ring_look(*ring, &(bool){false});
+}
+
+static enum media_result make_ring(struct player *player, struct target_ring *ring)
+{
+    bool is_new = !ring->made.slots;
+    enum media_result result = target_ring_make(ring, !is_new || ring != player->open[0]);
+
+    if (!result && is_new)
+        media_say(player->context, MEDIA_EVENT, "replaying ring '%s'", ring->name);
+    leave_finished_rings(player);
+    return result;
+}
+
+/* Readers are waited for in a ring that is new or has grown, and not after an ending. */
+static enum media_result prepare_ring(struct player *player, struct target_ring *ring)
+{
+    bool fits = target_ring_fits(ring, &player->reader.packet);
+    enum media_result result = MEDIA_OK;
+
+    if (fits && ring->handle)
+        return MEDIA_OK;
+    if (!fits && (ring->handle || player->options->rings.consumers))
+        result = publish_all(player);
+    if (!result && !ring->handle)
+        result = add_open(player, ring);
+    if (!result)
+        result = make_ring(player, ring);
+    return result || fits ? result : target_ring_wait_consumers(ring);
 }
 
 static enum media_result play_packet(struct player *player, bool *starts_file)
@@ -203,15 +247,15 @@ static enum media_result play_packet(struct player *player, bool *starts_file)
         return result;
     advance_clock(player, *starts_file);
     *starts_file = false;
-    if (!target_ring_fits(ring, packet)) {
-        result = publish_all(player);
-        if (!result)
-            result = target_ring_make(ring, true);
-        if (!result)
-            result = target_ring_wait_consumers(ring);
-    }
+    result = publish_until(player, due_at(player, player->played_ns) - LEAD);
+    if (!result)
+        result = sleep_until(player, due_at(player, player->played_ns) - LEAD);
+    if (!result)
+        result = prepare_ring(player, ring);
     if (result)
         return result;
+    if (!player->origin_ns)
+        player->origin_ns = now_ns() + LEAD;
     return packet->kind == PACKET_FRAME ? play_frame(player, ring) : play_ending(player, ring);
 }
 
@@ -255,41 +299,40 @@ static enum media_result play_file(struct player *player, const char *path)
 /* Leaves a loop the pause that its busiest ring has between frames, on average. */
 static enum media_result play_pass(struct player *player)
 {
-    int64_t start_ns = player->played_ns + player->seam_ns;
     enum media_result result = MEDIA_OK;
-    uint64_t most = 0;
 
     player->played_size = 0;
     for (char *const *path = player->options->paths; !result && *path; path++)
         result = play_file(player, *path);
     if (!result)
         result = publish_all(player);
-    for (size_t i = 0; i < player->count; i++) {
-        most = player->rings[i].frames > most ? player->rings[i].frames : most;
-        player->rings[i].frames = 0;
-    }
+
+    uint64_t most = player->most_frames;
     if (!result && !most)
         return media_fail(player->context, "%s no whole frame of a ring, and no raw ROS image%s",
                           player->options->paths[1] ? "the files have"
                           : player->cut_path        ? "the file is cut short, and has"
                                                     : "the file has",
                           player->options->only ? ", whose name --only matches" : "");
-    player->seam_ns = most > 1 ? (player->played_ns - start_ns) / (int64_t)(most - 1) : 0;
+    player->seam_ns = most > 1 ? player->played_ns / (int64_t)(most - 1) : 0;
     return result;
 }
 
-static enum media_result note_ring(void *player, const struct ring_shape *shape)
+/* Rings whose readers are waited for are all made at the start, since one may open several. */
+static enum media_result note_ring(void *user, const struct ring_shape *shape)
 {
-    struct target_ring *ring;
+    struct player *player = user;
+    struct target_ring *ring = name_map_find(&player->rings, shape->name);
+    bool is_new = !ring;
     enum media_result result = find_ring(player, shape->name, &ring);
 
-    if (ring)
-        target_ring_widen(ring, shape);
-    return result;
+    if (result || !ring)
+        return result;
+    target_ring_widen(ring, shape);
+    return is_new && player->options->rings.consumers ? add_open(player, ring) : MEDIA_OK;
 }
 
-/* Every ring is there before anyone is waited for, since one reader may open several. */
-static enum media_result make_rings(struct player *player)
+static enum media_result begin(struct player *player)
 {
     enum media_result result = ring_options_check(player->context, &player->options->rings.ring);
 
@@ -302,13 +345,10 @@ static enum media_result make_rings(struct player *player)
         player->total_size += player->reader.mcap.size;
         close_file(player);
     }
-    for (size_t i = 0; !result && i < player->count; i++) {
-        result = target_ring_make(&player->rings[i], i > 0);
-        if (!result)
-            media_say(player->context, MEDIA_EVENT, "replaying ring '%s'", player->rings[i].name);
-    }
-    for (size_t i = 0; !result && i < player->count; i++)
-        result = target_ring_wait_consumers(&player->rings[i]);
+    for (size_t i = 0; !result && i < player->open_count; i++)
+        result = make_ring(player, player->open[i]);
+    for (size_t i = 0; !result && i < player->open_count; i++)
+        result = target_ring_wait_consumers(player->open[i]);
     return result;
 }
 
@@ -321,14 +361,15 @@ enum media_result player_run(struct media_context *context, const struct player_
     player->context = context;
     player->options = options;
 
-    enum media_result result = make_rings(player);
+    enum media_result result = begin(player);
     for (bool again = true; !result && again; again = options->loop)
         result = play_pass(player);
     if (!result && player->cut_path)
         result = media_fail(context, "%s is cut short; its whole frames were replayed",
                             player->cut_path);
-    for (size_t i = 0; i < player->count; i++)
-        target_ring_leave(&player->rings[i], result != MEDIA_OK && result != MEDIA_END);
+    for (size_t i = 0; i < player->open_count; i++)
+        target_ring_leave(player->open[i], result != MEDIA_OK && result != MEDIA_END);
+    name_map_free(&player->rings);
     free(player);
     return result;
 }

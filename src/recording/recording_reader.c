@@ -121,7 +121,7 @@ static enum media_result define_channel(struct recording_reader *reader, struct 
         topic.size = sizeof channel.topic - 1;
     slice_to_text(topic, channel.topic, sizeof channel.topic);
     read_shape(map, &channel.ring);
-    put_bytes(&reader->channels, (struct slice){(uint8_t *)&channel, sizeof channel});
+    put_object(&reader->channels, channel);
     if (reader->channels.failed)
         return mcap_fail(&reader->mcap, "out of memory");
     reader->channel_places[id] = (uint16_t)(FIRST_PLACE + channel_count(reader) - 1);
@@ -272,10 +272,10 @@ static enum media_result read_image(struct recording_reader *reader, const struc
     name_ring(channel->topic, packet->ring.name);
     packet->ring.slot_size = packet->part->used;
     packet->time_ns = (int64_t)message->log_time;
-    packet->sequence = packet->source_number = channel->messages - 1;
-    packet->source_time_ns = image.stamp_ns ? image.stamp_ns : GPURING_NO_TIME;
-    packet->capture_time_ns = image.stamp_ns;
-    packet->capture_clock = image.stamp_ns ? GPURING_CLOCK_DRIVER : GPURING_CLOCK_NONE;
+    packet->sequence = packet->facts.source_number = channel->messages - 1;
+    packet->facts.source_time_ns = image.stamp_ns ? image.stamp_ns : GPURING_NO_TIME;
+    packet->facts.capture_time_ns = image.stamp_ns;
+    packet->facts.capture_clock = image.stamp_ns ? GPURING_CLOCK_DRIVER : GPURING_CLOCK_NONE;
     return MEDIA_OK;
 }
 
@@ -291,18 +291,13 @@ static enum media_result read_any(struct recording_reader *reader)
                                                        : read_image(reader, &message);
 }
 
-static bool is_known(const struct packet *packet)
-{
-    return packet->kind == PACKET_FRAME || packet->kind == PACKET_ENDING;
-}
-
 enum media_result recording_read(struct recording_reader *reader)
 {
     enum media_result result;
 
     do
         result = read_any(reader);
-    while (!result && !is_known(&reader->packet));
+    while (!result && !packet_is_known(&reader->packet));
     return result;
 }
 
@@ -350,7 +345,7 @@ enum media_result recording_survey(struct recording_reader *reader, ring_visitor
     reader->is_quiet = true;
     while (!result && has_unknown_ring(reader) && reader->mcap.unpacked < SURVEY_BYTES &&
            read_any(reader) == MEDIA_OK) {
-        if (is_known(&reader->packet))
+        if (packet_is_known(&reader->packet))
             result = visit(user, &reader->packet.ring);
     }
     return result;

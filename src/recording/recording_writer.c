@@ -112,8 +112,7 @@ static void add_message(struct recording_writer *writer, const struct packet *pa
     mcap_add_message(&writer->mcap, &stamp, pieces, count);
 }
 
-static void add_packet(struct recording_writer *writer, const struct packet *packet,
-                       uint16_t channel)
+static void add_packet(struct recording_writer *writer, struct packet *packet, uint16_t channel)
 {
     struct slice pieces[1 + PACKET_MAX_PIECES];
     size_t count = packet_encode(packet, &writer->packet_head, pieces + 1);
@@ -131,7 +130,7 @@ static void add_image(struct recording_writer *writer, const struct packet *pack
 {
     struct slice pieces[1 + PACKET_MAX_SPANS];
 
-    image->stamp_ns = packet->capture_clock ? packet->capture_time_ns : packet->time_ns;
+    image->stamp_ns = packet->facts.capture_clock ? packet->facts.capture_time_ns : packet->time_ns;
     image->frame_id = slice_of(packet->ring.name);
     ros_put_image_head(&writer->message_head, image);
     pieces[0] = buffer_slice(&writer->message_head);

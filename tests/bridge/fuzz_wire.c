@@ -42,7 +42,7 @@ static void check_message(void)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct slice bytes = {data, size};
-    struct greeting greeting;
+    struct greeting greeting = {0};
     uint32_t body_size;
 
     REQUIRE(greeting_decode_header(bytes, &body_size) || body_size <= WIRE_MAX_SIZE);

@@ -34,8 +34,8 @@ def machines():
 @TRANSPORTS
 def test_every_byte_and_field_arrives(tool, machines, transports):
     messages = check_every_byte_and_field_arrives(*machines(tool, UCX_TLS=transports))
-    is_staged = "staged through pinned memory" in messages
-    assert is_staged == (tool.memory == "device" and not HAS_CUDA)
+    is_copied = "copied through pinned memory" in messages
+    assert is_copied == (tool.memory == "device" and not HAS_CUDA)
 
 
 @TRANSPORTS

@@ -30,7 +30,7 @@ static void check_part(const struct packet_part *part)
     touch(part->omitted_data, omitted);
 }
 
-static void check_round_trip(const struct packet *packet)
+static void check_round_trip(struct packet *packet)
 {
     struct buffer head = {0}, second_head = {0}, whole = {0};
     struct slice pieces[PACKET_MAX_PIECES];
@@ -46,7 +46,7 @@ static void check_round_trip(const struct packet *packet)
     buffer_free(&whole);
 }
 
-static void check_packet(const struct packet *packet)
+static void check_packet(struct packet *packet)
 {
     uint64_t omitted = 0;
 

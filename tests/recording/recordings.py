@@ -1,5 +1,6 @@
 """Records, replays and watches rings, and takes MCAP files apart without any library."""
 
+import json
 import os
 import re
 import shutil
@@ -83,6 +84,10 @@ def send(tool, name="cam", *options, count=5, size="16x16", readers=1):
     return tool.start(
         "send", name, "--pattern", "--size", size, *wanted, "--wait-consumers", readers, *options
     )
+
+
+def ring_names(tool):
+    return [ring["name"] for ring in json.loads(tool.run("ls", "--json").output)]
 
 
 def needs_compression(tool):

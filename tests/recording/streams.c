@@ -2,6 +2,8 @@
  *
  *   streams write host|device FRAMES READERS WIDTH HEIGHT
  *       publishes the rings "cam" and "cloud", with every field in use and an uneven pace
+ *   streams jobs COUNT PARTS
+ *       makes the rings "job0" and so on in turn, and gives each one's reader a frame of images
  *   streams read NAME...
  *       prints a line for each frame and ending of the rings, with all that a reader sees
  */
@@ -49,6 +51,13 @@ static struct stream create(const char *name, const char *memory, uint32_t slots
     must(gpuring_buffer_new(stream.ring, GPURING_MEMORY_HOST, options.slot_size,
                             (void **)&stream.bytes));
     return stream;
+}
+
+static void finish(struct stream *stream)
+{
+    gpuring_producer_free(stream->producer);
+    gpuring_buffer_free(stream->ring, stream->bytes);
+    gpuring_close(stream->ring);
 }
 
 /* Byte i of frame n's slot is (i + 7 n) mod 251. */
@@ -149,10 +158,30 @@ static void write_streams(char **words)
         usleep(n % 5 * 5000);
     }
     gpuring_producer_fail(streams[1].producer);
-    for (int i = 0; i < 2; i++) {
-        gpuring_producer_free(streams[i].producer);
-        gpuring_buffer_free(streams[i].ring, streams[i].bytes);
-        gpuring_close(streams[i].ring);
+    for (int i = 0; i < 2; i++)
+        finish(&streams[i]);
+}
+
+static void write_jobs(uint32_t count, uint32_t parts)
+{
+    struct gpuring_desc desc;
+    char name[16];
+
+    width = height = 32;
+    must(gpuring_desc_image(&desc, GPURING_GRAY8, 1, 1, 0));
+    for (uint32_t n = 0; n < count; n++) {
+        snprintf(name, sizeof name, "job%u", n);
+        struct stream stream = create(name, "host", 3);
+        must(gpuring_producer_wait_consumers(stream.producer, 1, GPURING_FOREVER));
+
+        struct gpuring_frame *frame = begin_frame(&stream, n);
+        frame->used = parts ? frame->used : 1;
+        for (uint32_t i = 0; i < parts; i++) {
+            snprintf(name, sizeof name, "part%u", i);
+            must(gpuring_add_part(frame, name, &desc, NULL));
+        }
+        must(gpuring_publish(frame, GPURING_NO_STREAM));
+        finish(&stream);
     }
 }
 
@@ -241,6 +270,10 @@ int main(int argc, char **argv)
 
     if (argc == 7 && strcmp(argv[1], "write") == 0) {
         write_streams(argv + 2);
+        return 0;
+    }
+    if (argc == 4 && strcmp(argv[1], "jobs") == 0) {
+        write_jobs(number(argv[2]), number(argv[3]));
         return 0;
     }
     if (argc < 3 || argc > 2 + MAX_RINGS || strcmp(argv[1], "read") != 0)

@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 from harness import PATIENCE, eventually, files_up_to
-from recordings import CHUNK, MAGIC, record_streams, records, replay, send
+from recordings import CHUNK, MAGIC, STREAMS, record_streams, records, replay, send
 
 LARGE = "256x256"  # of which each frame has a chunk to itself
 
@@ -75,6 +75,16 @@ def test_split_files_keep_to_their_size_and_replay_together_or_alone(host):
 
     alone = replay(host, names[1], "--only", "cam", rings=["cam"]).lines["cam"][:-1]
     assert alone and set(alone) < set(before.lines["cam"])
+
+
+def test_a_file_takes_new_rings_when_its_topics_are_used_up(host):
+    recorder = host.start("record", "job*", "-o", "run.mcap", "--follow")
+    host.run("jobs", 130, 64, program=STREAMS)
+    assert "recorded 130 frames" in recorder.interrupt()
+    assert b"/job125/packets" in host.read("run.mcap")
+    assert b"/job129/packets" not in host.read("run.mcap")
+    for name in ("job0", "job129"):
+        assert replay(host, "run.mcap", "--only", name, rings=[name]).field("parts", name) == [64]
 
 
 def test_only_its_own_oldest_files_are_removed(host):

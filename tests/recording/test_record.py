@@ -1,6 +1,7 @@
 """Which rings and frames the recorder takes, and when it ends."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -113,8 +114,8 @@ def test_memory_does_not_grow_with_the_file(host):
         with open(f"/proc/{recorder.pid}/status") as status:
             return next(int(line.split()[1]) for line in status if line.startswith("RssAnon"))
 
-    if "asan" in Path(f"/proc/{host.hold().pid}/maps").read_text():
-        pytest.skip("does not apply: ASan holds freed memory back")
+    if re.search("lib[at]san", Path(f"/proc/{host.hold().pid}/maps").read_text()):
+        pytest.skip("does not apply: a sanitizer holds freed memory back")
     recorder = host.start("record", "cam", "-o", os.devnull, "--follow")
     early = peak_after(3000)
     assert peak_after(30000) - early < 200  # KiB, which 8 bytes a frame would pass

@@ -3,7 +3,7 @@
 import signal
 import time
 
-from recordings import SAMPLE, Watcher, replay, sample, send
+from recordings import SAMPLE, Watcher, replay, ring_names, sample, send
 
 
 def duration(seen):
@@ -48,6 +48,38 @@ def test_a_slow_reader_gets_every_frame_and_no_burst_follows(host):
     original = [when for when, ring in sample().times if ring == "cam"]
     early = sum(when < resumed for when, _ in seen.times)
     assert early <= 4 and seen.times[-1][0] - resumed > original[-1] - original[early]
+
+
+def test_a_ring_is_made_when_it_is_due_and_freed_when_it_is_done(host):
+    recorder = host.start("record", "*", "-o", "run.mcap", "--follow")
+    for name in ("before", "cam", "later"):
+        send(host, name).finish()
+    recorder.interrupt()
+
+    host.hold("--slot-size", "64K", "--slots", 2)
+    reader = host.start("recv", "cam")
+    host.ring_when(lambda ring: ring["consumers"])
+    reader.pause()
+    player = host.start("replay", "run.mcap", "--speed", 0)
+    host.ring_when(lambda ring: ring["held_up"])
+    assert ring_names(host) == ["cam"]
+    reader.send_signal(signal.SIGCONT)
+    assert "replayed 15 frames" in player.finish()
+
+
+def test_a_ring_that_was_freed_comes_back_for_its_reader(host):
+    recorder = host.start("record", "cam", "other", "-o", "run.mcap", "--follow")
+    other = send(host, "other", "--fps", 0.01)
+    recorder.says("writing to")
+    for size in ("16x16", "16x16", "512x512"):
+        send(host, "cam", "--replace", count=2, size=size).finish()
+    assert "recorded 7 frames" in recorder.interrupt()
+    other.interrupt()
+
+    reader = host.start("recv", "cam", "--follow", "--count", 6)
+    host.start("recv", "other")
+    host.run("replay", "run.mcap", "--wait-consumers", 1, "--speed", 0)
+    assert "received 6 frames" in reader.finish()
 
 
 def test_waits_end_at_an_interrupt(host):

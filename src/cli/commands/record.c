@@ -15,7 +15,7 @@ static void count_frame(void *user, const struct packet *packet, int64_t age_ns)
     stats.skipped += packet->gap.skipped;
     stats.lost += packet->gap.lost;
     stats.dropped += packet->gap.dropped;
-    stats.damaged += packet->damaged != 0;
+    stats.damaged += packet->facts.damaged != 0;
     stats_frame(&stats, packet_slot_size(packet), age_ns);
 }
 

@@ -45,7 +45,7 @@ static const struct flag flags[] = {
     {"only", "PATTERN", "replay only the rings whose recorded names match", parse_string,
      .target = &options.only},
     {"wait-consumers", "N", "start once every ring has N readers", parse_number,
-     .target = &options.rings.consumers, .min = 0, .max = 61},
+     .target = &options.rings.consumers, .min = 0, .max = GPURING_MAX_MEMBERS - 1},
     {0},
 };
 
