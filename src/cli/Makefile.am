@@ -8,8 +8,7 @@ gpuring_LDADD = $(top_builddir)/src/recording/librecording.la \
 
 # commands/ may include the other folders.
 inspect = \
-	inspect/ring_state_text.c inspect/ring_state_text.h inspect/ring_states.c inspect/ring_states.h \
-	inspect/screen.c inspect/screen.h
+	inspect/ring_state_text.c inspect/ring_state_text.h inspect/screen.c inspect/screen.h
 stream = \
 	stream/reader.c stream/reader.h stream/self_test.c stream/self_test.h \
 	stream/send_frames.c stream/send_frames.h \

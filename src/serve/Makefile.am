@@ -12,7 +12,7 @@ gpuring_serve_LDADD = $(top_builddir)/src/toolkit/libtoolkit.la \
 gpuring_serve_SOURCES = \
 	access.c access.h http.c http.h main.c \
 	metrics.c metrics.h previews.c previews.h ring_table.c ring_table.h routes.c routes.h \
-	scaler.c scaler.h thumbnail.c thumbnail.h threads.c threads.h
+	scaler.c scaler.h thumbnail.c thumbnail.h
 
 # The page's bytes, as a C initialiser.
 BUILT_SOURCES = page.inc

@@ -1,7 +1,6 @@
 /* The program that `gpuring serve` runs. */
 #include "serve/http.h"
-#include "serve/ring_table.h"
-#include "serve/threads.h"
+#include "serve/previews.h"
 #include "toolkit/args.h"
 #include "toolkit/console.h"
 #include "toolkit/listen.h"
@@ -36,8 +35,7 @@ static enum status serve(union address *address, struct access *access)
         access->token[0] ? " to those who have the token" : "");
     wait_readable(-1, GPURING_FOREVER);
     MHD_stop_daemon(daemon);
-    threads_wait();
-    ring_table_free();
+    previews_wait();
     return STATUS_END;
 }
 

@@ -113,16 +113,16 @@ static void put_ring(struct scrape *scrape, const struct ring_state *ring)
     }
 }
 
-void metrics_print(FILE *out, const struct ring_list *list)
+void metrics_print(FILE *out, const struct ring_states *states)
 {
     for (const char *metric = ""; metric;) {
         struct scrape scrape = {.out = out, .metric = metric};
 
-        put(&scrape, "rings", "Rings that are reported.", (double)list->count);
+        put(&scrape, "rings", "Rings that are reported.", (double)states->count);
         put(&scrape, "omitted_rings", "Rings that are beyond the server's limit.",
-            (double)list->omitted);
-        for (size_t i = 0; i < list->count; i++)
-            put_ring(&scrape, list->rings[i].state);
+            (double)states->omitted);
+        for (size_t i = 0; i < states->count; i++)
+            put_ring(&scrape, &states->rings[i]);
         metric = scrape.next;
         if (metric)
             fprintf(out, "# HELP gpuring_%s %s\n# TYPE gpuring_%s %s\n", metric, scrape.next_help,

@@ -2,8 +2,8 @@
 #ifndef SERVE_METRICS_H
 #define SERVE_METRICS_H
 
-#include "serve/ring_table.h"
+#include "toolkit/ring_states.h"
 
-void metrics_print(FILE *out, const struct ring_list *list);
+void metrics_print(FILE *out, const struct ring_states *states);
 
 #endif

@@ -1,9 +1,9 @@
 #include "serve/previews.h"
 
-#include "serve/threads.h"
 #include "serve/thumbnail.h"
 #include "toolkit/json.h"
 #include "toolkit/signals.h"
+#include "toolkit/threads.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +32,9 @@ struct preview {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t thread_ended = PTHREAD_COND_INITIALIZER;
 static struct preview *previews;
+static unsigned threads;
 
 static void take_picture(struct preview *preview)
 {
@@ -85,6 +87,11 @@ static void *keep_previewing(void *argument)
     *link = preview->next;
     pthread_mutex_unlock(&lock);
     free_preview(preview);
+
+    pthread_mutex_lock(&lock);
+    threads--;
+    pthread_cond_signal(&thread_ended);
+    pthread_mutex_unlock(&lock);
     return NULL;
 }
 
@@ -100,15 +107,18 @@ static struct preview *find_preview(const char *name)
 static struct preview *start_preview(const char *name)
 {
     struct preview *preview = calloc(1, sizeof *preview);
+    pthread_t thread;
 
     if (!preview)
         return NULL;
     snprintf(preview->source.state.name, RING_NAME_SIZE, "%s", name);
     pthread_cond_init(&preview->asked, NULL);
-    if (!job_start(keep_previewing, preview)) {
+    if (thread_start(&thread, keep_previewing, preview) != 0) {
         free_preview(preview);
         return NULL;
     }
+    pthread_detach(thread);
+    threads++;
     preview->next = previews;
     previews = preview;
     return preview;
@@ -173,5 +183,13 @@ void previews_print(FILE *out, const struct preview_request *requests, size_t co
         if (bytes_to_send(found[i], &requests[i]))
             fwrite(found[i]->thumbnail.jpeg, 1, found[i]->thumbnail.size, out);
     }
+    pthread_mutex_unlock(&lock);
+}
+
+void previews_wait(void)
+{
+    pthread_mutex_lock(&lock);
+    while (threads)
+        pthread_cond_wait(&thread_ended, &lock);
     pthread_mutex_unlock(&lock);
 }

@@ -15,4 +15,7 @@ struct preview_request {
  * the viewer lacks, one after another. */
 void previews_print(FILE *out, const struct preview_request *requests, size_t count);
 
+/* After a request to stop, waits until every thread has left its ring. */
+void previews_wait(void);
+
 #endif

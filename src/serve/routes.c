@@ -43,7 +43,7 @@ static void write_page(struct reply *reply)
     fputs(rest, reply->body);
 }
 
-static void print_rings(FILE *out, const struct ring_list *list)
+static void print_rings(FILE *out, const struct ring_states *states)
 {
     struct json json = {.out = out};
     char host[256] = "";
@@ -52,21 +52,13 @@ static void print_rings(FILE *out, const struct ring_list *list)
     json_begin_object(&json, NULL);
     json_string(&json, "host", host);
     json_string(&json, "directory", ring_directory());
-    json_uint(&json, "omitted", list->omitted);
-    json_begin_array(&json, "rings");
-    for (size_t i = 0; i < list->count; i++) {
-        json_new_line(&json);
-        json_begin_object(&json, NULL);
-        json_uint(&json, "id", list->rings[i].id);
-        json_ring_state(&json, list->rings[i].state, RING_MEMBERS);
-        json_end_object(&json);
-    }
-    json_end_array(&json);
+    json_uint(&json, "omitted", states->omitted);
+    json_ring_states(&json, "rings", states, RING_FOR_PAGE);
     json_end_object(&json);
 }
 
 static void write_rings(struct reply *reply, const char *type,
-                        void (*print)(FILE *, const struct ring_list *))
+                        void (*print)(FILE *, const struct ring_states *))
 {
     reply->type = type;
     if (ring_table_print(reply->body, print) < 0)
@@ -111,20 +103,15 @@ static int parse_requests(const char *text, struct preview_request *requests)
 
 static void write_previews(struct reply *reply, const char *query)
 {
-    struct preview_request *requests = calloc(MAX_RINGS, sizeof *requests);
-
-    if (!requests) {
-        reply_error(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.");
-        return;
-    }
+    struct preview_request requests[MAX_RINGS];
     int count = query ? parse_requests(query, requests) : -1;
+
     reply->type = "application/octet-stream";
     if (count < 0)
         reply_error(reply, MHD_HTTP_BAD_REQUEST,
                     "Ask for ?want=ID.SIDE.STAMP,... with no ID twice.");
     else
         previews_print(reply->body, requests, (size_t)count);
-    free(requests);
 }
 
 void route(struct MHD_Connection *connection, const char *path, struct reply *reply)

@@ -1,9 +1,10 @@
 #include "toolkit/ring_state.h"
 
+#include "media/clock.h"
 #include "toolkit/ring_query.h"
-#include "toolkit/signals.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -202,20 +203,25 @@ static void measure_rate(struct ring_state *state)
         state->rate = 1e9 / period_ns;
 }
 
-static void forget_slots(struct ring_state *state)
+void ring_state_fail(struct ring_state *state, int result, const char *format, ...)
 {
-    free(state->slots);
-    state->newest = state->slots = NULL;
+    va_list arguments;
+
+    state->result = result;
+    va_start(arguments, format);
+    vsnprintf(state->error, sizeof state->error, format, arguments);
+    va_end(arguments);
 }
 
 void ring_state_read(struct ring_state *state, struct gpuring *ring)
 {
-    forget_slots(state);
+    free(state->slots);
+    state->newest = NULL;
+    state->result = 0;
     state->memory = memory_of(ring);
     state->slots = calloc(state->memory.slots, sizeof *state->slots);
-    state->result = state->slots ? 0 : -ENOMEM;
-    if (state->result < 0) {
-        snprintf(state->error, sizeof state->error, "out of memory");
+    if (!state->slots) {
+        ring_state_fail(state, -ENOMEM, "out of memory");
         return;
     }
     state->status = status_of(ring);
@@ -226,19 +232,9 @@ void ring_state_read(struct ring_state *state, struct gpuring *ring)
     measure_rate(state);
 }
 
-void ring_state_refresh(struct ring_state *state)
+void ring_state_find_stopped(struct ring_state *state)
 {
-    struct gpuring *ring;
-
-    forget_slots(state);
-    state->result = open_now(state->name, GPURING_NO_CUDA | GPURING_OBSERVE, &ring);
-    if (state->result < 0) {
-        snprintf(state->error, sizeof state->error, "%s", gpuring_error());
-        return;
-    }
-    ring_state_read(state, ring);
-    gpuring_close(ring);
-    for (uint32_t i = 0; state->result == 0 && i < state->member_count; i++)
+    for (uint32_t i = 0; i < state->member_count; i++)
         state->members[i].stopped =
             !state->members[i].info.absent && is_stopped(&state->members[i].info);
 }

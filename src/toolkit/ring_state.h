@@ -1,5 +1,4 @@
-/* A copy of what a ring looks like at one moment, for ls, stat, top and serve. Taking one attaches
- * as an observer, without CUDA, and leaves at once, so that it changes nothing for the ring. */
+/* A copy of what a ring looks like at one moment. */
 #ifndef TOOLKIT_RING_STATE_H
 #define TOOLKIT_RING_STATE_H
 
@@ -8,6 +7,9 @@
 
 #define RING_STATE_SAMPLE_TIME (100 * MILLISECOND)
 
+/* With a byte to spare, so that a name which is too long is still refused. */
+#define RING_NAME_SIZE (GPURING_MAX_NAME + 2)
+
 struct member_state {
     struct gpuring_member_info info;
     struct gpuring_source_info source; /* its state is 0 unless a producer has described one */
@@ -15,8 +17,10 @@ struct member_state {
 };
 
 struct ring_state {
-    char name[GPURING_MAX_NAME + 2]; /* a name that is too long stays so */
-    int result;                      /* of attaching; on failure only error is valid */
+    char name[RING_NAME_SIZE];
+    uint64_t id;     /* short, where a name may not be */
+    bool was_silent; /* it did not answer the last time */
+    int result;      /* of attaching; on failure only error is valid below */
     char error[GPURING_ERROR_SIZE];
 
     int64_t time_ns;
@@ -37,11 +41,10 @@ struct ring_state {
     } mark;
 };
 
-/* Takes another look at the ring of this name. */
-void ring_state_refresh(struct ring_state *state);
-
-/* The same through a handle, without finding out which members are stopped. */
 void ring_state_read(struct ring_state *state, struct gpuring *ring);
+void ring_state_find_stopped(struct ring_state *state);
+void ring_state_fail(struct ring_state *state, int result, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 const char *role_name(uint32_t role);
 const char *slot_state_name(uint32_t state);

@@ -186,14 +186,29 @@ static void put_rows(struct json *json, const char *key, const struct ring_state
 
 void json_ring_state(struct json *json, const struct ring_state *state, enum ring_detail detail)
 {
+    json_begin_object(json, NULL);
     json_string(json, "name", state->name);
-    if (state->result < 0) {
+    if (detail == RING_FOR_PAGE)
+        json_uint(json, "id", state->id);
+    if (state->result < 0)
         json_string(json, "error", state->error);
-        return;
-    }
-    put_summary(json, state);
-    if (detail >= RING_MEMBERS)
+    else
+        put_summary(json, state);
+    if (state->result == 0 && detail != RING_FOR_LS)
         put_rows(json, "members", state, state->member_count, put_member);
-    if (detail >= RING_SLOTS)
+    if (state->result == 0 && detail == RING_FOR_STAT)
         put_rows(json, "slots", state, state->memory.slots, put_slot);
+    json_end_object(json);
+}
+
+void json_ring_states(struct json *json, const char *key, const struct ring_states *states,
+                      enum ring_detail detail)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < states->count; i++) {
+        if (i)
+            json_new_line(json);
+        json_ring_state(json, &states->rings[i], detail);
+    }
+    json_end_array(json);
 }

@@ -116,6 +116,22 @@ def test_hold_creates_the_ring_it_is_told_to(tool):
     assert ring["slot_size"] >= 640 * 360 * 3 and ring["members"] == []
 
 
+def test_hold_waits_for_its_very_name_and_for_a_stopped_ring(host):
+    host.hold(name="cam1")
+    first = host.start("hold", "cam*")
+    first.says("waiting for ring 'cam*'")
+    creator = host.hold("--slot-size", "64K", "--slots", 3, name="cam*")
+    first.says("holding 'cam*': 3 slots")
+    creator.interrupt()
+    first.pause()
+    second = host.start("hold", "cam*")
+    second.says("waiting for ring")
+    first.send_signal(signal.SIGCONT)
+    second.says("holding")
+    assert "cam1" not in first.interrupt()
+    assert host.stat("cam*")["slot_count"] == 3
+
+
 def test_hold_moves_to_a_replacement(host):
     holder = host.hold()
     sender = host.start("send", "cam", "--replace")

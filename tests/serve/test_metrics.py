@@ -1,5 +1,7 @@
 """What /metrics and /rings say of the rings."""
 
+import signal
+
 import pytest
 from harness import eventually
 from server import HOSTILE, Server, camera, pattern
@@ -85,4 +87,5 @@ def test_a_stopped_ring_leaves_the_others_their_figures_and_pictures(host):
         assert value("up", ring="stopped") == 0 and value("readers", ring="stopped") is None
         eventually(lambda: server.previews(*rings)[1]["bytes"])
         assert not server.previews(*rings)[0]["bytes"]
-        stopped.kill()
+        stopped.send_signal(signal.SIGCONT)
+        assert server.ring("stopped")["id"] == rings[0]["id"]

@@ -9,11 +9,8 @@
 #include "toolkit/text.h"
 
 #include <errno.h>
+#include <gpuring_set.h>
 
-#define REPLACEMENT_CHECK_PERIOD (100 * MILLISECOND)
-
-static const struct gpuring_options without_cuda = {
-    .struct_size = sizeof without_cuda, .flags = GPURING_NO_CUDA, .interrupt = STOP_FLAG};
 static uint32_t format;
 static struct dimensions size;
 
@@ -24,44 +21,53 @@ static const struct flag flags[] = {
     {0},
 };
 
-/* Only creating needs CUDA. Swapping handles gives the context's GPU memory back. */
 static enum status create(const char *name, struct gpuring **ring)
 {
     struct picture picture = {.desc.image = {.width = size.width, .height = size.height}};
-    struct gpuring *creator = NULL;
-    enum status status = STATUS_OK;
 
-    if (size.width)
-        status = check(picture_pack(&picture, format ? format : GPURING_YUV420P));
-    if (!status)
-        status = ring_options_attach(&given_ring_options, name, picture.size, &creator);
-    if (!status)
-        status = check(gpuring_open(name, &without_cuda, GPURING_FOREVER, ring));
-    gpuring_close(creator);
-    return status;
+    if (size.width && check(picture_pack(&picture, format ? format : GPURING_YUV420P)))
+        return STATUS_ERROR;
+    return ring_options_attach(&given_ring_options, name, picture.size, ring);
 }
 
-static enum status wait_for_ring(const char *name, struct gpuring **ring)
+static enum status report(const struct gpuring_event *event)
 {
-    int result = gpuring_open(name, &without_cuda, 0, ring);
-
-    if (result == -ENOENT || result == -ETIMEDOUT) {
-        say("waiting for ring '%s'", name);
-        result = gpuring_open(name, &without_cuda, GPURING_FOREVER, ring);
+    if (event->kind == GPURING_EVENT_FAILED && event->error != -ETIMEDOUT)
+        return check(event->error);
+    if (event->kind != GPURING_EVENT_JOINED) {
+        say("waiting for ring '%s'", event->name);
+        return STATUS_OK;
     }
-    return check(result);
+    struct gpuring_memory memory = memory_of(event->ring);
+    say("holding '%s': %s of %s in %s memory", event->name, text_count(memory.slots, "slot").chars,
+        text_bytes(memory.slot_size).chars, memory_name(memory.kind));
+    return STATUS_OK;
 }
 
-static enum status hold_until_replaced(const char *name, struct gpuring *ring)
+/* Only creating needs CUDA. Closing that handle, once the set has its own, gives the context's GPU
+ * memory back. */
+static enum status hold(const char *name, struct gpuring *created)
 {
-    struct gpuring_memory memory = memory_of(ring);
-    enum status status = STATUS_OK;
+    struct gpuring_set_options options = {.struct_size = sizeof options,
+                                          .flags = GPURING_SET_EVENTS | GPURING_SET_EXACT_NAMES,
+                                          .ring_flags = GPURING_NO_CUDA | GPURING_INTERRUPTIBLE,
+                                          .linger_ns = GPURING_FOREVER};
+    struct gpuring_set *set = NULL;
+    enum status status = check(gpuring_set_new(&name, 1, &options, &set));
 
-    say("holding '%s': %s of %s in %s memory", name, text_count(memory.slots, "slot").chars,
-        text_bytes(memory.slot_size).chars, memory_name(memory.kind));
-    while (!status && !status_of(ring).replaced)
-        status = sleep_for(REPLACEMENT_CHECK_PERIOD);
-    gpuring_close(ring);
+    while (!status && !stop_requested) {
+        struct gpuring_event event = {.struct_size = sizeof event};
+        int result = gpuring_set_next(set, GPURING_FOREVER, &event);
+
+        if (result == 0 && event.kind == GPURING_EVENT_JOINED) {
+            gpuring_close(created);
+            created = NULL;
+        }
+        if (result != -EINTR)
+            status = result < 0 ? check(result) : report(&event);
+    }
+    gpuring_set_free(set);
+    gpuring_close(created);
     return status;
 }
 
@@ -79,14 +85,9 @@ static enum status run(char **operands)
         return fail_usage("to create the ring, give --size or --slot-size too");
 
     enum status status = console_never_wait();
-    if (!status)
-        status = creates ? create(name, &ring) : wait_for_ring(name, &ring);
-    while (!status) {
-        status = hold_until_replaced(name, ring);
-        if (!status)
-            status = wait_for_ring(name, &ring);
-    }
-    return status;
+    if (!status && creates)
+        status = create(name, &ring);
+    return status ? status : hold(name, ring);
 }
 
 const struct command hold_command = {

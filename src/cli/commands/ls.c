@@ -4,7 +4,6 @@
 #include "toolkit/ring_query.h"
 #include "toolkit/ring_state_json.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 static bool as_json, names;
@@ -28,23 +27,6 @@ static int print_name(const char *name, void *context)
     return 0;
 }
 
-static void print_json(const struct ring_states *states)
-{
-    struct json json = {.out = stdout};
-
-    json_begin_array(&json, NULL);
-    for (size_t i = 0; i < states->count; i++) {
-        if (states->rings[i].result == -ENOENT)
-            continue;
-        if (i)
-            json_new_line(&json);
-        json_begin_object(&json, NULL);
-        json_ring_state(&json, &states->rings[i], RING_SUMMARY);
-        json_end_object(&json);
-    }
-    json_end_array(&json);
-}
-
 static enum status run(char **operands)
 {
     struct ring_states states = {0};
@@ -55,9 +37,9 @@ static enum status run(char **operands)
     if (names)
         return check(gpuring_list(print_name, NULL));
 
-    enum status status = ring_states_sample(&states, NULL);
+    enum status status = ring_states_sample(&states);
     if (!status && as_json)
-        print_json(&states);
+        json_ring_states(&(struct json){.out = stdout}, NULL, &states, RING_FOR_LS);
     else if (!status && states.count)
         ring_states_print_table(stdout, &states);
     else if (!status)

@@ -22,11 +22,7 @@ static enum status print(const struct ring_state *state)
         return state->result == -ETIMEDOUT ? STATUS_TIMEOUT : STATUS_ERROR;
     }
     if (as_json) {
-        struct json json = {.out = stdout};
-
-        json_begin_object(&json, NULL);
-        json_ring_state(&json, state, RING_SLOTS);
-        json_end_object(&json);
+        json_ring_state(&(struct json){.out = stdout}, state, RING_FOR_STAT);
         return STATUS_OK;
     }
     ring_state_print(stdout, state, COLUMNS, false);
@@ -37,8 +33,8 @@ static enum status print(const struct ring_state *state)
 
 static enum status run(char **operands)
 {
-    struct ring_states states = {0};
-    enum status status = ring_states_sample(&states, operands[0]);
+    struct ring_states states = {.name = operands[0]};
+    enum status status = ring_states_sample(&states);
 
     if (!status)
         status = print(states.rings);

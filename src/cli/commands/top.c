@@ -44,7 +44,7 @@ static enum status draw(const struct ring_states *states)
     return status;
 }
 
-static enum status watch(struct ring_states *states, const char *name)
+static enum status watch(struct ring_states *states)
 {
     enum status status = STATUS_OK;
 
@@ -54,8 +54,7 @@ static enum status watch(struct ring_states *states, const char *name)
         if (!status)
             status = screen_wait(REFRESH_PERIOD);
         if (!status)
-            status = ring_states_list(states, name);
-        ring_states_refresh(states);
+            status = ring_states_update(states);
     }
     screen_leave();
     return status;
@@ -63,17 +62,17 @@ static enum status watch(struct ring_states *states, const char *name)
 
 static enum status run(char **operands)
 {
-    struct ring_states states = {0};
+    struct ring_states states = {.name = operands[0]};
 
     if (!isatty(STDOUT_FILENO))
         return fail_usage("top needs a terminal; ls and stat print the same, once");
 
     /* A ring that is missing may yet come. One with an impossible name will not. */
-    enum status status = ring_states_sample(&states, operands[0]);
+    enum status status = ring_states_sample(&states);
     if (!status && operands[0] && states.rings->result == -EINVAL)
         status = fail("%s", states.rings->error);
     if (!status)
-        status = watch(&states, operands[0]);
+        status = watch(&states);
     ring_states_free(&states);
     return status;
 }

@@ -2,7 +2,6 @@
 
 #include "toolkit/ring_query.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #define LABEL "  %-8s"
@@ -273,8 +272,6 @@ void ring_states_print_table(FILE *out, const struct ring_states *states)
             "NAME", desc_width, "FRAME");
     for (const struct ring_state *state = states->rings; state < states->rings + states->count;
          state++) {
-        if (state->result == -ENOENT)
-            continue; /* it ended after it was listed */
         print_padded(out, state->name, name_width + 2);
         if (state->result < 0)
             print_escaped(out, state->error);

@@ -1,7 +1,7 @@
 #ifndef CLI_RING_STATE_TEXT_H
 #define CLI_RING_STATE_TEXT_H
 
-#include "inspect/ring_states.h"
+#include "toolkit/ring_states.h"
 
 /* Everything about a ring, ending with a picture of its slots that is columns wide. */
 void ring_state_print(FILE *out, const struct ring_state *state, int columns, bool color);
