@@ -78,7 +78,7 @@ static void decode_only(struct camera *camera, const struct source_spec *spec)
 
     if (source_open(&source, &camera->context, spec))
         return;
-    while (!source_next(&source) && !source_skip(&source)) {
+    while (!source_next(&source)) {
         note_start(camera);
         camera->all->frames++;
     }

@@ -6,31 +6,26 @@ noinst_LTLIBRARIES = libmedia.la libmedia-base.la
 
 # These keep no state of their own, so the program and the module can each have a copy.
 libmedia_base_la_SOURCES = \
-	clock.h context.c context.h gpu.c gpu.h input.c input.h \
-	picture.c picture.h source_spec.h text.c text.h url.c url.h
+	atomic_file.c atomic_file.h clock.h context.c context.h gpu.c gpu.h input.c input.h \
+	output.c output.h picture.c picture.h text.c text.h url.c url.h y4m.h y4m_header.c
 
 libmedia_la_SOURCES = \
-	atomic_file.c atomic_file.h ffmpeg_module.c ffmpeg_module.h output.c output.h pattern.c \
-	source.c source.h y4m.h y4m_header.c y4m_reader.c
-libmedia_la_SOURCES += \
-	camera_list.c camera_list.h feed.c feed.h pace.c pace.h ring_attach.c ring_attach.h \
-	ring_writer.c ring_writer.h
-libmedia_la_SOURCES += frame_clock.c frame_clock.h video_output.c video_output.h
+	camera_list.c camera_list.h feed.c feed.h ffmpeg_module.c ffmpeg_module.h \
+	frame_clock.c frame_clock.h pace.c pace.h pattern_source.c raw_source.c \
+	ring_attach.c ring_attach.h ring_writer.c ring_writer.h source.c source.h source_spec.h \
+	y4m_reader.c y4m_source.c
 libmedia_la_LIBADD = libmedia-base.la
 
 if HAVE_FFMPEG
 pkglib_LTLIBRARIES = ffmpeg.la
 ffmpeg_la_SOURCES = \
-	ffmpeg/codec.c ffmpeg/compat.h ffmpeg/decode.c ffmpeg/decoder.c ffmpeg/decoder.h \
-	ffmpeg/encode.c ffmpeg/encode.h ffmpeg/log.c ffmpeg/log.h ffmpeg/module.c \
-	ffmpeg/open_file.c ffmpeg/open_network.c ffmpeg/open_v4l2.c ffmpeg/pixels.c ffmpeg/pixels.h
-ffmpeg_la_SOURCES += \
-	ffmpeg/convert.c ffmpeg/convert.h ffmpeg/deliver.c ffmpeg/nvdec.c ffmpeg/nvdec.h
-ffmpeg_la_SOURCES += \
-	ffmpeg/camera_clock.c ffmpeg/camera_clock.h \
-	ffmpeg/damage.c ffmpeg/damage.h ffmpeg/live.c ffmpeg/orientation.c ffmpeg/orientation.h \
-	ffmpeg/packets.c ffmpeg/still.c ffmpeg/whole_file.c ffmpeg/whole_file.h
-ffmpeg_la_SOURCES += ffmpeg/video.c ffmpeg/video.h ffmpeg/video_encoder.c ffmpeg/video_encoder.h
+	ffmpeg/camera_clock.c ffmpeg/camera_clock.h ffmpeg/compat.h ffmpeg/damage.c ffmpeg/damage.h \
+	ffmpeg/decoder.c ffmpeg/decoder.h ffmpeg/demuxer.c ffmpeg/demuxer.h ffmpeg/encoded_source.c \
+	ffmpeg/file_demuxer.c ffmpeg/image_writer.c ffmpeg/image_writer.h ffmpeg/live.c ffmpeg/live.h \
+	ffmpeg/log.c ffmpeg/log.h ffmpeg/module.c ffmpeg/network_demuxer.c ffmpeg/nvdec.c ffmpeg/nvdec.h \
+	ffmpeg/orientation.c ffmpeg/orientation.h ffmpeg/packet.h ffmpeg/pixels.c ffmpeg/pixels.h \
+	ffmpeg/still.c ffmpeg/still.h ffmpeg/v4l2_demuxer.c ffmpeg/video_encoder.c ffmpeg/video_encoder.h \
+	ffmpeg/video_writer.c ffmpeg/video_writer.h ffmpeg/whole_file.c ffmpeg/whole_file.h
 ffmpeg_la_LIBADD = libmedia-base.la $(top_builddir)/src/lib/libgpuring.la $(FFMPEG_LIBS)
 ffmpeg_la_LDFLAGS = -module -avoid-version -shared -export-symbols-regex '^gpuring_ffmpeg_module$$'
 

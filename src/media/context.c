@@ -42,32 +42,22 @@ bool media_interrupted(const struct media_context *context)
     return context->interrupted_ns != 0;
 }
 
-enum media_result media_fail(struct media_context *context, const char *format, ...)
+enum media_result media_fail_as(struct media_context *context, enum media_result result,
+                                const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
     vsnprintf(context->message, sizeof context->message, format, arguments);
     va_end(arguments);
-    return MEDIA_ERROR;
-}
-
-enum media_result media_fail_usage(struct media_context *context, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(context->message, sizeof context->message, format, arguments);
-    va_end(arguments);
-    return MEDIA_USAGE;
+    return result;
 }
 
 enum media_result media_timed_out(struct media_context *context, const char *name,
                                   int64_t timeout_ns)
 {
-    media_fail(context, "timed out: nothing came from %s for %s", name,
-               text_duration(timeout_ns).chars);
-    return MEDIA_TIMEOUT;
+    return media_fail_as(context, MEDIA_TIMEOUT, "timed out: nothing came from %s for %s", name,
+                         text_duration(timeout_ns).chars);
 }
 
 enum media_result media_check(struct media_context *context, int result)

@@ -47,11 +47,11 @@ bool media_interrupted(const struct media_context *context);
 
 /* == For the media code == */
 
-/* These set the message, and give MEDIA_ERROR, MEDIA_USAGE and MEDIA_TIMEOUT. */
-enum media_result media_fail(struct media_context *context, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-enum media_result media_fail_usage(struct media_context *context, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+/* These set the message, and give the result. */
+enum media_result media_fail_as(struct media_context *context, enum media_result result,
+                                const char *format, ...) __attribute__((format(printf, 3, 4)));
+#define media_fail(context, ...) media_fail_as(context, MEDIA_ERROR, __VA_ARGS__)
+#define media_fail_usage(context, ...) media_fail_as(context, MEDIA_USAGE, __VA_ARGS__)
 enum media_result media_timed_out(struct media_context *context, const char *name,
                                   int64_t timeout_ns);
 

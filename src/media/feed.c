@@ -14,7 +14,7 @@
 #define STEADY_CONNECTION (10 * SECOND) /* after which the back-off starts afresh */
 
 #define RATE_PERIOD SECOND
-#define LONGEST_GAP 1e7 /* frames: they are counted one by one */
+#define LONGEST_GAP 1e7 /* frames */
 #define LIKELY_FRAME_SIZE (1920 * 1080 * 3 / 2)
 
 /* Whoever moves a feed out of IN_SOURCE has its writer. */
@@ -112,7 +112,50 @@ void feed_join_ring(struct feed *feed)
     show_status(feed);
 }
 
+static void show_retrying(struct feed *feed)
+{
+    feed->status.source.state = GPURING_SOURCE_RETRYING;
+    feed->status.source.rate = 0;
+    show_status(feed);
+}
+
 /* == One frame == */
+
+/* A file is not opened again as a camera is, so it keeps its frame until the ring can be had. */
+static enum media_result make_room(struct feed *feed)
+{
+    bool persists = feed->options.writer.grow && !feed->options.reconnect;
+
+    for (bool first = true;; first = false) {
+        enum media_result result = ring_writer_make_room(&feed->writer, &feed->source.picture);
+
+        if (result != MEDIA_TIMEOUT || !persists)
+            return result;
+        if (first)
+            media_say(feed->context, MEDIA_EVENT, "retrying: %s", feed->context->message);
+        show_retrying(feed);
+        if (media_sleep(feed->context, FIRST_BACK_OFF))
+            return MEDIA_END;
+    }
+}
+
+/* Does all that can be done before the frame is due. */
+static enum media_result load(struct feed *feed)
+{
+    struct picture *picture = &feed->source.picture;
+    bool may_replace = feed->options.writer.ring.replace || feed->options.writer.grow;
+    enum media_result result = MEDIA_OK;
+
+    /* Replacing a ring destroys its frames, so first make sure of a whole one to put there. */
+    if (may_replace && !picture->queue && picture->size > feed->writer.memory.slot_size)
+        result = source_read_ahead(&feed->source);
+    if (!result)
+        result = make_room(feed);
+    if (result || ring_writer_shares_gpu(&feed->writer, picture))
+        return result;
+    result = ring_writer_lend_buffer(&feed->writer, picture);
+    return result ? result : source_read(&feed->source);
+}
 
 static double declared_rate(const struct feed *feed)
 {
@@ -124,17 +167,16 @@ static double declared_rate(const struct feed *feed)
 /* Gives false for a frame that a live source has too many. */
 static bool thin(struct feed *feed)
 {
-    struct source *source = &feed->source;
+    int64_t time_ns = feed->source.facts.source_time_ns;
     struct ratio rate = feed->options.rate;
 
-    if (!source->live || !rate.num)
+    if (!feed->source.live || !rate.num)
         return true;
     if (declared_rate(feed) > (double)rate.num / rate.den) {
-        source->picture.desc.image.rate_num = rate.num;
-        source->picture.desc.image.rate_den = rate.den;
+        feed->source.picture.desc.image.rate_num = rate.num;
+        feed->source.picture.desc.image.rate_den = rate.den;
     }
-    return thinning_keeps(&feed->thinning, rate,
-                          source->time_ns == GPURING_NO_TIME ? now_ns() : source->time_ns);
+    return thinning_keeps(&feed->thinning, rate, time_ns == GPURING_NO_TIME ? now_ns() : time_ns);
 }
 
 static enum media_result keep_pace(struct feed *feed)
@@ -146,7 +188,7 @@ static enum media_result keep_pace(struct feed *feed)
     if (!feed->source.live && rate.num)
         due = pace_at_rate(&feed->pace, rate, now);
     else if (!feed->source.live && feed->options.realtime)
-        due = pace_by_time(&feed->pace, feed->source.time_ns, now);
+        due = pace_by_time(&feed->pace, feed->source.facts.source_time_ns, now);
     if (due > now)
         return media_sleep(feed->context, due - now);
     return media_interrupted(feed->context) ? MEDIA_END : MEDIA_OK;
@@ -158,21 +200,23 @@ static enum media_result wait_to_decode(struct feed *feed)
 {
     int64_t early_ns = feed->pace.next_ns - now_ns();
 
-    return feed->source.on_gpu && early_ns > 0 ? media_sleep(feed->context, early_ns) : MEDIA_OK;
+    return feed->source.picture.queue && early_ns > 0 ? media_sleep(feed->context, early_ns)
+                                                      : MEDIA_OK;
 }
 
 /* Carries numbers and times over an outage, as if the frames of it had been lost on the way. */
-static void bridge_outage(struct feed *feed, uint64_t number)
+static void span_outage(struct feed *feed, const struct picture_facts *next)
 {
+    const struct picture_facts *last = &feed->last;
     int64_t outage_ns = now_ns() - feed->last_taken_ns;
     double frames = (double)outage_ns / 1e9 * feed->usual_rate - 0.5;
     uint64_t gap = (uint64_t)(frames < 1 ? 1 : frames > LONGEST_GAP ? LONGEST_GAP : frames);
 
     feed->missed = gap;
-    feed->number_offset = feed->last.number + 1 + gap - number;
-    if (feed->last.time_ns != GPURING_NO_TIME && feed->source.time_ns != GPURING_NO_TIME)
+    feed->number_offset = last->source_number + 1 + gap - next->source_number;
+    if (last->source_time_ns != GPURING_NO_TIME && next->source_time_ns != GPURING_NO_TIME)
         feed->time_offset_ns =
-            (uint64_t)feed->last.time_ns + (uint64_t)outage_ns - (uint64_t)feed->source.time_ns;
+            (uint64_t)last->source_time_ns + (uint64_t)outage_ns - (uint64_t)next->source_time_ns;
     feed->status.source.reconnections++;
 }
 
@@ -216,36 +260,37 @@ static void count_frame(struct feed *feed)
     show_status(feed);
 }
 
-static enum media_result publish(struct feed *feed, uint64_t number)
+static enum media_result publish(struct feed *feed)
 {
     const struct feed_options *options = &feed->options;
-    struct source *source = &feed->source;
-    uint64_t stamp = options->stamp ? options->stamp(&source->picture) : 0;
+    const struct picture *picture = &feed->source.picture;
+    struct picture_facts *facts = &feed->source.facts;
+    uint64_t stamp = options->stamp ? options->stamp(picture) : 0;
     int64_t ready_ns = now_ns();
     bool dropped;
 
-    if (feed->taken && feed->status.source.state != GPURING_SOURCE_RUNNING)
-        bridge_outage(feed, number);
+    if (options->reconnect && feed->taken && feed->status.source.state != GPURING_SOURCE_RUNNING)
+        span_outage(feed, facts);
     note_picture(feed);
-    ring_writer_count_gap(&feed->writer, feed->missed);
+    if (feed->missed)
+        gpuring_producer_drop_many(feed->writer.producer, feed->missed);
     feed->status.dropped += feed->missed;
     feed->missed = 0;
 
-    struct frame_label label = {.number = number + feed->number_offset,
-                                .time_ns = source->time_ns,
-                                .stamp = options->stamp ? &stamp : NULL};
-    if (label.time_ns != GPURING_NO_TIME)
-        label.time_ns = (int64_t)((uint64_t)label.time_ns + feed->time_offset_ns);
-    enum media_result result = ring_writer_publish(&feed->writer, source, &label, &dropped);
+    facts->source_number += feed->number_offset;
+    if (facts->source_time_ns != GPURING_NO_TIME)
+        facts->source_time_ns = (int64_t)((uint64_t)facts->source_time_ns + feed->time_offset_ns);
+    enum media_result result = ring_writer_publish(&feed->writer, picture, facts,
+                                                   options->stamp ? &stamp : NULL, &dropped);
     if (result)
         return result;
-    feed->last = (struct frame_label){label.number, label.time_ns, NULL};
+    feed->last = *facts;
     feed->status.dropped += dropped;
     count_frame(feed);
     if (dropped && options->on_drop)
         options->on_drop(options->user);
     if (!dropped && options->on_publish)
-        options->on_publish(options->user, source->picture.size, now_ns() - ready_ns);
+        options->on_publish(options->user, picture->size, now_ns() - ready_ns);
     return MEDIA_OK;
 }
 
@@ -261,14 +306,13 @@ static enum media_result take_frame(struct feed *feed)
     if (result)
         return result;
 
-    uint64_t number = source->number;
     feed->missed += source->missed;
     if (!thin(feed))
-        return source_skip(source);
-    result = ring_writer_load(&feed->writer, source);
+        return MEDIA_OK;
+    result = load(feed);
     if (!result)
         result = keep_pace(feed);
-    return result ? result : publish(feed, number);
+    return result ? result : publish(feed);
 }
 
 /* == Connections == */
@@ -305,8 +349,7 @@ static bool may_retry(const struct feed *feed, enum media_result result)
            (feed->options.writer.grow && error != -EINVAL && error != -EIO && error != -ENODEV);
 }
 
-/* Keeps the ring, or finds one, so that readers have somewhere to wait and stat something to show.
- */
+/* Keeps the ring, or finds one, for readers to wait in and for stat to show. */
 static enum media_result tend_ring(struct feed *feed)
 {
     struct ring_writer *writer = &feed->writer;
@@ -341,15 +384,13 @@ static enum media_result run_connections(struct feed *feed)
         }
         if (info->state == GPURING_SOURCE_RUNNING && now_ns() - began_ns > STEADY_CONNECTION)
             back_off_ns = FIRST_BACK_OFF;
-        info->state = GPURING_SOURCE_RETRYING;
-        info->rate = 0;
 
         enter_source(feed);
         source_close(&feed->source);
         if (leave_source(feed, MEDIA_OK))
             return MEDIA_END;
         result = tend_ring(feed);
-        show_status(feed);
+        show_retrying(feed);
         if (!result)
             result = media_sleep(feed->context, began_ns + back_off_ns - now_ns());
         if (result)

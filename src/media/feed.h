@@ -12,6 +12,7 @@
 
 #include "media/pace.h"
 #include "media/ring_writer.h"
+#include "media/source.h"
 
 #include <pthread.h>
 
@@ -23,7 +24,8 @@ struct feed_options {
     uint64_t count;    /* frames to publish or drop; zero for all */
 
     /* Try a camera or a network source for ever. With writer.grow, do the same for a ring that
-     * cannot be had for now, and make a ring for a camera that has yet to give a frame. */
+     * cannot be had for now, and make a ring for a camera that has yet to give a frame. Any other
+     * source with writer.grow waits out a stopped process that keeps it from its ring. */
     bool reconnect;
 
     /* These may be NULL. They run on the feed's thread. */
@@ -54,7 +56,7 @@ struct feed {
     uint64_t missed;        /* frames that readers have yet to be told of */
     uint64_t number_offset; /* these two keep numbers and times rising across connections */
     uint64_t time_offset_ns;
-    struct frame_label last; /* of the newest frame */
+    struct picture_facts last; /* of the newest frame */
     int64_t last_taken_ns;
     double usual_rate;
     int64_t rate_since_ns;

@@ -13,15 +13,17 @@ struct gpu {
     uint8_t uuid[16];
 };
 
-static enum media_result check(struct media_context *context, const struct gpu *gpu,
-                               const char *call, cu_result result)
+static enum media_result leave_and_check(struct media_context *context, const struct gpu *gpu,
+                                         const char *call, cu_result result)
 {
-    if (!result)
-        return MEDIA_OK;
-    return media_fail(context, "%s gave %s", call, cu_name_of(&gpu->cu, result).text);
+    gpu_leave(gpu);
+    return result ? media_fail(context, "%s gave %s", call, cu_name_of(&gpu->cu, result).text)
+                  : MEDIA_OK;
 }
 
-#define CALL(context, gpu, name, ...) check(context, gpu, #name, (gpu)->cu.name(__VA_ARGS__))
+/* Calls the driver, with the GPU's context current if it has one yet. */
+#define CALL(context, gpu, name, ...)                                                              \
+    (gpu_enter(gpu), leave_and_check(context, gpu, #name, (gpu)->cu.name(__VA_ARGS__)))
 
 /* Half of a context is room for the stacks, heap and printf of kernels. The driver grows the stacks
  * again for a kernel that needs them, and a refusal only costs memory. */
@@ -38,21 +40,25 @@ static enum media_result open_ordinal(struct media_context *context, int ordinal
                                       const uint8_t *uuid, bool sleeps, struct gpu **result)
 {
     struct gpu *gpu = calloc(1, sizeof *gpu);
+    cu_context primary = NULL;
     char why[256];
 
     if (!gpu)
         return media_fail(context, "out of memory");
-    enum media_result status = cu_load(&gpu->cu, CU_PROGRAM, why, sizeof why)
-                                   ? CALL(context, gpu, cuDeviceGet, &gpu->device, ordinal)
-                                   : media_fail(context, "%s", why);
+    if (!cu_load(&gpu->cu, CU_PROGRAM, why, sizeof why)) {
+        free(gpu);
+        return media_fail(context, "%s", why);
+    }
+    enum media_result status = CALL(context, gpu, cuDeviceGet, &gpu->device, ordinal);
     if (!status && sleeps)
         status = CALL(context, gpu, cuDevicePrimaryCtxSetFlags, gpu->device, CU_CONTEXT_SLEEPS);
     if (!status)
-        status = CALL(context, gpu, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device);
+        status = CALL(context, gpu, cuDevicePrimaryCtxRetain, &primary, gpu->device);
     if (status) {
         free(gpu);
         return status;
     }
+    gpu->context = primary;
     memcpy(gpu->uuid, uuid, sizeof gpu->uuid);
     shrink(gpu);
     *result = gpu;
@@ -102,7 +108,7 @@ void gpu_close(struct gpu *gpu)
 
 void gpu_enter(const struct gpu *gpu)
 {
-    if (gpu)
+    if (gpu && gpu->context)
         gpu->cu.cuCtxPushCurrent(gpu->context);
 }
 
@@ -110,7 +116,7 @@ void gpu_leave(const struct gpu *gpu)
 {
     cu_context ours;
 
-    if (gpu)
+    if (gpu && gpu->context)
         gpu->cu.cuCtxPopCurrent(&ours);
 }
 
@@ -124,11 +130,9 @@ enum media_result gpu_queue_open(struct media_context *context, const struct gpu
                                  struct gpu_queue *queue)
 {
     *queue = (struct gpu_queue){.gpu = gpu, .context = gpu->context};
-    gpu_enter(gpu);
     enum media_result status = CALL(context, gpu, cuStreamCreate, &queue->stream, CU_NON_BLOCKING);
     if (!status)
         status = CALL(context, gpu, cuEventCreate, &queue->mark, CU_EVENT_SLEEPS | CU_NO_TIMING);
-    gpu_leave(gpu);
     return status;
 }
 
@@ -143,36 +147,49 @@ void gpu_queue_close(struct gpu_queue *queue)
     *queue = (struct gpu_queue){0};
 }
 
-static struct cu_copy_side side_of(struct gpu_rows rows)
+enum media_result gpu_queue_mark(struct media_context *context, struct gpu_queue *queue)
+{
+    queue->marked = true;
+    return CALL(context, queue->gpu, cuEventRecord, queue->mark, queue->stream);
+}
+
+enum media_result gpu_queue_wait(struct media_context *context, struct gpu_queue *queue)
+{
+    if (!queue->marked)
+        return MEDIA_OK;
+    queue->marked = false;
+    return CALL(context, queue->gpu, cuEventSynchronize, queue->mark);
+}
+
+static struct cu_copy_side side_of(const uint8_t *start, size_t pitch)
 {
     return (struct cu_copy_side){
-        .memory_type = CU_UNIFIED, .device = (uintptr_t)rows.start, .pitch = rows.pitch};
+        .memory_type = CU_UNIFIED, .device = (uintptr_t)start, .pitch = pitch};
 }
 
-enum media_result gpu_queue_copy(struct media_context *context, const struct gpu_queue *queue,
-                                 struct gpu_rows target, struct gpu_rows source,
-                                 const struct gpuring_plane *plane)
+enum media_result gpu_copy_picture(struct media_context *context, const struct picture *picture,
+                                   void *target)
 {
-    struct cu_copy copy = {side_of(source), side_of(target), plane->row_size, plane->rows};
+    const struct gpuring_image *image = &picture->desc.image;
+    struct gpu_queue *queue = picture->queue;
+    enum media_result status = MEDIA_OK;
 
-    gpu_enter(queue->gpu);
-    enum media_result status = CALL(context, queue->gpu, cuMemcpy2DAsync, &copy, queue->stream);
-    gpu_leave(queue->gpu);
-    return status;
+    for (uint32_t i = 0; !status && i < image->planes; i++) {
+        struct gpuring_plane plane = picture_plane(picture, i);
+        struct cu_copy copy = {side_of(picture->gpu_planes[i].start, picture->gpu_planes[i].pitch),
+                               side_of((uint8_t *)target + image->offset[i], image->pitch[i]),
+                               plane.row_size, plane.rows};
+
+        status = CALL(context, queue->gpu, cuMemcpy2DAsync, &copy, queue->stream);
+    }
+
+    enum media_result marked = gpu_queue_mark(context, queue);
+    return status ? status : marked;
 }
 
-enum media_result gpu_queue_mark(struct media_context *context, const struct gpu_queue *queue)
+enum media_result gpu_download(struct media_context *context, const struct picture *picture)
 {
-    gpu_enter(queue->gpu);
-    enum media_result status = CALL(context, queue->gpu, cuEventRecord, queue->mark, queue->stream);
-    gpu_leave(queue->gpu);
-    return status;
-}
+    enum media_result status = gpu_copy_picture(context, picture, picture->bytes);
 
-enum media_result gpu_queue_wait(struct media_context *context, const struct gpu_queue *queue)
-{
-    gpu_enter(queue->gpu);
-    enum media_result status = CALL(context, queue->gpu, cuEventSynchronize, queue->mark);
-    gpu_leave(queue->gpu);
-    return status;
+    return status ? status : gpu_queue_wait(context, picture->queue);
 }

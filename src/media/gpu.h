@@ -4,9 +4,7 @@
 #ifndef MEDIA_GPU_H
 #define MEDIA_GPU_H
 
-#include "media/context.h"
-
-#include <gpuring.h>
+#include "media/picture.h"
 
 struct gpu;
 
@@ -37,11 +35,7 @@ struct gpu_queue {
     struct CUctx_st *context;
     gpuring_stream stream;
     struct CUevent_st *mark;
-};
-
-struct gpu_rows {
-    uint8_t *start;
-    size_t pitch;
+    bool marked; /* since the last wait */
 };
 
 /* Close the queue whatever the result. */
@@ -49,13 +43,15 @@ enum media_result gpu_queue_open(struct media_context *context, const struct gpu
                                  struct gpu_queue *queue);
 void gpu_queue_close(struct gpu_queue *queue);
 
-/* Queues a copy, to or from any kind of memory. */
-enum media_result gpu_queue_copy(struct media_context *context, const struct gpu_queue *queue,
-                                 struct gpu_rows target, struct gpu_rows source,
-                                 const struct gpuring_plane *plane);
-
 /* Marks the work queued so far, and sleeps until the marked work has run. */
-enum media_result gpu_queue_mark(struct media_context *context, const struct gpu_queue *queue);
-enum media_result gpu_queue_wait(struct media_context *context, const struct gpu_queue *queue);
+enum media_result gpu_queue_mark(struct media_context *context, struct gpu_queue *queue);
+enum media_result gpu_queue_wait(struct media_context *context, struct gpu_queue *queue);
+
+/* Queues the copy of a picture on the GPU to any kind of memory, and marks its queue. */
+enum media_result gpu_copy_picture(struct media_context *context, const struct picture *picture,
+                                   void *target);
+
+/* Copies such a picture to its own bytes, and waits. */
+enum media_result gpu_download(struct media_context *context, const struct picture *picture);
 
 #endif

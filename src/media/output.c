@@ -28,6 +28,15 @@ bool names_y4m(const char *path)
     return strcmp(path, "-") == 0 || has_extension(path, ".y4m");
 }
 
+const char *video_muxer_for(const char *path)
+{
+    if (has_extension(path, ".mp4"))
+        return "mp4";
+    if (has_extension(path, ".mov"))
+        return "mov";
+    return has_extension(path, ".mkv") ? "matroska" : NULL;
+}
+
 static bool is_fifo(const char *path)
 {
     struct stat info;
@@ -35,7 +44,7 @@ static bool is_fifo(const char *path)
     return stat(path, &info) == 0 && S_ISFIFO(info.st_mode);
 }
 
-/* Without O_NONBLOCK, opening a FIFO would wait for its reader, deaf to an early an interrupt. */
+/* Without O_NONBLOCK, opening a FIFO would wait for its reader, deaf to an interrupt. */
 static int open_path(struct output *output, int flags)
 {
     struct stat info;
@@ -133,6 +142,8 @@ enum media_result output_write_bytes(struct output *output, const void *bytes, s
         else if (errno != EINTR)
             status = cannot_write(output);
     }
+    if (status && output->started && output->regular && !output->atomic_file.path[0])
+        output->cut_back = ftruncate(output->fd, output->whole_size) == 0;
     return status;
 }
 
@@ -145,15 +156,10 @@ static enum media_result make_planar(struct output *output, const struct picture
         return MEDIA_OK;
     planar->desc = (*picture)->desc;
     enum media_result status = media_check(output->context, picture_pack(planar, format));
+    if (!status)
+        status = picture_allocate(output->context, planar);
     if (status)
         return status;
-    if (planar->size > output->planar_capacity) {
-        free(planar->bytes);
-        planar->bytes = malloc(planar->size);
-        output->planar_capacity = planar->bytes ? planar->size : 0;
-        if (!planar->bytes)
-            return media_fail(output->context, "out of memory");
-    }
     picture_deinterleave(*picture, planar);
     *picture = planar;
     return MEDIA_OK;
@@ -204,9 +210,6 @@ enum media_result output_write_frame(struct output *output, const struct picture
         status = output_write_bytes(output, picture->bytes, picture->size);
     if (!status)
         output->whole_size += (int64_t)(length + picture->size);
-    else if (output->started && output->regular && !output->atomic_file.path[0] &&
-             ftruncate(output->fd, output->whole_size) == 0)
-        output->cut_back = true;
     return status;
 }
 

@@ -3,10 +3,7 @@
 #define MEDIA_OUTPUT_H
 
 #include "media/atomic_file.h"
-#include "media/context.h"
 #include "media/picture.h"
-
-#include <stdbool.h>
 
 struct output {
     struct media_context *context;
@@ -23,11 +20,13 @@ struct output {
 
     struct gpuring_desc last_desc;
     struct picture planar; /* for interleaved formats, which Y4M lacks */
-    size_t planar_capacity;
 };
 
 /* Whether a path asks for Y4M: "-" or a name that ends in .y4m. */
 bool names_y4m(const char *path);
+
+/* FFmpeg's name for the container of a .mp4, .mov or .mkv file, or NULL for any other path. */
+const char *video_muxer_for(const char *path);
 
 /* Finds out whether path ("-" for standard output) can be written, and changes nothing until the
  * first write. Call output_close() whatever the result. */

@@ -1,6 +1,7 @@
 #include "media/picture.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 int picture_pack(struct picture *picture, uint32_t format)
@@ -18,6 +19,16 @@ int picture_pack(struct picture *picture, uint32_t format)
     memcpy(image->pitch, tight.image.pitch, sizeof image->pitch);
     picture->size = (size_t)gpuring_desc_size(&tight);
     return 0;
+}
+
+enum media_result picture_allocate(struct media_context *context, struct picture *picture)
+{
+    uint8_t *bytes = realloc(picture->bytes, picture->size);
+
+    if (!bytes)
+        return media_fail(context, "out of memory for a frame of %zu bytes", picture->size);
+    picture->bytes = bytes;
+    return MEDIA_OK;
 }
 
 struct gpuring_plane picture_plane(const struct picture *picture, uint32_t index)

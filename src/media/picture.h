@@ -1,18 +1,37 @@
-/* Frames in host memory, with no padding between rows or planes. */
+/* A frame's description and pixels, with no padding between rows or planes. */
 #ifndef MEDIA_PICTURE_H
 #define MEDIA_PICTURE_H
+
+#include "media/context.h"
 
 #include <gpuring.h>
 
 struct picture {
     struct gpuring_desc desc;
-    uint8_t *bytes;
+    uint8_t *bytes; /* in host memory */
     size_t size;
+
+    /* A decoder may leave a picture on the GPU. It stays there until the decoder's next call. */
+    struct gpu_queue *queue; /* that makes it, or NULL */
+    struct {
+        const uint8_t *start;
+        size_t pitch;
+    } gpu_planes[2];
+};
+
+/* As in struct gpuring_frame. */
+struct picture_facts {
+#define DECLARE_FACT(type, field) type field;
+    GPURING_WRITTEN_FACTS(DECLARE_FACT)
+#undef DECLARE_FACT
 };
 
 /* Lays an image out tightly in a format, keeping what else its description says, and sets size.
  * Gives the library's result. */
 int picture_pack(struct picture *picture, uint32_t format);
+
+/* Fits the bytes, which are NULL or from an earlier call, to the size. The caller frees them. */
+enum media_result picture_allocate(struct media_context *context, struct picture *picture);
 
 /* The shape of one plane of a valid image. */
 struct gpuring_plane picture_plane(const struct picture *picture, uint32_t index);
@@ -31,8 +50,5 @@ uint32_t planar_format(uint32_t format);
 
 /* Moves the samples of an interleaved picture into one that is packed in its planar format. */
 void picture_deinterleave(const struct picture *source, struct picture *planar);
-
-/* Draws moving colour bars, with the frame's number in binary below them. */
-void picture_draw_pattern(struct picture *picture, uint64_t number);
 
 #endif

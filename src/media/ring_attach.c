@@ -3,7 +3,7 @@
 #include "media/text.h"
 
 #include <errno.h>
-#include <string.h>
+#include <stdio.h>
 
 enum media_result ring_options_check(struct media_context *context,
                                      const struct ring_options *given)
@@ -22,6 +22,17 @@ enum media_result ring_check(struct media_context *context, int result)
     return result == -ETIMEDOUT ? MEDIA_TIMEOUT : status;
 }
 
+static void say_why_host(struct media_context *context)
+{
+    struct gpuring_gpu_info gpu = {.struct_size = sizeof gpu};
+    char reason[GPURING_ERROR_SIZE];
+
+    snprintf(reason, sizeof reason, "%s", gpuring_error());
+    gpuring_probe(NULL, &gpu);
+    media_say(context, MEDIA_EVENT, "using host memory: %s%s", reason,
+              gpu.memory_total && !gpu.stream_ops ? " (the tool's option is --sync-streams)" : "");
+}
+
 static void say_memory_chosen(struct media_context *context, const char *name, struct gpuring *ring)
 {
     struct gpuring_status status = {.struct_size = sizeof status};
@@ -36,10 +47,7 @@ static void say_memory_chosen(struct media_context *context, const char *name, s
     else if (on_device)
         media_say(context, MEDIA_EVENT, "using device memory: %s can share it", status.gpu_name);
     else
-        media_say(context, MEDIA_EVENT, "using host memory: %s%s", gpuring_error(),
-                  strstr(gpuring_error(), "GPURING_SYNC_STREAMS")
-                      ? " (the tool's option is --sync-streams)"
-                      : "");
+        say_why_host(context);
 }
 
 enum media_result ring_attach(struct media_context *context, struct ring_request *request,

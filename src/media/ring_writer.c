@@ -1,8 +1,7 @@
-/* A frame that was decoded on the ring's GPU is copied there. Any other is read into one pinned
- * buffer while the copy engine uploads the other. No upload is small enough to run a kernel, so
- * none costs other processes a GPU context switch. Each writer has a stream of its own, and frees
- * pinned memory, which waits for the whole context, only when its frames grow or it leaves a ring.
- */
+/* A picture in host memory is read into one pinned buffer while the copy engine uploads the other.
+ * No upload is small enough to run a kernel, so none costs other processes a GPU context switch.
+ * Each writer has a stream of its own, and frees pinned memory, which waits for the whole context,
+ * only when its frames grow or it leaves a ring. */
 #include "media/ring_writer.h"
 
 #include "media/clock.h"
@@ -11,11 +10,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 
-/* For hold, and the recv --follow of release 0.1.0, to reach a new ring, which a short stream could
- * otherwise take away again before they had seen it. */
+/* For hold to reach a new ring, which a short stream could otherwise take away again unseen. */
 #define TIME_TO_MOVE_OVER (500 * MILLISECOND)
 
 static enum media_result check(struct ring_writer *writer, int result)
@@ -26,7 +23,7 @@ static enum media_result check(struct ring_writer *writer, int result)
 
 void ring_writer_interrupt(struct ring_writer *writer)
 {
-    writer->interrupted = 1;
+    __atomic_store_n(&writer->interrupted, 1, __ATOMIC_SEQ_CST); /* partner: swap_producer() */
     writer->interrupters++; /* partner: the wait in swap_producer() */
     struct gpuring_producer *producer = writer->producer;
     if (producer)
@@ -42,7 +39,7 @@ static struct gpuring_producer *swap_producer(struct ring_writer *writer,
 
     while (writer->interrupters)
         sched_yield();
-    if (producer && writer->interrupted)
+    if (producer && __atomic_load_n(&writer->interrupted, __ATOMIC_SEQ_CST))
         gpuring_producer_interrupt(producer, 1);
     return old;
 }
@@ -60,11 +57,24 @@ void ring_writer_leave(struct ring_writer *writer, bool failed)
     gpu_queue_close(&writer->uploads);
     gpu_close(writer->ring_gpu);
     gpuring_close(writer->ring);
-    writer->uploads = (struct gpu_queue){0};
     writer->ring_gpu = NULL;
     memset(writer->buffers, 0, sizeof writer->buffers);
     writer->ring = NULL;
     writer->memory = (struct gpuring_memory){0};
+}
+
+static void say_waiting(struct ring_writer *writer, bool for_slot)
+{
+    struct gpuring_stall stall = {.struct_size = sizeof stall};
+    struct gpuring_status status = {.struct_size = sizeof status};
+
+    if (for_slot && gpuring_producer_stall(writer->producer, &stall) == 0 && stall.cause)
+        media_say(writer->context, MEDIA_WAITING, "sent %" PRIu64 "; %s", writer->published,
+                  stall.text);
+    if (!for_slot && gpuring_get_status(writer->ring, &status) == 0)
+        media_say(writer->context, MEDIA_WAITING,
+                  "sent %" PRIu64 "; waiting for %" PRIu64 " consumers: %u have joined",
+                  writer->published, writer->options->consumers, status.consumers);
 }
 
 /* Waits for a slot, or without a frame for the readers, and says so while that drags on. */
@@ -84,12 +94,11 @@ static int wait_for_ring(struct ring_writer *writer, struct gpuring_frame **fram
             return result;
         if (left_ns > 0)
             left_ns -= slice_ns;
-        /* Only the slice has timed out, so leave those words off. */
-        const char *waiting = strstr(gpuring_error(), "waiting");
-        media_say(writer->context, MEDIA_WAITING, "sent %" PRIu64 "; %s", writer->published,
-                  waiting ? waiting : gpuring_error());
+        say_waiting(writer, frame != NULL);
     }
 }
+
+/* == Finding a ring with room == */
 
 static enum media_result move_to_ring(struct ring_writer *writer, struct ring_options given,
                                       uint64_t frame_size)
@@ -175,13 +184,12 @@ static enum media_result outgrow(struct ring_writer *writer, const struct pictur
     return move_to_ring(writer, given, picture->size);
 }
 
-static enum media_result find_room(struct ring_writer *writer, const struct picture *picture)
+enum media_result ring_writer_make_room(struct ring_writer *writer, const struct picture *picture)
 {
     struct ring_options given = writer->options->ring;
     enum media_result result = MEDIA_OK;
 
-    /* Joining first makes sure that a ring differs in nothing but its size before it is replaced.
-     */
+    /* Joining first shows that a ring differs in nothing but its size before it is replaced. */
     if (writer->options->grow) {
         result = ring_writer_join(writer, 0);
         if (given.slot_size < picture->size)
@@ -190,6 +198,13 @@ static enum media_result find_room(struct ring_writer *writer, const struct pict
     if (result || picture->size <= writer->memory.slot_size)
         return result;
     return writer->ring ? outgrow(writer, picture) : move_to_ring(writer, given, picture->size);
+}
+
+/* == Pictures == */
+
+bool ring_writer_shares_gpu(const struct ring_writer *writer, const struct picture *picture)
+{
+    return picture->queue && gpu_holds(picture->queue->gpu, &writer->memory);
 }
 
 static size_t upload_size(const struct ring_writer *writer, const struct picture *picture)
@@ -217,11 +232,14 @@ static enum media_result open_uploads(struct ring_writer *writer)
     return result;
 }
 
-static enum media_result lend_buffer(struct ring_writer *writer, struct picture *picture)
+enum media_result ring_writer_lend_buffer(struct ring_writer *writer, struct picture *picture)
 {
     void **bytes = &writer->buffers[writer->turn].bytes;
     size_t *size = &writer->buffers[writer->turn].size;
+    enum media_result status = open_uploads(writer);
 
+    if (status)
+        return status;
     if (*size < picture->size) {
         size_t needed = upload_size(writer, picture);
 
@@ -237,128 +255,60 @@ static enum media_result lend_buffer(struct ring_writer *writer, struct picture 
     return MEDIA_OK;
 }
 
-static enum media_result find_buffer(struct ring_writer *writer, struct picture *picture)
+/* Whatever the result, publish or cancel on stream. */
+static enum media_result fill(struct ring_writer *writer, const struct picture *picture,
+                              struct gpuring_frame *slot, gpuring_stream *stream)
 {
-    enum media_result result = find_room(writer, picture);
-
-    if (!result)
-        result = open_uploads(writer);
-    return result ? result : lend_buffer(writer, picture);
-}
-
-/* Replacing a ring destroys its frames, so first make sure of a whole one to put there. */
-static enum media_result read_before_replacing(struct ring_writer *writer, struct source *source)
-{
-    struct picture *picture = &source->picture;
-    void *bytes = picture->bytes = malloc(picture->size);
-
-    if (!bytes)
-        return media_fail(writer->context, "out of memory for a frame of %s",
-                          text_count(picture->size, "byte").chars);
-    enum media_result result = source_read(source);
-    if (!result)
-        result = find_buffer(writer, picture);
-    if (!result)
-        memcpy(picture->bytes, bytes, picture->size);
-    free(bytes);
-    return result;
-}
-
-static bool stays_on_gpu(const struct ring_writer *writer, const struct source *source)
-{
-    return source->on_gpu && gpu_holds(writer->source_gpu, &writer->memory);
-}
-
-enum media_result ring_writer_load(struct ring_writer *writer, struct source *source)
-{
-    bool may_replace = writer->options->ring.replace || writer->options->grow;
-
-    if (source->on_gpu) {
-        enum media_result result = find_room(writer, &source->picture);
-
-        if (result || stays_on_gpu(writer, source))
-            return result;
+    if (ring_writer_shares_gpu(writer, picture)) {
+        *stream = picture->queue->stream;
+        return gpu_copy_picture(writer->context, picture, slot->data);
     }
-    if (may_replace && source->picture.size > writer->memory.slot_size)
-        return read_before_replacing(writer, source);
-
-    enum media_result result = find_buffer(writer, &source->picture);
-    return result ? result : source_read(source);
+    *stream = writer->uploads.stream;
+    writer->turn ^= 1;
+    /* The slot is still plain bytes here, so all planes go in one copy. */
+    return check(
+        writer, gpuring_copy_in(slot, picture->bytes, upload_size(writer, picture), NULL, *stream));
 }
 
-static void describe(struct gpuring_frame *frame, const struct source *source,
-                     const struct frame_label *label)
+static void describe(struct gpuring_frame *slot, const struct picture *picture,
+                     const struct picture_facts *facts, const uint64_t *stamp)
 {
-    frame->source_number = label->number;
-    frame->source_time_ns = label->time_ns;
-    frame->capture_time_ns = source->capture_time_ns;
-    frame->capture_clock = source->capture_clock;
-    frame->damaged = source->damaged;
-    if (label->stamp && frame->metadata_capacity >= sizeof *label->stamp) {
-        memcpy(frame->metadata, label->stamp, sizeof *label->stamp);
-        frame->metadata_used = sizeof *label->stamp;
+    slot->desc = picture->desc;
+#define COPY_FACT(type, field) slot->field = facts->field;
+    GPURING_WRITTEN_FACTS(COPY_FACT)
+    if (stamp && slot->metadata_capacity >= sizeof *stamp) {
+        memcpy(slot->metadata, stamp, sizeof *stamp);
+        slot->metadata_used = sizeof *stamp;
     }
 }
 
-/* Whatever the result, the frame is no longer held. */
-static enum media_result fill_and_publish(struct ring_writer *writer, struct source *source,
-                                          const struct frame_label *label,
-                                          struct gpuring_frame *frame)
+enum media_result ring_writer_publish(struct ring_writer *writer, const struct picture *picture,
+                                      const struct picture_facts *facts, const uint64_t *stamp,
+                                      bool *dropped)
 {
-    const struct picture *picture = &source->picture;
+    struct gpuring_frame *slot;
     gpuring_stream stream = writer->uploads.stream;
-    enum media_result result;
-
-    if (stays_on_gpu(writer, source)) {
-        result = source_copy_to_slot(source, frame, &stream);
-    } else {
-        /* The frame is still plain bytes here, so all planes go in one copy. */
-        result = check(writer, gpuring_copy_in(frame, picture->bytes, upload_size(writer, picture),
-                                               NULL, stream));
-        frame->desc = picture->desc;
-    }
-    bool still_held = result != MEDIA_OK;
-    if (!result) {
-        describe(frame, source, label);
-        result = check(writer, gpuring_publish(frame, stream));
-        still_held = writer->error == -EINVAL;
-    }
-    if (still_held)
-        gpuring_cancel(frame, stream);
-    return result;
-}
-
-enum media_result ring_writer_publish(struct ring_writer *writer, struct source *source,
-                                      const struct frame_label *label, bool *dropped)
-{
-    struct gpuring_frame *frame;
     int error = 0;
 
-    /* The previous upload ran during this frame's read. Seeing it done frees the other buffer. */
-    if (writer->uploads.stream && !stays_on_gpu(writer, source))
-        error = gpuring_stream_sync(writer->ring, writer->uploads.stream);
+    /* The last upload ran during this frame's read. Seeing it done frees the other buffer. */
+    if (stream && !ring_writer_shares_gpu(writer, picture))
+        error = gpuring_stream_sync(writer->ring, stream);
     if (!error)
-        error = wait_for_ring(writer, &frame);
+        error = wait_for_ring(writer, &slot);
     *dropped = error == -ETIMEDOUT && writer->options->drop;
-    if (*dropped) {
-        ring_writer_count_gap(writer, 1);
-        return stays_on_gpu(writer, source) ? source_skip(source) : MEDIA_OK;
-    }
-    if (error)
-        return check(writer, error);
-
-    enum media_result result = fill_and_publish(writer, source, label, frame);
-    if (!result) {
-        writer->turn ^= 1;
-        writer->published++;
-    }
-    return result;
-}
-
-void ring_writer_count_gap(struct ring_writer *writer, uint64_t frames)
-{
-    while (frames--)
+    if (*dropped)
         gpuring_producer_drop(writer->producer);
+    if (error)
+        return *dropped ? MEDIA_OK : check(writer, error);
+
+    enum media_result unfilled = fill(writer, picture, slot, &stream);
+    describe(slot, picture, facts, stamp);
+    enum media_result result = unfilled ? unfilled : check(writer, gpuring_publish(slot, stream));
+    /* After any other failure to publish, the slot is no longer held. */
+    if (unfilled || writer->error == -EINVAL)
+        gpuring_cancel(slot, stream);
+    writer->published += !result;
+    return result;
 }
 
 enum media_result ring_writer_check(struct ring_writer *writer)

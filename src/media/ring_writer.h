@@ -1,10 +1,9 @@
-/* A producer that finds a ring with room for each frame of a source, and copies the frame in. */
+/* A producer that finds a ring with room for each picture, and publishes it. */
 #ifndef MEDIA_RING_WRITER_H
 #define MEDIA_RING_WRITER_H
 
 #include "media/gpu.h"
 #include "media/ring_attach.h"
-#include "media/source.h"
 
 struct ring_writer_options {
     const char *name;
@@ -39,14 +38,7 @@ struct ring_writer {
     /* ring_writer_interrupt() shares these. All their operations are sequentially consistent. */
     struct gpuring_producer *_Atomic producer;
     _Atomic int interrupters;
-    volatile int interrupted;
-};
-
-/* What the writer cannot tell from the source. */
-struct frame_label {
-    uint64_t number;
-    int64_t time_ns;
-    const uint64_t *stamp; /* the frame's metadata, or NULL */
+    int interrupted; /* of the type that the library reads */
 };
 
 /* Makes this and every later wait give MEDIA_END. Safe on any thread, and in a signal handler. */
@@ -56,15 +48,19 @@ void ring_writer_interrupt(struct ring_writer *writer);
  * a size of 0, it makes none. */
 enum media_result ring_writer_join(struct ring_writer *writer, uint64_t likely_size);
 
-/* Gets ready to publish the frame that source_next() found, in a larger ring if need be. */
-enum media_result ring_writer_load(struct ring_writer *writer, struct source *source);
+/* Joins, makes or replaces the ring, so that its slots hold such a picture. */
+enum media_result ring_writer_make_room(struct ring_writer *writer, const struct picture *picture);
 
-/* Publishes that frame, unless it has to be dropped. */
-enum media_result ring_writer_publish(struct ring_writer *writer, struct source *source,
-                                      const struct frame_label *label, bool *dropped);
+/* Whether a picture lies on the ring's GPU, and so is copied straight to its slot. */
+bool ring_writer_shares_gpu(const struct ring_writer *writer, const struct picture *picture);
 
-/* Tells readers of frames that never came. */
-void ring_writer_count_gap(struct ring_writer *writer, uint64_t frames);
+/* For any other picture: points its bytes at a buffer, for its pixels to be written to. */
+enum media_result ring_writer_lend_buffer(struct ring_writer *writer, struct picture *picture);
+
+/* Publishes a picture, or drops it for want of a slot. stamp is its metadata, and may be NULL. */
+enum media_result ring_writer_publish(struct ring_writer *writer, const struct picture *picture,
+                                      const struct picture_facts *facts, const uint64_t *stamp,
+                                      bool *dropped);
 
 /* Fails if the ring has been replaced, or CUDA has failed. */
 enum media_result ring_writer_check(struct ring_writer *writer);

@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MAX_SIDE 65536
-
 /* What the tags of one header say. */
 struct tags {
     struct gpuring_image image;
@@ -47,11 +45,11 @@ static const char *scan_number(const char *text, uint32_t max, uint32_t *number)
 
 static int parse_side(struct y4m_reader *reader, const char *tag, const char *what, uint32_t *side)
 {
-    const char *rest = scan_number(tag + 1, MAX_SIDE, side);
+    const char *rest = scan_number(tag + 1, GPURING_MAX_SIDE, side);
 
     if (!rest || *rest || *side == 0)
         return refuse(reader, "the Y4M header has '%.40s', but the %s must be from 1 to %d", tag,
-                      what, MAX_SIDE);
+                      what, GPURING_MAX_SIDE);
     return 0;
 }
 

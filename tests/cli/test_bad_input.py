@@ -1,9 +1,12 @@
 """Bad input gets a message that names the cause, and whole frames before it are delivered."""
 
 import random
+import re
+import subprocess
 
 import pytest
-from frames import clip, header, noise, pictures, y4m
+from frames import clip, frame_size, header, noise, pictures, split, y4m
+from harness import PATIENCE
 
 
 @pytest.mark.parametrize("source", ["pipe", "file"])
@@ -127,9 +130,23 @@ def test_a_frame_larger_than_the_given_slot_size(host):
 
 def test_mangled_streams_deliver_only_whole_frames(host):
     choose = random.Random(1)
+    size = frame_size("420", 4, 4)
     good = y4m(header(4, 4), pictures(3, 4, 4))
+    counts = set()
     for _ in range(40):
         at = choose.randrange(len(good))
         data = good[:at] + choose.randbytes(choose.randrange(3)) + good[at + choose.randrange(3) :]
-        sender = host.start("send", "cam", host.file("in.y4m", data), "--memory", "host")
-        assert sender.wait() == 0 and sender.frames == 3 or "in.y4m" in sender.finish(1)
+        reader = host.start("recv", "cam", "--raw", "-o", "-", stdout=subprocess.PIPE)
+        sender = host.start("send", "cam", host.file("in.y4m", data), "--wait-consumers", 1)
+        failed = sender.wait(PATIENCE) != 0
+        assert not failed or "in.y4m" in sender.finish(1)
+        if "host memory" not in sender.messages:  # it made no ring
+            reader.interrupt()
+        received = split(reader.communicate(timeout=PATIENCE)[0], size)
+
+        written = re.findall(rb"FRAME(?: [^\n]*)?\n(.{%d})" % size, data, re.DOTALL)
+        assert received == written[: len(received)]
+        assert failed or len(received) == 3
+        assert len(received) >= good[:at].count(b"FRAME\n") - 1  # all that precede the damage
+        counts.add(len(received))
+    assert counts == {0, 1, 2, 3}

@@ -113,3 +113,33 @@ def test_a_stopped_inspector_blocks_no_replacement(host, terminal, command):
     inspector.pause()
     holder.send_signal(signal.SIGCONT)
     assert host.run("send", "cam", *LARGE, "--count", 1).frames == 1
+
+
+def stop_while_opening(tool, holder):
+    """Gives a reader that has asked the ring's only member for the ring, and no more."""
+
+    def listeners():
+        return sum(path.is_socket() for path in tool.rings.rglob("*"))
+
+    def caught():
+        opener.send_signal(signal.SIGCONT)
+        eventually(lambda: listeners() == 2)
+        opener.pause()
+        return listeners() == 2
+
+    holder.pause()
+    opener = tool.start("recv", "cam")
+    eventually(caught)
+    holder.send_signal(signal.SIGCONT)
+    return opener
+
+
+def test_a_file_camera_outlasts_a_process_that_delays_its_larger_ring(host):
+    holder = host.hold("--slot-size", 4096)
+    opener = stop_while_opening(host, holder)
+    cameras = host.start("cameras", "cam=" + host.file("in.y4m", clip(3, 128, 128)), "--loop")
+    cameras.says("retrying: a process that is opening ring 'cam' does not go on")
+    opener.kill()
+    ring = host.ring_when(lambda ring: ring["slot_size"] > 4096 and ring["published"] >= 3)
+    assert ring["dropped"] == 0
+    assert "running: yuv420p 128x128" in cameras.interrupt()

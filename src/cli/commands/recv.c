@@ -1,7 +1,7 @@
 #include "commands/commands.h"
 #include "media/clock.h"
+#include "media/ffmpeg_module.h"
 #include "media/frame_clock.h"
-#include "media/video_output.h"
 #include "stream/reader.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
@@ -12,7 +12,8 @@
 
 static struct stats stats;
 static struct reader reader = {.timeout_ns = GPURING_FOREVER, .stats = &stats};
-static struct video_output video;
+static const struct ffmpeg_module *ffmpeg;
+static struct video_writer *video;
 static struct frame_clock frame_clock;
 static const char *path, *encoder;
 static uint64_t count = UINT64_MAX;
@@ -72,8 +73,8 @@ static enum status write_frame(struct output *output)
     struct frame_times times = {reader.facts.source_time_ns, reader.facts.publish_time_ns};
     int64_t step_ns = frame_clock_step(&frame_clock, times);
 
-    if (video.video)
-        return check_media(output->context, video_output_write(&video, &reader.picture, step_ns));
+    if (video)
+        return check_media(output->context, ffmpeg->write_video(video, &reader.picture, step_ns));
 
     enum status status = media_io_write_frame(output, &reader.picture);
     if (!status && output->y4m)
@@ -101,6 +102,7 @@ static enum status receive_all(struct output *output)
 
 static enum status run(char **operands)
 {
+    struct ffmpeg_problem problem;
     struct media_context context;
     struct output output;
 
@@ -114,9 +116,12 @@ static enum status run(char **operands)
         return fail_usage("--durable needs --group");
     if (raw && !path)
         return fail_usage("--raw needs -o FILE");
-    bool is_video = path && !raw && names_video(path);
+    bool is_video = path && !raw && video_muxer_for(path);
     if (encoder && !is_video)
         return fail_usage("--encoder needs -o with a name that ends in .mp4, .mov or .mkv");
+    if (is_video && !(ffmpeg = ffmpeg_module_load(&problem)))
+        return fail("cannot write a video, since %s. Name a .y4m file, or use 'gpuring record'",
+                    problem.text);
     if (reader.follow && console_never_wait())
         return STATUS_ERROR;
     reader.name = operands[0];
@@ -132,10 +137,10 @@ static enum status run(char **operands)
     status = check_media(&context, output_open(&output, &context, path, !raw && names_y4m(path)));
     reader.download = true;
     if (!status && is_video)
-        status = check_media(&context, video_output_open(&video, &output, encoder));
+        status = check_media(&context, ffmpeg->open_video(&output, encoder, &video));
     if (!status)
         status = receive_all(&output);
-    if (exit_code(check_media(&context, video_output_close(&video))))
+    if (video && exit_code(check_media(&context, ffmpeg->close_video(video))))
         status = STATUS_ERROR;
     if (!output.started && exit_code(status) == 0)
         say("no frame came, so nothing was written to %s", output.name);

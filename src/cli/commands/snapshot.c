@@ -5,8 +5,6 @@
 #include "toolkit/media_io.h"
 #include "toolkit/signals.h"
 
-#include <stdlib.h>
-
 static struct stats stats;
 static struct reader reader = {
     .role = GPURING_LATEST,
@@ -36,26 +34,6 @@ static enum status take_frame(void)
     return status;
 }
 
-static enum status write_image(const struct ffmpeg_module *ffmpeg, struct output *output,
-                               const struct picture *picture, enum image_type type)
-{
-    struct text what = text_desc(&picture->desc, picture->size);
-    uint8_t *bytes;
-    size_t size;
-
-    if (picture->desc.content != GPURING_IMAGE)
-        return fail("the frame is %s, not an image; name a .raw file", what.chars);
-
-    enum status status = check_media(
-        output->context, ffmpeg->encode_image(output->context, picture, type, &bytes, &size));
-    if (!status) {
-        say("writing %s to %s as %s", what.chars, path, type == IMAGE_PNG ? "PNG" : "JPEG");
-        status = check_media(output->context, output_write_bytes(output, bytes, size));
-    }
-    free(bytes);
-    return status;
-}
-
 static enum status write_as_stored(struct output *output, const struct picture *picture)
 {
     if (picture->desc.content == GPURING_IMAGE && picture->desc.image.orientation > GPURING_UPRIGHT)
@@ -73,8 +51,8 @@ static enum status run(char **operands)
 
     if (!path)
         return fail_usage("-o FILE is missing");
-    bool png = has_extension(path, ".png");
-    bool encoded = png || has_extension(path, ".jpg") || has_extension(path, ".jpeg");
+    bool encoded =
+        has_extension(path, ".png") || has_extension(path, ".jpg") || has_extension(path, ".jpeg");
     if (!encoded && !names_y4m(path) && !has_extension(path, ".raw"))
         return fail_usage("the name '%s' must end in .png, .jpg, .jpeg, .y4m or .raw", path);
     if (encoded)
@@ -91,7 +69,7 @@ static enum status run(char **operands)
     if (!status)
         status = take_frame();
     if (!status && encoded)
-        status = write_image(ffmpeg, &output, &reader.picture, png ? IMAGE_PNG : IMAGE_JPEG);
+        status = check_media(&context, ffmpeg->write_image(&output, &reader.picture));
     else if (!status)
         status = write_as_stored(&output, &reader.picture);
     reader_close(&reader);

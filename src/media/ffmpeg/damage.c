@@ -23,11 +23,12 @@ static bool has_begun(const struct damage *damage)
     return damage->started || damage->first_key_serial;
 }
 
-void damage_note_packet(struct damage *damage, AVCodecContext *codec, AVPacket *packet,
-                        const struct packet_facts *facts)
+void damage_note_packet(struct damage *damage, AVCodecContext *codec, struct packet *packet)
 {
+    const struct packet_facts *facts = &packet->facts;
+
     *facts_of(damage, ++damage->last_serial) = *facts;
-    set_packet_serial(codec, packet, damage->last_serial);
+    set_packet_serial(codec, packet->data, damage->last_serial);
     if (facts->key && !damage->first_key_serial)
         damage->first_key_serial = damage->last_serial;
     if (!has_begun(damage))
@@ -76,8 +77,7 @@ static bool follows_damage(struct damage *damage, uint64_t serial)
     return false;
 }
 
-bool damage_judge_frame(struct damage *damage, const AVCodecContext *codec, const AVFrame *frame,
-                        struct frame_verdict *verdict)
+bool damage_judge_frame(struct damage *damage, const AVCodecContext *codec, const AVFrame *frame)
 {
     uint64_t serial = frame_serial(frame);
 
@@ -99,18 +99,15 @@ bool damage_judge_frame(struct damage *damage, const AVCodecContext *codec, cons
     }
 
     facts->key |= is_key_frame(frame);
-    bool damaged = (damage->spreading && !facts->key) || follows_damage(damage, serial);
-    *verdict = (struct frame_verdict){
-        .facts = *facts,
-        .damaged = damaged,
-        .after_loss = damaged || damage->spreading || damage->failed || facts->after_loss,
-    };
-    damage->spreading = damaged;
+    damage->packet = *facts;
+    damage->damaged = (damage->spreading && !facts->key) || follows_damage(damage, serial);
+    damage->after_loss =
+        damage->damaged || damage->spreading || damage->failed || facts->after_loss;
+    damage->spreading = damage->damaged;
     return true;
 }
 
-uint64_t damage_count_missed(struct damage *damage, const struct frame_verdict *verdict,
-                             int64_t time_ns, int64_t stated_period_ns)
+uint64_t damage_count_missed(struct damage *damage, int64_t time_ns, int64_t stated_period_ns)
 {
     bool timed =
         damage->started && time_ns != GPURING_NO_TIME && damage->last_time_ns != GPURING_NO_TIME;
@@ -120,11 +117,11 @@ uint64_t damage_count_missed(struct damage *damage, const struct frame_verdict *
     uint64_t missed = FFMAX(damage->withheld, damage->failed);
 
     timed = step_ns > 0 && step_ns <= LONGEST_GAP;
-    if (timed && period_ns && (verdict->after_loss || damage->drops_silently)) {
+    if (timed && period_ns && (damage->after_loss || damage->drops_silently)) {
         uint64_t periods = (uint64_t)((step_ns + period_ns / 2) / period_ns);
         missed = FFMAX(damage->withheld + 1, periods) - 1;
     }
-    if (timed && !verdict->after_loss)
+    if (timed && !damage->after_loss)
         damage->period_ns = step_ns;
     if (!damage->started)
         missed = 0;

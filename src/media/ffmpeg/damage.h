@@ -3,28 +3,22 @@
 #ifndef MEDIA_FFMPEG_DAMAGE_H
 #define MEDIA_FFMPEG_DAMAGE_H
 
-#include "media/ffmpeg/compat.h"
+#include "media/ffmpeg/packet.h"
 
 /* More than a codec holds, with its threads and its reordering. */
 #define DAMAGE_HISTORY 128
 
-struct packet_facts {
-    bool key;
-    bool broken;     /* part of it is missing, or may be */
-    bool after_loss; /* whole packets before it may be missing */
-
-    /* Only for a live source. */
-    int64_t arrival_ns;      /* by now_ns() */
-    int64_t camera_clock_ns; /* the camera's wall clock at the stream's time 0, or 0 */
-};
-
 /* Zero it first. */
 struct damage {
-    bool drops_silently; /* set by the opener: only the frames' times show a loss */
+    bool drops_silently; /* as in struct packet_stream */
 
     uint64_t left_out;   /* frames, in all */
     uint64_t before_key; /* packets before the first key frame, which are no damage */
     bool started;        /* a frame has come out */
+
+    /* Of the last frame that was let through. */
+    struct packet_facts packet;
+    bool damaged, after_loss;
 
     struct packet_facts history[DAMAGE_HISTORY]; /* by serial number, which counts from 1 */
     uint64_t last_serial, first_key_serial;
@@ -33,25 +27,17 @@ struct damage {
     int64_t last_time_ns, period_ns;
 };
 
-struct frame_verdict {
-    struct packet_facts facts;
-    bool damaged, after_loss;
-};
-
 /* Call it just before the codec is given the packet. */
-void damage_note_packet(struct damage *damage, AVCodecContext *codec, AVPacket *packet,
-                        const struct packet_facts *facts);
+void damage_note_packet(struct damage *damage, AVCodecContext *codec, struct packet *packet);
 
 /* Call it when the codec refuses a packet, or gives an error for a frame. */
 void damage_note_error(struct damage *damage, const AVCodecContext *codec);
 
 /* Gives false for a frame to leave out. */
-bool damage_judge_frame(struct damage *damage, const AVCodecContext *codec, const AVFrame *frame,
-                        struct frame_verdict *verdict);
+bool damage_judge_frame(struct damage *damage, const AVCodecContext *codec, const AVFrame *frame);
 
 /* How many frames are missing before the one that was just let through. Its time may be
  * GPURING_NO_TIME, and the stated period 0. */
-uint64_t damage_count_missed(struct damage *damage, const struct frame_verdict *verdict,
-                             int64_t time_ns, int64_t stated_period_ns);
+uint64_t damage_count_missed(struct damage *damage, int64_t time_ns, int64_t stated_period_ns);
 
 #endif

@@ -1,7 +1,6 @@
-/* The clocks and the frame rate of a live source, which is not probed: a probe would hold its first
- * frame back for seconds. */
+#include "media/ffmpeg/live.h"
+
 #include "media/clock.h"
-#include "media/ffmpeg/decoder.h"
 
 #include <stdlib.h>
 
@@ -17,17 +16,9 @@ static bool is_plausible(AVRational rate)
 }
 
 /* FFmpeg makes up times for such a stream as MJPEG over HTTP, at 25 frames a second. */
-static bool is_timed_by_arrival(const struct decoder *decoder)
+static bool is_timed_by_arrival(const struct demuxer *demuxer, AVRational codec_rate)
 {
-    return (decoder->container->iformat->flags & AVFMT_NOTIMESTAMPS) &&
-           !is_plausible(decoder->codec->framerate);
-}
-
-static AVRational stated_rate(const struct decoder *decoder)
-{
-    if (is_plausible(decoder->codec->framerate) || is_timed_by_arrival(decoder))
-        return decoder->codec->framerate;
-    return decoder->stream->avg_frame_rate;
+    return (demuxer->container->iformat->flags & AVFMT_NOTIMESTAMPS) && !is_plausible(codec_rate);
 }
 
 /* The nearest whole or NTSC rate. */
@@ -56,18 +47,19 @@ static double period_of(const int64_t *times_ns, unsigned count)
 }
 
 /* Many cameras state no rate, or one that they do not keep. The next few packets show. */
-static AVRational measure_rate(struct decoder *decoder)
+static AVRational measure_rate(struct demuxer *demuxer, AVRational codec_rate)
 {
-    AVRational stated = stated_rate(decoder);
-    const struct read_packet *read;
+    bool by_arrival = is_timed_by_arrival(demuxer, codec_rate);
+    AVRational stated =
+        is_plausible(codec_rate) || by_arrival ? codec_rate : demuxer->stream->avg_frame_rate;
+    const struct packet *packet;
     int64_t times_ns[MAX_PACKETS_AHEAD];
     unsigned count = 0;
     double rate = 0;
 
-    for (unsigned i = 0; (read = packets_peek(decoder, i)); i++) {
-        times_ns[count] = is_timed_by_arrival(decoder)
-                              ? read->facts.arrival_ns
-                              : decoder_time_ns(decoder, read->packet->pts);
+    for (unsigned i = 0; (packet = demuxer_peek(demuxer, i)); i++) {
+        times_ns[count] =
+            by_arrival ? packet->facts.arrival_ns : demuxer_time_ns(demuxer, packet->data->pts);
         if (times_ns[count] == GPURING_NO_TIME && is_plausible(stated))
             break;
         if (times_ns[count] == GPURING_NO_TIME || ++count < 2)
@@ -83,40 +75,43 @@ static AVRational measure_rate(struct decoder *decoder)
     return is_plausible(stated) ? stated : (AVRational){0, 1};
 }
 
-AVRational decoder_live_rate(struct decoder *decoder)
+AVRational live_rate(struct live_clock *clock, struct demuxer *demuxer, AVRational codec_rate)
 {
-    if (!decoder->live_rate.den)
-        decoder->live_rate = measure_rate(decoder);
-    return decoder->live_rate;
+    /* A driver's own word for its rate needs no measuring. */
+    if (demuxer->source->path_type == PATH_CAMERA && demuxer->stream->avg_frame_rate.num > 0)
+        clock->rate = demuxer->stream->avg_frame_rate;
+    if (!clock->rate.den)
+        clock->rate = measure_rate(demuxer, codec_rate);
+    return clock->rate;
 }
 
-void decoder_stamp_live(struct decoder *decoder, const struct packet_facts *facts,
-                        struct decoded_frame *decoded)
+void live_set_times(struct live_clock *clock, const struct demuxer *demuxer, AVRational codec_rate,
+                    const struct packet_facts *packet, struct picture_facts *facts)
 {
     struct timespec wall;
 
     clock_gettime(CLOCK_REALTIME, &wall);
     int64_t wall_ns = wall.tv_sec * SECOND + wall.tv_nsec, steady_ns = now_ns();
 
-    if (!decoder->first_arrival_ns)
-        decoder->first_arrival_ns = facts->arrival_ns;
-    if (is_timed_by_arrival(decoder))
-        decoded->time_ns = facts->arrival_ns - decoder->first_arrival_ns;
+    if (!clock->first_arrival_ns)
+        clock->first_arrival_ns = packet->arrival_ns;
+    if (is_timed_by_arrival(demuxer, codec_rate))
+        facts->source_time_ns = packet->arrival_ns - clock->first_arrival_ns;
 
-    int64_t time_ns = decoded->time_ns;
+    int64_t time_ns = facts->source_time_ns;
     bool timed = time_ns != GPURING_NO_TIME;
-    bool by_driver = timed && decoder->timed_by_driver;
-    if (timed && facts->camera_clock_ns) {
-        decoded->capture_time_ns = facts->camera_clock_ns + time_ns;
-        decoded->capture_clock = GPURING_CLOCK_CAMERA;
+    bool by_driver = timed && demuxer->source->path_type == PATH_CAMERA;
+    if (timed && packet->camera_clock_ns) {
+        facts->capture_time_ns = packet->camera_clock_ns + time_ns;
+        facts->capture_clock = GPURING_CLOCK_CAMERA;
     } else if (by_driver && llabs(time_ns - wall_ns) < NEARBY) {
-        decoded->capture_time_ns = time_ns;
-        decoded->capture_clock = GPURING_CLOCK_DRIVER;
+        facts->capture_time_ns = time_ns;
+        facts->capture_clock = GPURING_CLOCK_DRIVER;
     } else if (by_driver && time_ns && llabs(time_ns - steady_ns) < NEARBY) {
-        decoded->capture_time_ns = wall_ns - (steady_ns - time_ns);
-        decoded->capture_clock = GPURING_CLOCK_DRIVER;
+        facts->capture_time_ns = wall_ns - (steady_ns - time_ns);
+        facts->capture_clock = GPURING_CLOCK_DRIVER;
     } else {
-        decoded->capture_time_ns = wall_ns - (steady_ns - facts->arrival_ns);
-        decoded->capture_clock = GPURING_CLOCK_ARRIVAL;
+        facts->capture_time_ns = wall_ns - (steady_ns - packet->arrival_ns);
+        facts->capture_clock = GPURING_CLOCK_ARRIVAL;
     }
 }

@@ -1,25 +1,16 @@
-#include "media/ffmpeg/convert.h"
-#include "media/ffmpeg/decoder.h"
-#include "media/ffmpeg/encode.h"
-#include "media/ffmpeg/video.h"
+#include "media/ffmpeg/image_writer.h"
+#include "media/ffmpeg/pixels.h"
+#include "media/ffmpeg/video_writer.h"
+#include "media/ffmpeg_module.h"
+#include "media/source.h"
 
 const struct ffmpeg_module gpuring_ffmpeg_module = {
     .version = FFMPEG_MODULE_VERSION,
-    .open_file = decoder_open_file,
-    .open_network = decoder_open_network,
-    .open_v4l2 = decoder_open_v4l2,
-    .close = decoder_close,
-    .is_live = decoder_is_live,
-    .can_rewind = decoder_can_rewind,
-    .rewind = decoder_rewind,
-    .next = decoder_next,
-    .read = decoder_read,
-    .copy_to_slot = decoder_copy_to_slot,
-    .convert = converter_run,
-    .read_converted = converter_read,
-    .free_converter = converter_free,
-    .encode_image = encode_image,
-    .open_video = video_open,
-    .write_video = video_write,
-    .close_video = video_close,
+    .encoded_source = &encoded_source,
+    .convert = pixels_convert_picture,
+    .free_scaler = sws_freeContext,
+    .write_image = image_write,
+    .open_video = video_writer_open,
+    .write_video = video_writer_write,
+    .close_video = video_writer_close,
 };

@@ -173,40 +173,31 @@ void nvdec_close(struct nvdec *nvdec, struct media_context *context)
     gpu_queue_close(&nvdec->queue);
 }
 
-/* libavcodec crops a surface only at its right and bottom. */
-AVFrame *nvdec_describe(const AVFrame *surface)
+enum media_result nvdec_take(struct nvdec *nvdec, struct media_context *context, AVFrame *frame,
+                             struct picture *picture)
 {
-    AVFrame *frame = av_frame_alloc();
+    const AVFrame *surface = nvdec->in_use;
+    enum media_result status = nvdec_settle(nvdec, context);
 
-    if (!frame || av_frame_copy_props(frame, surface) < 0) {
-        av_frame_free(&frame);
-        return NULL;
-    }
+    if (status)
+        return status;
+    av_frame_move_ref(nvdec->in_use, frame);
+    if (av_frame_copy_props(frame, surface) < 0)
+        return media_fail(context, "out of memory");
+
+    /* libavcodec crops a surface only at its right and bottom. */
     frame->format = ((AVHWFramesContext *)surface->hw_frames_ctx->data)->sw_format;
     frame->width = surface->width - (int)surface->crop_left;
     frame->height = surface->height - (int)surface->crop_top;
     frame->crop_left = frame->crop_top = 0;
-    return frame;
-}
 
-enum media_result nvdec_copy(struct nvdec *nvdec, struct media_context *context,
-                             const AVFrame *surface, const struct gpuring_image *image,
-                             const struct gpu_rows planes[2])
-{
-    enum media_result status = nvdec_settle(nvdec, context);
+    const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(frame->format);
+    picture->queue = &nvdec->queue;
+    for (int i = 0; i < 2; i++) {
+        size_t pitch = picture->gpu_planes[i].pitch = (size_t)surface->linesize[i];
 
-    if (!status && av_frame_ref(nvdec->in_use, surface) < 0)
-        return media_fail(context, "out of memory");
-    for (uint32_t i = 0; !status && i < 2; i++) {
-        struct gpuring_plane plane = {.struct_size = sizeof plane};
-        struct gpu_rows source = {surface->data[i], (size_t)surface->linesize[i]};
-
-        gpuring_image_plane(image, i, &plane);
-        source.start += (surface->crop_top >> i) * source.pitch +
-                        (surface->crop_left >> i) * plane.channels * plane.sample_size;
-        status = gpu_queue_copy(context, &nvdec->queue, planes[i], source, &plane);
+        picture->gpu_planes[i].start = surface->data[i] + (surface->crop_top >> i) * pitch +
+                                       (surface->crop_left >> i) * (size_t)format->comp[i].step;
     }
-
-    enum media_result marked = gpu_queue_mark(context, &nvdec->queue);
-    return status ? status : marked;
+    return MEDIA_OK;
 }

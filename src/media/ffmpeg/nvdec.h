@@ -28,12 +28,8 @@ void nvdec_close(struct nvdec *nvdec, struct media_context *context);
 /* Waits for the last copy, and lets its surface go. Call it before decoding more. */
 enum media_result nvdec_settle(struct nvdec *nvdec, struct media_context *context);
 
-/* Gives a new frame that describes a surface's pixels and has none, or NULL. */
-AVFrame *nvdec_describe(const AVFrame *surface);
-
-/* Queues the copy of a surface to the planes of an image, which lie on the GPU or the host. */
-enum media_result nvdec_copy(struct nvdec *nvdec, struct media_context *context,
-                             const AVFrame *surface, const struct gpuring_image *image,
-                             const struct gpu_rows planes[2]);
+/* Moves a decoded frame's pixels to a picture on the GPU. The frame then only describes them. */
+enum media_result nvdec_take(struct nvdec *nvdec, struct media_context *context, AVFrame *frame,
+                             struct picture *picture);
 
 #endif

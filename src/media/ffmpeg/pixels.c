@@ -1,6 +1,7 @@
 #include "media/ffmpeg/pixels.h"
 
-#include <stdbool.h>
+#include "media/text.h"
+
 #include <string.h>
 
 #define MAX_RING_FORMATS 128
@@ -67,7 +68,7 @@ static uint8_t color_code(int code)
     return code == UNSPECIFIED || code > UINT8_MAX ? 0 : (uint8_t)code;
 }
 
-uint8_t pixels_interlace(const AVFrame *frame)
+static uint8_t interlace_of(const AVFrame *frame)
 {
 #ifdef AV_FRAME_FLAG_INTERLACED
     bool interlaced = frame->flags & AV_FRAME_FLAG_INTERLACED;
@@ -91,6 +92,7 @@ int pixels_describe(const AVFrame *frame, struct picture *picture)
         .matrix = color_code(frame->colorspace),
         .primaries = color_code(frame->color_primaries),
         .transfer = color_code(frame->color_trc),
+        .interlace = interlace_of(frame),
     };
     if (frame->color_range == AVCOL_RANGE_MPEG)
         image->range = GPURING_RANGE_LIMITED;
@@ -167,7 +169,8 @@ static int effective_matrix(const AVFrame *frame)
     return gpuring_image_matrix(&image);
 }
 
-struct pixels_target pixels_target_for(const AVFrame *source, enum AVPixelFormat format)
+/* YUV stays in its range and matrix, unless it is bound for a JPEG file. */
+static struct pixels_target target_for(const AVFrame *source, enum AVPixelFormat format)
 {
     bool for_jpeg = without_range(format) != format;
     bool stays_yuv = is_yuv(source->format) && is_yuv(format) && !for_jpeg;
@@ -183,7 +186,7 @@ struct pixels_target pixels_target_for(const AVFrame *source, enum AVPixelFormat
 
 struct pixels_target pixels_target_for_video(const AVFrame *source, enum AVPixelFormat format)
 {
-    struct pixels_target target = pixels_target_for(source, format);
+    struct pixels_target target = target_for(source, format);
 
     if (is_yuv(format) && without_range(format) == format)
         target.matrix = is_yuv(source->format) ? effective_matrix(source) : AVCOL_SPC_BT709;
@@ -200,45 +203,78 @@ bool pixels_must_pass_rgb(const AVFrame *source, const struct pixels_target *tar
            effective_matrix(source) != (int)target->matrix;
 }
 
-bool pixels_is_odd_mosaic(const struct gpuring_image *image)
+enum media_result pixels_refuse_odd_mosaic(struct media_context *context, const char *action,
+                                           const struct picture *picture)
 {
-    return strstr(gpuring_format_name(image->format), "bayer") &&
-           (image->width | image->height) & 1;
+    const struct gpuring_image *image = &picture->desc.image;
+
+    if (!strstr(gpuring_format_name(image->format), "bayer") ||
+        !((image->width | image->height) & 1))
+        return MEDIA_OK;
+    return media_fail(context, "cannot %s %s: a Bayer mosaic needs even sides", action,
+                      text_desc(&picture->desc, 0).chars);
 }
 
-int pixels_convert(struct SwsContext **scaler, const AVFrame *source, enum AVPixelFormat format,
-                   AVFrame **frame)
+int pixels_convert(struct SwsContext **scaler, AVFrame **frame, enum AVPixelFormat format)
 {
-    struct pixels_target target = pixels_target_for(source, format);
+    struct pixels_target target = target_for(*frame, format);
 
-    return pixels_scale(scaler, source, &target, frame);
+    return pixels_scale(scaler, frame, &target);
 }
 
-int pixels_scale(struct SwsContext **scaler, const AVFrame *source,
-                 const struct pixels_target *target, AVFrame **frame)
+int pixels_scale(struct SwsContext **scaler, AVFrame **frame, const struct pixels_target *target)
 {
     const int flags = SWS_BICUBIC | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT;
+    const AVFrame *source = *frame;
     int width = source->width, height = source->height;
+    AVFrame *scaled;
 
-    *frame = NULL;
     *scaler = sws_getCachedContext(*scaler, width, height, without_range(source->format),
                                    target->width, target->height, without_range(target->format),
                                    flags, NULL, NULL, NULL);
-    int result =
-        *scaler ? allocate(target->format, target->width, target->height, frame) : AVERROR(ENOSYS);
+    int result = *scaler ? allocate(target->format, target->width, target->height, &scaled)
+                         : AVERROR(ENOSYS);
     if (result < 0)
         return result;
 
-    (*frame)->color_range = target->range;
-    (*frame)->colorspace = target->matrix;
-    (*frame)->color_primaries = source->color_primaries;
-    (*frame)->color_trc = source->color_trc;
+    result = av_frame_copy_props(scaled, source);
+    scaled->color_range = target->range;
+    scaled->colorspace = target->matrix;
+    scaled->chroma_location = AVCHROMA_LOC_UNSPECIFIED;
     sws_setColorspaceDetails(*scaler, sws_getCoefficients(effective_matrix(source)),
-                             has_full_range(source), sws_getCoefficients(effective_matrix(*frame)),
-                             has_full_range(*frame), 0, 1 << 16, 1 << 16);
-    result = sws_scale(*scaler, (const uint8_t *const *)source->data, source->linesize, 0, height,
-                       (*frame)->data, (*frame)->linesize);
-    if (result < 0)
-        av_frame_free(frame);
+                             has_full_range(source), sws_getCoefficients(effective_matrix(scaled)),
+                             has_full_range(scaled), 0, 1 << 16, 1 << 16);
+    if (result >= 0)
+        result = sws_scale(*scaler, (const uint8_t *const *)source->data, source->linesize, 0,
+                           height, scaled->data, scaled->linesize);
+    av_frame_free(frame);
+    *frame = scaled;
     return result;
+}
+
+enum media_result pixels_convert_picture(struct media_context *context, struct SwsContext **scaler,
+                                         struct picture *picture, uint32_t format)
+{
+    struct gpuring_image *image = &picture->desc.image;
+    const char *from = gpuring_format_name(image->format), *to = gpuring_format_name(format);
+    AVFrame *frame;
+
+    if (pixels_refuse_odd_mosaic(context, "convert", picture))
+        return MEDIA_ERROR;
+    int error = pixels_from_picture(picture, &frame);
+    if (error >= 0)
+        error = pixels_convert(scaler, &frame, av_get_pix_fmt(to));
+
+    enum media_result status =
+        error < 0 ? media_fail(context, "cannot convert %s to %s: %s", from, to, av_err2str(error))
+                  : media_check(context, picture_pack(picture, format));
+    if (!status)
+        status = picture_allocate(context, picture);
+    if (!status) {
+        image->range = has_full_range(frame) ? GPURING_RANGE_FULL : GPURING_RANGE_LIMITED;
+        image->matrix = color_code(frame->colorspace);
+        pixels_copy_to_picture(frame, picture);
+    }
+    av_frame_free(&frame);
+    return status;
 }

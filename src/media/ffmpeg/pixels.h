@@ -13,7 +13,6 @@ enum AVPixelFormat pixels_nearest_format(enum AVPixelFormat format);
 
 /* Describes the pixels of a frame whose format the ring has. Gives libgpuring's result. */
 int pixels_describe(const AVFrame *frame, struct picture *picture);
-uint8_t pixels_interlace(const AVFrame *frame);
 
 void pixels_copy_to_picture(const AVFrame *frame, const struct picture *picture);
 
@@ -25,23 +24,26 @@ struct pixels_target {
     enum AVColorSpace matrix;
 };
 
-/* YUV stays in its range and matrix, unless it is bound for a JPEG file. */
-struct pixels_target pixels_target_for(const AVFrame *source, enum AVPixelFormat format);
-
-/* The same, but the matrix is always named, and is BT.709 if it can be chosen. */
+/* YUV keeps its range. The matrix is always named, and is BT.709 if it can be chosen. */
 struct pixels_target pixels_target_for_video(const AVFrame *source, enum AVPixelFormat format);
 
 /* libswscale's short cuts from Bayer to YUV, and from YUV to YUV, take no notice of colours. */
 bool pixels_must_pass_rgb(const AVFrame *source, const struct pixels_target *target);
 
-/* libswscale aborts on a Bayer mosaic with an odd side. */
-bool pixels_is_odd_mosaic(const struct gpuring_image *image);
+/* libswscale aborts on a Bayer mosaic with an odd side, so this fails with "cannot ACTION". */
+enum media_result pixels_refuse_odd_mosaic(struct media_context *context, const char *action,
+                                           const struct picture *picture);
 
-/* These give a new frame, or an error code and NULL. The scaler is kept for the next call. */
+/* Gives a new frame, or an error code and NULL. */
 int pixels_from_picture(const struct picture *picture, AVFrame **frame);
-int pixels_convert(struct SwsContext **scaler, const AVFrame *source, enum AVPixelFormat format,
-                   AVFrame **frame);
-int pixels_scale(struct SwsContext **scaler, const AVFrame *source,
-                 const struct pixels_target *target, AVFrame **frame);
+
+/* These replace a frame with a converted one, or give an error code. Either way the caller frees
+ * the frame. The scaler is kept for the next call. */
+int pixels_convert(struct SwsContext **scaler, AVFrame **frame, enum AVPixelFormat format);
+int pixels_scale(struct SwsContext **scaler, AVFrame **frame, const struct pixels_target *target);
+
+/* As convert in struct ffmpeg_module. */
+enum media_result pixels_convert_picture(struct media_context *context, struct SwsContext **scaler,
+                                         struct picture *picture, uint32_t format);
 
 #endif

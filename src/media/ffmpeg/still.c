@@ -1,5 +1,4 @@
-/* What still images need beyond video. */
-#include "media/ffmpeg/decoder.h"
+#include "media/ffmpeg/still.h"
 
 #include <ctype.h>
 #include <libavutil/intreadwrite.h>
@@ -47,18 +46,16 @@ static bool has_video_attached(const AVPacket *packet)
            find_in_jpeg(packet, JPEG_APP1, "MicroVideo", strlen("MicroVideo"), 0);
 }
 
-bool still_is_attachment(struct decoder *decoder, const AVPacket *packet)
+bool still_is_attachment(uint32_t *to_come, const AVPacket *packet)
 {
-    if (!decoder_reads(decoder, "jpeg_pipe") && !decoder_reads(decoder, "mjpeg"))
-        return false;
-
     uint32_t images = images_in_photo(packet);
+
     if (has_video_attached(packet)) {
-        decoder->attachments = UINT32_MAX;
+        *to_come = UINT32_MAX;
     } else if (images) {
-        decoder->attachments = images - 1;
-    } else if (decoder->attachments) {
-        decoder->attachments--;
+        *to_come = images - 1;
+    } else if (*to_come) {
+        --*to_come;
         return true;
     }
     return false;
@@ -85,10 +82,8 @@ static unsigned long netpbm_maxval(const AVPacket *packet)
     return number;
 }
 
-unsigned still_rescaled_from(const struct decoder *decoder, const AVPacket *packet)
+unsigned still_rescaled_from(enum AVCodecID codec, const AVPacket *packet)
 {
-    enum AVCodecID codec = decoder->stream->codecpar->codec_id;
-
     if (codec != AV_CODEC_ID_PGM && codec != AV_CODEC_ID_PPM && codec != AV_CODEC_ID_PAM)
         return 0;
     unsigned long maxval = netpbm_maxval(packet);

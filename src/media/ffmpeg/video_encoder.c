@@ -146,12 +146,9 @@ static int spread(struct SwsContext **scaler, AVFrame **frame, bool as_rgb)
 {
     static const enum AVPixelFormat formats[2][2] = {{AV_PIX_FMT_YUV444P, AV_PIX_FMT_YUV444P16},
                                                      {AV_PIX_FMT_RGB24, AV_PIX_FMT_RGB48}};
-    AVFrame *source = *frame;
-    bool is_deep = av_pix_fmt_desc_get(source->format)->comp[0].depth > 8;
-    int result = pixels_convert(scaler, source, formats[as_rgb][is_deep], frame);
+    bool is_deep = av_pix_fmt_desc_get((*frame)->format)->comp[0].depth > 8;
 
-    av_frame_free(&source);
-    return result;
+    return pixels_convert(scaler, frame, formats[as_rgb][is_deep]);
 }
 
 static int turn_upright(struct video_encoder *encoder, AVFrame **frame, uint8_t orientation)
@@ -169,22 +166,19 @@ int video_encoder_prepare(struct video_encoder *encoder, const struct picture *p
 {
     const struct gpuring_image *image = &picture->desc.image;
     AVCodecContext *codec = encoder->codec;
-    AVFrame *source;
-    int result = pixels_from_picture(picture, &source);
+    int result = pixels_from_picture(picture, frame);
 
-    *frame = NULL;
     /* A matrix that is not known follows from the height, which turning may change. */
     if (result >= 0 && gpuring_image_matrix(image))
-        source->colorspace = gpuring_image_matrix(image);
+        (*frame)->colorspace = gpuring_image_matrix(image);
     if (result >= 0)
-        result = turn_upright(encoder, &source, image->orientation);
+        result = turn_upright(encoder, frame, image->orientation);
     if (result >= 0 && !avcodec_is_open(codec))
-        result = open_codec(encoder, image, source);
-    if (result >= 0 && pixels_must_pass_rgb(source, &encoder->target))
-        result = spread(&encoder->rgb_scaler, &source, true);
+        result = open_codec(encoder, image, *frame);
+    if (result >= 0 && pixels_must_pass_rgb(*frame, &encoder->target))
+        result = spread(&encoder->rgb_scaler, frame, true);
     if (result >= 0)
-        result = pixels_scale(&encoder->scaler, source, &encoder->target, frame);
-    av_frame_free(&source);
+        result = pixels_scale(&encoder->scaler, frame, &encoder->target);
     if (result < 0)
         return result;
     (*frame)->color_primaries = codec->color_primaries;

@@ -2,7 +2,6 @@
 #ifndef MEDIA_FFMPEG_VIDEO_ENCODER_H
 #define MEDIA_FFMPEG_VIDEO_ENCODER_H
 
-#include "media/context.h"
 #include "media/ffmpeg/pixels.h"
 
 /* Zero it first. */
@@ -14,11 +13,11 @@ struct video_encoder {
     struct SwsContext *turning_scaler, *rgb_scaler, *scaler;
 };
 
-/* choice is as in struct video_options. */
+/* choice is "NAME[:OPTION=VALUE]...", or NULL. */
 enum media_result video_encoder_choose(struct video_encoder *encoder, struct media_context *context,
                                        const char *choice);
 
-/* Gives a frame to encode, or an error code and NULL. The first picture opens the codec. */
+/* Gives FFmpeg's result, and a frame to free in any case. The first picture opens the codec. */
 int video_encoder_prepare(struct video_encoder *encoder, const struct picture *picture,
                           AVFrame **frame);
 

@@ -1,12 +1,13 @@
-#include "media/ffmpeg/video.h"
+#include "media/ffmpeg/video_writer.h"
 
 #include "media/clock.h"
 #include "media/ffmpeg/log.h"
 #include "media/ffmpeg/video_encoder.h"
 
 #include <libavutil/opt.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #define BUFFER_SIZE 65536
 #define LONGEST_STEP (1800 * SECOND) /* MPEG-4 cannot span an hour */
@@ -15,14 +16,14 @@
 #define MP4_OPTIONS "movflags=empty_moov+default_base_moof:frag_duration=250000:flush_packets=1"
 #define MATROSKA_OPTIONS "cluster_time_limit=250:flush_packets=1"
 
-struct video {
-    struct video_options options;
+struct video_writer {
+    struct output *output;
     struct log_capture log;
     struct video_encoder encoder;
     AVFormatContext *muxer;
     AVPacket *packet;
     bool has_header;
-    enum media_result sink_result;
+    enum media_result output_result;
 
     struct gpuring_image last_image;
     int64_t time_ns;
@@ -31,62 +32,64 @@ struct video {
 
 static int write_bytes(void *opaque, written_byte *bytes, int size)
 {
-    struct video *video = opaque;
+    struct video_writer *video = opaque;
 
-    if (!video->sink_result)
-        video->sink_result = video->options.write(video->options.user, bytes, (size_t)size);
-    return video->sink_result ? AVERROR(EIO) : size;
+    if (!video->output_result)
+        video->output_result = output_write_bytes(video->output, bytes, (size_t)size);
+    return video->output_result ? AVERROR(EIO) : size;
 }
 
 static int64_t seek(void *opaque, int64_t offset, int whence)
 {
-    struct video *video = opaque;
+    struct video_writer *video = opaque;
 
     if (whence != SEEK_SET)
         return AVERROR(ENOSYS);
-    if (!video->sink_result)
-        video->sink_result = video->options.seek(video->options.user, offset);
-    return video->sink_result ? AVERROR(EIO) : offset;
+    if (!video->output_result && lseek(video->output->fd, offset, SEEK_SET) < 0)
+        video->output_result = media_fail(video->output->context, "cannot seek in %s: %s",
+                                          video->output->name, strerror(errno));
+    return video->output_result ? AVERROR(EIO) : offset;
 }
 
-static enum media_result open_muxer(struct video *video)
+static enum media_result open_muxer(struct video_writer *video)
 {
-    const struct video_options *options = &video->options;
+    const struct output *output = video->output;
+    const char *muxer = video_muxer_for(output->name);
     const AVCodec *codec = video->encoder.codec->codec;
 
-    if (avformat_alloc_output_context2(&video->muxer, NULL, options->muxer, NULL) < 0)
-        return media_fail(options->context, "FFmpeg's libraries cannot write %s", options->muxer);
+    if (avformat_alloc_output_context2(&video->muxer, NULL, muxer, NULL) < 0)
+        return media_fail(output->context, "FFmpeg's libraries cannot write %s", muxer);
     if (avformat_query_codec(video->muxer->oformat, codec->id, FF_COMPLIANCE_NORMAL) == 0 &&
         av_opt_find(video->muxer->priv_data, "movflags", NULL, 0, 0))
-        return media_fail_usage(options->context, "%s cannot hold %s; name a .mkv file",
-                                options->name, codec->name);
+        return media_fail_usage(output->context, "%s cannot hold %s; name a .mkv file",
+                                output->name, codec->name);
 
     uint8_t *buffer = av_malloc(BUFFER_SIZE);
     if (buffer)
         video->muxer->pb = avio_alloc_context(buffer, BUFFER_SIZE, 1, video, NULL, write_bytes,
-                                              options->seek ? seek : NULL);
+                                              output->fd < 0 || output->regular ? seek : NULL);
     if (!video->muxer->pb)
         av_free(buffer);
     video->packet = av_packet_alloc();
     if (!video->muxer->pb || !video->packet || !avformat_new_stream(video->muxer, NULL))
-        return media_fail(options->context, "out of memory");
+        return media_fail(output->context, "out of memory");
     return MEDIA_OK;
 }
 
-enum media_result video_open(const struct video_options *options, struct video **result)
+enum media_result video_writer_open(struct output *output, const char *encoder,
+                                    struct video_writer **result)
 {
-    struct video *video = *result = calloc(1, sizeof *video);
+    struct video_writer *video = *result = calloc(1, sizeof *video);
 
     if (!video)
-        return media_fail(options->context, "out of memory");
-    video->options = *options;
+        return media_fail(output->context, "out of memory");
+    video->output = output;
 
-    enum media_result status =
-        video_encoder_choose(&video->encoder, options->context, options->encoder);
+    enum media_result status = video_encoder_choose(&video->encoder, output->context, encoder);
     return status ? status : open_muxer(video);
 }
 
-static int write_header(struct video *video)
+static int write_header(struct video_writer *video)
 {
     const AVCodecContext *codec = video->encoder.codec;
     AVStream *stream = video->muxer->streams[0];
@@ -107,7 +110,7 @@ static int write_header(struct video *video)
 }
 
 /* Without a frame, this empties the encoder. */
-static int encode(struct video *video, const AVFrame *frame)
+static int encode(struct video_writer *video, const AVFrame *frame)
 {
     AVCodecContext *codec = video->encoder.codec;
     int result = avcodec_send_frame(codec, frame);
@@ -121,7 +124,7 @@ static int encode(struct video *video, const AVFrame *frame)
     return result == AVERROR(EAGAIN) || result == AVERROR_EOF ? 0 : result;
 }
 
-static void advance(struct video *video, int64_t step_ns)
+static void advance(struct video_writer *video, int64_t step_ns)
 {
     const AVCodecContext *codec = video->encoder.codec;
 
@@ -136,42 +139,42 @@ static void advance(struct video *video, int64_t step_ns)
     video->pts += step;
 }
 
-static void say_what_is_written(struct video *video, const struct picture *picture)
+static void say_what_is_written(struct video_writer *video, const struct picture *picture)
 {
     const struct gpuring_image *image = &picture->desc.image, *last = &video->last_image;
     const AVCodecContext *codec = video->encoder.codec;
     struct text what = text_desc(&picture->desc, 0);
 
     if (!last->format)
-        media_say(video->options.context, MEDIA_EVENT, "writing %s to %s with %s, as %s %dx%d",
-                  what.chars, video->options.name, codec->codec->name,
+        media_say(video->output->context, MEDIA_EVENT, "writing %s to %s with %s, as %s %dx%d",
+                  what.chars, video->output->name, codec->codec->name,
                   av_get_pix_fmt_name(codec->pix_fmt), codec->width, codec->height);
     else if (image->width != last->width || image->height != last->height)
-        media_say(video->options.context, MEDIA_EVENT,
+        media_say(video->output->context, MEDIA_EVENT,
                   "the frames change to %s, and the video stays %dx%d", what.chars, codec->width,
                   codec->height);
     video->last_image = *image;
 }
 
-static enum media_result outcome(struct video *video, int error)
+static enum media_result outcome(struct video_writer *video, int error)
 {
-    if (video->sink_result || error >= 0)
-        return video->sink_result;
-    return media_fail(video->options.context, "cannot encode %s with %s: %s", video->options.name,
+    if (video->output_result || error >= 0)
+        return video->output_result;
+    return media_fail(video->output->context, "cannot encode %s with %s: %s", video->output->name,
                       video->encoder.name, log_explain(&video->log, error).chars);
 }
 
-enum media_result video_write(struct video *video, const struct picture *picture, int64_t step_ns)
+enum media_result video_writer_write(struct video_writer *video, const struct picture *picture,
+                                     int64_t step_ns)
 {
-    struct media_context *context = video->options.context;
+    struct media_context *context = video->output->context;
     AVFrame *frame;
 
     if (picture->desc.content != GPURING_IMAGE)
         return media_fail(context, "a video cannot hold %s; 'gpuring record' keeps any frame",
                           text_desc(&picture->desc, picture->size).chars);
-    if (pixels_is_odd_mosaic(&picture->desc.image))
-        return media_fail(context, "cannot encode %s: a Bayer mosaic needs even sides",
-                          text_desc(&picture->desc, 0).chars);
+    if (pixels_refuse_odd_mosaic(context, "encode", picture))
+        return MEDIA_ERROR;
 
     log_capture_begin(&video->log);
     int result = video_encoder_prepare(&video->encoder, picture, &frame);
@@ -186,14 +189,16 @@ enum media_result video_write(struct video *video, const struct picture *picture
         result = encode(video, frame);
     av_frame_free(&frame);
     log_capture_end();
+    if (result >= 0 && !video->output_result && video->output->regular)
+        video->output->whole_size = lseek(video->output->fd, 0, SEEK_CUR);
     return outcome(video, result);
 }
 
-enum media_result video_close(struct video *video)
+enum media_result video_writer_close(struct video_writer *video)
 {
     enum media_result status = MEDIA_OK;
 
-    if (video->has_header && !video->sink_result) {
+    if (video->has_header && !video->output_result) {
         log_capture_begin(&video->log);
         int encoded = encode(video, NULL), ended = av_write_trailer(video->muxer);
         log_capture_end();

@@ -1,11 +1,8 @@
-#include "media/ffmpeg/encode.h"
+#include "media/ffmpeg/image_writer.h"
 
 #include "media/ffmpeg/log.h"
 #include "media/ffmpeg/orientation.h"
 #include "media/ffmpeg/pixels.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 #define JPEG_QUANTISER 2 /* from 2, the finest, to 31 */
 
@@ -48,65 +45,53 @@ static int encode_frame(AVFrame *frame, enum AVCodecID id, AVPacket *packet)
     return result;
 }
 
-/* Replaces a frame with the same picture in another format. */
-static int change_format(AVFrame **frame, enum AVPixelFormat format)
-{
-    struct SwsContext *scaler = NULL;
-    AVFrame *source = *frame;
-    int result = pixels_convert(&scaler, source, format, frame);
-
-    sws_freeContext(scaler);
-    av_frame_free(&source);
-    return result;
-}
-
-static int encode(const struct picture *picture, enum image_type type, AVPacket *packet)
+static int encode(const struct picture *picture, bool png, AVPacket *packet)
 {
     const struct gpuring_image *image = &picture->desc.image;
+    struct SwsContext *scaler = NULL;
     AVFrame *frame;
     int result = pixels_from_picture(picture, &frame);
 
     /* JPEG goes by way of RGB too, which is where the matrix changes to its own. */
     if (result >= 0)
-        result = change_format(&frame, png_format(frame->format));
+        result = pixels_convert(&scaler, &frame, png_format(frame->format));
     if (result >= 0)
         result = orientation_turn_upright(&frame, image->orientation);
-    if (result >= 0 && type == IMAGE_JPEG)
-        result = change_format(&frame, AV_PIX_FMT_YUVJ444P);
+    if (result >= 0 && !png)
+        result = pixels_convert(&scaler, &frame, AV_PIX_FMT_YUVJ444P);
     if (result >= 0) {
         frame->sample_aspect_ratio = orientation_upright_aspect(image);
-        result =
-            encode_frame(frame, type == IMAGE_JPEG ? AV_CODEC_ID_MJPEG : AV_CODEC_ID_PNG, packet);
+        result = encode_frame(frame, png ? AV_CODEC_ID_PNG : AV_CODEC_ID_MJPEG, packet);
     }
     av_frame_free(&frame);
+    sws_freeContext(scaler);
     return result;
 }
 
-enum media_result encode_image(struct media_context *context, const struct picture *picture,
-                               enum image_type type, uint8_t **bytes, size_t *size)
+enum media_result image_write(struct output *output, const struct picture *picture)
 {
-    const struct gpuring_image *image = &picture->desc.image;
-    struct text what = text_desc(&picture->desc, 0);
+    struct media_context *context = output->context;
+    struct text what = text_desc(&picture->desc, picture->size);
+    bool png = has_extension(output->name, ".png");
     struct log_capture log = {0};
 
-    *bytes = NULL;
-    if (pixels_is_odd_mosaic(image))
-        return media_fail(context, "cannot encode %s: a Bayer mosaic needs even sides", what.chars);
+    if (picture->desc.content != GPURING_IMAGE)
+        return media_fail(context, "the frame is %s, not an image; name a .raw file", what.chars);
+    if (pixels_refuse_odd_mosaic(context, "encode", picture))
+        return MEDIA_ERROR;
 
     AVPacket *packet = av_packet_alloc();
     log_capture_begin(&log);
-    int result = packet ? encode(picture, type, packet) : AVERROR(ENOMEM);
+    int result = packet ? encode(picture, png, packet) : AVERROR(ENOMEM);
     log_capture_end();
-    if (result >= 0) {
-        *size = (size_t)packet->size;
-        *bytes = malloc(*size);
-        if (*bytes)
-            memcpy(*bytes, packet->data, *size);
-        else
-            result = AVERROR(ENOMEM);
-    }
+    if (result >= 0)
+        media_say(context, MEDIA_EVENT, "writing %s to %s as %s", what.chars, output->name,
+                  png ? "PNG" : "JPEG");
+
+    enum media_result status = result >= 0
+                                   ? output_write_bytes(output, packet->data, (size_t)packet->size)
+                                   : media_fail(context, "cannot encode %s: %s", what.chars,
+                                                log_explain(&log, result).chars);
     av_packet_free(&packet);
-    return result < 0 ? media_fail(context, "cannot encode %s: %s", what.chars,
-                                   log_explain(&log, result).chars)
-                      : MEDIA_OK;
+    return status;
 }

@@ -1,7 +1,6 @@
-/* The test pattern, in any pixel format. */
-#include "media/picture.h"
+/* Moving colour bars in any pixel format, with the frame's number in binary below them. */
+#include "media/source.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #define BANDS 8 /* all but the last show the bars, each darker than the one above */
@@ -80,8 +79,9 @@ static void draw_row(uint8_t *row, const struct gpuring_plane *plane, struct com
     }
 }
 
-void picture_draw_pattern(struct picture *picture, uint64_t number)
+static enum media_result draw(struct source *source)
 {
+    const struct picture *picture = &source->picture;
     const struct gpuring_image *image = &picture->desc.image;
 
     for (uint32_t index = 0; index < image->planes; index++) {
@@ -98,7 +98,33 @@ void picture_draw_pattern(struct picture *picture, uint64_t number)
             if (y >= period && (y - period) * BANDS / plane.rows == band)
                 memcpy(row, row - period * plane.row_size, plane.row_size);
             else
-                draw_row(row, &plane, by_row[y % 2], band, image, number);
+                draw_row(row, &plane, by_row[y % 2], band, image, source->facts.source_number);
         }
     }
+    return MEDIA_OK;
 }
+
+static enum media_result describe(struct source *source)
+{
+    const struct source_spec *spec = &source->spec;
+    struct picture *picture = &source->picture;
+    struct gpuring_image *image = &picture->desc.image;
+
+    *image = (struct gpuring_image){
+        .width = spec->size.width ? spec->size.width : 1920,
+        .height = spec->size.height ? spec->size.height : 1080,
+        .aspect_num = 1,
+        .aspect_den = 1,
+        .interlace = GPURING_PROGRESSIVE,
+    };
+    int result = picture_pack(picture, spec->format ? spec->format : GPURING_YUV420P);
+    if (result < 0)
+        return media_check(source->context, result);
+
+    bool yuv = image->planes > 1 || strchr(picture_components(picture, 0, 0).letters, 'U');
+    image->range = yuv ? GPURING_RANGE_LIMITED : GPURING_RANGE_FULL;
+    image->matrix = yuv ? 6 : 0; /* BT.601 */
+    return MEDIA_OK;
+}
+
+const struct source_kind pattern_source = {.next = describe, .read = draw};

@@ -1,5 +1,5 @@
-/* Opens a Video4Linux camera. */
-#include "media/ffmpeg/decoder.h"
+/* A Video4Linux camera. */
+#include "media/ffmpeg/demuxer.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -24,11 +24,11 @@ static enum media_result register_devices(struct media_context *context)
     return MEDIA_OK;
 }
 
-static int open_mode(struct decoder *decoder, input_format *v4l2, const char *format)
+static int open_mode(struct demuxer *demuxer, input_format *v4l2, const char *format)
 {
-    const struct source_spec *spec = decoder->spec;
+    const struct source_spec *spec = &demuxer->source->spec;
     AVDictionary *settings = NULL;
-    int result = decoder_new_container(decoder);
+    int result = demuxer_new_container(demuxer);
 
     if (result < 0)
         return result;
@@ -36,10 +36,9 @@ static int open_mode(struct decoder *decoder, input_format *v4l2, const char *fo
     if (spec->size.width)
         av_dict_set(&settings, "video_size",
                     text_format("%ux%u", spec->size.width, spec->size.height).chars, 0);
-    decoder_add_rate(decoder, &settings);
     /* A blocking read of a camera would not answer an interrupt. */
-    decoder->container->flags |= AVFMT_FLAG_NONBLOCK;
-    return decoder_open_container(decoder, spec->path, v4l2, settings);
+    demuxer->container->flags |= AVFMT_FLAG_NONBLOCK;
+    return demuxer_open_container(demuxer, spec->path, v4l2, settings);
 }
 
 /* A driver does not refuse a mode that it lacks: it gives the nearest one. */
@@ -49,9 +48,9 @@ struct mode {
     double rate;
 };
 
-static struct mode present_mode(const struct decoder *decoder)
+static struct mode present_mode(const struct demuxer *demuxer)
 {
-    const AVStream *stream = decoder->container->streams[0];
+    const AVStream *stream = demuxer->container->streams[0];
     const AVCodecParameters *video = stream->codecpar;
     const char *raw = av_get_pix_fmt_name(video->format);
 
@@ -74,18 +73,18 @@ static double merit(struct mode mode, struct mode wish)
 }
 
 /* USB 2 cannot carry large raw frames at full rate, so webcams offer those only compressed. */
-static int open_best_mode(struct decoder *decoder, input_format *v4l2, struct mode wish)
+static int open_best_mode(struct demuxer *demuxer, input_format *v4l2, struct mode wish)
 {
     static const char *const formats[] = {NULL, "mjpeg", "h264"};
     const char *best_format = NULL;
     double best = -1;
 
     for (size_t i = 0; i < FF_ARRAY_ELEMS(formats); i++) {
-        int result = open_mode(decoder, v4l2, formats[i]);
+        int result = open_mode(demuxer, v4l2, formats[i]);
 
         if (result < 0 && !formats[i])
             return result;
-        double met = result < 0 ? -1 : merit(present_mode(decoder), wish);
+        double met = result < 0 ? -1 : merit(present_mode(demuxer), wish);
         if (met >= FULL_MERIT)
             return result;
         if (met > best) {
@@ -93,7 +92,7 @@ static int open_best_mode(struct decoder *decoder, input_format *v4l2, struct mo
             best_format = formats[i];
         }
     }
-    return open_mode(decoder, v4l2, best_format);
+    return open_mode(demuxer, v4l2, best_format);
 }
 
 static struct text describe(struct mode mode)
@@ -108,61 +107,46 @@ static struct text describe(struct mode mode)
     return text;
 }
 
-static void report_difference(struct decoder *decoder, struct mode wish)
+static void report_difference(struct demuxer *demuxer, struct mode wish)
 {
-    struct mode mode = present_mode(decoder);
+    struct mode mode = present_mode(demuxer);
     bool faster = wish.rate > 0 && mode.rate > wish.rate * (1 + RATE_TOLERANCE);
 
     if (merit(mode, wish) < FULL_MERIT || faster ||
         (wish.format && strcmp(wish.format, mode.format) != 0))
-        media_say(decoder->context, MEDIA_EVENT, "%s does not offer %s, and gives %s",
-                  decoder->name, describe(wish).chars, describe(mode).chars);
+        media_say(demuxer->source->context, MEDIA_EVENT, "%s does not offer %s, and gives %s",
+                  demuxer->source->name, describe(wish).chars, describe(mode).chars);
 }
 
-static enum media_result finish(struct decoder *decoder)
+static enum media_result finish(struct demuxer *demuxer)
 {
-    return decoder_finish_remote(decoder, false);
+    return demuxer_finish_remote(demuxer, false);
 }
 
-static enum media_result open_camera(struct decoder *decoder, input_format *v4l2)
+static enum media_result open_camera(struct demuxer *demuxer)
 {
-    const struct source_spec *spec = decoder->spec;
+    struct source *source = demuxer->source;
+    const struct source_spec *spec = &source->spec;
     struct mode wish = {
         .format = spec->format ? gpuring_format_name(spec->format) : spec->compressed_format,
         .size = spec->size,
         .rate = spec->rate.num ? (double)spec->rate.num / spec->rate.den : 0,
     };
-    int result =
-        wish.format ? open_mode(decoder, v4l2, wish.format) : open_best_mode(decoder, v4l2, wish);
 
-    if (result < 0)
-        return decoder_fail(decoder, "open", result, "");
-    report_difference(decoder, wish);
-    /* The driver's own word for its rate needs no measuring. */
-    AVRational rate = decoder->container->streams[0]->avg_frame_rate;
-    if (rate.num > 0)
-        decoder->live_rate = rate;
-    return decoder_find_video(decoder, false);
-}
-
-enum media_result decoder_open_v4l2(const struct decoder_options *options, struct decoder **result)
-{
-    enum media_result status = decoder_new(options, result);
-
-    if (!status)
-        status = register_devices(options->context);
-    if (status)
-        return status;
+    if (register_devices(source->context))
+        return MEDIA_ERROR;
     input_format *v4l2 = av_find_input_format("v4l2");
     if (!v4l2)
-        return media_fail(options->context, "this FFmpeg cannot read Video4Linux cameras");
+        return media_fail(source->context, "this FFmpeg cannot read Video4Linux cameras");
 
-    struct decoder *decoder = *result;
-    decoder->finish = finish;
-    decoder->live = decoder->timed_by_driver = decoder->damage.drops_silently = true;
-    decoder_limit_silence(decoder);
-    log_capture_begin(&decoder->log);
-    status = open_camera(decoder, v4l2);
-    log_capture_end();
-    return status;
+    source->live = true;
+    demuxer_limit_silence(demuxer);
+    int result =
+        wish.format ? open_mode(demuxer, v4l2, wish.format) : open_best_mode(demuxer, v4l2, wish);
+    if (result < 0)
+        return demuxer_fail(demuxer, "open", result, "");
+    report_difference(demuxer, wish);
+    return demuxer_find_video(demuxer, false);
 }
+
+const struct demuxer_kind v4l2_demuxer = {sizeof(struct demuxer), open_camera, finish};
