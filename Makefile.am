@@ -16,4 +16,4 @@ EXTRA_DIST += .ci/browser .ci/conda .ci/ffmpeg .ci/layers .ci/tidy-cuda.h .ci/wh
 EXTRA_DIST += pyproject.toml setup.py MANIFEST.in bench/scripts/handoff.py tests/gpu/pack tests/gpu/run
 EXTRA_DIST += bench/recording/write_rate.py tests/gpu/make-clips tests/gpu/small-ffmpeg tests/gpu/test_decode.py
 EXTRA_DIST += $(addprefix tests/compat/,conftest.py programs.py releases.py releases.toml \
-	test_abi.py test_binaries.py test_features.py test_sharing.py)
+	old_values.c python_examples.py test_abi.py test_binaries.py test_refusal.py test_sources.py)

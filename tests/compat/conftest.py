@@ -1,7 +1,6 @@
-"""`old` and `new` run a release's programs: `old.tool("ls")`, or `new.python(code)`.
+"""`old`, `new` and `upgraded` run a release's programs, as in `old.tool("ls")`.
 
-Both see the same rings and the same test driver. A test that takes `old` runs once for each
-past release, and one that takes `sides` runs once more with the two swapped.
+All see the same rings. A test that takes `old` or `upgraded` runs once for each past release.
 """
 
 import pytest
@@ -15,20 +14,20 @@ def old_release(request):
 
 
 @pytest.fixture(scope="session")
-def new_release(tmp_path_factory):
-    return releases.current(tmp_path_factory.mktemp("tree"))
+def new_release():
+    return releases.current()
 
 
 @pytest.fixture
 def side(tmp_path_factory):
-    """Makes a side from a release, the release whose library it loads, and a test driver."""
+    """Makes a side from a release, and the release whose library it loads."""
     folder, made = tmp_path_factory.mktemp("t"), []  # short, since it holds sockets
     (folder / "rings").mkdir()
 
-    def side(release, library, driver):
+    def side(release, library):
         logs = folder / str(len(made))
         logs.mkdir()
-        made.append(Side(release, library.library, driver.test_driver, logs))
+        made.append(Side(release, library.library, logs))
         return made[-1]
 
     yield side
@@ -37,24 +36,19 @@ def side(tmp_path_factory):
 
 
 @pytest.fixture
-def old(side, old_release, new_release):
-    return side(old_release, library=old_release, driver=new_release)
+def old(side, old_release):
+    return side(old_release, library=old_release)
 
 
 @pytest.fixture
 def new(side, new_release):
-    return side(new_release, library=new_release, driver=new_release)
+    return side(new_release, library=new_release)
 
 
 @pytest.fixture
 def upgraded(side, old_release, new_release):
     """The old programs, with their own test driver, on the new shared library."""
-    return side(old_release, library=new_release, driver=old_release)
-
-
-@pytest.fixture(params=["old-new", "new-old"])
-def sides(request, old, new):
-    return (old, new) if request.param == "old-new" else (new, old)
+    return side(old_release, library=new_release)
 
 
 @pytest.fixture(params=["host", "device"])

@@ -1,9 +1,8 @@
-"""Builds past releases from git history, and the wheel of this tree."""
+"""Builds past releases from git history."""
 
 import os
 import shutil
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +17,6 @@ class Release:
     name: str
     source: Path
     build: Path
-    site: Path  # where its wheel is installed
     test_driver: Path  # the directory of its libcuda.so.1
 
     @property
@@ -44,45 +42,36 @@ def sh(script, *arguments, cwd=SOURCE):
     return done.stdout
 
 
-def install_wheel(tree):
-    script = """
-        offline="--no-index --no-deps --no-cache-dir --quiet"
-        CFLAGS="-O1 -g0" "$1" -m pip wheel $offline --no-build-isolation .
-        "$1" -m pip install $offline --target site gpuring-*.whl
-    """
-    sh(script, sys.executable, cwd=tree)
-    return tree / "site"
+def unpack(name, target, folder="."):
+    """Puts a folder of a release's source under target, and gives its path."""
+    sh('git archive "$1" "$2" | tar -x -C "$3"', RELEASES[name]["commit"], folder, target)
+    return target / folder
 
 
 def past(name):
     """The build is kept, since a release never changes."""
-    commit, driver = RELEASES[name]["commit"], RELEASES[name]["test_driver"]
-    tree = SOURCE / "build-compat" / commit[:12]
+    facts = RELEASES[name]
+    tree = SOURCE / "build-compat" / facts["commit"][:12]
     if not (tree / "finished").exists():
         shutil.rmtree(tree, ignore_errors=True)
         tree.mkdir(parents=True)
         script = """
-            git -C "$1" archive "$2" | tar -x
             autoreconf -i
             ./configure --disable-static --without-ffmpeg NVCC=no CFLAGS="-O1 -g"
             export MAKEFLAGS=-j$(nproc)
             make -C src/lib libgpuring.la
-            for directory in bench/kit "$3" src/cli; do make -C "$directory"; done
+            for folder; do make -C "$folder"; done
             make -C tests/lib conformance
             make -C doc/examples producer consumer
+            touch finished
         """
-        sh(script, SOURCE, commit, driver, cwd=tree)
-        install_wheel(tree)
-        (tree / "finished").touch()
-    return Release(name, tree, tree, tree / "site", tree / driver / ".libs")
+        sh(script, "bench/kit", facts["test_driver"], *facts["tool"], cwd=unpack(name, tree))
+    return Release(name, tree, tree, tree / facts["test_driver"] / ".libs")
 
 
-def current(scratch):
-    """The library and the tool are those in $GPURING_BUILD. pip builds in a copy of the tree."""
+def current():
     build = Path(os.environ.get("GPURING_BUILD", SOURCE / "build")).resolve()
-    files = "git ls-files -z --cached --others --exclude-standard"
-    sh(f'{files} | tar -c --null --ignore-failed-read -T - | tar -x -C "$1"', scratch)
-    return Release("new", SOURCE, build, install_wheel(scratch), build / "tests/fake-cuda/.libs")
+    return Release("new", SOURCE, build, build / "tests/fake-cuda/.libs")
 
 
 def conformance_tests(name):
@@ -91,4 +80,5 @@ def conformance_tests(name):
     makefile = sh('git show "$1:tests/lib/Makefile.am"', commit).replace("\\\n", " ")
     sources = makefile.split("conformance_SOURCES =")[1].splitlines()[0].split()
     script = r'git show "$1:tests/lib/$2" | sed -nE "s/^TEST(_EACH)?\((\w+).*/\2/p"'
-    return {Path(source).stem: sh(script, commit, source).split() for source in sources}
+    found = {source: sh(script, commit, source).split() for source in sources}
+    return {Path(source).stem: tests for source, tests in found.items() if tests}

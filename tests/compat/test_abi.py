@@ -1,11 +1,12 @@
 """The library's binary interface has only gained since each past release."""
 
+import re
 import runpy
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from releases import SOURCE, sh
+from releases import RELEASES, SOURCE, sh
 
 describe = runpy.run_path(SOURCE / "tests/install/abi.py")["describe"]
 
@@ -90,11 +91,13 @@ def test_structs_grow_only_where_old_programs_allow_for_it(before, after):
 
 
 def test_constants_keep_their_values(old_release, new_release):
+    """Those that are listed as changed still exist, and test_binaries.py tries their old values."""
     old, new = (
-        {line for line in describe(release.source / "include").splitlines() if "=" in line}
+        dict(re.findall(r"(\w+) = (.*)", describe(release.source / "include")))
         for release in (old_release, new_release)
     )
-    assert old and not old - new
+    changed = {name for name, value in old.items() if new[name] != value}
+    assert changed == set(RELEASES[old_release.name]["changed"])
 
 
 def test_abidiff_finds_only_additions(old_release, new_release, before, after, tmp_path):
