@@ -5,7 +5,7 @@
 enum { FEWEST_SLOTS_TO_LEND = 4, MOST_HOLDS = 16, MOST_SPARE_SLOTS = 8 };
 
 struct loan {
-    struct lender_state *lender;
+    struct lender *lender;
 
     /* Kept between loans, since it carries textures and pinned memory that are slow to make. */
     GstMemory *memory;
@@ -17,16 +17,6 @@ struct loan {
     struct gpuring_frame *frame; /* to give back when the memory dies, or NULL */
 };
 
-/* Reference-counted: one for the element, and one for each loan that is out. */
-struct lender_state {
-    struct lender public;
-    gboolean writes;
-    GstObject *context;
-    GMutex lock;
-    guint lent;          /* atomic */
-    struct loan **loans; /* for each slot that has been lent */
-};
-
 static GQuark loan_quark(void)
 {
     return g_quark_from_static_string("gpuring-loan");
@@ -34,16 +24,16 @@ static GQuark loan_quark(void)
 
 struct lender *lender_new(struct gpuring *ring, GstCudaContext *context, gboolean writes)
 {
-    struct lender_state *self = g_atomic_rc_box_new0(struct lender_state);
-    struct lender *lender = &self->public;
+    struct lender *lender = g_atomic_rc_box_new0(struct lender);
 
-    *lender = (struct lender){ring, {.struct_size = sizeof lender->memory}, .holds = 1};
+    *lender = (struct lender){ring, {.struct_size = sizeof lender->memory}, .writes = writes};
     gpuring_get_memory(ring, &lender->memory);
     lender->context = gpu_is_bound(context, &lender->memory) ? context : NULL;
-    self->writes = writes;
-    self->context = context ? gst_object_ref(context) : NULL;
-    self->loans = g_new0(struct loan *, lender->memory.slots);
-    g_mutex_init(&self->lock);
+    lender->kept_context = context ? gst_object_ref(context) : NULL;
+    lender->loans = g_new0(struct loan, lender->memory.slots);
+    for (uint32_t slot = 0; slot < lender->memory.slots; slot++)
+        lender->loans[slot].lender = lender;
+    g_mutex_init(&lender->lock);
     return lender;
 }
 
@@ -54,68 +44,49 @@ static void free_memory(struct loan *loan)
     g_clear_pointer(&loan->memory, gst_memory_unref);
 }
 
-static void clear_state(void *data)
+static void clear_lender(void *data)
 {
-    struct lender_state *self = data;
+    struct lender *lender = data;
 
-    for (uint32_t slot = 0; slot < self->public.memory.slots; slot++) {
-        if (self->loans[slot])
-            free_memory(self->loans[slot]);
-        g_free(self->loans[slot]);
-    }
-    g_free(self->loans);
-    gpuring_close(self->public.ring);
-    gst_clear_object(&self->context);
-    g_mutex_clear(&self->lock);
+    for (uint32_t slot = 0; slot < lender->memory.slots; slot++)
+        free_memory(&lender->loans[slot]);
+    g_free(lender->loans);
+    gpuring_close(lender->ring);
+    gst_clear_object(&lender->kept_context);
+    g_mutex_clear(&lender->lock);
 }
 
 void lender_unref(struct lender *lender)
 {
     if (lender)
-        g_atomic_rc_box_release_full(lender, clear_state);
+        g_atomic_rc_box_release_full(lender, clear_lender);
+}
+
+struct gpuring_status lender_status(const struct lender *lender)
+{
+    struct gpuring_status status = {.struct_size = sizeof status};
+
+    gpuring_get_status(lender->ring, &status);
+    return status;
 }
 
 guint lender_holds_to_ask(const struct lender *lender, enum gpuring_role role)
 {
-    gboolean blocking = role == GPURING_LOSSLESS || role == GPURING_WORKER;
     guint slots = lender->memory.slots;
 
-    return slots < FEWEST_SLOTS_TO_LEND ? 1 : CLAMP(slots / (blocking ? 2 : 5), 2, MOST_HOLDS);
-}
-
-/* Two ways to see that some slots are not held, each of which can miss some. This one takes a
- * released slot for a held one until its reader's GPU work is done. */
-static gboolean slots_show_spare(const struct lender *lender, guint wanted)
-{
-    struct gpuring_slot_info info = {.struct_size = sizeof info};
-
-    for (uint32_t slot = 0; wanted > 0 && gpuring_get_slot(lender->ring, slot, &info) == 0; slot++)
-        wanted -= info.holders == 0 || info.state == GPURING_SLOT_PENDING;
-    return wanted == 0;
-}
-
-/* This one counts a slot once for each of its holders. */
-static gboolean members_leave_spare(const struct lender *lender, guint wanted)
-{
-    struct gpuring_status status = {.struct_size = sizeof status};
-    struct gpuring_member_info info = {.struct_size = sizeof info};
-    guint holds = 0;
-
-    gpuring_get_status(lender->ring, &status);
-    for (uint32_t id = 0; id < status.member_ids; id++)
-        if (gpuring_get_member(lender->ring, id, &info) == 0)
-            holds += info.holds;
-    return holds + wanted <= lender->memory.slots;
+    if (role == GPURING_LOSSLESS || role == GPURING_WORKER)
+        return MOST_HOLDS;
+    return slots < FEWEST_SLOTS_TO_LEND ? 1 : CLAMP(slots / 5, 2, MOST_HOLDS);
 }
 
 /* Every lender counts the others' holds too, so together they cannot take the spare slots. */
 gboolean lender_has_room(struct lender *lender)
 {
-    guint lent = g_atomic_int_get(&((struct lender_state *)lender)->lent);
+    guint lent = g_atomic_int_get(&lender->lent);
     guint spare = MIN(lender->memory.slots / 2, MOST_SPARE_SLOTS);
 
     return lent + 1 < lender->holds &&
-           (slots_show_spare(lender, spare) || members_leave_spare(lender, spare));
+           lender_status(lender).held_slots + spare <= lender->memory.slots;
 }
 
 /* Elements may read a buffer on their output's stream, and drop it without waiting, so the slot
@@ -133,18 +104,18 @@ static void give_back(const struct loan *loan, struct gpuring_frame *frame)
 static gboolean end_loan(GstMiniObject *memory)
 {
     struct loan *loan = gst_mini_object_get_qdata(memory, loan_quark());
-    struct lender_state *self = loan->lender;
+    struct lender *lender = loan->lender;
 
     gst_mini_object_ref(memory);
     if (loan->stream)
         gpu_forget_content(loan->memory);
-    g_mutex_lock(&self->lock);
+    g_mutex_lock(&lender->lock);
     struct gpuring_frame *frame = g_steal_pointer(&loan->frame);
     loan->state = UNUSED;
-    g_mutex_unlock(&self->lock);
+    g_mutex_unlock(&lender->lock);
     give_back(loan, frame);
-    g_atomic_int_add(&self->lent, -1);
-    lender_unref(&self->public);
+    g_atomic_int_add(&lender->lent, -1);
+    lender_unref(lender);
     return FALSE;
 }
 
@@ -163,25 +134,21 @@ static void wrap_slot(struct loan *loan, void *data, const GstVideoInfo *info,
 GstBuffer *lender_lend(struct lender *lender, struct gpuring_frame *frame, const GstVideoInfo *info,
                        GstCudaStream *stream)
 {
-    struct lender_state *self = g_atomic_rc_box_acquire((struct lender_state *)lender);
+    struct loan *loan = &lender->loans[frame->slot];
     GstBuffer *buffer = gst_buffer_new();
 
-    g_atomic_int_inc(&self->lent);
-    g_mutex_lock(&self->lock);
-    if (!self->loans[frame->slot]) {
-        self->loans[frame->slot] = g_new0(struct loan, 1);
-        self->loans[frame->slot]->lender = self;
-    }
-    struct loan *loan = self->loans[frame->slot];
+    g_atomic_rc_box_acquire(lender);
+    g_atomic_int_inc(&lender->lent);
+    g_mutex_lock(&lender->lock);
     loan->state = LENT;
     loan->frame = frame;
-    g_mutex_unlock(&self->lock);
+    g_mutex_unlock(&lender->lock);
 
     if (!loan->memory || loan->stream != stream || !gst_video_info_is_equal(&loan->info, info))
         wrap_slot(loan, frame->data, info, stream);
     loan->memory->offset = 0;
     loan->memory->size = info->size;
-    if (self->writes)
+    if (lender->writes)
         GST_MINI_OBJECT_FLAG_UNSET(loan->memory, GST_MEMORY_FLAG_READONLY);
     else
         GST_MINI_OBJECT_FLAG_SET(loan->memory, GST_MEMORY_FLAG_READONLY);
@@ -195,10 +162,9 @@ GstBuffer *lender_lend(struct lender *lender, struct gpuring_frame *frame, const
 /* Then nothing changes a published slot until this producer reserves it again. */
 static gboolean is_only_writer(struct lender *lender)
 {
-    struct gpuring_status status = {.struct_size = sizeof status};
+    struct gpuring_status status = lender_status(lender);
 
-    return gpuring_get_status(lender->ring, &status) == 0 && status.stages == 0 &&
-           status.producers == 1;
+    return status.stages == 0 && status.producers == 1;
 }
 
 static gboolean lies_as_lent(const struct loan *loan, GstBuffer *buffer, const GstVideoInfo *info)
@@ -219,45 +185,41 @@ static gboolean lies_as_lent(const struct loan *loan, GstBuffer *buffer, const G
 struct gpuring_frame *lender_take_back(struct lender *lender, GstBuffer *buffer,
                                        const GstVideoInfo *info)
 {
-    struct lender_state *self = (struct lender_state *)lender;
     GstMemory *memory = gst_buffer_peek_memory(buffer, 0);
     struct loan *loan = gst_mini_object_get_qdata(GST_MINI_OBJECT(memory), loan_quark());
     struct gpuring_frame *frame = NULL;
 
-    if (!loan || loan->lender != self || GST_MINI_OBJECT_REFCOUNT_VALUE(memory) != 1 ||
+    if (!loan || loan->lender != lender || GST_MINI_OBJECT_REFCOUNT_VALUE(memory) != 1 ||
         !lies_as_lent(loan, buffer, info) ||
         !(gst_buffer_is_writable(buffer) || is_only_writer(lender)))
         return NULL;
-    g_mutex_lock(&self->lock);
+    g_mutex_lock(&lender->lock);
     if (loan->state == LENT) {
         GST_MINI_OBJECT_FLAG_SET(memory, GST_MEMORY_FLAG_READONLY);
         frame = g_steal_pointer(&loan->frame);
         loan->state = PUBLISHED;
     }
-    g_mutex_unlock(&self->lock);
+    g_mutex_unlock(&lender->lock);
     return frame;
 }
 
 gboolean lender_set_aside(struct lender *lender, struct gpuring_frame *frame)
 {
-    struct lender_state *self = (struct lender_state *)lender;
+    struct loan *loan = &lender->loans[frame->slot];
 
-    g_mutex_lock(&self->lock);
-    struct loan *loan = self->loans[frame->slot];
-    gboolean in_use = loan && loan->state == PUBLISHED;
+    g_mutex_lock(&lender->lock);
+    gboolean in_use = loan->state == PUBLISHED;
     if (in_use)
         loan->frame = frame;
-    g_mutex_unlock(&self->lock);
+    g_mutex_unlock(&lender->lock);
     return in_use;
 }
 
 void lender_cancel_set_aside(struct lender *lender)
 {
-    struct lender_state *self = (struct lender_state *)lender;
-
-    g_mutex_lock(&self->lock);
+    g_mutex_lock(&lender->lock);
     for (uint32_t slot = 0; slot < lender->memory.slots; slot++)
-        if (self->loans[slot] && self->loans[slot]->state == PUBLISHED)
-            give_back(self->loans[slot], g_steal_pointer(&self->loans[slot]->frame));
-    g_mutex_unlock(&self->lock);
+        if (lender->loans[slot].state == PUBLISHED)
+            give_back(&lender->loans[slot], g_steal_pointer(&lender->loans[slot].frame));
+    g_mutex_unlock(&lender->lock);
 }

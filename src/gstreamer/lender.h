@@ -14,6 +14,13 @@ struct lender {
 
     /* The member's hold limit. One hold is never lent, so that a frame can always be copied. */
     guint holds;
+
+    /* The rest is for lender.c. The element has one reference, and so has each loan that is out. */
+    gboolean writes;
+    GstObject *kept_context;
+    GMutex lock;
+    guint lent;         /* atomic */
+    struct loan *loans; /* one for each slot */
 };
 
 /* Takes the handle. context, which may be NULL, was current when the ring was opened. */
@@ -22,7 +29,9 @@ struct lender *lender_new(struct gpuring *ring, GstCudaContext *context, gboolea
 /* Free the member first. lender may be NULL. */
 void lender_unref(struct lender *lender);
 
-/* The hold limit that a member which lends should ask for. The ring sets slots aside for the holds
+struct gpuring_status lender_status(const struct lender *lender);
+
+/* The most holds that a member which lends should ask for. The ring sets slots aside for the holds
  * of producers and of lossy and latest readers, so those ask for few. */
 guint lender_holds_to_ask(const struct lender *lender, enum gpuring_role role);
 

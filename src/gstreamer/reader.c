@@ -19,6 +19,16 @@ void reader_leave(struct reader *reader)
     g_clear_pointer(&reader->lender, lender_unref);
 }
 
+/* The library fits the hold limit to each ring. */
+static int learn_holds(struct reader *reader)
+{
+    struct gpuring_member_info info = {.struct_size = sizeof info};
+    int result = gpuring_consumer_info(reader->consumer, &info);
+
+    reader->lender->holds = info.max_holds;
+    return result;
+}
+
 static int new_consumer(struct reader *reader)
 {
     struct lender *lender = reader->lender;
@@ -27,20 +37,17 @@ static int new_consumer(struct reader *reader)
     struct gpuring_consumer_options options = {
         .struct_size = sizeof options,
         .role = reader->role,
-        .flags = GPURING_FOLLOW | (reader->newest ? GPURING_START_NEWEST : 0),
+        .flags = GPURING_FOLLOW | GPURING_FIT_HOLDS | (reader->newest ? GPURING_START_NEWEST : 0),
         .max_holds = lends ? lender_holds_to_ask(lender, reader->role) : 1,
         .group = reader->group,
     };
     struct gpuring_consumer *consumer;
-    int result;
+    int result = gpuring_consumer_new(lender->ring, &options, &consumer);
 
-    while ((result = gpuring_consumer_new(lender->ring, &options, &consumer)) == -ENOSPC &&
-           options.max_holds > 1)
-        options.max_holds--;
-    lender->holds = options.max_holds;
-    if (result == 0)
-        change_consumer(reader, consumer);
-    return result;
+    if (result < 0)
+        return result;
+    change_consumer(reader, consumer);
+    return learn_holds(reader);
 }
 
 static int join(struct reader *reader)
@@ -62,7 +69,7 @@ static int join(struct reader *reader)
     return result;
 }
 
-/* The new ring binds the context that the old one had bound, and has the same hold limit. */
+/* The new ring binds the context that the old one had bound. */
 static int follow(struct reader *reader)
 {
     struct lender *old = reader->lender;
@@ -72,16 +79,8 @@ static int follow(struct reader *reader)
     if (result < 0)
         return result;
     reader->lender = lender_new(ring, old->context, FALSE);
-    reader->lender->holds = old->holds;
     lender_unref(old);
-    return 0;
-}
-
-static gboolean was_replaced(struct reader *reader)
-{
-    struct gpuring_status status = {.struct_size = sizeof status};
-
-    return gpuring_get_status(reader->lender->ring, &status) == 0 && status.replaced;
+    return learn_holds(reader);
 }
 
 int reader_acquire(struct reader *reader, struct gpuring_frame **frame, struct arrival *arrival)
@@ -97,12 +96,9 @@ int reader_acquire(struct reader *reader, struct gpuring_frame **frame, struct a
             result = gpuring_acquire(reader->consumer, GPURING_NO_STREAM, GPURING_FOREVER, frame);
 
         gboolean ended = result == -EPIPE || result == -EOWNERDEAD;
-        gboolean refused = result == -ENOSPC || result == -EINVAL;
         if (result == -ESTALE) {
             if ((result = follow(reader)) < 0)
                 return result;
-        } else if (refused && reader->lender->holds > 1 && was_replaced(reader)) {
-            reader_leave(reader); /* to ask the new ring for fewer holds */
         } else if (!ended || !reader->keep_waiting) {
             return result;
         }

@@ -30,14 +30,6 @@ static void change_member(struct writer *writer, struct gpuring_producer *produc
     writer->consumers_joined = FALSE;
 }
 
-static struct gpuring_status status_of(struct gpuring *ring)
-{
-    struct gpuring_status status = {.struct_size = sizeof status};
-
-    gpuring_get_status(ring, &status);
-    return status;
-}
-
 static int create_ring(struct writer *writer, uint64_t frame_size, uint32_t flags,
                        GstCudaContext *context, struct lender **lender)
 {
@@ -65,25 +57,24 @@ static int create_ring(struct writer *writer, uint64_t frame_size, uint32_t flag
         return result;
     *lender = lender_new(ring, context, TRUE);
     if (writer->memory == MEMORY_AUTO && (*lender)->memory.kind == GPURING_MEMORY_HOST &&
-        status_of(ring).origin == GPURING_CREATED)
+        lender_status(*lender).origin == GPURING_CREATED)
         GST_ELEMENT_WARNING(writer->element, RESOURCE, NOT_FOUND,
                             ("Using host memory: %s", gpuring_error()), (NULL));
     return 0;
 }
 
+/* Beyond its one hold for copies, it asks only for those that the ring has to spare. */
 static int new_producer(struct lender *lender, struct gpuring_producer **producer)
 {
-    struct gpuring_producer_options options = {
-        .struct_size = sizeof options,
-        .max_holds = lender->context ? lender_holds_to_ask(lender, GPURING_PRODUCER) : 1,
-    };
-    int result;
+    struct gpuring_producer_options options = {.struct_size = sizeof options};
+    guint wanted = lender->context ? lender_holds_to_ask(lender, GPURING_PRODUCER) : 1;
 
-    while ((result = gpuring_producer_new(lender->ring, &options, producer)) == -ENOSPC &&
-           options.max_holds > 1)
-        options.max_holds--;
-    lender->holds = options.max_holds;
-    return result;
+    lender->holds = options.max_holds = MIN(wanted, 1 + lender_status(lender).spare_holds);
+    int result = gpuring_producer_new(lender->ring, &options, producer);
+    if (result != -ENOSPC)
+        return result;
+    lender->holds = options.max_holds = 1; /* another member has taken them */
+    return gpuring_producer_new(lender->ring, &options, producer);
 }
 
 static int join(struct writer *writer, uint64_t frame_size, GstCudaContext *context)
@@ -97,7 +88,7 @@ static int join(struct writer *writer, uint64_t frame_size, GstCudaContext *cont
         return 0;
     /* A ring that this element has outgrown is its own to replace, but not a stranger's that has
      * taken the name since. */
-    gboolean has_name = lender && !status_of(lender->ring).replaced;
+    gboolean has_name = lender && !lender_status(lender).replaced;
     if (!fits || !has_name)
         result = create_ring(writer, frame_size, has_name ? GPURING_REPLACE | GPURING_INHERIT : 0,
                              context, &lender);

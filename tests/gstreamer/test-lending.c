@@ -134,6 +134,33 @@ START_TEST(slots_of_a_replacement_are_lent_too)
 }
 END_TEST
 
+/* The source cannot keep its hold limit, and is busy downstream while the first frames come. */
+START_TEST(a_replacement_with_fewer_slots_loses_no_frame)
+{
+    struct writing writing = start_lending("");
+    g_autoptr(GstElement) out = gst_bin_get_by_name(GST_BIN(writing.pipeline), "out");
+    GstPad *pad = out->sinkpads->data;
+    gulong block = gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BLOCK | GST_PAD_PROBE_TYPE_BUFFER,
+                                     NULL, NULL, NULL);
+
+    publish_nv12(writing.producer, 1);
+    WAIT_UNTIL(gst_pad_is_blocking(pad));
+    struct writing next = {.ring = create_ring(8192, 2), .pipeline = writing.pipeline};
+    next.producer = new_producer(next.ring, 0);
+    publish_nv12(next.producer, 2);
+    gst_pad_remove_probe(pad, block);
+    for (int n = 1; n < 10; n++) {
+        g_autoptr(GstBuffer) buffer = n <= 2 ? next_buffer(next.pipeline) : pass_frame(&next, n);
+
+        ck_assert_int_eq(is_slot(buffer), n == 1);
+        expect_nv12(buffer, n);
+    }
+    writing.pipeline = NULL;
+    stop_writing(&next);
+    stop_writing(&writing);
+}
+END_TEST
+
 TCase *lending_tests(void)
 {
     TCase *tests = tcase_create("lending");
@@ -144,5 +171,6 @@ TCase *lending_tests(void)
     tcase_add_test(tests, several_sources_together_leave_slots_free);
     tcase_add_test(tests, a_buffer_outlives_its_pipeline_and_its_ring);
     tcase_add_loop_test(tests, slots_of_a_replacement_are_lent_too, 0, 2);
+    tcase_add_test(tests, a_replacement_with_fewer_slots_loses_no_frame);
     return tests;
 }
