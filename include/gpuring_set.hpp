@@ -10,6 +10,11 @@
 namespace gpuringxx
 {
 
+// As gpuring_event, except that it owns the frame.
+struct set_event : gpuring_event {
+    gpuringxx::frame frame;
+};
+
 // Reads the rings that match its names, as they come and go. Its frames may outlive it.
 class ring_set
 {
@@ -19,8 +24,16 @@ class ring_set
     // Its frames go back on stream, which must outlive them.
     ring_set(const std::vector<std::string> &names, gpuring_stream stream,
              gpuring_set_options options = {})
-        : stream_(stream), member_(std::make_shared<detail::member>(GPURING_LATEST, nullptr))
+        : stream_(stream)
     {
+        gpuring_consumer_options reader{};
+        if (options.reader) {
+            reader = *options.reader;
+            reader.struct_size = sizeof reader;
+            options.reader = &reader;
+        }
+        member_ = std::make_shared<detail::member>(reader.role, nullptr);
+
         std::vector<const char *> texts(names.size());
         std::transform(names.begin(), names.end(), texts.begin(), detail::c_name);
         gpuring_set *handle = nullptr;
@@ -55,6 +68,26 @@ class ring_set
         return frames;
     }
 
+    // The oldest event of a set with GPURING_SET_EVENTS.
+    [[nodiscard]] set_event next(time_limit timeout = forever)
+    {
+        set_event event{};
+        detail::throw_failure(member_.get());
+        check(take(timeout, event));
+        return event;
+    }
+
+    // Where the other would throw, this sets error and gives nothing.
+    [[nodiscard]] std::optional<set_event> next(time_limit timeout, std::error_code &error)
+    {
+        set_event event{};
+        int result = detail::take_failure(member_.get());
+        if (result == 0)
+            result = take(timeout, event);
+        error = detail::error_of(result);
+        return error ? std::nullopt : std::optional(std::move(event));
+    }
+
     // Gives nothing past the last ring.
     std::optional<gpuring_set_info> describe(std::uint32_t index) const
     {
@@ -73,6 +106,16 @@ class ring_set
     }
 
   private:
+    int take(time_limit timeout, set_event &event)
+    {
+        gpuring_event &plain = event;
+        plain.struct_size = sizeof plain;
+        const int result = gpuring_set_next(get(), timeout.ns(), &plain);
+        if (result == 0)
+            event.frame = frame(plain.frame, stream_, member_, plain.index);
+        return result;
+    }
+
     int take(time_limit timeout, gpuring_set_request request, std::uint32_t max_frames,
              std::vector<frame> &frames)
     {

@@ -86,6 +86,39 @@ START_TEST(polling_a_set_does_not_throw)
     ck_assert(!error && frames.size() == 1 && frames[0].ring_index() == 1);
 }
 
+static gx::set_event next_of_kind(gx::ring_set &set, gpuring_event_kind kind)
+{
+    gx::set_event event = set.next(patience);
+    while (event.kind == GPURING_EVENT_LEFT || event.kind == GPURING_EVENT_JOINED)
+        event = set.next(patience);
+    ck_assert_uint_eq(event.kind, kind);
+    return event;
+}
+
+START_TEST(an_event_owns_its_frame)
+{
+    const gpuring_consumer_options lossless{};
+    gpuring_set_options options{};
+    options.flags = GPURING_SET_EVENTS;
+    options.reader = &lossless;
+    gx::ring_set set({"left", "right"}, stream, options);
+    gx::producer right = joined_producer("right", 1);
+    std::error_code error;
+
+    for (std::uint64_t seed = 0; seed < 3; seed++) {
+        send(right, seed);
+        const gx::set_event event = next_of_kind(set, GPURING_EVENT_FRAME);
+        ck_assert_str_eq(event.name, "right");
+        ck_assert_uint_eq(event.frame.ring_index(), 1);
+        assert_pattern(event.frame->data, slot_size, seed);
+    }
+    right = {};
+    ck_assert(!next_of_kind(set, GPURING_EVENT_ENDED).frame);
+    while (const auto event = set.next(0s, error))
+        ck_assert_uint_eq(event->kind, GPURING_EVENT_LEFT);
+    ck_assert(error == std::errc::timed_out);
+}
+
 START_TEST(a_sets_frame_is_released_behind_its_stream)
 {
     volatile std::uint64_t *open;
@@ -120,6 +153,7 @@ void add_set_tests(TCase *any, TCase *cuda)
     tcase_add_test(any, a_sets_frames_keep_their_index_and_outlive_it);
     tcase_add_loop_test(any, a_lossless_set_ends_with_no_frames_or_throws_a_failure, 0, 2);
     tcase_add_test(any, polling_a_set_does_not_throw);
+    tcase_add_test(any, an_event_owns_its_frame);
     if (cuda) {
         tcase_add_test(cuda, a_sets_frame_is_released_behind_its_stream);
         tcase_add_test(cuda, a_set_reports_a_frame_that_could_not_go_back);
