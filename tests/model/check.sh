@@ -1,8 +1,9 @@
 #!/bin/sh
-# Verifies every scenario of ring.pml, and that each seeded bug breaks one.
+# Verifies every scenario of ring.pml and joining.pml, and that each seeded bug breaks one.
 #
 # To see how a run fails, keep the verifier and replay its trail:
-#   KEEP=dir make check; cd dir; SCENARIO=7 BUG=9 ./pan -E; SCENARIO=7 BUG=9 ./pan -r ring.pml.trail
+#   KEEP=dir make check; cd dir; export SCENARIO=7 BUG=9; ./ring -E; ./ring -r ring.pml.trail
+# The verifier of joining.pml also needs -a, to look for cycles.
 set -eu
 . "$(dirname "$0")/../tap.sh"
 if ! command -v spin >/dev/null; then
@@ -15,19 +16,27 @@ work=${KEEP:-$(mktemp -d)}
 mkdir -p "$work"
 cp -f "$source"/*.pml "$work"
 cd "$work"
-spin -a ring.pml
-# Optimising so large a verifier takes longer than it saves.
-${CC:-cc} -O0 -w -DSAFETY -DNOREDUCE -DNOFAIR -DMEMLIM=1500 -o pan pan.c
+
+# build MODEL OPTIONS [CFLAGS...]: makes the verifier that later lines run, with these options.
+build() {
+    model=$1 options=$2
+    shift 2
+    spin -a "$model.pml"
+    # Optimising so large a verifier takes longer than it saves.
+    ${CC:-cc} -O0 -w -DNOREDUCE -DNOFAIR -DMEMLIM=1500 "$@" -o "$model" pan.c
+}
 
 # verify SCENARIO BUG PATTERN: the search ends with PATTERN, and no limit cut it short.
 verify() {
-    number=$(sed -n "s/^#define $2 //p" ring.pml)
-    SCENARIO=$1 BUG=${number:?} ./pan -E -n -w22 >log 2>&1 || true
+    number=$(sed -n "s/^#define $2 //p" "$model.pml")
+    # shellcheck disable=SC2086 # a list of options
+    SCENARIO=$1 BUG=${number:?} "./$model" -E -n $options >log 2>&1 || true
     if grep -q "$3" log && ! grep -Eq 'depth too small|MEMLIM|out of memory' log; then
-        pass "scenario $1, $2: $(grep -Eo 'assertion violated|[0-9]+ states, stored' log | xargs)"
+        found=$(grep -Eo 'assertion violated|[0-9]+ states, stored' log | xargs)
+        pass "$model, scenario $1, $2: $found"
     else
         cat log
-        fail "scenario $1, $2"
+        fail "$model, scenario $1, $2"
     fi
 }
 
@@ -35,9 +44,15 @@ catch() {
     verify "$1" "$2" 'assertion violated'
 }
 
-for scenario in $(seq "$(grep -c ':: scenario ==' scenarios.pml)"); do
-    verify "$scenario" NO_BUG 'errors: 0'
-done
+# verify_all FILE: each scenario in it has no error.
+verify_all() {
+    for scenario in $(seq "$(grep -c ':: scenario ==' "$1")"); do
+        verify "$scenario" NO_BUG 'errors: 0'
+    done
+}
+
+build ring -w22 -DSAFETY
+verify_all scenarios.pml
 catch 2 CLAIM_WITHOUT_SECOND_CHECK
 catch 1 REUSE_WITH_PENDING_FENCE
 catch 4 TRUST_FRAME_BEFORE_PIN
@@ -66,5 +81,26 @@ catch 21 NO_SECOND_LOOK_AT_STAGE
 catch 22 BACKLOG_WITHOUT_PIN
 catch 23 STANDBY_WITHOUT_TIMER
 catch 24 NO_WAKING_OF_FELLOW
+
+build joining '-a -w20'
+verify_all joining_scenarios.pml
+catch 3 NO_ANNOUNCEMENT
+catch 4 ANNOUNCE_BEFORE_LIVE
+catch 1 LOOK_BEFORE_WATCHING
+catch 3 LEAVE_WITHOUT_LOOKING
+catch 3 LOOK_AT_FRAMES_BEFORE_PRODUCERS
+catch 2 NO_RESUME
+catch 2 RESUME_WITHOUT_RUN
+catch 2 RESUME_WITHOUT_COUNTING
+verify 5 LINGERERS_WAKE 'acceptance cycle (at depth'
+catch 5 REMOVE_LISTENER_BEFORE_UNLOCKING
+catch 6 NO_RETRY
+catch 9 GAP_NOT_TOLD
+catch 9 NO_LAST_LOOK
+catch 7 NO_COUNT_BETWEEN
+catch 7 NO_CHECK_OF_NEW_WATCH
+catch 1 FORGET_WAKE_WHILE_OPENING
+catch 7 WAKE_BEFORE_NEWS
+catch 8 COLLECT_BEFORE_DRAINING
 
 finish

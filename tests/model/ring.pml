@@ -25,9 +25,9 @@
  * log and of the endings, a producer's private list (it tries the slots in turn), starting at the
  * newest frame, endings for readers that join late or are not lossless, counters other than a
  * follower's sum and the crashes, two workers that make a group durable at once or one that dies
- * as it does, a count of producers across a restart or a replacement, a follower's thread and rings
- * that it never sees, pollable members, failed contexts, feature bits, and how rings are found and
- * death is noticed. */
+ * as it does, a count of producers across a restart or a replacement, pollable members, failed
+ * contexts, feature bits, and how rings are found and death is noticed. joining.pml has a
+ * follower's threads, and the rings that it never sees. */
 
 #define ENTRIES 4
 #define MAX_SLOTS 3
