@@ -26,7 +26,7 @@ struct preview {
     int64_t asked_ns;
     uint32_t side; /* the largest that a viewer has asked for lately */
     int64_t side_asked_ns;
-    struct thumbnail thumbnail;
+    struct thumbnail thumbnail; /* which only the thread changes */
     uint64_t stamp; /* when it was taken, in microseconds, so that it differs after a restart */
     char problem[GPURING_ERROR_SIZE];
 };
@@ -43,7 +43,7 @@ static void take_picture(struct preview *preview)
 
     preview->wanted = false;
     pthread_mutex_unlock(&lock);
-    bool taken = thumbnail_take(&preview->source, side, &thumbnail);
+    bool taken = thumbnail_take(&preview->source, side, &preview->thumbnail, &thumbnail);
     pthread_mutex_lock(&lock);
     memcpy(preview->problem, preview->source.problem, sizeof preview->problem);
     if (taken) {
@@ -55,7 +55,8 @@ static void take_picture(struct preview *preview)
 
 static void free_preview(struct preview *preview)
 {
-    thumbnail_source_close(&preview->source);
+    thumbnail_source_detach(&preview->source);
+    free(preview->source.state.slots);
     thumbnail_free(&preview->thumbnail);
     pthread_cond_destroy(&preview->asked);
     free(preview);

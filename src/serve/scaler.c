@@ -16,9 +16,8 @@
 
 struct scaler {
     struct scaler *next;
-    unsigned users;
-    uint32_t memory;
-    uint8_t gpu_uuid[16];
+    int gpu; /* its ordinal, or -1 for the host */
+    atomic_uint users;
 
     pthread_mutex_t turn; /* for the fields below */
     int64_t began_ns, rested_ns;
@@ -29,49 +28,33 @@ struct scaler {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct scaler *scalers;
+static struct scaler *scalers; /* which stay, since there are few GPUs */
 
-struct scaler *scaler_open(const struct gpuring_memory *memory)
+struct scaler *scaler_open(int gpu)
 {
-    static const uint8_t no_gpu[sizeof memory->gpu_uuid];
-    const uint8_t *uuid = memory->kind == GPURING_MEMORY_HOST ? no_gpu : memory->gpu_uuid;
-
     pthread_mutex_lock(&lock);
     struct scaler *scaler = scalers;
-    while (scaler && (scaler->memory != memory->kind ||
-                      memcmp(scaler->gpu_uuid, uuid, sizeof scaler->gpu_uuid) != 0))
+    while (scaler && scaler->gpu != gpu)
         scaler = scaler->next;
-    if (!scaler && (scaler = calloc(1, sizeof *scaler))) {
-        scaler->memory = memory->kind;
-        memcpy(scaler->gpu_uuid, uuid, sizeof scaler->gpu_uuid);
-        pthread_mutex_init(&scaler->turn, NULL);
-        scaler->next = scalers;
+    if (!scaler && (scaler = malloc(sizeof *scaler))) {
+        *scaler = (struct scaler){.next = scalers, .gpu = gpu, .turn = PTHREAD_MUTEX_INITIALIZER};
         scalers = scaler;
     }
     if (scaler)
-        scaler->users++;
+        scaler->users++; /* partner: scaler_close() */
     pthread_mutex_unlock(&lock);
     return scaler;
 }
 
 void scaler_close(struct scaler *scaler)
 {
-    if (!scaler)
+    if (!scaler || --scaler->users) /* partner: scaler_open() */
         return;
-    pthread_mutex_lock(&lock);
-    bool last = --scaler->users == 0;
-    struct scaler **link = &scalers;
-    while (*link != scaler)
-        link = &(*link)->next;
-    if (last)
-        *link = scaler->next;
-    pthread_mutex_unlock(&lock);
-    if (!last)
-        return;
+    pthread_mutex_lock(&scaler->turn);
     for (int i = 0; i < KEPT_CONVERTERS; i++)
         gpuring_converter_free(scaler->kept[i].converter);
-    pthread_mutex_destroy(&scaler->turn);
-    free(scaler);
+    memset(scaler->kept, 0, sizeof scaler->kept);
+    pthread_mutex_unlock(&scaler->turn);
 }
 
 void scaler_enter(struct scaler *scaler)
@@ -84,8 +67,7 @@ void scaler_enter(struct scaler *scaler)
 void scaler_leave(struct scaler *scaler)
 {
     int64_t now = now_ns();
-    int64_t rest_ns =
-        (now - scaler->began_ns) * (scaler->memory == GPURING_MEMORY_HOST ? CPU_REST : GPU_REST);
+    int64_t rest_ns = (now - scaler->began_ns) * (scaler->gpu < 0 ? CPU_REST : GPU_REST);
 
     scaler->rested_ns = now + (rest_ns < LONGEST_REST ? rest_ns : LONGEST_REST);
     pthread_mutex_unlock(&scaler->turn);
@@ -93,8 +75,8 @@ void scaler_leave(struct scaler *scaler)
 
 static int new_converter(const struct scaler *scaler, struct kept *kept)
 {
-    bool on_gpu = scaler->memory == GPURING_MEMORY_DEVICE;
-    struct text gpu = text_uuid(scaler->gpu_uuid);
+    bool on_gpu = scaler->gpu >= 0;
+    struct text gpu = text_format("%d", scaler->gpu);
     /* Averaging reads every pixel of a frame, which only a GPU can afford. */
     struct gpuring_converter_options options = {
         .struct_size = sizeof options,
@@ -104,7 +86,7 @@ static int new_converter(const struct scaler *scaler, struct kept *kept)
         .height = kept->size.height,
         .element = GPURING_UINT8,
         .fit = GPURING_FIT_STRETCH,
-        .memory = scaler->memory,
+        .memory = on_gpu ? GPURING_MEMORY_DEVICE : GPURING_MEMORY_HOST,
         .gpu = on_gpu ? gpu.chars : NULL,
     };
 

@@ -12,9 +12,9 @@ struct extent {
     uint32_t width, height;
 };
 
-/* Gives the scaler for a ring's memory, or NULL if there is no room for one. When its last user has
- * closed it, it keeps no CUDA context. */
-struct scaler *scaler_open(const struct gpuring_memory *memory);
+/* Gives the scaler for a GPU's ordinal, or -1 for the host. It is NULL when out of memory. When its
+ * last user has closed it, it keeps no CUDA context. */
+struct scaler *scaler_open(int gpu);
 void scaler_close(struct scaler *scaler);
 
 /* Waits for a turn, in which the caller may use the calls below. */

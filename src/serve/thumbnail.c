@@ -18,6 +18,7 @@
 /* One picture, on its way from a frame to a JPEG. */
 struct picture_job {
     struct thumbnail_source *source;
+    const struct thumbnail *last;
     struct thumbnail *thumbnail;
     uint32_t side;
     struct extent size;
@@ -35,7 +36,7 @@ static bool succeeded(struct thumbnail_source *source, int result)
     return result >= 0 || refuse(source, gpuring_error());
 }
 
-static void detach(struct thumbnail_source *source)
+void thumbnail_source_detach(struct thumbnail_source *source)
 {
     gpuring_close(source->ring);
     scaler_close(source->scaler);
@@ -49,13 +50,7 @@ void thumbnail_source_check(struct thumbnail_source *source)
         return;
     struct gpuring_status status = status_of(source->ring);
     if (!status.producers || status.replaced)
-        detach(source);
-}
-
-void thumbnail_source_close(struct thumbnail_source *source)
-{
-    detach(source);
-    free(source->state.slots);
+        thumbnail_source_detach(source);
 }
 
 static bool may_join(struct thumbnail_source *source)
@@ -96,7 +91,7 @@ static bool attach(struct thumbnail_source *source)
     if (source->state.memory.kind == GPURING_MEMORY_DEVICE &&
         !(observe(source, GPURING_SYNC_STREAMS) && may_join(source)))
         return false;
-    source->scaler = scaler_open(&source->state.memory);
+    source->scaler = scaler_open(source->state.memory.gpu_ordinal);
     return source->scaler || refuse(source, "out of memory");
 }
 
@@ -127,8 +122,7 @@ static size_t pixel_bytes(struct extent size)
 
 static bool is_shown(const struct picture_job *job, int64_t publish_time_ns)
 {
-    return publish_time_ns == job->source->shown_time_ns &&
-           same_size(job->size, job->source->shown_size);
+    return publish_time_ns == job->last->publish_time_ns && same_size(job->size, job->last->extent);
 }
 
 static int64_t capture_delay_ns(const struct gpuring_frame *frame)
@@ -181,7 +175,8 @@ static bool download(struct picture_job *job, const struct gpuring_batch *batch)
 
     if (row->error)
         return refuse(job->source, row->reason);
-    *job->thumbnail = (struct thumbnail){.publish_time_ns = row->frame->publish_time_ns,
+    *job->thumbnail = (struct thumbnail){.extent = job->size,
+                                         .publish_time_ns = row->frame->publish_time_ns,
                                          .capture_delay_ns = capture_delay_ns(row->frame),
                                          .damaged = row->frame->damaged};
     return succeeded(job->source, gpuring_buffer_copy(job->source->ring, job->pixels, batch->data,
@@ -222,9 +217,10 @@ static bool encode(const struct picture_job *job)
     return encoded;
 }
 
-bool thumbnail_take(struct thumbnail_source *source, uint32_t side, struct thumbnail *thumbnail)
+bool thumbnail_take(struct thumbnail_source *source, uint32_t side, const struct thumbnail *last,
+                    struct thumbnail *thumbnail)
 {
-    struct picture_job job = {.source = source, .thumbnail = thumbnail, .side = side};
+    struct picture_job job = {.source = source, .last = last, .thumbnail = thumbnail, .side = side};
 
     source->problem[0] = '\0';
     if (!attach(source))
@@ -235,10 +231,6 @@ bool thumbnail_take(struct thumbnail_source *source, uint32_t side, struct thumb
     job.pixels = malloc(pixel_bytes(job.size));
     bool taken = job.pixels ? fetch_pixels(&job) && encode(&job) : refuse(source, "out of memory");
     free(job.pixels);
-    if (taken) {
-        source->shown_time_ns = thumbnail->publish_time_ns;
-        source->shown_size = job.size;
-    }
     return taken;
 }
 

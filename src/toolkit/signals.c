@@ -19,7 +19,7 @@ static struct feed *volatile watched_feed;
 static struct gpuring_consumer *volatile watched_consumer;
 static struct media_context *volatile watched_media;
 static atomic_bool hung_up;
-static atomic_int hangup_fd = -1;
+static atomic_int hangup_fd;
 static pthread_t main_thread;
 static sigset_t handled_signals;
 
@@ -85,14 +85,10 @@ static void on_hangup(int number)
     errno = saved_errno;
 }
 
-void signals_keep_hangups(void)
+void signals_keep_hangups(int wake_fd)
 {
+    hangup_fd = wake_fd;
     sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_hangup, .sa_flags = SA_RESTART}, NULL);
-}
-
-void signals_wake_on_hangup(int fd)
-{
-    hangup_fd = fd;
 }
 
 bool signals_take_hangup(void)

@@ -22,9 +22,8 @@ extern atomic_int stop_requested;
 void signals_install(void);
 
 /* From now on SIGHUP is no request to stop. It is kept for signals_take_hangup(), and written to
- * the eventfd that signals_wake_on_hangup() names, unless that is -1. */
-void signals_keep_hangups(void);
-void signals_wake_on_hangup(int fd);
+ * an eventfd, which must stay open. */
+void signals_keep_hangups(int wake_fd);
 bool signals_take_hangup(void);
 
 /* Name the handle whose waits a request interrupts, or NULL before freeing it. */

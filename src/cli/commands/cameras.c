@@ -12,6 +12,7 @@
 #define TABLE_PERIOD (500 * MILLISECOND)
 
 static const char *list_path;
+static struct camera_threads threads;
 static bool insecure;
 static uint64_t tick_ms;
 static struct feed_options options = {
@@ -60,13 +61,13 @@ static enum media_result read_cameras(struct camera_list *list, struct media_con
                      : media_fail_usage(context, "give NAME=SOURCE, or --list FILE");
 }
 
-static void reread(struct camera_threads *threads, struct media_context *context, char **operands)
+static void reread(struct media_context *context, char **operands)
 {
     struct camera_list list = {0};
     enum media_result result = read_cameras(&list, context, operands);
 
     if (!result) {
-        camera_threads_apply(threads, &list, true);
+        camera_threads_apply(&threads, &list, true);
         say("reread %s: %s", list_path, text_count(list.count, "camera").chars);
     } else if (result != MEDIA_END) {
         fail("%s; nothing was changed", context->message);
@@ -74,50 +75,31 @@ static void reread(struct camera_threads *threads, struct media_context *context
     camera_list_free(&list);
 }
 
-static enum status watch(struct camera_threads *threads, struct media_context *context,
-                         char **operands)
+static enum status watch(struct media_context *context, char **operands)
 {
     int64_t wait_ns = 0;
 
-    while (wait_readable(threads->wake_fd, wait_ns) != STATUS_END) {
-        wait_ns = camera_threads_reap(threads) ? CAMERA_TIME_TO_STOP : GPURING_FOREVER;
+    while (wait_readable(threads.wake_fd, wait_ns) != STATUS_END) {
+        wait_ns = camera_threads_reap(&threads) ? CAMERA_TIME_TO_STOP : GPURING_FOREVER;
         if (signals_take_hangup()) {
-            reread(threads, context, operands);
+            reread(context, operands);
             wait_ns = 0;
             continue;
         }
-        if (threads->gpu_failed)
+        if (threads.gpu_failed)
             return fail("CUDA has failed for the whole process");
-        if (!camera_threads_count(threads, CAMERA_RUNNING)) {
-            bool all_ended = camera_threads_count(threads, CAMERA_ENDED) &&
-                             !camera_threads_count(threads, CAMERA_FAILED);
+        if (!camera_threads_count(&threads, CAMERA_RUNNING)) {
+            bool all_ended = camera_threads_count(&threads, CAMERA_ENDED) &&
+                             !camera_threads_count(&threads, CAMERA_FAILED);
 
             return all_ended ? STATUS_END : STATUS_ERROR;
         }
         if (progress_shown()) {
-            camera_table_show(threads);
+            camera_table_show(&threads);
             wait_ns = wait_ns < 0 ? TABLE_PERIOD : wait_ns;
         }
     }
     return STATUS_END;
-}
-
-static enum status run_cameras(const struct camera_list *list, struct media_context *context,
-                               char **operands)
-{
-    static struct camera_threads threads;
-    enum status status = camera_threads_init(&threads, &options);
-
-    if (status)
-        return status;
-    signals_wake_on_hangup(threads.wake_fd);
-    camera_threads_apply(&threads, list, false);
-    status = watch(&threads, context, operands);
-    signals_wake_on_hangup(-1);
-    if (camera_threads_close(&threads))
-        return status;
-    /* The streams have ended, and exit() would take the libraries away from under a thread. */
-    _exit(program_end(status));
 }
 
 static enum status run(char **operands)
@@ -133,10 +115,12 @@ static enum status run(char **operands)
     options.source.bad_certificate = insecure ? BAD_CERTIFICATE_IGNORE : BAD_CERTIFICATE_REFUSE;
     options.writer.ring = given_ring_options;
     raise_descriptor_limit(); /* the usual 1,024 are spent by some eighty cameras */
-    if (list_path)
-        signals_keep_hangups();
 
-    enum status status = console_never_wait();
+    enum status status = camera_threads_init(&threads, &options);
+    if (!status && list_path)
+        signals_keep_hangups(threads.wake_fd);
+    if (!status)
+        status = console_never_wait();
     if (!status)
         status = media_io_begin(&context);
     if (status)
@@ -145,8 +129,13 @@ static enum status run(char **operands)
     if (!status)
         status = media_io_open_gpu(&context, options.source.decode, &given_ring_options, &gpu);
     options.source.gpu = gpu;
-    if (!status)
-        status = run_cameras(&list, &context, operands);
+    if (!status) {
+        camera_threads_apply(&threads, &list, false);
+        status = watch(&context, operands);
+    }
+    /* The streams have ended, and exit() would take the libraries away from under a thread. */
+    if (!camera_threads_close(&threads))
+        _exit(program_end(status));
     gpu_close(gpu);
     camera_list_free(&list);
     media_io_end(&context);

@@ -11,14 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #define TIME_TO_GIVE_UP (2 * SECOND)      /* at exit, once no more cameras stop */
 #define TIME_TO_END_STREAMS (30 * SECOND) /* the same, while readers would take it for a crash */
 
 enum status camera_threads_init(struct camera_threads *threads, const struct feed_options *shared)
 {
-    *threads = (struct camera_threads){.shared = *shared};
+    *threads = (struct camera_threads){.shared = shared};
     threads->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return threads->wake_fd < 0 ? fail("cannot make an eventfd: %s", strerror(errno)) : STATUS_OK;
 }
@@ -58,7 +57,7 @@ static void free_camera(struct camera *camera)
 /* One command line serves sources of all kinds, so each gets only the options that suit it. */
 static struct feed_options options_for(const struct camera *camera)
 {
-    struct feed_options options = camera->threads->shared;
+    struct feed_options options = *camera->threads->shared;
     struct source_spec *spec = &options.source;
     bool device = names_device(camera->source);
 
@@ -236,6 +235,5 @@ bool camera_threads_close(struct camera_threads *threads)
             return false;
         poll(&wake, 1, CAMERA_TIME_TO_STOP / MILLISECOND);
     }
-    close(threads->wake_fd);
     return true;
 }

@@ -28,13 +28,13 @@ struct camera {
 };
 
 struct camera_threads {
-    struct feed_options shared; /* all but the name and the path */
+    const struct feed_options *shared; /* all but the name and the path */
     struct camera *first;
     int wake_fd; /* an eventfd, readable when camera_threads_reap() has work */
     bool gpu_failed;
 };
 
-/* A failure leaves nothing to close. */
+/* The options must stay, and wake_fd is never closed. */
 enum status camera_threads_init(struct camera_threads *threads, const struct feed_options *shared);
 
 /* Starts what is new on the list or has failed, stops what is not on it, and leaves the rest alone.
