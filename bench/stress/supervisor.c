@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 
 #define LONGEST_VACANCY_NS (10 * MS)
+#define LOOK_IN_NS (5000 * MS)
 #define SLOTS_SHOWN 64
 
 void supervisor_start(struct supervisor *supervisor, uint32_t index, bool creates)
@@ -125,6 +126,8 @@ static void show_ring(void *argument)
     const struct supervisor *supervisor = argument;
     struct ring_state state = {.name = RING_NAME};
     struct json json = {.out = stderr};
+    struct gpuring_options options = {.struct_size = sizeof(options), .flags = GPURING_NO_CUDA};
+    struct gpuring *ring;
 
     for (uint32_t i = 0; i < supervisor->plan.member_count; i++)
         fprintf(stderr,
@@ -133,10 +136,14 @@ static void show_ring(void *argument)
                 supervisor->plan.specs[i].polls, supervisor->children[i].process,
                 supervisor->children[i].stopped, supervisor->ledger->members[i].joined,
                 supervisor->ledger->members[i].ring_number);
-    ring_state_refresh(&state);
-    json_begin_object(&json, NULL);
-    json_ring_state(&json, &state, state.memory.slots > SLOTS_SHOWN ? RING_MEMBERS : RING_SLOTS);
-    json_end_object(&json);
+    if (gpuring_open(RING_NAME, &options, LOOK_IN_NS, &ring)) {
+        fprintf(stderr, "the ring does not answer: %s\n", gpuring_error());
+        return;
+    }
+    ring_state_read(&state, ring);
+    gpuring_close(ring);
+    json_ring_state(&json, &state,
+                    state.memory.slots > SLOTS_SHOWN ? RING_FOR_PAGE : RING_FOR_STAT);
     free(state.slots);
 }
 
