@@ -55,6 +55,32 @@ TEST_EACH(a_halted_creator_leaves_one_ring_or_nothing, NEEDS_QUICK_STARTS, FATES
     insist_on(BIT(REPLACE_MARKED), play(halt_a_creator, true, EVERY_STEP, _i));
 }
 
+static ACTION(follow_until_told)
+{
+    board->word[READY] = try_acquire(me.consumer, PATIENCE);
+}
+
+static bool halt_a_replacer(long nth, long unused)
+{
+    struct peer *victim = in(spawn(), arm, nth);
+
+    (void)unused;
+    create(.slots = 1);
+    struct peer *follower = start(consumer_peer(.flags = GPURING_FOLLOW), follow_until_told, 0);
+    nap(10 * MOMENT); /* until it sleeps, and its service has nothing left to check */
+    start(victim, create_and_sign, 0);
+    bool halted = await_halt(victim);
+    kill_peer(victim);
+    finish(follower);
+    ck_assert_int_eq(board->word[READY], halted ? -EOWNERDEAD : -ESTALE);
+    return halted;
+}
+
+TEST(a_sleeping_follower_hears_of_a_replacer_that_died_half_way, NEEDS_QUICK_STARTS)
+{
+    insist_on(BIT(REPLACE_MARKED), play(halt_a_replacer, 0, BIT(REPLACE_MARKED), KILLED));
+}
+
 /* == Streaming ==
  *
  * The victim joins a company: a producer, a stage, a lossless reader and a worker. */

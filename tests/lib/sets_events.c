@@ -107,14 +107,15 @@ TEST(a_ring_tells_of_each_step_of_its_life, ANYWHERE)
     unwatch();
 }
 
-TEST(coming_back_to_a_ring_repeats_no_ending, ANYWHERE)
+TEST_EACH(coming_back_to_a_ring_repeats_no_ending, ANYWHERE, 2)
 {
     struct camera camera = plug_in(RING);
 
     watch(RING, .flags = EVENTS, .linger_ns = 2 * PATIENCE);
     expect_events("ring:joined");
     struct gpuring_set *keeper = set;
-    watch(RING, .flags = EVENTS, .reader = READER(), .linger_ns = LINGER);
+    watch(RING, .flags = EVENTS, .linger_ns = LINGER,
+          .reader = _i ? READER(.role = GPURING_WORKER, .group = "g") : READER());
     expect_events("ring:joined");
     shoot(&camera, 1);
     unplug(&camera);

@@ -242,6 +242,21 @@ TEST(a_replacement_that_cannot_be_joined_fails_alone_and_the_next_is_read, ANYWH
     unwatch();
 }
 
+TEST(leaving_a_replaced_ring_does_not_hide_that_the_next_cannot_be_joined, ANYWHERE)
+{
+    struct camera camera = plug_in(RING);
+    struct gpuring *ring = NULL;
+
+    watch("r*", .flags = GPURING_SET_LOSSLESS, .max_holds = 4, .linger_ns = LINGER);
+    await_state(0, GPURING_SET_RUNNING);
+    in(hire(), replace_with_slots, 2);
+    unplug(&camera);
+    EVENTUALLY((gpuring_close(ring), gpuring_set_ring(set, 0, &ring) == -ENOENT));
+    ck_assert_uint_eq(ring_info(0).state, GPURING_SET_FAILED);
+    FAILS(try_take(PATIENCE, ROOM), -EOWNERDEAD, "could not be joined");
+    unwatch();
+}
+
 TEST(a_host_ring_is_opened_for_the_gpu_when_asked, NEEDS_CUDA)
 {
     kit();

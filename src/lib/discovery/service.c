@@ -69,6 +69,8 @@ static void restore_listener(struct gr_service *service)
     if (gr_ring_dir_make_at_once(service->dir, service->group) == 0 &&
         gr_listener_open(service->listener, service->dir) == 0)
         service->must_greet = gr_peers_greet(&service->peers) != 0;
+    if (gr_membership_live(&service->files->control, GR_PRODUCERS))
+        gr_listener_touch(service->listener, service->dir); /* as it could not meanwhile */
     start_answering(service);
 }
 

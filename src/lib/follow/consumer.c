@@ -161,7 +161,6 @@ static int follow_and_acquire(struct gpuring_consumer *consumer, gpuring_stream 
 
     if (atomic_exchange(&consumer->acquiring, true)) /* partner: stop_acquiring() */
         return gr_fail(EBUSY, "another thread is already waiting on this producer or consumer");
-    gr_follower_check(follower);
     pthread_cleanup_push(stop_acquiring, consumer);
     error = gr_follower_acquire(follower, stream, timeout_ns, frame);
     if (error == -ESTALE)

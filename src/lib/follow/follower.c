@@ -2,7 +2,6 @@
 
 #include <sched.h>
 
-#include "base/cancel.h"
 #include "discovery/service_thread.h"
 #include "member/lifecycle.h"
 #include "member/poll_fd.h"
@@ -75,28 +74,15 @@ int gr_follower_acquire(struct gr_follower *follower, gpuring_stream stream, int
     return error;
 }
 
-void gr_follower_check(struct gr_follower *follower)
-{
-    const struct gr_joined *joined = atomic_load(&follower->joined);
-
-    if (!joined || follower->has_woken_joiner || !gr_is_replaced(&joined->ring->files.control))
-        return;
-    int cancel_state = gr_cancel_disable();
-    gr_loop_lock(&gr_service_thread);
-    gr_joiner_wake(follower->joiner);
-    gr_loop_unlock(&gr_service_thread);
-    gr_cancel_restore(cancel_state);
-    follower->has_woken_joiner = true;
-}
-
 int gr_follower_poll(struct gr_follower *follower, bool is_done)
 {
     struct gr_joiner *joiner = follower->joiner;
+    struct gr_joined *joined = atomic_load(&follower->joined);
 
     if (follower->behind)
         look_behind(follower, false);
-    if (is_done)
-        gr_follower_check(follower);
+    if (is_done && joined)
+        gr_joiner_has_news_after(joined);
     if (!atomic_load(&joiner->has_news)) /* partner: update_news() */
         return -EAGAIN;
     gr_loop_lock(&gr_service_thread);
@@ -136,7 +122,6 @@ static void change_ring(struct gr_follower *follower, struct gr_joined *old, str
     /* Until the two agree, since another thread may be changing its mind. */
     for (bool on = false; on != atomic_load(&follower->interrupted);)
         gr_member_interrupt(&gr_follower_consumer(follower)->member, on = !on);
-    follower->has_woken_joiner = false;
     if (!old)
         return;
     if (old->consumer)

@@ -11,7 +11,7 @@ struct gr_follower {
     struct gr_joined *_Atomic joined; /* NULL while a set is not in a ring */
     atomic_uint users;                /* calls on other threads that a move waits for */
     atomic_bool interrupted;
-    bool has_woken_joiner, is_leaving;
+    bool is_leaving;
 
     /* From earlier rings. The lock keeps the sums in step with joined. */
     pthread_mutex_t lock;
@@ -38,10 +38,6 @@ void gr_follower_interrupt(struct gr_follower *follower, int on);
 /* As gr_acquire(). It does not move. */
 int gr_follower_acquire(struct gr_follower *follower, gpuring_stream stream, int64_t timeout_ns,
                         struct gpuring_frame **frame);
-
-/* Wakes the joiner if the ring is replaced: a replacer that is killed half-way has told only the
- * ring's members. */
-void gr_follower_check(struct gr_follower *follower);
 
 /* For one that has nothing to read. Gives 0 if it must now move, the joiner's error, or -EAGAIN.
  * is_done says that its ring, if it has one, is replaced and read to the end. */

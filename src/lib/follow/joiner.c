@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "discovery/service_thread.h"
 #include "protocol/lineage.h"
 
@@ -25,7 +26,7 @@ static bool is_observer(const struct gr_joiner *joiner)
 
 static void update_news(struct gr_joiner *joiner)
 {
-    /* Partners: gr_follower_poll(), and result_of() in acquire.c. */
+    /* Partners: gr_follower_poll() and gr_joiner_has_news_after(). */
     atomic_store(&joiner->has_news, joiner->queue || joiner->has_new_error || joiner->has_lingered);
 }
 
@@ -47,6 +48,22 @@ void gr_joiner_wake(struct gr_joiner *joiner)
     joiner->needs_look = true;
     joiner->deserted_since = 0;
     review_by(joiner, gr_now() + GR_AFTER_CHANGE);
+}
+
+/* A replacer that is killed half-way has told the ring's members, and not the directory. */
+bool gr_joiner_has_news_after(void *context)
+{
+    struct gr_joined *joined = context;
+
+    /* Partner: the same exchange, on the other of the caller's thread and the poller. */
+    if (!atomic_exchange(&joined->was_found_stale, true)) {
+        int cancel_state = gr_cancel_disable();
+        gr_loop_lock(&gr_service_thread);
+        gr_joiner_wake(joined->joiner);
+        gr_loop_unlock(&gr_service_thread);
+        gr_cancel_restore(cancel_state);
+    }
+    return atomic_load(&joined->joiner->has_news); /* partner: update_news() */
 }
 
 /* == Watching == */
@@ -107,10 +124,14 @@ static void set_newest(struct gr_joiner *joiner, struct gr_joined *joined)
 {
     if (joiner->newest)
         gr_service_remove_watch(joiner->newest->ring->service, &joiner->replacement);
-    if (joined)
+    if (joined) {
+        joined->joiner = joiner;
         gr_service_add_watch(joined->ring->service, &joiner->replacement);
-    if (joined && joined->consumer)
-        joined->consumer->joiner_has_news = &joiner->has_news;
+    }
+    if (joined && joined->consumer) {
+        joined->consumer->has_news = gr_joiner_has_news_after;
+        joined->consumer->joined = joined;
+    }
     joiner->newest = joined;
     joiner->knows_of_replacement = joiner->has_lingered = false;
     joiner->deserted_since = 0;
@@ -299,8 +320,11 @@ static bool is_used_up(const struct gr_joined *joined)
 {
     const struct gr_control *control = control_of(joined);
 
-    if (!gr_is_replaced(control) && gr_membership_live(control, GR_PRODUCERS))
-        return false;
+    /* One that is leaving has yet to record its ending. */
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS && !gr_is_replaced(control); member++)
+        if (gr_member_state(control, member) > GR_CLEANING &&
+            gr_role(control, member) == GPURING_PRODUCER)
+            return false;
     if (!joined->consumer)
         return true;
     enum gr_outcome outcome = gr_reader_peek(&joined->consumer->reader, false);
@@ -325,8 +349,11 @@ bool gr_joiner_leave(struct gr_joiner *joiner)
         joiner->left_at = gr_reader_place(&joined->consumer->reader);
     if (!joiner->error || joiner->error == -EOWNERDEAD)
         joiner->error = -ENOENT;
+    else
+        joiner->has_new_error = true; /* the name's ring is still there, and still unread */
     joiner->absent_since = gr_now();
     set_newest(joiner, NULL);
+    update_news(joiner);
     return true;
 }
 

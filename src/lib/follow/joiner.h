@@ -16,8 +16,6 @@
 /* When the user has no inotify instance or watch left. */
 #define GR_UNWATCHED_PERIOD (250 * GR_MS)
 
-struct gr_joiner;
-
 /* What the joiners of one follower or set share. The callbacks run with the lock held. */
 struct gr_joiner_owner {
     struct gr_opener opener;
@@ -60,6 +58,9 @@ void gr_joiner_start(struct gr_joiner *joiner, struct gr_joined *first);
 
 /* Has it look at the name soon. */
 void gr_joiner_wake(struct gr_joiner *joiner);
+
+/* For whoever has read a replaced ring, a struct gr_joined, to its end. It needs no lock. */
+bool gr_joiner_has_news_after(void *joined);
 
 /* Gives 0 if the queue has a ring, an error once, or -EAGAIN. */
 int gr_joiner_peek(struct gr_joiner *joiner);

@@ -18,12 +18,16 @@ struct gr_opener {
     int giving_up; /* ends every open that is under way */
 };
 
+struct gr_joiner;
+
 /* A ring that was joined. */
 struct gr_joined {
     struct gpuring *ring;
     struct gr_consumer *consumer; /* which then has the reference to the ring; or NULL */
-    bool is_after_gap;            /* frames before it were missed, and cannot be counted */
-    uint64_t counted;             /* once it is left behind: the frames that are accounted for */
+    struct gr_joiner *joiner;
+    atomic_bool was_found_stale;
+    bool is_after_gap; /* frames before it were missed, and cannot be counted */
+    uint64_t counted;  /* once it is left behind: the frames that are accounted for */
     struct gr_joined *next;
 };
 

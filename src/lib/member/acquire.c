@@ -33,8 +33,7 @@ static struct gr_consumer *consumer_of(struct gr_member *member)
 
 static int result_of(const struct gr_consumer *consumer, enum gr_outcome outcome)
 {
-    /* Partner: update_news() in joiner.c, before the member is woken. */
-    if (outcome == GR_STALE && consumer->joiner_has_news && !atomic_load(consumer->joiner_has_news))
+    if (outcome == GR_STALE && consumer->has_news && !consumer->has_news(consumer->joined))
         return GR_AFTER_WAKEUP;
     return gr_result_of(outcome);
 }

@@ -9,7 +9,9 @@ struct gr_consumer {
     struct gr_member member;
     struct gr_reader reader;
     bool early;
-    const atomic_bool *joiner_has_news; /* a follower gives -ESTALE only then; otherwise NULL */
+    /* For a follower, which gives -ESTALE only once its joiner has news. Otherwise NULL. */
+    bool (*has_news)(void *joined);
+    void *joined;
 };
 
 /* Checks options for a ring with so many stages. */

@@ -170,15 +170,16 @@ void gr_reader_resume(struct gr_reader *reader, const struct gr_reader_place *pl
     uint64_t position = atomic_load(&cursor->position);
     uint64_t start = position >> GR_LOW_BITS;
 
-    /* A shared cursor keeps its own place. */
-    if (place->ring_id != reader->control->shape.ring_id || gr_role_shares_cursor(reader->role))
+    if (place->ring_id != reader->control->shape.ring_id)
         return;
-    if (start < place->next) /* partner: gr_position() in a producer */
-        atomic_store(&cursor->position, place->next << GR_LOW_BITS | (position & GR_LOW_MASK));
-    reader->skipped = start > place->next ? start - place->next : 0;
     reader->run = place->run;
     reader->last_ended_run = place->last_ended_run;
     reader->crashes_told = place->crashes_told;
+    if (gr_role_shares_cursor(reader->role))
+        return;              /* which keeps its own place */
+    if (start < place->next) /* partner: gr_position() in a producer */
+        atomic_store(&cursor->position, place->next << GR_LOW_BITS | (position & GR_LOW_MASK));
+    reader->skipped = start > place->next ? start - place->next : 0;
     atomic_store(&cursor->first, place->next);
     atomic_store(&cursor->skipped, reader->skipped);
     atomic_store(&cursor->dropped_seen, place->dropped_seen);
