@@ -5,12 +5,13 @@
 #include "carry/ring_names.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
-#include "toolkit/ring_state.h"
+#include "toolkit/program.h"
 #include "toolkit/signals.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,7 +30,7 @@ struct client {
 };
 
 static const char *listen_text;
-static char *const *offered;
+static char *const *exported;
 
 static const struct flag flags[] = {
     {"listen", "HOST:PORT", "the one address to listen on; there is no default", parse_string,
@@ -56,13 +57,13 @@ static enum media_result refuse(struct client *client)
     return media_fail(&client->context, "refused: %s", reply.refusal);
 }
 
-/* UCX is not started for a stranger, or for a ring that is not offered. */
+/* UCX is not started for a stranger, or for a ring that is not exported. */
 static enum media_result take_request(struct client *client, struct greeting *request)
 {
     struct media_context *context = &client->context;
     enum media_result result = greeting_receive(context, client->fd, client->greeting, request);
 
-    if (!result && (!request->address.size || !ring_names_match(offered, request->ring)))
+    if (!result && (!request->address.size || !ring_names_match(exported, request->ring)))
         result = media_fail(context, "ring '%s' is not exported", request->ring);
     if (result == MEDIA_ERROR)
         result = refuse(client);
@@ -199,9 +200,9 @@ static enum status run(char **operands)
     if (!listen_text)
         return fail_usage("--listen HOST:PORT is missing; there is no default, since whoever can "
                           "reach the address is trusted");
-    offered = operands;
+    exported = operands;
 
-    enum status status = check_media(&context, ring_names_check(&context, offered));
+    enum status status = check_media(&context, ring_names_check(&context, exported));
     if (!status)
         status = address_resolve(listen_text, &address);
     if (status)

@@ -1,23 +1,20 @@
 #include "bridge/exporter.h"
 
 #include "bridge/window.h"
-#include "carry/recorded_ring.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 struct exporter {
     struct media_context *context;
     struct connection *connection;
-    struct recorded_ring ring;
+    struct gpuring_set *set; /* of the one ring */
+    uint32_t max_holds;      /* in the ring that the set is in */
     struct window window;
     uint64_t confirmed; /* packets, as the window counts them */
-    bool has_announced;
-    struct exporter_outcome outcome;
+    bool has_joined;
+    bool has_ending; /* in message, and not yet sent */
+    struct exporter_outcome *outcome;
     struct message message;
 };
 
@@ -29,57 +26,33 @@ static uint32_t most_in_flight(uint32_t role)
     return role == GPURING_LOSSLESS ? MAX_IN_FLIGHT : 2;
 }
 
-/* The first try does not wait, so that a ring that comes later is read from its start. */
-static enum media_result wait_for_ring(struct exporter *exporter)
+static enum media_result take_joined(struct exporter *exporter, const struct gpuring_event *event)
 {
-    exporter->ring.is_named = true;
-    if (exporter->ring.error == -ENOENT) {
-        enum media_result result = connection_send_kind(exporter->connection, MESSAGE_ABSENT);
-        if (result)
-            return result;
-    }
-    return recorded_ring_join(&exporter->ring);
-}
-
-static enum media_result announce(struct exporter *exporter)
-{
-    struct recorded_ring *ring = &exporter->ring;
-    struct gpuring_member_info reader = {.struct_size = sizeof reader};
     struct gpuring_status status = {.struct_size = sizeof status};
     struct message *message = &exporter->message;
 
-    gpuring_consumer_info(ring->consumer, &reader);
-    gpuring_get_status(ring->handle, &status);
+    exporter->max_holds = event->max_holds;
+    if (exporter->has_joined)
+        return MEDIA_OK;
+    exporter->has_joined = true;
+    media_say(exporter->context, MEDIA_EVENT, "exporting ring '%s'", event->name);
+    gpuring_get_status(event->ring, &status);
     message->kind = MESSAGE_JOINED;
-    message->packet.ring = ring_shape_of(ring->handle, ring->name);
-    message->first = reader.first;
-    message->is_flowing = status.producers || status.published > reader.first;
-    exporter->has_announced = true;
+    message->packet.ring = ring_shape_of(event->ring, event->name);
+    message->first = event->first;
+    message->is_flowing = status.producers || status.published > event->first;
     return connection_send(exporter->connection, message);
 }
 
-static enum media_result send_ending(struct exporter *exporter)
+static enum media_result send_frame(struct exporter *exporter, const struct gpuring_event *event)
 {
-    enum media_result result = recorded_ring_describe(&exporter->ring, &exporter->message.packet);
-
-    window_add(&exporter->window, recorded_ring_take(&exporter->ring));
-    exporter->message.kind = MESSAGE_PACKET;
-    return result ? result : connection_send(exporter->connection, &exporter->message);
-}
-
-static enum media_result send_frame(struct exporter *exporter)
-{
-    struct gpuring *ring = exporter->ring.handle;
     struct window *window = &exporter->window;
-    struct flight *flight = window_add(window, recorded_ring_take(&exporter->ring));
+    struct flight *flight = window_add(window, event->frame);
     struct packet *packet = &exporter->message.packet;
 
-    exporter->outcome.unconfirmed++;
-    exporter->message.kind = MESSAGE_PACKET;
-    packet->ring = ring_shape_of(ring, exporter->ring.name);
-    if (window_route(window, exporter->connection, ring) ||
-        packet_from_frame(exporter->context, ring, window_staging(window, flight), flight->frame,
-                          packet))
+    exporter->outcome->unconfirmed++;
+    if (window_route(window, exporter->connection, event->ring) ||
+        packet_from_event(exporter->context, event, window_staging(window, flight), packet))
         return MEDIA_ERROR;
 
     enum media_result result = connection_send(exporter->connection, &exporter->message);
@@ -88,6 +61,25 @@ static enum media_result send_frame(struct exporter *exporter)
                                 window->route == ROUTE_DEVICE);
     flight->contents = exporter->connection->started;
     return result;
+}
+
+static enum media_result take_event(struct exporter *exporter, const struct gpuring_event *event)
+{
+    if (event->kind == GPURING_EVENT_JOINED)
+        return take_joined(exporter, event);
+    if (event->kind == GPURING_EVENT_LEFT)
+        return exporter->has_joined ? MEDIA_OK
+                                    : connection_send_kind(exporter->connection, MESSAGE_ABSENT);
+    if (event->error == -ETIMEDOUT) /* a ring that is stopped is waited for */
+        return MEDIA_OK;
+    if (event->error)
+        return media_fail(exporter->context, "cannot export ring '%s': %s", event->name,
+                          gpuring_error());
+    exporter->message.kind = MESSAGE_PACKET;
+    exporter->has_ending = !event->frame;
+    return event->frame
+               ? send_frame(exporter, event)
+               : packet_from_event(exporter->context, event, NULL, &exporter->message.packet);
 }
 
 /* A frame is held until the importer has published it, which is what carries back-pressure. */
@@ -101,8 +93,8 @@ static enum media_result take_confirmations(struct exporter *exporter)
         if (connection->message.kind != MESSAGE_DONE || exporter->confirmed == window->added)
             return media_fail(exporter->context, "the importer sent a message out of turn");
         if (window->flights[exporter->confirmed++ % MAX_IN_FLIGHT].frame) {
-            exporter->outcome.unconfirmed--;
-            exporter->outcome.frames++;
+            exporter->outcome->unconfirmed--;
+            exporter->outcome->frames++;
         }
         connection_next(connection);
     }
@@ -116,36 +108,25 @@ static enum media_result take_confirmations(struct exporter *exporter)
 }
 
 /* Does what can be done, and waits if that was nothing. */
-static enum media_result step(struct exporter *exporter)
+static enum media_result step(struct exporter *exporter, int set_fd)
 {
-    struct recorded_ring *ring = &exporter->ring;
-    eventfd_t joins;
+    struct gpuring_event event = {.struct_size = sizeof event};
 
     if (take_confirmations(exporter))
         return MEDIA_ERROR;
-    if (ring->state == RECORDED_ABSENT)
-        return wait_for_ring(exporter);
-    if (ring->state == RECORDED_READING && window_count(&exporter->window) == ring->holds)
-        return connection_wait(exporter->connection, -1);
-    if (ring->state == RECORDED_JOINING)
-        eventfd_read(ring->opened_fd, &joins);
-    if (recorded_ring_look(ring))
-        return MEDIA_ERROR;
-    if (ring->state != RECORDED_READING)
-        return ring->state == RECORDED_JOINING
-                   ? connection_wait(exporter->connection, ring->opened_fd)
-                   : MEDIA_OK;
-    if (!exporter->has_announced)
-        return announce(exporter);
-    if (ring->frame)
-        return send_frame(exporter);
     /* The importer may hang up at an ending, so every frame is confirmed before one is sent. */
-    if (ring->has_next)
-        return window_count(&exporter->window) ? connection_wait(exporter->connection, -1)
-                                               : send_ending(exporter);
+    if (window_count(&exporter->window) >= (exporter->has_ending ? 1 : exporter->max_holds))
+        return connection_wait(exporter->connection, -1);
+    if (exporter->has_ending) {
+        exporter->has_ending = false;
+        window_add(&exporter->window, NULL);
+        return connection_send(exporter->connection, &exporter->message);
+    }
 
-    int fd = gpuring_consumer_fd(ring->consumer);
-    return fd < 0 ? media_check(exporter->context, fd) : connection_wait(exporter->connection, fd);
+    int error = gpuring_set_next(exporter->set, 0, &event);
+    if (error == -ETIMEDOUT)
+        return connection_wait(exporter->connection, set_fd);
+    return error ? media_check(exporter->context, error) : take_event(exporter, &event);
 }
 
 /* Waits for the importer to read the reason and hang up. */
@@ -162,45 +143,38 @@ static void tell_failure(struct exporter *exporter)
 
 static enum media_result run(struct exporter *exporter, const struct greeting *request)
 {
-    struct recorded_ring *ring = &exporter->ring;
+    struct gpuring_consumer_options reader = {.struct_size = sizeof reader,
+                                              .role = request->role,
+                                              .flags = GPURING_FIT_HOLDS,
+                                              .max_holds = most_in_flight(request->role),
+                                              .group = request->group[0] ? request->group : NULL};
+    struct gpuring_set_options options = {.struct_size = sizeof options,
+                                          .flags = GPURING_SET_EVENTS | GPURING_SET_EXACT_NAMES,
+                                          .ring_flags = GPURING_SYNC_STREAMS,
+                                          .linger_ns = GPURING_FOREVER,
+                                          .reader = &reader};
+    int error = gpuring_set_new(&(const char *){request->ring}, 1, &options, &exporter->set);
+    int fd = error ? error : gpuring_set_fd(exporter->set);
+    enum media_result result = media_check(exporter->context, fd);
 
-    *ring = (struct recorded_ring){.context = exporter->context,
-                                   .verb = "export",
-                                   .role = request->role,
-                                   .group = request->group[0] ? request->group : NULL,
-                                   .max_holds = most_in_flight(request->role),
-                                   .opened_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    memcpy(ring->name, request->ring, sizeof ring->name);
-    if (ring->opened_fd < 0)
-        return media_fail(exporter->context, "cannot make an eventfd: %s", strerror(errno));
-
-    enum media_result result = recorded_ring_join(ring);
     while (!result)
-        result = step(exporter);
+        result = step(exporter, fd);
     return result;
 }
 
 enum media_result exporter_run(struct connection *connection, const struct greeting *request,
                                struct exporter_outcome *outcome)
 {
-    struct media_context *context = connection->context;
-    struct exporter *exporter = calloc(1, sizeof *exporter);
+    struct exporter exporter = {.context = connection->context,
+                                .connection = connection,
+                                .max_holds = 1,
+                                .outcome = outcome};
+    enum media_result result = run(&exporter, request);
 
-    if (!exporter) {
-        connection_close(connection);
-        return media_fail(context, "out of memory");
-    }
-    exporter->context = context;
-    exporter->connection = connection;
-
-    enum media_result result = run(exporter, request);
     if (result == MEDIA_ERROR)
-        tell_failure(exporter);
+        tell_failure(&exporter);
     connection_close(connection);
-    window_close(&exporter->window, gpuring_release);
-    recorded_ring_leave(&exporter->ring);
-    close(exporter->ring.opened_fd);
-    *outcome = exporter->outcome;
-    free(exporter);
+    window_close(&exporter.window, gpuring_release);
+    gpuring_set_free(exporter.set);
     return result;
 }

@@ -6,7 +6,6 @@
 #include "toolkit/media_io.h"
 #include "toolkit/ring_options.h"
 #include "toolkit/signals.h"
-#include "toolkit/stats.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,25 +13,10 @@
 #define RETRY_PAUSE (250 * MILLISECOND)
 
 static struct stats stats = {.verb = "imported"};
-
-static void count_frame(const struct gpuring_frame *frame, uint64_t size)
-{
-    stats.damaged += frame->damaged != 0;
-    stats_count(&stats, size, -1); /* the two machines have no clock in common */
-}
-
-static void count_gap(const struct gap *gap)
-{
-    stats.skipped += gap->skipped;
-    stats.lost += gap->lost;
-    stats.dropped += gap->dropped;
-}
-
 static struct target_options options = {.renaming = "--as gives the import another name",
                                         .max_holds = MAX_IN_FLIGHT,
                                         .interrupt = STOP_FLAG};
-static struct importer importer = {
-    .on_frame = count_frame, .on_gap = count_gap, .ring.options = &options};
+static struct importer importer = {.stats = &stats, .ring.options = &options};
 static const char *local_name, *group;
 static bool lossy, latest;
 static int64_t timeout_ns = GPURING_FOREVER;

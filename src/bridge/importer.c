@@ -20,7 +20,9 @@ static void show_state(const struct importer *importer, enum gpuring_source_stat
 static void count_gap(struct importer *importer, const struct gap *gap)
 {
     target_ring_drop(&importer->ring, gap);
-    importer->on_gap(gap);
+    importer->stats->skipped += gap->skipped;
+    importer->stats->lost += gap->lost;
+    importer->stats->dropped += gap->dropped;
 }
 
 static enum media_result end_stream(struct importer *importer, bool has_failed)
@@ -154,7 +156,8 @@ static enum media_result publish(struct importer *importer, struct flight *fligh
         media_check(context, staging_upload(&flight->staging, flight->frame, flight->size)))
         return MEDIA_ERROR;
     count_gap(importer, &flight->gap);
-    importer->on_frame(flight->frame, flight->size);
+    importer->stats->damaged += flight->frame->damaged != 0;
+    stats_count(importer->stats, flight->size, -1); /* the two machines have no clock in common */
 
     int error = gpuring_publish(flight->frame, GPURING_NO_STREAM);
     importer->window.removed += error != -EINVAL;

@@ -4,13 +4,13 @@
 
 #include "bridge/window.h"
 #include "carry/target_ring.h"
+#include "toolkit/stats.h"
 
 /* Set the fields up to the ring, and zero the rest. */
 struct importer {
     bool is_worker; /* and so gets only some of the frames */
     bool follows;   /* past endings */
-    void (*on_frame)(const struct gpuring_frame *frame, uint64_t size);
-    void (*on_gap)(const struct gap *gap);
+    struct stats *stats;
     struct target_ring ring;
 
     bool has_failed;      /* the stream, at its last ending */

@@ -78,12 +78,22 @@ static int list_parts(const struct gpuring_frame *frame, struct packet *packet, 
     return 0;
 }
 
-enum media_result packet_from_frame(struct media_context *context, struct gpuring *ring,
-                                    struct staging *staging, const struct gpuring_frame *frame,
+enum media_result packet_from_event(struct media_context *context,
+                                    const struct gpuring_event *event, struct staging *staging,
                                     struct packet *packet)
 {
+    const struct gpuring_frame *frame = event->frame;
     uint64_t end;
 
+    memset(packet, 0, offsetof(struct packet, part));
+    packet->ring = ring_shape_of(event->ring, event->name);
+    if (!frame) {
+        packet->kind = PACKET_ENDING;
+        packet->ending = event->kind == GPURING_EVENT_ENDED ? ENDING_CLEAN : ENDING_CRASHED;
+        return MEDIA_OK;
+    }
+    if (packet->ring.on_host)
+        staging = NULL;
     packet->kind = PACKET_FRAME;
     packet->gap = (struct gap){frame->skipped, frame->lost, frame->dropped};
     packet->sequence = frame->sequence;
@@ -98,9 +108,10 @@ enum media_result packet_from_frame(struct media_context *context, struct gpurin
         return media_fail(context, "a frame of %" PRIu64 " bytes is beyond the limit of 1 GiB",
                           end);
     if (!error && staging)
-        error = staging_grow(staging, ring, end);
+        error = staging_grow(staging, event->ring, end);
     if (!error && staging)
-        error = gpuring_buffer_copy(ring, staging->bytes, frame->data, end, GPURING_NO_STREAM);
+        error =
+            gpuring_buffer_copy(event->ring, staging->bytes, frame->data, end, GPURING_NO_STREAM);
 
     const uint8_t *bytes = staging ? staging->bytes : frame->data;
     for (uint32_t i = 0; !error && i < packet_part_count(packet); i++)

@@ -1,9 +1,11 @@
-/* Makes a packet of a held frame, and a frame of a packet. */
+/* Makes a packet of a set's event, and a frame of a packet. */
 #ifndef CARRY_PACKET_FRAME_H
 #define CARRY_PACKET_FRAME_H
 
 #include "carry/packet.h"
 #include "media/context.h"
+
+#include <gpuring_set.h>
 
 /* Pinned memory that a device ring's frames pass through. Zero it first. */
 struct staging {
@@ -19,15 +21,14 @@ void staging_free(struct staging *staging);
 /* With a ring of NULL, only the name is known. */
 struct ring_shape ring_shape_of(struct gpuring *ring, const char *name);
 
-/* In the next two, the content lies in staging, or in the slot if that is NULL. */
-
-/* Fills in all but the packet's ring and time. */
-enum media_result packet_from_frame(struct media_context *context, struct gpuring *ring,
-                                    struct staging *staging, const struct gpuring_frame *frame,
+/* Describes a frame or an ending, but for its time. A device ring's content is copied to staging,
+ * unless that is NULL. */
+enum media_result packet_from_event(struct media_context *context,
+                                    const struct gpuring_event *event, struct staging *staging,
                                     struct packet *packet);
 
 /* Gives a frame that was just reserved all of a packet but its content, and says where each part
- * belongs. */
+ * belongs: in staging, or in the slot if that is NULL. */
 enum media_result packet_to_frame(struct media_context *context, struct gpuring *ring,
                                   struct staging *staging, const struct packet *packet,
                                   struct gpuring_frame *frame, uint8_t *targets[GPURING_MAX_PARTS]);

@@ -13,6 +13,4 @@
 #define KEY_METADATA_SIZE "gpuring.metadata_size"
 #define KEY_MEMORY "gpuring.memory"
 
-#define RECORDING_MAX_RINGS 1024
-
 #endif

@@ -1,22 +1,18 @@
-/* A set of rings (gpuring_set.h) would find and follow them, but it gives no ending in its place
- * among the frames, and has no lossy mode that keeps their order. */
 #include "recording/recorder.h"
 
-#include "carry/recorded_ring.h"
+#include "carry/packet_frame.h"
 #include "carry/ring_names.h"
 #include "media/clock.h"
-#include "recording/format.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
-#define SEARCH_PERIOD (100 * MILLISECOND)
 #define FLUSH_DELAY (100 * MILLISECOND) /* the longest that small frames wait for company */
-#define NEVER INT64_MAX
+
+/* Without --follow, the recording ends when no ring is awaited. */
+enum ring_state { RING_AWAITED, RING_ENDED, RING_GONE, RING_FAILED };
 
 struct recorder {
     struct media_context *context;
@@ -25,216 +21,163 @@ struct recorder {
     struct file_series series;
     struct packet packet;
 
-    struct recorded_ring rings[RECORDING_MAX_RINGS];
-    size_t count;
-    bool has_begun, is_full;
-    int opened_fd;
+    struct gpuring_set *set;
+    int set_fd;
+    enum ring_state states[GPURING_SET_MAX_RINGS + 1]; /* by index; the last stays awaited */
+    struct staging stagings[GPURING_SET_MAX_RINGS];
+    bool may_end; /* something was written, or a ring that was named has failed */
 
     int64_t epoch_offset_ns; /* fixed, so that setting the clock does not bend the pace */
-    int64_t search_ns, flush_ns;
+    int64_t flush_ns;        /* or 0 when nothing waits to be written */
 };
-
-/* Gives NULL when there is no room. */
-static struct recorded_ring *find_ring(struct recorder *recorder, const char *name)
-{
-    struct recorded_ring *ring = recorder->rings;
-
-    for (; ring < recorder->rings + recorder->count; ring++) {
-        if (strcmp(ring->name, name) == 0)
-            return ring;
-    }
-    if (recorder->count == RECORDING_MAX_RINGS)
-        return NULL;
-    recorder->count++;
-    ring->context = recorder->context;
-    ring->role = recorder->options->lossy ? GPURING_LOSSY : GPURING_LOSSLESS;
-    ring->verb = "record";
-    ring->is_new = true;
-    ring->opened_fd = recorder->opened_fd;
-    snprintf(ring->name, sizeof ring->name, "%s", name);
-    return ring;
-}
-
-static int note_ring(const char *name, void *user)
-{
-    struct recorder *recorder = user;
-
-    if (!ring_names_match(recorder->options->names, name))
-        return MEDIA_OK;
-
-    struct recorded_ring *ring = find_ring(recorder, name);
-    if (!ring && !recorder->is_full) {
-        media_say(recorder->context, MEDIA_EVENT,
-                  "leaving out ring '%s' and any others beyond the limit of %d", name,
-                  RECORDING_MAX_RINGS);
-        recorder->is_full = recorder->outcome->missed_ring = true;
-    }
-    if (!ring || ring->state != RECORDED_ABSENT)
-        return MEDIA_OK;
-    ring->is_new &= recorder->has_begun;
-    return recorded_ring_join(ring);
-}
-
-static enum media_result search(struct recorder *recorder)
-{
-    int result = gpuring_list(note_ring, recorder);
-
-    return result < 0 ? media_check(recorder->context, result) : (enum media_result)result;
-}
 
 static enum media_result begin(struct recorder *recorder)
 {
+    char *const *names = recorder->options->names;
+    struct gpuring_consumer_options reader = {.struct_size = sizeof reader,
+                                              .role = recorder->options->lossy ? GPURING_LOSSY
+                                                                               : GPURING_LOSSLESS,
+                                              .max_holds = 1};
+    /* Nothing here is ordered by a stream, so any driver will do. */
+    struct gpuring_set_options options = {.struct_size = sizeof options,
+                                          .flags = GPURING_SET_EVENTS,
+                                          .ring_flags = GPURING_SYNC_STREAMS,
+                                          .linger_ns = GPURING_FOREVER,
+                                          .reader = &reader};
     struct timespec now;
+    uint32_t count = 0;
 
     clock_gettime(CLOCK_REALTIME, &now);
     recorder->epoch_offset_ns = now.tv_sec * SECOND + now.tv_nsec - now_ns();
-    recorder->search_ns = recorder->flush_ns = NEVER;
-    if (ring_names_check(recorder->context, recorder->options->names))
+    /* A pattern may match new names without end, so its rings must be let go. */
+    for (; names[count]; count++) {
+        if (ring_name_is_pattern(names[count]))
+            options.linger_ns = 0;
+    }
+
+    int error = gpuring_set_new((const char *const *)names, count, &options, &recorder->set);
+    recorder->set_fd = error ? error : gpuring_set_fd(recorder->set);
+    if (media_check(recorder->context, recorder->set_fd))
         return MEDIA_ERROR;
-    for (char *const *name = recorder->options->names; *name; name++) {
-        if (ring_name_is_pattern(*name)) {
-            recorder->search_ns = now_ns() + SEARCH_PERIOD;
-            continue;
-        }
-
-        struct recorded_ring *ring = find_ring(recorder, *name);
-        if (!ring)
-            return media_fail_usage(recorder->context, "there are more than %d rings",
-                                    RECORDING_MAX_RINGS);
-        ring->is_named = true;
-    }
-
-    enum media_result result = search(recorder);
-    recorder->has_begun = true;
-    for (size_t i = 0; !result && i < recorder->count; i++) {
-        if (recorder->rings[i].state == RECORDED_ABSENT)
-            result = recorded_ring_join(&recorder->rings[i]);
-    }
-    return result ? result : file_series_open(&recorder->series);
+    return file_series_open(&recorder->series);
 }
 
-/* A ring that had nothing may since have got a frame that is older than one found after it, so
- * this looks until a whole round finds nothing new. */
-static enum media_result find_oldest(struct recorder *recorder, struct recorded_ring **oldest)
-{
-    for (bool found = true; found;) {
-        found = false;
-        *oldest = NULL;
-        for (size_t i = 0; i < recorder->count; i++) {
-            struct recorded_ring *ring = &recorder->rings[i];
-            bool had_next = ring->has_next;
-
-            if (recorded_ring_look(ring))
-                return MEDIA_ERROR;
-            found |= ring->has_next && !had_next;
-            if (ring->has_next && (!*oldest || ring->next_time_ns < (*oldest)->next_time_ns))
-                *oldest = ring;
-        }
-    }
-    return MEDIA_OK;
-}
-
-static enum media_result write_next(struct recorder *recorder, struct recorded_ring *ring)
+static enum media_result write_event(struct recorder *recorder, const struct gpuring_event *event)
 {
     const struct recorder_options *options = recorder->options;
     struct packet *packet = &recorder->packet;
-    enum media_result result = recorded_ring_describe(ring, packet);
+    enum media_result result =
+        packet_from_event(recorder->context, event, &recorder->stagings[event->index], packet);
 
-    packet->time_ns = ring->next_time_ns + recorder->epoch_offset_ns;
+    packet->time_ns = event->time_ns + recorder->epoch_offset_ns;
     if (!result)
         result = file_series_write(&recorder->series, packet);
     if (result)
         return result;
 
-    if (packet->kind == PACKET_FRAME) {
-        options->on_frame(options->user, packet, now_ns() - ring->next_time_ns);
-    } else if (packet->ending == ENDING_CRASHED) {
+    if (event->frame) {
+        options->on_frame(options->user, packet, now_ns() - event->time_ns);
+    } else if (event->kind == GPURING_EVENT_CRASHED) {
         media_say(recorder->context, MEDIA_EVENT, "the producer of ring '%s' crashed or failed",
-                  ring->name);
+                  event->name);
         recorder->outcome->saw_crash = true;
     }
+    recorder->may_end = true;
     if (!recorder->series.writer.mcap.chunk_size)
-        recorder->flush_ns = NEVER;
-    else if (recorder->flush_ns == NEVER)
+        recorder->flush_ns = 0;
+    else if (!recorder->flush_ns)
         recorder->flush_ns = now_ns() + FLUSH_DELAY;
-    return recorded_ring_advance(ring);
-}
-
-static bool all_have_ended(const struct recorder *recorder)
-{
-    bool has_read = false;
-
-    for (const struct recorded_ring *ring = recorder->rings;
-         ring < recorder->rings + recorder->count; ring++) {
-        if (ring->state == RECORDED_READING
-                ? !ring->has_ended
-                : ring->state == RECORDED_JOINING && !ring->has_failed_to_join)
-            return false;
-        has_read |= ring->state == RECORDED_READING;
-    }
-    return has_read;
-}
-
-static enum media_result wait_for_work(struct recorder *recorder)
-{
-    struct pollfd watches[2 + RECORDING_MAX_RINGS] = {
-        {.fd = recorder->context->interrupt_fd, .events = POLLIN},
-        {.fd = recorder->opened_fd, .events = POLLIN}};
-    int64_t due_ns =
-        recorder->search_ns < recorder->flush_ns ? recorder->search_ns : recorder->flush_ns;
-    nfds_t count = 2;
-    eventfd_t joins;
-
-    for (size_t i = 0; i < recorder->count; i++) {
-        if (recorder->rings[i].state != RECORDED_READING)
-            continue;
-
-        int fd = gpuring_consumer_fd(recorder->rings[i].consumer);
-        if (fd < 0)
-            return media_check(recorder->context, fd);
-        watches[count++] = (struct pollfd){.fd = fd, .events = POLLIN};
-    }
-    if (count == 2)
-        media_say(recorder->context, MEDIA_WAITING, "waiting for a ring");
-
-    int64_t left_ms = (due_ns - now_ns()) / MILLISECOND + 1;
-    poll(watches, count, due_ns == NEVER ? -1 : left_ms > 0 ? (int)left_ms : 0);
-    eventfd_read(recorder->opened_fd, &joins);
     return MEDIA_OK;
 }
 
-static enum media_result do_what_is_due(struct recorder *recorder)
+static enum media_result take_frame(struct recorder *recorder, const struct gpuring_event *event)
 {
-    int64_t now = now_ns();
+    int64_t interrupted_ns = recorder->context->interrupted_ns;
+    bool is_too_late = interrupted_ns && event->time_ns > interrupted_ns;
+    enum media_result result = is_too_late ? MEDIA_END : write_event(recorder, event);
+    int error = gpuring_release(event->frame, GPURING_NO_STREAM);
 
-    if (now >= recorder->flush_ns) {
-        recorder->flush_ns = NEVER;
-        return recording_flush(&recorder->series.writer);
+    return result ? result : media_check(recorder->context, error);
+}
+
+static bool is_named(const struct recorder *recorder, const char *ring)
+{
+    char *const *name = recorder->options->names;
+
+    while (*name && strcmp(*name, ring) != 0)
+        name++;
+    return *name && !ring_name_is_pattern(*name);
+}
+
+static enum media_result take_event(struct recorder *recorder, const struct gpuring_event *event)
+{
+    enum ring_state *state = &recorder->states[event->index];
+
+    if (event->kind == GPURING_EVENT_FRAME) {
+        *state = RING_AWAITED;
+        return take_frame(recorder, event);
     }
-    if (now < recorder->search_ns)
-        return MEDIA_OK;
+    if (event->kind == GPURING_EVENT_ENDED || event->kind == GPURING_EVENT_CRASHED) {
+        recorder->outcome->missed_ring |= *state == RING_FAILED;
+        *state = RING_ENDED;
+        return write_event(recorder, event);
+    }
 
-    enum media_result result = search(recorder);
-    recorder->search_ns = now_ns() + SEARCH_PERIOD;
-    return result;
+    /* A ring that was named is waited for, however long it is absent or silent. */
+    bool named = is_named(recorder, event->name);
+    if (event->kind == GPURING_EVENT_JOINED) {
+        media_say(recorder->context, MEDIA_EVENT, "recording ring '%s'", event->name);
+        *state = *state == RING_ENDED ? RING_ENDED : RING_AWAITED;
+    } else if (event->kind == GPURING_EVENT_LEFT && !named) {
+        recorder->outcome->missed_ring |= *state == RING_FAILED;
+        *state = RING_GONE;
+    } else if (event->kind == GPURING_EVENT_FAILED && !(named && event->error == -ETIMEDOUT)) {
+        media_say(recorder->context, MEDIA_EVENT, "cannot record ring '%s' yet: %s", event->name,
+                  gpuring_error());
+        recorder->may_end |= named;
+        *state = RING_FAILED;
+    }
+    staging_free(&recorder->stagings[event->index]); /* which would keep the old ring alive */
+    return MEDIA_OK;
+}
+
+/* An index that the set has and that has given no event is still being joined. */
+static bool all_have_ended(const struct recorder *recorder)
+{
+    struct gpuring_set_info info = {.struct_size = sizeof info};
+    uint32_t index = 0;
+
+    while (recorder->states[index] != RING_AWAITED)
+        index++;
+    return recorder->may_end && gpuring_set_describe(recorder->set, index, &info) == -ENOENT;
 }
 
 static enum media_result step(struct recorder *recorder)
 {
-    int64_t interrupted_ns = recorder->context->interrupted_ns;
-    enum media_result result = do_what_is_due(recorder);
-    struct recorded_ring *ring;
+    struct media_context *context = recorder->context;
+    struct gpuring_event event = {.struct_size = sizeof event};
+    bool was_interrupted = media_interrupted(context);
+    int64_t flush_in_ns = recorder->flush_ns ? recorder->flush_ns - now_ns() : GPURING_FOREVER;
 
-    if (!result)
-        result = find_oldest(recorder, &ring);
-    if (result)
-        return result;
-    if (interrupted_ns && (!ring || ring->next_time_ns > interrupted_ns))
+    if (recorder->flush_ns && flush_in_ns <= 0) {
+        recorder->flush_ns = 0;
+        return recording_flush(&recorder->series.writer);
+    }
+
+    int error = gpuring_set_next(recorder->set, 0, &event);
+    if (error == -ENOSPC) {
+        media_say(context, MEDIA_EVENT, "%s", gpuring_error());
+        recorder->outcome->missed_ring = true;
+        return MEDIA_OK;
+    }
+    if (error != -ETIMEDOUT)
+        return error ? media_check(context, error) : take_event(recorder, &event);
+    if (was_interrupted || (!recorder->options->follow && all_have_ended(recorder)))
         return MEDIA_END;
-    if (ring)
-        return write_next(recorder, ring);
-    return !recorder->options->follow && all_have_ended(recorder) ? MEDIA_END
-                                                                  : wait_for_work(recorder);
+    if (!recorder->may_end)
+        media_say(context, MEDIA_WAITING, "waiting for a frame");
+    media_wait(context, recorder->set_fd, POLLIN, flush_in_ns);
+    return MEDIA_OK;
 }
 
 enum media_result recorder_run(struct media_context *context,
@@ -250,23 +193,20 @@ enum media_result recorder_run(struct media_context *context,
     recorder->options = options;
     recorder->series.options = &options->files;
     recorder->outcome = outcome;
-    recorder->opened_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-    enum media_result result =
-        recorder->opened_fd < 0 ? media_fail(context, "cannot make an eventfd: %s", strerror(errno))
-                                : begin(recorder);
+    enum media_result result = begin(recorder);
     while (!result)
         result = step(recorder);
 
     /* The rings go first, so that no producer waits while the index is written. */
-    for (size_t i = 0; i < recorder->count; i++) {
-        outcome->missed_ring |= recorder->rings[i].has_failed_to_join;
-        recorded_ring_leave(&recorder->rings[i]);
+    gpuring_set_free(recorder->set);
+    for (size_t i = 0; i < GPURING_SET_MAX_RINGS; i++) {
+        outcome->missed_ring |= recorder->states[i] == RING_FAILED;
+        staging_free(&recorder->stagings[i]);
     }
     if (file_series_close(&recorder->series))
         result = MEDIA_ERROR;
     outcome->frames = recorder->series.frames;
-    close(recorder->opened_fd);
     free(recorder);
     return result;
 }

@@ -18,7 +18,7 @@ struct recorder_options {
 struct recorder_outcome {
     uint64_t frames; /* that reached a file */
     bool saw_crash;
-    bool missed_ring; /* one that a pattern found could not be joined */
+    bool missed_ring; /* one could not be joined */
 };
 
 /* After an interrupt, it still writes the frames that were published before it. */

@@ -1,8 +1,9 @@
 /* The two ends of a stream in which every frame can be checked by itself.
  *
- *   numbers write NAME FRAMES BYTES PAUSE_US READERS [GROW_AT]
+ *   numbers write NAME FRAMES BYTES PAUSE_US READERS [GROW_AT [SLOTS]]
  *       publishes frames numbered from 0, until FRAMES or the end of standard input. At GROW_AT it
- *       replaces the ring, and the frames double. A pause of -1 leaves the slots unwritten.
+ *       replaces the ring with one of SLOTS, and the frames double. A pause of -1 leaves the
+ *       slots unwritten.
  *   numbers read NAME [PAUSE_US]
  *       prints "NUMBER DROPPED BYTES" for each frame, and then "ended" or "failed"
  */
@@ -40,12 +41,12 @@ static void make_room(uint64_t size)
         abort();
 }
 
-static struct gpuring_producer *produce(const char *name, uint64_t size)
+static struct gpuring_producer *produce(const char *name, uint64_t size, const char *slots)
 {
     struct gpuring_options options = {.struct_size = sizeof options,
                                       .flags = GPURING_AUTO_MEMORY | GPURING_REPLACE,
                                       .slot_size = size,
-                                      .slots = 12};
+                                      .slots = slots ? (uint32_t)strtoul(slots, NULL, 10) : 12};
     struct gpuring_producer *producer;
 
     gpuring_close(ring);
@@ -65,7 +66,7 @@ static void write_frames(char **arguments)
     uint64_t frames = strtoull(arguments[1], NULL, 10), size = strtoull(arguments[2], NULL, 10);
     uint64_t grow_at = arguments[5] ? strtoull(arguments[5], NULL, 10) : UINT64_MAX, n = 0;
     long pause_us = strtol(arguments[3], NULL, 10);
-    struct gpuring_producer *producer = produce(arguments[0], size);
+    struct gpuring_producer *producer = produce(arguments[0], size, NULL);
     struct gpuring_frame *frame;
 
     must(gpuring_producer_wait_consumers(producer, (uint32_t)strtoul(arguments[4], NULL, 10),
@@ -75,7 +76,7 @@ static void write_frames(char **arguments)
             struct gpuring_producer *old = producer;
 
             size *= 2;
-            producer = produce(arguments[0], size);
+            producer = produce(arguments[0], size, arguments[6]);
             gpuring_producer_free(old);
         }
         must(gpuring_reserve(producer, GPURING_FOREVER, &frame));

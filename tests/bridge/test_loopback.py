@@ -59,6 +59,16 @@ def test_a_frame_of_whole_pieces_arrives_exact(tool, machines):
     assert reader.sizes == [piece] * 6 + [2 * piece] * 6
 
 
+def test_a_lossless_import_follows_to_a_ring_with_fewer_slots(host, machines):
+    near, far = machines(host)
+    reader = Reader(far)
+    importer = far.import_from(near.export().at)
+    near.write(150, pause_us=0, grow_at=[50, 2]).finish()
+    assert reader.ending() == "ended" and not any(reader.dropped)
+    assert reader.numbers == list(range(150))
+    assert "lost the connection" not in importer.finish()
+
+
 def test_a_device_ring_can_become_a_host_ring(device, machines):
     near, far = machines(device)
     importer = far.import_from(near.export().at, "--memory", "host")

@@ -2,8 +2,8 @@
  *
  *   streams write host|device FRAMES READERS WIDTH HEIGHT
  *       publishes the rings "cam" and "cloud", with every field in use and an uneven pace
- *   streams jobs COUNT PARTS
- *       makes the rings "job0" and so on in turn, and gives each one's reader a frame of images
+ *   streams jobs FIRST COUNT PARTS
+ *       makes numbered rings such as "job0" in turn, each with one frame of PARTS images
  *   streams read NAME...
  *       prints a line for each frame and ending of the rings, with all that a reader sees
  */
@@ -162,14 +162,14 @@ static void write_streams(char **words)
         finish(&streams[i]);
 }
 
-static void write_jobs(uint32_t count, uint32_t parts)
+static void write_jobs(uint32_t first, uint32_t count, uint32_t parts)
 {
     struct gpuring_desc desc;
     char name[16];
 
     width = height = 32;
     must(gpuring_desc_image(&desc, GPURING_GRAY8, 1, 1, 0));
-    for (uint32_t n = 0; n < count; n++) {
+    for (uint32_t n = first; n < first + count; n++) {
         snprintf(name, sizeof name, "job%u", n);
         struct stream stream = create(name, "host", 3);
         must(gpuring_producer_wait_consumers(stream.producer, 1, GPURING_FOREVER));
@@ -272,8 +272,8 @@ int main(int argc, char **argv)
         write_streams(argv + 2);
         return 0;
     }
-    if (argc == 4 && strcmp(argv[1], "jobs") == 0) {
-        write_jobs(number(argv[2]), number(argv[3]));
+    if (argc == 5 && strcmp(argv[1], "jobs") == 0) {
+        write_jobs(number(argv[2]), number(argv[3]), number(argv[4]));
         return 0;
     }
     if (argc < 3 || argc > 2 + MAX_RINGS || strcmp(argv[1], "read") != 0)

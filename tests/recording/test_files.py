@@ -31,7 +31,7 @@ def test_an_existing_file_is_replaced_only_on_request_and_for_a_frame(host):
 
 def test_a_recording_of_nothing_leaves_no_file(host):
     host.start("record", "cam", "-o", "run.mcap").interrupt()
-    assert "no slash" in host.run("record", "a/b", "-o", "run.mcap", code=1).messages
+    assert "has a slash" in host.run("record", "a/b", "-o", "run.mcap", code=1).messages
     assert "No such file" in host.run("record", "cam", "-o", "no/run.mcap", code=1).messages
     assert files(host) == []
 
@@ -79,7 +79,7 @@ def test_split_files_keep_to_their_size_and_replay_together_or_alone(host):
 
 def test_a_file_takes_new_rings_when_its_topics_are_used_up(host):
     recorder = host.start("record", "job*", "-o", "run.mcap", "--follow")
-    host.run("jobs", 130, 64, program=STREAMS)
+    host.run("jobs", 0, 130, 64, program=STREAMS)
     assert "recorded 130 frames" in recorder.interrupt()
     assert b"/job125/packets" in host.read("run.mcap")
     assert b"/job129/packets" not in host.read("run.mcap")

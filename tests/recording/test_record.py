@@ -1,13 +1,15 @@
 """Which rings and frames the recorder takes, and when it ends."""
 
+import contextlib
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
 from harness import eventually
-from recordings import MAGIC, replay, send
+from recordings import MAGIC, STREAMS, replay, send
 
 
 def test_a_pattern_finds_rings_as_they_come(host):
@@ -106,6 +108,57 @@ def test_a_ring_that_cannot_be_joined_is_reported(host):
     send(host, "cam2").finish()
     assert "recorded 5 frames" in recorder.finish(1)
     assert sender.poll() is None
+
+
+def test_a_pattern_lets_finished_rings_go_and_has_no_limit_on_names(host):
+    recorder = host.start("record", "job*", "-o", "run.mcap", "--follow")
+    host.run("jobs", 0, 1000, 0, program=STREAMS)
+    eventually(lambda: not any(host.rings.iterdir()))
+    host.run("jobs", 1000, 100, 0, program=STREAMS)
+    assert "recorded 1100 frames" in recorder.interrupt()
+    assert "replayed 1100 frames" in host.run("replay", "run.mcap", "--speed", 0).messages
+
+
+@pytest.mark.parametrize("names", [["cam*"], ["cam", "cam2"]])
+def test_a_replacement_that_cannot_be_joined_stops_no_other_ring(host, names):
+    recorder = host.start("record", *names, "-o", "run.mcap", "--lossy", "--follow")
+    send(host).finish()
+    send(host, "cam", "--replace", "--slots", 2)
+    recorder.says("cannot record ring 'cam' yet")
+    send(host, "cam2").finish()
+    said = recorder.interrupt(code=1)
+    assert "recorded 10 frames" in said and "some rings could not be recorded" in said
+
+
+def test_a_replacement_that_came_and_went_unseen_is_a_failed_ending(host):
+    recorder = host.start("record", "cam", "-o", "run.mcap")
+    first = send(host, "cam", "--fps", 0.01)
+    recorder.says("writing to")
+    recorder.pause()
+    send(host, "cam", "--replace", size="512x512", readers=0).finish()
+    first.kill()
+    recorder.send_signal(signal.SIGCONT)
+    assert "recorded 1 frame" in recorder.finish(4)
+    assert replay(host, "run.mcap", rings=["cam"]).ending() == "failed"
+
+
+def test_an_idle_recorder_sleeps(host):
+    def switches():
+        tasks = Path(f"/proc/{recorder.pid}/task").glob("*/status")
+        return [re.findall(r"ctxt_switches:\s*\d+", task.read_text()) for task in tasks]
+
+    def sleeps_for_a_second():
+        with contextlib.suppress(OSError):  # a thread has ended
+            before = switches()
+            time.sleep(1)
+            return switches() == before
+
+    if "libtsan" in Path(f"/proc/{host.hold().pid}/maps").read_text():
+        pytest.skip("does not apply: TSan has a thread that wakes")
+    recorder = host.start("record", "cam*", "late", "-o", "run.mcap")
+    send(host, "cam", "--fps", 0.001)
+    recorder.says("writing to")
+    eventually(sleeps_for_a_second)
 
 
 def test_memory_does_not_grow_with_the_file(host):

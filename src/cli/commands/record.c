@@ -2,7 +2,7 @@
 #include "recording/recorder.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
-#include "toolkit/ring_state.h"
+#include "toolkit/program.h"
 #include "toolkit/stats.h"
 
 #include <limits.h>

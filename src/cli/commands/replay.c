@@ -2,8 +2,8 @@
 #include "recording/player.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
+#include "toolkit/program.h"
 #include "toolkit/ring_options.h"
-#include "toolkit/ring_state.h"
 #include "toolkit/signals.h"
 #include "toolkit/stats.h"
 
