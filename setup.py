@@ -12,7 +12,7 @@ header = Path("include/gpuring.h").read_text()
 version = ".".join(re.findall(r"#define GPURING_VERSION_[A-Z]+ (\d+)", header))
 directories = ["src/python/native", *glob("src/lib/*/")]
 header_directories = [*directories, "include", "include/private"]
-# As native.h decides. One wheel serves 3.11 and later, and any other Python needs its own.
+# As native/base.h decides. One wheel serves 3.11 and later, and any other Python needs its own.
 is_abi3 = sys.version_info >= (3, 11) and not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 native = Extension(

@@ -2,7 +2,7 @@
 # library.
 package = $(addprefix gpuring/,__init__.py _array.py _batch.py _borrow.py _consumer.py \
 	_convert.py _desc.py _errors.py _exit.py _frame.py _inspect.py _member.py _native.pyi \
-	_producer.py _request.py _ring.py _set.py _source.py _target.py _typing.py _view.py _wait.py \
+	_options.py _producer.py _ring.py _set.py _source.py _target.py _typing.py _view.py _wait.py \
 	_writable.py py.typed)
 
 EXTRA_DIST = $(package) native/exports.map
@@ -13,10 +13,11 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 
 # -rpath makes libtool build a shared library, although it is never installed.
 check_LTLIBRARIES = _native.la
-_native_la_SOURCES = native/batch.c native/converter.c \
-	native/desc.c native/dlpack.h native/exchange.c native/exit.c native/export.c native/hold.c \
-	native/inspect.c native/member.c native/module.c native/native.h native/parts.c \
-	native/ring.c native/set.c native/source.c native/turn.c
+_native_la_SOURCES = native/base.c native/base.h native/batch.c native/batch.h native/converter.c \
+	native/desc.c native/desc.h native/dlpack.h native/exchange.c native/exit.c native/exit.h \
+	native/export.c native/facts.c native/facts.h native/hold.c native/hold.h native/inspect.c \
+	native/member.c native/member.h native/module.c native/ring.c native/ring.h \
+	native/ring_member.c native/set.c native/set.h native/source.c native/wait.c native/wait.h
 _native_la_LIBADD = $(top_builddir)/src/lib/libgpuring.la
 _native_la_LDFLAGS = -module -avoid-version -shared -rpath /nonexistent \
 	-Wl,--version-script=$(srcdir)/native/exports.map

@@ -7,8 +7,10 @@ if [ ! -f "$site/gpuring/_native.so" ] || ! "$PYTHON" -c 'import numpy, pytest, 
 fi
 
 # AddressSanitizer must come first in a process, and the interpreter frees little at exit.
+# Python's own allocator would hide the use of a freed object.
 asan=$(ldd "$site/gpuring/_native.so" | awk '/libasan/ { print $3 }')
 if [ -n "$asan" ]; then
+    export PYTHONMALLOC=malloc
     export LD_PRELOAD="$asan" ASAN_OPTIONS="${ASAN_OPTIONS:+$ASAN_OPTIONS:}detect_leaks=0"
 fi
 

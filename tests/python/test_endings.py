@@ -103,6 +103,17 @@ PROGRAMS = {
     "Ctrl-C": ("start(); thread(idle); raise KeyboardInterrupt", 1, CLEAN),
     "an exception": ("start(); 1 / 0", 1, FAILED),
     "an exception beside a daemon thread": ("start(); thread(idle); 1 / 0", 1, FAILED),
+    "an exception that is caught": (
+        """
+        start()
+        try:
+            (lambda: 1 / 0)()
+        except ZeroDivisionError:
+            pass
+        """,
+        1,
+        CLEAN,
+    ),
     "an exception after close": ("start(); producer.close(); 1 / 0", 1, CLEAN),
     "an exception that a test runner caught": (
         """
@@ -125,7 +136,15 @@ def test_how_a_program_ends(host_ring, tmp_path, body, frames, ending):
 
 @pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 @pytest.mark.parametrize(
-    "case", ["a daemon thread", "sys.exit", "a thread that outlives main", "an exception"]
+    "case",
+    [
+        "a daemon thread",
+        "sys.exit",
+        "Ctrl-C",
+        "a thread that outlives main",
+        "an exception",
+        "an exception that is caught",
+    ],
 )
 def test_how_a_child_of_multiprocessing_ends(host_ring, tmp_path, method, case):
     body, frames, ending = PROGRAMS[case]

@@ -91,5 +91,5 @@ def test_a_move_is_no_frame_and_no_error(host_ring):
 
 
 def test_an_early_reader_cannot_follow(host_ring):
-    with pytest.raises(ValueError, match="early and follow"):
+    with pytest.raises(ValueError, match="early frame cannot be verified"):
         host_ring.consumer(early=True, follow=True)

@@ -1,11 +1,14 @@
 """Listing rings, and looking inside one."""
 
 import os
+import signal
+import time
+from pathlib import Path
 
 import pytest
 
 import gpuring
-from helpers import finish, python
+from helpers import finish, python, until
 
 
 def test_rings_are_listed_in_order_while_they_live():
@@ -39,3 +42,20 @@ def test_looking_starts_no_cuda(ring):
     """
     with python(code) as process:
         assert finish(process)[0] == f"['ring'] {ring.memory}\n"
+
+
+def test_a_stopped_inspector_keeps_no_name():
+    def stops_in_the_ring():
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.002)
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        return "gpuring-slots" in Path(f"/proc/{process.pid}/maps").read_text()
+
+    ring = gpuring.create("x", 1, memory="host")
+    with python("print()\nwhile True: gpuring.stat('x')") as process:
+        process.stdout.readline()
+        until(stops_in_the_ring)
+        ring.close()
+        assert gpuring.ls() == []
+        assert gpuring.create("x", 1, slots=3, memory="host").slots == 3

@@ -8,11 +8,10 @@ import pytest
 import gpuring
 from helpers import finish, python
 
-# The signal and the frame both arrive during one slice of the wait, which is made long.
+# The signal goes to another thread, so the waiting one sees it only as the frame arrives.
 DURING_A_WAIT = """
     import signal, threading, time
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    gpuring._wait.SLICE = 60
     ring = gpuring.open("ring")
     consumer, producer = ring.consumer(), ring.producer()
 

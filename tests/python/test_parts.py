@@ -2,12 +2,13 @@
 
 import json
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import gpuring
-from helpers import PATIENCE, assert_same, built, contents, pattern, sample
+from helpers import PATIENCE, assert_same, built, contents, finish, pattern, running, sample
 
 
 @pytest.fixture
@@ -158,6 +159,28 @@ def test_a_reservation_that_does_not_fit_keeps_no_slot(host_ring):
     with pytest.raises(ValueError, match="'c' needs slots of") as kept:
         producer.reserve({"a": half, "b": half, "c": half})
     assert kept.traceback and producer.holds == 0
+
+
+def test_a_full_dev_shm_is_an_os_error_and_costs_no_slot():
+    code = """if True:
+        import gpuring, os
+        producer = gpuring.create("x", 4096, memory="host").producer()
+        with open("/dev/shm/filler", "wb") as filler:
+            room = os.statvfs("/dev/shm")
+            os.posix_fallocate(filler.fileno(), 0, room.f_bavail * room.f_frsize)
+        try:
+            producer.publish({"a": b"x"})
+        except OSError as error:
+            print(error)
+        os.unlink("/dev/shm/filler")
+        producer.publish({"a": b"x"}, timeout=0)
+    """
+    mount = 'mount -t tmpfs -o size=8m tmpfs /dev/shm && GPURING_DIR=/dev/shm exec "$@"'
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "-"]
+    if subprocess.call([*private, "true"], stderr=subprocess.DEVNULL) != 0:
+        pytest.skip("needs a mount namespace")
+    with running(*private, sys.executable, "-c", code) as process:
+        assert "table of parts in /dev/shm" in finish(process)[0]
 
 
 def test_a_missing_part_is_named_with_the_others(ends):

@@ -86,6 +86,13 @@ def test_the_fields_travel(producer, consumer):
     assert producer.counts == (2, 1)
 
 
+def test_the_type_hints_list_the_librarys_facts(producer, consumer):
+    producer.publish(b"a")
+    facts = {name for name in vars(consumer.acquire(PATIENCE)) if not name.startswith("_")}
+    assert facts == gpuring._frame.Facts.__annotations__.keys() - {"_desc"}
+    assert gpuring._producer.WrittenFacts.__optional_keys__ == gpuring._native.WRITTEN_FACTS
+
+
 @pytest.mark.parametrize("other", ["host", pytest.param("device", marks=pytest.mark.device)])
 @pytest.mark.parametrize("copied", [False, True])
 def test_a_frame_is_relayed_with_its_description(producer, consumer, other, copied):
@@ -130,6 +137,7 @@ def test_a_relayed_frame_keeps_what_the_call_does_not_give(host_ring):
         (b"abc", {"desc": (3,)}, TypeError, "desc"),
         (b"abc", {"metadata": bytes(1 << 16)}, ValueError, "metadata_size"),
         (b"abc", {"metadata": "text"}, TypeError, "bytes"),
+        (b"abc", {"sequence": 1}, TypeError, "keyword argument 'sequence'"),
         (b"abc", {"source_number": -1}, ValueError, "-1"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

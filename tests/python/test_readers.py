@@ -57,6 +57,16 @@ def test_a_late_reader_can_start_at_the_newest(ring):
         assert bytes(ring.consumer(newest=True).acquire(PATIENCE).copy("host")) == b"new"
 
 
+@pytest.mark.parametrize("role", ["lossless", "lossy"])
+def test_a_late_reader_can_start_at_the_oldest(ring, role):
+    with ring.producer() as producer:
+        for _ in range(ring.slots + 3):
+            producer.publish(b"a", timeout=PATIENCE)
+        consumer = ring.consumer(role, oldest=True)
+    assert [frame.sequence for frame in consumer] == list(range(3, ring.slots + 3))
+    assert consumer.counts == (ring.slots, 3, 0)
+
+
 def test_stages_pass_a_frame_on_although_their_views_live():
     with gpuring.create("cloud", 1 << 16, slots=1, stages=2, memory="host") as ring:
         producer, reader = ring.producer(), ring.consumer()

@@ -114,6 +114,13 @@ def test_inherit_takes_what_is_left_unsaid(memory):
     assert shape(slot_size=1 << 18, replace=True) == (10, 256)
 
 
+def test_create_joins_a_ring_with_little_metadata_unless_it_asks_for_more():
+    with gpuring.create("x", 1, metadata_size=64, memory="host"):
+        assert gpuring.create("x", 1, memory="host").metadata_size == 64
+        with pytest.raises(FileExistsError):
+            gpuring.create("x", 1, metadata_size=256, memory="host")
+
+
 def test_auto_joins_a_ring_of_either_kind(ring):
     assert gpuring.create("ring", 1, memory="auto").memory == ring.memory
 
@@ -157,6 +164,9 @@ def test_bad_ring_options(options):
         {"stream": 0},
         {"spin": -1},
         {"role": "latest", "early": True},
+        {"role": "latest", "oldest": True},
+        {"newest": True, "oldest": True},
+        {"role": "stage"},
     ],
     ids=str,
 )

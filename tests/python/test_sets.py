@@ -75,6 +75,20 @@ def test_a_crash_shows_and_the_restart_is_followed():
         assert_same(contents(cameras.newest(PATIENCE)["cam0"]), pattern(0))
 
 
+def test_a_ring_that_takes_over_an_index_has_its_own_name():
+    with gpuring.watch("job*", lossless=True, for_gpu=False, linger=0) as jobs:
+        batches = jobs.batches((1, 1), memory="host", timeout=PATIENCE)
+        with camera("job-last") as keeper:  # so that the set's streams never all end
+            joined(jobs, 1)
+            for name in (f"job{number}" for number in range(1040)):
+                with camera(name, slot_size=64, slots=4) as producer:
+                    for _ in range(2):
+                        producer.publish(pattern(0, (1, 1)), "gray")
+                    assert list(jobs.newest(PATIENCE)) == [name]
+                    assert next(batches).names == (name,)
+            assert name in jobs.rings and "job0" not in jobs.rings and not keeper.closed
+
+
 def test_a_ring_that_cannot_be_joined_says_why():
     producer = camera("cam0", slots=2)
     with gpuring.watch("cam0", max_holds=2) as cameras, producer:
@@ -100,6 +114,23 @@ def test_limits_on_a_batch():
         with pytest.raises(TimeoutError):
             cameras.newest(0, max_delay=PATIENCE)
         assert numbers(cameras.newest(0.01, max_delay=PATIENCE)) == {"cam0": 1}
+
+
+def test_signals_do_not_lengthen_the_delay():
+    code = """
+        import signal
+        with gpuring.watch("cam*", for_gpu=False) as cameras:
+            while [ring.state for ring in cameras.rings.values()] != ["running"] * 2:
+                pass
+            signal.signal(signal.SIGALRM, lambda *_: None)
+            signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
+            print(*cameras.newest(max_delay=0.5))
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    """
+    with camera("cam0") as producer, camera("cam1"), python(code) as process:
+        producer.wait_consumers(1, PATIENCE)
+        send(producer, 0)
+        assert finish(process)[0] == "cam0\n"
 
 
 def test_matching_passes_over_frames_with_no_partner():

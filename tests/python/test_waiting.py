@@ -1,6 +1,7 @@
 """An idle wait wakes nobody, and threads that share a member neither poll nor hold each other up."""
 
 import asyncio
+import math
 import signal
 import threading
 import time
@@ -66,6 +67,29 @@ def test_a_handler_that_returns_neither_ends_nor_lengthens_a_wait():
     """
     with python(code) as process:
         assert finish(process)[0].endswith("the ring has no producer\n")
+
+
+@pytest.mark.parametrize("wait", ["ring.consumer().acquire()", "gpuring.open('absent')"])
+def test_a_handlers_own_timeout_ends_a_wait(wait):
+    code = f"""
+        import signal
+        def give_up(*_):
+            raise TimeoutError("the handler's")
+        ring = gpuring.create("x", 1, memory="host")
+        signal.signal(signal.SIGALRM, give_up)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        {wait}
+    """
+    with python(code) as process:
+        assert process.communicate(timeout=PATIENCE)[1].endswith("TimeoutError: the handler's\n")
+
+
+def test_a_wait_that_never_sleeps_still_times_out_and_takes_frames(host_ring):
+    with host_ring.consumer(spin=math.inf) as consumer, host_ring.producer(spin=0) as producer:
+        with pytest.raises(TimeoutError):
+            consumer.acquire(0.12)
+        threading.Timer(0.12, producer.publish, [b"a"]).start()
+        assert bytes(consumer.acquire(PATIENCE)) == b"a"
 
 
 def test_threads_share_every_frame_once(ring):

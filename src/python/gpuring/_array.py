@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._desc import dtype_name
+from ._desc import choose, dtype_name
 from ._view import HOST, LEGACY_STREAM, Layout, Memory
 
 
@@ -24,6 +24,13 @@ class Array(_native.Exporter):
 
     def copy(self, memory: Memory | None = None) -> "Array":
         raise NotImplementedError
+
+    def _copies_to_host(self, memory: Memory | None) -> bool:
+        return choose("memory", memory or self.memory, ("device", "host")) == "host"
+
+    @property
+    def memory(self) -> Memory:
+        return "host" if self._device == HOST else "device"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -73,6 +80,9 @@ class Array(_native.Exporter):
         # NumPy comes here when the buffer is refused. Otherwise it would hide the reason, and
         # make an array of one object.
         return importlib.import_module("numpy").array(memoryview(self), dtype, copy=copy)
+
+    def __reduce__(self) -> Any:
+        raise TypeError(f"{self!r} cannot be pickled: the other process must read it from a ring")
 
     if TYPE_CHECKING:
 

@@ -2,13 +2,13 @@
 
 import functools
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from . import _native
 from ._array import Array
-from ._desc import choose
-from ._frame import Fields
-from ._view import CUDA, HOST, MEMORIES, Layout, Memory, dense_strides
+from ._frame import Facts, contents
+from ._view import CUDA, HOST, Layout, Memory, dense_strides
 
 
 @functools.lru_cache(maxsize=256)
@@ -16,14 +16,13 @@ def _dense(dtype: tuple[int, int], shape: tuple[int, ...]) -> Layout:
     return Layout(0, dtype, shape, dense_strides(shape, dtype[1] // 8))
 
 
-class Row(Fields):
+class Row(Facts):
     """The frame behind one row of a batch: its ring's name, and the attributes of a Frame."""
 
     def __init__(self, batch: _native.Batch, position: int, name: str, index: int) -> None:
         self.name, self.index = name, index
-        fields, across, down = batch.source(position)
-        self.transform = (across, down)
-        self._read(fields)
+        held, self.transform = batch.read_facts(position, self)
+        self._desc = contents(*held)[0]
 
     def to_source(self, boxes: Any) -> Any:
         """Maps boxes from this row to the frame's pixels as they are stored, without clipping.
@@ -58,9 +57,9 @@ class Batch(Array):
 
     readonly = False
 
-    def __init__(self, batch: _native.Batch) -> None:
+    def __init__(self, batch: _native.Batch, names: Sequence[str]) -> None:
         gpu, self._failures, dtype, shape = batch.fields()
-        self._batch = batch
+        self._batch, self._frame_names = batch, names
         self._storage: _native.Batch | _native.Buffer = batch
         self._device = HOST if gpu < 0 else (CUDA, gpu)
         self._layout = _dense(dtype, shape)
@@ -71,7 +70,7 @@ class Batch(Array):
     @functools.cached_property
     def names(self) -> tuple[str | None, ...]:
         """For each row of the tensor, the ring that it shows, or None if it got no frame."""
-        taken = {index: name for name, index, reason in self._batch.outcomes() if reason is None}
+        taken = {index: name for name, (index, reason) in self._outcomes if reason is None}
         return tuple(map(taken.get, range(len(self))))
 
     @property
@@ -84,25 +83,25 @@ class Batch(Array):
         """The rows that got a frame."""
         return tuple(
             Row(self._batch, position, name, index)
-            for position, (name, index, reason) in enumerate(self._batch.outcomes())
+            for position, (name, (index, reason)) in enumerate(self._outcomes)
             if reason is None
         )
 
     @property
     def failed(self) -> dict[str, str]:
         """The rings whose frames could not be taken, and why."""
-        return {name: reason for name, _, reason in self._batch.outcomes() if reason is not None}
+        return {name: reason for name, (_, reason) in self._outcomes if reason is not None}
 
     @property
-    def memory(self) -> Memory:
-        return "host" if self._device == HOST else "device"
+    def _outcomes(self) -> Iterator[tuple[str, tuple[int, str | None]]]:
+        return zip(self._frame_names, self._batch.outcomes(), strict=False)
 
     def copy(self, memory: Memory | None = None) -> "Batch":
         """A private copy in host memory, which is complete on return."""
-        if MEMORIES[choose("memory", memory or self.memory, MEMORIES)] != "host":
+        if not self._copies_to_host(memory):
             raise BufferError("a batch is copied only to the host: on the GPU, clone its array")
         nbytes = math.prod(self.shape) * self._layout.dtype[1] // 8
-        other, source = Batch(self._batch), self._storage
+        other, source = Batch(self._batch, self._frame_names), self._storage
         other._storage, other._device = _native.Buffer(nbytes, None), HOST
         if isinstance(source, _native.Batch):
             source.download(other._storage.address, nbytes)
@@ -114,9 +113,6 @@ class Batch(Array):
         if stream and self._device != HOST:
             self._batch.lend(stream)
         return self._storage
-
-    def __reduce__(self) -> Any:
-        raise TypeError("a batch cannot be pickled: publish it to a ring")
 
     def __repr__(self) -> str:
         return f"<gpuring.Batch {self.shape} {self.dtype}, {self.memory}>"

@@ -5,8 +5,9 @@ import threading
 import warnings
 import weakref
 from collections.abc import AsyncIterator, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
+from . import _native
 from ._errors import ClosedError, EndOfStream, ProducerCrashedError
 from ._frame import Frame
 from ._member import Member
@@ -38,19 +39,16 @@ class ConsumerCounts(NamedTuple):
     lost: int
 
 
-class Consumer(Member, Generic[FrameT]):
+class Consumer(Member[_native.RingMember], Generic[FrameT]):
     """A reader or a stage, made by Ring.consumer() or Ring.stage().
 
     Iterating, with for or async for, closes each frame before it waits for the next. It stops at
-    the end of the stream, or when the consumer is closed. A stage's loop that is left early drops
-    its frame, unless that was closed. Only one thread or task at a time may loop over a stage.
+    the end of the stream, or when the consumer is closed.
     """
 
-    _taker: Taker[Any, FrameT]
-    _is_stage = False
+    _taker: Taker[FrameT]
     _current: FrameT | None = None
-    _looper: object = None
-    _loop: "weakref.ref[_StageLoop[FrameT]] | None" = None  # the one that advanced last
+    _looper: object = None  # whoever took that
     _endings_told = 0
 
     def acquire(self, timeout: float | None = None) -> FrameT:
@@ -78,106 +76,110 @@ class Consumer(Member, Generic[FrameT]):
 
     @property
     def counts(self) -> ConsumerCounts:
-        return ConsumerCounts(*self._member.counts()[2:])
+        return ConsumerCounts(*self._member.counts())
 
     def close(self) -> None:
         """Leaves the ring, and ends any loop. Frames and views stay valid."""
-        if not self._is_stage:  # whose loop has yet to pass its frame on
-            self._current = None
+        self._current = None
         super().close()
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         try:
-            # A loop in another thread or task may be in the middle of its frame.
-            if self._looper == _whoever_runs():
-                self._drop_unfinished(warn=kind is None)
-                self._close_current()
+            if self._looper == _whoever_runs():  # another may be in the middle of its frame
+                self._leave_loop(warn=kind is None)
         finally:
             self.close()
 
     def __iter__(self) -> Iterator[FrameT]:
-        return self._begin_loop()
-
-    def __next__(self) -> FrameT:
-        return self._next(None)
+        return self
 
     def __aiter__(self) -> AsyncIterator[FrameT]:
-        return self._begin_loop()
+        return self
 
-    async def __anext__(self) -> FrameT:
-        return await self._next_async(None)
-
-    def _begin_loop(self) -> "Consumer[FrameT] | _StageLoop[FrameT]":
-        if not self._is_stage:
-            return self
-        self._refuse_second_loop(None)
-        self._drop_unfinished()
-        return _StageLoop(self)
-
-    def _refuse_second_loop(self, loop: "_StageLoop[FrameT] | None") -> None:
-        running = self._loop and self._loop()
-        if running not in (None, loop) and self._looper != _whoever_runs():
-            raise RuntimeError(_TWO_LOOPS)
-
-    def _advance(self, loop: "_StageLoop[FrameT] | None") -> None:
-        self._refuse_second_loop(loop)
-        self._looper = _whoever_runs()
-        if loop is not None:
-            self._loop = weakref.ref(loop)
-        self._close_current()
-
-    def _next(self, loop: "_StageLoop[FrameT] | None") -> FrameT:
-        self._advance(loop)
+    def __next__(self) -> FrameT:
+        self._advance()
         try:
             frame = self._current = self.acquire()
         except (EndOfStream, ClosedError):
-            self._loop = None
             raise StopIteration from None
-        except BaseException:
-            self._loop = None  # the traceback keeps it alive
-            raise
         return frame
 
-    async def _next_async(self, loop: "_StageLoop[FrameT] | None") -> FrameT:
-        self._advance(loop)
+    async def __anext__(self) -> FrameT:
+        self._advance()
         try:
             frame = self._current = await self.acquire_async()
         except (EndOfStream, ClosedError):
-            self._loop = None
             raise StopAsyncIteration from None
-        except BaseException:
-            self._loop = None
-            raise
         return frame
 
-    def _close_current(self) -> None:
-        frame, self._current = self._current, None
+    def _advance(self) -> None:
+        frame, self._current, self._looper = self._current, None, _whoever_runs()
         if frame is not None:
             frame.__exit__(None)
 
-    def _drop_unfinished(self, warn: bool = True) -> None:
+    def _leave_loop(self, warn: bool) -> None:
+        self._advance()
+
+
+class Stage(Consumer[WritableFrame]):
+    """Its loop passes each frame on, and one that is left early drops its frame, unless that was
+    closed. Only one thread or task at a time may loop over it.
+    """
+
+    _loop: "weakref.ref[_StageLoop] | None" = None  # the one that advanced last
+
+    def close(self) -> None:
+        Member.close(self)  # its loop has yet to pass its frame on
+
+    def __iter__(self) -> "_StageLoop":
+        self._refuse_second_loop()
+        self._leave_loop(warn=True)
+        return _StageLoop(self)
+
+    __aiter__ = __iter__
+
+    def _refuse_second_loop(self) -> None:
+        if self._loop and self._loop() and self._looper != _whoever_runs():
+            raise RuntimeError(_TWO_LOOPS)
+
+    def _advance(self) -> None:
+        self._refuse_second_loop()
+        super()._advance()
+
+    def _leave_loop(self, warn: bool) -> None:
         """From here, break looks the same as a caught exception that left half a frame."""
-        frame = self._current
-        if isinstance(frame, WritableFrame) and not frame.closed:
+        frame, self._current = self._current, None
+        if frame is not None and not frame.closed:
             frame.cancel()
             if warn:
-                warnings.warn(_LEFT_EARLY, RuntimeWarning, stacklevel=4)
+                warnings.warn(_LEFT_EARLY, RuntimeWarning, stacklevel=3)
 
 
-class _StageLoop(Generic[FrameT]):
+class _StageLoop:
     """One loop over a stage. It is freed as the loop is left, which shows that another may begin."""
 
-    def __init__(self, stage: Consumer[FrameT]) -> None:
+    def __init__(self, stage: Stage) -> None:
         self._stage = stage
 
-    def __iter__(self) -> Iterator[FrameT]:
-        return self._stage._begin_loop()
+    def __iter__(self) -> "_StageLoop":
+        return iter(self._stage)
 
-    def __next__(self) -> FrameT:
-        return self._stage._next(self)
+    __aiter__ = __iter__
 
-    def __aiter__(self) -> AsyncIterator[FrameT]:
-        return self._stage._begin_loop()
+    def __next__(self) -> WritableFrame:
+        with self:
+            return next(self._stage)
 
-    async def __anext__(self) -> FrameT:
-        return await self._stage._next_async(self)
+    async def __anext__(self) -> WritableFrame:
+        with self:
+            return await anext(self._stage)
+
+    def __enter__(self) -> None:
+        stage = self._stage
+        if stage._loop is not weakref.ref(self):  # which may go on in any thread
+            stage._refuse_second_loop()
+        stage._loop, stage._looper = weakref.ref(self), _whoever_runs()
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is not None:
+            self._stage._loop = None  # the traceback keeps this loop alive

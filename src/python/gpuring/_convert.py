@@ -4,29 +4,28 @@ import errno
 import functools
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, Literal, TypedDict
 
 from . import _native
 from ._batch import Batch
 from ._desc import DTYPES, choose, dtype_name, name_of_dtype
 from ._frame import Frame
-from ._member import stream_handle
+from ._options import stream_handle, text_or_none
 from ._target import Target, borrow_writable, target_of
 from ._typing import Unpack
-from ._view import CUDA, HOST, LEGACY_STREAM, MEMORIES
+from ._view import HOST, LEGACY_STREAM
 
 Size = tuple[int, int]
 Crop = tuple[int, int, int, int]
-Fit = Literal["letterbox", "stretch", "cover"]  # in the order of the C enum
-_ELEMENTS = ("float32", "float16", "bfloat16", "uint8")
 _WHOLE = (0, 0, 0, 0)
+_CHANNELS = {"mean", "std", "fill"}  # the options that have a value for each
 
 
 class Options(TypedDict, total=False):
     """The keywords of Converter(), which RingSet.batches() takes too."""
 
     dtype: object
-    fit: Fit
+    fit: Literal["letterbox", "stretch", "cover"]
     antialias: bool
     channels: Literal["rgb", "bgr"]
     layout: Literal["nchw", "nhwc"]
@@ -46,15 +45,27 @@ def _for_each_channel(what: str, value: Any) -> tuple[Any, ...]:
     return values
 
 
-def _numbers(options: Options) -> tuple[object, ...]:
-    """The library would take a zero for its default."""
-    scale, std = options.get("scale"), _for_each_channel("std", options.get("std", 1))
-    fill = _for_each_channel("fill", options.get("fill", 114))
-    if scale == 0 or 0 in std:
+def _start(memory: str = "auto", gpu: int | str | None = None, **options: Any) -> _native.Converter:
+    options |= {name: _for_each_channel(name, options[name]) for name in _CHANNELS & options.keys()}
+    if options.get("scale") == 0 or 0 in options.get("std", ()):  # the library's word for defaults
         raise ValueError("scale and std cannot be 0")
-    if not all(0 <= level <= 255 for level in fill):
-        raise ValueError(f"fill is {fill}, but its levels must be from 0 to 255")
-    return scale or 0, _for_each_channel("mean", options.get("mean", 0)), std, fill
+    if "fill" in options:
+        if not all(0 <= level <= 255 for level in options["fill"]):
+            raise ValueError(f"fill is {options['fill']}, but its levels must be from 0 to 255")
+        options["fill"] = bytes(options["fill"])
+    stream = options.pop("stream", None)
+    options |= {
+        "stream": stream_handle(stream),
+        "stream_owner": stream,
+        "scale": options.get("scale") or 0,
+    }
+    if choose("memory", memory, ("device", "host", "auto")) != "host":
+        try:
+            return _native.Converter("device", gpu=text_or_none(gpu), **options)
+        except OSError as error:
+            if error.errno != errno.ENODEV or memory == "device" or gpu is not None:
+                raise
+    return _native.Converter("host", **options)
 
 
 class Conversion:
@@ -66,22 +77,10 @@ class Conversion:
         if size is not None and not (isinstance(size, Sequence) and len(size) == 2 and all(size)):
             raise ValueError(f"size is {size!r}, but must be (height, width), or None")
         dtype = name_of_dtype(options.get("dtype", "float32"))
-        nhwc = choose("layout", options.get("layout", "nchw"), ("nchw", "nhwc"))
-        choose("dtype", dtype, _ELEMENTS)
-        code, bits = DTYPES[dtype]
-        settings = (
-            keeps_frames,
-            size or (0, 0),
-            bits * 256 + code,
-            choose("fit", options.get("fit", "letterbox"), get_args(Fit)),
-            choose("channels", options.get("channels", "rgb"), ("rgb", "bgr")),
-            nhwc,
-            options.get("antialias", False),
-            *_numbers(options),
-        )
-        self.native = _start(options, settings)
+        given: Any = {**options, "dtype": dtype}
+        self.native = _start(size=size or (0, 0), keeps_frames=keeps_frames, **given)
         self._dtype = DTYPES[dtype]
-        self._row_shape = size and ((*size, 3) if nhwc else (3, *size))
+        self._row_shape = size and ((*size, 3) if options.get("layout") == "nhwc" else (3, *size))
 
     def target(self, out: object, fresh: object) -> Target | None:
         if out is None:
@@ -90,24 +89,7 @@ class Conversion:
             return None
         if self._row_shape is None:
             raise ValueError("out needs a converter that has a size")
-        gpu, stream = self.native.gpu, self.native.stream
-        tensor = borrow_writable("out", out, stream)
-        mask = None if fresh is None else borrow_writable("fresh", fresh, stream)
-        device = HOST if gpu < 0 else (CUDA, gpu)
-        return target_of(tensor, mask, self._dtype, self._row_shape, device)
-
-
-def _start(options: Options, settings: tuple[object, ...]) -> _native.Converter:
-    memory, gpu, stream = options.get("memory", "auto"), options.get("gpu"), options.get("stream")
-    choose("memory", memory, (*MEMORIES, "auto"))
-    cuda = (None if gpu is None else str(gpu), stream_handle(stream), stream)
-    if memory != "host":
-        try:
-            return _native.Converter(MEMORIES.index("device"), *cuda, *settings)
-        except OSError as error:
-            if error.errno != errno.ENODEV or memory == "device" or gpu is not None:
-                raise
-    return _native.Converter(MEMORIES.index("host"), None, _native.NO_STREAM, None, *settings)
+        return target_of(out, fresh, self.native, self._dtype, self._row_shape)
 
 
 def like(out: object, size: Size | None, options: Options) -> tuple[Size | None, Options]:
@@ -124,9 +106,9 @@ def like(out: object, size: Size | None, options: Options) -> tuple[Size | None,
     return size or (height, width), {**shown, **options}
 
 
-def checked_batch(native: _native.Batch) -> Batch:
+def checked_batch(taken: tuple[_native.Batch, str]) -> Batch:
     """Nobody may be looking at batch.failed, and a camera must not go missing in silence."""
-    batch = Batch(native)
+    batch = Batch(taken[0], taken[1].split("/"))
     if batch._failures:
         for name, reason in batch.failed.items():
             message = f"a frame of ring {name!r} was left out of its batch: {reason}"
@@ -174,7 +156,7 @@ class Converter:
         native, target = self._conversion.native, self._conversion.target(out, fresh)
         holds = map(functools.partial(_hold_for, native.stream), chosen)
         sources = tuple(zip(holds, (_WHOLE if c is None else tuple(c) for c in crops), strict=True))
-        batch = Batch(native.convert(sources, names, target))
+        batch = Batch(native.convert(sources, target), names)
         if isinstance(frames, Frame) and len(chosen) == batch._failures == 1:
             raise ValueError(batch.failed["0"])
         return batch

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
-from typing import Any, Literal, TypeVar, get_args
+from typing import Literal, TypeVar
 
 from . import _native
 
@@ -23,10 +23,6 @@ DTYPES = {
 }
 _DTYPE_NAMES = {value: name for name, value in DTYPES.items()}
 
-# In the order of the C enums.
-_INTERLACES = (None, "progressive", "top-first", "bottom-first")
-_RANGES = (None, "limited", "full")
-_SITINGS = (None, "left", "center", "top-left")
 Orientation = Literal[
     "upright",
     "flip-left-right",
@@ -37,14 +33,12 @@ Orientation = Literal[
     "transverse",
     "rotate-270",
 ]
-_ORIENTATIONS = (None, *get_args(Orientation))
 
 
-def choose(what: str, value: _T, choices: Sequence[_T]) -> int:
-    """The index of value, or an error that lists the choices."""
+def choose(what: str, value: _T, choices: Sequence[_T]) -> _T:
     if value not in choices:
         raise ValueError(f"{what} is {value!r}, but must be one of {list(choices)}")
-    return choices.index(value)
+    return value
 
 
 def dtype_name(dtype: tuple[int, int]) -> str:
@@ -67,7 +61,7 @@ class Bytes:
     """Plain bytes."""
 
     nbytes: int
-    _packed = _native.pack_bytes()[0]
+    _packed = bytes(_native.DESC_SIZE)
 
     def __post_init__(self) -> None:
         if operator.index(self.nbytes) < 0:
@@ -90,14 +84,11 @@ class Tensor:
     def __init__(
         self, shape: Iterable[int], dtype: object, strides: Iterable[int] | None = None
     ) -> None:
-        name = name_of_dtype(dtype)
         # A Python type is not a dtype, so "float" and "int" are refused too.
-        choose("dtype", name, list(DTYPES))
-        packed, nbytes = _native.pack_tensor(
-            DTYPES[name], _integers(shape), None if strides is None else _integers(strides)
-        )
-        _, (_, shape, strides) = _native.unpack(packed)
-        vars(self).update(shape=shape, dtype=name, strides=strides, nbytes=nbytes, _packed=packed)
+        name = choose("dtype", name_of_dtype(dtype), list(DTYPES))
+        strides = None if strides is None else _integers(strides)
+        packed, nbytes = _native.pack_tensor(DTYPES[name], _integers(shape), strides)
+        vars(self).update(_native.unpack(packed)[1], dtype=name, nbytes=nbytes, _packed=packed)
 
 
 @dataclass(frozen=True)
@@ -129,49 +120,17 @@ class Image:
     _packed: bytes = field(init=False, repr=False, compare=False)
 
     def __post_init__(self, pitch_align: int) -> None:
-        details = (
-            tuple(self.rate),
-            tuple(self.aspect),
-            choose("interlace", self.interlace, _INTERLACES),
-            choose("range", self.range, _RANGES),
-            choose("siting", self.siting, _SITINGS),
-            self.matrix,
-            self.primaries,
-            self.transfer,
-            choose("orientation", self.orientation, _ORIENTATIONS),
-        )
         offsets, pitches = _integers(self.offsets) or None, _integers(self.pitches) or None
-        packed, nbytes = _native.pack_image(
-            self.format, self.width, self.height, pitch_align, offsets, pitches, details
-        )
-        vars(self).update(_image_fields(*_native.unpack(packed)[1]), nbytes=nbytes, _packed=packed)
+        fields = vars(self) | {"offsets": offsets, "pitches": pitches, "pitch_align": pitch_align}
+        packed, nbytes = _native.pack_image(**fields)
+        vars(self).update(_native.unpack(packed)[1], nbytes=nbytes, _packed=packed)
 
 
 Desc = Image | Tensor | Bytes
 
 
-def _image_fields(*values: Any) -> dict[str, Any]:
-    names = (
-        "format width height offsets pitches rate aspect interlace range siting"
-        " matrix primaries transfer orientation"
-    )
-    fields = dict(zip(names.split(), values, strict=True))
-    enums = {
-        "interlace": _INTERLACES,
-        "range": _RANGES,
-        "siting": _SITINGS,
-        "orientation": _ORIENTATIONS,
-    }
-    for name, choices in enums.items():
-        fields[name] = dict(enumerate(choices)).get(fields[name])  # a later value is unknown
-    return fields
-
-
 def unpack(packed: bytes, used: int) -> Desc:
-    content, values = _native.unpack(packed)
-    if content == "image":
-        return Image(**_image_fields(*values))
+    content, fields = _native.unpack(packed)
     if content == "tensor":
-        dtype, shape, strides = values
-        return Tensor(shape, dtype_name(dtype), strides)
-    return Bytes(used)
+        return Tensor(fields["shape"], dtype_name(fields["dtype"]), fields["strides"])
+    return Image(**fields) if content == "image" else Bytes(used)

@@ -8,13 +8,10 @@ import functools
 import os
 import sys
 import threading
-import time
-from types import FrameType
+from types import CodeType
 
 from . import _native
 from ._errors import is_failure
-
-GRACE = 1.0  # seconds for daemon threads to finish the frames that they are writing
 
 _child_failed = False
 
@@ -27,12 +24,9 @@ def _main_failed() -> bool:
     return is_failure(getattr(sys, "last_type", None))
 
 
-def _begin_exit() -> None:
-    """From here on, other threads stop at their next wait for a frame or a slot."""
-    _native.begin_exit(_child_failed or _main_failed(), threading.active_count() == 1)
-    deadline = time.monotonic() + GRACE
-    while _native.others_are_writing() and time.monotonic() < deadline:
-        time.sleep(0.001)
+def _begin_exit(leaves_now: bool = False) -> None:
+    failed, alone = _child_failed or _main_failed(), threading.active_count() == 1
+    _native.begin_exit(failed=failed, alone=alone, leaves_now=leaves_now)
 
 
 class _AfterExitHandlers:
@@ -53,29 +47,33 @@ class _AfterExitHandlers:
 atexit.register(_AfterExitHandlers())
 
 
-def _end_child(bootstrap: FrameType | None, runs_exit_handlers: bool) -> None:
+def _end_child(runs_exit_handlers: bool) -> None:
     global _child_failed
-    kind = sys.exc_info()[0]
-    # Newer Pythons have handled the exception by now, in a branch that imports traceback.
-    hidden = kind is None and bootstrap is not None and "traceback" in bootstrap.f_locals
-    _child_failed = hidden or is_failure(kind)
+    _child_failed = _child_failed or is_failure(sys.exc_info()[0])
     if not runs_exit_handlers:
         threading._shutdown()  # type: ignore[attr-defined]  # which joins the non-daemon threads
-        _begin_exit()
-        _native.leave_all()
+        _begin_exit(leaves_now=True)
 
 
 @functools.cache
 def _watch_child(pid: int) -> None:
-    import multiprocessing.process
     import multiprocessing.util
 
-    bootstrap = multiprocessing.process.BaseProcess._bootstrap.__code__  # type: ignore[attr-defined]
-    frame = sys._current_frames().get(threading.main_thread().ident or 0)
-    while frame is not None and frame.f_code is not bootstrap:
-        frame = frame.f_back
+    def note_unwinding(code: CodeType, offset: int, error: BaseException) -> None:
+        global _child_failed
+        if code is run:
+            _child_failed = is_failure(type(error))
+
+    run = getattr(multiprocessing.current_process().run, "__code__", None)
+    if sys.version_info >= (3, 12):  # which may have handled the exception before the finalizer
+        # The other ids are set aside for debuggers, profilers and the like.
+        for tool in [id for id in (4, 3) if sys.monitoring.get_tool(id) in (None, __name__)][:1]:
+            sys.monitoring.free_tool_id(tool)  # which a fork may have brought along
+            sys.monitoring.use_tool_id(tool, __name__)
+            sys.monitoring.register_callback(tool, sys.monitoring.events.PY_UNWIND, note_unwinding)
+            sys.monitoring.set_events(tool, sys.monitoring.events.PY_UNWIND)
     spawned = multiprocessing.get_start_method(allow_none=True) == "spawn"
-    multiprocessing.util.Finalize(None, _end_child, (frame, spawned), exitpriority=-sys.maxsize)
+    multiprocessing.util.Finalize(None, _end_child, (spawned,), exitpriority=-sys.maxsize)
 
 
 def watch() -> None:

@@ -1,16 +1,15 @@
 """Frames, their parts and planes, and their copies."""
 
 import functools
-from typing import Any, Literal, get_args
+from typing import Literal
 
 from . import _native
 from ._array import Array
-from ._desc import Desc, choose, unpack
+from ._desc import Desc, unpack
 from ._typing import Self
 from ._view import (
     CUDA,
     HOST,
-    MEMORIES,
     Layout,
     Memory,
     device_of,
@@ -20,7 +19,6 @@ from ._view import (
 )
 
 Clock = Literal["arrival", "driver", "camera"]
-CLOCKS: tuple[Clock, ...] = get_args(Clock)  # in the order of the C enum, from 1
 
 
 @functools.lru_cache(maxsize=256)
@@ -54,7 +52,7 @@ class Part(Array):
     def __init__(self, frame: "Frame", fields: "_native._PartFields") -> None:
         self._frame, self._fields = frame, fields
         self.readonly, self._device = frame.readonly, frame._device
-        self.name, _, self._offset, used, packed, tensor = fields
+        self.name, self._offset, used, packed, tensor = fields
         if tensor is None:
             layout = contents(packed, used)[1]
             self._layout = layout._replace(offset=self._offset + layout.offset)
@@ -64,7 +62,7 @@ class Part(Array):
     @property
     def desc(self) -> Desc:
         """What the part holds."""
-        return contents(self._fields[4], self._fields[3])[0]
+        return contents(self._fields[3], self._fields[2])[0]
 
     @property
     def planes(self) -> tuple[Plane, ...]:
@@ -76,17 +74,17 @@ class Part(Array):
 
     def copy(self, memory: Memory | None = None) -> "Part":
         """As Frame.copy(), for this part alone. An image keeps its padding."""
-        name, index, offset, used, packed, tensor = self._fields
+        name, offset, used, packed, tensor = self._fields
         copy, buffer = self._frame._blank_copy(self.desc, memory)
         self._frame._copy_bytes(buffer.address, offset, used)
-        return Part(copy, (name, index, 0, used, packed, tensor))
+        return Part(copy, (name, 0, used, packed, tensor))
 
     def __repr__(self) -> str:
         return f"<gpuring.Part {self.name!r}: {self.desc}>"
 
 
-class Fields:
-    """What is known of a frame besides its bytes."""
+class Facts:
+    """What is known of a frame besides its bytes. native/facts.c sets these."""
 
     metadata: bytes
     source_number: int
@@ -101,30 +99,7 @@ class Fields:
     skipped: int
     lost: int
     dropped: int
-
-    def _read(self, fields: "_native._Fields") -> None:
-        (
-            packed,
-            used,
-            self.metadata,
-            self.source_number,
-            time,
-            self.slot,
-            self.sequence,
-            self.publish_time_ns,
-            self.producer,
-            self.skipped,
-            self.lost,
-            self.dropped,
-            captured,
-            clock,
-            damaged,
-        ) = fields
-        self.damaged = damaged != 0
-        self._capture = (captured, CLOCKS[clock - 1]) if 0 < clock <= len(CLOCKS) else (None, None)
-        self.capture_time_ns, self.capture_clock = self._capture
-        self.source_time_ns = None if time == _native.NO_TIME else time
-        self._desc, self._layout = contents(packed, used)
+    _desc: Desc
 
     @property
     def desc(self) -> Desc:
@@ -132,7 +107,7 @@ class Fields:
         return self._desc
 
 
-class Frame(Fields, Array):
+class Frame(Facts, Array):
     """A read-only slot on hold, or a copy of one.
 
     Array libraries see it through DLPack, and in host memory through the buffer protocol too. The
@@ -148,7 +123,7 @@ class Frame(Fields, Array):
         self._storage: _native.Hold | _native.Buffer | None = hold
         self._device = device_of(hold.ring)
         self._early_stream = hold.stream if early and hold.ring.gpu >= 0 else None
-        self._read(hold.fields())
+        self._desc, self._layout = contents(*hold.read_facts(self))
 
     @property
     def planes(self) -> tuple[Plane, ...]:
@@ -167,7 +142,7 @@ class Frame(Fields, Array):
         if self._copied_parts is None:
             return {}
         (name, others), desc = self._copied_parts, self._desc
-        return {name: Part(self, (name, 0, 0, desc.nbytes, desc._packed, None)), **others}
+        return {name: Part(self, (name, 0, desc.nbytes, desc._packed, None)), **others}
 
     def _find(self, name: str) -> Part | None:
         owner = self._owner()
@@ -188,10 +163,6 @@ class Frame(Fields, Array):
         return self._find(name) is not None
 
     __iter__ = None  # or Python would try frame[0]
-
-    @property
-    def memory(self) -> Memory:
-        return "host" if self._device == HOST else "device"
 
     @property
     def closed(self) -> bool:
@@ -216,7 +187,7 @@ class Frame(Fields, Array):
         return copy
 
     def _blank_copy(self, desc: Desc, memory: Memory | None) -> tuple["Frame", _native.Buffer]:
-        to_host = MEMORIES[choose("memory", memory or self.memory, MEMORIES)] == "host"
+        to_host = self._copies_to_host(memory)
         ring = self._owner().ring
         gpu = -1 if ring is None else ring.gpu
         if gpu < 0 and not to_host:
@@ -270,9 +241,6 @@ class Frame(Fields, Array):
             hold.ring.order(self._early_stream, stream)
         # The handle is not kept, because the stream may be destroyed before the view is.
         hold.stream = _native.ALL_STREAMS
-
-    def __reduce__(self) -> Any:
-        raise TypeError("a frame cannot be pickled: open the ring in the other process")
 
     def __repr__(self) -> str:
         state = "closed" if self.closed else self.memory

@@ -1,13 +1,10 @@
-"""Listing rings, and looking inside one. Neither starts CUDA, or joins a ring."""
+"""Listing rings, and looking inside one. Neither starts CUDA, or gets in a ring's way."""
 
 import os
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from . import _native
-from ._view import MEMORIES, Memory
-
-Role = Literal["lossless", "lossy", "latest", "worker", "stage", "producer"]
-_ROLES: dict[int, Role] = dict(enumerate(get_args(Role)))  # in the order of the C enum
+from ._view import Memory
 
 
 class MemberStatus(NamedTuple):
@@ -17,7 +14,7 @@ class MemberStatus(NamedTuple):
     """
 
     id: int
-    role: Role | None  # None for a later release's
+    role: Literal["lossless", "lossy", "latest", "worker", "stage", "producer"]
     pid: int
     process: str
     group: str
@@ -50,11 +47,12 @@ class RingStatus(NamedTuple):
 
 def ls() -> list[str]:
     """The names of the rings that this process may reach, in order."""
-    return [os.fsdecode(name) for name in _native.list_rings().split(b"\n")[:-1]]
+    names: list[str] = []
+    _native.list_rings(names)
+    return names
 
 
 def stat(name: str) -> RingStatus:
     """Looks at a ring, or raises FileNotFoundError."""
-    kind, fields, members = _native.inspect_ring(os.fsencode(name))
-    statuses = tuple(MemberStatus(id, _ROLES.get(role), *rest) for id, role, *rest in members)
-    return RingStatus(name, MEMORIES[kind], *fields, statuses)
+    fields, members = _native.inspect_ring(os.fsencode(name))
+    return RingStatus._make((name, *fields, tuple(map(MemberStatus._make, members))))

@@ -1,7 +1,8 @@
 """Publishing frames."""
 
+import functools
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from . import _native
 from ._desc import Desc, Image, Tensor
@@ -9,21 +10,23 @@ from ._errors import is_failure
 from ._frame import Clock, Frame
 from ._member import Member
 from ._source import Description, Source, check_fit, copy_stream, sources_of
+from ._typing import Unpack
 from ._wait import retry
-from ._writable import WritableFrame, annotate, set_capture
+from ._writable import WritableFrame
 
 _Reservation = Desc | Mapping[str, Image | Tensor] | None
 _Descriptions = Description | Mapping[str, Description]
 
-# What a frame has for each field that is not given.
-_FIELDS: dict[str, Any] = {
-    "metadata": b"",
-    "source_number": 0,
-    "source_time_ns": None,
-    "damaged": False,
-    "capture_time_ns": None,
-    "capture_clock": None,
-}
+
+class WrittenFacts(TypedDict, total=False):
+    """What publish() may say of a frame. None is the same as leaving one out."""
+
+    metadata: bytes | None
+    source_number: int | None
+    source_time_ns: int | None
+    capture_time_ns: int | None
+    capture_clock: Clock | None
+    damaged: bool | None
 
 
 class ProducerCounts(NamedTuple):
@@ -31,7 +34,7 @@ class ProducerCounts(NamedTuple):
     dropped: int
 
 
-class Producer(Member):
+class Producer(Member[_native.RingMember]):
     """A writer, made by Ring.producer(). The stream ends when the last one is closed.
 
     An Exception that leaves its with block, or ends the program, makes that end a failure.
@@ -58,44 +61,30 @@ class Producer(Member):
         array: object,
         desc: _Descriptions = None,
         *,
-        metadata: bytes | None = None,
-        source_number: int | None = None,
-        source_time_ns: int | None = None,
-        capture_time_ns: int | None = None,
-        capture_clock: Clock | None = None,
-        damaged: bool | None = None,
         timeout: float | None = None,
+        **facts: Unpack[WrittenFacts],
     ) -> None:
         """Copies an array into a slot, and publishes it. The array is yours again on return.
 
         It may offer DLPack, a buffer or the CUDA array interface, on the host or the GPU, with any
         strides. It becomes a tensor, unless desc describes it or names its pixel format. A Frame
-        keeps its description, its parts, and those of its other fields that are not given. A dict
+        keeps its description, its parts, and those of its facts that are not given. A dict
         of arrays becomes a frame with named parts, and desc is then a dict too.
         """
-        member = self._member
-        sources = sources_of(member.ring, copy_stream(member.stream), array, desc)
-        given = metadata, source_number, source_time_ns, damaged, capture_time_ns, capture_clock
-        _publish(self._taker.get(0, timeout), sources, array, given)
+        sources = self._sources(array, desc, facts)
+        _publish(self._taker.get(0, timeout), sources, array, facts)
 
     async def publish_async(
         self,
         array: object,
         desc: _Descriptions = None,
         *,
-        metadata: bytes | None = None,
-        source_number: int | None = None,
-        source_time_ns: int | None = None,
-        capture_time_ns: int | None = None,
-        capture_clock: Clock | None = None,
-        damaged: bool | None = None,
         timeout: float | None = None,
+        **facts: Unpack[WrittenFacts],
     ) -> None:
         """As publish(), for asyncio. Only the wait for a slot lets other tasks run."""
-        member = self._member
-        sources = sources_of(member.ring, copy_stream(member.stream), array, desc)
-        given = metadata, source_number, source_time_ns, damaged, capture_time_ns, capture_clock
-        _publish(await self._taker.get_async(0, timeout), sources, array, given)
+        sources = self._sources(array, desc, facts)
+        _publish(await self._taker.get_async(0, timeout), sources, array, facts)
 
     def drop(self) -> None:
         """Counts a frame of the source that will not be published, so that readers see the gap."""
@@ -103,7 +92,9 @@ class Producer(Member):
 
     def wait_consumers(self, count: int = 1, timeout: float | None = None) -> None:
         """Waits until at least count consumers have joined."""
-        retry(lambda ns: self._member.wait_consumers(count, ns), timeout, not self._taker.spins)
+        retry(
+            functools.partial(self._member.wait_consumers, count), timeout, not self._member.spins
+        )
 
     def fail(self) -> None:
         """As close(), but readers get ProducerCrashedError after the frames already published."""
@@ -117,7 +108,12 @@ class Producer(Member):
 
     @property
     def counts(self) -> ProducerCounts:
-        return ProducerCounts(*self._member.counts()[:2])
+        return ProducerCounts(*self._member.counts())
+
+    def _sources(self, array: object, desc: _Descriptions, facts: WrittenFacts) -> list[Source]:
+        if facts and (unknown := facts.keys() - _native.WRITTEN_FACTS):
+            raise TypeError(f"publish() got an unexpected keyword argument {min(unknown)!r}")
+        return sources_of(self._member.ring, copy_stream(self._member.stream), array, desc)
 
     def _check(self, desc: _Reservation) -> None:
         if desc is not None and not isinstance(desc, Mapping):
@@ -138,21 +134,14 @@ def _described(hold: _native.Hold, desc: _Reservation) -> WritableFrame:
     return frame
 
 
-def _publish(
-    hold: _native.Hold, sources: list[Source], content: object, given: tuple[Any, ...]
-) -> None:
-    """given has a value or None for each of _FIELDS."""
+def _publish(hold: _native.Hold, sources: list[Source], content: object, facts: Any) -> None:
     everywhere, stream = hold.stream == _native.ALL_STREAMS, copy_stream(hold.stream)
     hold.stream = _native.NO_STREAM
     try:
-        is_relayed = isinstance(content, Frame)
-        if is_relayed or any(value is not None for value in given):
-            values = [
-                (getattr(content, name) if is_relayed else default) if value is None else value
-                for (name, default), value in zip(_FIELDS.items(), given, strict=True)
-            ]
-            annotate(hold, *values[:4])
-            set_capture(hold, *values[4:])
+        if isinstance(content, Frame):
+            facts = vars(content) | {name: v for name, v in facts.items() if v is not None}
+        if facts:
+            hold.write_facts(facts)
         for source in sources:
             if source.on_gpu:
                 hold.stream = stream

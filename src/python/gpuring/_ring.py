@@ -1,40 +1,39 @@
 """Creating, opening and joining rings."""
 
 import functools
+import math
 import os
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from . import _native
-from ._consumer import Consumer
+from ._consumer import Consumer, Stage
 from ._desc import choose
 from ._frame import Frame
+from ._options import count_or_zero, nanoseconds, stream_handle, text_or_none
 from ._producer import Producer
 from ._typing import Self
-from ._view import MEMORIES, Memory
+from ._view import Memory
 from ._wait import retry
 from ._writable import WritableFrame
 
-_Cuda = tuple[bool, bool, str | None]  # sync_streams, for_gpu and gpu
-
-_ROLES = ("lossless", "lossy", "latest", "worker")  # in the order of the C enum
-_STAGE = len(_ROLES)
-_ANSWER_NS = 1_000_000_000  # for a ring's members to answer, as in opening
+Role = Literal["lossless", "lossy", "latest", "worker"]
 
 
 class Ring:
     """An attachment to a ring, made by create() or open().
 
     It can be passed to another process, by fork or by pickle. There it opens its name again when it
-    is first used, so some process must keep the ring alive until then.
+    is first used, so some process must keep the ring alive until then. for_gpu stays behind, unless
+    a member is given a stream there.
     """
 
-    def __init__(self, name: str, ring: _native.Ring, cuda: _Cuda = (False, False, None)) -> None:
+    def __init__(self, name: str, ring: _native.Ring, cuda: dict[str, Any]) -> None:
         self.name, self._cuda, self._closed = name, cuda, False
         self._attach(ring)
 
     def _attach(self, ring: _native.Ring) -> None:
         self._ring: _native.Ring | None = ring
-        self.memory: Memory = MEMORIES[ring.kind]
+        self.memory: Memory = "host" if ring.on_host else "device"
         self.gpu = ring.gpu if ring.gpu >= 0 else None
         self.slots = ring.slots
         self.slot_size = ring.slot_size
@@ -48,17 +47,19 @@ class Ring:
         By default a frame is handed on after the work on every CUDA stream of this process. stream
         is a promise that only that one matters. spin is seconds to poll before sleeping.
         """
-        return Producer(self._open(), stream, max_holds, spin)
+        member = self._join("producer", max_holds, stream, spin)
+        return Producer(member, lambda hold: hold, keeps=False)
 
     def consumer(
         self,
-        role: Literal["lossless", "lossy", "latest", "worker"] = "lossless",
+        role: Role = "lossless",
         *,
         group: str | None = None,
         durable: bool = False,
         producers: int = 0,
         follow: bool = False,
         newest: bool = False,
+        oldest: bool = False,
         early: bool = False,
         max_holds: int | None = None,
         stream: object = None,
@@ -68,30 +69,28 @@ class Ring:
 
         A worker needs a group, which keeps its frames while it has no member if it is durable.
         producers is how many must come and go before the stream ends. follow moves to the ring that
-        replaces this one. newest starts at the newest frame and not the next. early takes a frame
-        before its GPU work ends, and makes stream wait for that work.
+        replaces this one. newest and oldest start at that frame of the ring, and not the next. early
+        takes a frame before its GPU work ends, and makes stream wait for that work.
         """
-        if (role == "worker") != (group is not None):
-            raise ValueError('the role "worker" and a group go together')
-        if early and stream is None and self.gpu is not None:
+        choose("role", role, get_args(Role))
+        if early and stream is None and self._open().gpu >= 0:
             raise ValueError("early=True needs the stream that is to wait for each frame")
-        if early and follow:
-            raise ValueError("early and follow do not go together: verify() knows only one ring")
-        if durable and group is None:
-            raise ValueError("only a group can be durable")
-        options = (
-            choose("role", role, _ROLES),
-            group,
-            0,
-            producers,
-            follow,
-            newest,
-            early,
-            durable,
+        member = self._join(
+            role,
+            max_holds,
+            stream,
+            spin,
+            group=group,
+            durable=durable,
+            producers=producers,
+            follow=follow,
+            newest=newest,
+            oldest=oldest,
+            early=early,
         )
         wrap = functools.partial(Frame, early=True) if early else Frame
-        keeps = role != "latest"  # which wants the newest frame, not an interrupted call's
-        return Consumer(self._open(), stream, max_holds, spin, *options, wrap=wrap, keeps=keeps)
+        # A latest reader wants the newest frame, not an interrupted call's.
+        return Consumer(member, wrap, keeps=role != "latest")
 
     def stage(
         self,
@@ -107,12 +106,10 @@ class Ring:
 
         The options are those of consumer().
         """
-        options = (_STAGE, None, number, producers, follow)
-        stage: Consumer[WritableFrame] = Consumer(
-            self._open(), stream, max_holds, spin, *options, wrap=WritableFrame, keeps=True
+        member = self._join(
+            "stage", max_holds, stream, spin, stage=number, producers=producers, follow=follow
         )
-        stage._is_stage = True
-        return stage
+        return Stage(member, WritableFrame, keeps=True)
 
     def remove_group(self, group: str) -> None:
         """Makes a durable group a plain one, for which producers do not wait while it is empty."""
@@ -132,13 +129,30 @@ class Ring:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open(self) -> _native.Ring:
-        ring = self._ring
+    def _join(
+        self, role: str, holds: int | None, stream: object, spin: float | None, **options: object
+    ) -> _native.RingMember:
+        ring = self._open(stream)
+        if ring.gpu < 0 and stream is not None:
+            raise ValueError("a ring in host memory takes no CUDA stream, unless it is for_gpu")
+        spin_ns = nanoseconds("spin", spin, for_zero=_native.NO_SPIN)
+        return _native.RingMember(
+            ring=ring,
+            role=role,
+            stream=_native.NO_STREAM if ring.gpu < 0 else stream_handle(stream),
+            stream_owner=stream,
+            max_holds=count_or_zero("max_holds", holds),
+            spin_ns=_native.FOREVER if spin == math.inf else spin_ns,
+            **options,
+        )
+
+    def _open(self, stream: object = None) -> _native.Ring:
         if self._closed:
             raise ValueError("the ring is closed")
-        if ring is None or ring.pid != os.getpid():
-            ring = _native.Ring(os.fsencode(self.name), 0, *self._cuda)
-            self._attach(ring)
+        ring, for_gpu = self._ring, stream is not None and self._cuda["for_gpu"]
+        if ring is None or ring.pid != os.getpid() or (for_gpu and ring.gpu < 0):
+            cuda = self._cuda if for_gpu else {"sync_streams": self._cuda["sync_streams"]}
+            self._attach(ring := _native.Ring(os.fsencode(self.name), 0, **cuda))
         return ring
 
     def __getstate__(self) -> dict[str, Any]:
@@ -167,26 +181,29 @@ def create(
     """Creates a ring of slots (10 by default), or joins a compatible one of this name.
 
     An incompatible one raises FileExistsError, unless replace is set. With inherit, the slots,
-    stages, metadata size, GPU and Unix group are an existing ring's unless they are given.
-    metadata_size is otherwise 256. "auto" takes an existing ring's kind, else the GPU if there is a
-    usable one, else host memory. gpu is an ordinal or "GPU-<uuid>", and with it "auto" never falls
-    back. for_gpu is as in open().
+    stages, metadata size, GPU and Unix group are an existing ring's unless they are given. A new
+    ring's metadata_size is otherwise 256. "auto" takes an existing ring's kind, else the GPU if
+    there is a usable one, else host memory. gpu is an ordinal or "GPU-<uuid>", and with it "auto"
+    never falls back. for_gpu is as in open().
     """
-    choose("memory", memory, (*MEMORIES, "auto"))
-    if slots is not None and slots < 1:
-        raise ValueError(f"slots is {slots}, but must be at least 1")
-    gpu_name, group = (None if value is None else str(value) for value in (gpu, unix_group))
-    path = os.fsencode(name)
-    if metadata_size is None:
-        metadata_size = 0 if inherit else 256
-    host = memory == "host"
-    settings = (slot_size, slots or 0, stages, metadata_size, host, memory == "auto")
-    cuda = (sync_streams, for_gpu, None if host and not for_gpu else gpu_name)
+    choose("memory", memory, ("device", "host", "auto"))
+    gpu = None if memory == "host" and not for_gpu else text_or_none(gpu)
+    cuda: dict[str, Any] = {"sync_streams": sync_streams, "for_gpu": for_gpu, "gpu": gpu}
     attach = functools.partial(
-        _native.Ring, path, _ANSWER_NS, *cuda, *settings, group, replace, inherit
+        _native.Ring,
+        os.fsencode(name),
+        timeout=1,  # for a ring's members to answer, as in opening
+        memory="host" if memory == "host" else "device",
+        automatic=memory == "auto",
+        slot_size=slot_size,
+        slots=count_or_zero("slots", slots),
+        stages=stages,
+        metadata_size=metadata_size or 0,
+        unix_group=text_or_none(unix_group),
+        replace=replace,
+        inherit=inherit,
     )
-    ring = retry(lambda _: attach(), timeout, signals_end_it=False)
-    return Ring(name, ring, (sync_streams, for_gpu, gpu_name if for_gpu else None))
+    return Ring(name, retry(lambda _: attach(**cuda), timeout, signals_end_it=False), cuda)
 
 
 def open(
@@ -205,6 +222,10 @@ def open(
     """
     if gpu is not None and not for_gpu:
         raise ValueError("gpu goes with for_gpu=True: a device ring already has its GPU")
-    path, cuda = os.fsencode(name), (sync_streams, for_gpu, None if gpu is None else str(gpu))
-    ring = retry(lambda ns: _native.Ring(path, ns, *cuda), timeout, signals_end_it=False)
-    return Ring(name, ring, cuda)
+    cuda: dict[str, Any] = {
+        "sync_streams": sync_streams,
+        "for_gpu": for_gpu,
+        "gpu": text_or_none(gpu),
+    }
+    attach = functools.partial(_native.Ring, os.fsencode(name), **cuda)
+    return Ring(name, retry(attach, timeout, signals_end_it=False), cuda)

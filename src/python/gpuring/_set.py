@@ -1,33 +1,54 @@
 """Reading many rings from one thread."""
 
 import functools
+import itertools
 import os
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
-from . import _exit, _native
+from . import _native
 from ._batch import Batch
 from ._convert import Conversion, Options, Size, checked_batch, like
+from ._desc import choose
 from ._errors import ClosedError, EndOfStream
 from ._frame import Frame
-from ._member import count_or_zero, stream_handle
-from ._request import Match, Request, make_request, nanoseconds_or_zero
+from ._member import Member
+from ._options import count_or_zero, nanoseconds, stream_handle
 from ._typing import Self, Unpack
-from ._wait import Taker, Tasks
+from ._wait import Taker
 
-State = Literal["waiting", "running", "ended", "crashed", "failed"]
-_STATES: tuple[State, ...] = get_args(State)  # in the order of the C enum
+Match = Literal["source", "capture"]
 
 
 class RingState(NamedTuple):
-    """One ring of a set. The counts cover the set's life, and reason says why it is not joined."""
+    """One ring of a set. The counts run from when the set met it, and reason says why it is not joined."""
 
-    state: State
+    state: Literal["waiting", "running", "ended", "crashed", "failed"]
     last_frame_ns: int | None  # on the clock of time.monotonic_ns()
     received: int
     skipped: int
     lost: int
     reason: str
+
+
+@functools.lru_cache(maxsize=64)
+def _request(
+    max_frames: int | None,
+    max_delay: float,
+    max_age: float | None,
+    within: float | None = None,
+    by: Match = "source",
+    min_frames: int | None = None,
+) -> bytes:
+    choose("by", by, ("source", "capture"))
+    return _native.pack_request(
+        max_frames=count_or_zero("max_frames", max_frames),
+        fill_ns=nanoseconds("max_delay", max_delay),
+        max_age_ns=nanoseconds("max_age", max_age, for_zero=1),
+        by=None if within is None else by,
+        within_ns=nanoseconds("within", within),
+        min_frames=count_or_zero("min_frames", min_frames),
+    )
 
 
 def _frames(holds: dict[str, _native.Hold]) -> dict[str, Frame]:
@@ -42,16 +63,16 @@ class Batches:
     """
 
     def __init__(
-        self, taker: Taker[_native.Batch, Batch], request: Request, timeout: float | None
+        self, taker: Taker[Batch], request: bytes, timeout: float | None, delays: bool
     ) -> None:
-        self._taker, self._request, self._timeout = taker, request, timeout
+        self._taker, self._request, self._timeout, self._delays = taker, request, timeout, delays
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Batch:
         try:
-            return self._taker.get(self._request, self._timeout)
+            return self._taker.get(self._request, self._timeout, self._delays)
         except (EndOfStream, ClosedError):
             raise StopIteration from None
 
@@ -65,13 +86,14 @@ class Batches:
             raise StopAsyncIteration from None
 
 
-class RingSet:
+class RingSet(Member[_native.Set]):
     """The rings that match some names, made by watch()."""
 
+    _taker: Taker[dict[str, Frame]]
+
     def __init__(self, rings: _native.Set, lossless: bool, stream: object) -> None:
-        self._rings, self._lossless, self._stream = rings, lossless, stream
-        self._tasks = Tasks()
-        self._frames = Taker(rings, self._tasks, rings.take, _frames, lossless)
+        super().__init__(rings, _frames, keeps=lossless)
+        self._lossless, self._stream = lossless, stream
 
     def newest(
         self,
@@ -86,7 +108,7 @@ class RingSet:
         Once one is ready, it waits up to max_delay for the other running rings. Rings take turns
         when more than max_frames are ready. Frames published over max_age ago are skipped.
         """
-        return self._frames.get(make_request(max_frames, max_delay, max_age), timeout)
+        return self._taker.get(_request(max_frames, max_delay, max_age), timeout, max_delay > 0)
 
     async def newest_async(
         self,
@@ -97,7 +119,7 @@ class RingSet:
         max_age: float | None = None,
     ) -> dict[str, Frame]:
         """As newest(), for asyncio."""
-        return await self._frames.get_async(make_request(max_frames, max_delay, max_age), timeout)
+        return await self._taker.get_async(_request(max_frames, max_delay, max_age), timeout)
 
     def matched(
         self,
@@ -113,8 +135,8 @@ class RingSet:
 
         It takes one from every ring, unless min_frames will do. The rest is as for newest().
         """
-        request = make_request(None, max_delay, max_age, within, by, min_frames)
-        return self._frames.get(request, timeout)
+        request = _request(None, max_delay, max_age, within, by, min_frames)
+        return self._taker.get(request, timeout, max_delay > 0)
 
     async def matched_async(
         self,
@@ -127,8 +149,8 @@ class RingSet:
         max_age: float | None = None,
     ) -> dict[str, Frame]:
         """As matched(), for asyncio."""
-        request = make_request(None, max_delay, max_age, within, by, min_frames)
-        return await self._frames.get_async(request, timeout)
+        request = _request(None, max_delay, max_age, within, by, min_frames)
+        return await self._taker.get_async(request, timeout)
 
     def batches(
         self,
@@ -151,47 +173,20 @@ class RingSet:
         frame, unless it is written to out: there each ring keeps the row that it has in rings.
         fresh then takes a bool for each row, to say which were written. timeout is for each batch.
         """
-        request = make_request(max_frames, max_delay, max_age, within, by, min_frames)
+        request = _request(max_frames, max_delay, max_age, within, by, min_frames)
         options.setdefault("stream", self._stream)
         conversion = Conversion(*like(out, size, options), keeps_frames=False)
-        take = functools.partial(conversion.native.take, self._rings, conversion.target(out, fresh))
-        taker = Taker(self._rings, self._tasks, take, checked_batch, self._lossless)
-        return Batches(taker, request, timeout)
+        take = functools.partial(
+            conversion.native.take, self._member, conversion.target(out, fresh)
+        )
+        taker = Taker(self._member, self._tasks, take, checked_batch, self._lossless)
+        return Batches(taker, request, timeout, max_delay > 0)
 
     @property
     def rings(self) -> dict[str, RingState]:
-        """Every ring met so far, in an order that never changes. Any thread may ask."""
-        rings: dict[str, RingState] = {}
-        while info := self._rings.describe(len(rings)):
-            name, state, last, received, skipped, lost, reason = info
-            last_ns = None if last == _native.NO_TIME else last
-            rings[name] = RingState(_STATES[state], last_ns, received, skipped, lost, reason)
-        return rings
-
-    @property
-    def holds(self) -> int:
-        """How many slots it has: open frames, and closed ones that still have views."""
-        return self._rings.holds
-
-    def fileno(self) -> int:
-        """A descriptor for select or epoll. When it is readable, take with a timeout of 0."""
-        return self._rings.fileno()
-
-    @property
-    def closed(self) -> bool:
-        return self._rings.closed
-
-    def close(self) -> None:
-        """Leaves the rings, and ends every wait and loop. Frames and batches stay valid."""
-        self._frames.unseen.clear()
-        self._rings.close()
-        self._tasks.wake()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+        """The rings, in the order of their rows. Any thread may ask."""
+        found = itertools.takewhile(bool, map(self._member.describe, itertools.count()))
+        return {name: RingState(*fields) for name, *fields in found}
 
 
 def watch(
@@ -211,11 +206,16 @@ def watch(
     true if there is a usable GPU. max_holds is for each ring, and it and stream are as in
     Ring.consumer(). linger is how long to stay in a ring that has no producer: 10 s by default.
     """
-    paths = tuple(map(os.fsencode, [names] if isinstance(names, str | bytes) else names))
-    limits = count_or_zero("max_holds", max_holds), nanoseconds_or_zero("linger", linger)
-    handle = stream_handle(stream)
     gpu = _native.usable_gpu() if for_gpu is None or stream is not None else -1
-    for_gpu = gpu >= 0 if for_gpu is None else for_gpu
-    _exit.watch()
-    rings = _native.Set(paths, lossless, for_gpu, sync_streams, *limits, handle, gpu, stream)
+    rings = _native.Set(
+        names=tuple(map(os.fsencode, [names] if isinstance(names, str | bytes) else names)),
+        lossless=lossless,
+        for_gpu=gpu >= 0 if for_gpu is None else for_gpu,
+        sync_streams=sync_streams,
+        max_holds=count_or_zero("max_holds", max_holds),
+        linger_ns=nanoseconds("linger", linger, for_zero=1),
+        stream=stream_handle(stream),
+        stream_gpu=gpu,
+        stream_owner=stream,
+    )
     return RingSet(rings, lossless, stream)

@@ -67,6 +67,12 @@ def copy_stream(promised: int) -> int:
     return LEGACY_STREAM if promised == _native.ALL_STREAMS else promised
 
 
+def part_name(name: object) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"a part's name is a str, not {name!r}")
+    return name
+
+
 class Source:
     """One array, which becomes a whole frame or, if it has a name, a part."""
 
@@ -75,8 +81,6 @@ class Source:
     def __init__(
         self, ring: _native.Ring, stream: int, name: str | None, array: Any, desc: Description
     ) -> None:
-        if name is not None and not isinstance(name, str):
-            raise TypeError(f"a part's name is a str, not {name!r}")
         if desc is not None and not isinstance(desc, Description):
             raise TypeError(f"desc is an Image, a Tensor, Bytes or a pixel format, not {desc!r}")
         self.name = name
@@ -96,13 +100,12 @@ class Source:
             else:  # with no Tensor, which is slow to make for every new shape
                 dtype_name(dtype)
                 self._packed = packed or _native.pack_tensor(dtype, shape, None)[0]
-                self._used = self._nbytes
                 return
 
         if name is not None and isinstance(desc, Bytes):
             desc = Tensor((desc.nbytes,), "uint8")
         check_fit(desc, ring)
-        self._packed, self._used = desc._packed, desc.nbytes
+        self._packed = desc._packed
 
     def _borrow_ours(self, ring: _native.Ring, stream: int, array: Frame | Part) -> Desc:
         if array._device not in (HOST, device_of(ring)):
@@ -124,13 +127,8 @@ class Source:
 
     def write(self, hold: _native.Hold, stream: int) -> None:
         """The caller may change a host array as soon as we return, so that copy is waited for."""
-        address, stream = self._address, stream if self.on_gpu else _native.NO_STREAM
-        if self.name is None:
-            hold.describe(self._packed, self._used)
-            if self._nbytes:
-                hold.copy_in(address, self._nbytes, stream, *self._layout)
-        else:
-            hold.copy_part(self.name, self._packed, address, stream)
+        stream = stream if self.on_gpu else _native.NO_STREAM
+        hold.copy_in(self.name, self._packed, self._address, self._nbytes, stream, *self._layout)
 
 
 def sources_of(
@@ -151,6 +149,4 @@ def sources_of(
         raise ValueError("a frame needs at least one part")
     if descs and (unknown := [name for name in descs if name not in content]):
         raise ValueError(f"desc has {unknown[0]!r}, which is not among the parts")
-    if None in content:
-        raise TypeError("a part's name is a str, not None")
-    return [Source(ring, stream, name, array, descs.get(name)) for name, array in content.items()]
+    return [Source(ring, stream, part_name(n), array, descs.get(n)) for n, array in content.items()]

@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from . import _native
 from ._borrow import from_dlpack
 from ._desc import DTYPES, dtype_name
-from ._view import CPU, CUDA_HOST, HOST, View
+from ._view import CPU, CUDA, CUDA_HOST, HOST, UINT8, View
 
 
 class Target(NamedTuple):
@@ -34,27 +35,21 @@ def _summary(dtype: tuple[int, int], shape: tuple[int, ...], device: tuple[int, 
     return f"{dtype_name(dtype)} {shape} on {'the host' if device == HOST else f'GPU {device[1]}'}"
 
 
-def _check(
-    what: str, view: View, dtype: tuple[int, int], shape: tuple[int, ...], device: tuple[int, int]
-) -> None:
-    if (view.dtype, view.shape, view.device) != (dtype, shape, device):
-        raise ValueError(
-            f"{what} is {_summary(view.dtype, view.shape, view.device)},"
-            f" but must be {_summary(dtype, shape, device)}"
-        )
+def _check(what: str, view: View, *wanted: Any) -> None:
+    found = view.dtype, view.shape, view.device
+    if found != wanted:
+        raise ValueError(f"{what} is {_summary(*found)}, but must be {_summary(*wanted)}")
 
 
 def target_of(
-    out: View,
-    fresh: View | None,
-    dtype: tuple[int, int],
-    row_shape: tuple[int, ...],
-    device: tuple[int, int],
+    out: object, fresh: object, converter: _native.Converter, dtype: object, row: tuple[int, ...]
 ) -> Target:
-    rows = out.shape[0] if len(out.shape) == 4 else 1
-    _check("out", out, dtype, (rows, *row_shape), device)
+    device = HOST if converter.gpu < 0 else (CUDA, converter.gpu)
+    tensor = borrow_writable("out", out, converter.stream)
+    rows = tensor.shape[0] if len(tensor.shape) == 4 else 1
+    _check("out", tensor, dtype, (rows, *row), device)
     if fresh is None:
-        return Target(out.address, rows, 0, (out,))
-    mask_dtype = DTYPES["uint8"] if fresh.dtype == DTYPES["uint8"] else DTYPES["bool"]
-    _check("fresh", fresh, mask_dtype, (rows,), device)
-    return Target(out.address, rows, fresh.address, (out, fresh))
+        return Target(tensor.address, rows, 0, (tensor,))
+    mask = borrow_writable("fresh", fresh, converter.stream)
+    _check("fresh", mask, UINT8 if mask.dtype == UINT8 else DTYPES["bool"], (rows,), device)
+    return Target(tensor.address, rows, mask.address, (tensor, mask))

@@ -16,11 +16,10 @@ LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 UINT8 = DTYPES["uint8"]
 
 Memory = Literal["device", "host"]
-MEMORIES: tuple[Memory, Memory] = ("device", "host")  # in the order of the C enum
 
 
 def device_of(ring: _native.Ring) -> tuple[int, int]:
-    return HOST if MEMORIES[ring.kind] == "host" else (CUDA, ring.gpu)
+    return HOST if ring.on_host else (CUDA, ring.gpu)
 
 
 class Layout(NamedTuple):

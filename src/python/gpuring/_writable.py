@@ -1,9 +1,9 @@
 """The frames of producers and stages."""
 
 from . import _native
-from ._desc import Desc, Image, Tensor, choose
-from ._frame import CLOCKS, Clock, Frame, Part, contents
-from ._source import Source, check_fit, copy_stream
+from ._desc import Desc, Image, Tensor
+from ._frame import Frame, Part, contents
+from ._source import Source, check_fit, copy_stream, part_name
 
 
 class WritableFrame(Frame):
@@ -34,16 +34,14 @@ class WritableFrame(Frame):
         if not isinstance(desc, Image | Tensor):
             raise TypeError(f"a part's description is an Image or a Tensor, not {desc!r}")
         fields = hold.add_part(name, desc._packed)
-        self._desc, self._layout = contents(*hold.fields()[:2])  # if it is the first
+        self._desc, self._layout = contents(*hold.contents())  # if it is the first
         return Part(self, fields)
 
     def __setitem__(self, name: str, array: object) -> None:
         """Copies an array into a new part, or in place of one."""
-        if not isinstance(name, str):
-            raise TypeError(f"a part's name is a str, not {name!r}")
         hold = self._hold()
         ring, stream = hold.ring, copy_stream(hold.stream)
-        source = Source(ring, stream, name, array, None)
+        source = Source(ring, stream, part_name(name), array, None)
         if name in self:  # which earlier work may be using
             if source.on_gpu:
                 ring.order(hold.stream, stream)
@@ -52,16 +50,13 @@ class WritableFrame(Frame):
         source.write(hold, stream)
         if source.on_gpu:
             ring.order(stream, hold.stream)
-        self._desc, self._layout = contents(*hold.fields()[:2])
+        self._desc, self._layout = contents(*hold.contents())
 
     def close(self) -> None:
         """Publishes the frame, or passes it on, after the GPU work queued so far."""
         hold = self._storage
         if type(hold) is _native.Hold:
-            annotate(hold, self.metadata, self.source_number, self.source_time_ns, self.damaged)
-            capture = (self.capture_time_ns, self.capture_clock)
-            if capture != self._capture:  # so that a later release's clock passes through
-                set_capture(hold, *capture)
+            hold.write_facts(vars(self))
             hold.finish(True)
             self._storage = None
 
@@ -82,18 +77,3 @@ class WritableFrame(Frame):
         hold = self._owner()
         assert isinstance(hold, _native.Hold)
         return hold
-
-
-def annotate(
-    hold: _native.Hold, metadata: bytes, number: int, time_ns: int | None, damaged: bool
-) -> None:
-    if type(metadata) is not bytes:
-        metadata = bytes(memoryview(metadata))  # it may be any buffer
-    hold.annotate(metadata, number, _native.NO_TIME if time_ns is None else time_ns, damaged)
-
-
-def set_capture(hold: _native.Hold, time_ns: int | None, clock: Clock | None) -> None:
-    if time_ns is None:
-        hold.set_capture(0, 0)
-    else:
-        hold.set_capture(time_ns, 1 + choose("capture_clock", clock, CLOCKS))

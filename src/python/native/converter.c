@@ -1,14 +1,36 @@
 /* Converter: turns held frames, or a set's next ones, into a Batch. */
-#include "native.h"
+#include "batch.h"
+#include "dlpack.h"
+#include "hold.h"
+#include "set.h"
+
+#include <pthread.h>
+
+struct converter {
+    struct batch_pool pool;
+    PyObject *stream_owner; /* keeps the stream alive until the last batch has gone */
+    pthread_mutex_t lock;   /* lets one thread convert at a time; never held with the GIL */
+    pid_t pid;
+    bool keeps_frames;
+};
+
+static const struct choice elements[] = {{"float32", GPURING_FLOAT32},
+                                         {"float16", GPURING_FLOAT16},
+                                         {"bfloat16", GPURING_BFLOAT16},
+                                         {"uint8", GPURING_UINT8},
+                                         {0}};
+static const struct choice fits[] = {{"letterbox", GPURING_FIT_LETTERBOX},
+                                     {"stretch", GPURING_FIT_STRETCH},
+                                     {"cover", GPURING_FIT_COVER},
+                                     {0}};
+static const struct choice orders[] = {{"rgb", 0}, {"bgr", GPURING_CONVERT_BGR}, {0}};
+static const struct choice layouts[] = {{"nchw", 0}, {"nhwc", GPURING_CONVERT_NHWC}, {0}};
 
 static void converter_dealloc(struct converter *self)
 {
     HOLD_MODULE_LOCK();
-    batch_retry_parked(self);
-
-    PyThreadState *state = PyEval_SaveThread();
-    gpuring_converter_free(self->handle);
-    PyEval_RestoreThread(state);
+    batch_retry_parked(&self->pool);
+    WITHOUT_GIL(gpuring_converter_free(self->pool.handle));
     Py_XDECREF(self->stream_owner);
     free_object(self);
 }
@@ -17,51 +39,57 @@ static void converter_dealloc(struct converter *self)
 static int start(struct converter *self, const struct gpuring_converter_options *options)
 {
     struct gpuring_batch *empty;
-    int result = gpuring_converter_new(options, &self->handle);
+    int result = gpuring_converter_new(options, &self->pool.handle);
 
     if (result == 0)
-        result = gpuring_convert(self->handle, NULL, 0, NULL, GPURING_NO_STREAM, &empty);
+        result = gpuring_convert(self->pool.handle, NULL, 0, NULL, GPURING_NO_STREAM, &empty);
     if (result != 0)
         return result;
-    self->gpu = empty->gpu_ordinal;
-    if (self->gpu < 0)
-        self->stream = GPURING_NO_STREAM;
+    self->pool.gpu = empty->gpu_ordinal;
+    if (self->pool.gpu < 0)
+        self->pool.stream = GPURING_NO_STREAM;
+    self->pool.work_stream =
+        self->pool.stream == GPURING_ALL_STREAMS ? LEGACY_STREAM : self->pool.stream;
     return gpuring_batch_release(empty, GPURING_NO_STREAM);
 }
 
-static PyObject *converter_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
+static PyObject *converter_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
-    uint8_t fill[3];
-    struct gpuring_converter_options options = {.struct_size = sizeof options, .fill = fill};
-    float *mean = options.mean, *deviation = options.deviation;
-    PyObject *stream_owner;
+    struct gpuring_converter_options options = {.struct_size = sizeof options};
+    float *mean = options.mean, *std = options.deviation;
+    PyObject *stream_owner, *memory, *dtype, *fit = NULL, *channels = NULL, *layout = NULL;
     gpuring_stream stream;
-    int bgr, nhwc, antialias, keeps_frames, result;
+    Py_ssize_t three;
+    int antialias = 0, keeps_frames, result;
 
-    if (!PyArg_ParseTuple(args, "O&zO&Op(O&O&)O&O&pppf(fff)(fff)(bbb)", to_u32, &options.memory,
-                          &options.gpu, to_stream, &stream, &stream_owner, &keeps_frames, to_u32,
-                          &options.height, to_u32, &options.width, to_u32, &options.element, to_u32,
-                          &options.fit, &bgr, &nhwc, &antialias, &options.scale, &mean[0], &mean[1],
-                          &mean[2], &deviation[0], &deviation[1], &deviation[2], &fill[0], &fill[1],
-                          &fill[2]))
+    if (!PyArg_ParseTupleAndKeywords(
+            args, keywords, "OO&Op(O&O&)O|$zOOOpf(fff)(fff)y#:Converter",
+            KEYWORDS("memory", "stream", "stream_owner", "keeps_frames", "size", "dtype", "gpu",
+                     "fit", "channels", "layout", "antialias", "scale", "mean", "std", "fill"),
+            &memory, to_pointer, &stream, &stream_owner, &keeps_frames, to_u32, &options.height,
+            to_u32, &options.width, &dtype, &options.gpu, &fit, &channels, &layout, &antialias,
+            &options.scale, &mean[0], &mean[1], &mean[2], &std[0], &std[1], &std[2], &options.fill,
+            &three))
         return NULL;
-    options.flags = (bgr ? GPURING_CONVERT_BGR : 0) | (nhwc ? GPURING_CONVERT_NHWC : 0) |
+    options.memory = choose("memory", memory, memory_kinds);
+    options.element = choose("dtype", dtype, elements);
+    options.fit = choose("fit", fit, fits);
+    options.flags = choose("channels", channels, orders) | choose("layout", layout, layouts) |
                     (antialias ? GPURING_CONVERT_ANTIALIAS : 0) |
                     (keeps_frames ? GPURING_CONVERT_KEEP_FRAMES : 0);
+    if (PyErr_Occurred())
+        return NULL;
 
     struct converter *self = (struct converter *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
     self->pid = this_process;
-    self->stream = stream;
+    self->keeps_frames = keeps_frames;
+    self->pool.stream = stream;
     self->stream_owner = Py_NewRef(stream_owner);
     pthread_mutex_init(&self->lock, NULL);
-    UNLOCKED(result, start(self, &options));
-    if (result < 0) {
-        none_or_error(result);
-        Py_CLEAR(self);
-    }
-    return (PyObject *)self;
+    WITHOUT_GIL(result = start(self, &options));
+    return object_or_error(self, result);
 }
 
 /* Reads a gpuring._target.Target, or None. Gives false with an exception. */
@@ -74,101 +102,85 @@ static bool begin(struct converter *self, PyObject *target, struct gpuring_conve
         raise_error(-ECHILD, "a converter does not survive fork: make it again in the child");
         return false;
     }
-    batch_retry_parked(self);
+    batch_retry_parked(&self->pool);
     return target == Py_None ||
            PyArg_ParseTuple(target, "O&O&O&O", to_pointer, &request->tensor, to_u32,
                             &request->tensor_rows, to_pointer, &request->fresh, &views);
 }
 
-/* With no promised stream, the work goes on the legacy default one. Any other may be using the
- * caller's tensor, or writing the frames, and must then come before it. These need no GIL. */
-static int wait_for_other_streams(struct converter *self)
-{
-    if (self->stream != GPURING_ALL_STREAMS)
-        return 0;
-    return gpuring_converter_order(self->handle, GPURING_ALL_STREAMS, converter_stream(self));
-}
-
+/* As gpuring_convert(), and needs no GIL. With no promised stream, the work goes on the legacy
+ * default one. Any other may be writing the frames or using the caller's tensor, and must then come
+ * first. They all wait for that tensor too, since nobody asks for it and so names a stream. */
 static int convert(struct converter *self, struct gpuring_frame *const *frames, uint32_t count,
-                   const struct gpuring_convert_request *request, struct gpuring_batch **batch)
+                   const struct gpuring_convert_request *request, bool has_writer,
+                   struct gpuring_batch **batch)
 {
-    pthread_mutex_lock(&self->lock);
-    int result =
-        gpuring_convert(self->handle, frames, count, request, converter_stream(self), batch);
-    pthread_mutex_unlock(&self->lock);
+    struct gpuring_converter *handle = self->pool.handle;
+    gpuring_stream ours = self->pool.work_stream, all = GPURING_ALL_STREAMS;
+    bool is_shared = self->pool.stream == all && (request->tensor || has_writer);
+    int result = is_shared ? gpuring_converter_order(handle, all, ours) : 0;
+    bool is_refused = result < 0;
+
+    if (!is_refused) {
+        pthread_mutex_lock(&self->lock);
+        result = gpuring_convert(handle, frames, count, request, ours, batch);
+        pthread_mutex_unlock(&self->lock);
+    }
+    if ((is_refused || result == -EINVAL) && !self->keeps_frames)
+        gpuring_release_many(frames, count, GPURING_NO_STREAM);
+    if (result == 0 && is_shared && request->tensor) {
+        result = gpuring_converter_order(handle, ours, all);
+        if (result < 0)
+            gpuring_batch_release(*batch, GPURING_NO_STREAM);
+    }
     return result;
 }
 
-/* Nobody asks for the caller's tensor, and so names a stream, before they use it. */
-static int hold_back_other_streams(struct converter *self, struct gpuring_batch *batch)
+/* Needs the turn, but no GIL. Converting releases the frames, and their rings' names go with them,
+ * so those are copied first, with a slash after each. */
+static int take(struct converter *self, struct member *set, struct taking *taking,
+                const struct gpuring_convert_request *request, char **names,
+                struct gpuring_batch **batch)
 {
-    if (self->stream != GPURING_ALL_STREAMS)
-        return 0;
+    int count = set_acquire(set, taking);
 
-    int result = gpuring_converter_order(self->handle, converter_stream(self), GPURING_ALL_STREAMS);
-    if (result < 0)
-        gpuring_batch_release(batch, GPURING_NO_STREAM);
-    return result;
+    if (count < 0)
+        return count;
+    char *end = *names = malloc(count * (GPURING_MAX_NAME + 1) + 1);
+    for (int i = 0; end && i < count; i++)
+        end = stpcpy(stpcpy(end, gpuring_frame_ring_name(taking->frames[i])), "/");
+    return convert(self, taking->frames, count, request, false, batch);
 }
 
-static int take(struct converter *self, struct set *set, struct taking *taking,
-                struct gpuring_convert_request *request, struct gpuring_batch **batch)
-{
-    int result = set_acquire(set, taking);
-
-    if (result < 0)
-        return result;
-    request->indexes = request->tensor ? taking->indexes : NULL;
-    int refused = request->tensor ? wait_for_other_streams(self) : 0;
-    result = refused ? refused : convert(self, taking->frames, taking->count, request, batch);
-    if (refused || result == -EINVAL)
-        gpuring_release_many(taking->frames, taking->count, GPURING_NO_STREAM);
-    return result == 0 && request->tensor ? hold_back_other_streams(self, *batch) : result;
-}
-
-static int convert_held(struct converter *self, struct gpuring_frame *const *frames, uint32_t count,
-                        const struct gpuring_convert_request *request, bool has_writer,
-                        struct gpuring_batch **batch)
-{
-    int result = request->tensor || has_writer ? wait_for_other_streams(self) : 0;
-
-    if (result == 0)
-        result = convert(self, frames, count, request, batch);
-    return result == 0 && request->tensor ? hold_back_other_streams(self, *batch) : result;
-}
-
-static PyObject *names_of(const struct set *set, const struct taking *taking)
-{
-    PyObject *names = PyTuple_New(taking->count);
-
-    for (uint32_t i = 0; names && i < taking->count; i++)
-        PyTuple_SetItem(names, i, Py_NewRef(PyList_GetItem(set->names, taking->indexes[i])));
-    return names;
-}
-
-/* Acquires, converts and releases, and adds the batch to a list, as Set.take() does. */
+/* Acquires, converts and releases. As Set.take() does, it adds to a list: a batch and its names. */
 static PyObject *converter_take(struct converter *self, PyObject *args)
 {
     HOLD_MODULE_LOCK();
     struct gpuring_convert_request request;
-    struct gpuring_batch *handle = NULL;
+    struct gpuring_batch *batch = NULL;
     struct taking taking;
-    struct set *set;
-    PyObject *target, *wanted, *results;
-    int result;
+    struct member *set;
+    PyObject *target, *results;
+    char *names = NULL;
 
-    if (!PyArg_ParseTuple(args, "O!OO!LO!", set_type, &set, &target, &PyTuple_Type, &wanted,
-                          &taking.timeout, &PyList_Type, &results) ||
-        !begin(self, target, &request) || !set_begin_taking(set, wanted, &taking))
+    if (!PyArg_ParseTuple(args, "O!OO&O&O!", set_type, &set, &target, to_set_request,
+                          &taking.request, to_timeout, &taking.timeout_ns, &PyList_Type,
+                          &results) ||
+        !begin(self, target, &request))
         return NULL;
-    UNLOCKED_ON(&set->member, result, take(self, set, &taking, &request, &handle));
+    request.indexes = request.tensor ? taking.indexes : NULL;
 
-    PyObject *names = set_end_taking(set, &taking, result) ? names_of(set, &taking) : NULL;
-    PyObject *batch = result < 0 ? NULL : batch_new(self, handle, names, target);
-    result = batch ? PyList_Append(results, batch) : -1;
-    Py_XDECREF(batch);
-    Py_XDECREF(names);
-    return result < 0 ? NULL : Py_NewRef(Py_None);
+    int result = wait_begin(set, TURN_IN_ORDER, &taking.timeout_ns);
+    if (result == 0)
+        WITHOUT_GIL_ON(set, result = take(self, set, &taking, &request, &names, &batch));
+    stop_if_exiting();
+    set->taken += result == 0;
+    if (result == 0)
+        append_new(results,
+                   Py_BuildValue("NN", batch_new(&self->pool, batch, target),
+                                 names ? PyUnicode_DecodeFSDefault(names) : PyErr_NoMemory()));
+    free(names);
+    return wait_outcome(set, result);
 }
 
 /* Reads (hold, crop) pairs. Gives their number, or -1 with an exception. */
@@ -203,11 +215,11 @@ static PyObject *converter_convert(struct converter *self, PyObject *args)
     struct gpuring_rectangle crops[GPURING_BATCH_MAX_ROWS];
     struct gpuring_convert_request request;
     struct gpuring_batch *handle = NULL;
-    PyObject *sources, *names, *target;
+    PyObject *sources, *target;
     bool has_writer = false;
     int result;
 
-    if (!PyArg_ParseTuple(args, "O!OO", &PyTuple_Type, &sources, &names, &target) ||
+    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &sources, &target) ||
         !begin(self, target, &request))
         return NULL;
 
@@ -219,15 +231,10 @@ static PyObject *converter_convert(struct converter *self, PyObject *args)
         holds[i]->users++;
         has_writer |= holds[i]->member->writes;
     }
-    UNLOCKED(result, convert_held(self, frames, count, &request, has_writer, &handle));
+    WITHOUT_GIL(result = convert(self, frames, count, &request, has_writer, &handle));
     for (int i = 0; i < count; i++)
         holds[i]->users--;
-    return result < 0 ? none_or_error(result) : batch_new(self, handle, names, target);
-}
-
-static PyObject *converter_work_stream(struct converter *self, void *Py_UNUSED(closure))
-{
-    return PyLong_FromLong((intptr_t)converter_stream(self));
+    return result < 0 ? none_or_error(result) : batch_new(&self->pool, handle, target);
 }
 
 static PyMethodDef methods[] = {
@@ -236,20 +243,12 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-static PyGetSetDef properties[] = {{.name = "stream", .get = (getter)converter_work_stream}, {0}};
-
 static PyMemberDef members[] = {
-    {"gpu", T_INT, offsetof(struct converter, gpu), READONLY, NULL},
+    FIELD("gpu", T_INT, batch_pool, gpu),
+    FIELD("stream", T_LONG, batch_pool, work_stream),
     {0},
 };
 
-PyType_Spec converter_spec = {
-    .name = "gpuring._native.Converter",
-    .basicsize = sizeof(struct converter),
-    .slots = (PyType_Slot[]){{Py_tp_new, converter_new},
-                             {Py_tp_dealloc, converter_dealloc},
-                             {Py_tp_methods, methods},
-                             {Py_tp_getset, properties},
-                             {Py_tp_members, members},
-                             {0}},
-};
+PyType_Spec converter_spec =
+    TYPE("Converter", struct converter, 0, {Py_tp_new, converter_new},
+         {Py_tp_dealloc, converter_dealloc}, {Py_tp_methods, methods}, {Py_tp_members, members});

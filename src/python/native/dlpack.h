@@ -8,6 +8,8 @@
 #define DL_VERSIONED_CAPSULE "dltensor_versioned"
 #define DL_EXCHANGE_CAPSULE "dlpack_exchange_api"
 
+#define LEGACY_STREAM ((gpuring_stream)1) /* the default one */
+
 enum { DL_CPU = 1, DL_CUDA };
 enum { DL_READ_ONLY = 1 << 0, DL_IS_COPIED = 1 << 1 };
 

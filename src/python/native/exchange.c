@@ -1,6 +1,6 @@
 /* Borrows an array through DLPack's C exchange table, which PyTorch has. Its __dlpack__ takes
  * longer than queueing the copy does. Anything unusual is left to that, with its errors. */
-#include "native.h"
+#include "ring.h"
 
 #include "dlpack.h"
 
@@ -26,9 +26,8 @@ static bool is_dense(const struct dl_tensor *tensor)
 static bool is_plain(const struct dl_tensor *tensor, const struct ring *ring)
 {
     bool is_in_reach =
-        tensor->device_type == DL_CPU ||
-        (tensor->device_type == DL_CUDA && ring->memory.kind == GPURING_MEMORY_DEVICE &&
-         tensor->device_id == ring->memory.gpu_ordinal);
+        tensor->device_type == DL_CPU || (tensor->device_type == DL_CUDA && !ring->on_host &&
+                                          tensor->device_id == ring->memory.gpu_ordinal);
 
     return is_in_reach && tensor->lanes == 1 && tensor->code != GPURING_COMPLEX && is_dense(tensor);
 }
@@ -41,7 +40,8 @@ static bool follow_its_stream(const struct dl_exchange *table, const struct dl_t
 
     if (table->current_stream(DL_CUDA, tensor->device_id, &current) != 0)
         return false;
-    UNLOCKED(result, gpuring_stream_order(ring->handle, current ? current : LEGACY_STREAM, stream));
+    WITHOUT_GIL(result =
+                    gpuring_stream_order(ring->handle, current ? current : LEGACY_STREAM, stream));
     if (result < 0)
         raise_error(result, gpuring_error());
     return result == 0;
@@ -77,7 +77,7 @@ static PyObject *exchange(PyObject *Py_UNUSED(module), PyObject *args)
     struct dl_versioned *borrowed;
     gpuring_stream stream;
 
-    if (!PyArg_ParseTuple(args, "OOO!O&", &capsule, &array, ring_type, &ring, to_stream, &stream))
+    if (!PyArg_ParseTuple(args, "OOO!O&", &capsule, &array, ring_type, &ring, to_pointer, &stream))
         return NULL;
 
     const struct dl_exchange *table = PyCapsule_GetPointer(capsule, DL_EXCHANGE_CAPSULE);

@@ -1,7 +1,6 @@
 /* Lends memory to other libraries, through DLPack and the buffer protocol. Each export keeps a
  * reference to the memory's owner until the borrower is done. */
-#include "native.h"
-
+#include "base.h"
 #include "dlpack.h"
 
 _Static_assert(sizeof(Py_ssize_t) == sizeof(int64_t), "both protocols share shape and strides");
@@ -215,10 +214,6 @@ static void release_buffer(PyObject *Py_UNUSED(self), Py_buffer *Py_UNUSED(buffe
 }
 
 /* A base class, since before Python 3.12 only C can offer a buffer. */
-PyType_Spec exporter_spec = {
-    .name = "gpuring._native.Exporter",
-    .basicsize = sizeof(PyObject),
-    .flags = Py_TPFLAGS_BASETYPE,
-    .slots =
-        (PyType_Slot[]){{Py_bf_getbuffer, get_buffer}, {Py_bf_releasebuffer, release_buffer}, {0}},
-};
+PyType_Spec exporter_spec =
+    TYPE("Exporter", PyObject, Py_TPFLAGS_BASETYPE, {Py_bf_getbuffer, get_buffer},
+         {Py_bf_releasebuffer, release_buffer});

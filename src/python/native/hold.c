@@ -1,46 +1,19 @@
-/* Hold: one borrowed slot. A Frame and each exported view hold a reference, and the last one to
- * go gives the slot back. */
-#include "native.h"
+#include "hold.h"
 
-/* Gives back a frame that nobody finished, which for a writer means that it may be half done. A
- * view can die during a graph capture, with no caller to tell: then the frame is parked. */
-static void abandon(struct member *member, struct gpuring_frame *frame, gpuring_stream stream)
-{
-    int result;
+#include "desc.h"
+#include "facts.h"
 
-    UNLOCKED_ON(member, result, (member->writes ? gpuring_cancel : gpuring_release)(frame, stream));
-
-    struct parked_frame *parked = result == -EINVAL ? malloc(sizeof *parked) : NULL;
-    if (parked) {
-        *parked = (struct parked_frame){member->parked, frame, stream};
-        member->parked = parked;
-    } else {
-        member->holds--;
-    }
-    /* The capture's own error will not say who spoilt it. */
-    if (result == -EINVAL && stream == GPURING_ALL_STREAMS)
-        warn_from_deallocator(gpuring_error());
-}
-
-void hold_retry_parked(struct member *member)
-{
-    struct parked_frame *parked = member->parked, *next;
-
-    for (member->parked = NULL; parked; parked = next) {
-        next = parked->next;
-        abandon(member, parked->frame, parked->stream);
-        free(parked);
-    }
-}
+PyTypeObject *hold_type;
 
 PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_frame *frame)
 {
     struct hold *self = (struct hold *)PyType_GenericAlloc(hold_type, 0);
 
+    member->arriving = NULL;
     member->holds++;
     member->taken++;
     if (!self) {
-        abandon(member, frame, member_stream_in(member, ring));
+        member_abandon(member, frame, member_stream_in(member, ring));
         return NULL;
     }
     self->ring = (struct ring *)Py_NewRef((PyObject *)ring);
@@ -50,6 +23,26 @@ PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_fram
     self->thread = PyThread_get_thread_ident();
     LIST_INSERT_HEAD(&member->held, self, link);
     return (PyObject *)self;
+}
+
+int hold_take(struct member *member, int64_t timeout_ns, PyObject *holds)
+{
+    /* Another thread may close the member as soon as the call returns. */
+    struct ring *ring = (struct ring *)Py_NewRef((PyObject *)member->ring);
+    gpuring_stream stream = member_stream_in(member, ring);
+    struct gpuring_frame **frame = &member->arriving;
+    int result;
+
+    timeout_ns += !timeout_ns; /* after a mere poll, the library would not say whom it waited for */
+    WITHOUT_GIL_ON(member,
+                   result = member->producer
+                                ? gpuring_reserve(member->producer, timeout_ns, frame)
+                                : gpuring_acquire(member->consumer, stream, timeout_ns, frame));
+    stop_if_exiting();
+    if (result == 0 && !append_new(holds, hold_new(member, ring, *frame)))
+        result = -ENOMEM;
+    Py_DECREF(ring);
+    return result;
 }
 
 static void hold_dealloc(struct hold *self)
@@ -62,7 +55,7 @@ static void hold_dealloc(struct hold *self)
                 "a stage never closed a frame, so it was dropped from the stream");
         LIST_REMOVE(self, link);
         if (self->frame)
-            abandon(self->member, self->frame, self->stream);
+            member_abandon(self->member, self->frame, self->stream);
         Py_DECREF(self->member);
     }
     Py_DECREF(self->ring);
@@ -80,20 +73,26 @@ bool hold_is_held(const struct hold *self)
     return false;
 }
 
-PyObject *frame_fields(const struct gpuring_frame *frame)
-{
-    return Py_BuildValue(
-        "y#Ky#KLIKLIKKKLII", &frame->desc, (Py_ssize_t)sizeof frame->desc, frame->used,
-        frame->metadata_used ? frame->metadata : "", (Py_ssize_t)frame->metadata_used,
-        frame->source_number, frame->source_time_ns, frame->slot, frame->sequence,
-        frame->publish_time_ns, frame->producer, frame->skipped, frame->lost, frame->dropped,
-        frame->capture_time_ns, frame->capture_clock, frame->damaged);
-}
-
-static PyObject *hold_fields(struct hold *self, PyObject *Py_UNUSED(args))
+static PyObject *hold_contents(struct hold *self, PyObject *Py_UNUSED(args))
 {
     HOLD_MODULE_LOCK();
-    return hold_is_held(self) ? frame_fields(self->frame) : NULL;
+    return hold_is_held(self) ? desc_contents(self->frame) : NULL;
+}
+
+static PyObject *hold_read_facts(struct hold *self, PyObject *object)
+{
+    HOLD_MODULE_LOCK();
+    return hold_is_held(self) && facts_read(self->frame, object) ? desc_contents(self->frame)
+                                                                 : NULL;
+}
+
+static PyObject *hold_write_facts(struct hold *self, PyObject *values)
+{
+    HOLD_MODULE_LOCK();
+    self->users++; /* reading a value may run Python code, and so other threads */
+    bool ok = hold_is_held(self) && facts_write(self->frame, values);
+    self->users--;
+    return ok ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *hold_describe(struct hold *self, PyObject *args)
@@ -106,43 +105,6 @@ static PyObject *hold_describe(struct hold *self, PyObject *args)
         return NULL;
     self->frame->desc = desc;
     self->frame->used = used;
-    return Py_NewRef(Py_None);
-}
-
-static PyObject *hold_annotate(struct hold *self, PyObject *args)
-{
-    HOLD_MODULE_LOCK();
-    const char *metadata;
-    Py_ssize_t size;
-    uint64_t number;
-    long long time;
-    int damaged;
-
-    if (!PyArg_ParseTuple(args, "y#O&Lp", &metadata, &size, to_u64, &number, &time, &damaged) ||
-        !hold_is_held(self))
-        return NULL;
-    if (size > self->frame->metadata_capacity)
-        return PyErr_Format(PyExc_ValueError,
-                            "%zd bytes of metadata do not fit the ring's metadata_size of %u", size,
-                            self->frame->metadata_capacity);
-    memcpy(self->frame->metadata, metadata, size);
-    self->frame->metadata_used = size;
-    self->frame->source_number = number;
-    self->frame->source_time_ns = time;
-    self->frame->damaged = damaged;
-    return Py_NewRef(Py_None);
-}
-
-static PyObject *hold_set_capture(struct hold *self, PyObject *args)
-{
-    HOLD_MODULE_LOCK();
-    long long time;
-    uint32_t clock;
-
-    if (!PyArg_ParseTuple(args, "LO&", &time, to_u32, &clock) || !hold_is_held(self))
-        return NULL;
-    self->frame->capture_time_ns = time;
-    self->frame->capture_clock = clock;
     return Py_NewRef(Py_None);
 }
 
@@ -164,7 +126,7 @@ static PyObject *hold_finish(struct hold *self, PyObject *args)
     if (keep)
         finish = self->member->producer ? gpuring_publish : gpuring_release;
     self->frame = NULL;
-    UNLOCKED_ON(self->member, result, finish(frame, self->stream));
+    WITHOUT_GIL_ON(self->member, result = finish(frame, self->stream));
 
     PyObject *outcome = none_or_error(result);
     if (result == -EINVAL) {
@@ -175,28 +137,6 @@ static PyObject *hold_finish(struct hold *self, PyObject *args)
         Py_CLEAR(self->member);
     }
     return outcome;
-}
-
-static PyObject *hold_copy_in(struct hold *self, PyObject *args)
-{
-    HOLD_MODULE_LOCK();
-    struct gpuring_desc layout = {0};
-    gpuring_stream stream;
-    void *source;
-    uint64_t size;
-    int result;
-
-    if (!PyArg_ParseTuple(args, "O&O&O&|O&", to_pointer, &source, to_u64, &size, to_stream, &stream,
-                          to_desc, &layout) ||
-        !hold_is_held(self))
-        return NULL;
-
-    const struct gpuring_image *image = layout.content == GPURING_IMAGE ? &layout.image : NULL;
-    struct gpuring_frame *frame = self->frame;
-    self->users++;
-    UNLOCKED_ON(self->member, result, gpuring_copy_in(frame, source, size, image, stream));
-    self->users--;
-    return none_or_error(result);
 }
 
 static PyObject *hold_copy_out(struct hold *self, PyObject *args)
@@ -211,8 +151,84 @@ static PyObject *hold_copy_out(struct hold *self, PyObject *args)
 
     const struct gpuring_frame *frame = self->frame;
     self->users++;
-    UNLOCKED_ON(self->member, result,
-                gpuring_copy_out(frame, target, size, NULL, GPURING_NO_STREAM));
+    WITHOUT_GIL_ON(self->member,
+                   result = gpuring_copy_out(frame, target, size, NULL, GPURING_NO_STREAM));
+    self->users--;
+    return none_or_error(result);
+}
+
+/* key is a name or an index. Gives None if there is no such part. */
+static PyObject *hold_part(struct hold *self, PyObject *key)
+{
+    HOLD_MODULE_LOCK();
+    struct gpuring_part part = {.struct_size = sizeof part};
+    const char *name = NULL;
+    uint32_t index = 0;
+
+    if (!(PyLong_Check(key) ? to_u32(key, &index) : PyArg_Parse(key, "s", &name)) ||
+        !hold_is_held(self))
+        return NULL;
+
+    int result = name ? gpuring_find_part(self->frame, name, &part)
+                      : gpuring_get_part(self->frame, index, &part);
+    return result < 0 ? none_or_error(result == -ENOENT ? 0 : result) : desc_part(&part);
+}
+
+static bool add_part(struct hold *self, const char *name, const struct gpuring_desc *desc,
+                     struct gpuring_part *part)
+{
+    if (!hold_is_held(self))
+        return false;
+
+    int result = gpuring_add_part(self->frame, name, desc, part);
+    /* A part that does not fit is a ValueError, as a whole frame is. */
+    if (result < 0)
+        raise_error(result == -ENOSPC ? -EINVAL : result, gpuring_error());
+    return result == 0;
+}
+
+static PyObject *hold_add_part(struct hold *self, PyObject *args)
+{
+    HOLD_MODULE_LOCK();
+    struct gpuring_part part = {.struct_size = sizeof part};
+    struct gpuring_desc desc;
+    const char *name;
+
+    if (!PyArg_ParseTuple(args, "sO&", &name, to_desc, &desc) ||
+        !add_part(self, name, &desc, &part))
+        return NULL;
+    return desc_part(&part);
+}
+
+/* Copies an array in, as the whole frame or, if it has a name, as a part. */
+static PyObject *hold_copy_in(struct hold *self, PyObject *args)
+{
+    HOLD_MODULE_LOCK();
+    struct gpuring_part part = {.struct_size = sizeof part};
+    struct gpuring_desc desc, layout = {0};
+    gpuring_stream stream;
+    const char *name;
+    void *source;
+    uint64_t size;
+    int result = 0;
+
+    if (!PyArg_ParseTuple(args, "zO&O&O&O&|O&", &name, to_desc, &desc, to_pointer, &source, to_u64,
+                          &size, to_pointer, &stream, to_desc, &layout) ||
+        !(name ? add_part(self, name, &desc, &part) : hold_is_held(self)))
+        return NULL;
+
+    const struct gpuring_image *image = layout.content == GPURING_IMAGE ? &layout.image : NULL;
+    struct gpuring_frame *frame = self->frame;
+    if (!name) {
+        frame->desc = desc;
+        frame->used = size;
+    }
+    self->users++;
+    if (size > 0)
+        WITHOUT_GIL_ON(self->member,
+                       result = name ? gpuring_buffer_copy(self->ring->handle, part.data, source,
+                                                           part.used, stream)
+                                     : gpuring_copy_in(frame, source, size, image, stream));
     self->users--;
     return none_or_error(result);
 }
@@ -224,13 +240,12 @@ static PyObject *hold_address(struct hold *self, void *Py_UNUSED(closure))
 }
 
 static PyMethodDef methods[] = {
-    {"fields", (PyCFunction)hold_fields, METH_NOARGS, NULL},
+    {"contents", (PyCFunction)hold_contents, METH_NOARGS, NULL},
+    {"read_facts", (PyCFunction)hold_read_facts, METH_O, NULL},
+    {"write_facts", (PyCFunction)hold_write_facts, METH_O, NULL},
     {"describe", (PyCFunction)hold_describe, METH_VARARGS, NULL},
     {"part", (PyCFunction)hold_part, METH_O, NULL},
     {"add_part", (PyCFunction)hold_add_part, METH_VARARGS, NULL},
-    {"copy_part", (PyCFunction)hold_copy_part, METH_VARARGS, NULL},
-    {"annotate", (PyCFunction)hold_annotate, METH_VARARGS, NULL},
-    {"set_capture", (PyCFunction)hold_set_capture, METH_VARARGS, NULL},
     {"finish", (PyCFunction)hold_finish, METH_VARARGS, NULL},
     {"copy_in", (PyCFunction)hold_copy_in, METH_VARARGS, NULL},
     {"copy_out", (PyCFunction)hold_copy_out, METH_VARARGS, NULL},
@@ -240,18 +255,11 @@ static PyMethodDef methods[] = {
 static PyGetSetDef properties[] = {{.name = "address", .get = (getter)hold_address}, {0}};
 
 static PyMemberDef members[] = {
-    {"ring", T_OBJECT, offsetof(struct hold, ring), READONLY, NULL},
+    FIELD("ring", T_OBJECT, hold, ring),
     {"stream", T_LONG, offsetof(struct hold, stream), 0, NULL},
     {0},
 };
 
-PyType_Spec hold_spec = {
-    .name = "gpuring._native.Hold",
-    .basicsize = sizeof(struct hold),
-    .flags = Py_TPFLAGS_DISALLOW_INSTANTIATION,
-    .slots = (PyType_Slot[]){{Py_tp_dealloc, hold_dealloc},
-                             {Py_tp_methods, methods},
-                             {Py_tp_getset, properties},
-                             {Py_tp_members, members},
-                             {0}},
-};
+PyType_Spec hold_spec =
+    TYPE("Hold", struct hold, Py_TPFLAGS_DISALLOW_INSTANTIATION, {Py_tp_dealloc, hold_dealloc},
+         {Py_tp_methods, methods}, {Py_tp_getset, properties}, {Py_tp_members, members});

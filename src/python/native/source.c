@@ -1,6 +1,5 @@
 /* Reads other libraries' arrays, for publishing and converting. */
-#include "native.h"
-
+#include "base.h"
 #include "dlpack.h"
 
 enum { MOST_DIMS = 64 }; /* NumPy's limit. A frame's is lower, and is checked later. */
@@ -100,9 +99,7 @@ static PyObject *gather(PyObject *Py_UNUSED(module), PyObject *args)
     while (walk.ndim > 1 && walk.strides[walk.ndim - 1] == walk.run)
         walk.run *= walk.shape[--walk.ndim];
 
-    PyThreadState *state = PyEval_SaveThread();
-    gather_axis(target, source, &walk, 0);
-    PyEval_RestoreThread(state);
+    WITHOUT_GIL(gather_axis(target, source, &walk, 0));
     return Py_NewRef(Py_None);
 }
 

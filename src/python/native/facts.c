@@ -1,0 +1,123 @@
+#include "facts.h"
+
+enum fact_type { METADATA, TIME, U32, U64 };
+
+struct fact {
+    const char *name;
+    size_t offset;
+    enum fact_type type;
+    PyObject *key; /* the name, interned */
+};
+
+#define FACT(type, name)                                                                           \
+    {#name, offsetof(struct gpuring_frame, name),                                                  \
+     _Generic((type)0, void *: METADATA, int64_t: TIME, uint32_t: U32, uint64_t: U64), NULL},
+#define WRITTEN_FACTS FACT(void *, metadata) GPURING_WRITTEN_FACTS(FACT)
+
+static struct fact facts[] = {WRITTEN_FACTS FACT(uint32_t, slot) GPURING_ACQUIRED_FACTS(FACT)};
+
+enum {
+    ALL = sizeof facts / sizeof facts[0],
+    WRITTEN = sizeof(struct fact[]){WRITTEN_FACTS} / sizeof facts[0],
+};
+
+static const struct choice clocks[] = {{"arrival", GPURING_CLOCK_ARRIVAL},
+                                       {"driver", GPURING_CLOCK_DRIVER},
+                                       {"camera", GPURING_CLOCK_CAMERA},
+                                       {0}};
+
+bool facts_start(PyObject *module)
+{
+    PyObject *written = PyFrozenSet_New(NULL);
+    bool ok = written;
+
+    for (int i = 0; ok && i < ALL; i++) {
+        facts[i].key = PyUnicode_InternFromString(facts[i].name);
+        ok = facts[i].key && (i >= WRITTEN || PySet_Add(written, facts[i].key) == 0);
+    }
+    ok = ok && PyModule_AddObjectRef(module, "WRITTEN_FACTS", written) == 0;
+    Py_XDECREF(written);
+    return ok;
+}
+
+static PyObject *read_fact(const struct gpuring_frame *frame, const struct fact *fact)
+{
+    const void *field = (const char *)frame + fact->offset;
+
+    if (field == &frame->damaged)
+        return PyBool_FromLong(frame->damaged);
+    if (field == &frame->capture_clock)
+        return Py_BuildValue("z", name_of(frame->capture_clock, clocks));
+    if (field == &frame->capture_time_ns && !name_of(frame->capture_clock, clocks))
+        return Py_NewRef(Py_None);
+    if (fact->type == METADATA)
+        return PyBytes_FromStringAndSize(frame->metadata, frame->metadata_used);
+    if (fact->type == TIME)
+        return make_time(*(int64_t *)field);
+    return PyLong_FromUnsignedLong(fact->type == U32 ? *(uint32_t *)field : *(uint64_t *)field);
+}
+
+bool facts_read(const struct gpuring_frame *frame, PyObject *object)
+{
+    bool ok = true;
+
+    for (int i = 0; ok && i < ALL; i++) {
+        PyObject *value = read_fact(frame, &facts[i]);
+
+        ok = value && PyObject_SetAttr(object, facts[i].key, value) == 0;
+        Py_XDECREF(value);
+    }
+    return ok;
+}
+
+static bool write_metadata(struct gpuring_frame *frame, PyObject *value)
+{
+    PyObject *bytes = value ? PyBytes_FromObject(value) : PyBytes_FromString("");
+    Py_ssize_t size = bytes ? PyBytes_Size(bytes) : -1;
+
+    if (size > frame->metadata_capacity) {
+        PyErr_Format(PyExc_ValueError,
+                     "%zd bytes of metadata do not fit the ring's metadata_size of %u", size,
+                     frame->metadata_capacity);
+    } else if (bytes) {
+        memcpy(frame->metadata, PyBytes_AsString(bytes), size);
+        frame->metadata_used = size;
+    }
+    Py_XDECREF(bytes);
+    return !PyErr_Occurred();
+}
+
+/* value is NULL for the default. */
+static bool write_fact(struct gpuring_frame *frame, const struct fact *fact, PyObject *value)
+{
+    void *field = (char *)frame + fact->offset;
+
+    if (fact->type == METADATA)
+        return write_metadata(frame, value);
+    if (fact->type == TIME)
+        *(int64_t *)field = value ? PyLong_AsLongLong(value) : GPURING_NO_TIME;
+    else if (!value)
+        memset(field, 0, fact->type == U32 ? sizeof(uint32_t) : sizeof(uint64_t));
+    else if (field == &frame->damaged)
+        frame->damaged = PyObject_IsTrue(value) > 0;
+    else if (field == &frame->capture_clock)
+        frame->capture_clock = choose(fact->name, value, clocks);
+    else
+        (fact->type == U32 ? to_u32 : to_u64)(value, field);
+    return !PyErr_Occurred();
+}
+
+bool facts_write(struct gpuring_frame *frame, PyObject *values)
+{
+    for (int i = 0; i < WRITTEN; i++) {
+        PyObject *value = PyDict_GetItem(values, facts[i].key);
+
+        if (!write_fact(frame, &facts[i], value == Py_None ? NULL : value))
+            return false;
+    }
+    if (frame->capture_time_ns == GPURING_NO_TIME)
+        frame->capture_time_ns = frame->capture_clock = GPURING_CLOCK_NONE;
+    else if (frame->capture_clock == GPURING_CLOCK_NONE)
+        choose("capture_clock", Py_None, clocks); /* which raises the error */
+    return !PyErr_Occurred();
+}

@@ -1,0 +1,16 @@
+/* A frame's metadata and facts as Python attributes, from the library's lists of them. */
+#ifndef GPURING_NATIVE_FACTS_H
+#define GPURING_NATIVE_FACTS_H
+
+#include "base.h"
+
+/* Gives the module WRITTEN_FACTS, the names that facts_write() reads. */
+bool facts_start(PyObject *module);
+
+/* Sets them all as attributes of an object. */
+bool facts_read(const struct gpuring_frame *frame, PyObject *object);
+
+/* Sets those that a writer may, from a dict. One that is None or missing gets its default. */
+bool facts_write(struct gpuring_frame *frame, PyObject *values);
+
+#endif

@@ -1,0 +1,31 @@
+/* Hold: one borrowed slot. A Frame and each exported view hold a reference, and the last one to
+ * go gives the slot back. */
+#ifndef GPURING_NATIVE_HOLD_H
+#define GPURING_NATIVE_HOLD_H
+
+#include "member.h"
+
+struct hold {
+    PyObject base;
+    struct ring *ring;           /* keeps the memory mapped for views that outlive frame */
+    struct member *member;       /* NULL once finished */
+    struct gpuring_frame *frame; /* likewise */
+    gpuring_stream stream;       /* the slot goes back after the work queued on it */
+    int users;                   /* calls on frame that may run without the GIL */
+    unsigned long thread;        /* which took it */
+    LIST_ENTRY(hold) link;
+};
+
+extern PyTypeObject *hold_type;
+
+/* Takes over a frame that member has just reserved or acquired. */
+PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_frame *frame);
+
+/* Reserves or acquires, with the turn. It adds the hold to a list, since a returned one would be
+ * lost to a KeyboardInterrupt that was waiting for the call to end. */
+int hold_take(struct member *member, int64_t timeout_ns, PyObject *holds);
+
+/* Raises an exception unless the hold still has its frame. */
+bool hold_is_held(const struct hold *hold);
+
+#endif

@@ -1,0 +1,197 @@
+/* RingMember: a producer, a reader or a stage. The library refuses a call of the wrong kind. */
+#include "hold.h"
+#include "wait.h"
+
+struct ring_member {
+    struct member member;
+    unsigned long endings; /* ends and crashes so far */
+    int last_ending;
+    bool follows;
+};
+
+/* Needs no GIL. */
+static int join(struct member *self, const struct gpuring_consumer_options *options)
+{
+    struct gpuring_producer_options own = {sizeof own, options->max_holds, options->spin_ns};
+
+    return options->role == GPURING_PRODUCER
+               ? gpuring_producer_new(self->ring->handle, &own, &self->producer)
+               : gpuring_consumer_new(self->ring->handle, options, &self->consumer);
+}
+
+static PyObject *ring_member_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
+{
+    HOLD_MODULE_LOCK();
+    struct gpuring_consumer_options options = {.struct_size = sizeof options};
+    struct ring *ring;
+    gpuring_stream stream;
+    PyObject *owner, *role;
+    int follow = 0, newest = 0, oldest = 0, early = 0, durable = 0, result;
+
+    if (!PyArg_ParseTupleAndKeywords(
+            args, keywords, "O!O&OO&LO|$zO&O&ppppp",
+            KEYWORDS("ring", "stream", "stream_owner", "max_holds", "spin_ns", "role", "group",
+                     "stage", "producers", "follow", "newest", "oldest", "early", "durable"),
+            ring_type, &ring, to_pointer, &stream, &owner, to_u32, &options.max_holds,
+            &options.spin_ns, &role, &options.group, to_u32, &options.stage, to_u64,
+            &options.producers, &follow, &newest, &oldest, &early, &durable))
+        return NULL;
+    options.role = choose("role", role, member_roles);
+    options.flags = (newest ? GPURING_START_NEWEST : 0) | (oldest ? GPURING_START_OLDEST : 0) |
+                    (early ? GPURING_EARLY : 0) | (follow ? GPURING_FOLLOW : 0) |
+                    (durable ? GPURING_DURABLE : 0);
+
+    struct member *self = PyErr_Occurred() ? NULL : member_new(type, ring, stream, owner);
+    if (!self)
+        return NULL;
+    ((struct ring_member *)self)->follows = follow;
+    self->writes = options.role == GPURING_PRODUCER || options.role == GPURING_STAGE;
+    self->spins = options.spin_ns != 0 && options.spin_ns != GPURING_NO_SPIN;
+    WITHOUT_GIL_ON(self, result = join(self, &options));
+    return object_or_error(self, result);
+}
+
+/* After a follower's -ESTALE. Frames that are still held keep their own ring and stream. */
+static int move(struct member *member)
+{
+    struct gpuring *handle;
+    int result = member->closed ? -ECANCELED : gpuring_consumer_ring(member->consumer, &handle);
+    struct ring *old = member->ring, *ring = result < 0 ? NULL : (struct ring *)ring_wrap(handle);
+
+    if (ring) {
+        member->ring = ring;
+        Py_DECREF(old);
+    }
+    return result < 0 ? result : -EINTR; /* so that the caller waits again */
+}
+
+/* Needs the turn, and ends it. */
+static int take_in_turn(struct ring_member *self, int64_t timeout_ns, PyObject *holds)
+{
+    int result = hold_take(&self->member, timeout_ns, holds);
+
+    if (result == -EPIPE || result == -EOWNERDEAD) {
+        self->endings++;
+        self->last_ending = result;
+    }
+    if (result == -ESTALE && self->follows)
+        result = move(&self->member);
+    wait_end(&self->member);
+    return result;
+}
+
+/* The library tells of each ending once. A caller who knows of fewer is told of the last, without
+ * queuing behind one who waits for the next stream. */
+static PyObject *take(struct ring_member *self, PyObject *args)
+{
+    HOLD_MODULE_LOCK();
+    struct member *member = &self->member;
+    unsigned long endings_known;
+    int64_t timeout_ns;
+    PyObject *holds;
+
+    if (!PyArg_ParseTuple(args, "kO&O!", &endings_known, to_timeout, &timeout_ns, &PyList_Type,
+                          &holds))
+        return NULL;
+    if (endings_known == self->endings || member->closed) {
+        int result = wait_begin(member, TURN_IN_ORDER, &timeout_ns);
+
+        if (result < 0 || endings_known == self->endings) /* one may have come meanwhile */
+            return wait_outcome(member,
+                                result < 0 ? result : take_in_turn(self, timeout_ns, holds));
+        wait_end(member);
+    }
+    return raise_error(self->last_ending, self->last_ending == -EPIPE
+                                              ? "end of stream"
+                                              : "the producer crashed or failed");
+}
+
+static PyObject *consumer_verify(struct member *self, PyObject *number)
+{
+    HOLD_MODULE_LOCK();
+    uint64_t sequence;
+
+    if (!to_u64(number, &sequence))
+        return NULL;
+
+    int result = self->closed ? -ECANCELED : gpuring_consumer_verify(self->consumer, sequence);
+    return result < 0 && result != -EINPROGRESS ? none_or_error(result) : PyBool_FromLong(!result);
+}
+
+/* Other threads must be able to publish meanwhile. While one waits, this looks now and then. */
+static PyObject *producer_wait_consumers(struct member *self, PyObject *args)
+{
+    HOLD_MODULE_LOCK();
+    struct gpuring_status status = {.struct_size = sizeof status};
+    int64_t timeout_ns;
+    uint32_t count;
+
+    if (!PyArg_ParseTuple(args, "O&O&", to_u32, &count, to_timeout, &timeout_ns))
+        return NULL;
+
+    int result = wait_begin(self, TURN_IF_FREE, &timeout_ns);
+    if (result == 0) {
+        WITHOUT_GIL_ON(self,
+                       result = gpuring_producer_wait_consumers(self->producer, count, timeout_ns));
+        wait_end(self);
+    } else if (result == -EBUSY && gpuring_get_status(self->ring->handle, &status) == 0 &&
+               status.consumers >= count) {
+        result = 0;
+    } else if (result == -EBUSY && (timeout_ns < 0 || timeout_ns > 1)) {
+        WITHOUT_GIL(usleep(5000));
+        result = -EINTR;
+    }
+    return wait_outcome(self, result);
+}
+
+static PyObject *producer_drop(struct member *self, PyObject *Py_UNUSED(args))
+{
+    HOLD_MODULE_LOCK();
+    return none_or_error(self->closed ? -ECANCELED : gpuring_producer_drop(self->producer));
+}
+
+static PyObject *producer_fail(struct member *self, PyObject *Py_UNUSED(args))
+{
+    HOLD_MODULE_LOCK();
+    if (!self->closed)
+        gpuring_producer_fail(self->producer);
+    return Py_NewRef(Py_None);
+}
+
+/* Gives the fields of a gpuring.ProducerCounts or ConsumerCounts. */
+static PyObject *counts(struct member *self, PyObject *Py_UNUSED(args))
+{
+    HOLD_MODULE_LOCK();
+    struct gpuring_member_info info = {.struct_size = sizeof info};
+    int result = self->closed     ? -ECANCELED
+                 : self->producer ? gpuring_producer_info(self->producer, &info)
+                                  : gpuring_consumer_info(self->consumer, &info);
+
+    if (result < 0)
+        return none_or_error(result);
+    return self->producer ? Py_BuildValue("KK", info.published, info.dropped)
+                          : Py_BuildValue("KKK", info.received, info.skipped, info.lost);
+}
+
+static PyObject *ring_of(struct member *self, void *Py_UNUSED(closure))
+{
+    HOLD_MODULE_LOCK();
+    return self->closed ? none_or_error(-ECANCELED) : Py_NewRef((PyObject *)self->ring);
+}
+
+static PyMethodDef methods[] = {
+    {"take", (PyCFunction)take, METH_VARARGS, NULL},
+    {"counts", (PyCFunction)counts, METH_NOARGS, NULL},
+    {"verify", (PyCFunction)consumer_verify, METH_O, NULL},
+    {"wait_consumers", (PyCFunction)producer_wait_consumers, METH_VARARGS, NULL},
+    {"drop", (PyCFunction)producer_drop, METH_NOARGS, NULL},
+    {"fail", (PyCFunction)producer_fail, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyMemberDef members[] = {FIELD("endings", T_ULONG, ring_member, endings), {0}};
+static PyGetSetDef properties[] = {{.name = "ring", .get = (getter)ring_of}, {0}};
+
+PyType_Spec ring_member_spec =
+    TYPE("RingMember", struct ring_member, 0, {Py_tp_new, ring_member_new},
+         {Py_tp_methods, methods}, {Py_tp_members, members}, {Py_tp_getset, properties});
