@@ -4,6 +4,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define MESSAGE_TAG UINT64_MAX /* a content's tag is its number */
@@ -44,7 +45,7 @@ enum media_result connection_send(struct connection *connection, struct message 
         if (bytes->failed)
             return media_fail(connection->context, "out of memory");
         connection->outbox[i].transfer =
-            ucx_send(&connection->ucx, MESSAGE_TAG, bytes->data, bytes->size, false);
+            ucx_start(&connection->ucx, SEND, MESSAGE_TAG, bytes->data, bytes->size, false);
         return MEDIA_OK;
     }
     return peer_lost(connection->context, "the other end takes no messages");
@@ -61,38 +62,21 @@ enum media_result connection_send_kind(struct connection *connection, enum messa
 void connection_next(struct connection *connection)
 {
     connection->has_message = false;
-    connection->receiving = ucx_receive(&connection->ucx, MESSAGE_TAG, connection->inbox,
-                                        sizeof connection->inbox, false);
+    connection->receiving = ucx_start(&connection->ucx, RECEIVE, MESSAGE_TAG, connection->inbox,
+                                      sizeof connection->inbox, false);
 }
 
-static void add_content(struct connection *connection, struct transfer transfer, size_t size)
+void connection_carry(struct connection *connection, enum direction direction, uint8_t *data,
+                      size_t size, bool on_device)
 {
-    size_t index = connection->started++ % CONNECTION_MAX_CONTENTS;
+    for (size_t piece; (piece = MIN(size, CONNECTION_PIECE_SIZE)); data += piece, size -= piece) {
+        uint64_t tag = connection->started++;
+        size_t index = tag % CONNECTION_MAX_CONTENTS;
 
-    connection->contents[index].transfer = transfer;
-    connection->contents[index].size = size;
-}
-
-static size_t next_piece(size_t left)
-{
-    return left < CONNECTION_PIECE_SIZE ? left : CONNECTION_PIECE_SIZE;
-}
-
-void connection_send_content(struct connection *connection, const uint8_t *data, size_t size,
-                             bool on_device)
-{
-    for (size_t piece; (piece = next_piece(size)); data += piece, size -= piece)
-        add_content(connection,
-                    ucx_send(&connection->ucx, connection->started, data, piece, on_device), piece);
-}
-
-void connection_receive_content(struct connection *connection, uint8_t *data, size_t size,
-                                bool on_device)
-{
-    for (size_t piece; (piece = next_piece(size)); data += piece, size -= piece)
-        add_content(connection,
-                    ucx_receive(&connection->ucx, connection->started, data, piece, on_device),
-                    piece);
+        connection->contents[index].transfer =
+            ucx_start(&connection->ucx, direction, tag, data, piece, on_device);
+        connection->contents[index].size = piece;
+    }
 }
 
 /* Gives what is wrong with the things that have come, or NULL. */
@@ -106,7 +90,7 @@ static const char *collect(struct connection *connection, bool *has_news)
 
         if (!ucx_has_ended(ucx, transfer) || ucx->failure)
             break;
-        if (transfer->is_receive && transfer->size != connection->contents[index].size)
+        if (transfer->direction == RECEIVE && transfer->size != connection->contents[index].size)
             return "a frame is shorter than its description";
         *has_news = true;
     }

@@ -56,12 +56,10 @@ enum media_result connection_send(struct connection *connection, struct message 
 enum media_result connection_send_kind(struct connection *connection, enum message_kind kind);
 void connection_next(struct connection *connection);
 
-/* Each starts a transfer for every piece, so none if size is 0. The memory is in use until they
- * have finished, or the connection is closed. */
-void connection_send_content(struct connection *connection, const uint8_t *data, size_t size,
-                             bool on_device);
-void connection_receive_content(struct connection *connection, uint8_t *data, size_t size,
-                                bool on_device);
+/* Starts a transfer for every piece, so none if size is 0. The memory is in use until they have
+ * finished, or the connection is closed. */
+void connection_carry(struct connection *connection, enum direction direction, uint8_t *data,
+                      size_t size, bool on_device);
 
 /* Works until a message comes, a transfer finishes, or fd is readable. fd may be -1. */
 enum media_result connection_wait(struct connection *connection, int fd);

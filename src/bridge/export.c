@@ -25,7 +25,6 @@ struct client {
     struct text address;
     int fd;
     pthread_t thread;
-    atomic_bool has_finished;
     uint8_t greeting[WIRE_MAX_SIZE];
 };
 
@@ -62,8 +61,11 @@ static enum media_result take_request(struct client *client, struct greeting *re
 {
     struct media_context *context = &client->context;
     enum media_result result = greeting_receive(context, client->fd, client->greeting, request);
+    char *const *name = exported;
 
-    if (!result && (!request->address.size || !ring_names_match(exported, request->ring)))
+    while (!result && *name && !ring_name_matches(*name, request->ring))
+        name++;
+    if (!result && (!request->address.size || !*name))
         result = media_fail(context, "ring '%s' is not exported", request->ring);
     if (result == MEDIA_ERROR)
         result = refuse(client);
@@ -102,13 +104,14 @@ static void *run_client(void *argument)
             text_count(outcome.frames, "frame").chars, outcome.unconfirmed);
     else
         say("%s: %s", client->address.chars, reason);
-    client->has_finished = true; /* partner: find_place() */
     return NULL;
 }
 
-static void finish(struct client **client)
+/* Frees a client if its thread can be joined. */
+static void finish(struct client **client, int (*join)(pthread_t, void **))
 {
-    pthread_join((*client)->thread, NULL);
+    if (!*client || join((*client)->thread, NULL))
+        return;
     media_context_close(&(*client)->context);
     free(*client);
     *client = NULL;
@@ -119,8 +122,7 @@ static struct client **find_place(struct client *clients[MAX_CONNECTIONS])
     struct client **place = NULL;
 
     for (struct client **each = clients; each < clients + MAX_CONNECTIONS; each++) {
-        if (*each && (*each)->has_finished) /* partner: run_client() */
-            finish(each);
+        finish(each, pthread_tryjoin_np);
         if (!*each)
             place = each;
     }
@@ -172,10 +174,8 @@ static void accept_clients(int listener)
         if (clients[i])
             media_interrupt(&clients[i]->context);
     }
-    for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
-        if (clients[i])
-            finish(&clients[i]);
-    }
+    for (size_t i = 0; i < MAX_CONNECTIONS; i++)
+        finish(&clients[i], pthread_join);
 }
 
 /* So that a wrong address or a broken UCX shows now, and not when an importer comes. */

@@ -57,8 +57,8 @@ static enum media_result send_frame(struct exporter *exporter, const struct gpur
 
     enum media_result result = connection_send(exporter->connection, &exporter->message);
     for (uint32_t i = 0; !result && i < packet_part_count(packet); i++)
-        connection_send_content(exporter->connection, packet->part[i].data, packet->part[i].used,
-                                window->route == ROUTE_DEVICE);
+        connection_carry(exporter->connection, SEND, (uint8_t *)packet->part[i].data,
+                         packet->part[i].used, window->route == ROUTE_DEVICE);
     flight->contents = exporter->connection->started;
     return result;
 }

@@ -114,8 +114,8 @@ static enum media_result receive_frame(struct importer *importer, const struct p
                         targets))
         return MEDIA_ERROR;
     for (uint32_t i = 0; i < packet_part_count(packet); i++)
-        connection_receive_content(importer->connection, targets[i], packet->part[i].used,
-                                   window->route == ROUTE_DEVICE);
+        connection_carry(importer->connection, RECEIVE, targets[i], packet->part[i].used,
+                         window->route == ROUTE_DEVICE);
     flight->contents = importer->connection->started;
     connection_next(importer->connection);
     return MEDIA_OK;

@@ -123,39 +123,27 @@ void ucx_connect(struct ucx *ucx, struct slice address)
     note(ucx, ucp_ep_create(ucx->worker, &params, &ucx->endpoint));
 }
 
-static ucp_request_param_t params_for(bool on_device)
-{
-    return (ucp_request_param_t){.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-                                 .memory_type =
-                                     on_device ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST};
-}
-
-static struct transfer begin(struct ucx *ucx, ucs_status_ptr_t request, bool is_receive)
+static struct transfer begin(struct ucx *ucx, ucs_status_ptr_t request, enum direction direction)
 {
     if (!UCS_PTR_IS_ERR(request))
-        return (struct transfer){.request = request, .is_receive = is_receive};
+        return (struct transfer){.request = request, .direction = direction};
     note(ucx, UCS_PTR_STATUS(request));
     return (struct transfer){0};
 }
 
-struct transfer ucx_send(struct ucx *ucx, uint64_t tag, const void *data, size_t size,
-                         bool on_device)
+struct transfer ucx_start(struct ucx *ucx, enum direction direction, uint64_t tag, void *data,
+                          size_t size, bool on_device)
 {
-    ucp_request_param_t params = params_for(on_device);
+    ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+                                  .memory_type =
+                                      on_device ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST};
 
     if (ucx->failure)
         return (struct transfer){0};
-    return begin(ucx, ucp_tag_send_nbx(ucx->endpoint, data, size, tag, &params), false);
-}
-
-struct transfer ucx_receive(struct ucx *ucx, uint64_t tag, void *data, size_t room, bool on_device)
-{
-    ucp_request_param_t params = params_for(on_device);
-
-    if (ucx->failure)
-        return (struct transfer){0};
+    if (direction == SEND)
+        return begin(ucx, ucp_tag_send_nbx(ucx->endpoint, data, size, tag, &params), SEND);
     params.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL; /* the request has the length */
-    return begin(ucx, ucp_tag_recv_nbx(ucx->worker, data, room, tag, UINT64_MAX, &params), true);
+    return begin(ucx, ucp_tag_recv_nbx(ucx->worker, data, size, tag, UINT64_MAX, &params), RECEIVE);
 }
 
 bool ucx_has_ended(struct ucx *ucx, struct transfer *transfer)
@@ -165,8 +153,9 @@ bool ucx_has_ended(struct ucx *ucx, struct transfer *transfer)
     if (!transfer->request)
         return true;
 
-    ucs_status_t status = transfer->is_receive ? ucp_tag_recv_request_test(transfer->request, &info)
-                                               : ucp_request_check_status(transfer->request);
+    ucs_status_t status = transfer->direction == RECEIVE
+                              ? ucp_tag_recv_request_test(transfer->request, &info)
+                              : ucp_request_check_status(transfer->request);
     if (status == UCS_INPROGRESS)
         return false;
     note(ucx, status);
@@ -199,7 +188,7 @@ void ucx_disconnect(struct ucx *ucx)
     if (!ucx->endpoint)
         return;
 
-    struct transfer closing = begin(ucx, ucp_ep_close_nbx(ucx->endpoint, &params), false);
+    struct transfer closing = begin(ucx, ucp_ep_close_nbx(ucx->endpoint, &params), SEND);
     ucx->endpoint = NULL;
     while (!ucx_has_ended(ucx, &closing) && now_ns() < deadline_ns)
         ucx_progress(ucx);
@@ -210,7 +199,7 @@ void ucx_abandon(struct ucx *ucx, struct transfer *transfer)
 {
     if (!transfer->request)
         return;
-    if (transfer->is_receive)
+    if (transfer->direction == RECEIVE)
         ucp_request_cancel(ucx->worker, transfer->request);
     ucp_request_free(transfer->request);
     transfer->request = NULL;

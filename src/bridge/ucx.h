@@ -17,9 +17,11 @@ struct ucx {
     const char *failure; /* the first, of the endpoint or any transfer */
 };
 
+enum direction { SEND, RECEIVE };
+
 struct transfer {
     void *request; /* NULL once it has ended */
-    bool is_receive;
+    enum direction direction;
     size_t size; /* that was received */
 };
 
@@ -32,9 +34,8 @@ enum media_result ucx_open(struct media_context *context, struct ucx *ucx, const
 
 /* These leave any failure in the struct. Transfers with one tag are matched in order. */
 void ucx_connect(struct ucx *ucx, struct slice address);
-struct transfer ucx_send(struct ucx *ucx, uint64_t tag, const void *data, size_t size,
-                         bool on_device);
-struct transfer ucx_receive(struct ucx *ucx, uint64_t tag, void *data, size_t room, bool on_device);
+struct transfer ucx_start(struct ucx *ucx, enum direction direction, uint64_t tag, void *data,
+                          size_t size, bool on_device);
 bool ucx_has_ended(struct ucx *ucx, struct transfer *transfer);
 
 /* Does some of the work that is due, and gives whether there was any. */

@@ -21,10 +21,7 @@ enum media_result ring_names_check(struct media_context *context, char *const *n
     return MEDIA_OK;
 }
 
-bool ring_names_match(char *const *names, const char *ring)
+bool ring_name_matches(const char *name, const char *ring)
 {
-    while (*names && strcmp(*names, ring) != 0 &&
-           !(ring_name_is_pattern(*names) && fnmatch(*names, ring, 0) == 0))
-        names++;
-    return *names != NULL;
+    return strcmp(name, ring) == 0 || (ring_name_is_pattern(name) && fnmatch(name, ring, 0) == 0);
 }

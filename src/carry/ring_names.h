@@ -5,10 +5,9 @@
 #include "media/context.h"
 
 bool ring_name_is_pattern(const char *name);
+bool ring_name_matches(const char *name, const char *ring);
 
 /* Refuses what no ring could match. */
 enum media_result ring_names_check(struct media_context *context, char *const *names);
-
-bool ring_names_match(char *const *names, const char *ring);
 
 #endif

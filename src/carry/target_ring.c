@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define WAIT_SLICE (100 * MILLISECOND) /* between looks at the context's interrupt */
 
@@ -15,24 +16,13 @@
 #define FEWEST_SLOTS 3 /* that a latest reader needs */
 #define MAX_GAP (UINT64_C(1) << 20)
 
-static uint64_t lesser(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t greater(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 void target_ring_widen(struct target_ring *ring, const struct ring_shape *shape)
 {
     struct ring_shape *own = &ring->shape;
 
-    own->slot_size = lesser(greater(own->slot_size, shape->slot_size), MAX_SLOT_SIZE);
-    own->slots = (uint32_t)lesser(greater(own->slots, shape->slots), GPURING_MAX_SLOTS);
-    own->metadata_size =
-        (uint32_t)lesser(greater(own->metadata_size, shape->metadata_size), GPURING_MAX_METADATA);
+    own->slot_size = MIN(MAX(own->slot_size, shape->slot_size), MAX_SLOT_SIZE);
+    own->slots = MIN(MAX(own->slots, shape->slots), GPURING_MAX_SLOTS);
+    own->metadata_size = MIN(MAX(own->metadata_size, shape->metadata_size), GPURING_MAX_METADATA);
     own->on_host |= shape->on_host;
 }
 
@@ -75,11 +65,11 @@ enum media_result target_ring_look(struct target_ring *ring, bool *exists)
 static struct ring_options choose_options(const struct target_ring *ring, bool exists)
 {
     struct ring_options given = ring->options->ring;
-    uint64_t slot_size = greater(given.slot_size ? given.slot_size : ring->shape.slot_size, 1);
+    uint64_t slot_size = MAX(given.slot_size ? given.slot_size : ring->shape.slot_size, 1);
 
     if (!given.slots && !exists)
-        given.slots = lesser(ring->shape.slots ? ring->shape.slots : GPURING_DEFAULT_SLOTS,
-                             greater(MAX_RING_SIZE / slot_size, FEWEST_SLOTS));
+        given.slots = MIN(ring->shape.slots ? ring->shape.slots : GPURING_DEFAULT_SLOTS,
+                          MAX(MAX_RING_SIZE / slot_size, FEWEST_SLOTS));
     if (given.memory == MEMORY_AUTO && !given.gpu && !exists && ring->shape.on_host)
         given.memory = MEMORY_HOST;
     if (ring->made.slots) {
@@ -98,10 +88,9 @@ enum media_result target_ring_produce(struct target_ring *ring)
     gpuring_get_status(ring->handle, &status);
 
     /* A ring always keeps one hold for a producer. Most of its slots are left to readers. */
-    uint64_t room = lesser(status.spare_holds + 1, ring->made.slots / 3);
+    uint64_t room = MIN(status.spare_holds + 1, ring->made.slots / 3);
     struct gpuring_producer_options options = {
-        .struct_size = sizeof options,
-        .max_holds = (uint32_t)lesser(ring->options->max_holds, room)};
+        .struct_size = sizeof options, .max_holds = (uint32_t)MIN(ring->options->max_holds, room)};
     return media_check(ring->context,
                        gpuring_producer_new(ring->handle, &options, &ring->producer));
 }
@@ -122,7 +111,7 @@ enum media_result target_ring_make(struct target_ring *ring, bool quiet)
                                    .metadata_size = ring->shape.metadata_size,
                                    .interrupt = ring->options->interrupt,
                                    .quiet = quiet};
-    request.frame_size = request.given.slot_size ? 0 : greater(ring->shape.slot_size, 1);
+    request.frame_size = request.given.slot_size ? 0 : MAX(ring->shape.slot_size, 1);
     enum media_result result = ring_attach(ring->context, &request, &handle);
     if (result)
         return result;
@@ -152,9 +141,9 @@ enum media_result target_ring_wait_consumers(struct target_ring *ring)
 void target_ring_drop(struct target_ring *ring, const struct gap *gap)
 {
     uint64_t missing =
-        lesser(gap->skipped, MAX_GAP) + lesser(gap->lost, MAX_GAP) + lesser(gap->dropped, MAX_GAP);
+        MIN(gap->skipped, MAX_GAP) + MIN(gap->lost, MAX_GAP) + MIN(gap->dropped, MAX_GAP);
 
-    gpuring_producer_drop_many(ring->producer, lesser(missing, MAX_GAP));
+    gpuring_producer_drop_many(ring->producer, MIN(missing, MAX_GAP));
 }
 
 static enum media_result reserve(struct target_ring *ring, bool may_wait,

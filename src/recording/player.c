@@ -3,6 +3,7 @@
  * and left at each ending. */
 #include "recording/player.h"
 
+#include "carry/ring_names.h"
 #include "media/clock.h"
 #include "media/text.h"
 #include "recording/name_map.h"
@@ -10,9 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <gpuring_set.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -199,7 +198,7 @@ static enum media_result find_ring(struct player *player, const char *name,
     const char *only = player->options->only;
 
     *ring = name_map_find(&player->rings, name);
-    if (*ring || (only && strcmp(only, name) != 0 && fnmatch(only, name, 0) != 0))
+    if (*ring || (only && !ring_name_matches(only, name)))
         return MEDIA_OK;
     *ring = name_map_add(&player->rings, name, sizeof **ring);
     if (!*ring)
@@ -269,7 +268,7 @@ static enum media_result open_file(struct player *player, const char *path)
                  .limit = RECORDING_MAX_CHUNK}};
     if (player->reader.mcap.fd < 0)
         return media_fail(player->context, "cannot open %s: %s", path, strerror(errno));
-    return recording_reader_open(&player->reader);
+    return mcap_reader_open(&player->reader.mcap);
 }
 
 static void close_file(struct player *player)
@@ -354,22 +353,16 @@ static enum media_result begin(struct player *player)
 
 enum media_result player_run(struct media_context *context, const struct player_options *options)
 {
-    struct player *player = calloc(1, sizeof *player);
+    struct player player = {.context = context, .options = options};
+    enum media_result result = begin(&player);
 
-    if (!player)
-        return media_fail(context, "out of memory");
-    player->context = context;
-    player->options = options;
-
-    enum media_result result = begin(player);
     for (bool again = true; !result && again; again = options->loop)
-        result = play_pass(player);
-    if (!result && player->cut_path)
-        result = media_fail(context, "%s is cut short; its whole frames were replayed",
-                            player->cut_path);
-    for (size_t i = 0; i < player->open_count; i++)
-        target_ring_leave(player->open[i], result != MEDIA_OK && result != MEDIA_END);
-    name_map_free(&player->rings);
-    free(player);
+        result = play_pass(&player);
+    if (!result && player.cut_path)
+        result =
+            media_fail(context, "%s is cut short; its whole frames were replayed", player.cut_path);
+    for (size_t i = 0; i < player.open_count; i++)
+        target_ring_leave(player.open[i], result != MEDIA_OK && result != MEDIA_END);
+    name_map_free(&player.rings);
     return result;
 }

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define FLUSH_DELAY (100 * MILLISECOND) /* the longest that small frames wait for company */
@@ -184,29 +183,24 @@ enum media_result recorder_run(struct media_context *context,
                                const struct recorder_options *options,
                                struct recorder_outcome *outcome)
 {
-    struct recorder *recorder = calloc(1, sizeof *recorder);
+    struct recorder recorder = {.context = context,
+                                .options = options,
+                                .outcome = outcome,
+                                .series = {.context = context, .options = &options->files}};
 
     *outcome = (struct recorder_outcome){0};
-    if (!recorder)
-        return media_fail(context, "out of memory");
-    recorder->context = recorder->series.context = context;
-    recorder->options = options;
-    recorder->series.options = &options->files;
-    recorder->outcome = outcome;
-
-    enum media_result result = begin(recorder);
+    enum media_result result = begin(&recorder);
     while (!result)
-        result = step(recorder);
+        result = step(&recorder);
 
     /* The rings go first, so that no producer waits while the index is written. */
-    gpuring_set_free(recorder->set);
+    gpuring_set_free(recorder.set);
     for (size_t i = 0; i < GPURING_SET_MAX_RINGS; i++) {
-        outcome->missed_ring |= recorder->states[i] == RING_FAILED;
-        staging_free(&recorder->stagings[i]);
+        outcome->missed_ring |= recorder.states[i] == RING_FAILED;
+        staging_free(&recorder.stagings[i]);
     }
-    if (file_series_close(&recorder->series))
+    if (file_series_close(&recorder.series))
         result = MEDIA_ERROR;
-    outcome->frames = recorder->series.frames;
-    free(recorder);
+    outcome->frames = recorder.series.frames;
     return result;
 }

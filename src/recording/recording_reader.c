@@ -32,11 +32,6 @@ struct message {
     struct slice data;
 };
 
-enum media_result recording_reader_open(struct recording_reader *reader)
-{
-    return mcap_reader_open(&reader->mcap);
-}
-
 static void free_copies(struct recording_reader *reader, uint32_t first)
 {
     for (uint32_t i = first; i < GPURING_MAX_PARTS; i++)

@@ -8,7 +8,7 @@
 /* The largest frame, with room for its fields and for small frames in the same chunk. */
 #define RECORDING_MAX_CHUNK (PACKET_MAX_CONTENT + (UINT64_C(16) << 20))
 
-/* Set the first fields of mcap, and zero the rest. */
+/* Zero it, and open mcap. */
 struct recording_reader {
     struct mcap_reader mcap;
 
@@ -23,7 +23,6 @@ struct recording_reader {
     bool is_quiet;
 };
 
-enum media_result recording_reader_open(struct recording_reader *reader);
 void recording_reader_close(struct recording_reader *reader);
 
 /* Gives MEDIA_END after the last whole packet. */

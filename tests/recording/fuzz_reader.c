@@ -72,7 +72,7 @@ static enum media_result open_reader(int fd)
     reader = (struct recording_reader){
         .mcap = {.context = &context, .name = "input", .fd = fd, .limit = LIMIT}};
     context.message[0] = '\0';
-    return recording_reader_open(&reader);
+    return mcap_reader_open(&reader.mcap);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
