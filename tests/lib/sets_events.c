@@ -59,6 +59,37 @@ TEST(frames_of_all_rings_come_in_order_of_publishing_and_endings_in_their_place,
     unwatch();
 }
 
+static ACTION(publish_in_turns)
+{
+    struct camera a = plug_in("a");
+
+    OK(gpuring_producer_wait_consumers(a.producer, 1, PATIENCE));
+    for (long i = 0; i < n; i++) {
+        struct camera b = plug_in(text("b%ld", i));
+        OK(gpuring_producer_wait_consumers(b.producer, 1, PATIENCE));
+        shoot(&b, 1);
+        shoot(&a, 1);
+        unplug(&b);
+    }
+}
+
+TEST(that_order_holds_just_after_a_join, NEEDS_QUICK_STARTS)
+{
+    enum { TURNS = 40 };
+
+    watch("a b*", .flags = EVENTS, .reader = READER(), .linger_ns = LINGER);
+    struct peer *sender = start(spawn(), publish_in_turns, TURNS);
+    for (int frames = 0; frames < 2 * TURNS;) {
+        OK(try_next(PATIENCE));
+        if (!event.frame)
+            continue;
+        ck_assert_int_eq(event.name[0], frames++ % 2 ? 'a' : 'b');
+        release(event.frame);
+    }
+    finish(sender);
+    unwatch();
+}
+
 TEST(a_ring_that_was_there_starts_as_asked_and_a_later_one_at_its_oldest, ANYWHERE)
 {
     struct camera early = plug_in("early");

@@ -244,6 +244,8 @@ static void try_to_join(void *context)
         gr_loop_lock(&gr_service_thread);
     }
     conclude(joiner, error, joined);
+    if (joined && joined->consumer) /* partner: gr_finder_is_joining() */
+        atomic_fetch_sub(&joiner->owner->opener.unreported, 1);
     gr_loop_unlock(&gr_service_thread);
 }
 

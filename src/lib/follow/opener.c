@@ -39,7 +39,7 @@ int gr_opener_init(struct gr_opener *opener, const struct gpuring *model, uint32
     return gr_background_new(&opener->background);
 }
 
-static int join(const struct gr_opener *opener, const struct gr_ring_dir *dir, enum gr_start start,
+static int join(struct gr_opener *opener, const struct gr_ring_dir *dir, enum gr_start start,
                 struct gr_joined *joined)
 {
     struct gpuring_options options = {
@@ -48,13 +48,16 @@ static int join(const struct gr_opener *opener, const struct gr_ring_dir *dir, e
 
     if (error || !opener->reads)
         return error;
+    atomic_fetch_add(&opener->unreported, 1); /* partner: gr_finder_is_joining() */
     error = gr_consumer_join(joined->ring, &opener->reader, start, &joined->consumer);
+    if (error)
+        atomic_fetch_sub(&opener->unreported, 1);
     gpuring_close(joined->ring);
     return error;
 }
 
-int gr_opener_join(const struct gr_opener *opener, const struct gr_ring_dir *dir,
-                   enum gr_start start, struct gr_joined **result)
+int gr_opener_join(struct gr_opener *opener, const struct gr_ring_dir *dir, enum gr_start start,
+                   struct gr_joined **result)
 {
     struct gr_joined *joined = calloc(1, sizeof *joined);
 

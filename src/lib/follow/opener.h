@@ -15,7 +15,8 @@ struct gr_opener {
     struct gpuring_consumer_options reader;
     char group[GPURING_MAX_GROUP_NAME + 1];
     struct gr_background *background;
-    int giving_up; /* ends every open that is under way */
+    int giving_up;          /* ends every open that is under way */
+    atomic_uint unreported; /* readers that producers may see, and that the owner cannot yet */
 };
 
 struct gr_joiner;
@@ -36,9 +37,10 @@ struct gr_joined {
 int gr_opener_init(struct gr_opener *opener, const struct gpuring *model, uint32_t ring_flags,
                    const struct gpuring_consumer_options *reader);
 
-/* Gives -ENOENT at once if there is no ring, and may otherwise take seconds. */
-int gr_opener_join(const struct gr_opener *opener, const struct gr_ring_dir *dir,
-                   enum gr_start start, struct gr_joined **result);
+/* Gives -ENOENT at once if there is no ring, and may otherwise take seconds. If it gives a reader,
+ * lower the count of those unreported once the owner can have it. */
+int gr_opener_join(struct gr_opener *opener, const struct gr_ring_dir *dir, enum gr_start start,
+                   struct gr_joined **result);
 
 /* Needs the service thread's lock. */
 static inline void gr_opener_give_up(struct gr_opener *opener)

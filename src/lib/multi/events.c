@@ -1,5 +1,7 @@
 #include "multi/events.h"
 
+#define AFTER_JOINING (50 * GR_US)
+
 static bool is_part_of_stream(const struct gr_input *input)
 {
     return input->event <= GPURING_EVENT_CRASHED;
@@ -98,6 +100,7 @@ int gr_events_next(struct gr_inputs *inputs, struct gr_input_list *ready,
                    struct gpuring_event *event, int64_t now, int64_t *due)
 {
     struct gr_input *first = TAILQ_FIRST(ready);
+    bool is_joining = gr_finder_is_joining(inputs->finder);
     /* Not while the caller has yet to hear that a ring has gone. */
     int error = first && !is_part_of_stream(first) ? 0 : gr_inputs_reuse(inputs);
 
@@ -107,6 +110,12 @@ int gr_events_next(struct gr_inputs *inputs, struct gr_input_list *ready,
     first = TAILQ_FIRST(ready);
     if (error || !first)
         return error ? error : -EAGAIN;
+    /* An older frame may lie in a ring that is being joined, or that has signalled since now. */
+    if (first->event == GPURING_EVENT_FRAME &&
+        (is_joining || (first->event_ns > now && first->event_ns <= gr_now()))) {
+        *due = is_joining ? now + AFTER_JOINING : now;
+        return -EAGAIN;
+    }
     TAILQ_REMOVE(ready, first, link);
     TAILQ_INSERT_TAIL(&inputs->changed, first, link);
     *due = now;

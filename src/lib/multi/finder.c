@@ -55,6 +55,11 @@ static void report(struct gr_joiner *joiner)
         gr_eventfd_signal(finder->news_fd);
 }
 
+bool gr_finder_is_joining(const struct gr_finder *finder)
+{
+    return atomic_load(&finder->owner.opener.unreported); /* partner: try_to_join() */
+}
+
 bool gr_finder_collect(struct gr_finder *finder, struct gr_report *report)
 {
     if (!atomic_load(&finder->has_reports)) /* partner: report() */

@@ -25,6 +25,9 @@ int gr_finder_new(const char *const *names, uint32_t count,
 void gr_finder_stop(struct gr_finder *finder);
 void gr_finder_free(struct gr_finder *finder);
 
+/* Whether a reader has just joined a ring, which takes microseconds to report. */
+bool gr_finder_is_joining(const struct gr_finder *finder);
+
 /* Gives the next report, if there is one. If not, it costs one load. */
 bool gr_finder_collect(struct gr_finder *finder, struct gr_report *report);
 

@@ -190,9 +190,9 @@ static int keep_trying(struct gpuring_set *set, struct call *call, int64_t timeo
 
     /* A batch looks at every ring, so its first try needs no system call. */
     for (bool drains = !call->choice;; drains = true) {
+        int64_t now = gr_now();
         if (drains)
             gr_set_wait_drain(&inputs->wait, gr_inputs_mark, inputs);
-        int64_t now = gr_now();
         int result = try_call(set, call, timeout_ns != 0 && now >= deadline, now);
         if (result != -EAGAIN)
             return result;
