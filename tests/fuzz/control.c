@@ -42,7 +42,7 @@ static void *pick_word(struct input *input)
     } parts[] = {
         {header, offsetof(struct gr_header, endings) + 4 * WORD},
         {header->group_keys, 2 * WORD},
-        {&header->members[member], offsetof(struct gr_member_entry, wakeup)},
+        {&header->members[member], offsetof(struct gr_member_entry, semaphore)},
         {&header->cursors[cursors[index / MEMBERS % 3]], sizeof(struct gr_cursor)},
         {control->log, (control->log_mask + 1) * WORD},
         {control->lost, (control->log_mask + 1) * WORD},

@@ -114,7 +114,6 @@ static void speak(struct input *input, int socket, enum action action)
         return;
     }
     message.kind = take_byte(input) % (GR_PEER_BACK + 2);
-    message.flags = choice >> 6;
     message.sender = take_byte(input) % 4;
     message.ring_id = take_byte(input) % 4;
     message.created_ns = take_byte(input) % 4;
