@@ -18,6 +18,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <structmember.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The GIL guards this module's state. A free-threaded build has none, so each function that Python
