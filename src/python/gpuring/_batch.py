@@ -70,6 +70,8 @@ class Batch(Array):
     @functools.cached_property
     def names(self) -> tuple[str | None, ...]:
         """For each row of the tensor, the ring that it shows, or None if it got no frame."""
+        if not self._failures and len(self._frame_names) == len(self):
+            return tuple(self._frame_names)
         taken = {index: name for name, (index, reason) in self._outcomes if reason is None}
         return tuple(map(taken.get, range(len(self))))
 
@@ -94,7 +96,7 @@ class Batch(Array):
 
     @property
     def _outcomes(self) -> Iterator[tuple[str, tuple[int, str | None]]]:
-        return zip(self._frame_names, self._batch.outcomes(), strict=False)
+        return zip(self._frame_names, self._batch.outcomes(), strict=True)
 
     def copy(self, memory: Memory | None = None) -> "Batch":
         """A private copy in host memory, which is complete on return."""

@@ -137,7 +137,7 @@ static int convert(struct converter *self, struct gpuring_frame *const *frames, 
 }
 
 /* Needs the turn, but no GIL. Converting releases the frames, and their rings' names go with them,
- * so those are copied first, with a slash after each. */
+ * so those are copied first, with slashes between them. */
 static int take(struct converter *self, struct member *set, struct taking *taking,
                 const struct gpuring_convert_request *request, char **names,
                 struct gpuring_batch **batch)
@@ -146,9 +146,9 @@ static int take(struct converter *self, struct member *set, struct taking *takin
 
     if (count < 0)
         return count;
-    char *end = *names = malloc(count * (GPURING_MAX_NAME + 1) + 1);
+    char *end = *names = malloc(count * (GPURING_MAX_NAME + 1));
     for (int i = 0; end && i < count; i++)
-        end = stpcpy(stpcpy(end, gpuring_frame_ring_name(taking->frames[i])), "/");
+        end = stpcpy(stpcpy(end, i ? "/" : ""), gpuring_frame_ring_name(taking->frames[i]));
     return convert(self, taking->frames, count, request, false, batch);
 }
 
