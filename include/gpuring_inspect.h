@@ -37,6 +37,10 @@ struct gpuring_status {
     uint32_t spare_members; /* ids that are free */
     uint32_t abandoned;     /* 1 when only observers are left, so that the ring has no name */
     uint32_t held_slots;    /* that members have yet to publish or release */
+
+    uint64_t id;               /* random, and no other ring's */
+    uint64_t lineage;          /* the id of the first ring in its line of replacements */
+    uint64_t published_before; /* by the earlier rings of that line */
 };
 
 struct gpuring_member_info {
@@ -54,7 +58,8 @@ struct gpuring_member_info {
     };
     /* A consumer's range of sequence numbers: received + skipped + lost = next - first. Workers
      * and stages show their group's totals, where the frames that a dead one held are lost. A
-     * group counts what it missed while it had no member as skipped. */
+     * group counts what it missed while it had no member as skipped, even in a replaced ring, which
+     * lies outside that range. */
     uint64_t first, next, received, skipped, lost;
     uint64_t published, dropped; /* by a producer */
     char process[16];
@@ -62,6 +67,10 @@ struct gpuring_member_info {
 
     uint32_t durable; /* 1 for a worker whose group is durable */
     uint32_t absent;  /* 1 when this is no process, but a durable group that has no member */
+
+    /* For a consumer: what producers dropped before its last frame or ending. With received,
+     * skipped and lost, it accounts for all that the source made. */
+    uint64_t source_dropped;
 };
 
 enum gpuring_slot_state {

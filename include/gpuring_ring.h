@@ -82,6 +82,8 @@ enum gpuring_flag {
      * ring's name or delay a creator, even while stopped. It may have only lossy and latest
      * readers, which do not count as consumers. Close it once the status says abandoned. */
     GPURING_OBSERVE = 1 << 8,
+    /* slot_size is only where a new ring starts: it grows, as one with no slot_size does. */
+    GPURING_GROW = 1 << 9,
 };
 
 /* An upload of a few KiB takes a turn on the compute engine, which costs other processes
@@ -95,7 +97,7 @@ struct gpuring_options {
     const volatile int *interrupt;
 
     /* Only gpuring_create() reads the rest. */
-    uint64_t slot_size;     /* bytes, up to 1 TiB; required */
+    uint64_t slot_size;     /* bytes, up to 1 TiB; default a ring that grows with its frames */
     uint32_t slots;         /* up to 4,096; default 10 */
     uint32_t stages;        /* up to 15 */
     uint32_t metadata_size; /* bytes a frame, up to 65,536; default 256 */
@@ -103,11 +105,14 @@ struct gpuring_options {
     const char *gpu;        /* "1" or "GPU-<uuid>"; default the current context's, else 0 */
     const char *unix_group; /* name or number of a group to let in; default none */
     int64_t timeout_ns;     /* for an existing ring's members to answer; default 10 s */
+    uint64_t max_slot_size; /* how far a new ring may grow; default 1 TiB */
 };
 
 /* Creates a ring, or joins the one of this name if it is compatible: the same memory kind,
  * stages and Unix group, slots and metadata at least as large, and the same slot count and GPU
- * where the options give them. Otherwise it gives -EEXIST.
+ * where the options give them. Otherwise it gives -EEXIST. A ring that can grow to slot_size does.
+ *
+ * Readers that were waiting for the name get up to a second to attach before a new ring is given.
  *
  * A name is 1 to 200 bytes of UTF-8, with no slash or control character. Processes meet in the
  * directory $GPURING_DIR (default /dev/shm). A device ring binds the current CUDA context if
@@ -119,7 +124,10 @@ int gpuring_create(const char *name, const struct gpuring_options *options, stru
 
 /* Attaches to a ring, waiting for it to be created. options may be NULL. With a timeout of 0, a
  * ring that does not exist gives -ENOENT. Members that exist always get a second to answer.
- * Other failures include -ETIMEDOUT, -EACCES, -ENODEV and, for another layout version, -EPROTO. */
+ * Other failures include -ETIMEDOUT, -EACCES, -ENODEV and, for another layout version, -EPROTO.
+ *
+ * If it had to wait, the handle's first reader starts at the oldest frame, and counts any that it
+ * missed. The ring keeps its frames for that reader for 2 s after this call returns. */
 int gpuring_open(const char *name, const struct gpuring_options *options, int64_t timeout_ns,
                  struct gpuring **ring);
 
@@ -143,9 +151,21 @@ struct gpuring_memory {
     uint32_t metadata_size;
 
     const void *device_base; /* base, as the GPU reads it; NULL without CUDA */
+
+    uint64_t max_slot_size; /* how far the ring may grow, which is slot_size if it does not */
+    uint32_t generation;    /* 0, and one more for each growth */
+    uint32_t grows;         /* 1 unless its slots are fixed */
 };
 
-/* Describes the memory of a ring. */
+/* Describes a ring's newest memory, with no address, and with -1 for the descriptor. */
+int gpuring_describe_memory(struct gpuring *ring, struct gpuring_memory *memory);
+
+/* Describes the memory that the handle's frames lie in, with its addresses and descriptor.
+ *
+ * When the ring grows, these go out of date. So each member of a handle that has made this call
+ * gives -ESTALE once, before its first frame in other memory. Make the call again, and carry on: no
+ * frame is lost. To handle growth with no error, or with several members, use
+ * gpuring_frame_memory() instead. */
 int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *memory);
 
 /* == Frames == */
@@ -162,13 +182,19 @@ enum gpuring_clock {
     GPURING_CLOCK_CAMERA,  /* the camera's own */
 };
 
+/* No two frames have the same, whatever restarts. */
+struct gpuring_frame_id {
+    uint64_t ring; /* the ring's random id, as in gpuring_status */
+    uint64_t sequence;
+};
+
 /* A slot that the caller holds. The library allocates this struct, and it stays valid until the
  * frame is published, cancelled or released, even after its producer, consumer and ring are freed.
  */
 struct gpuring_frame {
     void *data;        /* read-only, except for producers and stages */
-    uint64_t offset;   /* of data in the ring's memory */
-    uint64_t capacity; /* bytes at data */
+    uint64_t offset;   /* of data in the memory of its generation */
+    uint64_t capacity; /* bytes at data; a stage's end where the second part starts */
     void *metadata;    /* host memory, aligned to 64; writable when data is */
     uint32_t metadata_capacity;
     uint32_t slot;
@@ -187,7 +213,7 @@ struct gpuring_frame {
     uint32_t producer;       /* its member id */
     uint32_t reserved;
     uint64_t skipped; /* passed over, overwritten, or dropped by a stage */
-    uint64_t lost;    /* left unfinished by a crash */
+    uint64_t lost;    /* left unfinished by a crash, or by a worker of this group */
     uint64_t dropped; /* never published: see gpuring_producer_drop() */
 
     /* A producer or stage may set these too. They start as zero. */
@@ -196,7 +222,16 @@ struct gpuring_frame {
     uint32_t damaged;       /* 1 when data was lost on the way, so that the content may be wrong */
     uint32_t parts;         /* which gpuring_add_part() counts; lower it to drop the last ones */
     uint32_t reserved_2;
+
+    struct gpuring_frame_id id; /* acquiring sets it */
+    uint32_t generation;        /* of the memory that it lies in */
+    uint32_t reserved_3;
 };
+
+/* As gpuring_get_memory(), for the memory that a held frame lies in. Ask whenever a frame's
+ * generation is not the one that you know. The addresses serve for every frame of that generation,
+ * and the descriptor lasts while this frame is held. */
+int gpuring_frame_memory(const struct gpuring_frame *frame, struct gpuring_memory *memory);
 
 /* A frame's facts as lists, for code that handles them all: each calls X(type, field). The first
  * has those that a writer sets, beside the content and metadata. The second has those that
@@ -243,13 +278,21 @@ struct gpuring_part {
  *
  * If a producer has left the frame's desc and used as they were, the part becomes the first. A name
  * that the frame has already is described anew: the part stays where it is if it fits, and
- * otherwise goes after the others. The first part cannot move, and a stage that grows it into the
- * others through the frame's desc drops them.
+ * otherwise goes after the others. The first part cannot move or grow into the others, unless
+ * they are dropped first.
  *
  * It gives -ENOSPC if the slot has no room, or the frame has GPURING_MAX_PARTS, and -ENOMEM if
  * /dev/shm has none for the ring's table of parts. */
 int gpuring_add_part(struct gpuring_frame *frame, const char *name, const struct gpuring_desc *desc,
                      struct gpuring_part *part);
+
+/* Grows the ring, if need be, so that a part of this many bytes can be added to a frame. It fails
+ * as gpuring_reserve_size() does, and the caller still holds the frame.
+ *
+ * Addresses that were given out stay good. A part that needs the new memory lies there, so find it
+ * by its data and not by its offset. Publishing or releasing then copies the frame's other parts
+ * beside it, on its stream. Only frames that began in the older memory cost that copy. */
+int gpuring_make_room(struct gpuring_frame *frame, uint64_t size);
 
 /* Describes a held frame's part with an index, or gives -ENOENT past the last. */
 int gpuring_get_part(const struct gpuring_frame *frame, uint32_t index, struct gpuring_part *part);
@@ -260,10 +303,19 @@ int gpuring_find_part(const struct gpuring_frame *frame, const char *name,
 
 /* == Producing == */
 
+enum gpuring_producer_flag {
+    /* The source cannot wait, as a camera cannot. A lossless reader or group that is a ring behind
+     * loses its own oldest frames, which it counts as skipped. Stages still hold frames back. */
+    GPURING_PRODUCER_LIVE = 1 << 0,
+    /* Refuse to join, with -EBUSY, if the ring has another producer. */
+    GPURING_PRODUCER_ALONE = 1 << 1,
+};
+
 struct gpuring_producer_options {
     uint32_t struct_size;
     uint32_t max_holds; /* frames reserved at once, up to the slots; default 1 */
     int64_t spin_ns;    /* how long a wait spins before it sleeps */
+    uint64_t flags;     /* enum gpuring_producer_flag */
 };
 
 /* Joins a ring as a producer. options may be NULL. It gives -EUSERS when the ring has 62
@@ -285,17 +337,25 @@ void gpuring_producer_fail(struct gpuring_producer *producer);
  * replaced, -ECANCELED when interrupted, or -EIO once this process's CUDA context has failed.
  *
  * The slot's bytes and metadata bytes are as their last writer left them, even one that cancelled
- * or crashed. Those of a new device ring are undefined, and those of a new host ring are zero. */
+ * or crashed. New memory, as after growth, is undefined on a device and zero on the host. */
 int gpuring_reserve(struct gpuring_producer *producer, int64_t timeout_ns,
                     struct gpuring_frame **frame);
+
+/* As gpuring_reserve(), for a frame that starts as size bytes. If the slots are smaller, the ring
+ * grows first, to at least twice their size. Readers need do nothing, and old memory is freed once
+ * no slot uses it. It also gives -ENOSPC beyond the ring's max_slot_size, and -ENOMEM. The ring
+ * runs on after both. */
+int gpuring_reserve_size(struct gpuring_producer *producer, uint64_t size, int64_t timeout_ns,
+                         struct gpuring_frame **frame);
 
 /* Publishes a reserved frame, ordered after the work queued on stream, without waiting for it.
  * After -EINVAL (a description that does not fit, a capturing stream) the caller still holds the
  * frame; after any other result it does not. */
 int gpuring_publish(struct gpuring_frame *frame, gpuring_stream stream);
 
-/* Gives a reserved frame back unpublished. For a stage, drops the frame from the stream. The
- * slot is reused after the work queued on stream. It fails as gpuring_publish() does. */
+/* Gives a reserved frame back unpublished. For a stage, drops the frame from the stream. For a
+ * worker, says that its job failed: the group counts the frame as lost. The slot is reused after
+ * the work queued on stream. It fails as gpuring_publish() does. */
 int gpuring_cancel(struct gpuring_frame *frame, gpuring_stream stream);
 
 /* Counts one frame of the source that will not be published, so that readers see the gap. */
@@ -338,7 +398,8 @@ enum gpuring_consumer_flag {
      * readers and stages. See gpuring_consumer_verify(). */
     GPURING_EARLY = 1 << 1,
     /* Keep a worker's group while it has no member: producers wait for it, as for a stage, until
-     * gpuring_remove_group(). The group takes one of the ring's 62 member ids. */
+     * gpuring_remove_group(). The group takes one of the ring's 62 member ids. A replacement
+     * inherits it, and counts a queue that had no worker as skipped. */
     GPURING_DURABLE = 1 << 2,
     /* Move to the ring that replaces this one. -ESTALE then comes once, like an ending,
      * between the old ring's last frame and the new ring's first. Frames that were missed on the
@@ -379,9 +440,9 @@ int gpuring_consumer_new(struct gpuring *ring, const struct gpuring_consumer_opt
 void gpuring_consumer_free(struct gpuring_consumer *consumer);
 
 /* Borrows the next frame, whose writes have finished. Only GPURING_EARLY uses stream. It gives
- * -EPIPE at the end of the stream, or -EOWNERDEAD if a producer's crash ended it. Each comes
- * once, after the last frame, and the consumer may wait on for another producer. The other
- * failures are those of gpuring_reserve(). */
+ * -EPIPE at the end of the stream, or -EOWNERDEAD if any producer has crashed since the last
+ * ending. Each comes once, after the last frame, and the consumer may wait on for another producer.
+ * The other failures are those of gpuring_reserve(). */
 int gpuring_acquire(struct gpuring_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
                     struct gpuring_frame **frame);
 

@@ -119,6 +119,9 @@ struct gpuring_event {
     struct gpuring *ring;
     int32_t error; /* why it failed, or 0 */
     uint32_t reserved;
+    /* For an ending, or on leaving: as a frame's, since the ring's last event. The next frame does
+     * not count these again. */
+    uint64_t skipped, lost, dropped;
 };
 
 /* Gives the oldest event of a set with GPURING_SET_EVENTS. Each ring's come in their order, and the

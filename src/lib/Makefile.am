@@ -4,20 +4,21 @@ AM_CFLAGS = $(GPURING_CFLAGS) -fno-semantic-interposition
 
 # One folder for each layer, from the bottom up. doc/design.md has the map.
 base = \
-	base/background.c base/background.h base/cancel.h base/clock.h base/deadline.c \
-	base/deadline.h base/directory.c base/directory.h base/error.c base/error.h \
-	base/event_loop.c base/event_loop.h base/eventfd.c base/eventfd.h base/fork_nvidia.c \
-	base/fork_nvidia.h base/fork_safe.c base/fork_safe.h base/host_memory.c base/host_memory.h \
-	base/name.c base/name.h base/random.c base/random.h base/struct_size.c base/struct_size.h \
-	base/test_steps.h base/utf8.c base/utf8.h
+	base/background.c base/background.h base/cancel.h base/clock.c base/clock.h \
+	base/deadline.c base/deadline.h base/directory.c base/directory.h base/error.c \
+	base/error.h base/event_loop.c base/event_loop.h base/eventfd.c base/eventfd.h \
+	base/fork_nvidia.c base/fork_nvidia.h base/fork_safe.c base/fork_safe.h base/host_memory.c \
+	base/host_memory.h base/name.c base/name.h base/random.c base/random.h base/struct_size.c \
+	base/struct_size.h base/test_steps.h base/utf8.c base/utf8.h
 protocol = \
 	protocol/attachment_id.h protocol/end_of_stream.c protocol/end_of_stream.h \
-	protocol/fence.c protocol/fence.h protocol/group.c protocol/group.h protocol/join.c \
-	protocol/join.h protocol/layout.c protocol/layout.h protocol/lineage.c protocol/lineage.h \
-	protocol/log.h protocol/membership.c protocol/membership.h protocol/reader.c \
-	protocol/reader.h protocol/reader_start.c protocol/reader_start.h protocol/recovery.c \
-	protocol/recovery.h protocol/slot.c protocol/slot.h protocol/stall.c protocol/stall.h \
-	protocol/wakeup.c protocol/wakeup.h protocol/writer.c protocol/writer.h
+	protocol/fence.c protocol/fence.h protocol/group.c protocol/group.h protocol/growth.c \
+	protocol/growth.h protocol/join.c protocol/join.h protocol/layout.c protocol/layout.h \
+	protocol/lineage.c protocol/lineage.h protocol/log.h protocol/membership.c \
+	protocol/membership.h protocol/reader.c protocol/reader.h protocol/reader_start.c \
+	protocol/reader_start.h protocol/recovery.c protocol/recovery.h protocol/slot.c \
+	protocol/slot.h protocol/stall.c protocol/stall.h protocol/wakeup.c protocol/wakeup.h \
+	protocol/writer.c protocol/writer.h
 frame = \
 	frame/desc.c frame/format.c frame/format.h frame/parts.c frame/parts.h frame/slot_fields.c \
 	frame/slot_fields.h
@@ -27,14 +28,16 @@ cuda = \
 	cuda/stream_order.h
 discovery = \
 	discovery/dir_watch.c discovery/dir_watch.h discovery/find_ring.c discovery/find_ring.h \
-	discovery/handshake.c discovery/handshake.h discovery/link.c discovery/link.h \
-	discovery/list.c discovery/listener.c discovery/listener.h discovery/peers.c \
-	discovery/peers.h discovery/ring_dir.c discovery/ring_dir.h discovery/service.c \
-	discovery/service.h discovery/service_thread.c discovery/service_thread.h \
-	discovery/shared_files.c discovery/shared_files.h
+	discovery/generations.c discovery/generations.h discovery/handshake.c \
+	discovery/handshake.h discovery/link.c discovery/link.h discovery/list.c \
+	discovery/listener.c discovery/listener.h discovery/peers.c discovery/peers.h \
+	discovery/ring_dir.c discovery/ring_dir.h discovery/service.c discovery/service.h \
+	discovery/service_thread.c discovery/service_thread.h discovery/shared_files.c \
+	discovery/shared_files.h discovery/waiters.c discovery/waiters.h
 ring = \
-	ring/attach.c ring/attach.h ring/attachment.h ring/buffer.c ring/create.c ring/inspect.c \
-	ring/mapping.c ring/mapping.h ring/open.c ring/open.h ring/ring.c ring/ring.h \
+	ring/attach.c ring/attach.h ring/attachment.h ring/buffer.c ring/create.c \
+	ring/head_start.c ring/head_start.h ring/inspect.c ring/mapping.c ring/mapping.h \
+	ring/memory.c ring/memory.h ring/open.c ring/open.h ring/ring.c ring/ring.h \
 	ring/settings.c ring/settings.h ring/stream.c
 wait = \
 	wait/cadence.c wait/cadence.h wait/poller.c wait/poller.h wait/set_wait.c wait/set_wait.h \

@@ -122,9 +122,9 @@ static void check_record(uint32_t slot)
     struct gpuring_frame frame;
 
     REQUIRE(slot < control->shape.slots);
-    if (gr_slot_fields_read(&frame, &control->slots[slot], &control->shape))
+    if (gr_slot_fields_read(&frame, control, slot, GR_SLOT_ALIGN))
         return;
-    REQUIRE(frame.used <= control->shape.slot_size);
+    REQUIRE(frame.used <= GR_SLOT_ALIGN);
     REQUIRE(frame.metadata_used <= control->shape.metadata_size);
     REQUIRE(frame.desc.content == GPURING_BYTES ||
             gpuring_desc_size(&frame.desc) == (int64_t)frame.used);
@@ -165,7 +165,7 @@ static void inspect(uint8_t choice)
         REQUIRE(memchr(member.group, '\0', sizeof(member.group)));
     }
     REQUIRE(!gpuring_get_slot(&ring, choice % control->shape.slots, &slot));
-    REQUIRE(slot.state <= GPURING_SLOT_FREE && slot.used <= control->shape.slot_size);
+    REQUIRE(slot.state <= GPURING_SLOT_FREE && slot.used <= control->shape.max_slot_size);
 }
 
 /* What a newcomer would make of the block, perhaps cut short. */
@@ -182,7 +182,9 @@ static void rebind(uint8_t choice)
     REQUIRE((char *)&view.signalled[view.shape.slots] <= (char *)control->header + size);
     REQUIRE(view.metadata + view.shape.slots * view.metadata_stride <=
             (unsigned char *)view.signalled);
-    REQUIRE(view.shape.slot_size <= view.shape.memory_size / view.shape.slots);
+    struct gr_extent extent = gr_growth_extent(&view, gr_growth_latest(&view));
+    REQUIRE(gr_extent_check(&view.shape, extent) ||
+            extent.slot_size <= extent.size / view.shape.slots);
 }
 
 static void act(struct input *input)
@@ -216,8 +218,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct input input = {data, size};
     uint8_t choice = take_byte(&input);
     struct gr_shape shape = {
-        .slot_size = GR_SLOT_ALIGN,
-        .slot_stride = GR_SLOT_ALIGN,
+        .max_slot_size = GR_SLOT_ALIGN,
         .slots = choice % 5 + 1,
         .stages = choice / 5 % 3,
         .metadata_size = GR_LINE,
@@ -227,9 +228,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     void *block = aligned_alloc(GR_LINE, block_size);
 
     REQUIRE(block);
-    shape.memory_size = shape.slots * shape.slot_stride;
     gr_control_format(memset(block, 0, block_size), &shape);
     REQUIRE(!gr_control_bind(control, block, block_size));
+    gr_growth_complete(control, 0, gr_extent_of(&shape, GR_SLOT_ALIGN));
     ring.generation = gr_process_generation;
     for (int i = 0; i < MEMBERS; i++)
         members[i].joined = false;

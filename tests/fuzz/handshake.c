@@ -38,9 +38,7 @@ static void set_up(void)
     struct gr_shape shape = {
         .ring_id = RING_ID,
         .created_ns = 1,
-        .slot_size = 1,
-        .slot_stride = GR_SLOT_ALIGN,
-        .memory_size = GR_SLOT_ALIGN,
+        .max_slot_size = 1,
         .slots = 1,
         .memory_kind = GPURING_MEMORY_HOST,
     };
@@ -51,7 +49,8 @@ static void set_up(void)
     atexit(close_dir);
     files = GR_SHARED_FILES_CLOSED;
     REQUIRE(!gr_shared_files_create_control(&files, &shape, (uint64_t)getpid()));
-    REQUIRE(!gr_shared_files_create_host_memory(&files, shape.memory_size));
+    gr_generations_add(&files.generations, 0, gr_shared_files_create_host_memory(GR_SLOT_ALIGN));
+    REQUIRE(files.generations.fds[0] >= 0);
     /* The lock keeps the thread out for good, so that each input takes the same steps. */
     REQUIRE(!gr_loop_retain(&gr_service_thread));
     gr_loop_lock(&gr_service_thread);
@@ -113,7 +112,8 @@ static void speak(struct input *input, int socket, enum action action)
         send_packet(socket, bytes, take_bytes(input, bytes, take_byte(input)), choice);
         return;
     }
-    message.kind = take_byte(input) % (GR_PEER_BACK + 2);
+    message.kind = take_byte(input) % (GR_GROWN + 2);
+    message.generations = choice >> 6;
     message.sender = take_byte(input) % 4;
     message.ring_id = take_byte(input) % 4;
     message.created_ns = take_byte(input) % 4;
@@ -124,7 +124,7 @@ static void receive_as_joiner(int socket)
 {
     struct gr_message message;
     int fds[GR_MESSAGE_FDS];
-    int error = gr_handshake_receive(socket, &message, fds);
+    int error = gr_handshake_receive(socket, 0, &message, fds);
 
     if (error) {
         REQUIRE(fds[0] < 0 && fds[1] < 0 && fds[2] < 0);
@@ -132,7 +132,7 @@ static void receive_as_joiner(int socket)
         return;
     }
     REQUIRE(message.magic == GR_MAGIC && message.version == GR_HANDSHAKE_VERSION);
-    REQUIRE(message.kind >= GR_ASK && message.kind <= GR_PEER_BACK);
+    REQUIRE(message.kind >= GR_ASK && message.kind <= GR_GROWN);
     REQUIRE(message.kind != GR_WELCOME || (fds[0] >= 0 && fds[1] >= 0));
     for (int i = 0; i < GR_MESSAGE_FDS; i++)
         gr_fd_close(&fds[i]);

@@ -6,7 +6,7 @@ AM_LDFLAGS = -no-install
 # Each topic is one source file. These run on host memory, on the test driver and on a real GPU.
 TOPICS = frames slots readers workers stages mixes random_operations early endings waiting polling context \
 	copies inspection options discovery death containers users resources fork_and_signals versions threads \
-	crashes durable extras for_gpu following manners parts producers replacing scale observers rules \
+	crashes durable extras for_gpu following manners parts producers replacing scale observers rules growth counting \
 	sets sets_events sets_finding sets_matching sets_waiting
 CUDA_TOPICS = $(TOPICS) ordering identity
 HOST_TOPICS = $(TOPICS) descriptions protocol traps
@@ -25,7 +25,7 @@ conformance_SOURCES = containers.c context.c copies.c death.c descriptions.c dis
 	fork_and_signals.c frames.c identity.c inspection.c mixes.c options.c ordering.c polling.c \
 	random_operations.c readers.c resources.c slots.c stages.c threads.c users.c versions.c waiting.c \
 	workers.c durable.c extras.c for_gpu.c following.c manners.c parts.c producers.c replacing.c scale.c \
-	observers.c rules.c traps.c sets.c sets.h sets_events.c sets_finding.c \
+	counting.c growth.c observers.c rules.c traps.c sets.c sets.h sets_events.c sets_finding.c \
 	sets_harness.c sets_matching.c sets_waiting.c
 conformance_LDADD = $(harness) $(top_builddir)/src/lib/libgpuring.la $(CHECK_LIBS)
 
@@ -41,7 +41,7 @@ $(filter %.test,$(TESTS)):
 	@touch $@
 
 # The tests that mean most in a build with -fsanitize=thread.
-THREAD_TESTS = protocol.host.test threads.host.test threads.driver.test following.host.test \
+THREAD_TESTS = protocol.host.test threads.host.test threads.driver.test following.host.test growth.host.test \
 	polling.host.test sets_events.host.test sets_finding.host.test sets_waiting.host.test
 check-threads:
 	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(THREAD_TESTS)'

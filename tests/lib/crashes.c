@@ -266,6 +266,73 @@ TEST(a_writer_is_killed_with_work_in_flight, NEEDS_CUDA)
               play(halt_a_member, GPURING_STAGE, BIT(RELEASE_STAGE_PASSED), KILLED));
 }
 
+/* == Growing == */
+
+static ACTION(grow_twice)
+{
+    attach();
+    OK(try_producer());
+    for (uint64_t size = 10000; size <= 30000; size += 20000)
+        send_size(me.producer, size);
+    leave_all();
+    disarm();
+}
+
+/* Until no frame is ready. */
+static void read_on(void)
+{
+    while (try_acquire(me.consumer, MS) == 0) {
+        ck_assert_uint_eq(me.frame->sequence, next + me.frame->lost);
+        next = me.frame->sequence + 1;
+        release(me.frame);
+    }
+    settle();
+}
+
+static bool halt_a_grower(long nth, long unused)
+{
+    struct peer *victim = in(spawn(), arm, nth);
+
+    (void)unused;
+    create(.slots = SLOTS, .flags = GPURING_GROW);
+    OK(try_consumer());
+    send_frames(producer(), SLOTS);
+    next = 0;
+    read_on();
+    struct peer *idle = in(spawn(), attach_only, 0);
+    start(victim, grow_twice, 0);
+    while (!has_halted(victim)) {
+        if (finished(victim, MS))
+            return false;
+        read_on();
+    }
+    if (board->word[FATE] == KILLED)
+        kill_peer(victim);
+    read_on();
+    send_size(me.producer, 25000);
+    read_on();
+    if (board->word[FATE] == STOPPED) {
+        continue_peer(victim);
+        while (!finished(victim, MS))
+            read_on();
+        dismiss(victim);
+    }
+    EVENTUALLY(members() == 2);
+    for (int i = 0; i < SLOTS; i++) {
+        EVENTUALLY((read_on(), next + SLOTS / 2 > ring_status().published));
+        send_size(me.producer, 1);
+    }
+    EVENTUALLY((read_on(), next == ring_status().published));
+    in(idle, await_generations, 1);
+    await_generations(1);
+    return true;
+}
+
+TEST_EACH(a_halted_grower_blocks_nobody_and_leaves_no_memory, NEEDS_QUICK_STARTS, FATES)
+{
+    insist_on(GROWING, play(halt_a_grower, 0, GROWING, _i));
+}
+
 /* == Clearing up after another == */
 
 static ACTION(see_the_burial)

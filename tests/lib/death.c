@@ -53,7 +53,7 @@ TEST(a_crash_ends_no_stream_that_has_another_producer, ANYWHERE)
     EVENTUALLY(members() == 2);
     expect_nothing(me.consumer);
     send_and_end(1);
-    ck_assert_int_eq(drain(me.consumer).ending, -EPIPE);
+    ck_assert_int_eq(drain(me.consumer).ending, -EOWNERDEAD);
 }
 
 enum { RESERVED, PUBLISHED, CANCELLED, IN_A_STAGE, WAYS_TO_WRITE };

@@ -50,10 +50,6 @@ TEST(the_directory_may_be_longer_than_a_sockets_path, ANYWHERE)
 
 TEST(options_out_of_range_are_refused_with_the_limit, ANYWHERE)
 {
-    struct gpuring *ring;
-
-    FAILS(gpuring_create(RING, NULL, &ring), -EINVAL, "slot_size");
-    FAILS(gpuring_create(RING, &HOST, &ring), -EINVAL, "slot_size");
     FAILS(try_create(.slot_size = (UINT64_C(1) << 40) + 1), -EINVAL, "slot_size");
     FAILS(try_create(.slot_size = UINT64_MAX), -EINVAL, "slot_size");
     FAILS(try_create(.slots = 4097), -EINVAL, "slots", "4096");

@@ -184,7 +184,11 @@ TEST(a_frame_that_grows_into_its_parts_never_shows_them_torn, ANYWHERE)
 {
     start_with_a_stage();
     give_the_stage_three_parts();
+    ck_assert_uint_eq(me.frame->capacity, 512);
     me.frame->desc.tensor.shape[0] = 513; /* as a stage that knows nothing of parts might */
+    FAILS(gpuring_copy_in(me.frame, (char[513]){0}, 513, NULL, NO_STREAM), -EINVAL, "512");
+    FAILS(gpuring_release(me.frame, NO_STREAM), -EINVAL, "513", "512");
+    me.frame->parts = 1;
     OK(gpuring_release(me.frame, NO_STREAM));
     ck_assert_uint_eq(acquire(reader)->parts, 1);
     OK(gpuring_release(me.frame, NO_STREAM));

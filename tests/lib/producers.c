@@ -65,7 +65,7 @@ TEST(each_crash_is_told_once_while_others_go_on, ANYWHERE)
     FAILS(try_acquire(me.consumer, PATIENCE), -EOWNERDEAD);
     FAILS(try_acquire(me.consumer, PATIENCE), -EPIPE);
     expect(plain, 0, 3);
-    FAILS(try_acquire(plain, PATIENCE), -EPIPE);
+    FAILS(try_acquire(plain, PATIENCE), -EOWNERDEAD);
 }
 
 TEST(others_can_read_what_a_producer_says_of_its_source, ANYWHERE)

@@ -177,12 +177,10 @@ static void *keep_dying(void *unused)
 
 static void *format_block(uint32_t slots, uint32_t stages)
 {
-    struct gr_shape shape = {.slots = slots, .stages = stages, .slot_size = 1};
+    struct gr_shape shape = {.slots = slots, .stages = stages, .max_slot_size = 1};
     void *block;
     size_t size;
 
-    shape.slot_stride = GR_SLOT_ALIGN;
-    shape.memory_size = shape.slot_stride * slots;
     size = gr_control_size(&shape);
     block = aligned_alloc(GR_LINE, size);
     ck_assert_ptr_nonnull(block);
@@ -232,6 +230,7 @@ TEST_EACH(every_kind_of_member_races_on_one_block, ANYWHERE, 4)
         for (int i = 0; i < PRODUCERS * FRAMES; i++)
             ck_assert_uint_eq(board->taken[i], 1);
     for (uint32_t slot = 0; slot < control.shape.slots; slot++)
-        ck_assert_int_eq(gr_slot_reusable(&control, slot, control.slots[slot].holders), GR_READY);
+        ck_assert_int_eq(gr_slot_reusable(&control, slot, control.slots[slot].holders, false),
+                         GR_READY);
     free(block);
 }

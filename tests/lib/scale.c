@@ -5,18 +5,6 @@
 
 #define RINGS 40
 
-static int count_descriptors(const char *kind)
-{
-    int count = 0;
-
-    for (int fd = 0; fd < 1024; fd++) {
-        char target[64] = "";
-        if (readlink(text("/proc/self/fd/%d", fd), target, sizeof target - 1) > 0)
-            count += strstr(target, kind) != NULL;
-    }
-    return count;
-}
-
 static long times_asleep(void)
 {
     struct rusage process, thread;

@@ -71,8 +71,8 @@ static struct sockaddr_un address_of_a_member(void)
 
 static void send_welcome(int socket, uint32_t version, int block)
 {
-    struct gr_message message = {GR_MAGIC, version, GR_WELCOME, .sender = 1};
-    int fds[GR_MESSAGE_FDS] = {block, block, block};
+    struct gr_message message = {GR_MAGIC, version, GR_WELCOME, .sender = 1, .generations = 1};
+    int fds[] = {block, block, block};
     _Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(fds))] = {0};
     struct msghdr packet = {.msg_iov = &(struct iovec){&message, sizeof(message)},
                             .msg_iovlen = 1,

@@ -18,6 +18,9 @@ static inline int64_t gr_now(void)
     return now.tv_sec * GR_SECOND + now.tv_nsec;
 }
 
+/* How far this process's clock is ahead of the machine's, in a time namespace. */
+int64_t gr_clock_offset(void);
+
 static inline int64_t gr_time_after(int64_t now, int64_t timeout_ns)
 {
     return timeout_ns < 0 || timeout_ns >= GR_NEVER - now ? GR_NEVER : now + timeout_ns;

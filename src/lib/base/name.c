@@ -18,3 +18,13 @@ int gr_name_check(const char *what, const char *name, size_t longest)
                            name);
     return 0;
 }
+
+/* FNV-1a. */
+uint64_t gr_name_hash(const char *name)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+    for (; *name; name++)
+        hash = (hash ^ (unsigned char)*name) * UINT64_C(0x100000001b3);
+    return hash ? hash : 1;
+}

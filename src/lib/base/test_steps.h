@@ -18,6 +18,12 @@
     X(JOIN_MADE_DURABLE)                                                                           \
     X(RESERVE_PROBING)                                                                             \
     X(RESERVE_CLAIMED)                                                                             \
+    X(GROW_ALLOCATED)                                                                              \
+    X(GROW_POSTED)                                                                                 \
+    X(GROW_RECEIVED)                                                                               \
+    X(GROW_COMPLETED)                                                                              \
+    X(GROW_SLOT_CHOSEN)                                                                            \
+    X(GROW_SLOT_MOVED)                                                                             \
     X(FENCE_ISSUED)                                                                                \
     X(PUBLISH_RECORDED)                                                                            \
     X(PUBLISH_NUMBERED)                                                                            \

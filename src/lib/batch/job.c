@@ -66,7 +66,7 @@ static void plan_entry(struct gr_entry *entry, struct gr_launch *launch,
 
     entry->route = route_of(member, context);
     entry->size = span;
-    if (span < 0 || entry->size > member->control->shape.slot_size)
+    if (span < 0 || entry->size > entry->hold->memory.extent.slot_size)
         refuse(entry, ENOTSUP, "the frame is not an image");
     else if (span > UINT32_MAX)
         refuse(entry, ENOTSUP, "the image is over the limit of 4 GiB");
@@ -96,7 +96,7 @@ static void plan_entry(struct gr_entry *entry, struct gr_launch *launch,
     entry->item.index = index;
     entry->item.is_plain_nv12 =
         desc->image.format == GPURING_NV12 && !view.transposed && view.axes[GR_ACROSS].length > 2;
-    entry->start = (uintptr_t)gr_entry_slot(entry);
+    entry->start = (uintptr_t)gr_hold_data(entry->hold);
     launch->written[index / 32] |= 1U << index % 32;
 }
 

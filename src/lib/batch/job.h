@@ -3,7 +3,7 @@
 #define GR_JOB_H
 
 #include "batch/launch.h"
-#include "member/member.h"
+#include "member/hold.h"
 
 /* How a frame's pixels reach the kernel. */
 enum gr_route {
@@ -40,13 +40,5 @@ int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *opti
 /* Calls run for each launch that the job takes, once its tensor and its frames have addresses. */
 int gr_job_launch(struct gr_job *job, int (*run)(struct gr_launch *launch, void *context),
                   void *context);
-
-/* The slot of an entry, in the CPU's mapping of a host ring or the GPU's of a device ring. */
-static inline const char *gr_entry_slot(const struct gr_entry *entry)
-{
-    const struct gr_member *member = entry->hold->member;
-
-    return member->base + entry->hold->take.slot * member->control->shape.slot_stride;
-}
 
 #endif

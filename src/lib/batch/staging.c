@@ -40,10 +40,10 @@ static int copy_and_upload(struct gr_staging *staging, const struct gr_job *job,
     for (const struct gr_entry *entry = job->entries; !error && entry < job->entries + job->count;
          entry++)
         if (entry->route == GR_COPIED)
-            error = upload(
-                staging, entry,
-                memcpy(pinned->block.address + entry->staged, gr_entry_slot(entry), entry->size),
-                stream);
+            error = upload(staging, entry,
+                           memcpy(pinned->block.address + entry->staged, gr_hold_data(entry->hold),
+                                  entry->size),
+                           stream);
     int recorded = GR_CU(cuEventRecord, pinned->unused, stream);
     return error ? error : recorded;
 }
@@ -57,7 +57,7 @@ static int upload_slots(const struct gr_staging *staging, const struct gr_job *j
 
     for (uint32_t i = 0; !error && i < job->count; i++)
         if (job->entries[i].route == GR_UPLOADED)
-            error = upload(staging, &job->entries[i], gr_entry_slot(&job->entries[i]),
+            error = upload(staging, &job->entries[i], gr_hold_data(job->entries[i].hold),
                            is_shared && i % 2 ? side.stream : stream);
     int joined = is_shared ? gr_stream_link(side.link, side.stream, stream) : 0;
     if (joined) /* the slots must not be released before their uploads */

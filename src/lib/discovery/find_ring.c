@@ -79,7 +79,7 @@ static int hear(struct asking *asking, int *socket, const struct gr_ring_dir *di
 {
     struct gr_message message;
     int fds[GR_MESSAGE_FDS];
-    int error = gr_handshake_receive(*socket, &message, fds);
+    int error = gr_handshake_receive(*socket, 0, &message, fds);
 
     if (error == -EPIPE) {
         gr_fd_close(socket);
@@ -89,9 +89,9 @@ static int hear(struct asking *asking, int *socket, const struct gr_ring_dir *di
     }
     if (error)
         return error;
-    files->control_fd = fds[0];
-    files->memory_fd = fds[1];
-    files->wake_fd = fds[2];
+    if (message.kind == GR_WELCOME)
+        gr_shared_files_take(files, (uint32_t)message.generations, fds);
+    gr_handshake_close(fds);
     if (message.kind == GR_REFUSED || !gr_ring_dir_admits(dir, *socket))
         return gr_fail(EACCES,
                        "%s belongs to uid %u, and a process in it does not accept uid %u: run as "

@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/fork_safe.h"
-#include "protocol/layout.h"
 
 union ancillary {
     struct cmsghdr alignment;
@@ -65,17 +64,26 @@ static int check(const struct gr_message *message, ssize_t size, const int fds[G
                        "a member has handshake version %u and this library has version "
                        "%d: " GR_UPGRADE_TOGETHER,
                        message->version, GR_HANDSHAKE_VERSION);
-    if (size != sizeof *message || message->kind < GR_ASK || message->kind > GR_PEER_BACK)
+    if (size != sizeof *message || message->kind < GR_ASK || message->kind > GR_GROWN ||
+        message->generations > UINT32_MAX)
         return gr_fail(EPROTO, "a member sent a malformed handshake");
-    if (message->kind == GR_WELCOME && fds[GR_MESSAGE_FDS - 1] < 0 && has_all_fds)
-        return gr_fail(EPROTO, "a member's handshake lacks the ring's descriptors");
-    /* A link works without its pidfd. */
-    if (message->kind == GR_WELCOME && !has_all_fds)
+    if (message->kind != GR_WELCOME && message->kind != GR_GROWN)
+        return 0; /* a link works without its pidfd */
+    if (!has_all_fds)
         return gr_fail_errno(EMFILE, "cannot receive the ring's descriptors");
+    if (fds[1 + __builtin_popcountll(message->generations)] < 0 ||
+        (message->kind == GR_WELCOME && !message->generations))
+        return gr_fail(EPROTO, "a member's handshake lacks the ring's descriptors");
     return 0;
 }
 
-int gr_handshake_receive(int socket, struct gr_message *message, int fds[GR_MESSAGE_FDS])
+void gr_handshake_close(int fds[GR_MESSAGE_FDS])
+{
+    for (int i = 0; i < GR_MESSAGE_FDS; i++)
+        gr_fd_close(&fds[i]);
+}
+
+int gr_handshake_receive(int socket, int flags, struct gr_message *message, int fds[GR_MESSAGE_FDS])
 {
     union ancillary ancillary;
     struct iovec body = {.iov_base = message, .iov_len = sizeof *message};
@@ -84,21 +92,22 @@ int gr_handshake_receive(int socket, struct gr_message *message, int fds[GR_MESS
                             .msg_control = ancillary.bytes,
                             .msg_controllen = sizeof ancillary.bytes};
 
+    flags |= MSG_CMSG_CLOEXEC | MSG_DONTWAIT | MSG_TRUNC;
     *message = (struct gr_message){0};
     for (int i = 0; i < GR_MESSAGE_FDS; i++)
         fds[i] = -1;
     gr_fd_begin();
-    ssize_t size = recvmsg(socket, &packet, MSG_CMSG_CLOEXEC | MSG_DONTWAIT | MSG_TRUNC);
+    ssize_t size = recvmsg(socket, &packet, flags);
     /* A peer that closes with our message unread reports that once, ahead of its own last word. */
     if (size < 0 && errno == ECONNRESET)
-        size = recvmsg(socket, &packet, MSG_CMSG_CLOEXEC | MSG_DONTWAIT | MSG_TRUNC);
+        size = recvmsg(socket, &packet, flags);
     int error = size < 0 && errno == EAGAIN ? -EAGAIN : -EPIPE;
     bool has_all_fds = size >= 0 && adopt_rights(&packet, fds);
     gr_fd_end(-1);
 
     if (size > 0)
         error = check(message, size, fds, has_all_fds);
-    for (int i = 0; error && i < GR_MESSAGE_FDS; i++)
-        gr_fd_close(&fds[i]);
+    if (error)
+        gr_handshake_close(fds);
     return error;
 }

@@ -118,11 +118,11 @@ static void say(const struct gr_peers *peers, int socket, enum gr_message_kind k
         .ring_id = files->control.shape.ring_id,
         .created_ns = files->control.shape.created_ns,
     };
-    int ring[] = {files->control_fd, files->memory_fd, files->wake_fd};
-    int pidfd = -1;
+    int ring[GR_MESSAGE_FDS], pidfd = -1;
 
     if (kind == GR_WELCOME) {
-        gr_handshake_send(socket, message, ring, GR_MESSAGE_FDS);
+        message.generations = files->generations.held;
+        gr_handshake_send(socket, message, ring, gr_shared_files_list(files, ring));
         return;
     }
     if (kind == GR_PEER || kind == GR_PEER_BACK) {
@@ -180,6 +180,13 @@ int gr_peers_greet(struct gr_peers *peers)
     return error == -ENOENT ? 0 : error;
 }
 
+void gr_peers_tell_of_memory(const struct gr_peers *peers)
+{
+    for (const struct gr_link *link = peers->links; link; link = link->next)
+        if (link->id && link->socket >= 0)
+            say(peers, link->socket, GR_MEMORY_CHANGED);
+}
+
 void gr_peers_accept(struct gr_peers *peers, int socket)
 {
     if (gr_ring_dir_admits(peers->dir, socket)) {
@@ -221,7 +228,10 @@ static void obey(const struct gr_peers *peers, struct gr_link *link,
 {
     if (message->kind == GR_ASK) {
         say(peers, link->socket, GR_WELCOME);
-    } else if (message->kind < GR_HELLO || !is_peer_id(peers, message->sender)) {
+    } else if (message->kind == GR_MEMORY_CHANGED) {
+        return; /* the review that follows is the answer */
+    } else if (message->kind < GR_HELLO || message->kind > GR_PEER_BACK ||
+               !is_peer_id(peers, message->sender)) {
         gr_link_hang_up(link);
     } else if (message->ring_id != control_of(peers)->shape.ring_id) {
         meet_rival(peers, link, message);
@@ -239,7 +249,7 @@ static void on_message(void *context)
     struct gr_link *link = context;
     struct gr_message message;
     int fds[GR_MESSAGE_FDS];
-    int error = gr_handshake_receive(link->socket, &message, fds);
+    int error = gr_handshake_receive(link->socket, 0, &message, fds);
 
     if (error == -EPROTO)
         say(link->peers, link->socket, GR_REFUSED); /* which tells the peer our version */
@@ -247,8 +257,7 @@ static void on_message(void *context)
         obey(link->peers, link, &message, &fds[0]);
     else if (error != -EAGAIN)
         gr_link_hang_up(link);
-    for (int i = 0; i < GR_MESSAGE_FDS; i++)
-        gr_fd_close(&fds[i]);
+    gr_handshake_close(fds);
     review(link->peers);
 }
 
@@ -372,4 +381,6 @@ static void review(void *context)
         peers->next_connect_ns = now + RECHECK_PERIOD;
     free_forgotten(peers);
     gr_loop_set_timer(&gr_service_thread, &peers->review, next);
+    if (peers->after_review.run)
+        peers->after_review.run(peers->after_review.context);
 }

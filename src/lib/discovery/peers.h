@@ -18,6 +18,7 @@ struct gr_peers {
     uint64_t linked_owners[GPURING_MAX_MEMBERS]; /* spares a search of the links for each member */
     int64_t next_connect_ns;
     struct gr_timer review, sweep;
+    struct gr_handler after_review; /* which follows each message and each death */
 };
 
 void gr_peers_init(struct gr_peers *peers, const struct gr_ring_dir *dir,
@@ -27,6 +28,9 @@ void gr_peers_close(struct gr_peers *peers);
 /* Links to every listener in the directory that has no link yet, and recovers from any death that
  * shows. It never waits for an answer. */
 int gr_peers_greet(struct gr_peers *peers);
+
+/* Makes each peer review. One that is not linked yet does so when it is. */
+void gr_peers_tell_of_memory(const struct gr_peers *peers);
 
 /* Takes over a connection that came to our listener. */
 void gr_peers_accept(struct gr_peers *peers, int socket);

@@ -31,6 +31,7 @@ struct gr_service {
     struct gr_replacement_watch *watches;
     bool must_greet; /* since the listener came back */
     struct gr_peers peers;
+    struct gr_handler on_memory;
 };
 
 static void start_answering(void *context)
@@ -118,8 +119,27 @@ static void on_entry(void *context, const char *name, enum gr_entry_change chang
         check_soon(service);
 }
 
+/* A peer that has died may have left a growth, or the last move out of a generation, untold. A
+ * failure here is met again by the member that needs the memory. */
+static void look_at_memory(void *context)
+{
+    struct gr_service *service = context;
+
+    if (!service->files->control.shape.grows)
+        return;
+    gr_generations_catch_up(&service->files->generations, &service->files->control);
+    service->on_memory.run(service->on_memory.context);
+}
+
+void gr_service_announce_memory(struct gr_service *service)
+{
+    gr_peers_tell_of_memory(&service->peers);
+    service->on_memory.run(service->on_memory.context);
+}
+
 int gr_service_start(struct gr_service **result, struct gr_ring_dir *dir,
-                     struct gr_listener *listener, struct gr_shared_files *files)
+                     struct gr_listener *listener, struct gr_shared_files *files,
+                     struct gr_handler on_memory)
 {
     struct gr_service *service = malloc(sizeof *service);
     int error = service ? gr_loop_retain(&gr_service_thread) : gr_fail(ENOMEM, "out of memory");
@@ -133,12 +153,14 @@ int gr_service_start(struct gr_service **result, struct gr_ring_dir *dir,
         .listener = listener,
         .files = files,
         .group = dir->group,
+        .on_memory = on_memory,
         .on_connection = {answer, service},
         .check.handler = {check, service},
         .resume.handler = {start_answering, service},
         .dir_watch = {.on_entry = on_entry, .context = service},
     };
     gr_peers_init(&service->peers, dir, files, listener->id);
+    service->peers.after_review = (struct gr_handler){look_at_memory, service};
 
     gr_loop_lock(&gr_service_thread);
     /* Here and not on the thread: the peers must know of us before we have a member, and a

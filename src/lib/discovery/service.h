@@ -9,9 +9,11 @@
 
 struct gr_service;
 
-/* The thread has the use of dir and listener until the service is stopped. */
+/* The thread has the use of dir and listener until the service is stopped. It runs on_memory
+ * whenever a generation may have become finished. */
 int gr_service_start(struct gr_service **result, struct gr_ring_dir *dir,
-                     struct gr_listener *listener, struct gr_shared_files *files);
+                     struct gr_listener *listener, struct gr_shared_files *files,
+                     struct gr_handler on_memory);
 
 /* Unlocks the files and hangs up on the peers. service may be NULL. */
 void gr_service_stop(struct gr_service *service);
@@ -22,6 +24,10 @@ gid_t gr_service_group(const struct gr_service *service);
 /* Tells those who watch the directory that a producer is live, which brings back any set that has
  * left the ring. */
 void gr_service_announce_producer(struct gr_service *service);
+
+/* Has every attachment look for new and finished generations. It needs the service thread's lock.
+ */
+void gr_service_announce_memory(struct gr_service *service);
 
 struct gr_replacement_watch {
     struct gr_handler handler; /* run on the service thread, perhaps more than once */

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/eventfd.h"
 #include "base/fork_safe.h"
@@ -63,6 +64,7 @@ static int bind_block(struct gr_shared_files *files)
     int error = gr_control_bind(&files->control, files->block, files->block_size);
 
     files->control.wake_fd = files->wake_fd;
+    files->control.clock_offset = gr_clock_offset();
     return error;
 }
 
@@ -87,26 +89,57 @@ int gr_shared_files_create_control(struct gr_shared_files *files, const struct g
         error = map_block(files, size);
     if (!error)
         error = gr_eventfd_open(&files->wake_fd);
+    if (!error && shape->grows)
+        error = gr_mailbox_open(&files->generations.mailbox_fd);
     if (error)
         return error;
     gr_control_format(files->block, shape);
     return bind_block(files);
 }
 
-int gr_shared_files_create_host_memory(struct gr_shared_files *files, uint64_t size)
+int gr_shared_files_create_host_memory(uint64_t size)
 {
     int error = gr_host_memory_check(size);
 
     if (error)
         return error;
     gr_fd_begin();
-    files->memory_fd = gr_fd_end(memfd_create("gpuring-slots", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    if (files->memory_fd < 0)
+    int fd = gr_fd_end(memfd_create("gpuring-slots", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    if (fd < 0)
         return gr_fail_errno(errno, "cannot make the slots' memory");
-    error = reserve_pages(files->memory_fd, size, "the slots' memory");
-    if (!error && fcntl(files->memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
-        return gr_fail_errno(errno, "cannot seal the slots' memory");
-    return error;
+    error = reserve_pages(fd, size, "the slots' memory");
+    if (!error && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
+        error = gr_fail_errno(errno, "cannot seal the slots' memory");
+    if (error)
+        gr_fd_close(&fd);
+    return error ? error : fd;
+}
+
+int gr_shared_files_list(const struct gr_shared_files *files, int fds[GR_MESSAGE_FDS])
+{
+    int count = 0;
+
+    fds[count++] = files->control_fd;
+    fds[count++] = files->wake_fd;
+    for (uint64_t held = files->generations.held; held;)
+        fds[count++] = files->generations.fds[gr_pop_member(&held)];
+    if (files->generations.mailbox_fd >= 0)
+        fds[count++] = files->generations.mailbox_fd;
+    return count;
+}
+
+void gr_shared_files_take(struct gr_shared_files *files, uint32_t generations,
+                          int fds[GR_MESSAGE_FDS])
+{
+    int count = 0;
+
+    files->control_fd = fds[count++];
+    files->wake_fd = fds[count++];
+    for (uint64_t held = generations; held;)
+        gr_generations_add(&files->generations, gr_pop_member(&held), fds[count++]);
+    files->generations.mailbox_fd = fds[count++];
+    while (count > 0)
+        fds[--count] = -1;
 }
 
 static off_t size_of(int fd)
@@ -118,16 +151,12 @@ static off_t size_of(int fd)
 
 int gr_shared_files_map(struct gr_shared_files *files)
 {
-    const struct gr_shape *shape = &files->control.shape;
     off_t size = size_of(files->control_fd);
     int error = size ? map_block(files, size < LARGEST_BLOCK ? size : LARGEST_BLOCK) : 0;
 
     if (!error)
         error = bind_block(files);
-    if (!error && shape->memory_kind == GPURING_MEMORY_HOST &&
-        (uint64_t)size_of(files->memory_fd) < shape->memory_size)
-        return gr_fail(EPROTO, "the slots' memory is smaller than the control block says");
-    return error;
+    return error ? error : gr_generations_check(&files->generations, &files->control);
 }
 
 static size_t size_with_part_tables(const struct gr_control *control)
@@ -221,7 +250,8 @@ void gr_shared_files_keep_only_mapping(struct gr_shared_files *files)
 {
     gr_shared_files_unlock(files);
     gr_fd_close(&files->control_fd);
-    gr_fd_close(&files->memory_fd);
+    gr_generations_drop(&files->generations, UINT32_MAX);
+    gr_fd_close(&files->generations.mailbox_fd);
     gr_fd_close(&files->wake_fd);
     files->control.wake_fd = -1;
 }

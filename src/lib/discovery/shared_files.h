@@ -3,11 +3,13 @@
 #ifndef GR_SHARED_FILES_H
 #define GR_SHARED_FILES_H
 
+#include "discovery/generations.h"
+#include "discovery/handshake.h"
 #include "protocol/attachment_id.h"
-#include "protocol/layout.h"
 
 struct gr_shared_files {
-    int control_fd, memory_fd, wake_fd;
+    int control_fd, wake_fd;
+    struct gr_generations generations;
     int lock_fd; /* carries the lock that shows this attachment alive */
     void *block;
     size_t block_size;
@@ -16,14 +18,22 @@ struct gr_shared_files {
 };
 
 #define GR_SHARED_FILES_CLOSED                                                                     \
-    ((struct gr_shared_files){.control_fd = -1, .memory_fd = -1, .wake_fd = -1, .lock_fd = -1})
+    ((struct gr_shared_files){                                                                     \
+        .control_fd = -1, .generations.mailbox_fd = -1, .wake_fd = -1, .lock_fd = -1})
 
 /* Makes and maps a control block. The attachment's id names it for a moment. */
 int gr_shared_files_create_control(struct gr_shared_files *files, const struct gr_shape *shape,
                                    uint64_t id);
 
-/* Makes the slot memory of a host ring. */
-int gr_shared_files_create_host_memory(struct gr_shared_files *files, uint64_t size);
+/* Makes the slot memory of a host ring, and gives its descriptor. */
+int gr_shared_files_create_host_memory(uint64_t size);
+
+/* Lists the descriptors for a welcome, and gives how many there are. */
+int gr_shared_files_list(const struct gr_shared_files *files, int fds[GR_MESSAGE_FDS]);
+
+/* Takes over those of a welcome, and leaves -1 in their places. */
+void gr_shared_files_take(struct gr_shared_files *files, uint32_t generations,
+                          int fds[GR_MESSAGE_FDS]);
 
 /* Maps and checks the control block of descriptors that a member handed over. */
 int gr_shared_files_map(struct gr_shared_files *files);

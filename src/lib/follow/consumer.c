@@ -163,7 +163,7 @@ static int follow_and_acquire(struct gpuring_consumer *consumer, gpuring_stream 
         return gr_fail(EBUSY, "another thread is already waiting on this producer or consumer");
     pthread_cleanup_push(stop_acquiring, consumer);
     error = gr_follower_acquire(follower, stream, timeout_ns, frame);
-    if (error == -ESTALE)
+    if (error == -ESTALE && gr_follower_consumer(follower)->is_at_replacement)
         error = take_news(follower);
     pthread_cleanup_pop(true);
     return error;

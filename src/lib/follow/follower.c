@@ -30,7 +30,7 @@ void gr_follower_interrupt(struct gr_follower *follower, int on)
 /* The lock is held. */
 static void count_missed(struct gr_follower *follower, uint64_t frames)
 {
-    follower->untold_skipped += frames;
+    follower->untold.skipped += frames;
     follower->skipped += frames;
 }
 
@@ -67,11 +67,33 @@ int gr_follower_acquire(struct gr_follower *follower, gpuring_stream stream, int
     if (follower->behind)
         look_behind(follower, false);
     if (!error) {
-        (*frame)->skipped += follower->untold_skipped;
-        (*frame)->lost += follower->untold_lost;
-        follower->untold_skipped = follower->untold_lost = 0;
+        (*frame)->skipped += follower->untold.skipped;
+        (*frame)->lost += follower->untold.lost;
+        (*frame)->dropped += follower->untold.dropped;
+        follower->untold.skipped = follower->untold.lost = follower->untold.dropped = 0;
     }
     return error;
+}
+
+static void add_untold(struct gr_follower *follower, struct gr_reader *reader)
+{
+    struct gr_take take;
+
+    gr_reader_take_untold(reader, gr_cursor_dropped(reader->cursor), &take);
+    follower->untold.skipped += take.skipped;
+    follower->untold.lost += take.lost;
+    follower->untold.dropped += take.dropped;
+}
+
+struct gr_take gr_follower_take_untold(struct gr_follower *follower)
+{
+    struct gr_consumer *consumer = gr_follower_consumer(follower);
+
+    if (consumer)
+        add_untold(follower, &consumer->reader);
+    struct gr_take untold = follower->untold;
+    follower->untold = (struct gr_take){0};
+    return untold;
 }
 
 int gr_follower_poll(struct gr_follower *follower, bool is_done)
@@ -96,7 +118,7 @@ int gr_follower_poll(struct gr_follower *follower, bool is_done)
 static void carry_counts(struct gr_follower *follower, struct gr_joined *old,
                          struct gr_consumer *next)
 {
-    const struct gr_reader *reader = &old->consumer->reader;
+    struct gr_reader *reader = &old->consumer->reader;
     struct gpuring_member_info info = {.struct_size = sizeof info};
 
     gr_member_info(&old->consumer->member, &info);
@@ -104,9 +126,9 @@ static void carry_counts(struct gr_follower *follower, struct gr_joined *old,
     follower->received += info.received;
     follower->skipped += info.skipped;
     follower->lost += info.lost;
-    follower->untold_skipped += reader->skipped;
-    follower->untold_lost += reader->lost;
-    if (next)
+    follower->dropped += info.source_dropped;
+    add_untold(follower, reader);
+    if (next && !info.durable) /* a durable group inherits that count */
         count_missed(follower, gr_lineage_published_between(reader->control, next->reader.control));
 }
 
@@ -162,6 +184,7 @@ void gr_follower_info(struct gr_follower *follower, struct gpuring_member_info *
     info->received += follower->received;
     info->skipped += follower->skipped;
     info->lost += follower->lost;
+    info->source_dropped += follower->dropped;
     pthread_mutex_unlock(&follower->lock);
 }
 

@@ -15,9 +15,9 @@ struct gr_follower {
 
     /* From earlier rings. The lock keeps the sums in step with joined. */
     pthread_mutex_t lock;
-    uint64_t received, skipped, lost;
-    uint64_t untold_skipped, untold_lost; /* for the next frame to report */
-    struct gr_joined *behind;             /* where a producer may yet publish what it reserved */
+    uint64_t received, skipped, lost, dropped;
+    struct gr_take untold;    /* its counts are for the next frame to report */
+    struct gr_joined *behind; /* where a producer may yet publish what it reserved */
 };
 
 /* Its consumer in the present ring, or NULL. */
@@ -38,6 +38,9 @@ void gr_follower_interrupt(struct gr_follower *follower, int on);
 /* As gr_acquire(). It does not move. */
 int gr_follower_acquire(struct gr_follower *follower, gpuring_stream stream, int64_t timeout_ns,
                         struct gpuring_frame **frame);
+
+/* Takes the counts that its next frame would report, up to an ending or its leaving a ring. */
+struct gr_take gr_follower_take_untold(struct gr_follower *follower);
 
 /* For one that has nothing to read. Gives 0 if it must now move, the joiner's error, or -EAGAIN.
  * is_done says that its ring, if it has one, is replaced and read to the end. */

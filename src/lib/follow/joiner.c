@@ -6,6 +6,7 @@
 
 #include "base/cancel.h"
 #include "discovery/service_thread.h"
+#include "discovery/waiters.h"
 #include "protocol/lineage.h"
 
 #define FIRST_RETRY (50 * GR_MS)
@@ -64,6 +65,18 @@ bool gr_joiner_has_news_after(void *context)
         gr_cancel_restore(cancel_state);
     }
     return atomic_load(&joined->joiner->has_news); /* partner: update_news() */
+}
+
+/* A set that wants a ring's first frames asks its creator to wait, while it is in no ring. */
+static void mark_as_waiting(struct gr_joiner *joiner, bool waits)
+{
+    struct gr_joiner_owner *owner = joiner->owner;
+
+    waits = waits && owner->is_set && owner->opener.reads && !is_observer(joiner) &&
+            joiner->start == GR_START_OLDEST;
+    if (waits != joiner->is_marked)
+        gr_waiters_mark(&owner->mark_fd, &joiner->dir, waits);
+    joiner->is_marked = waits;
 }
 
 /* == Watching == */
@@ -133,6 +146,7 @@ static void set_newest(struct gr_joiner *joiner, struct gr_joined *joined)
         joined->consumer->joined = joined;
     }
     joiner->newest = joined;
+    mark_as_waiting(joiner, !joined);
     joiner->knows_of_replacement = joiner->has_lingered = false;
     joiner->deserted_since = 0;
 }
@@ -181,6 +195,7 @@ static void note_absence(struct gr_joiner *joiner, int64_t now)
     joiner->retry_pause = 0;
     if (!joiner->absent_since)
         joiner->absent_since = now;
+    mark_as_waiting(joiner, !joiner->newest);
     if (!joiner->newest)
         note_error(joiner, gr_fail(ENOENT, "there is no ring '%s'", joiner->dir.name));
     else if (now >= joiner->absent_since + LONGEST_ABSENCE)
@@ -193,6 +208,7 @@ static void note_failure(struct gr_joiner *joiner, int error, int64_t now)
     if (joiner->newest)
         gr_explain("cannot follow ring '%s' to its replacement: %s", joiner->dir.name,
                    gpuring_error());
+    mark_as_waiting(joiner, false);
     joiner->absent_since = 0;
     joiner->needs_look = true;
     joiner->retry_pause = gr_earlier(gr_later(joiner->retry_pause * 2, FIRST_RETRY), LONGEST_RETRY);
@@ -211,6 +227,8 @@ static void conclude(struct gr_joiner *joiner, int error, struct gr_joined *join
         note_success(joiner, joined);
     else if (error == -ENOENT)
         note_absence(joiner, gr_now());
+    else if (!joiner->is_admitted)
+        mark_as_waiting(joiner, false);
     else if (error)
         note_failure(joiner, error, gr_now());
     joiner->is_opening = false;
@@ -224,8 +242,9 @@ static int ask_for_admission(struct gr_joiner *joiner)
     int error = gr_listener_probe(&joiner->dir);
     gr_loop_lock(&gr_service_thread);
     if (error == -ENOENT || error == -EACCES)
-        return -ENOENT;
+        return error;
     joiner->owner->admit(joiner);
+    mark_as_waiting(joiner, joiner->is_admitted);
     return 0;
 }
 
@@ -239,8 +258,9 @@ static void try_to_join(void *context)
     int error = joiner->is_admitted ? 0 : ask_for_admission(joiner);
     if (!error && joiner->is_admitted) {
         enum gr_start start = joiner->newest ? GR_START_OLDEST : joiner->start;
+        bool has_waited = joiner->is_marked;
         gr_loop_unlock(&gr_service_thread);
-        error = gr_opener_join(&joiner->owner->opener, &joiner->dir, start, &joined);
+        error = gr_opener_join(&joiner->owner->opener, &joiner->dir, start, has_waited, &joined);
         gr_loop_lock(&gr_service_thread);
     }
     conclude(joiner, error, joined);
@@ -443,5 +463,6 @@ int gr_joiner_stop(struct gr_joiner *joiner)
 {
     gr_loop_set_timer(&gr_service_thread, &joiner->review, GR_NEVER);
     set_newest(joiner, NULL);
+    mark_as_waiting(joiner, false);
     return stop_watching(joiner);
 }

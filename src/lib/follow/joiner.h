@@ -23,6 +23,7 @@ struct gr_joiner_owner {
 
     /* The rest are for a set, which also joins and leaves rings that replace none. */
     bool is_set;
+    int mark_fd; /* for gr_waiters_mark() */
     int64_t linger_ns;
     enum gr_start later_start;                 /* in such a ring, if it was not there at first */
     void (*admit)(struct gr_joiner *joiner);   /* may set is_admitted, now that there is a ring */
@@ -40,7 +41,7 @@ struct gr_joiner {
     struct gr_replacement_watch replacement;
     struct gr_dir_watch root_watch, dir_watch;
     struct gr_timer review;
-    bool needs_look, is_opening, knows_of_replacement;
+    bool needs_look, is_opening, is_marked, knows_of_replacement;
     int64_t retry_at, retry_pause;
     int64_t absent_since, deserted_since; /* or 0 */
 

@@ -40,10 +40,13 @@ int gr_opener_init(struct gr_opener *opener, const struct gpuring *model, uint32
 }
 
 static int join(struct gr_opener *opener, const struct gr_ring_dir *dir, enum gr_start start,
-                struct gr_joined *joined)
+                bool has_waited, struct gr_joined *joined)
 {
-    struct gpuring_options options = {
-        .flags = opener->ring_flags, .interrupt = &opener->giving_up, .gpu = opener->gpu.text};
+    bool keeps_frames = has_waited && !gr_role_is_nonblocking(opener->reader.role);
+    struct gpuring_options options = {.flags =
+                                          opener->ring_flags | (keeps_frames ? GR_HAS_WAITED : 0),
+                                      .interrupt = &opener->giving_up,
+                                      .gpu = opener->gpu.text};
     int error = gr_ring_open(dir, &options, &joined->ring);
 
     if (error || !opener->reads)
@@ -57,7 +60,7 @@ static int join(struct gr_opener *opener, const struct gr_ring_dir *dir, enum gr
 }
 
 int gr_opener_join(struct gr_opener *opener, const struct gr_ring_dir *dir, enum gr_start start,
-                   struct gr_joined **result)
+                   bool has_waited, struct gr_joined **result)
 {
     struct gr_joined *joined = calloc(1, sizeof *joined);
 
@@ -67,7 +70,7 @@ int gr_opener_join(struct gr_opener *opener, const struct gr_ring_dir *dir, enum
         gr_context_relax_capture();
     int entered =
         opener->context ? gr_context_enter(&(struct gr_gpu){.context = opener->context}) : 0;
-    int error = entered < 0 ? entered : join(opener, dir, start, joined);
+    int error = entered < 0 ? entered : join(opener, dir, start, has_waited, joined);
     gr_context_leave(entered);
     if (error)
         free(joined);

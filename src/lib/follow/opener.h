@@ -40,7 +40,7 @@ int gr_opener_init(struct gr_opener *opener, const struct gpuring *model, uint32
 /* Gives -ENOENT at once if there is no ring, and may otherwise take seconds. If it gives a reader,
  * lower the count of those unreported once the owner can have it. */
 int gr_opener_join(struct gr_opener *opener, const struct gr_ring_dir *dir, enum gr_start start,
-                   struct gr_joined **result);
+                   bool has_waited, struct gr_joined **result);
 
 /* Needs the service thread's lock. */
 static inline void gr_opener_give_up(struct gr_opener *opener)

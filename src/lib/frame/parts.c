@@ -16,10 +16,10 @@ static uint64_t aligned(uint64_t size)
 }
 
 /* An empty part may start where a full slot ends. */
-static bool fits(const struct gr_shape *shape, uint64_t offset, uint64_t used)
+static bool fits(uint64_t slot_size, uint64_t offset, uint64_t used)
 {
-    return offset <= shape->slot_stride && used <= shape->slot_size &&
-           (used == 0 || offset + used <= shape->slot_size);
+    return offset <= gr_round_up(slot_size, GR_SLOT_ALIGN) && used <= slot_size &&
+           (used == 0 || offset + used <= slot_size);
 }
 
 int gr_parts_read(const struct gr_parts *parts, const struct gpuring_frame *frame, uint32_t index,
@@ -38,7 +38,7 @@ int gr_parts_read(const struct gr_parts *parts, const struct gpuring_frame *fram
     gr_desc_make_safe(&entry.desc, entry.used);
     bool is_unnamed_first = index == 0 && !entry.name[0];
     if ((!is_unnamed_first && gr_name_check("part's name", entry.name, LONGEST_NAME)) ||
-        entry.offset % GPURING_PART_ALIGN || !fits(parts->shape, entry.offset, entry.used))
+        entry.offset % GPURING_PART_ALIGN || !fits(parts->slot_size, entry.offset, entry.used))
         return gr_fail(EPROTO, "the control block is damaged: part %u has a bad name or place",
                        index);
     *part = (struct gpuring_part){
@@ -84,6 +84,14 @@ static int survey(const struct gr_parts *parts, struct gr_part_placement *placem
     return 0;
 }
 
+int64_t gr_parts_next_offset(const struct gr_parts *parts, struct gr_part_placement *placement,
+                             const struct gpuring_frame *frame)
+{
+    int error = survey(parts, placement, frame);
+
+    return error ? error : (int64_t)aligned(placement->end);
+}
+
 static uint64_t choose_offset(const struct gr_parts *parts, const struct gpuring_frame *frame,
                               uint32_t index, uint64_t used, uint64_t end)
 {
@@ -108,10 +116,11 @@ static int check_room(const struct gr_parts *parts, const struct gpuring_frame *
                        "part '%s' is the first, so it cannot move: it needs %" PRIu64
                        " bytes, and the next part starts at %" PRIu64,
                        name, used, parts->slot->first_part_room);
-    if (!fits(parts->shape, offset, used))
+    uint64_t slot_size = index ? parts->slot_size : parts->first_slot_size;
+    if (!fits(slot_size, offset, used))
         return gr_fail(ENOSPC,
                        "part '%s' needs slots of %" PRIu64 " bytes, and the ring's hold %" PRIu64,
-                       name, offset + used, parts->shape->slot_size);
+                       name, offset + used, slot_size);
     return 0;
 }
 

@@ -8,7 +8,9 @@
 struct gr_parts {
     struct gr_part_table *table;
     struct gr_slot *slot;
-    const struct gr_shape *shape;
+    uint64_t slot_size;
+    uint64_t
+        first_slot_size; /* less, if the frame began before gpuring_make_room() grew the ring */
 };
 
 /* index must be below frame->parts. Gives -EPROTO if the entry is damaged. */
@@ -24,6 +26,10 @@ struct gr_part_placement {
     bool has_added;
     uint64_t end; /* never lowered, as queued work may still read what a part used to be */
 };
+
+/* Where a new part of a frame that is not blank would start. */
+int64_t gr_parts_next_offset(const struct gr_parts *parts, struct gr_part_placement *placement,
+                             const struct gpuring_frame *frame);
 
 /* Adds or describes anew, and gives the index. A blank frame takes the part as its first. */
 int gr_parts_add(const struct gr_parts *parts, struct gr_part_placement *placement,

@@ -16,15 +16,16 @@ int64_t gr_frame_used(const struct gpuring_frame *frame)
     return (int64_t)frame->used;
 }
 
-int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_shape *shape)
+int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_shape *shape,
+                             uint64_t slot_size)
 {
     int64_t used = gr_frame_used(frame);
 
     if (used < 0)
         return used;
-    if ((uint64_t)used > shape->slot_size)
+    if ((uint64_t)used > slot_size)
         return gr_fail(EINVAL, "the frame has %" PRId64 " bytes, and a slot holds %" PRIu64, used,
-                       shape->slot_size);
+                       slot_size);
     if (frame->metadata_used > shape->metadata_size)
         return gr_fail(EINVAL, "the metadata has %" PRIu64 " bytes, and the ring has room for %u",
                        frame->metadata_used, shape->metadata_size);
@@ -60,8 +61,6 @@ void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *fr
     fields.damaged = fields.damaged != 0;
     if (!fields.capture_clock)
         fields.capture_time_ns = 0;
-    if (fields.parts > 1 && used > slot->first_part_room)
-        fields.parts = 1; /* a stage has grown the frame into the others */
     clear_reserved(&fields.desc);
 
     GPURING_WRITTEN_FACTS(STORE_IF_CHANGED)
@@ -72,13 +71,15 @@ void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *fr
         slot->desc = fields.desc;
 }
 
-void gr_slot_fields_publish(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used,
-                            uint32_t producer, uint64_t dropped)
+void gr_slot_fields_publish(const struct gr_control *control, uint32_t index,
+                            const struct gpuring_frame *frame, uint64_t used, uint32_t producer)
 {
+    struct gr_slot *slot = &control->slots[index];
+
     if (slot->producer != producer)
         slot->producer = producer;
-    slot->dropped = dropped;
-    slot->publish_time_ns = gr_now();
+    slot->dropped = atomic_load(&control->header->dropped);
+    slot->publish_time_ns = gr_now() - control->clock_offset;
     gr_slot_fields_rewrite(slot, frame, used);
 }
 
@@ -100,18 +101,21 @@ uint32_t gr_slot_fields_read_parts(const struct gr_slot *slot)
 
 #define LOAD(type, name) frame->name = slot->name;
 
-int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
-                        const struct gr_shape *shape)
+int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_control *control,
+                        uint32_t index, uint64_t slot_size)
 {
+    const struct gr_slot *slot = &control->slots[index];
+
     GPURING_WRITTEN_FACTS(LOAD)
     frame->used = slot->used;
     frame->metadata_used = slot->metadata_used;
-    frame->publish_time_ns = slot->publish_time_ns;
+    frame->publish_time_ns =
+        (int64_t)((uint64_t)slot->publish_time_ns + (uint64_t)control->clock_offset);
     frame->producer = slot->producer % GPURING_MAX_MEMBERS;
     frame->parts = gr_slot_fields_read_parts(slot);
     frame->desc = slot->desc;
     gr_desc_make_safe(&frame->desc, frame->used);
-    if (frame->used > shape->slot_size || frame->metadata_used > shape->metadata_size)
+    if (frame->used > slot_size || frame->metadata_used > control->shape.metadata_size)
         return gr_fail(EPROTO, "the control block is damaged: a frame is larger than its slot");
     return 0;
 }

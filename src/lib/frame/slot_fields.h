@@ -8,18 +8,19 @@
 int64_t gr_frame_used(const struct gpuring_frame *frame);
 
 /* Checks what a producer or stage has set, and gives the bytes that the frame uses. */
-int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_shape *shape);
+int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_shape *shape,
+                             uint64_t slot_size);
 
-/* Stores every field, for a producer. dropped is the ring's count of dropped frames. */
-void gr_slot_fields_publish(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used,
-                            uint32_t producer, uint64_t dropped);
+/* Stores every field of a slot, for a producer. */
+void gr_slot_fields_publish(const struct gr_control *control, uint32_t index,
+                            const struct gpuring_frame *frame, uint64_t used, uint32_t producer);
 
 /* Stores the fields that a stage may change. */
 void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used);
 
 /* Fills in a frame. Gives -EPROTO if the slot claims more than it holds. */
-int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_slot *slot,
-                        const struct gr_shape *shape);
+int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_control *control,
+                        uint32_t index, uint64_t slot_size);
 
 /* How many parts the frame in a slot has. */
 uint32_t gr_slot_fields_read_parts(const struct gr_slot *slot);

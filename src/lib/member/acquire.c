@@ -15,11 +15,14 @@
 #include "protocol/fence.h"
 #include "protocol/group.h"
 #include "protocol/log.h"
+#include "ring/head_start.h"
 
 #define KNOWN_FLAGS                                                                                \
     (GPURING_START_NEWEST | GPURING_EARLY | GPURING_DURABLE | GPURING_FOLLOW |                     \
      GPURING_START_OLDEST | GPURING_FIT_HOLDS)
 #define DEFAULT_HOLDS 2
+/* The frame that a reader moved for may be overwritten meanwhile, but not this often. */
+#define MOST_MOVES 1000
 
 struct request {
     bool early;
@@ -49,6 +52,24 @@ static int peek(struct gr_member *member)
                   : result_of(consumer, gr_reader_peek(&consumer->reader, consumer->early));
 }
 
+/* A frame is not taken until its memory is mapped, so a failure loses nothing. */
+static int take_frame(struct gr_consumer *consumer, bool early, struct gr_take *take)
+{
+    struct gr_member *member = &consumer->member;
+
+    for (int move = 0; move < MOST_MOVES; move++) {
+        consumer->reader.generation = member->memory.generation;
+        enum gr_outcome outcome = gr_reader_next(&consumer->reader, early, take);
+        consumer->is_at_replacement = outcome == GR_STALE;
+        if (outcome != GR_OTHER_MEMORY)
+            return result_of(consumer, outcome);
+        int error = gr_member_move(member, take->generation, true);
+        if (error && error != -EAGAIN)
+            return error;
+    }
+    return gr_fail(EPROTO, "the control block is damaged: a frame's memory is unknown");
+}
+
 static int try_acquire(struct gr_member *member, void *argument)
 {
     struct gr_consumer *consumer = consumer_of(member);
@@ -58,8 +79,7 @@ static int try_acquire(struct gr_member *member, void *argument)
     if (!result)
         result = gr_hold_find(member, &request->hold);
     if (!result)
-        result = result_of(consumer,
-                           gr_reader_next(&consumer->reader, request->early, &request->hold->take));
+        result = take_frame(consumer, request->early, &request->hold->take);
     if (!result)
         gr_hold_begin(request->hold);
     return result;
@@ -123,17 +143,15 @@ int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options
                      enum gr_start start, struct gr_consumer **result)
 {
     const struct gr_control *control = &ring->files.control;
-    struct gr_join_request request = {
-        .role = options->role,
-        .max_holds = choose_holds(control, options),
-        .stage = options->stage,
-        .group = options->group,
-        .follows = options->flags & GPURING_FOLLOW,
-    };
+    struct gr_join_request request =
+        gr_join_request(ring->listener.id, options->role, choose_holds(control, options));
     int error = gr_consumer_check(options, control->shape.stages);
 
     if (error)
         return error;
+    request.stage = options->stage;
+    request.group = options->group;
+    request.follows = options->flags & GPURING_FOLLOW;
     struct gr_consumer *made = calloc(1, sizeof *made);
     if (!made)
         return gr_fail(ENOMEM, "out of memory");
@@ -145,10 +163,16 @@ int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options
     }
     member->peek = peek;
     made->early = options->flags & GPURING_EARLY && ring->fences.host;
-    gr_reader_start(&made->reader, control, member->id, start, (uint32_t)options->producers);
+    /* Partner: the same exchange, for another member of the handle. */
+    bool has_waited = atomic_exchange(&ring->has_waited, false);
+    gr_reader_start(&made->reader, control, member->id,
+                    has_waited && start == GR_START_NEXT ? GR_START_OLDEST : start,
+                    (uint32_t)options->producers);
+    if (has_waited)
+        gr_head_start_end(ring);
     gr_context_check_add(member);
-    error =
-        options->flags & GPURING_DURABLE ? gr_group_make_durable(control, member->id, &request) : 0;
+    if (options->flags & GPURING_DURABLE)
+        error = (int)gr_earlier(gr_group_make_durable(control, request.owner, options->group), 0);
     if (error)
         gr_member_close(member);
     else
@@ -207,8 +231,11 @@ static int describe(struct gr_hold *hold)
     frame->skipped = hold->take.skipped;
     frame->lost = hold->take.lost;
     frame->dropped = hold->take.dropped;
-    int error = gr_slot_fields_read(frame, &control->slots[hold->take.slot], &control->shape);
+    frame->id = (struct gpuring_frame_id){control->shape.ring_id, frame->sequence};
+    int error = gr_slot_fields_read(frame, control, hold->take.slot, hold->memory.extent.slot_size);
     hold->parts = frame->parts;
+    if (hold->member->role == GPURING_STAGE)
+        frame->capacity = gr_hold_capacity(hold);
     return error;
 }
 
@@ -266,8 +293,8 @@ int gr_give_back(struct gr_hold *hold, gpuring_stream stream, enum gr_write_stat
     const struct gr_take *take = &hold->take;
     bool is_stage = member->role == GPURING_STAGE;
     bool rewrites = is_stage && write_state == GR_QUEUED;
-    int64_t used = rewrites ? gr_hold_check_frame(hold) : 0;
-    int error = used < 0 ? (int)used : gr_hold_order(hold, stream);
+    uint64_t used = 0;
+    int error = rewrites ? gr_hold_finish(hold, stream, &used) : gr_hold_order(hold, stream);
 
     if (error == -EINVAL)
         return error;
@@ -281,8 +308,8 @@ int gr_give_back(struct gr_hold *hold, gpuring_stream stream, enum gr_write_stat
     }
     gr_reader_release(reader, take->slot);
     /* Only now: gr_recovery_reclaim() counts the frames that are still held. */
-    if (error && (is_stage || member->role == GPURING_WORKER))
-        atomic_fetch_add(&reader->cursor->lost, 1);
+    if ((error || write_state == GR_LOST) && gr_role_shares_cursor(member->role))
+        gr_group_count_lost(control, gr_cursor_index(control, member->id), 1);
     gr_hold_end(hold);
     return error;
 }

@@ -12,6 +12,7 @@ struct gr_consumer {
     /* For a follower, which gives -ESTALE only once its joiner has news. Otherwise NULL. */
     bool (*has_news)(void *joined);
     void *joined;
+    bool is_at_replacement;             /* its last -ESTALE was for that, and not for growth */
 };
 
 /* Checks options for a ring with so many stages. */
@@ -33,7 +34,8 @@ struct gpuring_stall gr_consumer_stall(const struct gr_consumer *consumer);
 /* Releases a reader's frame whose fence, if it needs one, is already queued. */
 void gr_give_back_ordered(struct gr_hold *hold);
 
-/* Releases a frame. For a stage, GR_QUEUED passes it on, and GR_DROPPED does not. */
+/* Releases a frame. For a stage, GR_QUEUED passes it on, and GR_DROPPED does not. For a
+ * worker, GR_LOST counts it so. */
 int gr_give_back(struct gr_hold *hold, gpuring_stream stream, enum gr_write_state write_state);
 
 #endif

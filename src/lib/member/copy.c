@@ -61,9 +61,10 @@ static int plan_image(struct plan *plan, const struct gpuring_image *image,
 }
 
 static int plan_copy(struct plan *plan, const struct gpuring_frame *frame,
-                     const struct gr_shape *shape, const struct gpuring_image *layout)
+                     const struct gr_hold *hold, const struct gpuring_image *layout)
 {
-    int64_t used = gr_slot_fields_check(frame, shape);
+    int64_t used =
+        gr_slot_fields_check(frame, &hold->member->control->shape, gr_hold_capacity(hold));
 
     if (used < 0)
         return (int)used;
@@ -139,17 +140,16 @@ static int copy(const struct gr_hold *hold, const struct gpuring_frame *fields, 
 {
     const struct gr_member *member = hold->member;
     struct plan plan = {0};
-    int error = plan_copy(&plan, fields, &member->control->shape, layout);
+    int error = plan_copy(&plan, fields, hold, layout);
 
     if (error)
         return error;
-    if (!member->base)
+    if (!hold->memory.base)
         return gr_fail(ENODEV, "a device ring opened with GPURING_NO_CUDA cannot copy");
     if (size < plan.outer_size || (!outer && plan.outer_size))
         return gr_fail(EINVAL, "the frame needs a buffer of %" PRIu64 " bytes, and this has %zu",
                        plan.outer_size, outer ? size : 0);
-    char *slot = member->base + hold->take.slot * member->control->shape.slot_stride;
-    return run_plan(&plan, member->ring, slot, outer, inward,
+    return run_plan(&plan, member->ring, gr_hold_data(hold), outer, inward,
                     hold->take.on_gpu ? &hold->take : NULL, stream);
 }
 
@@ -161,7 +161,7 @@ int gpuring_copy_in(struct gpuring_frame *frame, const void *source, size_t size
 
     if (error)
         return error;
-    if (hold->member->role != GPURING_PRODUCER && hold->member->role != GPURING_STAGE)
+    if (!gr_member_writes(hold->member))
         return gr_fail(EINVAL, "this frame is read-only: only producers and stages write");
     struct gpuring_frame fields = *frame;
     if (frame->desc.content == GPURING_BYTES)

@@ -4,6 +4,7 @@
 
 #include "base/struct_size.h"
 #include "frame/slot_fields.h"
+#include "member/context_check.h"
 #include "member/hold.h"
 
 static struct gr_slot *slot_of(const struct gr_hold *hold)
@@ -19,41 +20,169 @@ static int check_count(const struct gr_hold *hold)
     return 0;
 }
 
-int64_t gr_hold_check_frame(const struct gr_hold *hold)
+static int64_t check_frame(const struct gr_hold *hold)
 {
-    const struct gpuring_frame *frame = &hold->frame;
     int error = check_count(hold);
-    int64_t used = error ? error : gr_slot_fields_check(frame, &hold->member->control->shape);
+    int64_t used = error ? error
+                         : gr_slot_fields_check(&hold->frame, &hold->member->control->shape,
+                                                hold->memory.extent.slot_size);
 
-    if (used >= 0 && hold->placement.has_added && frame->parts > 1 &&
-        (uint64_t)used > slot_of(hold)->first_part_room)
+    if (used >= 0 && (uint64_t)used > gr_hold_capacity(hold))
         return gr_fail(EINVAL,
                        "the frame has grown to %" PRId64 " bytes, and its second part starts at "
-                       "%" PRIu64 ": describe the frame before adding parts",
-                       used, slot_of(hold)->first_part_room);
+                       "%" PRIu64 ": describe the frame before adding parts, or drop them",
+                       used, gr_hold_capacity(hold));
     return used;
+}
+
+static bool is_split(const struct gr_hold *hold)
+{
+    return hold->generations & (hold->generations - 1);
+}
+
+/* The first of a frame's generations whose slots reach an offset, or else its last. */
+static int memory_reaching(const struct gr_hold *hold, uint64_t end, struct gr_memory *memory)
+{
+    uint64_t later = hold->generations & (hold->generations - 1);
+    int error = 0;
+
+    for (*memory = hold->memory; later && !error && memory->extent.slot_size < end;)
+        error = gr_memory_use(hold->member->ring, gr_pop_member(&later), true, memory);
+    return error;
+}
+
+static char *address_in(const struct gr_memory *memory, const struct gr_hold *hold, uint64_t offset)
+{
+    return memory->base + hold->take.slot * memory->extent.slot_stride + offset;
 }
 
 static int open_table(const struct gr_hold *hold, bool to_write, struct gr_parts *parts)
 {
     struct gr_part_table *tables;
+    struct gr_memory last;
     int error = check_count(hold);
 
     if (!error)
         error = gr_shared_files_part_tables(&hold->member->ring->files, to_write, &tables);
     if (!error)
-        *parts = (struct gr_parts){&tables[hold->take.slot], slot_of(hold),
-                                   &hold->member->control->shape};
+        error = memory_reaching(hold, UINT64_MAX, &last);
+    if (!error)
+        *parts = (struct gr_parts){&tables[hold->take.slot], slot_of(hold), last.extent.slot_size,
+                                   hold->memory.extent.slot_size};
     return error;
 }
 
-static int describe(const struct gr_parts *parts, const struct gpuring_frame *frame, uint32_t index,
+static int read_part(const struct gr_parts *parts, const struct gr_hold *hold, uint32_t index,
+                     struct gpuring_part *part)
+{
+    struct gr_memory memory;
+    int error = gr_parts_read(parts, &hold->frame, index, part);
+
+    if (error || !is_split(hold))
+        return error;
+    error = memory_reaching(hold, part->offset + part->used, &memory);
+    part->data = address_in(&memory, hold, part->offset);
+    return error;
+}
+
+static int describe(const struct gr_parts *parts, const struct gr_hold *hold, uint32_t index,
                     struct gpuring_part *part)
 {
     struct gpuring_part found;
-    int error = gr_parts_read(parts, frame, index, &found);
+    int error = read_part(parts, hold, index, &found);
 
     return error ? error : gr_struct_size_write(part, &found, sizeof found);
+}
+
+/* Copies the parts that lie in older memory to the last generation. */
+static int gather(const struct gr_hold *hold, uint64_t used, gpuring_stream stream)
+{
+    struct gpuring *ring = hold->member->ring;
+    struct gr_memory last;
+    struct gr_parts parts;
+    int error = open_table(hold, false, &parts);
+
+    if (!error)
+        error = memory_reaching(hold, UINT64_MAX, &last);
+    if (!error && gr_ring_has_cuda(ring) && stream != GPURING_NO_STREAM) {
+        /* This also refuses a stream that is capturing, before anything is queued there. */
+        error = gpuring_stream_order(ring, stream, ring->gpu.follower);
+        stream = stream == GPURING_ALL_STREAMS ? ring->gpu.follower : stream;
+    }
+    if (!error)
+        error =
+            gpuring_buffer_copy(ring, address_in(&last, hold, 0), gr_hold_data(hold), used, stream);
+    for (uint32_t index = 1; index < hold->frame.parts && !error; index++) {
+        struct gpuring_part part;
+        error = read_part(&parts, hold, index, &part);
+        if (!error && part.data != address_in(&last, hold, part.offset))
+            error = gpuring_buffer_copy(ring, address_in(&last, hold, part.offset), part.data,
+                                        part.used, stream);
+    }
+    return error;
+}
+
+int gr_hold_finish(struct gr_hold *hold, gpuring_stream stream, uint64_t *used)
+{
+    int64_t size = check_frame(hold);
+    int error = size < 0 ? (int)size : gr_ring_check_stream(hold->member->ring, &stream);
+
+    *used = (uint64_t)size;
+    if (error)
+        return error;
+    error = is_split(hold) ? gather(hold, *used, stream) : 0;
+    if (error && (!gr_ring_has_cuda(hold->member->ring) || error == -EINVAL ||
+                  gr_context_check_after_error(hold->member) == -EINVAL))
+        return -EINVAL;
+    return gr_hold_order(hold, stream);
+}
+
+static bool is_blank(const struct gr_hold *hold)
+{
+    return hold->member->role == GPURING_PRODUCER && !hold->frame.parts &&
+           hold->frame.desc.content == GPURING_BYTES && hold->frame.used == hold->blank_size;
+}
+
+static int open_to_write(struct gpuring_frame *frame, struct gr_hold **hold, struct gr_parts *parts)
+{
+    int error = gr_hold_of(frame, hold);
+
+    if (!error && !gr_member_writes((*hold)->member))
+        return gr_fail(EINVAL, "only producers and stages can add parts");
+    return error ? error : open_table(*hold, true, parts);
+}
+
+int gpuring_make_room(struct gpuring_frame *frame, uint64_t size)
+{
+    struct gr_hold *hold;
+    struct gr_parts parts;
+    struct gr_memory memory;
+    bool has_left;
+    int64_t offset = open_to_write(frame, &hold, &parts);
+
+    if (!offset && !is_blank(hold))
+        offset = gr_parts_next_offset(&parts, &hold->placement, frame);
+    if (offset < 0)
+        return (int)offset;
+    uint64_t end = size > UINT64_MAX - (uint64_t)offset ? UINT64_MAX : (uint64_t)offset + size;
+    if (end <= parts.slot_size)
+        return 0;
+    struct gpuring *ring = hold->member->ring;
+    int error = gr_memory_grow(ring, end);
+    if (error)
+        return error;
+    uint32_t generation =
+        gr_growth_move_slot(&ring->files.control, hold->take.slot, hold->generations, &has_left);
+    error = gr_memory_use(ring, generation, true, &memory);
+    if (error)
+        gr_growth_put_back(&ring->files.control, hold->take.slot, hold->generations);
+    else if (is_blank(hold))
+        gr_hold_place(hold, &memory);
+    else
+        hold->generations |= UINT32_C(1) << generation;
+    if (error || has_left)
+        gr_memory_note_slot_moved(ring);
+    return error;
 }
 
 int gpuring_add_part(struct gpuring_frame *frame, const char *name, const struct gpuring_desc *desc,
@@ -61,23 +190,15 @@ int gpuring_add_part(struct gpuring_frame *frame, const char *name, const struct
 {
     struct gr_hold *hold;
     struct gr_parts parts;
-    int error = gr_hold_of(frame, &hold);
+    int error = open_to_write(frame, &hold, &parts);
 
     if (error)
         return error;
-    uint32_t role = hold->member->role;
-    if (role != GPURING_PRODUCER && role != GPURING_STAGE)
-        return gr_fail(EINVAL, "only producers and stages can add parts");
-    error = open_table(hold, true, &parts);
-    if (error)
-        return error;
-    bool is_blank = role == GPURING_PRODUCER && !frame->parts &&
-                    frame->desc.content == GPURING_BYTES && frame->used == parts.shape->slot_size;
-    int index = gr_parts_add(&parts, &hold->placement, frame, is_blank, name, desc);
+    int index = gr_parts_add(&parts, &hold->placement, frame, is_blank(hold), name, desc);
     if (index < 0)
         return index;
     hold->parts = frame->parts;
-    return part ? describe(&parts, frame, (uint32_t)index, part) : 0;
+    return part ? describe(&parts, hold, (uint32_t)index, part) : 0;
 }
 
 int gpuring_get_part(const struct gpuring_frame *frame, uint32_t index, struct gpuring_part *part)
@@ -90,7 +211,7 @@ int gpuring_get_part(const struct gpuring_frame *frame, uint32_t index, struct g
         return gr_fail_quickly(ENOENT, "the frame has no part with that index");
     if (!error)
         error = open_table(hold, false, &parts);
-    return error ? error : describe(&parts, frame, index, part);
+    return error ? error : describe(&parts, hold, index, part);
 }
 
 int gpuring_find_part(const struct gpuring_frame *frame, const char *name,
@@ -107,5 +228,5 @@ int gpuring_find_part(const struct gpuring_frame *frame, const char *name,
     uint32_t index = frame->parts ? gr_parts_find(&parts, frame, name) : 0;
     if (index == frame->parts)
         return gr_fail(ENOENT, "the frame has no part '%s'", name);
-    return describe(&parts, frame, index, part);
+    return describe(&parts, hold, index, part);
 }

@@ -4,7 +4,8 @@
 
 #include "member/member.h"
 
-/* Checks all that a producer or stage has set, and gives the bytes that the first part uses. */
-int64_t gr_hold_check_frame(const struct gr_hold *hold);
+/* As gr_hold_order(), for a producer or stage that has written its frame. It first checks all that
+ * was set, and gives the bytes that the first part uses. */
+int gr_hold_finish(struct gr_hold *hold, gpuring_stream stream, uint64_t *used);
 
 #endif

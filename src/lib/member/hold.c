@@ -44,6 +44,18 @@ int gr_hold_peek(struct gr_member *member)
     return result == -ENOBUFS ? GR_AFTER_WAKEUP : result;
 }
 
+void gr_hold_place(struct gr_hold *hold, const struct gr_memory *memory)
+{
+    struct gpuring_frame *frame = &hold->frame;
+
+    hold->memory = *memory;
+    hold->generations = UINT32_C(1) << memory->generation;
+    frame->generation = memory->generation;
+    frame->offset = hold->take.slot * memory->extent.slot_stride;
+    frame->data = gr_hold_data(hold);
+    frame->capacity = memory->extent.slot_size;
+}
+
 struct gpuring_frame *gr_hold_begin(struct gr_hold *hold)
 {
     struct gr_member *member = hold->member;
@@ -52,9 +64,7 @@ struct gpuring_frame *gr_hold_begin(struct gr_hold *hold)
     uint32_t slot = hold->take.slot;
 
     frame->slot = slot;
-    frame->offset = slot * control->shape.slot_stride;
-    frame->data = member->base ? member->base + frame->offset : NULL;
-    frame->capacity = control->shape.slot_size;
+    gr_hold_place(hold, &member->memory);
     frame->metadata = control->metadata + slot * control->metadata_stride;
     frame->metadata_capacity = control->shape.metadata_size;
     hold->parts = 0;
@@ -79,6 +89,14 @@ int gr_hold_of(const struct gpuring_frame *frame, struct gr_hold **result)
         return error;
     *result = hold;
     return 0;
+}
+
+int gpuring_frame_memory(const struct gpuring_frame *frame, struct gpuring_memory *memory)
+{
+    struct gr_hold *hold;
+    int error = gr_hold_of(frame, &hold);
+
+    return error ? error : gr_memory_get(hold->member->ring, hold->memory.generation, memory);
 }
 
 /* Gives 0 with the fence queued, or with hold->fence 0 if the stream was waited for. */

@@ -10,6 +10,27 @@ int gr_hold_find(struct gr_member *member, struct gr_hold **result);
 /* The same for a peek, to which the limit is something to wait out. */
 int gr_hold_peek(struct gr_member *member);
 
+/* Where the frame starts, whatever the caller has done to its fields. NULL without a mapping. */
+static inline char *gr_hold_data(const struct gr_hold *hold)
+{
+    const struct gr_memory *memory = &hold->memory;
+
+    return memory->base ? memory->base + hold->take.slot * memory->extent.slot_stride : NULL;
+}
+
+/* Gives the frame its addresses in one generation. */
+void gr_hold_place(struct gr_hold *hold, const struct gr_memory *memory);
+
+/* The bytes that the first part may take. */
+static inline uint64_t gr_hold_capacity(const struct gr_hold *hold)
+{
+    uint64_t room = hold->member->control->slots[hold->take.slot].first_part_room;
+
+    return hold->frame.parts > 1 && room < hold->memory.extent.slot_size
+               ? room
+               : hold->memory.extent.slot_size;
+}
+
 /* Hands out the slot in hold->take, with the frame's addresses filled in. */
 struct gpuring_frame *gr_hold_begin(struct gr_hold *hold);
 

@@ -1,15 +1,12 @@
 #include "member/lifecycle.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "member/context_check.h"
 #include "member/poll_fd.h"
 #include "member/wait.h"
-#include "protocol/end_of_stream.h"
 #include "protocol/fence.h"
 #include "protocol/recovery.h"
 
@@ -18,7 +15,6 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_joi
 {
     const struct gr_control *control = &ring->files.control;
     uint32_t role = request->role;
-    void *base = ring->base;
 
     if (request->max_holds > control->shape.slots)
         return gr_fail(ENOSPC, "max_holds is %u, and the ring has only %u slots",
@@ -27,30 +23,26 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_joi
         return gr_fail(EINVAL, "an observer may have only lossy and latest readers");
     int error = gr_ring_has_cuda(ring) ? gr_context_query(&ring->gpu) : 0;
     request->uses_gpu = gr_ring_has_cuda(ring);
-    if (!error && (role == GPURING_PRODUCER || role == GPURING_STAGE))
-        error = gr_ring_map_writable(ring, &base);
+    member->ring = ring;
+    member->role = role;
+    if (!error)
+        error = gr_member_move(member, GR_USUAL_GENERATION, false);
     if (error)
         return error;
     member->holds = calloc(request->max_holds, sizeof *member->holds);
     if (!member->holds)
         return gr_fail(ENOMEM, "out of memory");
 
-    request->owner = ring->listener.id;
-    request->pid = getpid();
-    (void)snprintf(request->process, sizeof request->process, "%s", program_invocation_short_name);
     int id = gr_join(control, request);
     if (id < 0) {
         free(member->holds);
         return id;
     }
     gr_ring_retain(ring);
-    member->ring = ring;
     member->control = control;
     member->id = id;
-    member->role = role;
     member->max_holds = request->max_holds;
     member->side = role == GPURING_PRODUCER ? GR_PRODUCERS : GR_CONSUMERS;
-    member->base = base;
     member->waiter.wakeup = gr_wakeup_of(control, id, member->side, GR_ON_SEMAPHORE);
     member->waiter.state.spin_policy.spin_ns = spin_ns == GPURING_FOREVER ? GR_NEVER : spin_ns;
     atomic_init(&member->references, 1);
@@ -77,8 +69,6 @@ static void leave(struct gr_member *member)
     gr_context_check_remove(member);
     if (atomic_load(&member->ends_failed)) /* partner: gpuring_producer_fail() */
         gr_recovery_fail_producer(member->control, member->id);
-    else if (member->side == GR_PRODUCERS && !atomic_load(&member->failed))
-        gr_end_of_stream_clear_crash(member->control);
     gr_retire(member->control, member->id);
     gr_poll_fd_free(member->poll_fd);
     gr_leave(member->control, member->id);

@@ -8,6 +8,7 @@
 #include "protocol/membership.h"
 #include "protocol/reader.h"
 #include "protocol/wakeup.h"
+#include "ring/memory.h"
 #include "wait/step.h"
 
 #define GR_CONTEXT_FAILED "this process's CUDA context has failed: restart the process"
@@ -24,6 +25,9 @@ struct gr_hold {
     uint64_t fence;
     uint32_t parts; /* the frame's count, as the library last set it */
     struct gr_part_placement placement;
+    uint64_t blank_size;     /* what a reserved frame's used started as */
+    struct gr_memory memory; /* where the frame began */
+    uint32_t generations;    /* that, and any that gpuring_make_room() has added */
 };
 
 /* The state of the caller's waits. */
@@ -51,7 +55,7 @@ struct gr_member {
     const struct gr_control *control;
     uint32_t id, role, max_holds;
     enum gr_side side;
-    char *base;                            /* writable for producers and stages */
+    struct gr_memory memory; /* of its last frame; writable for producers and stages */
     int (*peek)(struct gr_member *member); /* what an attempt to get a frame would give */
     struct gr_hold *holds;
     struct gr_hold *unused;   /* oldest first, so that a stale frame pointer is caught */
@@ -76,6 +80,15 @@ int gr_member_check(const struct gr_member *member);
 /* Wakes the member's caller and its poller. Safe in a signal handler. */
 void gr_member_wake(const struct gr_member *member);
 void gr_member_interrupt(struct gr_member *member, int on);
+
+static inline bool gr_member_writes(const struct gr_member *member)
+{
+    return member->role == GPURING_PRODUCER || member->role == GPURING_STAGE;
+}
+
+/* Moves the member to the generation of its next frame. Gives -EAGAIN if that has been freed, and
+ * -ESTALE if it has moved and must tell its caller first. */
+int gr_member_move(struct gr_member *member, uint32_t generation, bool may_tell);
 
 int gr_member_info(const struct gr_member *member, struct gpuring_member_info *info);
 

@@ -11,6 +11,7 @@
 #include "member/poll_fd.h"
 #include "member/stall_report.h"
 #include "protocol/writer.h"
+#include "ring/head_start.h"
 
 struct gpuring_producer {
     struct gr_member member;
@@ -43,22 +44,49 @@ static int peek(struct gr_member *member)
     return result ? result : gr_result_of(gr_writer_peek(writer_of(member)));
 }
 
+struct reservation {
+    bool has_size;
+    uint64_t size;
+    struct gpuring_frame *frame;
+};
+
+/* Takes a slot that was just claimed, and the producer, to the ring's newest memory. */
+static int move_slot(struct gr_member *member, uint32_t slot, bool may_tell)
+{
+    bool has_left;
+    uint32_t generation = gr_growth_move_slot(member->control, slot, 0, &has_left);
+
+    if (has_left)
+        gr_memory_note_slot_moved(member->ring);
+    if (generation == member->memory.generation)
+        return 0;
+    int error = gr_member_move(member, generation, may_tell);
+    if (error)
+        gr_writer_cancel(writer_of(member), slot);
+    return error == -EAGAIN ? gr_fail(EPROTO, "the control block is damaged: its memory is unknown")
+                            : error;
+}
+
 static int try_reserve(struct gr_member *member, void *request)
 {
-    struct gpuring_frame **frame = request;
+    struct reservation *reservation = request;
     struct gr_hold *hold = NULL;
     int result = check_can_wait(member);
 
     if (!result)
         result = gr_hold_find(member, &hold);
+    if (!result && reservation->size > member->memory.extent.slot_size)
+        result = gr_memory_grow(member->ring, reservation->size);
     if (!result)
         result = gr_result_of(gr_writer_claim(writer_of(member), &hold->take.slot));
+    if (!result && member->control->shape.grows)
+        result = move_slot(member, hold->take.slot, !reservation->has_size);
     if (result)
         return result;
-    hold->frame = (struct gpuring_frame){.used = member->control->shape.slot_size,
-                                         .source_time_ns = GPURING_NO_TIME,
-                                         .producer = member->id};
-    *frame = gr_hold_begin(hold);
+    hold->blank_size = reservation->has_size ? reservation->size : member->memory.extent.slot_size;
+    hold->frame = (struct gpuring_frame){
+        .used = hold->blank_size, .source_time_ns = GPURING_NO_TIME, .producer = member->id};
+    reservation->frame = gr_hold_begin(hold);
     return 0;
 }
 
@@ -75,9 +103,13 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
         error = gr_struct_size_read(&known, sizeof known, options);
     if (error)
         return error;
+    if (known.flags & ~(uint64_t)(GPURING_PRODUCER_LIVE | GPURING_PRODUCER_ALONE))
+        return gr_fail(EINVAL, "a producer's flag is set that this library does not know");
 
-    struct gr_join_request request = {.role = GPURING_PRODUCER,
-                                      .max_holds = known.max_holds ? known.max_holds : 1};
+    struct gr_join_request request =
+        gr_join_request(ring->listener.id, GPURING_PRODUCER, known.max_holds ? known.max_holds : 1);
+    request.is_live = known.flags & GPURING_PRODUCER_LIVE;
+    request.is_alone = known.flags & GPURING_PRODUCER_ALONE;
     struct gpuring_producer *made = calloc(1, sizeof *made);
     if (!made)
         return gr_fail(ENOMEM, "out of memory");
@@ -91,6 +123,8 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
     made->member.peek = peek;
     gr_writer_start(&made->writer, made->member.control, made->member.id);
     gr_context_check_add(&made->member);
+    if (atomic_exchange(&ring->has_waited, false)) /* partner: the same, for another member */
+        gr_head_start_end(ring);
     gr_service_announce_producer(ring->service);
     *producer = made;
     return 0;
@@ -122,22 +156,35 @@ int gpuring_producer_stall(struct gpuring_producer *producer, struct gpuring_sta
     return gr_struct_size_write(stall, &found, sizeof found);
 }
 
-int gpuring_reserve(struct gpuring_producer *producer, int64_t timeout_ns,
-                    struct gpuring_frame **frame)
+static int reserve(struct gpuring_producer *producer, struct reservation reservation,
+                   int64_t timeout_ns, struct gpuring_frame **frame)
 {
     struct gr_member *member = member_of(producer);
 
     if (!frame)
         return gr_fail(EINVAL, "the pointer for the result is NULL");
-    *frame = NULL;
     int error = gr_member_check_handle(member);
     if (!error)
-        error = gr_wait_as_caller(member, timeout_ns, try_reserve, frame);
+        error = gr_wait_as_caller(member, timeout_ns, try_reserve, &reservation);
+    *frame = reservation.frame;
     if (error != -ETIMEDOUT)
         return error;
     if (timeout_ns == 0)
         return gr_fail_quickly(ETIMEDOUT, "no slot is free");
     return gr_fail(ETIMEDOUT, "timed out %s", stall_of(member->control).text);
+}
+
+int gpuring_reserve(struct gpuring_producer *producer, int64_t timeout_ns,
+                    struct gpuring_frame **frame)
+{
+    return reserve(producer, (struct reservation){0}, timeout_ns, frame);
+}
+
+int gpuring_reserve_size(struct gpuring_producer *producer, uint64_t size, int64_t timeout_ns,
+                         struct gpuring_frame **frame)
+{
+    return reserve(producer, (struct reservation){.has_size = true, .size = size}, timeout_ns,
+                   frame);
 }
 
 int gpuring_publish(struct gpuring_frame *frame, gpuring_stream stream)
@@ -151,16 +198,15 @@ int gpuring_publish(struct gpuring_frame *frame, gpuring_stream stream)
     const struct gr_control *control = member->control;
     if (member->role != GPURING_PRODUCER)
         return gr_fail(EINVAL, "this frame was acquired: give it back with gpuring_release()");
-    int64_t used = gr_hold_check_frame(hold);
-    error = used < 0 ? (int)used : gr_hold_order(hold, stream);
+    uint64_t used;
+    error = gr_hold_finish(hold, stream, &used);
     if (error == -EINVAL)
         return error;
 
     if (error) {
         gr_writer_cancel(writer_of(member), hold->take.slot);
     } else {
-        gr_slot_fields_publish(&control->slots[hold->take.slot], frame, used, member->id,
-                               atomic_load(&control->header->dropped));
+        gr_slot_fields_publish(control, hold->take.slot, frame, used, member->id);
         gr_writer_publish(writer_of(member), hold->take.slot, hold->fence);
     }
     gr_hold_end(hold);
@@ -176,8 +222,10 @@ int gpuring_cancel(struct gpuring_frame *frame, gpuring_stream stream)
         return error;
     if (hold->member->role == GPURING_STAGE)
         return gr_give_back(hold, stream, GR_DROPPED);
+    if (hold->member->role == GPURING_WORKER)
+        return gr_give_back(hold, stream, GR_LOST);
     if (hold->member->role != GPURING_PRODUCER)
-        return gr_fail(EINVAL, "only producers and stages cancel: use gpuring_release()");
+        return gr_fail(EINVAL, "only producers, stages and workers cancel: use gpuring_release()");
     error = gr_hold_order(hold, stream);
     if (error == -EINVAL)
         return error;

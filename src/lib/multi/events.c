@@ -86,6 +86,12 @@ static bool take(struct gr_input *input, struct gpuring_event *event)
     };
     if (consumer && input->event == GPURING_EVENT_JOINED)
         event->first = gr_reader_place(&consumer->reader).next;
+    if (!frame && (is_part_of_stream(input) || input->event == GPURING_EVENT_LEFT)) {
+        struct gr_take untold = gr_follower_take_untold(&input->follower);
+        event->skipped = untold.skipped;
+        event->lost = untold.lost;
+        event->dropped = untold.dropped;
+    }
     if (input->event == GPURING_EVENT_FAILED) {
         event->error = input->error;
         gr_input_reason(input, &reason);

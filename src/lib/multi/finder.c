@@ -273,6 +273,7 @@ static int init(struct gr_finder *finder, const struct gpuring_set_options *opti
     finder->owner = (struct gr_joiner_owner){
         .on_news = report,
         .is_set = true,
+        .mark_fd = -1,
         .linger_ns = options->linger_ns,
         .later_start = gives_events ? GR_START_OLDEST : finder->start,
         .admit = admit,
@@ -334,6 +335,7 @@ void gr_finder_free(struct gr_finder *finder)
         gr_joined_close(entry->joiner.queue);
         free(entry);
     }
+    gr_fd_close(&finder->owner.mark_fd);
     gr_loop_release(&gr_service_thread);
     free(finder);
 }

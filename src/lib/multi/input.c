@@ -215,6 +215,13 @@ void gr_input_look(struct gr_input *input)
 
 int gr_input_look_and_check(struct gr_input *input, int64_t now)
 {
+    int untold = input->all->error;
+
+    if (untold) {
+        input->all->error = 0;
+        gr_error_restore(&input->all->message);
+        return untold;
+    }
     gr_input_look(input);
     if (!input->consumer)
         return 0;
@@ -263,7 +270,7 @@ static enum gr_frame_state read_stamp(const struct gr_reader *reader, uint32_t s
 
     if (state != GR_FRAME_FINISHED)
         return state;
-    gr_slot_fields_read(&frame, &control->slots[slot], &control->shape);
+    gr_slot_fields_read(&frame, control, slot, control->shape.max_slot_size);
     *stamp = (struct gr_stamp){sequence, frame.publish_time_ns, frame.source_time_ns,
                                frame.capture_time_ns, frame.capture_clock};
     /* Again, to catch a producer that came in between. */
@@ -291,10 +298,16 @@ struct gpuring_frame *gr_input_take(struct gr_input *input)
     struct gpuring_frame *frame = NULL;
     int error = gr_follower_acquire(&input->follower, GPURING_NO_STREAM, 0, &frame);
 
-    if (!error)
+    if (error == -ESTALE) /* for growth, which a set's caller sees in the frame's generation */
+        error = gr_follower_acquire(&input->follower, GPURING_NO_STREAM, 0, &frame);
+    if (!error) {
         input->last_frame_ns = frame->publish_time_ns;
-    if (error == -EPIPE || error == -EOWNERDEAD)
+    } else if (error == -EPIPE || error == -EOWNERDEAD) {
         note_event(input, error == -EPIPE ? GPURING_EVENT_ENDED : GPURING_EVENT_CRASHED, 0);
+    } else if (error != -ETIMEDOUT && error != -ESTALE && error != -ENOBUFS) {
+        input->all->error = error;
+        gr_error_save(&input->all->message);
+    }
     return frame;
 }
 

@@ -58,6 +58,8 @@ struct gr_inputs {
     bool is_lossless, gives_events;
     bool wants_newest; /* otherwise frames come in order, and matching picks among them */
     bool has_cuda;
+    int error; /* from taking a frame, as when its memory cannot be mapped; for the next look */
+    struct gr_message_copy message;
     struct gr_input_list changed; /* those that a set of events must look at */
     uint32_t count;
     struct gr_input input[GPURING_SET_MAX_RINGS];

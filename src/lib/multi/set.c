@@ -264,8 +264,10 @@ int gpuring_frame_ring(const struct gpuring_frame *frame, struct gpuring **ring)
         return gr_fail(EINVAL, "the pointer for the result is NULL");
     int error = gr_hold_of(frame, &hold);
     *ring = error ? NULL : hold->member->ring;
-    if (!error)
+    if (!error) {
         gr_ring_retain(*ring);
+        gr_memory_prefer(*ring, hold->memory.generation);
+    }
     return error;
 }
 

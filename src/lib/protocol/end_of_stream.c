@@ -22,7 +22,10 @@ static bool read_ending(const struct gr_control *control, uint64_t run, struct g
 {
     uint64_t entry = atomic_load(entry_of(control, run)); /* partner: gr_end_of_stream_record() */
 
-    *ending = (struct gr_ending){.head = entry >> GR_LOW_BITS, .crashed = entry & 1};
+    *ending = (struct gr_ending){
+        .head = entry >> GR_LOW_BITS,
+        .crashed = entry & 1,
+        .dropped = atomic_load(&control->header->dropped_at_ending[run % GR_ENDINGS])};
     return (entry & LAP_MASK) == lap_of(run);
 }
 
@@ -38,9 +41,10 @@ void gr_end_of_stream_start_run(const struct gr_control *control)
     atomic_store(entry_of(control, run + REMEMBERED_RUNS), 0);
 }
 
-void gr_end_of_stream_clear_crash(const struct gr_control *control)
+bool gr_end_of_stream_has_crash(const struct gr_control *control)
 {
-    atomic_store(&control->header->crashed_run, 0);
+    /* Partners: note_crash(), and the raise in gr_end_of_stream_record(). */
+    return atomic_load(&control->header->crashed_run) > atomic_load(&control->header->ended_run);
 }
 
 void gr_end_of_stream_record(const struct gr_control *control)
@@ -49,17 +53,23 @@ void gr_end_of_stream_record(const struct gr_control *control)
     uint64_t run = atomic_load(&header->runs);
     uint64_t entry = atomic_load(entry_of(control, run));
 
-    /* Partner: each leaver's store to its state. Of two that race, one sees both gone. */
-    if (run == 0 || (entry & LAP_MASK) == lap_of(run) || gr_membership_live(control, GR_PRODUCERS))
-        return;
-    if (gr_is_replaced(control))
-        return; /* the stream goes on, in the ring that has the name */
-    uint64_t ending = gr_log_head(control) << GR_LOW_BITS | lap_of(run) |
-                      (atomic_load(&header->crashed_run) == run);
-    /* Partner: gr_end_of_stream_start_run(). If no run has started since, nobody moved that head.
-     */
-    if (atomic_load(&header->runs) == run)
-        atomic_compare_exchange_strong(entry_of(control, run), &entry, ending);
+    /* Partner: each leaver's store to its state. Of two that race, one sees both gone. A replaced
+     * ring's stream goes on, in the ring that has the name. */
+    if (run && (entry & LAP_MASK) != lap_of(run) && !gr_membership_live(control, GR_PRODUCERS) &&
+        !gr_is_replaced(control)) {
+        uint64_t dropped = atomic_load(&header->dropped);
+        uint64_t ending =
+            gr_log_head(control) << GR_LOW_BITS | lap_of(run) | gr_end_of_stream_has_crash(control);
+        /* Partner: gr_end_of_stream_start_run(). If no run has started since, nobody moved those.
+         */
+        if (atomic_load(&header->runs) == run) {
+            gr_raise(&header->dropped_at_ending[run % GR_ENDINGS], dropped);
+            atomic_compare_exchange_strong(entry_of(control, run), &entry, ending);
+        }
+    }
+    /* Whoever recorded it may have died since. The next producer comes here before its run. */
+    if ((atomic_load(entry_of(control, run)) & LAP_MASK) == lap_of(run))
+        gr_raise(&header->ended_run, run);
 }
 
 uint64_t gr_end_of_stream_first_run(const struct gr_control *control, uint64_t start)

@@ -6,15 +6,16 @@
 #include "protocol/layout.h"
 
 struct gr_ending {
-    uint64_t head; /* it lies just before this sequence number */
+    uint64_t head;    /* it lies just before this sequence number */
+    uint64_t dropped; /* the ring's count by then */
     bool crashed;
 };
 
 /* Starts a run. The producer is already live. */
 void gr_end_of_stream_start_run(const struct gr_control *control);
 
-/* For a producer about to leave cleanly: an earlier crash is not what ends the stream. */
-void gr_end_of_stream_clear_crash(const struct gr_control *control);
+/* Whether any producer has crashed since the last ending, which makes the next one a crash. */
+bool gr_end_of_stream_has_crash(const struct gr_control *control);
 
 /* Records the current run's ending, if there is no producer. Anyone may call it at any time. */
 void gr_end_of_stream_record(const struct gr_control *control);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/test_steps.h"
+#include "protocol/log.h"
 #include "protocol/wakeup.h"
 
 /* Partner of the CAS: take_entry(). The word is unique, so a late CAS frees nobody else's entry. */
@@ -16,15 +17,13 @@ static bool remove_if_named(const struct gr_control *control, uint32_t member, c
            atomic_compare_exchange_strong(&entry->state, &word, GR_VACANT);
 }
 
-int gr_group_make_durable(const struct gr_control *control, uint32_t worker,
-                          const struct gr_join_request *request)
+int gr_group_make_durable(const struct gr_control *control, uint64_t owner, const char *name)
 {
-    struct gr_join_request nobody = {
-        .owner = request->owner, .role = GPURING_WORKER, .group = request->group};
-    uint32_t cursor = gr_cursor_index(control, worker);
+    struct gr_join_request nobody = {.owner = owner, .role = GPURING_WORKER, .group = name};
+    int cursor = gr_join_group_cursor(control, name);
 
-    if (gr_membership_durable(control, cursor))
-        return 0;
+    if (cursor < 0 || gr_membership_durable(control, cursor))
+        return cursor;
     /* The entry is ours until it is complete, so that survivors free it if we die first. */
     int member = gr_join(control, &nobody);
     if (member < 0)
@@ -37,8 +36,37 @@ int gr_group_make_durable(const struct gr_control *control, uint32_t worker,
 
     uint64_t spares = gr_membership_durable(control, cursor);
     for (spares &= spares - 1; spares;)
-        remove_if_named(control, gr_pop_member(&spares), request->group);
-    return 0;
+        remove_if_named(control, gr_pop_member(&spares), name);
+    return cursor;
+}
+
+void gr_group_inherit(const struct gr_control *next, const struct gr_control *old, uint64_t owner)
+{
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++) {
+        char name[GPURING_MAX_GROUP_NAME + 1] = "";
+        uint32_t from = gr_cursor_index(old, member);
+
+        memcpy(name, old->header->members[member].group, sizeof name - 1);
+        int to = gr_member_state(old, member) == GR_DURABLE
+                     ? gr_group_make_durable(next, owner, name)
+                     : -1;
+        if (to < 0 || gr_membership_sharing(old, from))
+            continue; /* its workers finish the queue */
+        struct gr_cursor *before = &old->header->cursors[from], *after = &next->header->cursors[to];
+        uint64_t position = gr_position(old, from), head = gr_log_head(old);
+        uint64_t queue =
+            (head > position ? head - position : 0) + atomic_load(&before->untold_skipped);
+        atomic_store(&after->inherited, queue);
+        atomic_store(&after->untold_skipped, queue);
+        atomic_store(&after->untold_lost, atomic_load(&before->untold_lost));
+    }
+}
+
+void gr_group_count_lost(const struct gr_control *control, uint32_t cursor, uint64_t frames)
+{
+    atomic_fetch_add(&control->header->cursors[cursor].lost, frames);
+    if (cursor >= GR_GROUP_CURSORS) /* partner: take_untold() in reader.c */
+        atomic_fetch_add(&control->header->cursors[cursor].untold_lost, frames);
 }
 
 bool gr_group_remove(const struct gr_control *control, const char *name)

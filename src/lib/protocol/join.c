@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "base/name.h"
 #include "base/test_steps.h"
 #include "protocol/end_of_stream.h"
 #include "protocol/fence.h"
@@ -12,19 +14,10 @@
 #include "protocol/slot.h"
 #include "protocol/wakeup.h"
 
-/* FNV-1a. A name must be one word, so that racing workers agree on a cursor with one CAS. */
-static uint64_t group_key(const char *name)
+/* A name must be one word, so that racing workers agree on a cursor with one CAS. */
+int gr_join_group_cursor(const struct gr_control *control, const char *name)
 {
-    uint64_t key = UINT64_C(0xcbf29ce484222325);
-
-    for (; *name; name++)
-        key = (key ^ (unsigned char)*name) * UINT64_C(0x100000001b3);
-    return key ? key : 1;
-}
-
-static int group_cursor(const struct gr_control *control, const char *name)
-{
-    uint64_t key = group_key(name);
+    uint64_t key = gr_name_hash(name);
 
     for (int group = 0; group < GR_MAX_GROUPS; group++) {
         uint64_t found = 0;
@@ -80,6 +73,7 @@ static void init_entry(const struct gr_control *control, uint32_t member, uint32
     atomic_store(&entry->yet_to_follow, request->follows);
     atomic_store(&entry->source.state, 0);
     atomic_store(&entry->uses_gpu, request->uses_gpu);
+    atomic_store(&entry->is_live, request->is_live);
     entry->pid = request->pid;
     memcpy(entry->process, request->process, sizeof entry->process);
     (void)snprintf(entry->group, sizeof entry->group, "%s", request->group ? request->group : "");
@@ -139,6 +133,30 @@ static int check_room(const struct gr_control *control)
                    room.for_readers, room.for_producers, room.needed, control->shape.slots);
 }
 
+/* Likewise, of two producers that race, one at least sees the other. */
+static int check_alone(const struct gr_control *control, uint32_t self)
+{
+    char other[120];
+
+    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++) {
+        if (member != self && gr_member_counts(control, member) &&
+            gr_role(control, member) == GPURING_PRODUCER) {
+            gr_membership_describe(control, member, other, sizeof other);
+            return gr_fail(EBUSY, "the ring already has %s: stop it, or use another name", other);
+        }
+    }
+    return 0;
+}
+
+struct gr_join_request gr_join_request(uint64_t owner, uint32_t role, uint32_t max_holds)
+{
+    struct gr_join_request request = {
+        .owner = owner, .role = role, .max_holds = max_holds, .pid = getpid()};
+
+    (void)snprintf(request.process, sizeof request.process, "%s", program_invocation_short_name);
+    return request;
+}
+
 int gr_join(const struct gr_control *control, const struct gr_join_request *request)
 {
     uint32_t role = request->role;
@@ -147,7 +165,7 @@ int gr_join(const struct gr_control *control, const struct gr_join_request *requ
     if (role == GPURING_STAGE)
         cursor = GR_STAGE_CURSORS + (int)request->stage;
     else if (role == GPURING_WORKER)
-        cursor = group_cursor(control, request->group);
+        cursor = gr_join_group_cursor(control, request->group);
     if (cursor < 0)
         return cursor;
 
@@ -160,7 +178,9 @@ int gr_join(const struct gr_control *control, const struct gr_join_request *requ
     atomic_fetch_add(&control->header->joins, 1); /* partner: gr_membership_oldest_unread() */
     GR_STEP(JOIN_COUNTED);
 
-    int error = role == GPURING_PRODUCER || gr_role_is_nonblocking(role) ? check_room(control) : 0;
+    int error = request->is_alone ? check_alone(control, member) : 0;
+    if (!error && (role == GPURING_PRODUCER || gr_role_is_nonblocking(role)))
+        error = check_room(control);
     if (error) {
         gr_leave(control, member);
         return error;

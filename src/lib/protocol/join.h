@@ -8,10 +8,13 @@ struct gr_join_request {
     uint64_t owner; /* the attachment: 56 bits that no other ever has */
     uint32_t role, max_holds, stage;
     const char *group;
-    bool follows, uses_gpu;
+    bool follows, uses_gpu, is_live, is_alone;
     int32_t pid;
     char process[16];
 };
+
+/* A request from this process. */
+struct gr_join_request gr_join_request(uint64_t owner, uint32_t role, uint32_t max_holds);
 
 /* The slots that are promised, so that lossy and latest readers can never slow a producer. */
 struct gr_room {
@@ -21,6 +24,9 @@ struct gr_room {
 };
 
 struct gr_room gr_room(const struct gr_control *control);
+
+/* Gives the cursor of a group, or an error with a message. */
+int gr_join_group_cursor(const struct gr_control *control, const char *name);
 
 /* Takes an entry and leaves it GR_JOINING. Gives the member's id, or an error with a message. */
 int gr_join(const struct gr_control *control, const struct gr_join_request *request);

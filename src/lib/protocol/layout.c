@@ -61,10 +61,8 @@ static bool shape_is_sound(const struct gr_shape *shape)
 {
     return shape->slots >= 1 && shape->slots <= GPURING_MAX_SLOTS &&
            shape->stages <= GPURING_MAX_STAGES && shape->metadata_size <= GPURING_MAX_METADATA &&
-           shape->memory_kind <= GPURING_MEMORY_HOST && shape->slot_size >= 1 &&
-           shape->slot_size <= GPURING_MAX_SLOT_SIZE &&
-           shape->slot_stride == gr_round_up(shape->slot_size, GR_SLOT_ALIGN) &&
-           shape->memory_size >= shape->slot_stride * shape->slots;
+           shape->memory_kind <= GPURING_MEMORY_HOST && shape->max_slot_size >= 1 &&
+           shape->max_slot_size <= GPURING_MAX_SLOT_SIZE;
 }
 
 int gr_control_bind(struct gr_control *control, void *block, size_t size)

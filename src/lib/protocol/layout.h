@@ -20,6 +20,8 @@
 #define GR_ENDINGS 128
 #define GR_SLOT_ALIGN 4096
 #define GR_LINE 64
+/* Enough to double from GR_SLOT_ALIGN to GPURING_MAX_SLOT_SIZE. */
+#define GR_MAX_GENERATIONS 32
 
 /* Cursors: one for each member, then the stages', then the groups'. */
 #define GR_STAGE_CURSORS GPURING_MAX_MEMBERS
@@ -45,10 +47,15 @@ struct gr_shape {
     uint32_t semaphore_abi;
     uint64_t ring_id;
     int64_t created_ns;
-    uint64_t slot_size, slot_stride, memory_size;
+    uint64_t max_slot_size, grows;
     uint32_t slots, stages, metadata_size, memory_kind;
     uint8_t gpu_uuid[16];
     char gpu_name[64];
+};
+
+/* The sizes of one generation of the slots' memory. */
+struct gr_extent {
+    uint64_t slot_size, slot_stride, size;
 };
 
 enum gr_side { GR_PRODUCERS, GR_CONSUMERS, GR_SIDES };
@@ -74,14 +81,20 @@ struct gr_member_entry {
     gr_word dropped;
     struct gr_source source;
     gr_word uses_gpu; /* 1 if its attachment has a CUDA context, which matters on a host ring */
+    gr_word is_live;  /* 1 for a producer with GPURING_PRODUCER_LIVE */
     alignas(GR_LINE) sem_t semaphore;
 };
 
 struct gr_cursor {
     alignas(GR_LINE) gr_word position; /* next sequence number << 12 | count of joins */
     gr_word first, skipped, lost;
-    gr_word dropped_seen;
+    /* Values of the ring's count of drops: at its start, last frame and last ending. */
+    gr_word dropped_first, dropped_seen, dropped_passed;
     gr_word last_ended_run; /* of a shared cursor: the last ending that a member was told of */
+
+    /* Of a group. */
+    gr_word untold_skipped, untold_lost; /* for whichever worker takes the next frame */
+    gr_word inherited;                   /* skipped in the rings that this one replaced */
 };
 
 struct gr_header {
@@ -96,13 +109,19 @@ struct gr_header {
     gr_word nonblocking;               /* lossy and latest readers */
     gr_word joins; /* counts them, so that a scan of the members can tell that it was overtaken */
     gr_word replaced;
+    gr_word generation;  /* the latest */
     gr_word runs;        /* producers that have ever joined */
     gr_word crashed_run; /* the value of runs when a producer last crashed */
+    gr_word ended_run;   /* the last run that has an ending */
     gr_word crashes;     /* the sum of the members' counts */
     struct {
         alignas(GR_LINE) gr_word members[GR_WAYS_TO_SLEEP];
     } sleepers[GR_SIDES];
     alignas(GR_LINE) gr_word endings[GR_ENDINGS];
+    gr_word dropped_at_ending[GR_ENDINGS];
+    struct {
+        gr_word slot_size, size;
+    } extents[GR_MAX_GENERATIONS];
     gr_word group_keys[GR_MAX_GROUPS];
     struct gr_member_entry members[GPURING_MAX_MEMBERS];
     struct gr_cursor cursors[GR_CURSORS];
@@ -113,11 +132,12 @@ struct gr_header {
 struct gr_slot {
     alignas(GR_LINE) gr_word holders; /* member bits, GR_PROBING and GR_EMPTY */
     gr_word sequence;
-    gr_word progress;        /* struct gr_progress */
-    gr_word pending_members; /* members that have issued a fence since the slot was claimed */
+    gr_word progress;             /* struct gr_progress */
+    gr_word pending_members;      /* members that have issued a fence since the slot was claimed */
+    _Atomic uint32_t generations; /* one bit for each that it has used since then */
 
     /* The rest belongs to whoever may write the frame. */
-    int64_t publish_time_ns;
+    int64_t publish_time_ns; /* on the machine's clock, outside any time namespace */
     uint64_t dropped;
     /* The rest are stored only when they change, so readers keep most of them cached. */
     GPURING_WRITTEN_FACTS(GR_DECLARE_FACT)
@@ -149,7 +169,7 @@ struct gr_fence_row {
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work across processes");
 _Static_assert(GPURING_MAX_SLOTS <= GR_LOW_MASK + 1, "a log entry holds a slot index");
 _Static_assert(GPURING_MAX_MEMBERS <= 62, "a slot's holder word keeps two bits for flags");
-_Static_assert(sizeof(struct gr_header) == 40768 && sizeof(struct gr_slot) == 320 &&
+_Static_assert(sizeof(struct gr_header) == 63680 && sizeof(struct gr_slot) == 320 &&
                    sizeof(struct gr_part) == 272,
                "a new layout needs a new version");
 
@@ -170,7 +190,8 @@ struct gr_control {
     unsigned char *metadata;
     uint64_t log_mask;
     size_t metadata_stride, signalled_size, size;
-    int wake_fd; /* the eventfd that wakes the ring's pollers, or -1 */
+    int wake_fd;          /* the eventfd that wakes the ring's pollers, or -1 */
+    int64_t clock_offset; /* as gr_clock_offset() */
 };
 
 /* The bytes that a control block of this shape takes. */

@@ -1,10 +1,11 @@
 /* The partner of each load here is a store in gr_lineage_continue(). */
 #include "protocol/lineage.h"
 
+#include "protocol/end_of_stream.h"
 #include "protocol/log.h"
 #include "protocol/membership.h"
 
-static uint64_t first_ring(const struct gr_control *control)
+uint64_t gr_lineage_first_ring(const struct gr_control *control)
 {
     uint64_t first = atomic_load(&control->header->lineage);
 
@@ -24,13 +25,14 @@ void gr_lineage_continue(const struct gr_control *next, const struct gr_control 
     /* Of two replacers that race, both use the first one's figures. */
     atomic_compare_exchange_strong(&old->header->when_replaced, &none,
                                    gr_log_head(old) << GR_LOW_BITS | producers);
-    atomic_store(&next->header->lineage, first_ring(old));
+    atomic_store(&next->header->lineage, gr_lineage_first_ring(old));
     atomic_store(&next->header->published_before, published_until_replaced(old));
+    atomic_store(&next->header->crashed_run, gr_end_of_stream_has_crash(old));
 }
 
 bool gr_lineage_is_shared(const struct gr_control *old, const struct gr_control *next)
 {
-    return first_ring(old) == first_ring(next);
+    return gr_lineage_first_ring(old) == gr_lineage_first_ring(next);
 }
 
 uint64_t gr_lineage_published_between(const struct gr_control *old, const struct gr_control *next)

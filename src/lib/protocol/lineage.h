@@ -8,6 +8,9 @@
 /* Call it before the next ring can be found. */
 void gr_lineage_continue(const struct gr_control *next, const struct gr_control *old);
 
+/* The id of the first ring in its line, which may be its own. */
+uint64_t gr_lineage_first_ring(const struct gr_control *control);
+
 /* Whether an unbroken line of replacements leads from one ring to the other. */
 bool gr_lineage_is_shared(const struct gr_control *old, const struct gr_control *next);
 

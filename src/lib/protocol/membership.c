@@ -74,6 +74,15 @@ uint64_t gr_membership_durable(const struct gr_control *control, uint32_t cursor
     return durable;
 }
 
+static uint64_t scan_stages(const struct gr_control *control, uint64_t oldest_unread)
+{
+    for (uint32_t stage = 0; stage < control->shape.stages; stage++) {
+        uint64_t position = gr_position(control, GR_STAGE_CURSORS + stage);
+        oldest_unread = position < oldest_unread ? position : oldest_unread;
+    }
+    return oldest_unread;
+}
+
 static uint64_t scan_cursors(const struct gr_control *control)
 {
     uint64_t oldest_unread = UINT64_MAX;
@@ -87,17 +96,15 @@ static uint64_t scan_cursors(const struct gr_control *control)
         uint64_t position = gr_position(control, gr_cursor_index(control, member));
         oldest_unread = position < oldest_unread ? position : oldest_unread;
     }
-    for (uint32_t stage = 0; stage < control->shape.stages; stage++) {
-        uint64_t position = gr_position(control, GR_STAGE_CURSORS + stage);
-        oldest_unread = position < oldest_unread ? position : oldest_unread;
-    }
-    return oldest_unread;
+    return scan_stages(control, oldest_unread);
 }
 
-uint64_t gr_membership_oldest_unread(const struct gr_control *control)
+uint64_t gr_membership_oldest_unread(const struct gr_control *control, bool is_live)
 {
     uint64_t joins, oldest_unread;
 
+    if (is_live)
+        return scan_stages(control, UINT64_MAX);
     /* A worker inherits its group's cursor. One scan could miss both it and the last worker, if
      * the one joined and the other left meanwhile. */
     do {
@@ -105,6 +112,16 @@ uint64_t gr_membership_oldest_unread(const struct gr_control *control)
         oldest_unread = scan_cursors(control);
     } while (atomic_load(&control->header->joins) != joins);
     return oldest_unread;
+}
+
+bool gr_membership_is_live_source(const struct gr_control *control)
+{
+    uint64_t producers = gr_membership_live(control, GR_PRODUCERS);
+    bool is_live = producers != 0;
+
+    while (producers && is_live)
+        is_live = atomic_load(&control->header->members[gr_pop_member(&producers)].is_live);
+    return is_live;
 }
 
 bool gr_membership_has_nonblocking(const struct gr_control *control)

@@ -94,8 +94,12 @@ uint64_t gr_membership_sharing(const struct gr_control *control, uint32_t cursor
 /* The entries that make a group's cursor durable. There is one, but for a moment in a race. */
 uint64_t gr_membership_durable(const struct gr_control *control, uint32_t cursor);
 
-/* The oldest sequence number that a lossless reader, group or stage has yet to take. */
-uint64_t gr_membership_oldest_unread(const struct gr_control *control);
+/* The oldest sequence number that a lossless reader, group or stage has yet to take. A live
+ * producer waits only for stages. */
+uint64_t gr_membership_oldest_unread(const struct gr_control *control, bool is_live);
+
+/* Whether the ring has producers, all with GPURING_PRODUCER_LIVE. */
+bool gr_membership_is_live_source(const struct gr_control *control);
 
 bool gr_membership_has_nonblocking(const struct gr_control *control);
 

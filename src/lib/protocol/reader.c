@@ -3,6 +3,7 @@
 #include "base/test_steps.h"
 #include "protocol/end_of_stream.h"
 #include "protocol/fence.h"
+#include "protocol/growth.h"
 #include "protocol/log.h"
 #include "protocol/membership.h"
 #include "protocol/wakeup.h"
@@ -73,34 +74,51 @@ static bool deliverable(enum gr_frame_state state, bool early)
     return state == GR_FRAME_FINISHED || (early && state == GR_FRAME_ON_GPU);
 }
 
-static bool try_take(struct gr_reader *reader, uint64_t position, uint32_t slot, bool early,
-                     struct gr_take *take)
+static uint64_t take_untold(gr_word *count)
+{
+    /* Partners: gr_group_count_lost() and gr_group_inherit(). */
+    return atomic_load(count) ? atomic_exchange(count, 0) : 0;
+}
+
+void gr_reader_take_untold(struct gr_reader *reader, uint64_t dropped, struct gr_take *take)
+{
+    uint64_t seen = gr_raise(&reader->cursor->dropped_seen, dropped);
+
+    take->dropped = dropped > seen ? dropped - seen : 0;
+    take->skipped = reader->skipped;
+    take->lost = reader->lost;
+    reader->skipped = reader->lost = 0;
+    if (reader->role == GPURING_WORKER) {
+        take->skipped += take_untold(&reader->cursor->untold_skipped);
+        take->lost += take_untold(&reader->cursor->untold_lost);
+    }
+}
+
+/* Gives GR_READY, GR_OTHER_MEMORY, or GR_WAIT_WAKEUP if the frame has gone. */
+static enum gr_outcome try_take(struct gr_reader *reader, uint64_t position, uint32_t slot,
+                                bool early, struct gr_take *take)
 {
     const struct gr_control *control = reader->control;
 
     GR_STEP(ACQUIRE_CHOSEN);
     if (!gr_slot_pin(control, slot, reader->member))
-        return false;
+        return GR_WAIT_WAKEUP;
     GR_STEP(ACQUIRE_PINNED);
     take->slot = slot;
     take->sequence = position >> GR_LOW_BITS;
     enum gr_frame_state state =
         gr_frame_state(control, slot, take->sequence, reader->stages_done, &take->progress);
-    if (!deliverable(state, early) || !consume(reader, position, take)) {
+    take->generation = gr_slot_generation(control, slot);
+    bool is_elsewhere = deliverable(state, early) && take->generation != reader->generation;
+    if (!deliverable(state, early) || is_elsewhere || !consume(reader, position, take)) {
         gr_slot_unpin(control, slot, reader->member);
         gr_wake(control, GR_PRODUCERS);
-        return false;
+        return is_elsewhere ? GR_OTHER_MEMORY : GR_WAIT_WAKEUP;
     }
     GR_STEP(ACQUIRE_ADVANCED);
-
-    uint64_t dropped = control->slots[slot].dropped;
-    uint64_t seen = gr_raise(&reader->cursor->dropped_seen, dropped);
     take->on_gpu = state == GR_FRAME_ON_GPU;
-    take->dropped = dropped > seen ? dropped - seen : 0;
-    take->skipped = reader->skipped;
-    take->lost = reader->lost;
-    reader->skipped = reader->lost = 0;
-    return true;
+    gr_reader_take_untold(reader, control->slots[slot].dropped, take);
+    return GR_READY;
 }
 
 /* The frame that a reader would take next. */
@@ -206,6 +224,8 @@ static enum gr_outcome find_next(struct gr_reader *reader, bool early, uint64_t 
             if (gr_role_shares_cursor(reader->role))
                 continue;
         }
+        if (target.slot == GR_UNPUBLISHED && replaced)
+            gr_raise(&reader->cursor->dropped_passed, atomic_load(&control->header->dropped));
         if (target.slot == GR_UNPUBLISHED)
             return replaced ? GR_STALE : GR_WAIT_WAKEUP;
 
@@ -233,6 +253,10 @@ void gr_reader_pass_ending(struct gr_reader *reader, enum gr_outcome ending)
         reader->crashes_told++;
         reader->crash_before = 0;
     } else {
+        struct gr_ending passed;
+        uint64_t run = reader->run;
+        if (gr_end_of_stream_next(reader->control, &run, &passed) && run == reader->run)
+            gr_raise(&reader->cursor->dropped_passed, passed.dropped);
         reader->last_ended_run = reader->run++;
         reader->done_in_earlier_rings = 0;
         gr_raise(&reader->cursor->last_ended_run, reader->last_ended_run);
@@ -245,9 +269,11 @@ enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_t
     uint64_t position;
     uint32_t slot;
 
-    do
-        outcome = find_next(reader, early, &position, &slot);
-    while (outcome == GR_READY && !try_take(reader, position, slot, early, take));
+    while ((outcome = find_next(reader, early, &position, &slot)) == GR_READY) {
+        outcome = try_take(reader, position, slot, early, take);
+        if (outcome != GR_WAIT_WAKEUP)
+            return outcome;
+    }
     if (outcome == GR_ENDED || outcome == GR_CRASHED)
         gr_reader_pass_ending(reader, outcome);
     return outcome;

@@ -9,6 +9,7 @@ struct gr_reader {
     struct gr_cursor *cursor;
     uint32_t member, role;
     uint32_t stages_done;   /* stages that come before it */
+    uint32_t generation;    /* it takes only frames in this one */
     uint64_t run;           /* the first run whose ending it has not been told */
     uint64_t skipped, lost; /* since its last frame */
 
@@ -20,19 +21,32 @@ struct gr_reader {
 };
 
 struct gr_take {
-    uint32_t slot;
+    uint32_t slot, generation;
     uint64_t sequence;
     struct gr_progress progress; /* for a stage, its own */
     bool on_gpu;                 /* taken early: progress has the fence to wait for */
     uint64_t skipped, lost, dropped;
 };
 
-/* Pins the next frame, or reports an ending once. One thread at a time. */
+/* Pins the next frame, or reports an ending once. After GR_OTHER_MEMORY, take has the frame's
+ * generation. One thread at a time. */
 enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_take *take);
 
 /* What gr_reader_next() would give. It takes nothing, though it does pass over frames that will
  * never be delivered. */
 enum gr_outcome gr_reader_peek(struct gr_reader *reader, bool early);
+
+/* Moves the counts that it has yet to report into take. dropped is the ring's count so far. */
+void gr_reader_take_untold(struct gr_reader *reader, uint64_t dropped, struct gr_take *take);
+
+/* The ring's count of drops, as far as a cursor has got. */
+static inline uint64_t gr_cursor_dropped(const struct gr_cursor *cursor)
+{
+    uint64_t seen = atomic_load(&cursor->dropped_seen),
+             passed = atomic_load(&cursor->dropped_passed);
+
+    return seen > passed ? seen : passed;
+}
 
 /* Takes the ending that a peek has just given. */
 void gr_reader_pass_ending(struct gr_reader *reader, enum gr_outcome ending);

@@ -52,6 +52,13 @@ static uint64_t secure_backlog(const struct gr_reader *reader, uint64_t start)
     return start;
 }
 
+static void set_dropped(struct gr_cursor *cursor, uint64_t dropped)
+{
+    atomic_store(&cursor->dropped_first, dropped);
+    atomic_store(&cursor->dropped_seen, dropped);
+    atomic_store(&cursor->dropped_passed, dropped);
+}
+
 /* Accounts for a cursor's jump to start, from a position word. */
 static void count_jump(struct gr_reader *reader, uint64_t position, uint64_t start,
                        enum gr_start from)
@@ -72,10 +79,8 @@ static void count_jump(struct gr_reader *reader, uint64_t position, uint64_t sta
         atomic_store(&cursor->lost, 0);
         atomic_store(&cursor->last_ended_run, 0);
     }
-    if (!was_reading)
-        gr_raise(&cursor->dropped_seen, atomic_load(&reader->control->header->dropped));
-    else if (!is_worker)
-        atomic_store(&cursor->dropped_seen, 0);
+    if (!was_reading || !is_worker)
+        set_dropped(cursor, was_reading ? 0 : atomic_load(&reader->control->header->dropped));
 }
 
 /* Moves a cursor that no live member or durable group uses. */
@@ -157,7 +162,7 @@ struct gr_reader_place gr_reader_place(const struct gr_reader *reader)
     return (struct gr_reader_place){
         .ring_id = reader->control->shape.ring_id,
         .next = atomic_load(&reader->cursor->position) >> GR_LOW_BITS,
-        .dropped_seen = atomic_load(&reader->cursor->dropped_seen),
+        .dropped = gr_cursor_dropped(reader->cursor),
         .run = reader->run,
         .last_ended_run = reader->last_ended_run,
         .crashes_told = reader->crashes_told,
@@ -182,7 +187,7 @@ void gr_reader_resume(struct gr_reader *reader, const struct gr_reader_place *pl
     reader->skipped = start > place->next ? start - place->next : 0;
     atomic_store(&cursor->first, place->next);
     atomic_store(&cursor->skipped, reader->skipped);
-    atomic_store(&cursor->dropped_seen, place->dropped_seen);
+    set_dropped(cursor, place->dropped);
     gr_wake(reader->control, GR_PRODUCERS);
 }
 

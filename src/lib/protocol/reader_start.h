@@ -17,7 +17,7 @@ void gr_reader_start(struct gr_reader *reader, const struct gr_control *control,
 
 /* Where a reader has got to in one ring. */
 struct gr_reader_place {
-    uint64_t ring_id, next, dropped_seen;
+    uint64_t ring_id, next, dropped;
     uint64_t run, last_ended_run, crashes_told;
 };
 

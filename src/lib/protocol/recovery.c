@@ -5,7 +5,7 @@
 #include "base/test_steps.h"
 #include "protocol/end_of_stream.h"
 #include "protocol/fence.h"
-#include "protocol/join.h"
+#include "protocol/group.h"
 #include "protocol/log.h"
 #include "protocol/membership.h"
 #include "protocol/slot.h"
@@ -139,7 +139,7 @@ void gr_recovery_reclaim(const struct gr_control *control, uint64_t owner)
         /* Partner: take_entry(). Only the survivor that wins counts the loss. */
         if (atomic_compare_exchange_strong(state_word(control, member), &state, GR_VACANT) &&
             cursor >= GR_STAGE_CURSORS)
-            atomic_fetch_add(&control->header->cursors[cursor].lost, kept);
+            gr_group_count_lost(control, cursor, kept);
     }
     gr_wake_all(control);
 }

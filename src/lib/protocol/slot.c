@@ -106,18 +106,20 @@ uint64_t gr_newest(const struct gr_control *control, uint64_t floor, bool *on_gp
 /* A producer that runs ahead of its GPU would otherwise take each frame back as it finished, and
  * starve the readers that it does not wait for. */
 static enum gr_outcome spare_newest(const struct gr_control *control, uint32_t slot,
-                                    uint64_t sequence)
+                                    uint64_t sequence, bool is_live)
 {
     bool on_gpu;
 
-    if (!gr_membership_has_nonblocking(control) ||
+    if (!((is_live && gr_membership_oldest_unread(control, false) <= sequence) ||
+          gr_membership_has_nonblocking(control)) ||
         gr_entry_end(atomic_load(&control->header->newest)) > sequence + 1 ||
         gr_newest(control, sequence, &on_gpu) != gr_entry(sequence, slot))
         return GR_READY;
     return on_gpu ? GR_WAIT_GPU : GR_WAIT_WAKEUP;
 }
 
-enum gr_outcome gr_slot_reusable(const struct gr_control *control, uint32_t slot, uint64_t holders)
+enum gr_outcome gr_slot_reusable(const struct gr_control *control, uint32_t slot, uint64_t holders,
+                                 bool is_live)
 {
     uint64_t sequence = atomic_load(&control->slots[slot].sequence);
     bool has_frame = !(holders & GR_EMPTY);
@@ -126,9 +128,9 @@ enum gr_outcome gr_slot_reusable(const struct gr_control *control, uint32_t slot
         return GR_WAIT_WAKEUP;
     /* The log has the last word: a producer that died while publishing leaves a number here. */
     if (has_frame && gr_log_find(control, sequence) == (int)slot &&
-        sequence >= gr_membership_oldest_unread(control))
+        sequence >= gr_membership_oldest_unread(control, is_live))
         return GR_WAIT_WAKEUP;
     if (gr_fence_pending_members(control, slot))
         return GR_WAIT_GPU;
-    return has_frame ? spare_newest(control, slot, sequence) : GR_READY;
+    return has_frame ? spare_newest(control, slot, sequence, is_live) : GR_READY;
 }

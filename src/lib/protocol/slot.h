@@ -11,7 +11,8 @@ enum gr_outcome {
     GR_WAIT_GPU,    /* poll: a GPU's store wakes nobody */
     GR_ENDED,
     GR_CRASHED,
-    GR_STALE, /* the ring was replaced, and has nothing more to give */
+    GR_STALE,        /* the ring was replaced, and has nothing more to give */
+    GR_OTHER_MEMORY, /* the next frame is not in the reader's generation */
 };
 
 enum gr_write_state {
@@ -70,6 +71,7 @@ enum gr_frame_state gr_frame_state(const struct gr_control *control, uint32_t sl
 uint64_t gr_newest(const struct gr_control *control, uint64_t floor, bool *on_gpu);
 
 /* Whether a producer may overwrite a slot with this holder word: GR_READY, or how to wait. */
-enum gr_outcome gr_slot_reusable(const struct gr_control *control, uint32_t slot, uint64_t holders);
+enum gr_outcome gr_slot_reusable(const struct gr_control *control, uint32_t slot, uint64_t holders,
+                                 bool is_live);
 
 #endif

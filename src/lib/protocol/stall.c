@@ -54,17 +54,11 @@ static struct gr_stall waiting_for_backlog(const struct gr_control *control, uin
     for (uint32_t stage = 0; stage < control->shape.stages; stage++)
         if (gr_position(control, GR_STAGE_CURSORS + stage) == oldest_unread)
             return waiting_for_stage(control, stage);
-    for (uint64_t live = gr_membership_live(control, GR_CONSUMERS); live;) {
-        uint32_t member = gr_pop_member(&live);
-        if (!gr_role_is_nonblocking(gr_role(control, member)) &&
-            gr_position(control, gr_cursor_index(control, member)) == oldest_unread)
-            behind |= gr_bit(member);
-    }
-    for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++) {
-        uint32_t cursor = gr_cursor_index(control, member);
-        if (gr_member_state(control, member) == GR_DURABLE &&
-            gr_position(control, cursor) == oldest_unread &&
-            !gr_membership_sharing(control, cursor))
+    for (uint64_t blocking = atomic_load(&control->header->blocking) & GR_MEMBER_MASK; blocking;) {
+        uint32_t member = gr_pop_member(&blocking), cursor = gr_cursor_index(control, member);
+        if (gr_member_counts(control, member) && gr_position(control, cursor) == oldest_unread &&
+            (gr_member_state(control, member) != GR_DURABLE ||
+             !gr_membership_sharing(control, cursor)))
             behind |= gr_bit(member);
     }
     return waiting_for(behind, false);
@@ -73,15 +67,16 @@ static struct gr_stall waiting_for_backlog(const struct gr_control *control, uin
 struct gr_stall gr_stall_of_producers(const struct gr_control *control)
 {
     uint64_t holders = 0, pending_members = 0;
+    bool is_live = gr_membership_is_live_source(control);
 
     for (uint32_t slot = 0; slot < control->shape.slots; slot++) {
         uint64_t word = atomic_load(&control->slots[slot].holders);
-        if (gr_slot_reusable(control, slot, word) == GR_READY)
+        if (gr_slot_reusable(control, slot, word, is_live) == GR_READY)
             return no_stall;
         holders |= gr_slot_holders(control, word);
         pending_members |= gr_fence_pending_members(control, slot);
     }
-    uint64_t oldest_unread = gr_membership_oldest_unread(control);
+    uint64_t oldest_unread = gr_membership_oldest_unread(control, is_live);
     if (oldest_unread < gr_log_head(control))
         return waiting_for_backlog(control, oldest_unread);
 

@@ -53,7 +53,7 @@ static uint32_t list_one_more(struct gr_writer *writer)
 {
     const struct gr_control *control = writer->control;
 
-    if (writer->tail >= gr_membership_oldest_unread(control))
+    if (writer->tail >= gr_membership_oldest_unread(control, writer->is_live))
         return LIST_HEAD;
     int slot = gr_log_find(control, writer->tail);
     if (slot == GR_UNPUBLISHED)
@@ -88,7 +88,7 @@ static enum gr_outcome try_claim(const struct gr_writer *writer, uint32_t slot)
 
     for (;;) {
         uint64_t holders = atomic_load(word);
-        enum gr_outcome outcome = gr_slot_reusable(control, slot, holders);
+        enum gr_outcome outcome = gr_slot_reusable(control, slot, holders, writer->is_live);
         if (outcome != GR_READY)
             return outcome;
 
@@ -96,7 +96,7 @@ static enum gr_outcome try_claim(const struct gr_writer *writer, uint32_t slot)
         if (!atomic_compare_exchange_strong(word, &holders, probing)) /* partner: gr_slot_unpin() */
             continue;
         GR_STEP(RESERVE_PROBING);
-        if (gr_slot_reusable(control, slot, holders) == GR_READY &&
+        if (gr_slot_reusable(control, slot, holders, writer->is_live) == GR_READY &&
             atomic_compare_exchange_strong(word, &probing, mine | GR_EMPTY)) { /* gr_slot_pin() */
             /* Published by our unpin, like everything else that a holder writes. */
             atomic_store_explicit(&control->slots[slot].pending_members, 0, memory_order_relaxed);
@@ -112,13 +112,15 @@ static enum gr_outcome peek_slot(const struct gr_writer *writer, uint32_t slot)
 {
     const struct gr_control *control = writer->control;
 
-    return gr_slot_reusable(control, slot, atomic_load(&control->slots[slot].holders));
+    return gr_slot_reusable(control, slot, atomic_load(&control->slots[slot].holders),
+                            writer->is_live);
 }
 
 void gr_writer_start(struct gr_writer *writer, const struct gr_control *control, uint32_t member)
 {
     writer->control = control;
     writer->member = member;
+    writer->is_live = atomic_load(&control->header->members[member].is_live);
     writer->tail = 0;
     writer->resume = writer->list[LIST_HEAD].previous = writer->list[LIST_HEAD].next = LIST_HEAD;
     for (uint32_t slot = 0; slot < control->shape.slots; slot++)

@@ -7,6 +7,7 @@
 struct gr_writer {
     const struct gr_control *control;
     uint32_t member;
+    bool is_live;
     /* Slots to try, oldest first: every slot is either here or in the log from tail on. The list
      * is private, so a crash cannot damage it, and it holds only the slots being stepped over. */
     uint64_t tail;

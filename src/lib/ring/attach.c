@@ -11,7 +11,7 @@
 #define KNOWN_FLAGS                                                                                \
     (GPURING_REPLACE | GPURING_NO_CUDA | GPURING_SYNC_STREAMS | GPURING_AUTO_MEMORY |              \
      GPURING_INHERIT | GPURING_PAD_SLOTS | GPURING_FOR_GPU | GPURING_INTERRUPTIBLE |               \
-     GPURING_OBSERVE)
+     GPURING_OBSERVE | GPURING_GROW)
 #define FIRST_PAUSE (250 * GR_US)
 #define LONGEST_PAUSE (20 * GR_MS)
 
@@ -20,6 +20,7 @@ static void give_up(void *argument)
     struct gr_attach *attach = argument;
 
     gr_shared_files_close(&attach->found);
+    gr_fd_close(&attach->mark_fd);
     gpuring_close(attach->ring);
 }
 
@@ -42,6 +43,7 @@ int gr_attach_run_in(const struct gr_ring_dir *dir, const struct gpuring_options
         .deadline = {.interrupt = options->interrupt,
                      .cancellable = cancel_state == PTHREAD_CANCEL_ENABLE},
         .found = GR_SHARED_FILES_CLOSED,
+        .mark_fd = -1,
         .pause = FIRST_PAUSE,
     };
     int error = gr_ring_new(dir, options->flags, &attach.ring);
@@ -84,7 +86,7 @@ int gr_attach_accept(struct gr_attach *attach)
     gr_ring_drop_files(ring);
     ring->files = attach->found;
     attach->found = GR_SHARED_FILES_CLOSED;
-    int error = gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files);
+    int error = gr_ring_start_service(ring);
     if (error || !gr_is_replaced(&ring->files.control))
         return error;
     /* The peers' listeners may have gone before we greeted them, and they would miss our death. */

@@ -13,6 +13,7 @@ struct gr_attach {
     struct gr_deadline deadline;
     struct gpuring *ring;
     struct gr_shared_files found; /* the ring that a member handed over */
+    int mark_fd;                  /* for gr_waiters_mark() */
     int64_t pause;
 };
 

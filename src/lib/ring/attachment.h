@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/background.h"
 #include "base/error.h"
 #include "base/fork_safe.h"
 #include "cuda/stream_order.h"
@@ -11,9 +12,18 @@
 
 /* Beside enum gpuring_flag: attach as GR_ATTACHED_TO_LINGER. */
 #define GR_LINGER (UINT32_C(1) << 31)
+/* Likewise: a reader that producers will wait for has been waiting for this ring. */
+#define GR_HAS_WAITED (UINT32_C(1) << 30)
 
 struct gr_buffer;
 struct gr_poll_group;
+
+/* One generation of the slots in this process. Each address is NULL until it is needed. */
+struct gr_mapping {
+    struct gr_extent extent;
+    void *base, *writable_base;
+    const void *device_base; /* base, as the GPU reads it */
+};
 
 struct gpuring {
     unsigned generation;
@@ -26,13 +36,22 @@ struct gpuring {
     struct gr_gpu gpu;
     struct gr_fence_table fences;
     struct gr_uuid_text gpu_for_host; /* the GPU that GPURING_FOR_GPU names, or empty */
-    void *base;
-    const void *device_base; /* the same slots as the GPU reads them, or NULL */
     bool has_service_thread, is_mapped;
     struct gr_poll_group *poll_group; /* its pollable members, under the poller's lock */
 
-    pthread_mutex_t lock; /* for the three below, which the frame path never touches */
-    void *writable_base;
+    atomic_bool has_waited;     /* for its name, and has had no member since */
+    _Atomic uint32_t announced; /* the finished generations that it has told its peers of */
+    struct gr_background *background;
+
+    /* Under the service thread's lock. */
+    bool frees_memory, is_freeing;
+    int stand_in; /* the member that keeps frames for its first reader, or -1 */
+    struct gr_timer stand_in_timer;
+
+    pthread_mutex_t lock; /* for the rest, which the frame path never touches */
+    struct gr_mapping mappings[GR_MAX_GENERATIONS];
+    _Atomic uint32_t usual; /* the generation that a member moved to last */
+    atomic_bool is_lent;    /* its addresses are out, so it is not freed */
     bool has_had_writer;
     struct gr_buffer *buffers;
 };

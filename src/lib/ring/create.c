@@ -3,17 +3,21 @@
 
 #include "base/random.h"
 #include "base/test_steps.h"
-#include "cuda/device_memory.h"
 #include "discovery/find_ring.h"
+#include "discovery/waiters.h"
+#include "protocol/group.h"
 #include "protocol/lineage.h"
 #include "protocol/membership.h"
 #include "ring/attach.h"
+#include "ring/memory.h"
 #include "ring/settings.h"
 
 #define DEFAULT_TIMEOUT (10 * GR_SECOND)
 /* For following readers to join a replacement before its first frame. Only a stopped one, or one
  * that must start CUDA, takes this long. */
 #define TIME_TO_FOLLOW (500 * GR_MS)
+/* For those who wait for the name to attach. Only a stopped one takes this long. */
+#define TIME_TO_ATTACH GR_SECOND
 
 struct creation {
     struct gr_attach *attach;
@@ -36,20 +40,6 @@ static int bind_gpu(struct gpuring *ring, const struct gr_settings *settings)
     return gr_ring_has_cuda(ring) ? 0 : gr_context_bind(&ring->gpu);
 }
 
-static int allocate_on_gpu(struct gpuring *ring, uint64_t *size)
-{
-    int entered = gr_context_enter(&ring->gpu);
-
-    if (entered < 0)
-        return entered;
-    int fd = gr_device_memory_create(&ring->gpu, size);
-    gr_context_leave(entered);
-    if (fd < 0)
-        return fd;
-    ring->files.memory_fd = fd;
-    return 0;
-}
-
 /* Gives the attachment the files of a new ring. Its listener is open. */
 static int allocate(struct gpuring *ring, const struct gr_settings *settings)
 {
@@ -60,13 +50,17 @@ static int allocate(struct gpuring *ring, const struct gr_settings *settings)
     if (error)
         return error;
     struct gr_shape shape = gr_settings_shape(settings, &ring->gpu);
-    error = on_host ? gr_shared_files_create_host_memory(&ring->files, shape.memory_size)
-                    : allocate_on_gpu(ring, &shape.memory_size);
-    if (error)
-        return error;
+    struct gr_extent extent = gr_extent_of(&shape, gr_settings_slot_size(settings));
+    int fd = gr_memory_allocate(ring, settings->memory, &extent);
+    if (fd < 0)
+        return fd;
+    gr_generations_add(&ring->files.generations, 0, fd);
+    ring->files.generations.extents[0] = extent;
     shape.ring_id = gr_random() | 1;
-    shape.created_ns = gr_now();
+    shape.created_ns = gr_now() - gr_clock_offset();
     error = gr_shared_files_create_control(&ring->files, &shape, ring->listener.id);
+    if (!error)
+        gr_growth_complete(&ring->files.control, 0, extent);
     GR_STEP(CREATE_ALLOCATED);
     return error;
 }
@@ -118,6 +112,7 @@ static int replace(struct creation *creation)
         .at_ns = gr_later(attach->deadline.at_ns, gr_now() + GR_TIME_TO_ANSWER)};
     gr_lineage_continue(&ring->files.control, &attach->found.control);
     gr_evict_ring(&ring->dir, &attach->found);
+    gr_group_inherit(&ring->files.control, &attach->found.control, ring->listener.id);
     gr_shared_files_close(&creation->replaced);
     creation->replaced = attach->found;
     attach->found = GR_SHARED_FILES_CLOSED;
@@ -168,6 +163,20 @@ static int keep_trying(struct creation *creation)
     }
 }
 
+/* Lets those who are on their way to a new ring get there before its first frame. */
+static void await_readers(const struct creation *creation)
+{
+    const struct gpuring *ring = creation->attach->ring;
+    int64_t began = gr_now();
+
+    while (creation->replaced.block && gr_now() < began + TIME_TO_FOLLOW &&
+           gr_membership_awaits_followers(&creation->replaced.control))
+        gr_nap(GR_MS);
+    while (ring->origin != GPURING_JOINED && gr_now() < began + TIME_TO_ATTACH &&
+           gr_waiters_exist(&ring->dir))
+        gr_nap(GR_MS);
+}
+
 static int create_ring(struct gr_attach *attach, void *unused)
 {
     struct creation creation = {.attach = attach, .replaced = GR_SHARED_FILES_CLOSED};
@@ -180,10 +189,10 @@ static int create_ring(struct gr_attach *attach, void *unused)
         error = keep_trying(&creation);
     if (!error)
         error = gr_ring_start(attach->ring);
-    for (int64_t end = gr_now() + TIME_TO_FOLLOW;
-         !error && creation.replaced.block && gr_now() < end &&
-         gr_membership_awaits_followers(&creation.replaced.control);)
-        gr_nap(GR_MS);
+    if (!error)
+        error = gr_memory_grow(attach->ring, attach->options.slot_size);
+    if (!error)
+        await_readers(&creation);
     gr_shared_files_close(&creation.replaced);
     if (!error && *creation.settings.why_host.text)
         gr_error_restore(&creation.settings.why_host);

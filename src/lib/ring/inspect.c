@@ -6,9 +6,10 @@
 #include "frame/slot_fields.h"
 #include "protocol/fence.h"
 #include "protocol/join.h"
+#include "protocol/lineage.h"
 #include "protocol/log.h"
 #include "protocol/membership.h"
-#include "protocol/slot.h"
+#include "protocol/reader.h"
 #include "protocol/stall.h"
 #include "ring/ring.h"
 
@@ -37,6 +38,9 @@ int gpuring_get_status(struct gpuring *ring, struct gpuring_status *status)
         .spare_holds = room.spare_holds,
         .spare_members = room.spare_members,
         .abandoned = gr_ring_is_abandoned(ring),
+        .id = control->shape.ring_id,
+        .lineage = gr_lineage_first_ring(control),
+        .published_before = atomic_load(&control->header->published_before),
     };
     for (uint32_t slot = 0; slot < control->shape.slots; slot++)
         found.held_slots += !!gr_slot_holders(control, atomic_load(&control->slots[slot].holders));
@@ -56,6 +60,10 @@ static void read_counts(struct gpuring_member_info *info, const struct gr_contro
     info->next = gr_position(control, index);
     uint64_t passed = info->first + info->skipped + info->lost;
     info->received = info->next > passed ? info->next - passed : 0;
+    info->skipped += atomic_load(&cursor->inherited);
+    uint64_t dropped_first = atomic_load(&cursor->dropped_first),
+             dropped = gr_cursor_dropped(cursor);
+    info->source_dropped = dropped > dropped_first ? dropped - dropped_first : 0;
     if (index >= GR_STAGE_CURSORS && index < GR_GROUP_CURSORS)
         info->stage = index - GR_STAGE_CURSORS;
 }
@@ -69,7 +77,9 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
     const struct gr_control *control = &ring->files.control;
     enum gr_member_state state =
         id < GPURING_MAX_MEMBERS ? gr_member_state(control, id) : GR_VACANT;
-    if (state <= GR_CLEANING || gr_role(control, id) > GPURING_PRODUCER ||
+    if (state <= GR_CLEANING ||
+        (state == GR_JOINING && !atomic_load(&control->header->members[id].max_holds)) ||
+        gr_role(control, id) > GPURING_PRODUCER ||
         (state == GR_DURABLE && gr_membership_sharing(control, gr_cursor_index(control, id))))
         return gr_fail_quickly(ENOENT, "no member has this id");
 
@@ -130,7 +140,7 @@ static enum gpuring_slot_state state_of(const struct gr_control *control, uint32
     case GR_FRAME_IN_STAGE:
         return GPURING_SLOT_PENDING;
     case GR_FRAME_FINISHED:
-        if (logged == (int)slot && info->sequence >= gr_membership_oldest_unread(control))
+        if (logged == (int)slot && info->sequence >= gr_membership_oldest_unread(control, false))
             return GPURING_SLOT_UNREAD;
         if (logged == (int)slot || logged == GR_FORGOTTEN)
             return info->holders ? GPURING_SLOT_HELD : GPURING_SLOT_FREE;
@@ -153,15 +163,16 @@ int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_in
 
     const struct gr_slot *shared = &control->slots[slot];
     struct gpuring_slot_info found = {.sequence = atomic_load(&shared->sequence)};
-    found.publish_time_ns = shared->publish_time_ns;
-    found.used = shared->used;
-    found.desc = shared->desc;
-    gr_desc_make_safe(&found.desc, found.used);
+    struct gpuring_frame frame;
+    bool is_damaged = gr_slot_fields_read(&frame, control, slot, control->shape.max_slot_size);
+    found.publish_time_ns = frame.publish_time_ns;
+    found.used = frame.used;
+    found.desc = frame.desc;
     found.holders = gr_slot_holders(control, atomic_load(&shared->holders)) |
                     gr_fence_pending_members(control, slot);
     /* This reads the sequence number again, and so catches a producer that came in between. */
     found.state = state_of(control, slot, &found);
-    if (found.state <= GPURING_SLOT_WRITING || found.used > control->shape.slot_size)
+    if (found.state <= GPURING_SLOT_WRITING || is_damaged)
         found = (struct gpuring_slot_info){.state = found.state, .holders = found.holders};
     return gr_struct_size_write(info, &found, sizeof found);
 }
@@ -186,7 +197,9 @@ int gpuring_get_slot_part(struct gpuring *ring, uint32_t slot, uint32_t index,
     if (error)
         return error;
     /* Nobody holds the slot for us, so an entry that looks damaged is one being written. */
-    if (gr_parts_read(&(struct gr_parts){&tables[slot], &control->slots[slot], &control->shape},
+    if (gr_parts_read(&(struct gr_parts){&tables[slot], &control->slots[slot],
+                                         control->shape.max_slot_size,
+                                         control->shape.max_slot_size},
                       &frame, index, &found))
         return gr_fail(ENOENT, "the parts in slot %u are being rewritten", slot);
     return gr_struct_size_write(part, &found, sizeof found);

@@ -10,12 +10,12 @@ static bool is_on_host(const struct gpuring *ring)
     return ring->files.control.shape.memory_kind == GPURING_MEMORY_HOST;
 }
 
-static int map_host_slots(const struct gpuring *ring, bool writable, void **base)
+static int map_host_slots(const struct gpuring *ring, int fd, size_t size, bool writable,
+                          void **base)
 {
-    size_t size = ring->files.control.shape.memory_size;
     int error = 0;
 
-    *base = gr_map(ring->files.memory_fd, size, PROT_READ | (writable ? PROT_WRITE : 0), 0);
+    *base = gr_map(fd, size, PROT_READ | (writable ? PROT_WRITE : 0), 0);
     if (!*base)
         return gr_fail_errno(errno, "cannot map the slots");
     /* A crashing member holds the ring up for as long as its core takes to write. */
@@ -31,24 +31,43 @@ static int map_host_slots(const struct gpuring *ring, bool writable, void **base
     return gr_fail(-error, "cannot pin the slots for the GPU: %s", gpuring_error());
 }
 
-static int map_slots(const struct gpuring *ring, bool writable, void **base)
+static int find_device_base(const struct gpuring *ring, struct gr_mapping *mapping)
 {
-    int entered = gr_ring_has_cuda(ring) ? gr_context_enter(&ring->gpu) : 0;
-    int error = entered < 0 ? entered : 0;
+    cu_pointer address = (uintptr_t)mapping->base;
+    int error = is_on_host(ring) ? GR_CU(cuMemHostGetDevicePointer, &address, mapping->base, 0) : 0;
 
-    if (!error && is_on_host(ring))
-        error = map_host_slots(ring, writable, base);
-    else if (!error && gr_ring_has_cuda(ring))
-        error = gr_device_memory_map(&ring->gpu, ring->files.memory_fd,
-                                     ring->files.control.shape.memory_size, writable, base);
+    mapping->device_base = error ? NULL : (const void *)(uintptr_t)address;
+    return error;
+}
+
+int gr_mapping_add(struct gpuring *ring, uint32_t generation, bool writable)
+{
+    struct gr_mapping *mapping = &ring->mappings[generation];
+    void **base = writable ? &mapping->writable_base : &mapping->base;
+    int fd = ring->files.generations.fds[generation];
+
+    mapping->extent = ring->files.generations.extents[generation];
+    if (!gr_ring_has_cuda(ring))
+        return *base || !is_on_host(ring)
+                   ? 0
+                   : map_host_slots(ring, fd, mapping->extent.size, writable, base);
+    int entered = gr_context_enter(&ring->gpu), error = 0;
+    if (entered < 0)
+        return entered;
+    unsigned mode = gr_context_relax_capture();
+    if (!*base)
+        error = is_on_host(ring)
+                    ? map_host_slots(ring, fd, mapping->extent.size, writable, base)
+                    : gr_device_memory_map(&ring->gpu, fd, mapping->extent.size, writable, base);
+    if (!error && !writable && !mapping->device_base)
+        error = find_device_base(ring, mapping);
+    gr_context_restore_capture(mode);
     gr_context_leave(entered);
     return error;
 }
 
-static void unmap_slots(const struct gpuring *ring, void *base)
+static void unmap_slots(const struct gpuring *ring, void *base, size_t size)
 {
-    size_t size = ring->files.control.shape.memory_size;
-
     if (base && is_on_host(ring) && gr_ring_has_cuda(ring))
         gr_cu.cuMemHostUnregister(base);
     if (is_on_host(ring))
@@ -57,17 +76,13 @@ static void unmap_slots(const struct gpuring *ring, void *base)
         gr_device_memory_unmap(base, size);
 }
 
-static int find_device_base(struct gpuring *ring)
+void gr_mapping_remove(struct gpuring *ring, const struct gr_mapping *mapping)
 {
-    cu_pointer address = (uintptr_t)ring->base;
-    int entered = is_on_host(ring) ? gr_context_enter(&ring->gpu) : 0;
-    int error = entered < 0 ? entered : 0;
+    int entered = gr_ring_has_cuda(ring) ? gr_context_enter(&ring->gpu) : 0;
 
-    if (!error && is_on_host(ring))
-        error = GR_CU(cuMemHostGetDevicePointer, &address, ring->base, 0);
+    unmap_slots(ring, mapping->base, mapping->extent.size);
+    unmap_slots(ring, mapping->writable_base, mapping->extent.size);
     gr_context_leave(entered);
-    ring->device_base = (const void *)(uintptr_t)address;
-    return error;
 }
 
 static int bind_any_gpu(struct gpuring *ring)
@@ -122,17 +137,8 @@ int gr_mapping_start(struct gpuring *ring)
         gr_context_unbind(&ring->gpu); /* which a creator bound before it found this ring */
     else if (!(ring->flags & GPURING_NO_CUDA))
         error = start_cuda(ring);
-    if (!error)
-        error = map_slots(ring, false, &ring->base);
-    if (!error && gr_ring_has_cuda(ring))
-        error = find_device_base(ring);
     ring->is_mapped = !error;
     return error;
-}
-
-int gr_mapping_add_writable(struct gpuring *ring)
-{
-    return ring->writable_base ? 0 : map_slots(ring, true, &ring->writable_base);
 }
 
 void gr_mapping_end(struct gpuring *ring)
@@ -140,9 +146,10 @@ void gr_mapping_end(struct gpuring *ring)
     int entered = gr_ring_has_cuda(ring) ? gr_context_enter(&ring->gpu) : 0;
 
     gr_fence_table_unregister(&ring->fences, &ring->gpu);
-    unmap_slots(ring, ring->base);
-    unmap_slots(ring, ring->writable_base);
+    for (uint32_t generation = 0; generation < GR_MAX_GENERATIONS; generation++) {
+        gr_mapping_remove(ring, &ring->mappings[generation]);
+        ring->mappings[generation] = (struct gr_mapping){0};
+    }
     gr_context_leave(entered);
-    ring->device_base = ring->base = ring->writable_base = NULL;
     ring->is_mapped = false;
 }

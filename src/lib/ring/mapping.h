@@ -1,16 +1,20 @@
-/* Mapping an attachment's slots, and starting CUDA if they need it. */
+/* Mapping an attachment's slots, one generation at a time, and starting CUDA if they need it. */
 #ifndef GR_MAPPING_H
 #define GR_MAPPING_H
 
 #include "ring/attachment.h"
 
-/* Makes the read-only mapping and registers the fences, unless that is done. */
+/* Binds a context if the ring needs one, and registers the fences, unless that is done. */
 int gr_mapping_start(struct gpuring *ring);
 
-/* Makes the writable mapping too, unless that is done. */
-int gr_mapping_add_writable(struct gpuring *ring);
+/* Maps a generation, unless that is done. The attachment has its descriptor. The ring's lock is
+ * held, unless nobody else knows of the ring. */
+int gr_mapping_add(struct gpuring *ring, uint32_t generation, bool writable);
 
-/* Undoes both, or as much as was done. It blocks while a stream waits on a fence. */
+/* Unmaps what is no longer in ring->mappings. It may block while a stream waits on a fence. */
+void gr_mapping_remove(struct gpuring *ring, const struct gr_mapping *mapping);
+
+/* Undoes it all, or as much as was done. It may block likewise. */
 void gr_mapping_end(struct gpuring *ring);
 
 #endif

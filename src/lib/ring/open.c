@@ -1,7 +1,9 @@
 #include "ring/open.h"
 
 #include "discovery/find_ring.h"
+#include "discovery/waiters.h"
 #include "ring/attach.h"
+#include "ring/head_start.h"
 
 /* One who only waits opens no listener, which would keep a creator from seeing that it is alone. */
 static int try_open(struct gr_attach *attach)
@@ -24,6 +26,21 @@ static int try_open(struct gr_attach *attach)
     return gr_attach_accept(attach);
 }
 
+static int start(struct gr_attach *attach)
+{
+    struct gpuring *ring = attach->ring;
+    bool has_waited = attach->options.flags & GR_HAS_WAITED;
+
+    atomic_init(&ring->has_waited, has_waited);
+    if (has_waited && !(ring->flags & GPURING_OBSERVE))
+        gr_head_start_begin(ring);
+    gr_fd_close(&attach->mark_fd); /* which lets the creator go on */
+    int error = gr_ring_start(ring);
+    if (!error && has_waited)
+        gr_head_start_limit(ring);
+    return error;
+}
+
 static int open_ring(struct gr_attach *attach, void *argument)
 {
     int64_t timeout_ns = *(const int64_t *)argument;
@@ -34,9 +51,14 @@ static int open_ring(struct gr_attach *attach, void *argument)
         attach->deadline.at_ns = gr_later(end, now + GR_TIME_TO_ANSWER);
         int error = try_open(attach);
         if (error != -ENOENT && error != -EAGAIN)
-            return error ? error : gr_ring_start(attach->ring);
+            return error ? error : start(attach);
         if (error == -ENOENT && now >= end)
             return timeout_ns ? gr_fail(ETIMEDOUT, "timed out: %s", gpuring_error()) : error;
+        if (error == -ENOENT && !(attach->options.flags & GR_HAS_WAITED)) {
+            attach->options.flags |= GR_HAS_WAITED;
+            gr_waiters_mark(&attach->mark_fd, &attach->ring->dir,
+                            !(attach->options.flags & GPURING_OBSERVE));
+        }
         if (now - GR_TIME_TO_ANSWER >= end)
             return gr_attach_never_settled(attach);
         gr_attach_back_off(attach);

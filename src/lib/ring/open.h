@@ -4,7 +4,7 @@
 
 #include "ring/ring.h"
 
-/* As gpuring_open() with a timeout of 0. The flags may have GR_LINGER. */
+/* As gpuring_open() with a timeout of 0. The flags may have GR_LINGER and GR_HAS_WAITED. */
 int gr_ring_open(const struct gr_ring_dir *dir, const struct gpuring_options *options,
                  struct gpuring **ring);
 

@@ -1,12 +1,12 @@
 #include "ring/ring.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/cancel.h"
-#include "base/struct_size.h"
 #include "discovery/service_thread.h"
+#include "ring/head_start.h"
 #include "ring/mapping.h"
+#include "ring/memory.h"
 
 #define TEXT(number) #number
 #define VERSION_TEXT(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
@@ -26,13 +26,17 @@ int gr_ring_check_flags(uint32_t flags)
 int gr_ring_new(const struct gr_ring_dir *dir, uint32_t flags, struct gpuring **result)
 {
     struct gpuring *ring = calloc(1, sizeof *ring);
+    int error = ring ? gr_background_new(&ring->background) : gr_fail(ENOMEM, "out of memory");
 
-    if (!ring)
-        return gr_fail(ENOMEM, "out of memory");
+    if (error) {
+        free(ring);
+        return error;
+    }
     ring->dir = gr_ring_dir_closed_copy(dir);
     ring->generation = gr_process_generation;
     atomic_init(&ring->references, 1);
-    ring->flags = flags;
+    ring->flags = flags & ~GR_HAS_WAITED;
+    ring->stand_in = -1;
     ring->listener.fd = -1;
     ring->listener.kind = flags & GPURING_OBSERVE ? GR_ATTACHED_TO_OBSERVE
                           : flags & GR_LINGER     ? GR_ATTACHED_TO_LINGER
@@ -50,7 +54,9 @@ int gr_ring_prepare(struct gpuring *ring)
     ring->has_service_thread = !error;
     if (!error)
         error = gr_mapping_start(ring);
-    return error ? error : gr_mapping_add_writable(ring);
+    if (!error)
+        error = gr_mapping_add(ring, 0, false);
+    return error ? error : gr_mapping_add(ring, 0, true);
 }
 
 void gr_ring_drop_files(struct gpuring *ring)
@@ -60,23 +66,33 @@ void gr_ring_drop_files(struct gpuring *ring)
     gr_shared_files_close(&ring->files);
 }
 
-int gr_ring_start(struct gpuring *ring)
+int gr_ring_start_service(struct gpuring *ring)
 {
-    /* First, so that others get answers while CUDA starts. */
-    int error = ring->service
-                    ? 0
-                    : gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files);
-
-    return error ? error : gr_mapping_start(ring);
+    return gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files,
+                            (struct gr_handler){gr_memory_free_finished, ring});
 }
 
-int gr_ring_map_writable(struct gpuring *ring, void **base)
+static void let_memory_be_freed(struct gpuring *ring, bool frees)
 {
-    pthread_mutex_lock(&ring->lock);
-    int error = gr_mapping_add_writable(ring);
-    ring->has_had_writer = !error;
-    *base = ring->writable_base;
-    pthread_mutex_unlock(&ring->lock);
+    gr_loop_lock(&gr_service_thread);
+    ring->frees_memory = frees;
+    gr_memory_free_finished(ring);
+    gr_loop_unlock(&gr_service_thread);
+}
+
+int gr_ring_start(struct gpuring *ring)
+{
+    struct gr_memory memory;
+    /* First, so that others get answers while CUDA starts. */
+    int error = ring->service ? 0 : gr_ring_start_service(ring);
+
+    if (!error)
+        error = gr_mapping_start(ring);
+    atomic_init(&ring->usual, gr_growth_latest(&ring->files.control));
+    if (!error)
+        error = gr_memory_use(ring, GR_USUAL_GENERATION, false, &memory);
+    if (!error)
+        let_memory_be_freed(ring, true);
     return error;
 }
 
@@ -100,6 +116,11 @@ static void detach(struct gpuring *ring)
 {
     bool was_member = ring->service != NULL;
 
+    if (was_member) {
+        gr_head_start_end(ring);
+        let_memory_be_freed(ring, false);
+    }
+    gr_background_finish(ring->background);
     /* The service outlives this, which blocks while a stream is parked. */
     gr_mapping_end(ring);
     gr_service_stop(ring->service);
@@ -127,30 +148,4 @@ void gpuring_close(struct gpuring *ring)
     detach(ring);
     gr_error_restore(&message);
     gr_cancel_restore(cancel_state);
-}
-
-int gpuring_get_memory(struct gpuring *ring, struct gpuring_memory *memory)
-{
-    int error = gr_ring_check(ring);
-
-    if (error)
-        return error;
-    const struct gr_shape *shape = &ring->files.control.shape;
-    struct gpuring_memory found = {
-        .kind = shape->memory_kind,
-        .base = ring->base,
-        .device_base = ring->device_base,
-        .size = shape->memory_size,
-        .slot_size = shape->slot_size,
-        .slot_stride = shape->slot_stride,
-        .slots = shape->slots,
-        .fd = ring->files.memory_fd,
-        .gpu_ordinal = gr_ring_has_cuda(ring) ? ring->gpu.ordinal : -1,
-        .metadata_size = shape->metadata_size,
-    };
-    memcpy(found.gpu_uuid, shape->gpu_uuid, sizeof found.gpu_uuid);
-    pthread_mutex_lock(&ring->lock);
-    found.writable_base = ring->has_had_writer ? ring->writable_base : NULL;
-    pthread_mutex_unlock(&ring->lock);
-    return gr_struct_size_write(memory, &found, sizeof found);
 }

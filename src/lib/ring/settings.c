@@ -28,6 +28,11 @@ static uint32_t or_else(uint32_t value, uint32_t fallback)
     return value ? value : fallback;
 }
 
+static uint64_t growth_limit(const struct gpuring_options *options)
+{
+    return options->max_slot_size ? options->max_slot_size : GPURING_MAX_SLOT_SIZE;
+}
+
 int gr_settings_init(struct gr_settings *settings, const struct gpuring_options *options,
                      struct gpuring *ring)
 {
@@ -41,9 +46,10 @@ int gr_settings_init(struct gr_settings *settings, const struct gpuring_options 
     };
     if (options->flags & GPURING_OBSERVE)
         return gr_fail(EINVAL, "an observer only opens a ring: not GPURING_OBSERVE");
-    if (options->slot_size == 0)
-        return gr_fail(EINVAL, "slot_size is 0: give the bytes of the largest frame");
-    if (check_limit("slot_size", options->slot_size, GPURING_MAX_SLOT_SIZE) ||
+    if (options->max_slot_size && options->slot_size && !(options->flags & GPURING_GROW))
+        return gr_fail(EINVAL, "max_slot_size is for a ring that grows: add GPURING_GROW");
+    if (check_limit("max_slot_size", options->max_slot_size, GPURING_MAX_SLOT_SIZE) ||
+        check_limit("slot_size", options->slot_size, growth_limit(options)) ||
         check_limit("the number of slots", options->slots, GPURING_MAX_SLOTS) ||
         check_limit("the number of stages", options->stages, GPURING_MAX_STAGES) ||
         check_limit("metadata_size", options->metadata_size, GPURING_MAX_METADATA) ||
@@ -79,10 +85,23 @@ void gr_settings_choose_memory(struct gr_settings *settings, struct gpuring *rin
     settings->memory = GPURING_MEMORY_HOST;
 }
 
+uint64_t gr_settings_slot_size(const struct gr_settings *settings)
+{
+    const struct gpuring_options *given = &settings->given;
+    uint64_t size = given->slot_size ? given->slot_size : GR_SLOT_ALIGN;
+
+    if (settings->memory == GPURING_MEMORY_DEVICE && given->flags & GPURING_PAD_SLOTS &&
+        size < GPURING_SMALLEST_UPLOAD)
+        size = GPURING_SMALLEST_UPLOAD;
+    return size < growth_limit(given) ? size : growth_limit(given);
+}
+
 struct gr_shape gr_settings_shape(const struct gr_settings *settings, const struct gr_gpu *gpu)
 {
+    bool grows = !settings->given.slot_size || settings->given.flags & GPURING_GROW;
     struct gr_shape shape = {
-        .slot_size = settings->given.slot_size,
+        .max_slot_size = grows ? growth_limit(&settings->given) : gr_settings_slot_size(settings),
+        .grows = grows,
         .slots = settings->slots,
         .stages = settings->stages,
         .metadata_size = settings->metadata_size,
@@ -90,13 +109,9 @@ struct gr_shape gr_settings_shape(const struct gr_settings *settings, const stru
     };
 
     if (settings->memory == GPURING_MEMORY_DEVICE) {
-        if (settings->given.flags & GPURING_PAD_SLOTS && shape.slot_size < GPURING_SMALLEST_UPLOAD)
-            shape.slot_size = GPURING_SMALLEST_UPLOAD;
         memcpy(shape.gpu_uuid, &gpu->uuid, sizeof shape.gpu_uuid);
         memcpy(shape.gpu_name, gpu->name, sizeof shape.gpu_name);
     }
-    shape.slot_stride = gr_round_up(shape.slot_size, GR_SLOT_ALIGN);
-    shape.memory_size = shape.slot_stride * shape.slots;
     return shape;
 }
 
@@ -113,11 +128,11 @@ static struct shape_text describe(const struct gr_shape *shape, const char *gpu,
     if (group != GR_NO_GROUP)
         (void)snprintf(access, sizeof access, "Unix group %u", group);
     (void)snprintf(result.text, sizeof result.text,
-                   "%u slots of %" PRIu64 " bytes in %s memory%s%s, %u stages, %u bytes of "
+                   "%u slots of %s%" PRIu64 " bytes in %s memory%s%s, %u stages, %u bytes of "
                    "metadata, %s",
-                   shape->slots, shape->slot_size, on_host ? "host" : "device",
-                   on_host || !*gpu ? "" : " on ", on_host ? "" : gpu, shape->stages,
-                   shape->metadata_size, access);
+                   shape->slots, shape->grows ? "up to " : "", shape->max_slot_size,
+                   on_host ? "host" : "device", on_host || !*gpu ? "" : " on ", on_host ? "" : gpu,
+                   shape->stages, shape->metadata_size, access);
     return result;
 }
 
@@ -150,7 +165,7 @@ int gr_settings_match(struct gr_settings *settings, const struct gpuring *ring,
 
     struct gr_shape wanted = gr_settings_shape(settings, &ring->gpu);
     if (existing->memory_kind == wanted.memory_kind && existing->stages == wanted.stages &&
-        ring->dir.group == settings->group && existing->slot_size >= given->slot_size &&
+        ring->dir.group == settings->group && existing->max_slot_size >= given->slot_size &&
         existing->metadata_size >= given->metadata_size &&
         (!given->slots || existing->slots == given->slots) &&
         (!given->gpu || !needs_cuda(settings) ||

@@ -29,6 +29,9 @@ void gr_settings_choose_memory(struct gr_settings *settings, struct gpuring *rin
 int gr_settings_match(struct gr_settings *settings, const struct gpuring *ring,
                       const struct gr_shape *existing);
 
+/* The bytes of a new ring's first slots. */
+uint64_t gr_settings_slot_size(const struct gr_settings *settings);
+
 struct gr_shape gr_settings_shape(const struct gr_settings *settings, const struct gr_gpu *gpu);
 
 #endif

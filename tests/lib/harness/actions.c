@@ -139,3 +139,11 @@ ACTION(fork_a_sleeper)
         _exit(EXIT_SUCCESS);
     }
 }
+
+ACTION(await_generations)
+{
+    EVENTUALLY(count_descriptors(backend == ON_HOST ? "gpuring-slots" : "test-gpu-memory") == n);
+    /* Each is mapped to be read, and perhaps to be written. */
+    if (backend == ON_TEST_DRIVER)
+        EVENTUALLY(HOOK(test_driver_count)(TEST_DRIVER_ALLOCATIONS, 0) <= 2 * n);
+}

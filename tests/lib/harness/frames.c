@@ -147,6 +147,12 @@ void pass_on(struct gpuring_frame *frame)
     OK(gpuring_release(frame, stream(WRITING)));
 }
 
+void send_size(struct gpuring_producer *producer, uint64_t size)
+{
+    OK(gpuring_reserve_size(producer, size, PATIENCE, &me.frame));
+    publish(me.frame);
+}
+
 void send_frames(struct gpuring_producer *producer, long count)
 {
     while (count-- > 0)

@@ -11,8 +11,11 @@
 #define RECOVERING                                                                                 \
     (BIT(RECOVERY_MARKED) | BIT(RECOVERY_FRAME_JUDGED) | BIT(RECOVERY_FRAME_LOST) |                \
      BIT(RECOVERY_FENCES_FORCED))
+#define GROWING                                                                                    \
+    (BIT(GROW_ALLOCATED) | BIT(GROW_POSTED) | BIT(GROW_RECEIVED) | BIT(GROW_COMPLETED) |           \
+     BIT(GROW_SLOT_CHOSEN) | BIT(GROW_SLOT_MOVED))
 #define STREAMING                                                                                  \
-    (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | BIT(JOIN_MADE_DURABLE) | RECOVERING))
+    (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | BIT(JOIN_MADE_DURABLE) | RECOVERING | GROWING))
 
 enum fate { KILLED, STOPPED, FATES };
 enum { WATCHED, HALTED_AT, FATE, READY }; /* the board's words */

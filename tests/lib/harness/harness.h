@@ -108,7 +108,7 @@ extern struct self {
 #define consumer(...) (OK(try_consumer(__VA_ARGS__)), me.consumer)
 
 uint32_t memory_kind(void);
-/* The memory defaults to the backend's, and the slot size to FRAME_SIZE. */
+/* The memory defaults to the backend's, and the slot size to FRAME_SIZE unless the ring grows. */
 int create_ring(const char *name, struct gpuring_options options);
 int open_ring(const char *name, struct gpuring_options options, int64_t timeout_ns);
 int new_producer(struct gpuring_producer_options options);
@@ -117,6 +117,7 @@ void leave(void *handle); /* a ring, a producer or a consumer */
 void leave_all(void);
 
 struct gpuring_memory ring_memory(void);
+struct gpuring_memory newest_memory(void); /* with no addresses, so growth needs no telling */
 struct gpuring_status ring_status(void);
 struct gpuring_slot_info slot_info(uint32_t slot);
 struct gpuring_member_info producer_info(struct gpuring_producer *producer);
@@ -158,6 +159,7 @@ void publish(struct gpuring_frame *frame); /* fills it first */
 void release(struct gpuring_frame *frame); /* checks it first */
 void pass_on(struct gpuring_frame *frame); /* a stage changes every byte, and counts itself */
 
+void send_size(struct gpuring_producer *producer, uint64_t size); /* one frame */
 void send_frames(struct gpuring_producer *producer, long count);
 /* The next frames are exactly these. */
 void expect(struct gpuring_consumer *consumer, uint64_t first, long count);
@@ -241,6 +243,7 @@ ACTION(drain_all); /* n frames, unless n is 0 */
 ACTION(stall_stream);
 ACTION(unstall_stream);
 ACTION(settle_work);
+ACTION(await_generations); /* until this process keeps only n of its ring's; not on a real GPU */
 ACTION(leave_ring);
 ACTION(leave_the_ruins); /* and exits, since the kit cannot outlive a failed context */
 ACTION(fork_a_sleeper);  /* it wakes when word[0] is set, sets word[1] and exits */
@@ -253,7 +256,8 @@ int count_entries(const char *directory);
 #define open_descriptors() count_entries("/proc/self/fd")
 #define LATE_DESCRIPTORS 1        /* an attachment starts to watch its directory after a while */
 const char *ring_directory(void); /* $GPURING_DIR, which is private to each test */
-int files_left(void);             /* anywhere below it */
+int count_descriptors(const char *part); /* whose targets have a text in their paths */
+int files_left(void);                    /* anywhere below it */
 void remove_contents(const char *directory);
 /* A descriptor of a process whose target has a text in its path, or -1. The path stays in *found.
  */

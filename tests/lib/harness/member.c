@@ -115,7 +115,8 @@ int create_ring(const char *name, struct gpuring_options options)
     int error;
 
     options.memory = options.memory ? options.memory : memory_kind();
-    options.slot_size = options.slot_size ? options.slot_size : FRAME_SIZE;
+    options.slot_size =
+        options.slot_size || options.flags & GPURING_GROW ? options.slot_size : FRAME_SIZE;
     error = gpuring_create(name, &options, &ring);
     return error ? error : own(ring, A_RING);
 }
@@ -149,6 +150,14 @@ struct gpuring_memory ring_memory(void)
     struct gpuring_memory memory = SIZED(gpuring_memory);
 
     OK(gpuring_get_memory(me.ring, &memory));
+    return memory;
+}
+
+struct gpuring_memory newest_memory(void)
+{
+    struct gpuring_memory memory = SIZED(gpuring_memory);
+
+    OK(gpuring_describe_memory(me.ring, &memory));
     return memory;
 }
 

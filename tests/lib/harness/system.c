@@ -87,6 +87,20 @@ int find_descriptor(pid_t pid, const char *part, const char **found)
     return -1;
 }
 
+int count_descriptors(const char *part)
+{
+    char target[PATH_MAX];
+    int count = 0;
+
+    for (int fd = 0; fd < MAX_DESCRIPTORS; fd++) {
+        ssize_t length = readlink(text("/proc/self/fd/%d", fd), target, sizeof(target) - 1);
+
+        target[length < 0 ? 0 : length] = '\0';
+        count += strstr(target, part) != NULL;
+    }
+    return count;
+}
+
 /* The last few results stay valid. */
 const char *text(const char *format, ...)
 {
