@@ -177,9 +177,11 @@ static void check_last_ring(const struct books *books, struct gpuring *ring)
         if (gpuring_get_member(ring, id, &info))
             continue;
         check_count("a consumer's next", info.next, status.published, status.published);
+        /* A durable group also counts the queues that it left in replaced rings. */
         check_count("a consumer's received + skipped + lost",
                     info.received + info.skipped + info.lost, info.next - info.first,
-                    info.next - info.first);
+                    info.next - info.first +
+                        (info.role == GPURING_WORKER ? status.published_before : 0));
         if (info.role == GPURING_STAGE)
             check_team(books->ledger, (int)info.stage, &info);
         else if (info.role == GPURING_WORKER)
@@ -191,12 +193,15 @@ void audit(const struct plan *plan, const struct ledger *ledger, struct gpuring 
 {
     struct books books = {.plan = plan, .ledger = ledger};
     struct gpuring_status status = {.struct_size = sizeof(status)};
+    struct gpuring_memory memory = {.struct_size = sizeof(memory)};
     uint64_t dropped = 0;
 
     for (uint32_t ring = 0; ring <= ledger->last_ring; ring++) {
         MUST(gpuring_get_status(rings[ring], &status));
         books.published[ring] = status.published;
         dropped += status.dropped;
+        MUST(gpuring_describe_memory(rings[ring], &memory));
+        totals->growths += memory.generation;
     }
     check_count("published", published_from(&books, 0), count_frames(ledger, PUBLISHED),
                 count_frames(ledger, PUBLISHING));

@@ -41,7 +41,7 @@ with() (
 some='[1-9][0-9]*'
 expect 0 "^changes +$some failed .* $some kills .* $some replacements, $some moves" \
     host --kills 200 --trials 0
-expect 0 '^faults +100 kills' host --kills 100 --trials 1
+expect 0 "^growth +$some growths, .* $some parts" host --kills 100 --trials 1
 expect 0 '^faults +60 kills .* [1-9][0-9]* with kernels' test_driver --kills 60 --trials 1 --jobs 2
 expect 0 '^faults +60 kills' with TEST_DRIVER_LINGER_MS=15 test_driver --kills 60 --trials 1
 
@@ -51,6 +51,7 @@ done
 expect 1 'FAULT.*duplicate' host --trials 0 --defect duplicate
 expect 1 'FAULT.*(missed|miscount)' host --trials 0 --defect missed
 expect 1 'FAULT.*leak' host --trials 0 --defect leak
+expect 1 'FAULT.*leak: .* outgrown' host --trials 0 --defect hoard --timeout 4
 expect 1 'FAULT.*: ending' host --trials 0 --defect ending
 expect 1 'FAULT.*missed: team' host --trials 0 --defect durable
 expect 1 'FAULT.*miscount: a follower' host --trials 0 --defect follow

@@ -1,5 +1,6 @@
 #include "stress/consume.h"
 
+#include "stress/growth.h"
 #include "stress/lane.h"
 #include "stress/process.h"
 #include "stress/tally.h"
@@ -25,13 +26,14 @@ static void check(struct member *member, const struct lane *lane)
     const struct gpuring_frame *frame = lane->held;
     uint64_t id = lane->job->id, seed = frame_seed(member->plan, id, stages_before(member));
 
-    if (frame->used != frame_size(member->plan, id, stages_before(member)) ||
+    if (frame->used != frame_size(member->ledger, id, stages_before(member)) ||
         frame->metadata_used != frame_metadata_size(member->plan, id) ||
         kit_cpu_check(frame->metadata, frame->metadata_used, seed))
         fault("torn: sequence %" PRIu64 " has the wrong size or metadata", lane->sequence);
     lane_delay(member, lane);
     must_work(kit_check(member->kit, lane->stream, frame->data, frame->used, seed,
                         &lane->mapped->mismatches));
+    check_parts(member, lane, stages_before(member));
 }
 
 static void transform(struct member *member, const struct lane *lane)
@@ -42,9 +44,10 @@ static void transform(struct member *member, const struct lane *lane)
     uint64_t from = frame_seed(member->plan, id, stages_done);
     uint64_t to = frame_seed(member->plan, id, stages_done + 1);
 
-    frame->used = frame_size(member->plan, id, stages_done + 1);
+    frame->used = frame_size(member->ledger, id, stages_done + 1);
     kit_cpu_transform(frame->metadata, frame->metadata_used, from, to);
     must_work(kit_transform(member->kit, lane->stream, frame->data, frame->used, from, to));
+    add_own_part(member, lane);
     lane_mark_queued(member, lane);
 }
 
@@ -71,6 +74,8 @@ int consumer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
         lane->job->id = frame->source_number;
     }
     member->self->acquiring = false;
+    if (!result)
+        note_memory(member, frame);
     if (!result && member->spec->role == GPURING_STAGE) {
         check(member, lane);
         transform(member, lane);
@@ -100,7 +105,7 @@ void consumer_give(struct member *member, struct lane *lane)
 void consumer_judge(struct member *member, const struct lane *lane)
 {
     struct entry *entry = &member->ledger->places[place_of(lane->ring_number, lane->sequence)];
-    size_t size = frame_size(member->plan, lane->job->id, stages_before(member));
+    size_t size = frame_size(member->ledger, lane->job->id, stages_before(member));
 
     if (member->spec->flags & GPURING_EARLY) {
         int write_state = gpuring_consumer_verify(member->consumer, lane->sequence);

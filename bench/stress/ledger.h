@@ -45,6 +45,16 @@ struct entry {
     _Atomic uint32_t partner; /* 1 + a frame's place, or 1 + a place's frame */
 };
 
+/* A frame's bytes, as its producer made it, and those of the part that each stage added. */
+struct sizes {
+    uint32_t first, parts[MAX_STAGES];
+};
+
+struct crash {
+    _Atomic uint32_t ring;    /* 1 + a ring's number, if it surely happened there */
+    _Atomic uint32_t next_id; /* frames from this one on were begun after it; 0 until it is over */
+};
+
 /* The frame on one stream. Kernels write the last three. */
 struct job {
     _Atomic uint64_t id; /* 0 for none */
@@ -58,7 +68,7 @@ enum order { STAY, REJOIN, LEAVE };
 /* What a member's process shares with the supervisor. */
 struct member_record {
     alignas(64) _Atomic enum order order;
-    atomic_bool started, joined, acquiring, drained;
+    atomic_bool started, joined, acquiring, growing, has_freed, drained;
     _Atomic uint32_t ring_number;
     _Atomic uint64_t frames;
     uint64_t first_place, counted; /* once drained: received + skipped + lost from that place on */
@@ -83,18 +93,24 @@ struct ledger {
     atomic_bool open, closing;                /* producers may start; they are leaving for good */
     atomic_bool ended;                        /* everyone has reached the end of the stream */
     _Atomic uint32_t last_ring;               /* raising it asks for a replacement */
+    _Atomic uint32_t doublings;               /* raising it makes the writers grow the ring */
+    atomic_bool awaits_freeing; /* it grows no more, and members are to report their memory */
     struct ring_record rings[MAX_RINGS];
     _Atomic uint32_t producer_joins, crashes_begun;
-    _Atomic uint32_t crashes[MAX_CRASHES]; /* 1 + a ring's number, if it surely happened there */
+    struct crash crashes[MAX_CRASHES];
     struct doubt doubts[TEAMS];
     struct gpuring_member_info witness;
     uint64_t witness_was_late; /* frames that new rings had gone past when it came */
     struct entry frames[MAX_FRAMES], places[MAX_RINGS * MAX_FRAMES];
+    struct sizes sizes[MAX_FRAMES];
 };
 
-/* A producer's kill or failure is entered before it happens, and confirmed afterwards. */
+/* A producer's kill or failure is entered before it happens, and ended afterwards. It is sure
+ * to have been a crash only if the producer was in the ring. */
 uint32_t crash_begin(struct ledger *ledger);
-void crash_confirm(struct ledger *ledger, uint32_t crash, uint32_t ring_number);
+void crash_end(struct ledger *ledger, uint32_t crash, bool is_sure, uint32_t ring_number);
+
+size_t frame_size(const struct ledger *ledger, uint64_t id, uint32_t stages_done);
 
 /* For a frame's last writer, once it has handed the frame over. */
 void note_if_in_time(struct ledger *ledger, uint64_t id, uint32_t ring_number);

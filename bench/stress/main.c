@@ -157,6 +157,9 @@ static void report(bool passed, uint64_t elapsed_ns)
     printf("changes    %" PRIu64 " failed endings, %" PRIu64 " kills of a durable worker, %" PRIu64
            " replacements, %" PRIu64 " moves by followers\n",
            totals->failures, totals->durable_kills, totals->replacements, totals->moves);
+    printf("growth     %" PRIu64 " growths, %" PRIu64 " kills and %" PRIu64
+           " stops of a grower, %" PRIu64 " parts that did not fit\n",
+           totals->growths, totals->growth_kills, totals->growth_stops, totals->parts_elsewhere);
     printf("frames     %" PRIu64 " published on %" PRIu64 " rings, %" PRIu64
            " cut short by a kill, %" PRIu64 " early reads told of a crash\n",
            totals->published, totals->rounds + totals->replacements, totals->orphaned,
@@ -214,8 +217,8 @@ static enum status stress(char **operands)
     return passed ? STATUS_OK : STATUS_ERROR;
 }
 
-static const char *const defects[] = {"torn",   "duplicate", "missed", "hang", "leak",
-                                      "ending", "durable",   "follow", NULL};
+static const char *const defects[] = {"torn",   "duplicate", "missed", "hang",  "leak",
+                                      "ending", "durable",   "follow", "hoard", NULL};
 
 static const struct flag flags[] = {
     {"memory", "KIND", "auto, device or host (default auto: the GPU if there is one)", parse_memory,
@@ -240,10 +243,10 @@ static const struct command command = {
     .name = "gpuring-stress",
     .operands = "",
     .details =
-        "Kills, stops and restarts the members of busy rings at random. Checks every byte of\n"
-        "every frame, the frame counts, and that nothing hangs or leaks.\n"
+        "Kills, stops and restarts the members of busy, growing rings at random. Checks every\n"
+        "byte of every frame, the frame counts, and that nothing hangs or leaks.\n"
         "\n"
-        "Defects: torn duplicate missed hang leak ending durable follow\n"
+        "Defects: torn duplicate missed hang leak ending durable follow hoard\n"
         "Exit status: 0 passed, 1 fault or interrupted, 2 usage, 3 cannot run here.\n",
     .examples = "  gpuring-stress --memory device --kills 200 --jobs 4\n"
                 "  gpuring-stress --memory host --kills 10000 --seed 1\n",

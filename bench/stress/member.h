@@ -17,8 +17,10 @@ struct lane {
 /* A consumer's own count since it joined. */
 struct tally {
     uint64_t next, received, skipped, lost;
-    uint32_t endings, crashes; /* told to a reader that counts producers */
-    uint32_t crashes_before;   /* those in the ledger that it need not be told of */
+    uint64_t untold;                    /* missed before it joined, which its first frame reports */
+    uint64_t last_id, id_before_ending; /* of its last frame, and the one before its last ending */
+    uint32_t endings, crashes;          /* told to a reader that counts producers */
+    uint32_t crashes_before;            /* those in the ledger that it need not be told of */
     bool has_moved;
 };
 
@@ -37,7 +39,8 @@ struct member {
     struct lane lanes[LANES];
     uint32_t holds;
     struct tally tally;
-    long descriptors; /* before attaching */
+    const void *labelled_base; /* the slot memory that it labelled last */
+    long descriptors;          /* before attaching */
 };
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "stress/consume.h"
 #include "stress/endings.h"
+#include "stress/growth.h"
 #include "stress/lane.h"
 #include "stress/leaks.h"
 #include "stress/process.h"
@@ -131,6 +132,13 @@ static void on_ending(struct member *member, int result)
     member->self->drained = true;
 }
 
+/* In this order, or wake-ups that came during a slow report could keep it from every frame. */
+static void on_interrupt(struct member *member)
+{
+    report_memory(member);
+    set_interrupt(member, 0);
+}
+
 /* It ends when the order changes, or when a member that does not follow must find the new ring. */
 static void work(struct member *member)
 {
@@ -146,7 +154,7 @@ static void work(struct member *member)
         if (!result)
             member->holds++;
         else if (result == -ECANCELED)
-            set_interrupt(member, 0);
+            on_interrupt(member);
         else if (member->consumer && (result == -EPIPE || result == -EOWNERDEAD))
             on_ending(member, result);
         else if (result == -ESTALE && member->consumer && tally_move(member))
@@ -169,6 +177,10 @@ static void attach(struct member *member)
     bool may_create = !member->plan->replacements || !member->ledger->open;
     int result;
 
+    if (member->plan->doublings && one_in(&member->random, 2)) { /* so creating grows it too */
+        options.slot_size = plan_room(member->plan, member->ledger->doublings);
+        options.flags = GPURING_GROW;
+    }
     do
         result = member->creates || (may_create && one_in(&member->random, 2))
                      ? gpuring_create(RING_NAME, &options, &member->ring)
@@ -182,7 +194,8 @@ static int try_join(struct member *member)
 {
     const struct member_spec *spec = member->spec;
     const char group[] = {(char)('0' + spec->team), '\0'};
-    struct gpuring_producer_options producing = {sizeof(producing), spec->max_holds, spec->spin_ns};
+    struct gpuring_producer_options producing = {
+        .struct_size = sizeof(producing), .max_holds = spec->max_holds, .spin_ns = spec->spin_ns};
     struct gpuring_consumer_options consuming = {
         .struct_size = sizeof(consuming),
         .role = spec->role,

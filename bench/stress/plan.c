@@ -6,6 +6,7 @@
 #define METADATA_SIZE 100
 #define CROWD 26
 #define MANY_SLOTS 1024
+#define FIRST_ROOM_BITS 11 /* the first frames of a ring that grows fit its first slots */
 
 static struct member_spec *add_member(struct plan *plan, struct random *random, uint32_t role,
                                       int team)
@@ -70,18 +71,36 @@ static void add_group(struct plan *plan, struct random *random, int group)
 
 static void draw_endings_and_moves(struct plan *plan, struct random *random)
 {
+    bool has_failure = false;
+
     plan->ends_failed = one_in(random, 2) || settings.defect == ENDING;
     if (settings.defect ? settings.defect == FOLLOW : one_in(random, 2))
         plan->replacements = (uint32_t)between(random, 1, MAX_REPLACEMENTS);
     for (struct member_spec *spec = plan->specs; spec < plan->specs + plan->member_count; spec++) {
-        if (spec->role == GPURING_PRODUCER)
+        if (spec->role == GPURING_PRODUCER) {
+            spec->fails_last = plan->ends_failed && (!has_failure || one_in(random, 2));
+            has_failure = true;
             continue;
+        }
         if (one_in(random, 3))
             spec->producers = (uint32_t)between(random, 1, count_producers(plan));
         if (plan->replacements && !(spec->flags & GPURING_EARLY) &&
             (spec->witness || !one_in(random, 6)))
             spec->flags |= GPURING_FOLLOW;
     }
+}
+
+/* Small frames go fast and find races; large ones take long enough to tear. Freeing the old memory
+ * takes a turn of the ring, so one with many slots stays fixed. */
+static void draw_sizes(struct plan *plan, struct random *random)
+{
+    bool grows = plan->slots < MANY_SLOTS && !one_in(random, 4);
+    uint32_t most_bits = settings.memory == GPURING_MEMORY_HOST || plan->slots > 64 ? 16 : 21;
+    uint32_t bits = (uint32_t)between(random, grows ? most_bits - 1 : 6, most_bits);
+
+    plan->slot_size = UINT64_C(1) << bits;
+    plan->slot_size += between(random, 0, plan->slot_size);
+    plan->doublings = grows ? bits - FIRST_ROOM_BITS : 0;
 }
 
 void plan_draw(struct plan *plan, uint64_t job, uint64_t round)
@@ -114,9 +133,7 @@ void plan_draw(struct plan *plan, uint64_t job, uint64_t round)
         plan->slots = MANY_SLOTS;
     for (struct member_spec *spec = plan->specs; spec < plan->specs + plan->member_count; spec++)
         spec->max_holds = spec->max_holds < plan->slots ? spec->max_holds : plan->slots;
-    /* Small frames go fast and find races; large ones take long enough to tear. */
-    plan->slot_size = UINT64_C(1) << between(&random, 6, on_host || plan->slots > 64 ? 16 : 21);
-    plan->slot_size += between(&random, 0, plan->slot_size);
+    draw_sizes(plan, &random);
     draw_endings_and_moves(plan, &random);
 }
 
@@ -133,7 +150,8 @@ struct gpuring_options plan_options(const struct plan *plan, uint32_t ring_numbe
 {
     return (struct gpuring_options){
         .struct_size = sizeof(struct gpuring_options),
-        .slot_size = plan->slot_size,
+        .slot_size = plan->doublings ? 0 : plan->slot_size,
+        .max_slot_size = plan->doublings ? plan->slot_size + MAX_STAGES * GPURING_PART_ALIGN : 0,
         .slots = plan->slots + ring_number,
         .stages = plan->stages,
         .metadata_size = METADATA_SIZE,
@@ -145,21 +163,20 @@ uint32_t plan_ring_number(const struct plan *plan, struct gpuring *ring)
 {
     struct gpuring_memory memory = {.struct_size = sizeof(memory)};
 
-    MUST(gpuring_get_memory(ring, &memory));
+    MUST(gpuring_describe_memory(ring, &memory));
     if (memory.slots - plan->slots > plan->replacements)
         fault("nobody made a ring of %u slots", memory.slots);
     return memory.slots - plan->slots;
 }
 
+uint64_t plan_room(const struct plan *plan, uint32_t doublings)
+{
+    return plan->slot_size >> (plan->doublings - doublings);
+}
+
 uint64_t frame_seed(const struct plan *plan, uint64_t id, uint32_t stages_done)
 {
     return scramble(plan->seed, id) + stages_done;
-}
-
-/* Each stage takes a byte off, to show that its new description reaches the readers. */
-size_t frame_size(const struct plan *plan, uint64_t id, uint32_t stages_done)
-{
-    return plan->slot_size - frame_seed(plan, id, 0) % (plan->slot_size / 2) - stages_done;
 }
 
 size_t frame_metadata_size(const struct plan *plan, uint64_t id)

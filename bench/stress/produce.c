@@ -1,12 +1,13 @@
 #include "stress/produce.h"
 
+#include "stress/growth.h"
 #include "stress/lane.h"
 #include "stress/process.h"
 
 static void write_frame(struct member *member, const struct lane *lane, void *data)
 {
     uint64_t id = lane->job->id, seed = frame_seed(member->plan, id, 0);
-    size_t size = frame_size(member->plan, id, 0);
+    size_t size = frame_size(member->ledger, id, 0);
 
     /* Junk comes first and lasts, so that reading too soon, or a write that outlives this process,
      * spoils a frame. */
@@ -20,6 +21,7 @@ int producer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
 {
     struct gpuring_frame *frame;
     uint64_t id;
+    uint32_t size;
     int result;
 
     if (one_in(&member->random, 32)) {
@@ -27,7 +29,7 @@ int producer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
         MUST(gpuring_producer_drop(member->producer));
         member->ledger->drops_done++;
     }
-    result = gpuring_reserve(member->producer, timeout_ns, &frame);
+    result = reserve_any_size(member, timeout_ns, &size, &frame);
     if (result)
         return result;
     id = ++member->ledger->last_id;
@@ -37,9 +39,10 @@ int producer_take(struct member *member, struct lane *lane, int64_t timeout_ns)
     lane->ring_number = member->self->ring_number;
     lane->job->id = id;
     frame->source_number = id;
-    frame->used = frame_size(member->plan, id, 0);
+    frame->used = member->ledger->sizes[id].first = size;
     frame->metadata_used = frame_metadata_size(member->plan, id);
     kit_cpu_fill(frame->metadata, frame->metadata_used, frame_seed(member->plan, id, 0));
+    note_memory(member, frame);
     if (settings.defect != TORN)
         write_frame(member, lane, frame->data);
     return 0;

@@ -2,6 +2,7 @@
 
 #include "stress/auditor.h"
 #include "stress/leaks.h"
+#include "stress/member_loop.h"
 #include "stress/process.h"
 #include "stress/supervisor.h"
 
@@ -12,9 +13,13 @@
 #define MOST_KILLS_A_ROUND 50
 #define BLOWS_BETWEEN_CHECKS 12
 #define BLOWS_BETWEEN_REPLACEMENTS 8
+#define BLOWS_BETWEEN_DOUBLINGS 3
 #define LONGEST_GAP_NS (4 * MS)
 #define LONGEST_STOP_NS (40 * MS)
 #define LONGEST_AIM_NS (1000 * MS)
+#define LONGEST_WAIT_FOR_GROWER_NS (200 * MS)
+#define LONGEST_STEP_INTO_GROWTH_NS (200 * US)
+#define REPORT_PERIOD_NS (5 * MS)
 
 static bool is_producer(const struct supervisor *supervisor, uint32_t index)
 {
@@ -136,6 +141,24 @@ static uint32_t pick_victim(struct supervisor *supervisor)
     }
 }
 
+/* Makes the frames larger, which sets every writer off to grow the ring, and catches one at it. */
+static uint32_t pick_grower(struct supervisor *supervisor)
+{
+    uint32_t count = supervisor->plan.member_count;
+    uint64_t patience =
+        settings.memory == GPURING_MEMORY_HOST ? LONGEST_STOP_NS : LONGEST_WAIT_FOR_GROWER_NS;
+
+    supervisor->ledger->doublings++;
+    for (uint64_t end = kit_now_ns() + patience; kit_now_ns() < end;) {
+        kit_sleep(between(&supervisor->random, 0, LONGEST_STEP_INTO_GROWTH_NS));
+        for (uint32_t index = 0; index < count; index++)
+            if (supervisor->ledger->members[index].growing && may_disturb(supervisor, index))
+                return index;
+        supervisor_tend(supervisor, true);
+    }
+    return pick_victim(supervisor);
+}
+
 static void count_kill(struct supervisor *supervisor, uint32_t index)
 {
     bool in_flight = supervisor_has_work_in_flight(supervisor, index);
@@ -173,10 +196,14 @@ static bool strike(struct supervisor *supervisor)
     uint32_t index;
 
     let_ring_turn(supervisor);
-    index = pick_victim(supervisor);
+    index = supervisor->ledger->doublings < supervisor->plan.doublings &&
+                    one_in(&supervisor->random, BLOWS_BETWEEN_DOUBLINGS)
+                ? pick_grower(supervisor)
+                : pick_victim(supervisor);
     /* One that was stopped before it had asked to die with us could be left behind. */
     if (one_in(&supervisor->random, 3) && supervisor->ledger->members[index].started) {
         supervisor_stop(supervisor, index, between(&supervisor->random, 0, LONGEST_STOP_NS));
+        totals->growth_stops += supervisor->ledger->members[index].growing;
         totals->stops++;
         return false;
     }
@@ -223,9 +250,28 @@ static uint32_t assemble(struct supervisor *supervisor)
     return creator;
 }
 
+/* While the ring turns, every member must come to have its newest memory alone. */
+static void await_freeing(struct supervisor *supervisor)
+{
+    supervisor->ledger->awaits_freeing = true;
+    for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
+        for (uint64_t deadline = new_deadline(); !supervisor->ledger->members[index].has_freed;) {
+            if (kit_now_ns() > deadline)
+                fault("leak: process %u keeps memory that the ring has outgrown", index);
+            for (uint32_t other = index; other < supervisor->plan.member_count; other++)
+                if (!supervisor->ledger->members[other].has_freed)
+                    member_wake(supervisor->children[other].process);
+            kit_sleep(REPORT_PERIOD_NS);
+            supervisor_tend(supervisor, false);
+        }
+}
+
 static void end_stream(struct supervisor *supervisor)
 {
+    supervisor->ledger->doublings = 0;
     check_progress(supervisor, true);
+    if (supervisor->plan.doublings)
+        await_freeing(supervisor);
     supervisor->ledger->closing = true;
     for (uint32_t index = 0; index < supervisor->plan.member_count; index++)
         if (is_producer(supervisor, index))

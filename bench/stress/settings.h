@@ -15,7 +15,7 @@
 enum exit_code { EXIT_PASSED, EXIT_FAULT, EXIT_CANNOT_RUN = 3 };
 
 /* A misdeed of the tool's own members, which shows that the checks can fail. */
-enum defect { NO_DEFECT, TORN, DUPLICATE, MISSED, HANG, LEAK, ENDING, DURABLE, FOLLOW, DEFECTS };
+enum defect { NO_DEFECT, TORN, DUPLICATE, MISSED, HANG, LEAK, ENDING, DURABLE, FOLLOW, HOARD };
 
 struct settings {
     uint64_t seed, kills, jobs, trials, timeout_ns;
@@ -28,6 +28,7 @@ struct totals {
     atomic_bool faulted, reported, interrupted;
     _Atomic uint64_t rounds, kills, kills_in_flight, creator_kills, stops, departures;
     _Atomic uint64_t failures, durable_kills, replacements, moves;
+    _Atomic uint64_t growths, growth_kills, growth_stops, parts_elsewhere;
     _Atomic uint64_t published, checked, checked_bytes, orphaned, verified_lost;
     struct gpuring_gpu_info gpu;
 };

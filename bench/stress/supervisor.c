@@ -61,8 +61,10 @@ static void take_stock(struct supervisor *supervisor, uint32_t index)
     struct doubt unused = {0};
     struct doubt *doubt = spec->team == NO_TEAM ? &unused : &supervisor->ledger->doubts[spec->team];
 
-    if (spec->role == GPURING_PRODUCER && state->joined)
-        crash_confirm(supervisor->ledger, supervisor->children[index].crash, state->ring_number);
+    if (spec->role == GPURING_PRODUCER)
+        crash_end(supervisor->ledger, supervisor->children[index].crash, state->joined,
+                  state->ring_number);
+    totals->growth_kills += state->growing;
     doubt->acquiring += state->acquiring;
     for (const struct job *job = state->jobs; job < state->jobs + LANES; job++) {
         if (job->mismatches && !(spec->flags & GPURING_EARLY))

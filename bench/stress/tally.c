@@ -43,7 +43,8 @@ static void enter_ring(struct member *member)
 
 void tally_start(struct member *member)
 {
-    member->tally = (struct tally){.crashes_before = member->ledger->crashes_begun};
+    member->tally = (struct tally){.crashes_before = member->ledger->crashes_begun,
+                                   .untold = own_info(member).skipped};
     enter_ring(member);
     if (!member->spec->witness) /* which answers for the whole round */
         member->self->first_place = place_of(member->self->ring_number, own_info(member).first);
@@ -66,7 +67,7 @@ void tally_frame(struct member *member, const struct gpuring_frame *frame)
     struct tally *tally = &member->tally;
     uint64_t id = frame->source_number, sequence = frame->sequence;
     uint64_t place = place_of(member->self->ring_number, sequence);
-    uint64_t gap = sequence - tally->next, reported = frame->skipped + frame->lost;
+    uint64_t gap = sequence - tally->next + tally->untold, reported = frame->skipped + frame->lost;
     int team = member->spec->team;
 
     if (id >= MAX_FRAMES || sequence >= MAX_FRAMES || !(ledger->frames[id].marks & PUBLISHING))
@@ -87,6 +88,8 @@ void tally_frame(struct member *member, const struct gpuring_frame *frame)
         ledger->places[place].marks |= DELIVERED;
     record_gap(member, tally->next, sequence);
     tally->next = sequence + 1;
+    tally->untold = 0;
+    tally->last_id = id;
     tally->received++;
     tally->skipped += frame->skipped;
     tally->lost += frame->lost;
@@ -133,7 +136,8 @@ bool tally_reconcile(struct member *member)
 {
     struct gpuring_member_info info = own_info(member);
     const struct tally *tally = &member->tally;
-    uint64_t gap = info.next - tally->next, counted = info.received + info.skipped + info.lost;
+    uint64_t gap = info.next - tally->next + tally->untold;
+    uint64_t counted = info.received + info.skipped + info.lost;
     bool at_end = is_at_end(member, info.next);
     /* Until the end, a follower may have an old ring's frames still to report. */
     bool adds_up = (tally->has_moved && !at_end) ||
