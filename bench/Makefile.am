@@ -9,6 +9,7 @@ gpuring_bench_SOURCES = main.c \
 	scenarios/compare.c scenarios/compare.h \
 	scenarios/decode.c scenarios/decode.h \
 	scenarios/endurance.c scenarios/endurance.h \
+	scenarios/growth.c scenarios/growth.h \
 	scenarios/many_rings.c scenarios/many_rings.h \
 	scenarios/overhead.c scenarios/overhead.h \
 	scenarios/scale.c scenarios/scale.h \

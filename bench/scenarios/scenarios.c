@@ -6,6 +6,7 @@
 #include "scenarios/batch.h"
 #include "scenarios/compare.h"
 #include "scenarios/endurance.h"
+#include "scenarios/growth.h"
 #include "scenarios/many_rings.h"
 #include "scenarios/overhead.h"
 #include "scenarios/scale.h"
@@ -207,6 +208,9 @@ const struct scenario scenarios[] = {
      SHOW(WAKEUPS_PER_S) | SHOW(DRIVER_WAKEUPS_PER_S), false, run_idle},
     {"attach", "a new process opens a ring and joins it, after CUDA has started",
      "a new process opens a ring and joins it", SHOW(P50_US) | SHOW(MAX_US), false, run_attach},
+    {"growth", "what doubling the slots, to so many bytes, adds to one call",
+     "what doubling the slots, to so many bytes, adds to one call",
+     SHOW_CASE | SHOW(BYTES) | SHOW(SLOTS) | SHOW(P50_US) | SHOW(MAX_US), false, run_growth},
     {"slots", "time per frame with no payload, by the number of slots",
      "time per frame with no payload, by the number of slots",
      SHOW(SLOTS) | SHOW_QUANTILES | SHOW(CONTROL_BYTES), false, run_slots},

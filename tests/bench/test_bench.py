@@ -39,6 +39,7 @@ ON_BOTH = {
     "cadence",
     "idle",
     "attach",
+    "growth",
     "slots",
     "soak",
     "scale",
@@ -162,6 +163,15 @@ def test_each_batch_case_is_timed_beside_its_floor(device):
         ("host-rings", "gpuring"),
     ]
     assert all(row["rings"] == 16 and row["p50_us"] <= row["max_us"] > 0 for row in found)
+
+
+@pytest.mark.parametrize("memory", ["host", "device"])
+def test_growth_is_timed_for_both_sides(memory, request):
+    found = rows(request.getfixturevalue(memory), "growth")
+    assert [(row["bytes"], row["slots"], row["case"]) for row in found] == [
+        (size, 10, case) for size in (65536, 3110400) for case in ("reserve", "acquire")
+    ]
+    assert all(row["p50_us"] <= row["max_us"] > 0 for row in found)
 
 
 def test_many_rings_are_counted_and_timed(host):
