@@ -1,5 +1,5 @@
 #!/bin/sh
-# Verifies every scenario of ring.pml and joining.pml, and that each seeded bug breaks one.
+# Verifies every scenario of ring.pml, joining.pml and growth.pml, and that each seeded bug breaks one.
 #
 # To see how a run fails, keep the verifier and replay its trail:
 #   KEEP=dir make check; cd dir; export SCENARIO=7 BUG=9; ./ring -E; ./ring -r ring.pml.trail
@@ -81,6 +81,12 @@ catch 21 NO_SECOND_LOOK_AT_STAGE
 catch 22 BACKLOG_WITHOUT_PIN
 catch 23 STANDBY_WITHOUT_TIMER
 catch 24 NO_WAKING_OF_FELLOW
+catch 25 CRASH_ONLY_IN_LAST_RUN
+catch 14 CRASH_IS_NEVER_OVER
+catch 25 LATE_ENDING_COVERS_CRASH
+catch 26 TRUST_FRAME_BEFORE_PIN
+catch 27 LIVE_WAITS_FOR_READERS
+catch 28 LIVE_OVERRUNS_STAGE
 
 build joining '-a -w20'
 verify_all joining_scenarios.pml
@@ -102,5 +108,19 @@ catch 7 NO_CHECK_OF_NEW_WATCH
 catch 1 FORGET_WAKE_WHILE_OPENING
 catch 7 WAKE_BEFORE_NEWS
 catch 8 COLLECT_BEFORE_DRAINING
+
+build growth -w20 -DSAFETY
+verify_all growth.pml
+catch 1 MOVE_WITHOUT_SECOND_LOOK
+catch 1 TRUST_OWN_MEMORY
+catch 1 RECEIVE_WITHOUT_PEEKING
+catch 1 POST_AFTER_ANOTHER_GROWTH
+catch 2 COMPLETE_BEFORE_POSTING
+catch 2 NO_LOOK_AFTER_DEATH
+catch 3 ONLY_GROWER_COMPLETES
+catch 4 STAGE_LEAVES_OLD_MEMORY
+catch 6 STAGE_DOES_NOT_GATHER
+catch 1 MOVE_WITHOUT_TELLING
+catch 7 GROW_WITHOUT_TELLING
 
 finish

@@ -18,10 +18,8 @@ inline gr_end_of_stream_start_run()
     STEP; runs++; run_of[me] = runs
 }
 
-inline gr_end_of_stream_clear_crash()
-{
-    STEP; crashed_run = 0
-}
+#define gr_end_of_stream_has_crash \
+    (bug == CRASH_ONLY_IN_LAST_RUN -> crashed_run == scan : crashed_run > ended_run)
 
 inline gr_end_of_stream_record()
 {
@@ -44,7 +42,7 @@ inline gr_end_of_stream_record()
         :: else
         fi;
         STEP; found = head;
-        STEP; found = pack_ending(found, crashed_run == scan);
+        STEP; found = pack_ending(found, gr_end_of_stream_has_crash);
         STEP;
         if
         :: runs == scan || bug == END_WITHOUT_SECOND_LOOK_AT_RUNS ->
@@ -53,7 +51,23 @@ inline gr_end_of_stream_record()
         fi;
         break
     od;
-    scan = 0; set = 0; found = 0
+    set = 0; found = 0;
+    /* A reader may have stepped over an ending that was recorded after the next run began. */
+    if
+    :: has_endings && bug != CRASH_IS_NEVER_OVER ->
+        STEP;
+        if
+        :: endings[scan] && ended_run < scan ->
+            STEP;
+            if
+            :: runs == scan || bug == LATE_ENDING_COVERS_CRASH -> STEP; ended_run = max(ended_run, scan)
+            :: else
+            fi
+        :: else
+        fi
+    :: else
+    fi;
+    scan = 0
 }
 
 /* seen is the state in which the caller found the member. */

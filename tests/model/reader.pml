@@ -3,6 +3,8 @@
 #define deliverable (state == FINISHED || (has(EARLY) && state == ON_GPU))
 #define expected (has(COUNTS) -> RUNS : 0)
 
+#define sums_its_frames (has(FOLLOWS | FROM_OLDEST) || (has_live_source && role == LOSSLESS))
+
 #define was_passed_on(word) (stages_done_of(word) && write_state_of(word) == QUEUED)
 
 inline pass_over(to)
@@ -10,10 +12,10 @@ inline pass_over(to)
     STEP;
     if
     :: cursor_is_unmoved ->
-        assert(is_nonblocking(role) || state != OVERWRITTEN);
+        assert(is_nonblocking(role) || (has_live_source && role != STAGE) || state != OVERWRITTEN);
         assert(state != FRAME_LOST || doomed & bit(next));
         assert(state != FRAME_DROPPED || !has_replacer || !was_passed_on(progress[slot]));
-        missed = (has(FOLLOWS | FROM_OLDEST) -> missed + to - next : 0);
+        missed = (sums_its_frames -> missed + to - next : 0);
         position[cursor] = to;
         next = to;
         listening = (is_nonblocking(role) -> listening : listening & ~producers)
@@ -95,6 +97,8 @@ inline next_ending()
 
 #define ends (ending && head_of(ending) <= next)
 #define runs_since_told (bit(its_run + 1) - bit(last_ended_run + 1))
+/* Then two endings may both tell of one crash. */
+#define runs_may_overlap (count_bits(producer_entries) > 1)
 
 /* Sets told, and then does what gr_reader_next() does with a crash. */
 inline crash_is_due()
@@ -118,10 +122,12 @@ inline crash_is_due()
 
 inline tell_ending()
 {
+    assert(!was_sent_away);
     assert(head_of(ending) == next && (!next || run_of_frame[next - 1] <= its_run));
     if
     :: has(COUNTS) -> assert(crashes_told >= count_bits(crashed_runs & runs_since_told))
-    :: else -> assert((is_crashed(ending) -> crashed_runs : clean_runs & runs_since_told))
+    :: !has(COUNTS) && is_crashed(ending) -> assert(crashed_runs & (runs_may_overlap -> 255 : runs_since_told))
+    :: else -> assert(!(crashed_runs & runs_since_told))
     fi;
     last_ended_run = its_run; its_run++; told = true
 }
@@ -286,7 +292,7 @@ proctype consumer(byte me; byte role; byte cursor; short traits)
         od;
         ignore();
         if
-        :: has(FOLLOWS | FROM_OLDEST) -> AWAIT(!publishing); assert(count_bits(taken[cursor]) + missed == head)
+        :: sums_its_frames -> AWAIT(!publishing); assert(count_bits(taken[cursor]) + missed == head)
         :: else
         fi;
         finished = finished | bit(_pid)

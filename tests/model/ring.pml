@@ -8,8 +8,10 @@
  *   - no slot is claimed while anyone, or any GPU work of a dead process, still uses it;
  *   - a delivered frame is whole, and an early reader that saw one that was not can learn so;
  *   - a lossless reader, group or stage gets every frame once, unless it was dropped or lost;
+ *   - a live producer takes a lossless reader's frames, which that counts, and never a stage's;
  *   - only a frame whose writer died is lost, or recorded as lost;
- *   - an ending is told once, of the right kind, between its run's frames and the next run's;
+ *   - an ending is told once, between its run's frames and the next run's, and is a crash if any
+ *     producer has crashed since the last one;
  *   - a reader that counts producers is told of each crash once, before the ending;
  *   - a durable group misses no frame while it has no member;
  *   - a reader is told of a replacement after the frames from before it, and a follower has
@@ -27,7 +29,7 @@
  * follower's sum and the crashes, two workers that make a group durable at once or one that dies
  * as it does, a count of producers across a restart or a replacement, pollable members, failed
  * contexts, feature bits, and how rings are found and death is noticed. joining.pml has a
- * follower's threads, and the rings that it never sees. */
+ * follower's threads, and the rings that it never sees. growth.pml has the slots' memory. */
 
 #define ENTRIES 4
 #define MAX_SLOTS 3
@@ -35,7 +37,6 @@
 #define RUNS 2
 #define NEVER 255
 
-#define bit(n) (1 << (n))
 #define cell(slot, member) ((slot) * ENTRIES + (member))
 
 /* Mistakes that the checks must catch. Each takes one safeguard out. */
@@ -68,10 +69,15 @@
 #define BACKLOG_WITHOUT_PIN 26
 #define STANDBY_WITHOUT_TIMER 27
 #define NO_WAKING_OF_FELLOW 28
+#define CRASH_ONLY_IN_LAST_RUN 29
+#define CRASH_IS_NEVER_OVER 30
+#define LATE_ENDING_COVERS_CRASH 31
+#define LIVE_WAITS_FOR_READERS 32
+#define LIVE_OVERRUNS_STAGE 33
 
 /* Set once, before anything runs. */
 hidden byte scenario, bug, slots, stages, producer_entries, stage_entries;
-hidden byte has_endings, has_durable_group, has_replacer, has_standby, has_timers;
+hidden byte has_endings, has_durable_group, has_replacer, has_standby, has_timers, has_live_source;
 
 /* A member's traits. */
 #define LATE 1         /* it has yet to join */
@@ -85,22 +91,10 @@ hidden byte has_endings, has_durable_group, has_replacer, has_standby, has_timer
 #define FROM_OLDEST 256 /* it has followed to this ring */
 #define COUNTS 512      /* it expects RUNS producers */
 #define STALLS 1024     /* it takes one frame, and does not come back for more */
+#define CANNOT_WAIT 2048 /* a live producer */
 #define has(trait) (((traits) & (trait)) != 0)
 
-/* A process runs alone from one STEP to the next, so Spin stores no state in between. */
-chan turn = [0] of {byte};
-short halted; /* a bit for each process */
-
-#define STEP turn?eval(_pid)
-#define AWAIT(condition) (!(halted & bit(_pid)) && (condition))
-#define OFFER(process) :: turn!((halted & bit(process)) -> 0 : process)
-
-proctype scheduler()
-{
-    do
-    OFFER(1) OFFER(2) OFFER(3) OFFER(4) OFFER(5) OFFER(6)
-    od
-}
+#include "steps.pml"
 
 #include "state.pml"
 

@@ -33,6 +33,7 @@ inline add_producer(entry, frames, traits)
 {
     last = run producer(entry, frames, traits);
     its_cursor = entry;
+    has_live_source = has_live_source || has(CANNOT_WAIT);
     add_member(entry, PRODUCER, traits)
 }
 
@@ -222,6 +223,25 @@ init
             add_producer(0, 2, 0);
             add_consumer(1, WORKER, STALLS);
             add_consumer(2, WORKER, 0)
+        :: scenario == 25 -> /* a producer fails as the next one joins, which ends cleanly */
+            slots = 1;
+            has_endings = true;
+            add_producer(0, 0, FAILS);
+            add_producer(1, 0, LATE);
+            add_consumer(2, LOSSLESS, 0)
+        :: scenario == 26 -> /* a live producer laps a lossless reader */
+            slots = 2;
+            add_producer(0, 3, CANNOT_WAIT);
+            add_consumer(1, LOSSLESS, 0)
+        :: scenario == 27 -> /* a live producer goes on past a worker that stalls */
+            slots = 2;
+            add_producer(0, 4, CANNOT_WAIT);
+            add_consumer(1, WORKER, STALLS)
+        :: scenario == 28 -> /* a live producer waits for a stage */
+            slots = 2;
+            stages = 1;
+            add_producer(0, 3, CANNOT_WAIT);
+            add_consumer(1, STAGE, 0)
         fi;
         run gpu();
         run scheduler()

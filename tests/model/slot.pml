@@ -12,7 +12,6 @@
 #define OVERWRITTEN 6
 
 #define min(a, b) ((a) < (b) -> (a) : (b))
-#define max(a, b) ((a) > (b) -> (a) : (b))
 #define lowest ((set & 1) -> 0 : ((set & 2) -> 1 : ((set & 4) -> 2 : 3)))
 #define is_signalled(slot, word) (signalled[cell(slot, writer_of(word))] >= fence_of(word))
 
@@ -88,11 +87,11 @@ inline gr_newest(floor)
     STEP; found = newest
 }
 
-inline gr_membership_oldest_unread()
+inline gr_membership_oldest_unread(is_live)
 {
     do
     :: STEP; scan = joins; oldest_unread = NEVER;
-       STEP; set = blocking;
+       STEP; set = (is_live && bug != LIVE_WAITS_FOR_READERS -> 0 : blocking);
        do
        :: set ->
            STEP;
@@ -104,7 +103,7 @@ inline gr_membership_oldest_unread()
        :: else -> break
        od;
        if
-       :: stages -> STEP; oldest_unread = min(oldest_unread, position[STAGE_CURSOR])
+       :: stages && !(is_live && bug == LIVE_OVERRUNS_STAGE) -> STEP; oldest_unread = min(oldest_unread, position[STAGE_CURSOR])
        :: else
        fi;
        STEP;
@@ -117,11 +116,15 @@ inline gr_membership_oldest_unread()
 
 inline spare_newest()
 {
+    if
+    :: has(CANNOT_WAIT) -> gr_membership_oldest_unread(false)
+    :: else -> oldest_unread = NEVER
+    fi;
     STEP; set = nonblocking;
     ANY(counts(lowest));
     if
-    :: set ->
-        set = 0;
+    :: set || oldest_unread <= number ->
+        set = 0; oldest_unread = 0;
         STEP;
         if
         :: newest <= number + 1 -> gr_newest(number)
@@ -152,7 +155,7 @@ inline gr_slot_reusable()
        :: !(seen & EMPTY) ->
            STEP;
            if
-           :: number < head && logged[number] == slot -> gr_membership_oldest_unread()
+           :: number < head && logged[number] == slot -> gr_membership_oldest_unread(has(CANNOT_WAIT))
            :: else
            fi
        :: else

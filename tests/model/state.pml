@@ -50,7 +50,7 @@ byte newest;               /* 1 + a sequence number */
 byte member_state[ENTRIES], cursor_of[ENTRIES];
 byte blocking, nonblocking, joins;
 byte position[CURSORS], cursor_joins[CURSORS];
-byte runs, crashed_run, endings[RUNS + 1];
+byte runs, crashed_run, ended_run, endings[RUNS + 1];
 byte crashes, member_crashes[ENTRIES], crashes_before[ENTRIES];
 bool replaced;
 
@@ -108,8 +108,9 @@ short finished, publishing;                  /* a bit for each process */
 byte doomed;                                 /* frames that the victim left unfinished */
 bool killed;
 byte run_of[ENTRIES], run_of_frame[FRAMES]; /* 0 for a producer that has yet to start one */
-byte clean_runs, crashed_runs;              /* a bit for each, by how its producer went */
+byte crashed_runs;                          /* a bit for each whose producer died or failed */
 byte head_when_replaced;
+bool was_sent_away;                         /* a producer, by a replacement: the stream has not ended */
 
 #define count_bits(bits) (((bits) & 1) + ((bits) >> 1 & 1) + ((bits) >> 2 & 1) + ((bits) >> 3 & 1))
 

@@ -102,10 +102,11 @@ inline gr_writer_start()
     fi
 }
 
-/* leave() of lifecycle.c. One that was sent away by a replacement has not ended the stream. */
+/* leave() of lifecycle.c. */
 inline leave()
 {
     AWAIT(!any_pending);
+    was_sent_away = was_sent_away || stale;
     if
     :: has(FAILS) ->
         crashed_runs = crashed_runs | bit(run_of[me]);
@@ -116,9 +117,7 @@ inline leave()
         fi;
         note_crash(me);
         seen = 0
-    :: else ->
-        clean_runs = (stale -> clean_runs : clean_runs | bit(run_of[me]));
-        gr_end_of_stream_clear_crash()
+    :: else
     fi;
     gr_retire();
     gr_leave()
