@@ -17,7 +17,8 @@ _native_la_SOURCES = native/base.c native/base.h native/batch.c native/batch.h n
 	native/desc.c native/desc.h native/dlpack.h native/exchange.c native/exit.c native/exit.h \
 	native/export.c native/facts.c native/facts.h native/hold.c native/hold.h native/inspect.c \
 	native/member.c native/member.h native/module.c native/ring.c native/ring.h \
-	native/ring_member.c native/set.c native/set.h native/source.c native/wait.c native/wait.h
+	native/ring_member.c native/room.c native/room.h native/set.c native/set.h native/source.c \
+	native/wait.c native/wait.h
 _native_la_LIBADD = $(top_builddir)/src/lib/libgpuring.la
 _native_la_LDFLAGS = -module -avoid-version -shared -rpath /nonexistent \
 	-Wl,--version-script=$(srcdir)/native/exports.map

@@ -12,4 +12,4 @@ EXTRA_DIST = $(TESTS) run.sh conftest.py driver.py helpers.py test_asyncio.py \
 	test_programs.py test_publish.py test_readers.py test_rings.py test_streams.py \
 	test_capture.py test_endings.py test_follow.py test_gpu_arrays.py test_groups.py \
 	test_batches.py test_interrupts.py test_models.py test_sets.py test_sharing.py \
-	test_inspect.py test_parts.py test_passing.py test_waiting.py
+	test_growth.py test_inspect.py test_parts.py test_passing.py test_waiting.py

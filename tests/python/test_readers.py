@@ -206,3 +206,26 @@ def test_a_waiting_thread_lets_others_have_their_turn(host_ring):
         producer.fileno()
         producer.wait_consumers(1, 2)
         assert time.monotonic() - start < 2
+
+
+def test_a_live_producer_costs_only_the_reader_that_is_behind(ring):
+    slow, quick = ring.consumer(), ring.consumer()
+    with ring.producer(live=True) as producer:
+        for number in range(25):
+            producer.publish(b"x", timeout=PATIENCE)
+            assert quick.acquire(PATIENCE).sequence == number
+    seen = [frame.sequence for frame in slow]
+    assert seen == list(range(seen[0], 25)) and slow.counts == (len(seen), seen[0], 0)
+
+
+def test_counts_include_the_drops_before_an_ending(host_ring):
+    consumer = host_ring.consumer()
+    with host_ring.producer() as producer:
+        producer.drop()
+        producer.publish(b"x")
+        producer.drop()
+        producer.drop()
+    assert [frame.dropped for frame in consumer] == [1]
+    assert consumer.counts == (1, 0, 0) and consumer.counts.dropped == 3
+    assert "dropped=3" in repr(consumer.counts)
+    assert [member.dropped for member in gpuring.stat("ring").members] == [3]

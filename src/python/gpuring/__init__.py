@@ -5,7 +5,7 @@ from ._consumer import Consumer, ConsumerCounts
 from ._convert import Converter
 from ._desc import Bytes, Image, Tensor
 from ._errors import EndOfStream, HoldLimitError, ProducerCrashedError, RingReplacedError
-from ._frame import Frame, Part, Plane
+from ._frame import Frame, FrameId, Part, Plane
 from ._inspect import MemberStatus, RingStatus, ls
 from ._inspect import stat as stat  # not in __all__, so that "import *" spares the module
 from ._native import VERSION
@@ -27,6 +27,7 @@ __all__ = [
     "Converter",
     "EndOfStream",
     "Frame",
+    "FrameId",
     "HoldLimitError",
     "Image",
     "MemberStatus",

@@ -135,13 +135,16 @@ def _download(view: View, ring: _native.Ring, stream: int) -> View:
     return view._replace(owner=buffer, address=buffer.address + before, device=HOST)
 
 
+def too_large(need: str, ring: _native.Ring) -> ValueError:
+    limit = "max_slot_size" if ring.grows else "slot_size"
+    return ValueError(f"{need} bytes, but the ring's {limit} is {ring.max_slot_size}")
+
+
 def _dense_view_of(array: Any, ring: _native.Ring, stream: int) -> View:
     """As view_of(), but packs a strided array first."""
     view = view_of(array, ring, stream)
-    if view.nbytes > ring.slot_size:  # before packing, since a broadcast array can be any size
-        raise ValueError(
-            f"the array has {view.nbytes} bytes, but the ring's slot_size is {ring.slot_size}"
-        )
+    if view.nbytes > ring.max_slot_size:  # before packing, since a broadcast array can be any size
+        raise too_large(f"the array has {view.nbytes}", ring)
     if view.is_dense:
         return view
     if view.device != HOST:

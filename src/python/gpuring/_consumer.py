@@ -31,12 +31,23 @@ def _whoever_runs() -> object:
         return threading.get_ident()
 
 
-class ConsumerCounts(NamedTuple):
-    """Frames since joining, in every ring followed. Workers and stages show their group's totals."""
-
+class _Published(NamedTuple):
     received: int
     skipped: int
     lost: int
+
+
+class ConsumerCounts(_Published):
+    """Frames since joining, in every ring followed. Workers and stages show their group's totals.
+
+    The tuple accounts for the frames that were published. dropped is those that never were, up to
+    the last frame or ending.
+    """
+
+    dropped = 0
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, dropped={self.dropped})"
 
 
 class Consumer(Member[_native.RingMember], Generic[FrameT]):
@@ -76,7 +87,10 @@ class Consumer(Member[_native.RingMember], Generic[FrameT]):
 
     @property
     def counts(self) -> ConsumerCounts:
-        return ConsumerCounts(*self._member.counts())
+        *published, dropped = self._member.counts()
+        counts = ConsumerCounts(*published)
+        counts.dropped = dropped
+        return counts
 
     def close(self) -> None:
         """Leaves the ring, and ends any loop. Frames and views stay valid."""

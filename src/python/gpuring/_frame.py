@@ -1,7 +1,7 @@
 """Frames, their parts and planes, and their copies."""
 
 import functools
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from . import _native
 from ._array import Array
@@ -83,23 +83,41 @@ class Part(Array):
         return f"<gpuring.Part {self.name!r}: {self.desc}>"
 
 
+class FrameId(NamedTuple):
+    """What no two frames share, whatever restarts."""
+
+    ring: int  # random
+    sequence: int
+
+
+FrameId.__module__ = "gpuring"  # which stored pickles name
+
+
 class Facts:
     """What is known of a frame besides its bytes. native/facts.c sets these."""
 
     metadata: bytes
-    source_number: int
+    source_number: int = 0
     source_time_ns: int | None
     capture_time_ns: int | None
     capture_clock: Clock | None
     damaged: bool
     slot: int
-    sequence: int
+    sequence: int = 0
     publish_time_ns: int
     producer: int
-    skipped: int
-    lost: int
-    dropped: int
+    skipped: int = 0
+    lost: int = 0
+    dropped: int = 0
+    _ring_id = 0
     _desc: Desc
+
+    @property
+    def id(self) -> FrameId:
+        """The same for every reader of this frame, and for no other frame."""
+        if not self._ring_id:
+            raise AttributeError("a reserved frame has no id: it gets one when it is published")
+        return FrameId(self._ring_id, self.sequence)
 
     @property
     def desc(self) -> Desc:

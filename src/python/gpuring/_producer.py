@@ -9,7 +9,15 @@ from ._desc import Desc, Image, Tensor
 from ._errors import is_failure
 from ._frame import Clock, Frame
 from ._member import Member
-from ._source import Description, Source, check_fit, copy_stream, sources_of
+from ._source import (
+    Description,
+    Source,
+    check_fit,
+    check_parts_fit,
+    copy_stream,
+    part_desc,
+    sources_of,
+)
 from ._typing import Unpack
 from ._wait import retry
 from ._writable import WritableFrame
@@ -43,18 +51,16 @@ class Producer(Member[_native.RingMember]):
     def reserve(self, desc: _Reservation = None, *, timeout: float | None = None) -> WritableFrame:
         """Borrows a free slot to write in, described as desc or else as the slot's bytes.
 
-        A dict of descriptions gives the frame named parts. Leaving the frame's with block publishes
-        it, and an exception cancels it.
+        A dict of descriptions gives the frame named parts. The ring grows if it must. Leaving the
+        frame's with block publishes it, and an exception cancels it.
         """
-        self._check(desc)
-        return _described(self._taker.get(0, timeout), desc)
+        return _described(self._taker.get(self._room_for(desc), timeout), desc)
 
     async def reserve_async(
         self, desc: _Reservation = None, *, timeout: float | None = None
     ) -> WritableFrame:
         """As reserve(), for asyncio."""
-        self._check(desc)
-        return _described(await self._taker.get_async(0, timeout), desc)
+        return _described(await self._taker.get_async(self._room_for(desc), timeout), desc)
 
     def publish(
         self,
@@ -69,10 +75,11 @@ class Producer(Member[_native.RingMember]):
         It may offer DLPack, a buffer or the CUDA array interface, on the host or the GPU, with any
         strides. It becomes a tensor, unless desc describes it or names its pixel format. A Frame
         keeps its description, its parts, and those of its facts that are not given. A dict
-        of arrays becomes a frame with named parts, and desc is then a dict too.
+        of arrays becomes a frame with named parts, and desc is then a dict too. The ring grows if it
+        must.
         """
-        sources = self._sources(array, desc, facts)
-        _publish(self._taker.get(0, timeout), sources, array, facts)
+        sources, room = self._sources(array, desc, facts)
+        _publish(self._taker.get(room, timeout), sources, array, facts)
 
     async def publish_async(
         self,
@@ -83,8 +90,8 @@ class Producer(Member[_native.RingMember]):
         **facts: Unpack[WrittenFacts],
     ) -> None:
         """As publish(), for asyncio. Only the wait for a slot lets other tasks run."""
-        sources = self._sources(array, desc, facts)
-        _publish(await self._taker.get_async(0, timeout), sources, array, facts)
+        sources, room = self._sources(array, desc, facts)
+        _publish(await self._taker.get_async(room, timeout), sources, array, facts)
 
     def drop(self) -> None:
         """Counts a frame of the source that will not be published, so that readers see the gap."""
@@ -110,14 +117,25 @@ class Producer(Member[_native.RingMember]):
     def counts(self) -> ProducerCounts:
         return ProducerCounts(*self._member.counts())
 
-    def _sources(self, array: object, desc: _Descriptions, facts: WrittenFacts) -> list[Source]:
+    def _sources(
+        self, array: object, desc: _Descriptions, facts: WrittenFacts
+    ) -> tuple[list[Source], int]:
+        """What to copy, and the bytes that a slot needs for it."""
         if facts and (unknown := facts.keys() - _native.WRITTEN_FACTS):
             raise TypeError(f"publish() got an unexpected keyword argument {min(unknown)!r}")
-        return sources_of(self._member.ring, copy_stream(self._member.stream), array, desc)
+        ring = self._member.ring
+        sources = sources_of(ring, copy_stream(self._member.stream), array, desc)
+        if not ring.grows:
+            return sources, 0
+        return sources, check_parts_fit([(source.name, source.room) for source in sources], ring)
 
-    def _check(self, desc: _Reservation) -> None:
-        if desc is not None and not isinstance(desc, Mapping):
-            check_fit(desc, self._member.ring)
+    def _room_for(self, desc: _Reservation) -> int:
+        if desc is None:
+            return 0
+        ring = self._member.ring
+        if isinstance(desc, Desc) or not isinstance(desc, Mapping):  # the first is quicker to ask
+            return check_fit(desc, ring)
+        return check_parts_fit([(name, part_desc(d).nbytes) for name, d in desc.items()], ring)
 
 
 def _described(hold: _native.Hold, desc: _Reservation) -> WritableFrame:

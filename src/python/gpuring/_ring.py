@@ -1,5 +1,6 @@
 """Creating, opening and joining rings."""
 
+import contextlib
 import functools
 import math
 import os
@@ -9,6 +10,7 @@ from . import _native
 from ._consumer import Consumer, Stage
 from ._desc import choose
 from ._frame import Frame
+from ._inspect import stat
 from ._options import count_or_zero, nanoseconds, stream_handle, text_or_none
 from ._producer import Producer
 from ._typing import Self
@@ -36,18 +38,38 @@ class Ring:
         self.memory: Memory = "host" if ring.on_host else "device"
         self.gpu = ring.gpu if ring.gpu >= 0 else None
         self.slots = ring.slots
-        self.slot_size = ring.slot_size
+        self.max_slot_size = ring.max_slot_size
         self.metadata_size = ring.metadata_size
+        self._slot_size = ring.slot_size
+
+    @property
+    def slot_size(self) -> int:
+        """Bytes of each slot now, or when this handle was closed."""
+        ring = self._ring
+        if ring is not None and ring.pid == os.getpid():
+            self._slot_size = ring.slot_size
+        elif not self._closed and self._slot_size < self.max_slot_size:
+            with contextlib.suppress(FileNotFoundError):  # opening it here might start CUDA
+                self._slot_size = stat(self.name).slot_size
+        return self._slot_size
 
     def producer(
-        self, *, max_holds: int = 1, stream: object = None, spin: float | None = None
+        self,
+        *,
+        live: bool = False,
+        max_holds: int = 1,
+        stream: object = None,
+        spin: float | None = None,
     ) -> Producer:
         """Joins as a producer.
+
+        A live one cannot wait, as a camera cannot: a lossless reader or group that is a ring behind
+        loses its own oldest frames, and counts them as skipped.
 
         By default a frame is handed on after the work on every CUDA stream of this process. stream
         is a promise that only that one matters. spin is seconds to poll before sleeping.
         """
-        member = self._join("producer", max_holds, stream, spin)
+        member = self._join("producer", max_holds, stream, spin, live=live)
         return Producer(member, lambda hold: hold, keeps=False)
 
     def consumer(
@@ -121,6 +143,8 @@ class Ring:
 
     def close(self) -> None:
         """Gives up this handle. Members and views stay valid, and the last of them detaches."""
+        if self._ring is not None and self._ring.pid == os.getpid():
+            self._slot_size = self._ring.slot_size
         self._closed, self._ring = True, None
 
     def __enter__(self) -> Self:
@@ -164,8 +188,10 @@ class Ring:
 
 def create(
     name: str,
-    slot_size: int,
+    slot_size: int | None = None,
     *,
+    grow: bool = False,
+    max_slot_size: int | None = None,
     slots: int | None = None,
     stages: int = 0,
     metadata_size: int | None = None,
@@ -180,13 +206,18 @@ def create(
 ) -> Ring:
     """Creates a ring of slots (10 by default), or joins a compatible one of this name.
 
-    An incompatible one raises FileExistsError, unless replace is set. With inherit, the slots,
+    The slots grow with the frames, up to max_slot_size. A slot_size fixes them, unless grow is set:
+    then it is where they start.
+
+    An incompatible ring raises FileExistsError, unless replace is set. With inherit, the slots,
     stages, metadata size, GPU and Unix group are an existing ring's unless they are given. A new
     ring's metadata_size is otherwise 256. "auto" takes an existing ring's kind, else the GPU if
     there is a usable one, else host memory. gpu is an ordinal or "GPU-<uuid>", and with it "auto"
     never falls back. for_gpu is as in open().
     """
     choose("memory", memory, ("device", "host", "auto"))
+    if slot_size is not None and max_slot_size is not None and not grow:
+        raise ValueError("a ring with a slot_size is fixed: add grow=True to use max_slot_size")
     gpu = None if memory == "host" and not for_gpu else text_or_none(gpu)
     cuda: dict[str, Any] = {"sync_streams": sync_streams, "for_gpu": for_gpu, "gpu": gpu}
     attach = functools.partial(
@@ -195,7 +226,9 @@ def create(
         timeout=1,  # for a ring's members to answer, as in opening
         memory="host" if memory == "host" else "device",
         automatic=memory == "auto",
-        slot_size=slot_size,
+        slot_size=count_or_zero("slot_size", slot_size),
+        grow=grow,
+        max_slot_size=count_or_zero("max_slot_size", max_slot_size),
         slots=count_or_zero("slots", slots),
         stages=stages,
         metadata_size=metadata_size or 0,

@@ -1,11 +1,11 @@
 """Arrays on their way into a slot. Whatever is wrong with one shows before a slot is taken."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _native
-from ._borrow import borrow_dense, is_array
+from ._borrow import borrow_dense, is_array, too_large
 from ._desc import Bytes, Desc, Image, Tensor, dtype_name
 from ._frame import Frame, Part, Plane
 from ._view import HOST, LEGACY_STREAM, UINT8, device_of, frame_layout, without_padding
@@ -53,13 +53,30 @@ def _describe(shape: tuple[int, ...], dtype: tuple[int, int], desc: Desc | str) 
     return wanted
 
 
-def check_fit(desc: Desc, ring: _native.Ring) -> None:
+def check_fit(desc: Desc, ring: _native.Ring) -> int:
+    """Gives the bytes that a slot needs for this description."""
     if not isinstance(desc, Desc):
         raise TypeError(f"a description is an Image, a Tensor or Bytes, not {desc!r}")
-    if desc.nbytes > ring.slot_size:
-        raise ValueError(
-            f"{desc} needs {desc.nbytes} bytes, but the ring's slot_size is {ring.slot_size}"
-        )
+    if desc.nbytes > ring.max_slot_size:
+        raise too_large(f"{desc} needs {desc.nbytes}", ring)
+    return desc.nbytes
+
+
+def check_parts_fit(parts: Iterable[tuple[str | None, int]], ring: _native.Ring) -> int:
+    """The same for parts, from their names and sizes, so that the ring grows before any is added."""
+    end = 0
+    for name, size in parts:
+        if size:
+            end += -end % _native.PART_ALIGN + size
+        if end > ring.max_slot_size:
+            raise too_large(f"part {name!r} needs slots of {end}", ring)
+    return end
+
+
+def part_desc(desc: object) -> Image | Tensor:
+    if not isinstance(desc, (Image, Tensor)):
+        raise TypeError(f"a part's description is an Image or a Tensor, not {desc!r}")
+    return desc
 
 
 def copy_stream(promised: int) -> int:
@@ -76,6 +93,7 @@ def part_name(name: object) -> str:
 class Source:
     """One array, which becomes a whole frame or, if it has a name, a part."""
 
+    room: int  # bytes that it takes in a slot
     _layout: tuple[bytes, ...] = ()  # of a source image that is not packed tightly
 
     def __init__(
@@ -99,13 +117,13 @@ class Source:
                 desc = Bytes(self._nbytes)
             else:  # with no Tensor, which is slow to make for every new shape
                 dtype_name(dtype)
+                self.room = self._nbytes
                 self._packed = packed or _native.pack_tensor(dtype, shape, None)[0]
                 return
 
         if name is not None and isinstance(desc, Bytes):
             desc = Tensor((desc.nbytes,), "uint8")
-        check_fit(desc, ring)
-        self._packed = desc._packed
+        self.room, self._packed = check_fit(desc, ring), desc._packed
 
     def _borrow_ours(self, ring: _native.Ring, stream: int, array: Frame | Part) -> Desc:
         if array._device not in (HOST, device_of(ring)):

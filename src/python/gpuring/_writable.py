@@ -3,7 +3,7 @@
 from . import _native
 from ._desc import Desc, Image, Tensor
 from ._frame import Frame, Part, contents
-from ._source import Source, check_fit, copy_stream, part_name
+from ._source import Source, check_fit, copy_stream, part_desc, part_name
 
 
 class WritableFrame(Frame):
@@ -18,7 +18,7 @@ class WritableFrame(Frame):
 
     @property
     def desc(self) -> Desc:
-        """What the frame holds. Setting it changes no bytes."""
+        """What the frame holds. Setting it changes no bytes, and cannot reach into other parts."""
         return self._desc
 
     @desc.setter
@@ -29,11 +29,12 @@ class WritableFrame(Frame):
         self._desc, self._layout = contents(desc._packed, desc.nbytes)
 
     def add(self, name: str, desc: Image | Tensor) -> Part:
-        """Makes room for a part, to be written in place, or describes an existing one anew."""
+        """Makes room for a part, to be written in place, or describes an existing one anew.
+
+        The ring grows if it must. Arrays that were made from the other parts stay good.
+        """
         hold = self._hold()
-        if not isinstance(desc, Image | Tensor):
-            raise TypeError(f"a part's description is an Image or a Tensor, not {desc!r}")
-        fields = hold.add_part(name, desc._packed)
+        fields = hold.add_part(name, part_desc(desc)._packed)
         self._desc, self._layout = contents(*hold.contents())  # if it is the first
         return Part(self, fields)
 
@@ -51,6 +52,10 @@ class WritableFrame(Frame):
         if source.on_gpu:
             ring.order(stream, hold.stream)
         self._desc, self._layout = contents(*hold.contents())
+
+    def drop_parts(self) -> None:
+        """Drops every part but the first, which may then grow over them."""
+        self._hold().drop_parts()
 
     def close(self) -> None:
         """Publishes the frame, or passes it on, after the GPU work queued so far."""

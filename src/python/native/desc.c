@@ -47,9 +47,11 @@ static PyObject *layout_of(const struct gpuring_desc *desc)
                          make_integers(strides, tensor->ndim));
 }
 
-PyObject *desc_part(const struct gpuring_part *part)
+PyObject *desc_part(const struct gpuring_frame *frame, const struct gpuring_part *part)
 {
-    return Py_BuildValue("NKKy#N", make_text(part->name), part->offset, part->used, &part->desc,
+    int64_t offset = (intptr_t)part->data - (intptr_t)frame->data;
+
+    return Py_BuildValue("NLKy#N", make_text(part->name), offset, part->used, &part->desc,
                          (Py_ssize_t)sizeof part->desc, layout_of(&part->desc));
 }
 

@@ -60,7 +60,7 @@ static PyObject *describe(const struct dl_exchange *table, PyObject *owner, stru
 
     uint64_t size = gpuring_desc_size(&desc);
     bool on_gpu = tensor->device_type == DL_CUDA;
-    if (size > ring->memory.slot_size)
+    if (size > ring->memory.max_slot_size)
         return Py_NewRef(Py_None);
     if (on_gpu && !follow_its_stream(table, tensor, ring, stream))
         return NULL;

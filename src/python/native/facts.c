@@ -21,6 +21,8 @@ enum {
     WRITTEN = sizeof(struct fact[]){WRITTEN_FACTS} / sizeof facts[0],
 };
 
+static PyObject *ring_id_key;
+
 static const struct choice clocks[] = {{"arrival", GPURING_CLOCK_ARRIVAL},
                                        {"driver", GPURING_CLOCK_DRIVER},
                                        {"camera", GPURING_CLOCK_CAMERA},
@@ -29,7 +31,8 @@ static const struct choice clocks[] = {{"arrival", GPURING_CLOCK_ARRIVAL},
 bool facts_start(PyObject *module)
 {
     PyObject *written = PyFrozenSet_New(NULL);
-    bool ok = written;
+    ring_id_key = PyUnicode_InternFromString("_ring_id");
+    bool ok = written && ring_id_key;
 
     for (int i = 0; ok && i < ALL; i++) {
         facts[i].key = PyUnicode_InternFromString(facts[i].name);
@@ -57,17 +60,27 @@ static PyObject *read_fact(const struct gpuring_frame *frame, const struct fact 
     return PyLong_FromUnsignedLong(fact->type == U32 ? *(uint32_t *)field : *(uint64_t *)field);
 }
 
+/* Takes over value, which is NULL if making it failed. */
+static bool set_new(PyObject *object, PyObject *key, PyObject *value)
+{
+    bool ok = value && PyObject_SetAttr(object, key, value) == 0;
+
+    Py_XDECREF(value);
+    return ok;
+}
+
 bool facts_read(const struct gpuring_frame *frame, PyObject *object)
 {
     bool ok = true;
 
     for (int i = 0; ok && i < ALL; i++) {
-        PyObject *value = read_fact(frame, &facts[i]);
+        const char *field = (const char *)frame + facts[i].offset;
 
-        ok = value && PyObject_SetAttr(object, facts[i].key, value) == 0;
-        Py_XDECREF(value);
+        if (facts[i].type != U64 || *(const uint64_t *)field)
+            ok = set_new(object, facts[i].key, read_fact(frame, &facts[i]));
     }
-    return ok;
+    return ok && (!frame->id.ring ||
+                  set_new(object, ring_id_key, PyLong_FromUnsignedLong(frame->id.ring)));
 }
 
 static bool write_metadata(struct gpuring_frame *frame, PyObject *value)

@@ -7,7 +7,7 @@
 /* Gives the module WRITTEN_FACTS, the names that facts_write() reads. */
 bool facts_start(PyObject *module);
 
-/* Sets them all as attributes of an object. */
+/* Sets them as attributes of a new gpuring._frame.Facts, whose class has the counts that are 0. */
 bool facts_read(const struct gpuring_frame *frame, PyObject *object);
 
 /* Sets those that a writer may, from a dict. One that is None or missing gets its default. */

@@ -2,6 +2,7 @@
 
 #include "desc.h"
 #include "facts.h"
+#include "room.h"
 
 PyTypeObject *hold_type;
 
@@ -25,7 +26,7 @@ PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_fram
     return (PyObject *)self;
 }
 
-int hold_take(struct member *member, int64_t timeout_ns, PyObject *holds)
+int hold_take(struct member *member, uint64_t size, int64_t timeout_ns, PyObject *holds)
 {
     /* Another thread may close the member as soon as the call returns. */
     struct ring *ring = (struct ring *)Py_NewRef((PyObject *)member->ring);
@@ -36,7 +37,7 @@ int hold_take(struct member *member, int64_t timeout_ns, PyObject *holds)
     timeout_ns += !timeout_ns; /* after a mere poll, the library would not say whom it waited for */
     WITHOUT_GIL_ON(member,
                    result = member->producer
-                                ? gpuring_reserve(member->producer, timeout_ns, frame)
+                                ? room_reserve(member->producer, size, timeout_ns, frame)
                                 : gpuring_acquire(member->consumer, stream, timeout_ns, frame));
     stop_if_exiting();
     if (result == 0 && !append_new(holds, hold_new(member, ring, *frame)))
@@ -103,8 +104,23 @@ static PyObject *hold_describe(struct hold *self, PyObject *args)
 
     if (!PyArg_ParseTuple(args, "O&O&", to_desc, &desc, to_u64, &used) || !hold_is_held(self))
         return NULL;
-    self->frame->desc = desc;
-    self->frame->used = used;
+
+    struct gpuring_frame *frame = self->frame;
+    bool may_move = self->member->producer && !self->is_described && !self->is_lent;
+    if (used > frame->used && !room_for_first_part(frame, used, may_move))
+        return NULL;
+    frame->desc = desc;
+    frame->used = used;
+    self->is_described = true;
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *hold_drop_parts(struct hold *self, PyObject *Py_UNUSED(args))
+{
+    HOLD_MODULE_LOCK();
+    if (!hold_is_held(self))
+        return NULL;
+    self->frame->parts = self->frame->parts > 0;
     return Py_NewRef(Py_None);
 }
 
@@ -171,20 +187,14 @@ static PyObject *hold_part(struct hold *self, PyObject *key)
 
     int result = name ? gpuring_find_part(self->frame, name, &part)
                       : gpuring_get_part(self->frame, index, &part);
-    return result < 0 ? none_or_error(result == -ENOENT ? 0 : result) : desc_part(&part);
+    return result < 0 ? none_or_error(result == -ENOENT ? 0 : result)
+                      : desc_part(self->frame, &part);
 }
 
 static bool add_part(struct hold *self, const char *name, const struct gpuring_desc *desc,
                      struct gpuring_part *part)
 {
-    if (!hold_is_held(self))
-        return false;
-
-    int result = gpuring_add_part(self->frame, name, desc, part);
-    /* A part that does not fit is a ValueError, as a whole frame is. */
-    if (result < 0)
-        raise_error(result == -ENOSPC ? -EINVAL : result, gpuring_error());
-    return result == 0;
+    return hold_is_held(self) && room_add_part(self->frame, self->is_described, name, desc, part);
 }
 
 static PyObject *hold_add_part(struct hold *self, PyObject *args)
@@ -197,7 +207,7 @@ static PyObject *hold_add_part(struct hold *self, PyObject *args)
     if (!PyArg_ParseTuple(args, "sO&", &name, to_desc, &desc) ||
         !add_part(self, name, &desc, &part))
         return NULL;
-    return desc_part(&part);
+    return desc_part(self->frame, &part);
 }
 
 /* Copies an array in, as the whole frame or, if it has a name, as a part. */
@@ -222,6 +232,7 @@ static PyObject *hold_copy_in(struct hold *self, PyObject *args)
     if (!name) {
         frame->desc = desc;
         frame->used = size;
+        self->is_described = true;
     }
     self->users++;
     if (size > 0)
@@ -236,6 +247,7 @@ static PyObject *hold_copy_in(struct hold *self, PyObject *args)
 static PyObject *hold_address(struct hold *self, void *Py_UNUSED(closure))
 {
     HOLD_MODULE_LOCK();
+    self->is_lent = true;
     return hold_is_held(self) ? PyLong_FromVoidPtr(self->frame->data) : NULL;
 }
 
@@ -244,6 +256,7 @@ static PyMethodDef methods[] = {
     {"read_facts", (PyCFunction)hold_read_facts, METH_O, NULL},
     {"write_facts", (PyCFunction)hold_write_facts, METH_O, NULL},
     {"describe", (PyCFunction)hold_describe, METH_VARARGS, NULL},
+    {"drop_parts", (PyCFunction)hold_drop_parts, METH_NOARGS, NULL},
     {"part", (PyCFunction)hold_part, METH_O, NULL},
     {"add_part", (PyCFunction)hold_add_part, METH_VARARGS, NULL},
     {"finish", (PyCFunction)hold_finish, METH_VARARGS, NULL},

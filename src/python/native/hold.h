@@ -13,6 +13,8 @@ struct hold {
     gpuring_stream stream;       /* the slot goes back after the work queued on it */
     int users;                   /* calls on frame that may run without the GIL */
     unsigned long thread;        /* which took it */
+    bool is_described;           /* by the program, since it was taken */
+    bool is_lent;                /* the program has its address */
     LIST_ENTRY(hold) link;
 };
 
@@ -21,9 +23,10 @@ extern PyTypeObject *hold_type;
 /* Takes over a frame that member has just reserved or acquired. */
 PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_frame *frame);
 
-/* Reserves or acquires, with the turn. It adds the hold to a list, since a returned one would be
- * lost to a KeyboardInterrupt that was waiting for the call to end. */
-int hold_take(struct member *member, int64_t timeout_ns, PyObject *holds);
+/* Reserves a slot with room for size bytes, or acquires, with the turn. It adds the hold to a list,
+ * since a returned one would be lost to a KeyboardInterrupt that was waiting for the call to end.
+ */
+int hold_take(struct member *member, uint64_t size, int64_t timeout_ns, PyObject *holds);
 
 /* Raises an exception unless the hold still has its frame. */
 bool hold_is_held(const struct hold *hold);

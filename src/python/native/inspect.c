@@ -29,11 +29,12 @@ static PyObject *read_members(struct gpuring *ring, uint32_t ids)
 
         if (gpuring_get_member(ring, id, &info) < 0)
             continue;
-        PyObject *member = Py_BuildValue(
-            "IziNNINNIKKKKKK", info.id, name_of(info.role, member_roles), info.pid,
-            make_text(info.process), make_text(info.group), info.stage,
-            PyBool_FromLong(info.absent), PyBool_FromLong(info.blocking), info.holds, info.next,
-            info.received, info.skipped, info.lost, info.published, info.dropped);
+        PyObject *member =
+            Py_BuildValue("IziNNINNIKKKKKK", info.id, name_of(info.role, member_roles), info.pid,
+                          make_text(info.process), make_text(info.group), info.stage,
+                          PyBool_FromLong(info.absent), PyBool_FromLong(info.blocking), info.holds,
+                          info.next, info.received, info.skipped, info.lost, info.published,
+                          info.role == GPURING_PRODUCER ? info.dropped : info.source_dropped);
         if (!append_new(members, member))
             Py_CLEAR(members);
     }
@@ -44,7 +45,7 @@ static PyObject *read_ring(struct gpuring *ring)
 {
     struct gpuring_memory memory = {.struct_size = sizeof memory};
     struct gpuring_status status = {.struct_size = sizeof status};
-    int result = gpuring_get_memory(ring, &memory);
+    int result = gpuring_describe_memory(ring, &memory);
 
     if (result == 0)
         result = gpuring_get_status(ring, &status);

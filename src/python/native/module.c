@@ -50,6 +50,7 @@ static bool fill_module(PyObject *module)
            !PyModule_AddIntConstant(module, "NO_STREAM", (intptr_t)GPURING_NO_STREAM) &&
            !PyModule_AddIntConstant(module, "ALL_STREAMS", (intptr_t)GPURING_ALL_STREAMS) &&
            !PyModule_AddIntConstant(module, "DESC_SIZE", sizeof(struct gpuring_desc)) &&
+           !PyModule_AddIntConstant(module, "PART_ALIGN", GPURING_PART_ALIGN) &&
            !PyModule_AddIntConstant(module, "FOREVER", GPURING_FOREVER) &&
            !PyModule_AddIntConstant(module, "NO_SPIN", GPURING_NO_SPIN);
 }

@@ -22,7 +22,7 @@ PyObject *ring_wrap(struct gpuring *handle)
     self->pid = this_process;
     self->memory.struct_size = sizeof self->memory;
 
-    int result = gpuring_get_memory(handle, &self->memory);
+    int result = gpuring_describe_memory(handle, &self->memory);
     self->on_host = self->memory.kind == GPURING_MEMORY_HOST;
     return object_or_error(self, result);
 }
@@ -34,20 +34,22 @@ static PyObject *ring_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObjec
     struct gpuring *handle;
     const char *name;
     PyObject *memory = NULL;
-    int sync_streams = 0, for_gpu = 0, automatic = 0, replace = 0, inherit = 0, result;
+    int sync_streams = 0, for_gpu = 0, automatic = 0, replace = 0, inherit = 0, grow = 0, result;
 
     if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "yO&|$ppzOpO&O&O&O&zpp",
+            args, keywords, "yO&|$ppzOpO&O&O&O&zpppO&O&",
             KEYWORDS("name", "timeout", "sync_streams", "for_gpu", "gpu", "memory", "automatic",
                      "slot_size", "slots", "stages", "metadata_size", "unix_group", "replace",
-                     "inherit"),
+                     "inherit", "grow", "max_slot_size", "interrupt"),
             &name, to_timeout, &options.timeout_ns, &sync_streams, &for_gpu, &options.gpu, &memory,
             &automatic, to_u64, &options.slot_size, to_u32, &options.slots, to_u32, &options.stages,
-            to_u32, &options.metadata_size, &options.unix_group, &replace, &inherit))
+            to_u32, &options.metadata_size, &options.unix_group, &replace, &inherit, &grow, to_u64,
+            &options.max_slot_size, to_pointer, &options.interrupt))
         return NULL;
     options.flags = (sync_streams ? GPURING_SYNC_STREAMS : 0) | (replace ? GPURING_REPLACE : 0) |
                     (automatic ? GPURING_AUTO_MEMORY : 0) | (inherit ? GPURING_INHERIT : 0) |
-                    (for_gpu ? GPURING_FOR_GPU : 0) | GPURING_INTERRUPTIBLE;
+                    (for_gpu ? GPURING_FOR_GPU : 0) | (grow ? GPURING_GROW : 0) |
+                    GPURING_INTERRUPTIBLE;
     options.memory = choose("memory", memory, memory_kinds);
     if (PyErr_Occurred())
         return NULL;
@@ -100,6 +102,16 @@ static PyObject *ring_copy(struct ring *self, PyObject *args)
     return none_or_error(result);
 }
 
+static PyObject *ring_slot_size(struct ring *self, void *Py_UNUSED(closure))
+{
+    struct gpuring_memory memory = {.struct_size = sizeof memory};
+    int result = gpuring_describe_memory(self->handle, &memory);
+
+    return result < 0 ? none_or_error(result) : PyLong_FromUnsignedLong(memory.slot_size);
+}
+
+static PyGetSetDef ring_properties[] = {{.name = "slot_size", .get = (getter)ring_slot_size}, {0}};
+
 static PyMethodDef ring_methods[] = {
     {"copy", (PyCFunction)ring_copy, METH_VARARGS, NULL},
     {"remove_group", (PyCFunction)ring_remove_group, METH_VARARGS, NULL},
@@ -113,14 +125,15 @@ static PyMemberDef ring_members[] = {
     FIELD("on_host", T_BOOL, ring, on_host),
     FIELD("pid", T_INT, ring, pid),
     FIELD("slots", T_UINT, ring, memory.slots),
-    FIELD("slot_size", T_ULONGLONG, ring, memory.slot_size),
+    FIELD("grows", T_UINT, ring, memory.grows),
+    FIELD("max_slot_size", T_ULONGLONG, ring, memory.max_slot_size),
     FIELD("metadata_size", T_UINT, ring, memory.metadata_size),
     {0},
 };
 
-PyType_Spec ring_spec =
-    TYPE("Ring", struct ring, 0, {Py_tp_new, ring_new}, {Py_tp_dealloc, ring_dealloc},
-         {Py_tp_methods, ring_methods}, {Py_tp_members, ring_members});
+PyType_Spec ring_spec = TYPE("Ring", struct ring, 0, {Py_tp_new, ring_new},
+                             {Py_tp_dealloc, ring_dealloc}, {Py_tp_methods, ring_methods},
+                             {Py_tp_members, ring_members}, {Py_tp_getset, ring_properties});
 
 /* The ordinal of the GPU that rings are opened on, or -1 if it cannot hold any. */
 static PyObject *usable_gpu(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))

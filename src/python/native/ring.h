@@ -8,7 +8,7 @@
 struct ring {
     PyObject base;
     struct gpuring *handle;
-    struct gpuring_memory memory;
+    struct gpuring_memory memory; /* as it was at first: its sizes go out of date */
     pid_t pid;
     bool on_host;
 };

@@ -10,9 +10,10 @@ struct ring_member {
 };
 
 /* Needs no GIL. */
-static int join(struct member *self, const struct gpuring_consumer_options *options)
+static int join(struct member *self, const struct gpuring_consumer_options *options, bool is_live)
 {
-    struct gpuring_producer_options own = {sizeof own, options->max_holds, options->spin_ns};
+    struct gpuring_producer_options own = {sizeof own, options->max_holds, options->spin_ns,
+                                           is_live ? GPURING_PRODUCER_LIVE : 0};
 
     return options->role == GPURING_PRODUCER
                ? gpuring_producer_new(self->ring->handle, &own, &self->producer)
@@ -26,15 +27,16 @@ static PyObject *ring_member_new(PyTypeObject *type, PyObject *args, PyObject *k
     struct ring *ring;
     gpuring_stream stream;
     PyObject *owner, *role;
-    int follow = 0, newest = 0, oldest = 0, early = 0, durable = 0, result;
+    int follow = 0, newest = 0, oldest = 0, early = 0, durable = 0, live = 0, result;
 
     if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "O!O&OO&LO|$zO&O&ppppp",
+            args, keywords, "O!O&OO&LO|$zO&O&pppppp",
             KEYWORDS("ring", "stream", "stream_owner", "max_holds", "spin_ns", "role", "group",
-                     "stage", "producers", "follow", "newest", "oldest", "early", "durable"),
+                     "stage", "producers", "follow", "newest", "oldest", "early", "durable",
+                     "live"),
             ring_type, &ring, to_pointer, &stream, &owner, to_u32, &options.max_holds,
             &options.spin_ns, &role, &options.group, to_u32, &options.stage, to_u64,
-            &options.producers, &follow, &newest, &oldest, &early, &durable))
+            &options.producers, &follow, &newest, &oldest, &early, &durable, &live))
         return NULL;
     options.role = choose("role", role, member_roles);
     options.flags = (newest ? GPURING_START_NEWEST : 0) | (oldest ? GPURING_START_OLDEST : 0) |
@@ -47,7 +49,7 @@ static PyObject *ring_member_new(PyTypeObject *type, PyObject *args, PyObject *k
     ((struct ring_member *)self)->follows = follow;
     self->writes = options.role == GPURING_PRODUCER || options.role == GPURING_STAGE;
     self->spins = options.spin_ns != 0 && options.spin_ns != GPURING_NO_SPIN;
-    WITHOUT_GIL_ON(self, result = join(self, &options));
+    WITHOUT_GIL_ON(self, result = join(self, &options, live));
     return object_or_error(self, result);
 }
 
@@ -66,9 +68,10 @@ static int move(struct member *member)
 }
 
 /* Needs the turn, and ends it. */
-static int take_in_turn(struct ring_member *self, int64_t timeout_ns, PyObject *holds)
+static int take_in_turn(struct ring_member *self, uint64_t size, int64_t timeout_ns,
+                        PyObject *holds)
 {
-    int result = hold_take(&self->member, timeout_ns, holds);
+    int result = hold_take(&self->member, size, timeout_ns, holds);
 
     if (result == -EPIPE || result == -EOWNERDEAD) {
         self->endings++;
@@ -80,25 +83,28 @@ static int take_in_turn(struct ring_member *self, int64_t timeout_ns, PyObject *
     return result;
 }
 
-/* The library tells of each ending once. A caller who knows of fewer is told of the last, without
+/* A producer's request is a size, and a consumer's is how many endings it knows of.
+ *
+ * The library tells of each ending once. A caller who knows of fewer is told of the last, without
  * queuing behind one who waits for the next stream. */
 static PyObject *take(struct ring_member *self, PyObject *args)
 {
     HOLD_MODULE_LOCK();
     struct member *member = &self->member;
-    unsigned long endings_known;
+    unsigned long request;
     int64_t timeout_ns;
     PyObject *holds;
 
-    if (!PyArg_ParseTuple(args, "kO&O!", &endings_known, to_timeout, &timeout_ns, &PyList_Type,
-                          &holds))
+    if (!PyArg_ParseTuple(args, "kO&O!", &request, to_timeout, &timeout_ns, &PyList_Type, &holds))
         return NULL;
+
+    unsigned long endings_known = member->producer ? 0 : request;
     if (endings_known == self->endings || member->closed) {
         int result = wait_begin(member, TURN_IN_ORDER, &timeout_ns);
 
         if (result < 0 || endings_known == self->endings) /* one may have come meanwhile */
-            return wait_outcome(member,
-                                result < 0 ? result : take_in_turn(self, timeout_ns, holds));
+            return wait_outcome(
+                member, result < 0 ? result : take_in_turn(self, request, timeout_ns, holds));
         wait_end(member);
     }
     return raise_error(self->last_ending, self->last_ending == -EPIPE
@@ -169,8 +175,9 @@ static PyObject *counts(struct member *self, PyObject *Py_UNUSED(args))
 
     if (result < 0)
         return none_or_error(result);
-    return self->producer ? Py_BuildValue("KK", info.published, info.dropped)
-                          : Py_BuildValue("KKK", info.received, info.skipped, info.lost);
+    return self->producer
+               ? Py_BuildValue("KK", info.published, info.dropped)
+               : Py_BuildValue("KKKK", info.received, info.skipped, info.lost, info.source_dropped);
 }
 
 static PyObject *ring_of(struct member *self, void *Py_UNUSED(closure))
