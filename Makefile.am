@@ -8,7 +8,8 @@ SUBDIRS += src/python tests/python
 SUBDIRS += tests/model tests/fuzz
 
 include_HEADERS = $(addprefix include/gpuring,.h _desc.h _ring.h _inspect.h _set.h _batch.h)
-include_HEADERS += $(addprefix include/gpuring,.hpp _frame.hpp _ring.hpp _set.hpp _batch.hpp)
+include_HEADERS += $(addprefix include/gpuring,.hpp _frame.hpp _ring.hpp _set.hpp _batch.hpp \
+	_scope.hpp)
 noinst_HEADERS = include/private/cuda_api.h
 
 EXTRA_DIST = quickstart .ci/check .ci/gstreamer .ci/lint .ci/packages .ci/run .clang-format .clang-tidy .gitignore

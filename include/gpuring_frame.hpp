@@ -3,6 +3,7 @@
 #define GPURING_FRAME_HPP
 
 #include "gpuring.h"
+#include "gpuring_scope.hpp"
 
 #include <atomic>
 #include <cerrno>
@@ -10,14 +11,39 @@
 #include <cstdint>
 #include <cstdio>
 #include <exception>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <system_error>
+#include <tuple>
 #include <utility>
 #include <vector>
+
+// A frame's id serves as the key of a map.
+inline bool operator==(const gpuring_frame_id &a, const gpuring_frame_id &b) noexcept
+{
+    return a.ring == b.ring && a.sequence == b.sequence;
+}
+
+inline bool operator!=(const gpuring_frame_id &a, const gpuring_frame_id &b) noexcept
+{
+    return !(a == b);
+}
+
+inline bool operator<(const gpuring_frame_id &a, const gpuring_frame_id &b) noexcept
+{
+    return std::tie(a.ring, a.sequence) < std::tie(b.ring, b.sequence);
+}
+
+template <> struct std::hash<gpuring_frame_id> {
+    std::size_t operator()(const gpuring_frame_id &id) const noexcept
+    {
+        return id.ring + id.sequence; // a ring's id is random
+    }
+};
 
 // The name gpuring is taken by the C struct.
 namespace gpuringxx
@@ -113,29 +139,13 @@ inline const char *c_name(const std::string &name)
     return name.c_str();
 }
 
-// Tells whether an exception is destroying its owner. A move starts afresh, since the count of
-// exceptions belongs to a thread.
-class scope
+// A struct of the C API, for a call to fill.
+template <class Struct> Struct sized() noexcept
 {
-  public:
-    scope() = default;
-    scope(scope &&) noexcept
-    {
-    }
-    scope &operator=(scope &&) noexcept
-    {
-        exceptions_ = std::uncaught_exceptions();
-        return *this;
-    }
-
-    bool failed() const noexcept
-    {
-        return std::uncaught_exceptions() > exceptions_;
-    }
-
-  private:
-    int exceptions_ = std::uncaught_exceptions();
-};
+    Struct blank{};
+    blank.struct_size = sizeof blank;
+    return blank;
+}
 
 // What a producer, consumer or set shares with its frames, which may outlive it or be on other
 // threads. It gives frames back for their destructors, and keeps the failure that those cannot
@@ -161,6 +171,11 @@ class member
             std::fprintf(stderr, "gpuring: cannot leave the ring: %s\n", gpuring_error());
             std::terminate();
         }
+    }
+
+    std::uint32_t role() const noexcept
+    {
+        return role_;
     }
 
     gpuring_producer *producer() const noexcept
@@ -203,8 +218,9 @@ class member
   private:
     int discard(gpuring_frame *held, gpuring_stream stream) const noexcept
     {
-        const bool writes = role_ == GPURING_PRODUCER || role_ == GPURING_STAGE;
-        return writes ? gpuring_cancel(held, stream) : gpuring_release(held, stream);
+        const bool cancels =
+            role_ == GPURING_PRODUCER || role_ == GPURING_STAGE || role_ == GPURING_WORKER;
+        return cancels ? gpuring_cancel(held, stream) : gpuring_release(held, stream);
     }
 
     // A frame's own stream may have been destroyed by now.
@@ -244,9 +260,10 @@ inline std::error_code error_of(int result) noexcept
 
 // A held slot, or nothing. When it leaves scope, it goes back behind the work on its stream:
 //
-//                  normally     by an exception
+//                  normally     by an exception or pthread_cancel()
 //   a producer's   published    cancelled
 //   a stage's      passed on    dropped
+//   a worker's     released     counted as lost
 //   a reader's     released     released
 //
 // If that fails, the slot is given up unpublished, and the member's next reserve() or acquire()
@@ -289,11 +306,12 @@ class frame
 
     gpuring_frame *operator->() const noexcept
     {
-        return held_;
+        return get();
     }
 
     gpuring_frame *get() const noexcept
     {
+        detail::watch_thread(); // it may have been moved here from another
         return held_;
     }
 
@@ -337,10 +355,24 @@ class frame
         finish(gpuring_release(held_, stream_));
     }
 
+    // As gpuring_frame_memory().
+    gpuring_memory memory() const
+    {
+        auto found = detail::sized<gpuring_memory>();
+        check(gpuring_frame_memory(get(), &found));
+        return found;
+    }
+
+    // A part that does not fit grows the ring, as gpuring_make_room() does.
     gpuring_part add_part(const char *name, const gpuring_desc &desc)
     {
-        gpuring_part part = blank_part();
-        check(gpuring_add_part(held_, name, &desc, &part));
+        auto part = detail::sized<gpuring_part>();
+        int result = gpuring_add_part(get(), name, &desc, &part);
+        if (result == -ENOSPC) {
+            check(gpuring_make_room(held_, static_cast<std::uint64_t>(gpuring_desc_size(&desc))));
+            result = gpuring_add_part(held_, name, &desc, &part);
+        }
+        check(result);
         return part;
     }
 
@@ -352,15 +384,15 @@ class frame
     // Throws unless index is below the frame's count of parts.
     gpuring_part get_part(std::uint32_t index) const
     {
-        gpuring_part part = blank_part();
-        check(gpuring_get_part(held_, index, &part));
+        auto part = detail::sized<gpuring_part>();
+        check(gpuring_get_part(get(), index, &part));
         return part;
     }
 
     std::optional<gpuring_part> find_part(const char *name) const
     {
-        gpuring_part part = blank_part();
-        const int result = gpuring_find_part(held_, name, &part);
+        auto part = detail::sized<gpuring_part>();
+        const int result = gpuring_find_part(get(), name, &part);
         if (result == -ENOENT)
             return std::nullopt;
         check(result);
@@ -381,19 +413,23 @@ class frame
           std::uint32_t index = 0)
         : held_(held), stream_(on), ring_index_(index), member_(held ? from : nullptr)
     {
-    }
-
-    static gpuring_part blank_part() noexcept
-    {
-        gpuring_part part{};
-        part.struct_size = sizeof part;
-        return part;
+        detail::watch_thread();
     }
 
     void give_back() noexcept
     {
-        if (held_)
-            member_->give_back(held_, stream_, !scope_.failed());
+        if (!held_)
+            return;
+        // Nothing can catch the end of a thread and carry on, so the stream is cut short.
+        if (scope_.by_end_of_thread())
+            gpuring_producer_fail(member_->producer());
+        member_->give_back(held_, stream_, !scope_.by_exception() && !scope_.by_end_of_thread());
+    }
+
+    void drop_if_in_stage() noexcept
+    {
+        if (held_ && member_->role() == GPURING_STAGE)
+            member_->give_back(std::exchange(held_, nullptr), stream_, false);
     }
 
     void finish(int result)

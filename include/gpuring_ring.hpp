@@ -21,7 +21,7 @@ class ring
     {
     }
 
-    [[nodiscard]] static ring create(const char *name, gpuring_options options)
+    [[nodiscard]] static ring create(const char *name, gpuring_options options = {})
     {
         ::gpuring *handle = nullptr;
         options.struct_size = sizeof options;
@@ -29,7 +29,7 @@ class ring
         return ring(handle);
     }
 
-    [[nodiscard]] static ring create(const std::string &name, gpuring_options options)
+    [[nodiscard]] static ring create(const std::string &name, gpuring_options options = {})
     {
         return create(detail::c_name(name), options);
     }
@@ -47,6 +47,14 @@ class ring
                                    gpuring_options options = {})
     {
         return open(detail::c_name(name), timeout, options);
+    }
+
+    // As gpuring_describe_memory(). Addresses come from a frame's memory().
+    gpuring_memory describe_memory() const
+    {
+        auto found = detail::sized<gpuring_memory>();
+        check(gpuring_describe_memory(get(), &found));
+        return found;
     }
 
     ::gpuring *get() const noexcept
@@ -112,6 +120,25 @@ class producer
         return frame(held, stream_, member_);
     }
 
+    // These two give a frame that starts as size bytes, and grow the ring if need be.
+    [[nodiscard]] frame reserve_size(std::uint64_t size, time_limit timeout = forever)
+    {
+        gpuring_frame *held = nullptr;
+        detail::throw_failure(member_.get());
+        check(gpuring_reserve_size(get(), size, timeout.ns(), &held));
+        return frame(held, stream_, member_);
+    }
+
+    [[nodiscard]] frame reserve_size(std::uint64_t size, time_limit timeout, std::error_code &error)
+    {
+        gpuring_frame *held = nullptr;
+        int result = detail::take_failure(member_.get());
+        if (result == 0)
+            result = gpuring_reserve_size(get(), size, timeout.ns(), &held);
+        error = detail::error_of(result);
+        return frame(held, stream_, member_);
+    }
+
     void wait_consumers(std::uint32_t count, time_limit timeout = forever)
     {
         check(gpuring_producer_wait_consumers(get(), count, timeout.ns()));
@@ -125,7 +152,7 @@ class producer
   private:
     void fail_if_unwinding() const noexcept
     {
-        if (scope_.failed())
+        if (scope_.by_exception())
             gpuring_producer_fail(get());
     }
 
@@ -221,6 +248,15 @@ class consumer::iterator
     using value_type = frame;
     using difference_type = std::ptrdiff_t;
     using iterator_concept = std::input_iterator_tag;
+
+    iterator(iterator &&) = default;
+    iterator &operator=(iterator &&) = default;
+
+    // A stage that leaves its loop early may not have finished with the frame.
+    ~iterator()
+    {
+        frame_.drop_if_in_stage();
+    }
 
     frame &operator*() const noexcept
     {

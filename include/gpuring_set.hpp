@@ -91,8 +91,7 @@ class ring_set
     // Gives nothing past the last ring.
     std::optional<gpuring_set_info> describe(std::uint32_t index) const
     {
-        gpuring_set_info info{};
-        info.struct_size = sizeof info;
+        auto info = detail::sized<gpuring_set_info>();
         const int result = gpuring_set_describe(get(), index, &info);
         if (result == -ENOENT)
             return std::nullopt;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <thread>
 #include <unistd.h>
 
 static int next_error(gx::consumer &consumer)
@@ -117,6 +118,86 @@ START_TEST(an_exception_fails_a_producers_stream)
     });
     ck_assert_int_eq(count, 1);
     ck_assert_int_eq(error, EOWNERDEAD);
+}
+
+START_TEST(a_workers_job_is_lost_if_it_throws_or_cancels)
+{
+    const gx::ring ring = make_ring(4);
+    gpuring_consumer_options options{};
+    options.role = GPURING_WORKER;
+    options.group = "jobs";
+    gx::consumer worker(ring, stream, options);
+    gx::producer producer(ring, stream);
+    for (std::uint64_t seed = 0; seed < 4; seed++)
+        send(producer, seed);
+
+    thrown_by([&] {
+        for ([[maybe_unused]] gx::frame &frame : worker)
+            give_up();
+    });
+    gx::frame job = worker.acquire(patience);
+    ck_assert_uint_eq(job->lost, 1);
+    job.cancel();
+    for (gx::frame &frame : worker) {
+        ck_assert_uint_eq(frame->lost, 1);
+        break;
+    }
+    ck_assert_uint_eq(worker.acquire(patience)->lost, 0);
+}
+
+[[noreturn]] static void be_cancelled()
+{
+    pthread_cancel(pthread_self());
+    for (;;)
+        pause();
+}
+
+START_TEST(a_cancelled_thread_publishes_no_frame_and_fails_its_stream)
+{
+    const gx::ring ring = make_ring(2);
+    gx::consumer consumer(ring, stream);
+
+    std::thread([&] {
+        gx::producer producer(ring, stream);
+        send(producer, 1);
+        const gx::frame frame = producer.reserve();
+        be_cancelled();
+    }).join();
+    receive(consumer, 1);
+    ck_assert_int_eq(next_error(consumer), EOWNERDEAD);
+}
+
+START_TEST(a_cancelled_thread_drops_a_frame_that_was_moved_to_it)
+{
+    const gx::ring ring = make_ring(2, 1);
+    gx::consumer stage = make_consumer(ring, GPURING_STAGE), reader(ring, stream);
+    gx::producer producer(ring, stream);
+    send(producer, 1);
+    send(producer, 2);
+
+    std::thread([frame = stage.acquire(patience)] {
+        frame->source_number = 7;
+        be_cancelled();
+    }).join();
+    receive(stage, 2);
+    receive(reader, 2);
+}
+
+START_TEST(a_thread_that_ends_between_frames_ends_its_stream_cleanly)
+{
+    const gx::ring ring = make_ring(2);
+    gx::consumer consumer(ring, stream);
+    const auto send_last = [](gx::producer *producer) { send(*producer, 2); };
+
+    std::thread([&] {
+        gx::producer producer(ring, stream);
+        const std::unique_ptr<gx::producer, decltype(send_last)> guard(&producer, send_last);
+        send(producer, 1);
+        pthread_exit(nullptr);
+    }).join();
+    receive(consumer, 1);
+    receive(consumer, 2);
+    ck_assert(!consumer.acquire(patience));
 }
 
 START_TEST(scopes_that_begin_during_unwinding_end_normally)
@@ -257,6 +338,10 @@ void add_failure_tests(TCase *any, TCase *cuda)
     tcase_add_test(any, an_exception_cancels_a_producers_frame);
     tcase_add_test(any, an_exception_drops_a_stages_frame_and_releases_a_readers);
     tcase_add_test(any, an_exception_fails_a_producers_stream);
+    tcase_add_test(any, a_workers_job_is_lost_if_it_throws_or_cancels);
+    tcase_add_test(any, a_cancelled_thread_publishes_no_frame_and_fails_its_stream);
+    tcase_add_test(any, a_cancelled_thread_drops_a_frame_that_was_moved_to_it);
+    tcase_add_test(any, a_thread_that_ends_between_frames_ends_its_stream_cleanly);
     tcase_add_test(any, scopes_that_begin_during_unwinding_end_normally);
     tcase_add_test(any, a_refused_frame_can_be_mended);
     tcase_add_test(any, a_destructors_failure_comes_once_from_the_next_call);

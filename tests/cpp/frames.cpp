@@ -2,8 +2,10 @@
 #include "fixture.hpp"
 
 #include <limits>
+#include <set>
 #include <thread>
 #include <type_traits>
+#include <unordered_set>
 
 template <class... Types>
 constexpr bool move_only = ((std::is_nothrow_move_constructible_v<Types> &&
@@ -102,18 +104,104 @@ START_TEST(a_following_loop_goes_on_in_the_new_ring)
     ck_assert_int_eq(thrown_by([&] { stayer.begin(); }), ESTALE);
 }
 
-START_TEST(a_stage_passes_its_frame_on_at_break)
+START_TEST(a_stage_that_leaves_its_loop_passes_on_only_what_it_released)
 {
     const gx::ring ring = make_ring(2, 1);
     gx::consumer stage = make_consumer(ring, GPURING_STAGE), reader(ring, stream);
     gx::producer producer(ring, stream);
     send(producer, 1);
+    send(producer, 2);
 
+    for ([[maybe_unused]] gx::frame &frame : stage)
+        break;
     for (gx::frame &frame : stage) {
-        ck_assert_int_eq(kit_transform(work, stream, frame->data, slot_size, 1, 2), 0);
+        frame.release();
         break;
     }
-    receive(reader, 2);
+    const gx::frame frame = reader.acquire(patience);
+    ck_assert(frame->source_number == 2 && frame->skipped == 1);
+}
+
+static gx::ring make_growing_ring(std::uint32_t stages)
+{
+    gpuring_options options{};
+    options.memory = memory;
+    options.stages = stages;
+    options.max_slot_size = 1 << 24;
+    return gx::ring::create("cpp", options);
+}
+
+START_TEST(a_ring_with_no_size_grows_under_its_reader)
+{
+    const gx::ring ring = make_growing_ring(0);
+    gx::consumer consumer(ring, stream);
+    gx::producer producer(ring, stream);
+    const std::uint64_t sizes[] = {64, 1 << 16, 1 << 22};
+    std::error_code error;
+
+    ck_assert_ptr_null(ring.describe_memory().base);
+    for (const std::uint64_t size : sizes) {
+        const gx::frame frame = producer.reserve_size(size);
+        ck_assert_int_eq(kit_fill(work, stream, frame->data, size, size), 0);
+    }
+    ck_assert(!producer.reserve_size(1 << 25, 0s, error) && error == std::errc::no_space_on_device);
+    ck_assert_uint_eq(ring.describe_memory().slot_size, 1 << 22);
+
+    for (std::uint32_t n = 0; n < 3; n++) {
+        const gx::frame frame = consumer.acquire(patience);
+        const gpuring_memory its = frame.memory();
+        ck_assert(frame->used == sizes[n] && its.generation == n);
+        assert_pattern(static_cast<const char *>(its.base) + frame->offset, sizes[n], sizes[n]);
+    }
+}
+
+START_TEST(a_part_that_does_not_fit_grows_the_ring)
+{
+    constexpr std::int64_t large = 1 << 22;
+    const gx::ring ring = make_growing_ring(1);
+    gx::consumer stage = make_consumer(ring, GPURING_STAGE), reader(ring, stream);
+    gx::producer producer(ring, stream);
+    send(producer, 1);
+
+    gx::frame frame = stage.acquire(patience);
+    const gpuring_part mask = frame.add_part("mask", gx::tensor(GPURING_UINT, 8, {large}));
+    ck_assert_int_eq(kit_fill(work, stream, mask.data, large, 2), 0);
+    frame.release();
+    frame = reader.acquire(patience);
+    assert_pattern(frame->data, slot_size, 1);
+    assert_pattern(frame.find_part("mask").value().data, large, 2);
+}
+
+START_TEST(ids_tell_frames_apart_across_restarts)
+{
+    std::set<gpuring_frame_id> sorted;
+    std::unordered_set<gpuring_frame_id> hashed;
+
+    for (int run = 0; run < 2; run++) {
+        const gx::ring ring = make_ring(2);
+        gx::consumer one(ring, stream), other(ring, stream);
+        gx::producer producer(ring, stream);
+        for (int n = 0; n < 2; n++) {
+            send(producer, 1);
+            const gpuring_frame_id id = one.acquire(patience)->id;
+            ck_assert(id == other.acquire(patience)->id && id != gpuring_frame_id{});
+            ck_assert(sorted.insert(id).second && hashed.insert(id).second && hashed.count(id));
+        }
+    }
+}
+
+START_TEST(a_producer_may_be_live_and_alone)
+{
+    const gx::ring ring = make_ring(4);
+    gpuring_producer_options options{};
+    options.flags = GPURING_PRODUCER_LIVE | GPURING_PRODUCER_ALONE;
+    gx::consumer slow(ring, stream);
+    gx::producer producer(ring, stream, options);
+
+    ck_assert_int_eq(thrown_by([&] { (void)gx::producer(ring, stream, options); }), EBUSY);
+    for (std::uint64_t seed = 0; seed < 10; seed++)
+        send(producer, seed);
+    ck_assert_uint_eq(slow.acquire(patience)->skipped, 6);
 }
 
 START_TEST(each_frame_goes_back_once)
@@ -233,7 +321,11 @@ void add_frame_tests(TCase *any, TCase *cuda)
     tcase_add_test(any, a_loop_gets_every_frame_through_one_slot);
     tcase_add_test(any, a_loop_may_keep_or_release_its_frame);
     tcase_add_test(any, a_following_loop_goes_on_in_the_new_ring);
-    tcase_add_test(any, a_stage_passes_its_frame_on_at_break);
+    tcase_add_test(any, a_stage_that_leaves_its_loop_passes_on_only_what_it_released);
+    tcase_add_test(any, a_ring_with_no_size_grows_under_its_reader);
+    tcase_add_test(any, a_part_that_does_not_fit_grows_the_ring);
+    tcase_add_test(any, ids_tell_frames_apart_across_restarts);
+    tcase_add_test(any, a_producer_may_be_live_and_alone);
     tcase_add_test(any, each_frame_goes_back_once);
     tcase_add_test(any, a_frame_outlives_its_producer_and_ring);
     tcase_add_test(any, polling_does_not_throw);
