@@ -61,22 +61,38 @@ static void use_gpu(const uint8_t *uuid)
     exit(EXIT_NO_GPU);
 }
 
-/* All the slots as one buffer. OpenGL takes ownership of the descriptor, so it gets a copy. */
-static GLuint import_slots(const struct gpuring_memory *memory)
+/* All the slots of one generation of the ring's memory, as one buffer. */
+struct slots {
+    GLuint object, buffer;
+    uint32_t generation;
+};
+
+/* A ring that grows gets new memory, so import that which each frame lies in. OpenGL takes
+ * ownership of the descriptor, so it gets a copy. */
+static void import_slots(struct slots *slots, const struct gpuring_frame *frame)
 {
     PFNGLCREATEMEMORYOBJECTSEXTPROC create =
         EXTENSION(PFNGLCREATEMEMORYOBJECTSEXTPROC, "glCreateMemoryObjectsEXT");
+    PFNGLDELETEMEMORYOBJECTSEXTPROC destroy =
+        EXTENSION(PFNGLDELETEMEMORYOBJECTSEXTPROC, "glDeleteMemoryObjectsEXT");
     PFNGLIMPORTMEMORYFDEXTPROC import =
         EXTENSION(PFNGLIMPORTMEMORYFDEXTPROC, "glImportMemoryFdEXT");
     PFNGLNAMEDBUFFERSTORAGEMEMEXTPROC back =
         EXTENSION(PFNGLNAMEDBUFFERSTORAGEMEMEXTPROC, "glNamedBufferStorageMemEXT");
-    GLuint object, buffer;
+    struct gpuring_memory memory = {.struct_size = sizeof memory};
 
-    create(1, &object);
-    import(object, memory->size, GL_HANDLE_TYPE_OPAQUE_FD_EXT, dup(memory->fd));
-    glCreateBuffers(1, &buffer);
-    back(buffer, (GLsizeiptr)memory->size, object, 0);
-    return buffer;
+    if (slots->buffer && slots->generation == frame->generation)
+        return;
+    if (slots->buffer) { /* or the import would keep the old memory allocated */
+        glDeleteBuffers(1, &slots->buffer);
+        destroy(1, &slots->object);
+    }
+    check(gpuring_frame_memory(frame, &memory));
+    create(1, &slots->object);
+    import(slots->object, memory.size, GL_HANDLE_TYPE_OPAQUE_FD_EXT, dup(memory.fd));
+    glCreateBuffers(1, &slots->buffer);
+    back(slots->buffer, (GLsizeiptr)memory.size, slots->object, 0);
+    slots->generation = frame->generation;
 }
 
 /* Gives the texture that draw() draws in. */
@@ -131,6 +147,7 @@ int main(int argc, char **argv)
     struct gpuring *ring;
     struct gpuring_consumer *consumer;
     struct gpuring_frame *frame;
+    struct slots slots = {0};
     long frames = 0, wrong = 0;
 
     if (argc < 2) {
@@ -138,15 +155,15 @@ int main(int argc, char **argv)
         return 2;
     }
     check(gpuring_open(argc > 2 ? argv[2] : "image", &options, TIMEOUT_NS, &ring));
-    check(gpuring_get_memory(ring, &memory));
+    check(gpuring_consumer_new(ring, NULL, &consumer));
+    check(gpuring_describe_memory(ring, &memory));
     use_gpu(memory.gpu_uuid);
-    GLuint slots = import_slots(&memory);
     GLuint canvas = prepare_drawing();
 
-    check(gpuring_consumer_new(ring, NULL, &consumer));
     for (int result; (result = gpuring_acquire(consumer, NULL, TIMEOUT_NS, &frame)) != -EPIPE;) {
         check(result);
-        draw(slots, frame);
+        import_slots(&slots, frame);
+        draw(slots.buffer, frame);
         check(gpuring_release(frame, GPURING_NO_STREAM));
 
         glGetTextureImage(canvas, 0, GL_RGBA, GL_UNSIGNED_BYTE, sizeof pixels, pixels);

@@ -33,18 +33,19 @@ int main(int argc, char **argv)
     check(gpuring_open(argc > 1 ? argv[1] : "image", NULL, TIMEOUT_NS, &ring));
     check(gpuring_consumer_new(ring, NULL, &consumer));
 
-    gpuring_memory memory = {};
-    memory.struct_size = sizeof memory;
-    check(gpuring_get_memory(ring, &memory));
-    uint8_t *small;
-    check_cuda(cudaMalloc(&small, memory.slot_size / 4));
-
+    uint8_t *small = NULL;
+    size_t room = 0;
     gpuring_frame *frame;
     long frames = 0, wrong = 0;
     for (int result; (result = gpuring_acquire(consumer, stream, TIMEOUT_NS, &frame)) != -EPIPE;) {
         check(result);
         const gpuring_image &image = frame->desc.image;
         dim3 size(image.width / 2, image.height / 2);
+        if (frame->used / 4 > room) { /* any frame may be larger than those before it */
+            room = frame->used / 4;
+            check_cuda(cudaFree(small));
+            check_cuda(cudaMalloc(&small, room));
+        }
         halve<<<dim3((size.x + 127) / 128, size.y), 128, 0, stream>>>(
             (const uint8_t *)frame->data, image.pitch[0], small, size.x);
         check_cuda(cudaGetLastError());

@@ -16,9 +16,8 @@ int main(int argc, char **argv)
     gpuring_desc desc;
     check(gpuring_desc_image(&desc, GPURING_RGB24, width, height, 512));
 
-    gpuring_options options = {};
+    gpuring_options options = {}; /* with no slot size, the ring grows to fit its frames */
     options.struct_size = sizeof options;
-    options.slot_size = gpuring_desc_size(&desc);
     gpuring *ring;
     gpuring_producer *producer;
     check(gpuring_create(argc > 1 ? argv[1] : "image", &options, &ring));
@@ -27,7 +26,7 @@ int main(int argc, char **argv)
 
     for (uint64_t n = 0; n < IMAGE_FRAMES; n++) {
         gpuring_frame *frame;
-        check(gpuring_reserve(producer, TIMEOUT_NS, &frame));
+        check(gpuring_reserve_size(producer, gpuring_desc_size(&desc), TIMEOUT_NS, &frame));
         frame->desc = desc;
         frame->source_number = n;
         draw<<<dim3(width / 128, height), 128, 0, stream>>>((uint8_t *)frame->data,

@@ -15,7 +15,7 @@ static void check(int result)
 int main(int argc, char **argv)
 {
     static uint8_t pixels[480][640];
-    struct gpuring_options options = {.struct_size = sizeof options, .slot_size = sizeof pixels};
+    struct gpuring_options options = {.struct_size = sizeof options};
     struct gpuring *ring;
     struct gpuring_producer *producer;
     struct gpuring_frame *frame;
@@ -28,7 +28,7 @@ int main(int argc, char **argv)
 
     for (int n = 0; n < 100; n++) {
         memset(pixels, n, sizeof pixels);
-        check(gpuring_reserve(producer, GPURING_FOREVER, &frame));
+        check(gpuring_reserve_size(producer, sizeof pixels, GPURING_FOREVER, &frame));
         check(gpuring_desc_image(&frame->desc, GPURING_GRAY8, 640, 480, 0));
         /* With CUDA, launch a kernel on frame->data instead, and publish on its stream. */
         check(gpuring_copy_in(frame, pixels, sizeof pixels, NULL, GPURING_NO_STREAM));
