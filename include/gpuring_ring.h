@@ -112,7 +112,7 @@ struct gpuring_options {
  * stages and Unix group, slots and metadata at least as large, and the same slot count and GPU
  * where the options give them. Otherwise it gives -EEXIST. A ring that can grow to slot_size does.
  *
- * Readers that were waiting for the name get up to a second to attach before a new ring is given.
+ * Readers that were waiting for the name get up to a second to attach, before this returns.
  *
  * A name is 1 to 200 bytes of UTF-8, with no slash or control character. Processes meet in the
  * directory $GPURING_DIR (default /dev/shm). A device ring binds the current CUDA context if
@@ -411,7 +411,8 @@ enum gpuring_consumer_flag {
      * Earlier frames count as skipped, and earlier endings are given in their place. */
     GPURING_START_OLDEST = 1 << 4,
     /* max_holds is only the most that is of use. In each ring, take at least one slot, and at most
-     * half. A lossy or latest reader takes two or a third of them, as far as they can be spared. */
+       half, or less beside other blocking readers. A lossy or latest reader takes two or a third of
+       them, as far as they can be spared. */
     GPURING_FIT_HOLDS = 1 << 5,
 };
 

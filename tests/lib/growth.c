@@ -219,6 +219,54 @@ TEST_EACH(whoever_took_the_addresses_is_told_before_they_go_wrong, ANYWHERE, 2)
     publish(me.frame);
 }
 
+TEST_EACH(so_is_a_member_that_joins_after_that_memory_is_finished, ANYWHERE, 2)
+{
+    create(.flags = GROW, .slots = 1);
+    uint32_t taken = ring_memory().generation;
+    struct peer *camera = in(producer_peer(), send_kib, 10);
+
+    if (_i) {
+        FAILS(gpuring_reserve_size(producer(), 1, PATIENCE, &me.frame), -ESTALE, "has grown");
+    } else {
+        OK(try_consumer());
+        in(camera, send_kib, 10);
+        FAILS(try_acquire(me.consumer, PATIENCE), -ESTALE, "has grown");
+    }
+    ck_assert_uint_eq(ring_memory().generation, taken + 1);
+}
+
+TEST(making_room_and_adding_nothing_keeps_the_frame, ANYWHERE)
+{
+    create(.flags = GROW);
+    OK(try_consumer());
+    OK(gpuring_reserve_size(producer(), 3000, 0, &me.frame));
+    fill(me.frame, WRITING);
+    OK(gpuring_make_room(me.frame, 10 * KIB));
+    OK(gpuring_make_room(me.frame, 100 * KIB));
+    OK(gpuring_publish(me.frame, stream(WRITING)));
+    expect_size(me.consumer, 3000);
+}
+
+/* Early acquire parks a stream of this process, which only this process can free. */
+TEST(freeing_old_memory_holds_up_no_work_of_the_process, NEEDS_CUDA)
+{
+    create(.flags = GROW, .slots = 2);
+    OK(try_consumer(.flags = GPURING_EARLY));
+    OK(try_producer());
+    send_size(me.producer, KIB);
+    expect_size(me.consumer, KIB);
+    settle();
+    stall(WRITING);
+    for (int i = 0; i < 2; i++) {
+        send_size(me.producer, 10 * KIB);
+        release(acquire(me.consumer));
+        nap(MOMENT);
+    }
+    KIT(kit_stream_sync(kit(), stream(SPARE)));
+    unstall(WRITING);
+    settle();
+}
+
 TEST(a_frame_gives_its_own_memory_with_no_error, ANYWHERE)
 {
     struct gpuring_memory memory = SIZED(gpuring_memory);

@@ -39,7 +39,7 @@ TEST(holds_can_fit_the_ring, ANYWHERE)
 {
     create(.slots = 9);
     ck_assert_uint_eq(fitted(GPURING_LOSSLESS, 100), 4);
-    ck_assert_uint_eq(fitted(GPURING_LOSSLESS, 2), 2);
+    ck_assert_uint_eq(fitted(GPURING_LOSSLESS, 2), 1);
     ck_assert_uint_eq(fitted(GPURING_LOSSY, 100), 3);
     ck_assert_uint_eq(fitted(GPURING_LOSSY, 100), 3);
     ck_assert_uint_eq(fitted(GPURING_LOSSY, 100), 1);

@@ -63,7 +63,7 @@ static int take_frame(struct gr_consumer *consumer, bool early, struct gr_take *
         consumer->is_at_replacement = outcome == GR_STALE;
         if (outcome != GR_OTHER_MEMORY)
             return result_of(consumer, outcome);
-        int error = gr_member_move(member, take->generation, true);
+        int error = gr_member_move(member, take->generation);
         if (error && error != -EAGAIN)
             return error;
     }
@@ -131,11 +131,14 @@ static uint32_t choose_holds(const struct gr_control *control,
     int64_t slots = control->shape.slots;
     int64_t holds = options->max_holds ? options->max_holds : gr_earlier(DEFAULT_HOLDS, slots);
 
-    if (options->flags & GPURING_FIT_HOLDS)
-        holds = gr_earlier(holds, gr_role_is_nonblocking(options->role)
-                                      ? gr_earlier(gr_later(slots / 3, DEFAULT_HOLDS),
-                                                   gr_room(control).spare_holds)
-                                      : slots / 2);
+    if (!(options->flags & GPURING_FIT_HOLDS))
+        return (uint32_t)holds;
+    struct gr_room room = gr_room(control);
+    if (gr_role_is_nonblocking(options->role))
+        holds = gr_earlier(holds, gr_earlier(gr_later(slots / 3, DEFAULT_HOLDS), room.spare_holds));
+    else /* so that several that are stopped still leave a live producer room */
+        holds = gr_earlier(holds, room.for_blocking ? (slots - (int64_t)room.for_blocking) / 3
+                                                    : slots / 2);
     return (uint32_t)gr_later(holds, 1);
 }
 

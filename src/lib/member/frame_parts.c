@@ -47,7 +47,7 @@ static int memory_reaching(const struct gr_hold *hold, uint64_t end, struct gr_m
     int error = 0;
 
     for (*memory = hold->memory; later && !error && memory->extent.slot_size < end;)
-        error = gr_memory_use(hold->member->ring, gr_pop_member(&later), true, memory);
+        error = gr_memory_map(hold->member->ring, gr_pop_member(&later), memory);
     return error;
 }
 
@@ -157,7 +157,7 @@ int gpuring_make_room(struct gpuring_frame *frame, uint64_t size)
     struct gr_hold *hold;
     struct gr_parts parts;
     struct gr_memory memory;
-    bool has_left;
+    uint32_t left;
     int64_t offset = open_to_write(frame, &hold, &parts);
 
     if (!offset && !is_blank(hold))
@@ -171,17 +171,31 @@ int gpuring_make_room(struct gpuring_frame *frame, uint64_t size)
     int error = gr_memory_grow(ring, end);
     if (error)
         return error;
-    uint32_t generation =
-        gr_growth_move_slot(&ring->files.control, hold->take.slot, hold->generations, &has_left);
-    error = gr_memory_use(ring, generation, true, &memory);
-    if (error)
-        gr_growth_put_back(&ring->files.control, hold->take.slot, hold->generations);
-    else if (is_blank(hold))
-        gr_hold_place(hold, &memory);
-    else
+    uint32_t used = atomic_load(&slot_of(hold)->generations); /* which only we change */
+    uint32_t generation = gr_growth_move_slot(&ring->files.control, hold->take.slot, used, &left);
+    error = gr_memory_map(ring, generation, &memory);
+    if (error) {
+        gr_growth_put_back(&ring->files.control, hold->take.slot, used);
+        left |= UINT32_C(1) << generation;
+    } else {
         hold->generations |= UINT32_C(1) << generation;
-    if (error || has_left)
-        gr_memory_note_slot_moved(ring);
+    }
+    if (left)
+        gr_memory_note_slot_left(ring, left);
+    return error;
+}
+
+/* A first part that needs the room that was made takes the frame there, with nothing to copy. */
+static int move_if_blank(struct gr_hold *hold, const struct gpuring_desc *desc)
+{
+    struct gr_memory last;
+
+    if (!is_split(hold) || !is_blank(hold) ||
+        gpuring_desc_size(desc) <= (int64_t)hold->memory.extent.slot_size)
+        return 0;
+    int error = memory_reaching(hold, UINT64_MAX, &last);
+    if (!error && (uint64_t)gpuring_desc_size(desc) <= last.extent.slot_size)
+        gr_hold_place(hold, &last);
     return error;
 }
 
@@ -192,8 +206,11 @@ int gpuring_add_part(struct gpuring_frame *frame, const char *name, const struct
     struct gr_parts parts;
     int error = open_to_write(frame, &hold, &parts);
 
+    if (!error)
+        error = move_if_blank(hold, desc);
     if (error)
         return error;
+    parts.first_slot_size = hold->memory.extent.slot_size;
     int index = gr_parts_add(&parts, &hold->placement, frame, is_blank(hold), name, desc);
     if (index < 0)
         return index;

@@ -26,7 +26,7 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_joi
     member->ring = ring;
     member->role = role;
     if (!error)
-        error = gr_member_move(member, GR_USUAL_GENERATION, false);
+        error = gr_memory_use(ring, GR_USUAL_GENERATION, gr_member_writes(member), &member->memory);
     if (error)
         return error;
     member->holds = calloc(request->max_holds, sizeof *member->holds);

@@ -49,11 +49,11 @@ void gr_member_interrupt(struct gr_member *member, int on)
     errno = saved;
 }
 
-int gr_member_move(struct gr_member *member, uint32_t generation, bool may_tell)
+int gr_member_move(struct gr_member *member, uint32_t generation)
 {
     int error = gr_memory_use(member->ring, generation, gr_member_writes(member), &member->memory);
 
-    if (error || !may_tell || !gr_memory_is_lent(member->ring))
+    if (error || !gr_memory_must_tell(member->ring))
         return error;
     return gr_fail_quickly(ESTALE,
                            "the ring has grown, and the next frame is in other memory: call "

@@ -88,7 +88,7 @@ static inline bool gr_member_writes(const struct gr_member *member)
 
 /* Moves the member to the generation of its next frame. Gives -EAGAIN if that has been freed, and
  * -ESTALE if it has moved and must tell its caller first. */
-int gr_member_move(struct gr_member *member, uint32_t generation, bool may_tell);
+int gr_member_move(struct gr_member *member, uint32_t generation);
 
 int gr_member_info(const struct gr_member *member, struct gpuring_member_info *info);
 

@@ -51,16 +51,16 @@ struct reservation {
 };
 
 /* Takes a slot that was just claimed, and the producer, to the ring's newest memory. */
-static int move_slot(struct gr_member *member, uint32_t slot, bool may_tell)
+static int move_slot(struct gr_member *member, uint32_t slot)
 {
-    bool has_left;
-    uint32_t generation = gr_growth_move_slot(member->control, slot, 0, &has_left);
+    uint32_t left;
+    uint32_t generation = gr_growth_move_slot(member->control, slot, 0, &left);
 
-    if (has_left)
-        gr_memory_note_slot_moved(member->ring);
+    if (left)
+        gr_memory_note_slot_left(member->ring, left);
     if (generation == member->memory.generation)
         return 0;
-    int error = gr_member_move(member, generation, may_tell);
+    int error = gr_member_move(member, generation);
     if (error)
         gr_writer_cancel(writer_of(member), slot);
     return error == -EAGAIN ? gr_fail(EPROTO, "the control block is damaged: its memory is unknown")
@@ -75,12 +75,10 @@ static int try_reserve(struct gr_member *member, void *request)
 
     if (!result)
         result = gr_hold_find(member, &hold);
-    if (!result && reservation->size > member->memory.extent.slot_size)
-        result = gr_memory_grow(member->ring, reservation->size);
     if (!result)
         result = gr_result_of(gr_writer_claim(writer_of(member), &hold->take.slot));
     if (!result && member->control->shape.grows)
-        result = move_slot(member, hold->take.slot, !reservation->has_size);
+        result = move_slot(member, hold->take.slot);
     if (result)
         return result;
     hold->blank_size = reservation->has_size ? reservation->size : member->memory.extent.slot_size;
@@ -123,8 +121,8 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
     made->member.peek = peek;
     gr_writer_start(&made->writer, made->member.control, made->member.id);
     gr_context_check_add(&made->member);
-    if (atomic_exchange(&ring->has_waited, false)) /* partner: the same, for another member */
-        gr_head_start_end(ring);
+    atomic_store(&ring->has_waited, false); /* partner: gr_consumer_join() */
+    gr_head_start_grant(ring);
     gr_service_announce_producer(ring->service);
     *producer = made;
     return 0;
@@ -164,6 +162,10 @@ static int reserve(struct gpuring_producer *producer, struct reservation reserva
     if (!frame)
         return gr_fail(EINVAL, "the pointer for the result is NULL");
     int error = gr_member_check_handle(member);
+    if (!error && reservation.size > member->memory.extent.slot_size) {
+        error = check_can_wait(member);
+        error = error ? error : gr_memory_grow(member->ring, reservation.size);
+    }
     if (!error)
         error = gr_wait_as_caller(member, timeout_ns, try_reserve, &reservation);
     *frame = reservation.frame;

@@ -67,8 +67,10 @@ void gr_end_of_stream_record(const struct gr_control *control)
             atomic_compare_exchange_strong(entry_of(control, run), &entry, ending);
         }
     }
-    /* Whoever recorded it may have died since. The next producer comes here before its run. */
-    if ((atomic_load(entry_of(control, run)) & LAP_MASK) == lap_of(run))
+    /* Whoever recorded it may have died since. Once the next run has started, a reader may have
+     * passed this one by, so its crash must also make the next ending one. */
+    if ((atomic_load(entry_of(control, run)) & LAP_MASK) == lap_of(run) &&
+        atomic_load(&header->runs) == run)
         gr_raise(&header->ended_run, run);
 }
 

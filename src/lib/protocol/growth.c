@@ -38,20 +38,20 @@ void gr_growth_complete(const struct gr_control *control, uint32_t generation,
 }
 
 uint32_t gr_growth_move_slot(const struct gr_control *control, uint32_t slot, uint32_t keep,
-                             bool *has_left)
+                             uint32_t *left)
 {
     _Atomic uint32_t *generations = &control->slots[slot].generations;
 
     /* Partner: gr_growth_finished(). Either its scan sees our store, or we see the later
      * generation that it saw, and move again. */
-    for (*has_left = false;;) {
+    for (*left = 0;;) {
         uint32_t latest = gr_growth_latest(control), wanted = keep | UINT32_C(1) << latest;
         uint32_t used = atomic_load(generations);
         if (used == wanted)
             return latest;
         GR_STEP(GROW_SLOT_CHOSEN);
         atomic_store(generations, wanted);
-        *has_left |= (used & ~wanted) != 0;
+        *left |= used & ~wanted;
     }
 }
 

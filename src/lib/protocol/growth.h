@@ -40,9 +40,9 @@ void gr_growth_complete(const struct gr_control *control, uint32_t generation,
                         struct gr_extent extent);
 
 /* Moves a slot that the caller may write to the latest generation, and gives that. The slot goes on
- * using those in keep. has_left says whether it stopped using any other. */
+ * using those in keep. left gets those that it has stopped using. */
 uint32_t gr_growth_move_slot(const struct gr_control *control, uint32_t slot, uint32_t keep,
-                             bool *has_left);
+                             uint32_t *left);
 
 /* Undoes that, for a caller that cannot map the new memory. */
 static inline void gr_growth_put_back(const struct gr_control *control, uint32_t slot,

@@ -109,6 +109,8 @@ struct gr_room gr_room(const struct gr_control *control)
             room.for_producers += holds;
         else if (gr_role_is_nonblocking(gr_role(control, member)))
             room.for_readers += holds;
+        else
+            room.for_blocking += holds;
         room.spare_members += gr_member_state(control, member) == GR_VACANT;
     }
     if (room.for_producers == 0)

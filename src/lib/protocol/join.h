@@ -19,7 +19,8 @@ struct gr_join_request gr_join_request(uint64_t owner, uint32_t role, uint32_t m
 /* The slots that are promised, so that lossy and latest readers can never slow a producer. */
 struct gr_room {
     unsigned long long for_readers, for_producers;
-    unsigned long long needed; /* those, and one for the newest frame */
+    unsigned long long needed;       /* those, and one for the newest frame */
+    unsigned long long for_blocking; /* which no rule limits */
     uint32_t spare_holds, spare_members;
 };
 

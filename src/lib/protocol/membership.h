@@ -12,9 +12,10 @@ enum gr_member_state {
     GR_CLEANING, /* a new occupant is clearing those bits, which still mean nothing */
     GR_JOINING,  /* producers wait for it, and its holds count against the slots */
     GR_LIVE,
-    GR_LEAVING, /* nobody waits for it, but its holds and fences stand */
-    GR_GONE,    /* likewise: the process is dead, and its GPU work may not be */
-    GR_DURABLE, /* no process: it makes producers wait for a group, until it is removed */
+    GR_LEAVING,     /* nobody waits for it, but its holds and fences stand */
+    GR_GONE,        /* likewise: the process is dead, and its GPU work may not be */
+    GR_DURABLE,     /* no process: it makes producers wait for a group, until it is removed */
+    GR_STANDING_IN, /* for a reader that is yet to join: producers wait for it, for a while */
 };
 
 static inline enum gr_member_state gr_member_state_of(uint64_t word)
@@ -32,7 +33,8 @@ static inline enum gr_member_state gr_member_state(const struct gr_control *cont
 static inline bool gr_member_counts(const struct gr_control *control, uint32_t member)
 {
     enum gr_member_state state = gr_member_state(control, member);
-    return state == GR_JOINING || state == GR_LIVE || state == GR_DURABLE;
+    return state == GR_JOINING || state == GR_LIVE || state == GR_DURABLE ||
+           state == GR_STANDING_IN;
 }
 
 /* The attachment that has an entry, or 0. */

@@ -39,19 +39,18 @@ struct gpuring {
     bool has_service_thread, is_mapped;
     struct gr_poll_group *poll_group; /* its pollable members, under the poller's lock */
 
-    atomic_bool has_waited;     /* for its name, and has had no member since */
-    _Atomic uint32_t announced; /* the finished generations that it has told its peers of */
+    atomic_bool has_waited; /* for its name, and has had no member since */
     struct gr_background *background;
 
     /* Under the service thread's lock. */
     bool frees_memory, is_freeing;
-    int stand_in; /* the member that keeps frames for its first reader, or -1 */
-    struct gr_timer stand_in_timer;
+    struct gr_timer head_start;
 
     pthread_mutex_t lock; /* for the rest, which the frame path never touches */
     struct gr_mapping mappings[GR_MAX_GENERATIONS];
-    _Atomic uint32_t usual; /* the generation that a member moved to last */
-    atomic_bool is_lent;    /* its addresses are out, so it is not freed */
+    uint32_t usual;        /* the generation that a member moved to last */
+    atomic_bool is_lent;   /* gpuring_get_memory() has been called */
+    _Atomic uint32_t kept; /* the bit of the generation that it gave, until its caller is told */
     bool has_had_writer;
     struct gr_buffer *buffers;
 };

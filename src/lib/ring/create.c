@@ -172,8 +172,7 @@ static void await_readers(const struct creation *creation)
     while (creation->replaced.block && gr_now() < began + TIME_TO_FOLLOW &&
            gr_membership_awaits_followers(&creation->replaced.control))
         gr_nap(GR_MS);
-    while (ring->origin != GPURING_JOINED && gr_now() < began + TIME_TO_ATTACH &&
-           gr_waiters_exist(&ring->dir))
+    while (gr_now() < began + TIME_TO_ATTACH && gr_waiters_exist(&ring->dir))
         gr_nap(GR_MS);
 }
 

@@ -11,7 +11,10 @@ void gr_head_start_begin(struct gpuring *ring);
 /* For one that has been opened: a program that makes no reader soon holds nobody up. */
 void gr_head_start_limit(struct gpuring *ring);
 
-/* Once it has a member, or is closed. */
+/* Once it has a reader, or is closed. */
 void gr_head_start_end(struct gpuring *ring);
+
+/* For one that has made a producer: it needs no head start, and limits those of others. */
+void gr_head_start_grant(struct gpuring *ring);
 
 #endif

@@ -77,8 +77,7 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
     const struct gr_control *control = &ring->files.control;
     enum gr_member_state state =
         id < GPURING_MAX_MEMBERS ? gr_member_state(control, id) : GR_VACANT;
-    if (state <= GR_CLEANING ||
-        (state == GR_JOINING && !atomic_load(&control->header->members[id].max_holds)) ||
+    if (state <= GR_CLEANING || state == GR_STANDING_IN ||
         gr_role(control, id) > GPURING_PRODUCER ||
         (state == GR_DURABLE && gr_membership_sharing(control, gr_cursor_index(control, id))))
         return gr_fail_quickly(ENOENT, "no member has this id");

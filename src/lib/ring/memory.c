@@ -34,6 +34,14 @@ static struct gr_extent latest_extent(const struct gr_control *control)
     return gr_growth_extent(control, gr_growth_latest(control));
 }
 
+static int catch_up(struct gpuring *ring)
+{
+    gr_loop_lock(&gr_service_thread);
+    int error = gr_generations_catch_up(&ring->files.generations, &ring->files.control);
+    gr_loop_unlock(&gr_service_thread);
+    return error;
+}
+
 /* Posts it, unless another has grown the ring beyond a generation meanwhile. */
 static int offer(struct gpuring *ring, uint32_t after, int fd, struct gr_extent extent)
 {
@@ -88,21 +96,22 @@ int gr_memory_grow(struct gpuring *ring, uint64_t slot_size)
                        control->shape.grows ? "raise its max_slot_size"
                                             : "create it with no slot size, or a larger one");
     int cancel_state = gr_cancel_disable();
-    while (!error && control->shape.grows && latest_extent(control).slot_size < slot_size)
-        error = grow_once(ring, slot_size);
+    while (!error && control->shape.grows && latest_extent(control).slot_size < slot_size) {
+        error = catch_up(ring); /* with a grower that was stopped half-way */
+        if (!error && latest_extent(control).slot_size < slot_size)
+            error = grow_once(ring, slot_size);
+    }
     gr_cancel_restore(cancel_state);
     return error;
 }
 
 /* == Freeing == */
 
-/* Partner of the loads: the stores under the ring's lock, each followed by a look of the service.
- */
 static uint32_t to_free(const struct gpuring *ring)
 {
-    uint32_t lent = atomic_load(&ring->is_lent) ? UINT32_C(1) << atomic_load(&ring->usual) : 0;
     uint32_t held = ring->files.generations.held;
-    uint32_t older = held & ~(UINT32_C(1) << gr_last_generation(held)) & ~lent;
+    /* Partner: keep(), which has the service look again. */
+    uint32_t older = held & ~(UINT32_C(1) << gr_last_generation(held)) & ~atomic_load(&ring->kept);
 
     return older ? older & gr_growth_finished(&ring->files.control) : 0;
 }
@@ -141,13 +150,10 @@ void gr_memory_free_finished(void *context)
                                              (struct gr_handler){free_in_background, ring}) == 0;
 }
 
-void gr_memory_note_slot_moved(struct gpuring *ring)
+void gr_memory_note_slot_left(struct gpuring *ring, uint32_t generations)
 {
-    uint32_t finished = gr_growth_finished(&ring->files.control);
-
     GR_STEP(GROW_SLOT_MOVED);
-    /* No order is needed: the exchange only spares the peers a second message. */
-    if (!(finished & ~atomic_fetch_or(&ring->announced, finished)))
+    if (!(generations & gr_growth_finished(&ring->files.control)))
         return;
     int cancel_state = gr_cancel_disable();
     gr_loop_lock(&gr_service_thread);
@@ -158,33 +164,42 @@ void gr_memory_note_slot_moved(struct gpuring *ring)
 
 /* == Using == */
 
-/* The ring's lock is held. */
-static void set_usual(struct gpuring *ring, uint32_t generation)
+static int unknown_memory(void)
 {
-    if (atomic_exchange(&ring->usual, generation) == generation || !gr_memory_is_lent(ring))
+    return gr_fail(EPROTO, "the control block is damaged: its memory is unknown");
+}
+
+/* The ring's lock is held, here and in the next two. */
+static void keep(struct gpuring *ring, uint32_t generations)
+{
+    if (!(atomic_exchange(&ring->kept, generations) & ~generations)) /* partner: to_free() */
         return;
     gr_loop_lock(&gr_service_thread);
     gr_memory_free_finished(ring);
     gr_loop_unlock(&gr_service_thread);
 }
 
-/* The ring's lock is held. */
-static int use(struct gpuring *ring, uint32_t *generation, bool writable)
+static uint32_t usual_or_newest(const struct gpuring *ring)
 {
     const struct gr_control *control = &ring->files.control;
-    bool takes_any = *generation == GR_USUAL_GENERATION;
+
+    return gr_growth_finished(control) >> ring->usual & 1 ? gr_growth_latest(control) : ring->usual;
+}
+
+static int map(struct gpuring *ring, uint32_t generation, bool writable, struct gr_memory *memory)
+{
+    const struct gr_mapping *mapping = &ring->mappings[generation];
 
     gr_loop_lock(&gr_service_thread);
-    int error = gr_generations_catch_up(&ring->files.generations, control);
-    uint32_t held = ring->files.generations.held, usual = atomic_load(&ring->usual);
+    int error = gr_generations_catch_up(&ring->files.generations, &ring->files.control);
+    bool is_held = ring->files.generations.held >> generation & 1;
     gr_loop_unlock(&gr_service_thread);
-    if (takes_any)
-        *generation =
-            (held & ~gr_growth_finished(control)) >> usual & 1 ? usual : gr_last_generation(held);
+    if (!is_held)
+        return error ? error : -EAGAIN;
+    error = gr_mapping_add(ring, generation, writable);
     if (!error)
-        error = held >> *generation & 1 ? gr_mapping_add(ring, *generation, writable) : -EAGAIN;
-    if (!error)
-        set_usual(ring, *generation);
+        *memory = (struct gr_memory){generation, mapping->extent,
+                                     writable ? mapping->writable_base : mapping->base};
     return error;
 }
 
@@ -194,22 +209,47 @@ int gr_memory_use(struct gpuring *ring, uint32_t generation, bool writable,
     int cancel_state = gr_cancel_disable();
 
     pthread_mutex_lock(&ring->lock);
-    int error = use(ring, &generation, writable);
+    uint32_t kept = atomic_load(&ring->kept);
+    bool takes_any = generation == GR_USUAL_GENERATION;
+    if (takes_any)
+        generation = kept ? gr_last_generation(kept) : usual_or_newest(ring);
+    int error = map(ring, generation, writable, memory);
     if (!error) {
-        const struct gr_mapping *mapping = &ring->mappings[generation];
+        ring->usual = generation;
         ring->has_had_writer |= writable;
-        *memory = (struct gr_memory){generation, mapping->extent,
-                                     writable ? mapping->writable_base : mapping->base};
     }
     pthread_mutex_unlock(&ring->lock);
     gr_cancel_restore(cancel_state);
-    return error;
+    return takes_any && error == -EAGAIN ? unknown_memory() : error;
+}
+
+int gr_memory_map(struct gpuring *ring, uint32_t generation, struct gr_memory *memory)
+{
+    int cancel_state = gr_cancel_disable();
+
+    pthread_mutex_lock(&ring->lock);
+    int error = map(ring, generation, true, memory);
+    pthread_mutex_unlock(&ring->lock);
+    gr_cancel_restore(cancel_state);
+    return error == -EAGAIN ? unknown_memory() : error;
+}
+
+bool gr_memory_must_tell(struct gpuring *ring)
+{
+    if (!atomic_load(&ring->is_lent)) /* partner: gr_memory_get() */
+        return false;
+    int cancel_state = gr_cancel_disable();
+    pthread_mutex_lock(&ring->lock);
+    keep(ring, 0);
+    pthread_mutex_unlock(&ring->lock);
+    gr_cancel_restore(cancel_state);
+    return true;
 }
 
 void gr_memory_prefer(struct gpuring *ring, uint32_t generation)
 {
     pthread_mutex_lock(&ring->lock);
-    set_usual(ring, generation);
+    ring->usual = generation;
     pthread_mutex_unlock(&ring->lock);
 }
 
@@ -252,14 +292,20 @@ int gpuring_describe_memory(struct gpuring *ring, struct gpuring_memory *memory)
 int gr_memory_get(struct gpuring *ring, uint32_t generation, struct gpuring_memory *memory)
 {
     struct gpuring_memory found;
-    int cancel_state = gr_cancel_disable(), error;
+    struct gr_memory mapped;
+    int cancel_state = gr_cancel_disable();
+    bool lends = generation == GR_USUAL_GENERATION;
 
     pthread_mutex_lock(&ring->lock);
-    if (generation == GR_USUAL_GENERATION) {
-        atomic_store(&ring->is_lent, true); /* partners: gr_memory_is_lent(), to_free() */
-        error = use(ring, &generation, false);
-    } else {
-        error = gr_mapping_add(ring, generation, false);
+    if (lends)
+        generation = usual_or_newest(ring);
+    int error = map(ring, generation, false, &mapped);
+    if (error == -EAGAIN)
+        error = unknown_memory();
+    if (!error && lends) {
+        atomic_store(&ring->is_lent, true); /* partner: gr_memory_must_tell() */
+        keep(ring, UINT32_C(1) << generation);
+        ring->usual = generation;
     }
     if (!error && ring->has_had_writer)
         error = gr_mapping_add(ring, generation, true);

@@ -11,7 +11,7 @@ struct gr_memory {
     char *base; /* NULL on a device ring without CUDA */
 };
 
-/* For gr_memory_use(): the one that the attachment used last, or else the newest. */
+/* For gr_memory_use(): the one whose addresses are out, else that used last, else the newest. */
 #define GR_USUAL_GENERATION UINT32_MAX
 
 /* Allocates slots of a kind, and may round the extent's size up. Gives the descriptor. */
@@ -24,11 +24,11 @@ int gr_memory_grow(struct gpuring *ring, uint64_t slot_size);
 int gr_memory_use(struct gpuring *ring, uint32_t generation, bool writable,
                   struct gr_memory *memory);
 
-/* Whether gpuring_get_memory() has given out addresses, which a move makes wrong. */
-static inline bool gr_memory_is_lent(const struct gpuring *ring)
-{
-    return atomic_load(&ring->is_lent); /* partner: gr_memory_get() */
-}
+/* The same, for a generation that one frame reaches into. The caller holds that frame. */
+int gr_memory_map(struct gpuring *ring, uint32_t generation, struct gr_memory *memory);
+
+/* For a member that has moved: whether its caller has addresses, and so must now be told. */
+bool gr_memory_must_tell(struct gpuring *ring);
 
 /* As gpuring_get_memory(), for the usual generation or one that the caller holds a frame in. */
 int gr_memory_get(struct gpuring *ring, uint32_t generation, struct gpuring_memory *memory);
@@ -36,8 +36,8 @@ int gr_memory_get(struct gpuring *ring, uint32_t generation, struct gpuring_memo
 /* Makes gpuring_get_memory() give a generation that the caller holds a frame in. */
 void gr_memory_prefer(struct gpuring *ring, uint32_t generation);
 
-/* For a producer that has taken a slot out of an older generation. */
-void gr_memory_note_slot_moved(struct gpuring *ring);
+/* For a producer that has taken a slot out of some generations. */
+void gr_memory_note_slot_left(struct gpuring *ring, uint32_t generations);
 
 /* The service's handler, for when generations are finished. */
 void gr_memory_free_finished(void *ring);

@@ -36,7 +36,6 @@ int gr_ring_new(const struct gr_ring_dir *dir, uint32_t flags, struct gpuring **
     ring->generation = gr_process_generation;
     atomic_init(&ring->references, 1);
     ring->flags = flags & ~GR_HAS_WAITED;
-    ring->stand_in = -1;
     ring->listener.fd = -1;
     ring->listener.kind = flags & GPURING_OBSERVE ? GR_ATTACHED_TO_OBSERVE
                           : flags & GR_LINGER     ? GR_ATTACHED_TO_LINGER
@@ -88,7 +87,7 @@ int gr_ring_start(struct gpuring *ring)
 
     if (!error)
         error = gr_mapping_start(ring);
-    atomic_init(&ring->usual, gr_growth_latest(&ring->files.control));
+    ring->usual = gr_growth_latest(&ring->files.control);
     if (!error)
         error = gr_memory_use(ring, GR_USUAL_GENERATION, false, &memory);
     if (!error)
