@@ -32,8 +32,7 @@ def detect(ring: gpuring.Ring) -> None:
 
 
 def main(path: str, memory: Any = "device") -> None:
-    # The stage's part needs room in the slot, beyond the picture.
-    ring = gpuring.create("boxes", IMAGE.nbytes + 4096, stages=1, memory=memory)
+    ring = gpuring.create("boxes", stages=1, memory=memory)
     reader = ring.consumer()
     for step in detect, film:
         multiprocessing.get_context("spawn").Process(target=step, args=[ring]).start()

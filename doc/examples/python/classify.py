@@ -15,7 +15,7 @@ with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
     classes = model(images).argmax(1)
 
 mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-ring = gpuring.create("classes", classes.nbytes, memory="host", metadata_size=4096)
+ring = gpuring.create("classes", memory="host", metadata_size=4096)
 with gpuring.watch("cam*") as cameras, ring.producer() as results:
     for batch in cameras.batches(out=images, mean=mean, std=std):
         graph.replay()

@@ -18,7 +18,6 @@ import gpuring
 
 FORMATS = {"mono8": "gray", "rgb8": "rgb24", "bgr8": "bgr24", "rgba8": "rgba", "bgra8": "bgra"}
 ENCODINGS = {format: encoding for encoding, format in FORMATS.items()}
-LARGEST = gpuring.Image("rgba", 3840, 2160)
 
 
 def from_ros(node: Node, topic: str, name: str) -> None:
@@ -32,7 +31,7 @@ def from_ros(node: Node, topic: str, name: str) -> None:
         except TimeoutError:  # a slow reader must not block the node
             producer.drop()
 
-    with gpuring.create(name, LARGEST.nbytes, memory="auto").producer() as producer:
+    with gpuring.create(name, memory="auto").producer() as producer:
         node.create_subscription(Image, topic, publish, qos_profile_sensor_data)
         while True:
             rclpy.spin_once(node, timeout_sec=0.1)  # returning lets Ctrl-C through

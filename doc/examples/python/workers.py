@@ -30,7 +30,7 @@ def work(ring: gpuring.Ring, first: int) -> None:
 
 
 def main(memory: Any = "device") -> None:
-    ring = gpuring.create("batches", 1 << 20, slots=4, memory=memory)
+    ring = gpuring.create("batches", slots=4, memory=memory)
     consumer = ring.consumer(producers=WORKERS)  # so the first to finish does not end the stream
     for first in range(WORKERS):
         multiprocessing.get_context("spawn").Process(target=work, args=(ring, first)).start()
