@@ -2,8 +2,8 @@
 # library.
 package = $(addprefix gpuring/,__init__.py _array.py _batch.py _borrow.py _consumer.py \
 	_convert.py _desc.py _errors.py _exit.py _frame.py _inspect.py _member.py _native.pyi \
-	_options.py _producer.py _ring.py _set.py _source.py _target.py _typing.py _view.py _wait.py \
-	_writable.py py.typed)
+	_opening.py _options.py _producer.py _ring.py _set.py _source.py _target.py _typing.py _view.py \
+	_wait.py _worker.py _writable.py py.typed)
 
 EXTRA_DIST = $(package) native/exports.map
 
@@ -16,7 +16,7 @@ check_LTLIBRARIES = _native.la
 _native_la_SOURCES = native/base.c native/base.h native/batch.c native/batch.h native/converter.c \
 	native/desc.c native/desc.h native/dlpack.h native/exchange.c native/exit.c native/exit.h \
 	native/export.c native/facts.c native/facts.h native/hold.c native/hold.h native/inspect.c \
-	native/member.c native/member.h native/module.c native/ring.c native/ring.h \
+	native/loop.c native/member.c native/member.h native/module.c native/ring.c native/ring.h \
 	native/ring_member.c native/room.c native/room.h native/set.c native/set.h native/source.c \
 	native/wait.c native/wait.h
 _native_la_LIBADD = $(top_builddir)/src/lib/libgpuring.la

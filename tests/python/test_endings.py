@@ -3,13 +3,14 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import os
 import sys
 import textwrap
 
 import pytest
 
 import gpuring
-from helpers import PATIENCE, running
+from helpers import PATIENCE, finish, python, running
 
 CLEAN, FAILED = gpuring.EndOfStream, gpuring.ProducerCrashedError
 
@@ -42,6 +43,9 @@ def test_fail_ends_the_stream_after_its_frames(ring):
         (concurrent.futures.BrokenExecutor, FAILED),
         (KeyboardInterrupt, CLEAN),
         (SystemExit, CLEAN),
+        (SystemExit(0), CLEAN),
+        (SystemExit(3), FAILED),
+        (SystemExit("no"), FAILED),
         (GeneratorExit, CLEAN),
         (asyncio.CancelledError, CLEAN),
         (gpuring.EndOfStream, CLEAN),
@@ -49,7 +53,7 @@ def test_fail_ends_the_stream_after_its_frames(ring):
 )
 def test_an_exception_that_leaves_the_block(host_ring, error, ending):
     consumer = host_ring.consumer()
-    with contextlib.suppress(error), host_ring.producer() as producer:
+    with contextlib.suppress(BaseException), host_ring.producer() as producer:
         producer.publish(b"whole")
         with producer.reserve():
             raise error
@@ -57,13 +61,17 @@ def test_an_exception_that_leaves_the_block(host_ring, error, ending):
 
 
 PRELUDE = """
-import atexit, multiprocessing, sys, threading, time
+import atexit, contextlib, multiprocessing, sys, threading, time
 
 def start():
     global producer
     import gpuring
     producer = gpuring.open("ring").producer()
     producer.publish(b"whole")
+
+def local():
+    start()
+    return globals().pop("producer")
 
 def idle():
     time.sleep(1000)
@@ -92,7 +100,22 @@ def run_program(ring, folder, body, method=None):
 
 PROGRAMS = {
     "a daemon thread": ("start(); thread(idle)", 1, CLEAN),
-    "sys.exit": ("start(); thread(idle); sys.exit(3)", 1, CLEAN),
+    "sys.exit": ("start(); thread(idle); sys.exit()", 1, CLEAN),
+    "status 0": ("start(); raise SystemExit(0)", 1, CLEAN),
+    "status 3": ("start(); thread(idle); sys.exit(3)", 1, FAILED),
+    "an exit with a message": ("start(); raise SystemExit('no')", 1, FAILED),
+    "a local and sys.exit(0)": ("mine = local(); sys.exit(0)", 1, CLEAN),
+    "a local and sys.exit('no')": ("mine = local(); sys.exit('no')", 1, FAILED),
+    "a local and status 0": ("mine = local(); raise SystemExit", 1, CLEAN),
+    "a local and status 3": ("mine = local(); raise SystemExit(3)", 1, FAILED),
+    "a local and an exception": ("mine = local(); 1 / 0", 1, FAILED),
+    "an exit after close": ("start(); producer.close(); sys.exit(3)", 1, CLEAN),
+    "an exit that is caught": (
+        "start()\nwith contextlib.suppress(SystemExit): sys.exit(3)",
+        1,
+        CLEAN,
+    ),
+    "a relay's source ends": ("start(); import gpuring; raise gpuring.EndOfStream", 1, CLEAN),
     "a frame left reserved": (
         "global frame; start(); thread(idle); frame = producer.reserve(); producer.close()",
         1,
@@ -140,6 +163,7 @@ def test_how_a_program_ends(host_ring, tmp_path, body, frames, ending):
     [
         "a daemon thread",
         "sys.exit",
+        "a local and sys.exit('no')",
         "Ctrl-C",
         "a thread that outlives main",
         "an exception",
@@ -149,6 +173,27 @@ def test_how_a_program_ends(host_ring, tmp_path, body, frames, ending):
 def test_how_a_child_of_multiprocessing_ends(host_ring, tmp_path, method, case):
     body, frames, ending = PROGRAMS[case]
     assert run_program(host_ring, tmp_path, body, method)[:2] == (frames, ending)
+
+
+@pytest.mark.parametrize(
+    ("exit", "ending"),
+    [("sys.exit(0)", CLEAN), ("sys.exit(3)", FAILED), ("raise SystemExit(3)", FAILED)],
+)
+def test_an_exit_ends_the_stream_for_a_thread_that_python_waits_for(
+    host_ring, tmp_path, exit, ending
+):
+    body = f"""
+        import gpuring
+        reader = gpuring.open("ring").consumer()
+        mine = local(); thread(lambda: list(reader), daemon=False); {exit}
+    """
+    assert run_program(host_ring, tmp_path, body)[:2] == (1, ending)
+
+
+def test_a_producer_that_stays_for_the_status_leaves_nothing_behind():
+    with python("producer = gpuring.create('x', memory='host').producer()") as process:
+        finish(process)
+    assert os.listdir(os.environ["GPURING_DIR"]) == []
 
 
 @pytest.mark.parametrize("method", [None, "fork"])

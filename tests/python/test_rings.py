@@ -1,14 +1,17 @@
 """Creating, opening and closing rings, and the errors on the way."""
 
+import asyncio
 import errno
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import driver
 import gpuring
-from helpers import PATIENCE, finish, python
+from helpers import PATIENCE, finish, python, until
 
 
 def test_open_sees_what_create_made(memory):
@@ -27,11 +30,66 @@ def test_open_waits_for_the_creator():
     creator.join()
 
 
-def test_open_gives_up():
+def open_in_asyncio(*arguments, **options):
+    return asyncio.run(gpuring.open_async(*arguments, **options))
+
+
+def someone_waits():
+    """A waiting reader has a lock on the directory."""
+    inode = os.stat(os.environ["GPURING_DIR"]).st_ino
+    return f":{inode} " in Path("/proc/locks").read_text()
+
+
+@pytest.mark.parametrize("opens", [gpuring.open, open_in_asyncio])
+def test_a_waiting_reader_gets_the_first_frames(memory, opens):
+    def read():
+        with opens("x", PATIENCE) as ring, ring.consumer() as consumer:
+            return [frame.sequence for frame in consumer], consumer.counts
+
+    for count in 1, 30, 3:
+        with ThreadPoolExecutor(1) as pool:
+            seen = pool.submit(read)
+            until(someone_waits)
+            with gpuring.create("x", memory=memory) as ring, ring.producer() as producer:
+                for _ in range(count):
+                    producer.publish(b"x", timeout=PATIENCE)
+        assert seen.result() == (list(range(count)), (count, 0, 0))
+        assert gpuring.ls() == []
+
+
+def test_a_cancelled_open_stops_waiting():
+    async def main():
+        task = asyncio.create_task(gpuring.open_async("x"))
+        await asyncio.to_thread(until, someone_waits)
+        task.cancel()
+
+    asyncio.run(main())
+    until(lambda: not someone_waits())
+
+
+@pytest.mark.device
+def test_a_waiting_open_takes_the_callers_gpu(monkeypatch):
+    if driver.is_real():
+        pytest.skip("does not apply: it needs two GPUs")
+    monkeypatch.setenv("TEST_DRIVER_GPUS", "2")
+    code = """
+        import asyncio, ctypes
+        cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+        cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 1)
+        cuda.cuCtxSetCurrent(context)
+        ring = gpuring.create("x", memory="host")
+        print(asyncio.run(gpuring.open_async("x", for_gpu=True)).gpu)
+    """
+    with python(code) as process:
+        assert finish(process)[0] == "1\n"
+
+
+@pytest.mark.parametrize("opens", [gpuring.open, open_in_asyncio])
+def test_open_gives_up(opens):
     with pytest.raises(FileNotFoundError, match="absent"):
-        gpuring.open("absent", 0)
+        opens("absent", 0)
     with pytest.raises(TimeoutError, match="absent"):
-        gpuring.open("absent", 0.12)
+        opens("absent", 0.12)
 
 
 def test_the_name_is_free_once_everything_is_closed(memory):

@@ -10,7 +10,7 @@ from ._inspect import MemberStatus, RingStatus, ls
 from ._inspect import stat as stat  # not in __all__, so that "import *" spares the module
 from ._native import VERSION
 from ._producer import Producer, ProducerCounts
-from ._ring import Ring, create
+from ._ring import Ring, create, open_async
 from ._ring import open as open  # not in __all__, so that "import *" spares the built-in
 from ._set import Batches, RingSet, RingState, watch
 from ._writable import WritableFrame
@@ -46,5 +46,6 @@ __all__ = [
     "WritableFrame",
     "create",
     "ls",
+    "open_async",
     "watch",
 ]

@@ -23,7 +23,7 @@ _TWO_LOOPS = (
 )
 
 
-def _whoever_runs() -> object:
+def whoever_runs() -> object:
     """The current asyncio task, or else thread."""
     try:
         return id(sys.modules["asyncio"].current_task())
@@ -99,7 +99,7 @@ class Consumer(Member[_native.RingMember], Generic[FrameT]):
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         try:
-            if self._looper == _whoever_runs():  # another may be in the middle of its frame
+            if self._looper == whoever_runs():  # another may be in the middle of its frame
                 self._leave_loop(warn=kind is None)
         finally:
             self.close()
@@ -127,7 +127,7 @@ class Consumer(Member[_native.RingMember], Generic[FrameT]):
         return frame
 
     def _advance(self) -> None:
-        frame, self._current, self._looper = self._current, None, _whoever_runs()
+        frame, self._current, self._looper = self._current, None, whoever_runs()
         if frame is not None:
             frame.__exit__(None)
 
@@ -153,7 +153,7 @@ class Stage(Consumer[WritableFrame]):
     __aiter__ = __iter__
 
     def _refuse_second_loop(self) -> None:
-        if self._loop and self._loop() and self._looper != _whoever_runs():
+        if self._loop and self._loop() and self._looper != whoever_runs():
             raise RuntimeError(_TWO_LOOPS)
 
     def _advance(self) -> None:
@@ -192,7 +192,7 @@ class _StageLoop:
         stage = self._stage
         if stage._loop is not weakref.ref(self):  # which may go on in any thread
             stage._refuse_second_loop()
-        stage._loop, stage._looper = weakref.ref(self), _whoever_runs()
+        stage._loop, stage._looper = weakref.ref(self), whoever_runs()
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         if kind is not None:

@@ -38,12 +38,19 @@ _CLASSES: dict[int, type[OSError]] = {
 }
 
 
-def is_failure(kind: type[BaseException] | None) -> bool:
+def is_failing_status(code: object) -> bool:
+    """For an argument of sys.exit()."""
+    return code is not None and not (isinstance(code, int) and code == 0)
+
+
+def is_failure(error: object) -> bool:
     """Whether this exception makes a stream that it cuts short a failed one.
 
-    Ctrl-C, sys.exit and cancellation are not Exceptions. A relay's source may simply have ended.
+    Ctrl-C and cancellation are not Exceptions. A relay's source may simply have ended.
     """
-    return kind is not None and issubclass(kind, Exception) and not issubclass(kind, EndOfStream)
+    if isinstance(error, SystemExit):
+        return is_failing_status(error.code)
+    return isinstance(error, Exception) and not isinstance(error, EndOfStream)
 
 
 def from_errno(code: int, message: str) -> Exception:

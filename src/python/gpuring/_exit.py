@@ -1,6 +1,9 @@
-"""Ending streams when the program ends: as failed after an uncaught Exception, and else cleanly.
+"""Ending streams with the program: as failed after an uncaught Exception or a status other than 0.
 
 native/exit.c leaves the rings once the interpreter has gone. This module prepares for that.
+
+Python hides a SystemExit that ends the program, even from exit handlers. So open producers stay
+until the process exits, where the C library tells the status.
 """
 
 import atexit
@@ -9,24 +12,79 @@ import os
 import sys
 import threading
 from types import CodeType
+from typing import Any, NoReturn
 
 from . import _native
-from ._errors import is_failure
+from ._errors import is_failing_status, is_failure
 
-_child_failed = False
+_exit_failed: bool | None = None  # by the main thread's last call of sys.exit()
 
 
-def _main_failed() -> bool:
+def _uncaught() -> BaseException | None:
     """Prompts and test runners also set sys.last_value, for exceptions that ended nothing."""
     traceback = getattr(sys, "last_traceback", None)
     if traceback is None or traceback.tb_frame.f_back is not None or hasattr(sys, "ps1"):
-        return False
-    return is_failure(getattr(sys, "last_type", None))
+        return None
+    return getattr(sys, "last_value", None)
+
+
+def _is_child() -> bool:
+    process = sys.modules.get("multiprocessing.process")
+    return process is not None and process.parent_process() is not None
+
+
+def _status_decides() -> bool:
+    """Not where the exception is known, nor in a program that embeds Python and may live on.
+
+    After Ctrl-C, Python ends by the signal, with no status.
+    """
+    interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    return bool(sys.orig_argv) and not (interrupted or _is_child()) and _uncaught() is None
+
+
+def _waits_for_others() -> bool:
+    """Whether Python will join threads or processes before it exits."""
+    process = sys.modules.get("multiprocessing.process")
+    others = [*threading.enumerate(), *(process.active_children() if process else ())]
+    return any(not other.daemon and other is not threading.main_thread() for other in others)
+
+
+def collected_outside_python() -> None:
+    """For an open producer in a function that SystemExit has left, which goes with the traceback.
+
+    It cannot stay for the status if Python first waits for others, since they may be its readers.
+    """
+    if threading.get_ident() != threading.main_thread().ident or hasattr(sys, "ps1"):
+        return
+    if not _status_decides():
+        return
+    if _exit_failed is None and not _waits_for_others():
+        _native.await_status()
+    elif _exit_failed is not False:
+        _native.fail_program()
+
+
+@functools.cache
+def _watch_sys_exit() -> None:
+    """So that such a producer need not stay, in most programs."""
+
+    @functools.wraps(usual := sys.exit)
+    def exit(status: Any = None, /) -> NoReturn:
+        global _exit_failed
+        if threading.get_ident() == threading.main_thread().ident:
+            _exit_failed = is_failing_status(status)
+        usual(status)
+
+    sys.exit = exit
+    _native.watch_exit(sys.modules[__name__])
 
 
 def _begin_exit(leaves_now: bool = False) -> None:
-    failed, alone = _child_failed or _main_failed(), threading.active_count() == 1
-    _native.begin_exit(failed=failed, alone=alone, leaves_now=leaves_now)
+    if is_failure(_uncaught()):
+        _native.fail_program()
+    elif _status_decides():
+        _native.await_status()
+    _native.begin_exit(alone=threading.active_count() == 1, leaves_now=leaves_now)
 
 
 class _AfterExitHandlers:
@@ -48,8 +106,8 @@ atexit.register(_AfterExitHandlers())
 
 
 def _end_child(runs_exit_handlers: bool) -> None:
-    global _child_failed
-    _child_failed = _child_failed or is_failure(sys.exc_info()[0])
+    if is_failure(sys.exc_info()[1]):
+        _native.fail_program()
     if not runs_exit_handlers:
         threading._shutdown()  # type: ignore[attr-defined]  # which joins the non-daemon threads
         _begin_exit(leaves_now=True)
@@ -60,9 +118,8 @@ def _watch_child(pid: int) -> None:
     import multiprocessing.util
 
     def note_unwinding(code: CodeType, offset: int, error: BaseException) -> None:
-        global _child_failed
-        if code is run:
-            _child_failed = is_failure(type(error))
+        if code is run and is_failure(error):
+            _native.fail_program()
 
     run = getattr(multiprocessing.current_process().run, "__code__", None)
     if sys.version_info >= (3, 12):  # which may have handled the exception before the finalizer
@@ -76,8 +133,9 @@ def _watch_child(pid: int) -> None:
     multiprocessing.util.Finalize(None, _end_child, (spawned,), exitpriority=-sys.maxsize)
 
 
-def watch() -> None:
+def watch(produces: bool) -> None:
     """A child of multiprocessing catches its own exceptions, and may end with os._exit()."""
-    process = sys.modules.get("multiprocessing.process")
-    if process is not None and process.parent_process() is not None:
+    if _is_child():
         _watch_child(os.getpid())
+    elif produces:
+        _watch_sys_exit()

@@ -11,9 +11,11 @@ _Native = TypeVar("_Native", bound=_native.Member)
 
 
 class Member(Generic[_Native]):
+    _produces = False
+
     def __init__(self, member: _Native, wrap: Callable[[Any], Any], keeps: bool) -> None:
         """wrap and keeps are a Taker's."""
-        _exit.watch()
+        _exit.watch(self._produces)
         self._member, self._tasks = member, Tasks()
         self._taker = Taker(member, self._tasks, member.take, wrap, keeps)
 

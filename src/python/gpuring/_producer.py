@@ -45,8 +45,11 @@ class ProducerCounts(NamedTuple):
 class Producer(Member[_native.RingMember]):
     """A writer, made by Ring.producer(). The stream ends when the last one is closed.
 
-    An Exception that leaves its with block, or ends the program, makes that end a failure.
+    An Exception that leaves its with block, or ends the program, makes that end a failure. So
+    does an exit status other than 0.
     """
+
+    _produces = True
 
     def reserve(self, desc: _Reservation = None, *, timeout: float | None = None) -> WritableFrame:
         """Borrows a free slot to write in, described as desc or else as the slot's bytes.
@@ -109,7 +112,7 @@ class Producer(Member[_native.RingMember]):
         self.close()
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if is_failure(kind):
+        if details and is_failure(details[0]):
             self._member.fail()
         self.close()
 

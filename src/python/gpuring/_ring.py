@@ -11,11 +11,13 @@ from ._consumer import Consumer, Stage
 from ._desc import choose
 from ._frame import Frame
 from ._inspect import stat
+from ._opening import Attach, wait_for_ring, wait_for_ring_async
 from ._options import count_or_zero, nanoseconds, stream_handle, text_or_none
 from ._producer import Producer
 from ._typing import Self
 from ._view import Memory
 from ._wait import retry
+from ._worker import Worker, WorkerFrame
 from ._writable import WritableFrame
 
 Role = Literal["lossless", "lossy", "latest", "worker"]
@@ -110,9 +112,10 @@ class Ring:
             oldest=oldest,
             early=early,
         )
-        wrap = functools.partial(Frame, early=True) if early else Frame
+        reader, frame = (Worker, WorkerFrame) if role == "worker" else (Consumer[Frame], Frame)
+        wrap = functools.partial(frame, early=True) if early else frame
         # A latest reader wants the newest frame, not an interrupted call's.
-        return Consumer(member, wrap, keeps=role != "latest")
+        return reader(member, wrap, keeps=role != "latest")
 
     def stage(
         self,
@@ -252,7 +255,29 @@ def open(
     With a timeout of 0, a ring that does not exist raises FileNotFoundError. for_gpu pins a host
     ring's slots, and orders its frames after this process's GPU work, as on a device ring. gpu is
     then as in create().
+
+    If the call had to wait, the first reader that is made from the ring starts at its first frame.
     """
+    attach, cuda = _opener(name, for_gpu, gpu, sync_streams)
+    return Ring(name, wait_for_ring(attach, timeout), cuda)
+
+
+async def open_async(
+    name: str,
+    timeout: float | None = None,
+    *,
+    for_gpu: bool = False,
+    gpu: int | str | None = None,
+    sync_streams: bool = False,
+) -> Ring:
+    """As open(), for asyncio."""
+    attach, cuda = _opener(name, for_gpu, gpu, sync_streams)
+    return Ring(name, await wait_for_ring_async(attach, timeout), cuda)
+
+
+def _opener(
+    name: str, for_gpu: bool, gpu: int | str | None, sync_streams: bool
+) -> tuple[Attach, dict[str, Any]]:
     if gpu is not None and not for_gpu:
         raise ValueError("gpu goes with for_gpu=True: a device ring already has its GPU")
     cuda: dict[str, Any] = {
@@ -260,5 +285,4 @@ def open(
         "for_gpu": for_gpu,
         "gpu": text_or_none(gpu),
     }
-    attach = functools.partial(_native.Ring, os.fsencode(name), **cuda)
-    return Ring(name, retry(attach, timeout, signals_end_it=False), cuda)
+    return functools.partial(_native.Ring, os.fsencode(name), **cuda), cuda

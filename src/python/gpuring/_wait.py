@@ -25,7 +25,7 @@ _Result = TypeVar("_Result")
 SLICE = 0.05
 GRACE = 2.0  # for another thread, or JAX, to let go of views
 _NAP = 0.001
-_LAST_TRY = 1e-9  # which is no poll, so the library says whom it waited for
+LAST_TRY = 1e-9  # which is no poll, so the library says whom it waited for
 
 _ADVICE = (
     "A frame keeps its slot until it is closed, and a reader's until every array made from it is"
@@ -33,7 +33,7 @@ _ADVICE = (
 )
 
 
-def _time_left(timeout: float | None) -> Iterator[float]:
+def time_left(timeout: float | None) -> Iterator[float]:
     """The timeout for each try."""
     if timeout is not None and not timeout >= 0:
         raise ValueError(f"timeout is {timeout}, but must be seconds from 0 up, or None")
@@ -41,7 +41,7 @@ def _time_left(timeout: float | None) -> Iterator[float]:
     end = time.monotonic() + left
     while True:
         yield left
-        left = left and max(end - time.monotonic(), _LAST_TRY)
+        left = left and max(end - time.monotonic(), LAST_TRY)
 
 
 def _ends_wait(error: OSError, was_last_try: bool) -> bool:
@@ -51,7 +51,7 @@ def _ends_wait(error: OSError, was_last_try: bool) -> bool:
 
 def retry(call: Callable[[float], _Result], timeout: float | None, signals_end_it: bool) -> _Result:
     """Repeats call(seconds) until the timeout."""
-    lefts, longest = _time_left(timeout), SLICE
+    lefts, longest = time_left(timeout), SLICE
     while True:
         left = next(lefts)
         try:
@@ -158,8 +158,8 @@ class Taker(Generic[_Result]):
         It yields a time whenever the caller must wait: at the hold limit, or if longest is 0.
         """
         stuck = None
-        for left in _time_left(timeout):
-            is_late = left <= _LAST_TRY
+        for left in time_left(timeout):
+            is_late = left <= LAST_TRY
             try:
                 if self.unseen:
                     self._take_unseen(results)

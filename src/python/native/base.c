@@ -81,6 +81,18 @@ void warn_from_deallocator(const char *message)
     PyErr_Restore(type, value, traceback);
 }
 
+void call_from_deallocator(PyObject *object, const char *method)
+{
+    PyObject *type, *value, *traceback;
+
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *result = PyObject_CallMethod(object, method, NULL);
+    if (!result)
+        PyErr_WriteUnraisable(object);
+    Py_XDECREF(result);
+    PyErr_Restore(type, value, traceback);
+}
+
 PyObject *none_or_error(int result)
 {
     return result < 0 ? raise_error(result, gpuring_error()) : Py_NewRef(Py_None);
@@ -101,7 +113,7 @@ bool park_if_refused(struct parked **list, int result, void *handle, gpuring_str
     struct parked *parked = result == -EINVAL ? malloc(sizeof *parked) : NULL;
 
     if (parked) {
-        *parked = (struct parked){*list, handle, stream};
+        *parked = (struct parked){.next = *list, .handle = handle, .stream = stream};
         *list = parked;
     }
     /* The capture's own error will not say who spoilt it. */

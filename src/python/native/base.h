@@ -71,11 +71,15 @@ PyObject *object_or_error(void *object, int result);
 /* Issues a RuntimeWarning, even while an exception is on its way. */
 void warn_from_deallocator(const char *message);
 
+/* Calls a method in the same way, with no arguments. */
+void call_from_deallocator(PyObject *object, const char *method);
+
 /* A frame or batch whose last view died during a graph capture, with no caller to tell. */
 struct parked {
     struct parked *next;
     void *handle;
     gpuring_stream stream;
+    bool cancels; /* the frame */
 };
 
 /* Lists a handle for another try, if result says that giving it back met a capture. */

@@ -3,7 +3,13 @@
 #ifndef GPURING_NATIVE_EXIT_H
 #define GPURING_NATIVE_EXIT_H
 
-/* Uses no Python, so it may run once the interpreter has gone. */
-void exit_leave_every_ring(void);
+#include "member.h"
+
+/* For a member that is being collected. If the program is ending with a status that is not known
+ * yet, this takes over its producer until it is. */
+void exit_adopt(struct member *member);
+
+/* For Py_AtExit(). */
+void exit_after_python(void);
 
 #endif

@@ -14,13 +14,16 @@ PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_fram
     member->holds++;
     member->taken++;
     if (!self) {
-        member_abandon(member, frame, member_stream_in(member, ring));
+        member_abandon(member, frame, member_stream_in(member, ring),
+                       member->writes || member->is_worker);
         return NULL;
     }
     self->ring = (struct ring *)Py_NewRef((PyObject *)ring);
     self->member = (struct member *)Py_NewRef((PyObject *)member);
     self->frame = frame;
     self->stream = member_stream_in(member, ring);
+    self->cancels = member->writes;
+    self->is_open_job = member->is_worker;
     self->thread = PyThread_get_thread_ident();
     LIST_INSERT_HEAD(&member->held, self, link);
     return (PyObject *)self;
@@ -56,7 +59,7 @@ static void hold_dealloc(struct hold *self)
                 "a stage never closed a frame, so it was dropped from the stream");
         LIST_REMOVE(self, link);
         if (self->frame)
-            member_abandon(self->member, self->frame, self->stream);
+            member_abandon(self->member, self->frame, self->stream, self->cancels);
         Py_DECREF(self->member);
     }
     Py_DECREF(self->ring);
@@ -153,6 +156,20 @@ static PyObject *hold_finish(struct hold *self, PyObject *args)
         Py_CLEAR(self->member);
     }
     return outcome;
+}
+
+void hold_end_job(struct hold *self, bool failed)
+{
+    if (self->is_open_job)
+        self->cancels = failed;
+    self->is_open_job = false;
+}
+
+static PyObject *end_job(struct hold *self, PyObject *failed)
+{
+    HOLD_MODULE_LOCK();
+    hold_end_job(self, failed == Py_True);
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *hold_copy_out(struct hold *self, PyObject *args)
@@ -259,6 +276,7 @@ static PyMethodDef methods[] = {
     {"drop_parts", (PyCFunction)hold_drop_parts, METH_NOARGS, NULL},
     {"part", (PyCFunction)hold_part, METH_O, NULL},
     {"add_part", (PyCFunction)hold_add_part, METH_VARARGS, NULL},
+    {"end_job", (PyCFunction)end_job, METH_O, NULL},
     {"finish", (PyCFunction)hold_finish, METH_VARARGS, NULL},
     {"copy_in", (PyCFunction)hold_copy_in, METH_VARARGS, NULL},
     {"copy_out", (PyCFunction)hold_copy_out, METH_VARARGS, NULL},

@@ -13,8 +13,10 @@ struct hold {
     gpuring_stream stream;       /* the slot goes back after the work queued on it */
     int users;                   /* calls on frame that may run without the GIL */
     unsigned long thread;        /* which took it */
-    bool is_described;           /* by the program, since it was taken */
-    bool is_lent;                /* the program has its address */
+    bool cancels;      /* as it goes back: a writer's may be half done, and a worker's job failed */
+    bool is_open_job;  /* a worker has yet to say how it went */
+    bool is_described; /* by the program, since it was taken */
+    bool is_lent;      /* the program has its address */
     LIST_ENTRY(hold) link;
 };
 
@@ -27,6 +29,9 @@ PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_fram
  * since a returned one would be lost to a KeyboardInterrupt that was waiting for the call to end.
  */
 int hold_take(struct member *member, uint64_t size, int64_t timeout_ns, PyObject *holds);
+
+/* Says how a worker's job went, unless that has been said. Uses no Python. */
+void hold_end_job(struct hold *self, bool failed);
 
 /* Raises an exception unless the hold still has its frame. */
 bool hold_is_held(const struct hold *hold);

@@ -65,13 +65,15 @@ gpuring_stream member_stream_in(const struct member *member, const struct ring *
     return ring->memory.gpu_ordinal == member->stream_gpu ? member->stream : GPURING_ALL_STREAMS;
 }
 
-void member_abandon(struct member *member, struct gpuring_frame *frame, gpuring_stream stream)
+void member_abandon(struct member *member, struct gpuring_frame *frame, gpuring_stream stream,
+                    bool cancels)
 {
     int result;
 
-    WITHOUT_GIL_ON(member,
-                   result = (member->writes ? gpuring_cancel : gpuring_release)(frame, stream));
-    if (!park_if_refused(&member->parked, result, frame, stream))
+    WITHOUT_GIL_ON(member, result = (cancels ? gpuring_cancel : gpuring_release)(frame, stream));
+    if (park_if_refused(&member->parked, result, frame, stream))
+        member->parked->cancels = cancels;
+    else
         member->holds--;
 }
 
@@ -81,7 +83,7 @@ void member_retry_parked(struct member *member)
 
     for (member->parked = NULL; parked; parked = next) {
         next = parked->next;
-        member_abandon(member, parked->handle, parked->stream);
+        member_abandon(member, parked->handle, parked->stream, parked->cancels);
         free(parked);
     }
 }

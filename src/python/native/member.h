@@ -37,7 +37,7 @@ struct member {
     int holds;
     int fd;              /* -1 until it is asked for */
     unsigned long taken; /* frames or batches so far */
-    bool writes, closed;
+    bool writes, is_worker, closed;
     bool spins; /* for long, and so misses signals */
     bool freed; /* the three handles then only tell which of them it was */
 };
@@ -76,8 +76,9 @@ void member_free_handle(struct member *member);
 /* The stream that the member's frames in a ring go back on. */
 gpuring_stream member_stream_in(const struct member *member, const struct ring *ring);
 
-/* Gives back a frame that nobody finished, which for a writer means that it may be half done. */
-void member_abandon(struct member *member, struct gpuring_frame *frame, gpuring_stream stream);
+/* Releases or cancels a frame, with no caller to tell of a failure. */
+void member_abandon(struct member *member, struct gpuring_frame *frame, gpuring_stream stream,
+                    bool cancels);
 
 /* Tries again to give back the frames that met a graph capture. */
 void member_retry_parked(struct member *member);

@@ -6,8 +6,8 @@
 #include "set.h"
 
 /* What each file offers to Python. */
-extern PyType_Spec batch_spec, buffer_spec, converter_spec, exporter_spec, hold_spec, member_spec,
-    ring_member_spec, ring_spec, set_spec;
+extern PyType_Spec batch_spec, buffer_spec, converter_spec, exporter_spec, hold_spec, loop_spec,
+    member_spec, ring_member_spec, ring_spec, set_spec;
 extern PyMethodDef desc_functions[], exchange_functions[], exit_functions[], export_functions[],
     inspect_functions[], ring_functions[], set_functions[], source_functions[];
 
@@ -29,7 +29,8 @@ static bool add_types(PyObject *module)
     batch_type = add_type(module, &batch_spec, NULL);
     set_type = add_type(module, &set_spec, member);
     return add_type(module, &ring_member_spec, member) && add_type(module, &buffer_spec, NULL) &&
-           add_type(module, &exporter_spec, NULL) && add_type(module, &converter_spec, NULL);
+           add_type(module, &exporter_spec, NULL) && add_type(module, &converter_spec, NULL) &&
+           add_type(module, &loop_spec, NULL);
 }
 
 static bool fill_module(PyObject *module)
@@ -69,6 +70,6 @@ PyMODINIT_FUNC PyInit__native(void)
     if (module && !fill_module(module))
         Py_CLEAR(module);
     if (module)
-        Py_AtExit(exit_leave_every_ring);
+        Py_AtExit(exit_after_python);
     return module;
 }

@@ -1,4 +1,5 @@
 /* RingMember: a producer, a reader or a stage. The library refuses a call of the wrong kind. */
+#include "exit.h"
 #include "hold.h"
 #include "wait.h"
 
@@ -48,9 +49,17 @@ static PyObject *ring_member_new(PyTypeObject *type, PyObject *args, PyObject *k
         return NULL;
     ((struct ring_member *)self)->follows = follow;
     self->writes = options.role == GPURING_PRODUCER || options.role == GPURING_STAGE;
+    self->is_worker = options.role == GPURING_WORKER;
     self->spins = options.spin_ns != 0 && options.spin_ns != GPURING_NO_SPIN;
     WITHOUT_GIL_ON(self, result = join(self, &options, live));
     return object_or_error(self, result);
+}
+
+static void ring_member_dealloc(struct member *self)
+{
+    HOLD_MODULE_LOCK();
+    exit_adopt(self);
+    member_dealloc(self);
 }
 
 /* After a follower's -ESTALE. Frames that are still held keep their own ring and stream. */
@@ -201,4 +210,5 @@ static PyGetSetDef properties[] = {{.name = "ring", .get = (getter)ring_of}, {0}
 
 PyType_Spec ring_member_spec =
     TYPE("RingMember", struct ring_member, 0, {Py_tp_new, ring_member_new},
-         {Py_tp_methods, methods}, {Py_tp_members, members}, {Py_tp_getset, properties});
+         {Py_tp_dealloc, ring_member_dealloc}, {Py_tp_methods, methods}, {Py_tp_members, members},
+         {Py_tp_getset, properties});
