@@ -41,6 +41,8 @@ struct gpuring_status {
     uint64_t id;               /* random, and no other ring's */
     uint64_t lineage;          /* the id of the first ring in its line of replacements */
     uint64_t published_before; /* by the earlier rings of that line */
+    uint64_t dropped_before;   /* likewise */
+    uint64_t crashes;          /* producers that crashed or failed, in the whole line */
 };
 
 struct gpuring_member_info {

@@ -233,6 +233,13 @@ struct gpuring_frame {
  * and the descriptor lasts while this frame is held. */
 int gpuring_frame_memory(const struct gpuring_frame *frame, struct gpuring_memory *memory);
 
+/* Keeps a held frame's addresses mapped in this process after it is given back, whatever the ring
+ * grows to. Its bytes are not kept. This is for wrappers whose users may keep a pointer. */
+int gpuring_pin_memory(const struct gpuring_frame *frame);
+
+/* Ends one such pin, on the handle that the frame came through. */
+void gpuring_unpin_memory(struct gpuring *ring, uint32_t generation);
+
 /* A frame's facts as lists, for code that handles them all: each calls X(type, field). The first
  * has those that a writer sets, beside the content and metadata. The second has those that
  * acquiring sets. Later releases add to both. */

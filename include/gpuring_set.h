@@ -122,6 +122,8 @@ struct gpuring_event {
     /* For an ending, or on leaving: as a frame's, since the ring's last event. The next frame does
      * not count these again. */
     uint64_t skipped, lost, dropped;
+    uint64_t
+        first_dropped; /* for GPURING_EVENT_JOINED, the ring's drops before its reader's start */
 };
 
 /* Gives the oldest event of a set with GPURING_SET_EVENTS. Each ring's come in their order, and the
@@ -165,6 +167,8 @@ struct gpuring_set_info {
     uint32_t reserved;
     char name[208];
     char reason[GPURING_ERROR_SIZE]; /* the message for error */
+
+    uint64_t dropped; /* by producers, before its last frame or ending */
 };
 
 /* Describes the ring with an index, or gives -ENOENT past the last. Any thread may ask, even while

@@ -219,7 +219,7 @@ static ACTION(expect_stale)
     FAILS(try_acquire(me.consumer, PATIENCE), -ESTALE);
 }
 
-TEST_EACH(a_replacement_that_came_and_went_unseen_is_a_failure, ANYWHERE, 2)
+TEST_EACH(a_replacement_that_came_and_went_unseen_is_a_failure, ANYWHERE, 3)
 {
     create();
     OK(try_producer());
@@ -228,8 +228,14 @@ TEST_EACH(a_replacement_that_came_and_went_unseen_is_a_failure, ANYWHERE, 2)
     stop_peer(reader);
     grow(0);
     send_frames(me.producer, 2);
-    leave_all();
-    if (_i)
+    if (_i == 2) { /* it can be counted, but its producer failed */
+        gpuring_producer_fail(me.producer);
+        leave(me.producer);
+        create(.slots = 3, .flags = GPURING_REPLACE);
+    } else {
+        leave_all();
+    }
+    if (_i == 1)
         create();
     continue_peer(reader);
     in(reader, expect_ending, -EOWNERDEAD);

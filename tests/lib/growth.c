@@ -161,6 +161,22 @@ TEST(old_memory_goes_everywhere_once_no_slot_uses_it, NEEDS_QUICK_STARTS)
     await_generations(1);
 }
 
+TEST(a_pin_keeps_old_addresses_mapped, NEEDS_QUICK_STARTS)
+{
+    create(.flags = GROW, .slots = 1);
+    struct gpuring_frame kept = *reserve(producer());
+
+    OK(gpuring_pin_memory(me.frame));
+    publish(me.frame);
+    send_size(me.producer, 10 * KIB);
+    nap(MOMENT);
+    await_generations(2);
+    fill(&kept, WRITING);
+    settle();
+    gpuring_unpin_memory(me.ring, kept.generation);
+    await_generations(1);
+}
+
 static ACTION(join_and_grow)
 {
     join_as_producer(0);
@@ -293,7 +309,8 @@ static struct gpuring_part add_bytes(struct gpuring_frame *frame, const char *na
     struct gpuring_desc desc;
 
     OK(gpuring_desc_tensor(&desc, GPURING_UINT, 8, 1, &size));
-    OK(gpuring_make_room(frame, size));
+    if (gpuring_find_part(frame, name, &part))
+        OK(gpuring_make_room(frame, size));
     OK(gpuring_add_part(frame, name, &desc, &part));
     return part;
 }
@@ -301,7 +318,7 @@ static struct gpuring_part add_bytes(struct gpuring_frame *frame, const char *na
 /* Every part is written last, through the address that it was given. */
 TEST_EACH(a_part_that_does_not_fit_takes_the_frame_to_new_memory, ANYWHERE, 4)
 {
-    const int64_t sizes[] = {3000, 500, 6000, 100000};
+    int64_t sizes[] = {3000, 500, 6000, 100000};
     struct gpuring_part parts[COUNT(sizes)];
     bool in_stage = _i % 2;
 
@@ -319,6 +336,8 @@ TEST_EACH(a_part_that_does_not_fit_takes_the_frame_to_new_memory, ANYWHERE, 4)
         parts[i] = add_bytes(frame, text("%d", i), sizes[i]);
     for (int i = 0; i < COUNT(sizes); i++)
         KIT(kit_fill(kit(), stream(WRITING), parts[i].data, sizes[i], i));
+    sizes[3] = 100; /* as a detector does, once it knows how many boxes it found */
+    ck_assert_ptr_eq(add_bytes(frame, "3", sizes[3]).data, parts[3].data);
     gpuring_stream on = _i < 2 ? stream(WRITING) : GPURING_ALL_STREAMS;
     OK(in_stage ? gpuring_release(frame, on) : gpuring_publish(frame, on));
 

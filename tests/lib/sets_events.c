@@ -168,8 +168,8 @@ TEST(a_set_with_no_reader_keeps_each_ring_of_its_name, ANYWHERE)
     FAILS(gpuring_set_ring(set, 1, &ring), -ENOENT);
     expect_events("ring:joined");
     create(.slots = 5, .flags = GPURING_REPLACE);
-    expect_events("ring:joined");
     leave_all();
+    expect_events("ring:joined");
     OK(gpuring_set_ring(set, 0, &ring));
     ck_assert_ptr_eq(ring, event.ring);
     gpuring_close(ring);

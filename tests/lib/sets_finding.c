@@ -1,6 +1,7 @@
 /* How a set finds its rings, keeps them, and lets them go. */
 #include "sets.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -254,6 +255,36 @@ TEST(leaving_a_replaced_ring_does_not_hide_that_the_next_cannot_be_joined, ANYWH
     EVENTUALLY((gpuring_close(ring), gpuring_set_ring(set, 0, &ring) == -ENOENT));
     ck_assert_uint_eq(ring_info(0).state, GPURING_SET_FAILED);
     FAILS(try_take(PATIENCE, ROOM), -EOWNERDEAD, "could not be joined");
+    unwatch();
+}
+
+TEST(a_busy_set_keeps_and_gives_only_the_last_of_many_replacements, ANYWHERE)
+{
+    struct peer *camera = in(hire(), be_the_camera, 0);
+
+    watch(RING);
+    expect_batch("ring:0");
+    int before = open_descriptors();
+    for (int slots = 5; slots <= 9; slots++)
+        in(camera, replace_with_slots, slots);
+    EVENTUALLY(open_descriptors() < before + 15);
+    expect_batch("ring:9");
+    ck_assert_uint_eq(ring_info(0).skipped, 4);
+    unwatch();
+}
+
+TEST_EACH(rings_are_found_in_a_directory_that_was_made_anew, ANYWHERE, 2)
+{
+    int in_use = SYS(open(ring_directory(), O_RDONLY | O_CLOEXEC));
+
+    watch(_i ? "r*" : RING, .flags = GPURING_SET_LOSSLESS);
+    FAILS(try_take(MOMENT, ROOM), -ETIMEDOUT);
+    SYS(rmdir(ring_directory()));
+    SYS(mkdir(ring_directory(), 0700));
+    struct camera camera = plug_in(RING);
+    shoot(&camera, 1);
+    expect_batch("ring:0");
+    close(in_use);
     unwatch();
 }
 

@@ -94,9 +94,9 @@ static bool start(struct gr_dir_watch *watch, const char *path, uint32_t events)
     return number > 0;
 }
 
-bool gr_dir_watch_start(struct gr_dir_watch *watch, const struct gr_ring_dir *dir)
+bool gr_dir_watch_removals(struct gr_dir_watch *watch, const char *path)
 {
-    return start(watch, gr_fd_path(dir->fd, NULL).text, REMOVALS);
+    return start(watch, path, REMOVALS);
 }
 
 bool gr_dir_watch_entries(struct gr_dir_watch *watch, const char *path)

@@ -4,7 +4,6 @@
 #define GR_DIR_WATCH_H
 
 #include "base/event_loop.h"
-#include "discovery/ring_dir.h"
 
 enum gr_entry_change { GR_ENTRY_ADDED, GR_ENTRY_TOUCHED, GR_ENTRY_REMOVED };
 
@@ -17,9 +16,8 @@ struct gr_dir_watch {
     struct gr_dir_watch *next;
 };
 
-/* Watches for removals from the directory as it is now open. Gives false if the user has no
- * instance or watch left. */
-bool gr_dir_watch_start(struct gr_dir_watch *watch, const struct gr_ring_dir *dir);
+/* Watches for removals only. Gives false if the user has no instance or watch left. */
+bool gr_dir_watch_removals(struct gr_dir_watch *watch, const char *path);
 
 /* Watches for entries that come, go or are touched. Gives false, with errno set, on failure.
  */

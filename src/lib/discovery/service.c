@@ -85,7 +85,8 @@ static void announce_replacement(struct gr_service *service)
 /* Gives the time of the next check. */
 static int64_t keep_listener(struct gr_service *service)
 {
-    bool watched = gr_dir_watch_start(&service->dir_watch, service->dir);
+    bool watched =
+        gr_dir_watch_removals(&service->dir_watch, gr_fd_path(service->dir->fd, NULL).text);
 
     if (gr_is_replaced(&service->files->control)) {
         announce_replacement(service);

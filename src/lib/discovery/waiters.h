@@ -8,10 +8,10 @@
 
 #include "discovery/ring_dir.h"
 
-/* Makes or removes the mark for a name. *fd starts as -1, and serves any number of names. Closing
- * it removes all their marks. */
-void gr_waiters_mark(int *fd, const struct gr_ring_dir *dir, bool waits);
+/* Makes or removes the mark for a name, or with an id, for the ring that replaces that one. *fd
+ * starts as -1, and serves any number of names. Closing it removes all their marks. */
+void gr_waiters_mark(int *fd, const struct gr_ring_dir *dir, uint64_t ring_id, bool waits);
 
-bool gr_waiters_exist(const struct gr_ring_dir *dir);
+bool gr_waiters_exist(const struct gr_ring_dir *dir, uint64_t ring_id);
 
 #endif

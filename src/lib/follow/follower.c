@@ -128,6 +128,9 @@ static void carry_counts(struct gr_follower *follower, struct gr_joined *old,
     follower->lost += info.lost;
     follower->dropped += info.source_dropped;
     add_untold(follower, reader);
+    uint64_t dropped = next ? gr_lineage_dropped_between(reader->control, next->reader.control) : 0;
+    follower->dropped += dropped;
+    follower->untold.dropped += dropped;
     if (next && !info.durable) /* a durable group inherits that count */
         count_missed(follower, gr_lineage_published_between(reader->control, next->reader.control));
 }

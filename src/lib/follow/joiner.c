@@ -13,7 +13,9 @@
 #define LONGEST_RETRY (2 * GR_SECOND)
 /* A replacement leaves the name empty for milliseconds. After this long, it has come and gone. */
 #define LONGEST_ABSENCE GR_SECOND
-#define GAP_MESSAGE "a ring that replaced this one has gone, and its frames cannot be counted"
+#define LONGEST_LOSSY_QUEUE 4
+#define GAP_MESSAGE                                                                                \
+    "a ring that replaced this one has gone, and it crashed or its frames cannot be counted"
 
 static const struct gr_control *control_of(const struct gr_joined *joined)
 {
@@ -72,11 +74,18 @@ static void mark_as_waiting(struct gr_joiner *joiner, bool waits)
 {
     struct gr_joiner_owner *owner = joiner->owner;
 
-    waits = waits && owner->is_set && owner->opener.reads && !is_observer(joiner) &&
-            joiner->start == GR_START_OLDEST;
+    waits = waits && owner->is_set && !is_observer(joiner) && joiner->start == GR_START_OLDEST;
     if (waits != joiner->is_marked)
-        gr_waiters_mark(&owner->mark_fd, &joiner->dir, waits);
+        gr_waiters_mark(&owner->mark_fd, &joiner->dir, 0, waits);
     joiner->is_marked = waits;
+}
+
+/* One that only attaches has no member, by which a replacer would know to wait for it. */
+static void mark_as_following(struct gr_joiner *joiner, bool follows)
+{
+    if (joiner->newest && !joiner->newest->consumer && !is_observer(joiner))
+        gr_waiters_mark(&joiner->owner->mark_fd, &joiner->dir,
+                        control_of(joiner->newest)->shape.ring_id, follows);
 }
 
 /* == Watching == */
@@ -145,7 +154,9 @@ static void set_newest(struct gr_joiner *joiner, struct gr_joined *joined)
         joined->consumer->has_news = gr_joiner_has_news_after;
         joined->consumer->joined = joined;
     }
+    mark_as_following(joiner, false);
     joiner->newest = joined;
+    mark_as_following(joiner, true);
     mark_as_waiting(joiner, !joined);
     joiner->knows_of_replacement = joiner->has_lingered = false;
     joiner->deserted_since = 0;
@@ -159,7 +170,7 @@ static void note_success(struct gr_joiner *joiner, struct gr_joined *joined)
     struct gr_joined **end = &joiner->queue;
 
     joined->is_after_gap = joiner->newest && !told_of_gap &&
-                           !gr_lineage_is_shared(control_of(joiner->newest), control_of(joined));
+                           gr_lineage_hides_failure(control_of(joiner->newest), control_of(joined));
     if (joined->consumer)
         gr_reader_resume(&joined->consumer->reader, &joiner->left_at);
     while (*end)
@@ -209,6 +220,7 @@ static void note_failure(struct gr_joiner *joiner, int error, int64_t now)
         gr_explain("cannot follow ring '%s' to its replacement: %s", joiner->dir.name,
                    gpuring_error());
     mark_as_waiting(joiner, false);
+    mark_as_following(joiner, false);
     joiner->absent_since = 0;
     joiner->needs_look = true;
     joiner->retry_pause = gr_earlier(gr_later(joiner->retry_pause * 2, FIRST_RETRY), LONGEST_RETRY);
@@ -248,6 +260,30 @@ static int ask_for_admission(struct gr_joiner *joiner)
     return 0;
 }
 
+/* A reader that may skip frames does not keep ring after ring while its caller is busy. Gives one
+ * to close, whose frames the next ring's lineage counts. */
+static struct gr_joined *take_superseded(struct gr_joiner *joiner)
+{
+    const struct gr_opener *opener = &joiner->owner->opener;
+    bool wants_newest = !opener->reads || opener->reader.role == GPURING_LATEST;
+    struct gr_joined **link = &joiner->queue;
+    unsigned length = 0;
+
+    if (*link && (*link)->is_promised)
+        link = &(*link)->next;
+    for (const struct gr_joined *joined = *link; joined; joined = joined->next)
+        length++;
+    if ((!wants_newest && opener->reader.role != GPURING_LOSSY) || opener->giving_up ||
+        length <= (wants_newest ? 1 : LONGEST_LOSSY_QUEUE))
+        return NULL;
+    struct gr_joined *old = *link;
+    *link = old->next;
+    old->next->is_after_gap |=
+        old->is_after_gap || (old->consumer && atomic_load(&control_of(old)->header->crashes));
+    old->next = NULL;
+    return old;
+}
+
 /* On a thread of its own. */
 static void try_to_join(void *context)
 {
@@ -266,7 +302,9 @@ static void try_to_join(void *context)
     conclude(joiner, error, joined);
     if (joined && joined->consumer) /* partner: gr_finder_is_joining() */
         atomic_fetch_sub(&joiner->owner->opener.unreported, 1);
+    struct gr_joined *superseded = take_superseded(joiner);
     gr_loop_unlock(&gr_service_thread);
+    gr_joined_close(superseded);
 }
 
 static void start_try(struct gr_joiner *joiner)
@@ -427,6 +465,8 @@ int gr_joiner_peek(struct gr_joiner *joiner)
         joiner->queue->is_after_gap = false;
         return gr_fail_quickly(EOWNERDEAD, GAP_MESSAGE);
     }
+    if (joiner->queue)
+        joiner->queue->is_promised = true;
     if (joiner->queue || !joiner->has_new_error)
         return joiner->queue ? 0 : -EAGAIN;
     joiner->has_new_error = false;
@@ -457,6 +497,13 @@ void gr_joiner_dismiss(struct gr_joiner *joiner)
     joiner->is_admitted = false;
     joiner->error = 0;
     review_by(joiner, gr_now());
+}
+
+void gr_joiner_mark_again(struct gr_joiner *joiner)
+{
+    joiner->is_marked = false;
+    mark_as_following(joiner, true);
+    gr_joiner_wake(joiner);
 }
 
 int gr_joiner_stop(struct gr_joiner *joiner)

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "discovery/dir_watch.h"
+#include "discovery/ring_dir.h"
 #include "follow/opener.h"
 
 /* Lets a creator see that it is alone, before we come to look. */
@@ -76,6 +77,9 @@ bool gr_joiner_is_idle(const struct gr_joiner *joiner);
 
 /* Takes an idle joiner's admission back. */
 void gr_joiner_dismiss(struct gr_joiner *joiner);
+
+/* For when the directory of all rings has been made anew, and mark_fd closed. */
+void gr_joiner_mark_again(struct gr_joiner *joiner);
 
 /* Gives what gr_dir_watch_stop() does. If it may be opening, make the opener give up first, finish
  * its background afterwards, and then close the queue. */

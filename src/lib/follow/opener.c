@@ -42,7 +42,7 @@ int gr_opener_init(struct gr_opener *opener, const struct gpuring *model, uint32
 static int join(struct gr_opener *opener, const struct gr_ring_dir *dir, enum gr_start start,
                 bool has_waited, struct gr_joined *joined)
 {
-    bool keeps_frames = has_waited && !gr_role_is_nonblocking(opener->reader.role);
+    bool keeps_frames = has_waited && opener->reads && !gr_role_is_nonblocking(opener->reader.role);
     struct gpuring_options options = {.flags =
                                           opener->ring_flags | (keeps_frames ? GR_HAS_WAITED : 0),
                                       .interrupt = &opener->giving_up,

@@ -27,7 +27,8 @@ struct gr_joined {
     struct gr_consumer *consumer; /* which then has the reference to the ring; or NULL */
     struct gr_joiner *joiner;
     atomic_bool was_found_stale;
-    bool is_after_gap; /* frames before it were missed, and cannot be counted */
+    bool is_promised;  /* to the owner, which is about to take it */
+    bool is_after_gap; /* a crash before it was missed, or frames that cannot be counted */
     uint64_t counted;  /* once it is left behind: the frames that are accounted for */
     struct gr_joined *next;
 };

@@ -1,6 +1,7 @@
 #include "member/frame_parts.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/struct_size.h"
 #include "frame/slot_fields.h"
@@ -40,13 +41,15 @@ static bool is_split(const struct gr_hold *hold)
     return hold->generations & (hold->generations - 1);
 }
 
-/* The first of a frame's generations whose slots reach an offset, or else its last. */
-static int memory_reaching(const struct gr_hold *hold, uint64_t end, struct gr_memory *memory)
+/* The first of a frame's generations whose slots reach an offset, or else its last, from one on. */
+static int memory_reaching(const struct gr_hold *hold, uint32_t from, uint64_t end,
+                           struct gr_memory *memory)
 {
     uint64_t later = hold->generations & (hold->generations - 1);
     int error = 0;
 
-    for (*memory = hold->memory; later && !error && memory->extent.slot_size < end;)
+    for (*memory = hold->memory;
+         later && !error && (memory->generation < from || memory->extent.slot_size < end);)
         error = gr_memory_map(hold->member->ring, gr_pop_member(&later), memory);
     return error;
 }
@@ -65,7 +68,7 @@ static int open_table(const struct gr_hold *hold, bool to_write, struct gr_parts
     if (!error)
         error = gr_shared_files_part_tables(&hold->member->ring->files, to_write, &tables);
     if (!error)
-        error = memory_reaching(hold, UINT64_MAX, &last);
+        error = memory_reaching(hold, 0, UINT64_MAX, &last);
     if (!error)
         *parts = (struct gr_parts){&tables[hold->take.slot], slot_of(hold), last.extent.slot_size,
                                    hold->memory.extent.slot_size};
@@ -80,7 +83,7 @@ static int read_part(const struct gr_parts *parts, const struct gr_hold *hold, u
 
     if (error || !is_split(hold))
         return error;
-    error = memory_reaching(hold, part->offset + part->used, &memory);
+    error = memory_reaching(hold, hold->generation_of[index], part->offset + part->used, &memory);
     part->data = address_in(&memory, hold, part->offset);
     return error;
 }
@@ -103,7 +106,7 @@ static int gather(const struct gr_hold *hold, uint64_t used, gpuring_stream stre
     int error = open_table(hold, false, &parts);
 
     if (!error)
-        error = memory_reaching(hold, UINT64_MAX, &last);
+        error = memory_reaching(hold, 0, UINT64_MAX, &last);
     if (!error && gr_ring_has_cuda(ring) && stream != GPURING_NO_STREAM) {
         /* This also refuses a stream that is capturing, before anything is queued there. */
         error = gpuring_stream_order(ring, stream, ring->gpu.follower);
@@ -178,6 +181,8 @@ int gpuring_make_room(struct gpuring_frame *frame, uint64_t size)
         gr_growth_put_back(&ring->files.control, hold->take.slot, used);
         left |= UINT32_C(1) << generation;
     } else {
+        if (!is_split(hold))
+            memset(hold->generation_of, 0, sizeof hold->generation_of);
         hold->generations |= UINT32_C(1) << generation;
     }
     if (left)
@@ -193,7 +198,7 @@ static int move_if_blank(struct gr_hold *hold, const struct gpuring_desc *desc)
     if (!is_split(hold) || !is_blank(hold) ||
         gpuring_desc_size(desc) <= (int64_t)hold->memory.extent.slot_size)
         return 0;
-    int error = memory_reaching(hold, UINT64_MAX, &last);
+    int error = memory_reaching(hold, 0, UINT64_MAX, &last);
     if (!error && (uint64_t)gpuring_desc_size(desc) <= last.extent.slot_size)
         gr_hold_place(hold, &last);
     return error;
@@ -215,6 +220,12 @@ int gpuring_add_part(struct gpuring_frame *frame, const char *name, const struct
     if (index < 0)
         return index;
     hold->parts = frame->parts;
+    if (is_split(hold)) { /* so that a part which is described smaller stays with its bytes */
+        const struct gr_part *entry = &parts.table->part[index];
+        struct gr_memory memory;
+        memory_reaching(hold, hold->generation_of[index], entry->offset + entry->used, &memory);
+        hold->generation_of[index] = (uint8_t)memory.generation;
+    }
     return part ? describe(&parts, hold, (uint32_t)index, part) : 0;
 }
 

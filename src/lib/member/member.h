@@ -25,9 +25,10 @@ struct gr_hold {
     uint64_t fence;
     uint32_t parts; /* the frame's count, as the library last set it */
     struct gr_part_placement placement;
-    uint64_t blank_size;     /* what a reserved frame's used started as */
-    struct gr_memory memory; /* where the frame began */
-    uint32_t generations;    /* that, and any that gpuring_make_room() has added */
+    uint64_t blank_size;                      /* what a reserved frame's used started as */
+    struct gr_memory memory;                  /* where the frame began */
+    uint32_t generations;                     /* that, and any that gpuring_make_room() has added */
+    uint8_t generation_of[GPURING_MAX_PARTS]; /* each part's, once there is more than one */
 };
 
 /* The state of the caller's waits. */

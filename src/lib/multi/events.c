@@ -84,8 +84,11 @@ static bool take(struct gr_input *input, struct gpuring_event *event)
         .name = gr_input_name(input),
         .ring = gr_input_ring(input),
     };
-    if (consumer && input->event == GPURING_EVENT_JOINED)
-        event->first = gr_reader_place(&consumer->reader).next;
+    if (consumer && input->event == GPURING_EVENT_JOINED) {
+        struct gr_reader_place place = gr_reader_place(&consumer->reader);
+        event->first = place.next;
+        event->first_dropped = place.dropped;
+    }
     if (!frame && (is_part_of_stream(input) || input->event == GPURING_EVENT_LEFT)) {
         struct gr_take untold = gr_follower_take_untold(&input->follower);
         event->skipped = untold.skipped;

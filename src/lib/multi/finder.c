@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -25,7 +26,7 @@ struct gr_finder {
     struct gr_joiner_owner owner; /* first, likewise */
     int news_fd;
     char root[PATH_MAX];
-    struct gr_dir_watch watch;
+    struct gr_dir_watch watch, parent_watch;
     struct gr_timer scan;
     LIST_HEAD(, entry) entries;
     STAILQ_HEAD(, entry) reports;
@@ -207,10 +208,35 @@ static void on_root_entry(void *finder, const char *directory, enum gr_entry_cha
         note_directory(directory, finder);
 }
 
+/* A directory that is removed while anyone has it open tells only its parent. */
+static void on_parent_entry(void *context, const char *name, enum gr_entry_change change)
+{
+    struct gr_finder *finder = context;
+
+    if (change == GR_ENTRY_REMOVED && (!name || strcmp(name, strrchr(finder->root, '/') + 1) == 0))
+        scan_after(finder, GR_AFTER_CHANGE);
+}
+
+static bool watch_root(struct gr_finder *finder)
+{
+    int number = finder->watch.number;
+    char parent[PATH_MAX];
+    struct entry *entry;
+
+    gr_dir_watch_removals(&finder->parent_watch, dirname(memcpy(parent, finder->root, PATH_MAX)));
+    bool watched = gr_dir_watch_entries(&finder->watch, finder->root);
+    if (number && number != finder->watch.number) {
+        gr_fd_close(&finder->owner.mark_fd);
+        LIST_FOREACH (entry, &finder->entries, all)
+            gr_joiner_mark_again(&entry->joiner);
+    }
+    return watched;
+}
+
 static void scan(void *context)
 {
     struct gr_finder *finder = context;
-    bool watched = gr_dir_watch_entries(&finder->watch, finder->root);
+    bool watched = watch_root(finder);
 
     gr_fd_begin();
     int fd = gr_fd_end(open(finder->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -254,14 +280,15 @@ static int add_first_rings(struct gr_finder *finder, const char *const *names, u
         else
             error = add_ring(finder, names[i], true);
     }
-    if (error || !finder->pattern_count)
+    if (!error && finder->pattern_count)
+        error = gpuring_list(add_if_matching, finder);
+    if (error)
         return error;
-    error = gpuring_list(add_if_matching, finder);
     gr_loop_lock(&gr_service_thread);
     finder->start = finder->owner.later_start;
-    scan_after(finder, 0);
+    scan(finder);
     gr_loop_unlock(&gr_service_thread);
-    return error;
+    return 0;
 }
 
 static int init(struct gr_finder *finder, const struct gpuring_set_options *options)
@@ -280,6 +307,7 @@ static int init(struct gr_finder *finder, const struct gpuring_set_options *opti
         .discard = discard,
     };
     finder->watch = (struct gr_dir_watch){.on_entry = on_root_entry, .context = finder};
+    finder->parent_watch = (struct gr_dir_watch){.on_entry = on_parent_entry, .context = finder};
     finder->scan.handler = (struct gr_handler){scan, finder};
     STAILQ_INIT(&finder->reports);
     return gr_opener_init(&finder->owner.opener, NULL,
@@ -318,7 +346,9 @@ void gr_finder_stop(struct gr_finder *finder)
     gr_loop_lock(&gr_service_thread);
     gr_opener_give_up(&finder->owner.opener);
     gr_loop_set_timer(&gr_service_thread, &finder->scan, GR_NEVER);
-    int inotify = gr_dir_watch_stop(&finder->watch);
+    int inotify = gr_dir_watch_stop(&finder->parent_watch);
+    if (inotify < 0)
+        inotify = gr_dir_watch_stop(&finder->watch);
     LIST_FOREACH (entry, &finder->entries, all) {
         int unused = gr_joiner_stop(&entry->joiner);
         inotify = unused < 0 ? inotify : unused;

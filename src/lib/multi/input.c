@@ -356,6 +356,7 @@ void gr_input_describe(struct gr_input *input, struct gpuring_set_info *info)
         .received = counts.received,
         .skipped = counts.skipped,
         .lost = counts.lost,
+        .dropped = counts.source_dropped,
         .error = input->error,
     };
     (void)snprintf(info->name, sizeof info->name, "%s", gr_input_name(input));

@@ -18,6 +18,11 @@ static uint64_t published_until_replaced(const struct gr_control *control)
            (atomic_load(&control->header->when_replaced) >> GR_LOW_BITS);
 }
 
+uint64_t gr_lineage_crashes(const struct gr_control *control)
+{
+    return atomic_load(&control->header->crashes_before) + atomic_load(&control->header->crashes);
+}
+
 void gr_lineage_continue(const struct gr_control *next, const struct gr_control *old)
 {
     uint64_t producers = __builtin_popcountll(gr_membership_live(old, GR_PRODUCERS)), none = 0;
@@ -27,6 +32,9 @@ void gr_lineage_continue(const struct gr_control *next, const struct gr_control 
                                    gr_log_head(old) << GR_LOW_BITS | producers);
     atomic_store(&next->header->lineage, gr_lineage_first_ring(old));
     atomic_store(&next->header->published_before, published_until_replaced(old));
+    atomic_store(&next->header->dropped_before,
+                 atomic_load(&old->header->dropped_before) + atomic_load(&old->header->dropped));
+    atomic_store(&next->header->crashes_before, gr_lineage_crashes(old));
     atomic_store(&next->header->crashed_run, gr_end_of_stream_has_crash(old));
 }
 
@@ -41,6 +49,20 @@ uint64_t gr_lineage_published_between(const struct gr_control *old, const struct
     uint64_t until = atomic_load(&next->header->published_before);
 
     return gr_lineage_is_shared(old, next) && until > from ? until - from : 0;
+}
+
+uint64_t gr_lineage_dropped_between(const struct gr_control *old, const struct gr_control *next)
+{
+    uint64_t from = atomic_load(&old->header->dropped_before) + atomic_load(&old->header->dropped);
+    uint64_t until = atomic_load(&next->header->dropped_before);
+
+    return gr_lineage_is_shared(old, next) && until > from ? until - from : 0;
+}
+
+bool gr_lineage_hides_failure(const struct gr_control *old, const struct gr_control *next)
+{
+    return !gr_lineage_is_shared(old, next) ||
+           atomic_load(&next->header->crashes_before) > gr_lineage_crashes(old);
 }
 
 uint64_t gr_lineage_producers_done(const struct gr_control *old, uint64_t after_run)

@@ -14,8 +14,15 @@ uint64_t gr_lineage_first_ring(const struct gr_control *control);
 /* Whether an unbroken line of replacements leads from one ring to the other. */
 bool gr_lineage_is_shared(const struct gr_control *old, const struct gr_control *next);
 
-/* The frames of the rings that came and went between two. */
+/* The frames and drops of the rings that came and went between two. */
 uint64_t gr_lineage_published_between(const struct gr_control *old, const struct gr_control *next);
+uint64_t gr_lineage_dropped_between(const struct gr_control *old, const struct gr_control *next);
+
+/* Whether a producer crashed in those, or they cannot be counted. */
+bool gr_lineage_hides_failure(const struct gr_control *old, const struct gr_control *next);
+
+/* The crashes in a ring and those before it. */
+uint64_t gr_lineage_crashes(const struct gr_control *control);
 
 /* The producers that joined a replaced ring after a run, and had left it by the replacement. Those
  * that were still there are expected to join the next ring. */

@@ -167,12 +167,14 @@ static int keep_trying(struct creation *creation)
 static void await_readers(const struct creation *creation)
 {
     const struct gpuring *ring = creation->attach->ring;
+    const struct gr_control *old = &creation->replaced.control;
     int64_t began = gr_now();
 
-    while (creation->replaced.block && gr_now() < began + TIME_TO_FOLLOW &&
-           gr_membership_awaits_followers(&creation->replaced.control))
+    while (
+        creation->replaced.block && gr_now() < began + TIME_TO_FOLLOW &&
+        (gr_membership_awaits_followers(old) || gr_waiters_exist(&ring->dir, old->shape.ring_id)))
         gr_nap(GR_MS);
-    while (gr_now() < began + TIME_TO_ATTACH && gr_waiters_exist(&ring->dir))
+    while (gr_now() < began + TIME_TO_ATTACH && gr_waiters_exist(&ring->dir, 0))
         gr_nap(GR_MS);
 }
 

@@ -41,6 +41,8 @@ int gpuring_get_status(struct gpuring *ring, struct gpuring_status *status)
         .id = control->shape.ring_id,
         .lineage = gr_lineage_first_ring(control),
         .published_before = atomic_load(&control->header->published_before),
+        .dropped_before = atomic_load(&control->header->dropped_before),
+        .crashes = gr_lineage_crashes(control),
     };
     for (uint32_t slot = 0; slot < control->shape.slots; slot++)
         found.held_slots += !!gr_slot_holders(control, atomic_load(&control->slots[slot].holders));

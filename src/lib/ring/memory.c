@@ -113,7 +113,13 @@ static uint32_t to_free(const struct gpuring *ring)
     /* Partner: keep(), which has the service look again. */
     uint32_t older = held & ~(UINT32_C(1) << gr_last_generation(held)) & ~atomic_load(&ring->kept);
 
-    return older ? older & gr_growth_finished(&ring->files.control) : 0;
+    if (older)
+        older &= gr_growth_finished(&ring->files.control);
+    /* Partner: gpuring_pin_memory(), whose frame's slot is in that generation until later. */
+    for (uint32_t generation = 0; older >> generation; generation++)
+        if (atomic_load(&ring->pins[generation]))
+            older &= (UINT32_C(1) << generation) - 1;
+    return older;
 }
 
 static void free_in_background(void *context)
@@ -148,6 +154,21 @@ void gr_memory_free_finished(void *context)
     if (ring->frees_memory && !ring->is_freeing && to_free(ring))
         ring->is_freeing = gr_background_run(ring->background, "gpuring-free",
                                              (struct gr_handler){free_in_background, ring}) == 0;
+}
+
+void gpuring_unpin_memory(struct gpuring *ring, uint32_t generation)
+{
+    if (!ring || gr_ring_is_inherited(ring) || generation >= GR_MAX_GENERATIONS)
+        return;
+    /* Partner: to_free(). Either it sees no pin, or we see the growth. */
+    if (atomic_fetch_sub(&ring->pins[generation], 1) > 1 ||
+        generation == gr_growth_latest(&ring->files.control))
+        return;
+    int cancel_state = gr_cancel_disable();
+    gr_loop_lock(&gr_service_thread);
+    gr_memory_free_finished(ring);
+    gr_loop_unlock(&gr_service_thread);
+    gr_cancel_restore(cancel_state);
 }
 
 void gr_memory_note_slot_left(struct gpuring *ring, uint32_t generations)

@@ -56,7 +56,7 @@ static int open_ring(struct gr_attach *attach, void *argument)
             return timeout_ns ? gr_fail(ETIMEDOUT, "timed out: %s", gpuring_error()) : error;
         if (error == -ENOENT && !(attach->options.flags & GR_HAS_WAITED)) {
             attach->options.flags |= GR_HAS_WAITED;
-            gr_waiters_mark(&attach->mark_fd, &attach->ring->dir,
+            gr_waiters_mark(&attach->mark_fd, &attach->ring->dir, 0,
                             !(attach->options.flags & GPURING_OBSERVE));
         }
         if (now - GR_TIME_TO_ANSWER >= end)
