@@ -10,8 +10,8 @@ gpuring_LDADD = $(top_builddir)/src/recording/librecording.la \
 inspect = \
 	inspect/ring_state_text.c inspect/ring_state_text.h inspect/screen.c inspect/screen.h
 stream = \
-	stream/reader.c stream/reader.h stream/self_test.c stream/self_test.h \
-	stream/send_frames.c stream/send_frames.h \
+	stream/reader.c stream/reader.h stream/reader_json.c stream/reader_json.h \
+	stream/self_test.c stream/self_test.h stream/send_frames.c stream/send_frames.h \
 	stream/camera_threads.c stream/camera_threads.h stream/camera_table.c stream/camera_table.h
 commands = commands/cameras.c commands/external.c \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \

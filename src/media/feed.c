@@ -101,14 +101,17 @@ static void show_status(struct feed *feed)
     pthread_mutex_lock(&feed->lock);
     feed->shown = feed->status;
     pthread_mutex_unlock(&feed->lock);
-    if (feed->writer.ring && (feed->options.writer.grow || feed->status.source.decoder))
+    if (feed->writer.ring && (feed->options.writer.owns_name || feed->status.source.decoder))
         gpuring_producer_set_source(feed->writer.producer, &feed->status.source);
 }
 
-void feed_join_ring(struct feed *feed)
+void feed_join_ring(struct feed *feed, bool takes_over)
 {
     /* What fails here is tried again, and reported, later. */
-    ring_writer_join(&feed->writer, 0);
+    if (takes_over)
+        ring_writer_take_over(&feed->writer);
+    else
+        ring_writer_join(&feed->writer, 0);
     show_status(feed);
 }
 
@@ -124,7 +127,7 @@ static void show_retrying(struct feed *feed)
 /* A file is not opened again as a camera is, so it keeps its frame until the ring can be had. */
 static enum media_result make_room(struct feed *feed)
 {
-    bool persists = feed->options.writer.grow && !feed->options.reconnect;
+    bool persists = feed->options.writer.owns_name && !feed->options.reconnect;
 
     for (bool first = true;; first = false) {
         enum media_result result = ring_writer_make_room(&feed->writer, &feed->source.picture);
@@ -143,11 +146,11 @@ static enum media_result make_room(struct feed *feed)
 static enum media_result load(struct feed *feed)
 {
     struct picture *picture = &feed->source.picture;
-    bool may_replace = feed->options.writer.ring.replace || feed->options.writer.grow;
+    bool may_replace = feed->options.writer.ring.replace || feed->options.writer.owns_name;
     enum media_result result = MEDIA_OK;
 
     /* Replacing a ring destroys its frames, so first make sure of a whole one to put there. */
-    if (may_replace && !picture->queue && picture->size > feed->writer.memory.slot_size)
+    if (may_replace && !picture->queue && picture->size > feed->writer.memory.max_slot_size)
         result = source_read_ahead(&feed->source);
     if (!result)
         result = make_room(feed);
@@ -238,7 +241,7 @@ static void note_picture(struct feed *feed)
     info->decoder = decoder;
     info->width = desc->image.width;
     info->height = desc->image.height;
-    if (changed && (feed->options.reconnect || feed->options.writer.grow))
+    if (changed && (feed->options.reconnect || feed->options.writer.owns_name))
         media_say(feed->context, MEDIA_EVENT, "running: %s%s", text_desc(desc, 0).chars,
                   decoder == GPURING_DECODER_GPU   ? ", decoded on the GPU"
                   : decoder == GPURING_DECODER_CPU ? ", decoded on the CPU"
@@ -260,6 +263,14 @@ static void count_frame(struct feed *feed)
     show_status(feed);
 }
 
+static void report_missed(struct feed *feed)
+{
+    if (feed->missed && feed->writer.ring)
+        gpuring_producer_drop_many(feed->writer.producer, feed->missed);
+    feed->status.dropped += feed->missed;
+    feed->missed = 0;
+}
+
 static enum media_result publish(struct feed *feed)
 {
     const struct feed_options *options = &feed->options;
@@ -272,10 +283,7 @@ static enum media_result publish(struct feed *feed)
     if (options->reconnect && feed->taken && feed->status.source.state != GPURING_SOURCE_RUNNING)
         span_outage(feed, facts);
     note_picture(feed);
-    if (feed->missed)
-        gpuring_producer_drop_many(feed->writer.producer, feed->missed);
-    feed->status.dropped += feed->missed;
-    feed->missed = 0;
+    report_missed(feed);
 
     facts->source_number += feed->number_offset;
     if (facts->source_time_ns != GPURING_NO_TIME)
@@ -322,6 +330,15 @@ static bool has_enough(const struct feed *feed)
     return feed->options.count && feed->taken >= feed->options.count;
 }
 
+/* Other live streams come in bursts, which a reader that keeps up on average must not lose. */
+static bool cannot_wait(const struct feed *feed)
+{
+    const struct source *source = &feed->source;
+
+    return !feed->options.backpressure &&
+           (source->is_camera || (source->live && feed->options.writer.drop));
+}
+
 /* Close the source whatever the result. */
 static enum media_result run_connection(struct feed *feed)
 {
@@ -331,6 +348,8 @@ static enum media_result run_connection(struct feed *feed)
     enum media_result result =
         leave_source(feed, source_open(&feed->source, feed->context, &feed->options.source));
 
+    if (!result && cannot_wait(feed))
+        feed->options.writer.live = true;
     while (!result)
         result = has_enough(feed) ? MEDIA_END : take_frame(feed);
     if (result == MEDIA_END && feed->options.reconnect && feed->source.live && !has_enough(feed) &&
@@ -345,8 +364,10 @@ static bool may_retry(const struct feed *feed, enum media_result result)
         return false;
 
     int error = feed->writer.error;
-    return !error ||
-           (feed->options.writer.grow && error != -EINVAL && error != -EIO && error != -ENODEV);
+    if (error == -EBUSY && !feed->taken)
+        return false; /* the name is another camera's */
+    return !error || (feed->options.writer.owns_name && error != -EINVAL && error != -EIO &&
+                      error != -ENODEV);
 }
 
 /* Keeps the ring, or finds one, for readers to wait in and for stat to show. */
@@ -355,10 +376,12 @@ static enum media_result tend_ring(struct feed *feed)
     struct ring_writer *writer = &feed->writer;
     enum media_result result = ring_writer_check(writer);
 
-    if (!feed->options.writer.grow)
+    if (!feed->options.writer.owns_name)
         return result;
-    if (writer->error == -ESTALE)
+    if (writer->error == -ESTALE) {
         ring_writer_leave(writer, false);
+        feed->options.writer.ring.replace = false; /* or two would take turns for ever */
+    }
     if (!writer->ring)
         result = ring_writer_join(writer, LIKELY_FRAME_SIZE);
     return may_retry(feed, result) ? MEDIA_OK : result;
@@ -407,6 +430,7 @@ static void leave_ring(struct feed *feed, bool failed)
         feed->writer.ring && gpuring_get_status(feed->writer.ring, &ring) == 0 && !ring.consumers;
     feed->status.gpu_failed = feed->writer.error == -EIO;
     feed->status.source.rate = 0;
+    report_missed(feed);
     ring_writer_leave(&feed->writer, failed);
     show_status(feed);
     feed->place = FINISHED; /* partner: feed_has_left_ring() */

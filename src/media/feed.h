@@ -21,11 +21,12 @@ struct feed_options {
     struct ring_writer_options writer;
     struct ratio rate; /* unless zero, paces a file and thins a live source */
     bool realtime;     /* play a file by its own times, unless there is a rate */
+    bool backpressure; /* even a camera waits for slow readers, unless writer.live is set */
     uint64_t count;    /* frames to publish or drop; zero for all */
 
-    /* Try a camera or a network source for ever. With writer.grow, do the same for a ring that
+    /* Try a camera or a network source for ever. With writer.owns_name, do the same for a ring that
      * cannot be had for now, and make a ring for a camera that has yet to give a frame. Any other
-     * source with writer.grow waits out a stopped process that keeps it from its ring. */
+     * source with writer.owns_name waits out a stopped process that keeps it from its ring. */
     bool reconnect;
 
     /* These may be NULL. They run on the feed's thread. */
@@ -76,9 +77,9 @@ enum media_result feed_init(struct feed *feed, struct media_context *context,
                             const struct feed_options *options);
 void feed_close(struct feed *feed);
 
-/* Optional, before feed_run(): joins the ring at once if it exists, so that its stream goes on when
- * another feed leaves it. */
-void feed_join_ring(struct feed *feed);
+/* Optional, before feed_run(): joins the ring at once if it exists. To take over is to join beside
+ * another feed that is about to leave, so that the stream goes on. */
+void feed_join_ring(struct feed *feed, bool takes_over);
 
 /* Runs until the source ends, which gives MEDIA_END, or fails. Then it leaves the ring. Frames
  * before a failure are delivered, and readers see the failure as they see a crash. */

@@ -78,7 +78,7 @@ enum media_result gpu_open_for_ring(struct media_context *context, struct gpurin
                                     struct gpu **gpu)
 {
     struct gpuring_memory memory = {.struct_size = sizeof memory};
-    enum media_result status = media_check(context, gpuring_get_memory(ring, &memory));
+    enum media_result status = media_check(context, gpuring_describe_memory(ring, &memory));
     char name[48] = "GPU";
 
     *gpu = NULL;

@@ -4,12 +4,24 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 enum media_result ring_options_check(struct media_context *context,
                                      const struct ring_options *given)
 {
     if (given->gpu && given->memory == MEMORY_HOST)
         return media_fail_usage(context, "--gpu does not go with --memory host");
+    if (given->max_slot_size && given->slot_size > given->max_slot_size)
+        return media_fail_usage(context, "--slot-size is more than --max-slot-size");
+    return MEDIA_OK;
+}
+
+enum media_result ring_check_frame_size(struct media_context *context,
+                                        const struct ring_options *given, uint64_t size)
+{
+    if (given->max_slot_size && size > given->max_slot_size)
+        return media_fail(context, "a frame takes %s, more than --max-slot-size",
+                          text_count(size, "byte").chars);
     return MEDIA_OK;
 }
 
@@ -39,7 +51,7 @@ static void say_memory_chosen(struct media_context *context, const char *name, s
     struct gpuring_memory memory = {.struct_size = sizeof memory};
 
     gpuring_get_status(ring, &status);
-    gpuring_get_memory(ring, &memory);
+    gpuring_describe_memory(ring, &memory);
     bool on_device = memory.kind == GPURING_MEMORY_DEVICE;
     if (status.origin != GPURING_CREATED)
         media_say(context, MEDIA_EVENT, "using %s memory, as the existing ring '%s' does",
@@ -56,12 +68,13 @@ enum media_result ring_attach(struct media_context *context, struct ring_request
     const struct ring_options *given = &request->given;
     struct gpuring_options options = {
         .struct_size = sizeof options,
-        .flags = GPURING_INHERIT | (given->sync_streams ? GPURING_SYNC_STREAMS : 0) |
+        .flags = GPURING_GROW | GPURING_INHERIT | (given->sync_streams ? GPURING_SYNC_STREAMS : 0) |
                  (given->replace ? GPURING_REPLACE : 0) |
                  (given->slot_size ? 0 : GPURING_PAD_SLOTS) |
                  (given->memory == MEMORY_AUTO ? GPURING_AUTO_MEMORY : 0),
         .interrupt = request->interrupt,
-        .slot_size = given->slot_size ? given->slot_size : request->frame_size,
+        .slot_size = MAX(given->slot_size, request->frame_size),
+        .max_slot_size = given->max_slot_size,
         .slots = (uint32_t)given->slots,
         .stages = (uint32_t)given->stages,
         .metadata_size = request->metadata_size,
@@ -73,9 +86,8 @@ enum media_result ring_attach(struct media_context *context, struct ring_request
     request->error = -EINVAL;
     if (ring_options_check(context, given))
         return MEDIA_USAGE;
-    if (options.slot_size < request->frame_size)
-        return media_fail(context, "a frame takes %s, more than --slot-size",
-                          text_count(request->frame_size, "byte").chars);
+    if (ring_check_frame_size(context, given, request->frame_size))
+        return MEDIA_ERROR;
 
     request->error = gpuring_create(request->name, &options, ring);
     if (request->error == -EEXIST)

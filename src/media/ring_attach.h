@@ -11,7 +11,8 @@ enum memory_choice { MEMORY_AUTO, MEMORY_DEVICE, MEMORY_HOST };
 /* Zero is "not given". */
 struct ring_options {
     enum memory_choice memory;
-    uint64_t slots, slot_size, stages;
+    uint64_t slots, stages;
+    uint64_t slot_size, max_slot_size; /* where a ring starts, and how far it may grow */
     const char *gpu, *unix_group;
     bool sync_streams, replace;
 };
@@ -19,7 +20,7 @@ struct ring_options {
 struct ring_request {
     const char *name;
     struct ring_options given;
-    uint64_t frame_size;           /* for the slots, unless the options give their size */
+    uint64_t frame_size;           /* that the slots must hold, or 0 */
     uint32_t metadata_size;        /* or 0 */
     const volatile int *interrupt; /* as in struct gpuring_options */
     bool quiet;                    /* do not say which memory was chosen */
@@ -30,7 +31,11 @@ struct ring_request {
 enum media_result ring_options_check(struct media_context *context,
                                      const struct ring_options *given);
 
-/* Joins the ring of this name, or creates it. */
+/* Refuses a frame beyond the options' limit, whatever that of the ring. */
+enum media_result ring_check_frame_size(struct media_context *context,
+                                        const struct ring_options *given, uint64_t size);
+
+/* Joins the ring of this name, or creates one that grows. */
 enum media_result ring_attach(struct media_context *context, struct ring_request *request,
                               struct gpuring **ring);
 

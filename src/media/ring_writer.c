@@ -11,9 +11,13 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* For hold to reach a new ring, which a short stream could otherwise take away again unseen. */
 #define TIME_TO_MOVE_OVER (500 * MILLISECOND)
+
+#define LONG_WAIT SECOND            /* after which an unexpected one is explained */
+#define STALL_IS_OVER (10 * SECOND) /* with no sign of it, so that a slow stage is named once */
 
 static enum media_result check(struct ring_writer *writer, int result)
 {
@@ -23,8 +27,8 @@ static enum media_result check(struct ring_writer *writer, int result)
 
 void ring_writer_interrupt(struct ring_writer *writer)
 {
-    __atomic_store_n(&writer->interrupted, 1, __ATOMIC_SEQ_CST); /* partner: swap_producer() */
-    writer->interrupters++; /* partner: the wait in swap_producer() */
+    __atomic_store_n(&writer->interrupted, 1, __ATOMIC_SEQ_CST); /* partner: set_producer() */
+    writer->interrupters++; /* partner: the wait in set_producer() */
     struct gpuring_producer *producer = writer->producer;
     if (producer)
         gpuring_producer_interrupt(producer, 1);
@@ -32,8 +36,8 @@ void ring_writer_interrupt(struct ring_writer *writer)
 }
 
 /* Gives the old producer, once no interrupt can be using it. */
-static struct gpuring_producer *swap_producer(struct ring_writer *writer,
-                                              struct gpuring_producer *producer)
+static struct gpuring_producer *set_producer(struct ring_writer *writer,
+                                             struct gpuring_producer *producer)
 {
     struct gpuring_producer *old = atomic_exchange(&writer->producer, producer);
 
@@ -46,7 +50,7 @@ static struct gpuring_producer *swap_producer(struct ring_writer *writer,
 
 void ring_writer_leave(struct ring_writer *writer, bool failed)
 {
-    struct gpuring_producer *producer = swap_producer(writer, NULL);
+    struct gpuring_producer *producer = set_producer(writer, NULL);
 
     if (failed)
         gpuring_producer_fail(producer);
@@ -77,16 +81,42 @@ static void say_waiting(struct ring_writer *writer, bool for_slot)
                   writer->published, writer->options->consumers, status.consumers);
 }
 
-/* Waits for a slot, or without a frame for the readers, and says so while that drags on. */
-static int wait_for_ring(struct ring_writer *writer, struct gpuring_frame **frame)
+/* Names what keeps a source from a slot, when that costs frames. */
+static void say_stall(struct ring_writer *writer)
+{
+    struct gpuring_stall stall = {.struct_size = sizeof stall};
+    int64_t quiet_ns = now_ns() - writer->stall_seen_ns;
+
+    if (quiet_ns < LONG_WAIT || gpuring_producer_stall(writer->producer, &stall) || !stall.cause)
+        return;
+    if (quiet_ns > STALL_IS_OVER || stall.cause != writer->stall.cause ||
+        stall.members != writer->stall.members)
+        media_say(writer->context, MEDIA_EVENT, "%s, %s",
+                  writer->options->drop ? "dropping frames" : "held up", stall.text);
+    writer->stall = stall;
+    writer->stall_seen_ns = now_ns();
+}
+
+static void say_readers_stayed_behind(struct ring_writer *writer)
+{
+    media_say(writer->context, MEDIA_EVENT,
+              "waiting for %s of the new ring '%s'; those of the old one move only with --follow",
+              text_count(writer->options->consumers, "reader").chars, writer->options->name);
+}
+
+/* Waits for a slot of a size, or without a frame for the readers. Unless explain is NULL, it is
+ * called once if the wait is long. */
+static int wait_for_ring(struct ring_writer *writer, size_t size, struct gpuring_frame **frame,
+                         void (*explain)(struct ring_writer *))
 {
     const struct ring_writer_options *options = writer->options;
     int64_t left_ns = frame && options->drop ? 0 : options->timeout_ns;
 
-    for (;;) {
-        bool last = !options->progress_ns || (left_ns >= 0 && left_ns <= options->progress_ns);
-        int64_t slice_ns = last ? left_ns : options->progress_ns;
-        int result = frame ? gpuring_reserve(writer->producer, slice_ns, frame)
+    for (;; explain = NULL) {
+        int64_t period_ns = explain ? LONG_WAIT : options->progress_ns;
+        bool last = !period_ns || (left_ns >= 0 && left_ns <= period_ns);
+        int64_t slice_ns = last ? left_ns : period_ns;
+        int result = frame ? gpuring_reserve_size(writer->producer, size, slice_ns, frame)
                            : gpuring_producer_wait_consumers(
                                  writer->producer, (uint32_t)options->consumers, slice_ns);
 
@@ -94,110 +124,128 @@ static int wait_for_ring(struct ring_writer *writer, struct gpuring_frame **fram
             return result;
         if (left_ns > 0)
             left_ns -= slice_ns;
+        if (explain)
+            explain(writer);
         say_waiting(writer, frame != NULL);
     }
 }
 
-/* == Finding a ring with room == */
+/* == Joining a ring == */
 
 static enum media_result move_to_ring(struct ring_writer *writer, struct ring_options given,
-                                      uint64_t frame_size)
+                                      uint64_t frame_size, bool alone)
 {
-    struct ring_request request = {.name = writer->options->name,
+    const struct ring_writer_options *options = writer->options;
+    struct ring_request request = {.name = options->name,
                                    .given = given,
                                    .frame_size = frame_size,
                                    .interrupt = &writer->interrupted,
                                    .quiet = writer->ring != NULL};
+    struct gpuring_producer_options role = {.struct_size = sizeof role,
+                                            .flags = (options->live ? GPURING_PRODUCER_LIVE : 0) |
+                                                     (alone ? GPURING_PRODUCER_ALONE : 0)};
     struct gpuring_status status = {.struct_size = sizeof status};
     struct gpuring_producer *producer;
     struct gpuring *ring;
 
-    /* Leaving the old ring first would tell its readers that the stream had ended. */
+    /* Leaving an old ring first would tell its readers that the stream had ended. */
     enum media_result result = ring_attach(writer->context, &request, &ring);
     writer->error = request.error;
     if (result)
         return result;
     ring_writer_leave(writer, false);
-    result = check(writer, gpuring_producer_new(ring, NULL, &producer));
+    result = check(writer, gpuring_producer_new(ring, &role, &producer));
     if (result) {
         gpuring_close(ring);
         return result;
     }
     writer->ring = ring;
     writer->memory.struct_size = sizeof writer->memory;
-    gpuring_get_memory(ring, &writer->memory);
-    swap_producer(writer, producer);
+    gpuring_describe_memory(ring, &writer->memory);
+    set_producer(writer, producer);
 
     gpuring_get_status(ring, &status);
-    if (status.origin == GPURING_REPLACED_ANOTHER && !writer->options->grow)
+    bool replaced = status.origin == GPURING_REPLACED_ANOTHER;
+    if (replaced && !options->owns_name)
         media_sleep(writer->context, TIME_TO_MOVE_OVER);
-    return writer->options->consumers ? check(writer, wait_for_ring(writer, NULL)) : MEDIA_OK;
+    return check(writer,
+                 wait_for_ring(writer, 0, NULL, replaced ? say_readers_stayed_behind : NULL));
 }
 
-/* Gives 0 if there is no such ring. */
-static uint64_t existing_slot_size(struct ring_writer *writer)
+static bool ring_exists(struct ring_writer *writer)
 {
-    struct gpuring_options options = {
-        .struct_size = sizeof options, .flags = GPURING_NO_CUDA, .interrupt = &writer->interrupted};
-    struct gpuring_memory memory = {.struct_size = sizeof memory};
-    struct gpuring *ring;
+    struct gpuring_options options = {.struct_size = sizeof options,
+                                      .flags = GPURING_NO_CUDA | GPURING_OBSERVE,
+                                      .interrupt = &writer->interrupted};
+    struct gpuring *ring = NULL;
+    bool exists = gpuring_open(writer->options->name, &options, 0, &ring) == 0;
 
-    if (gpuring_open(writer->options->name, &options, 0, &ring) == 0) {
-        gpuring_get_memory(ring, &memory);
-        gpuring_close(ring);
-    }
-    return memory.slot_size;
+    gpuring_close(ring);
+    return exists;
 }
 
-enum media_result ring_writer_join(struct ring_writer *writer, uint64_t likely_size)
+static enum media_result join(struct ring_writer *writer, uint64_t likely_size, bool alone)
 {
     struct ring_options given = writer->options->ring;
 
     if (writer->ring)
         return MEDIA_OK;
-
-    uint64_t existing_size = existing_slot_size(writer);
-    if (!existing_size && !likely_size)
+    if (ring_exists(writer))
+        return move_to_ring(writer, given, 0, alone);
+    if (!likely_size)
         return MEDIA_OK;
-    if (given.slot_size)
-        return move_to_ring(writer, given, 0);
-    return move_to_ring(writer, given, existing_size ? existing_size : likely_size);
+    if (given.max_slot_size)
+        likely_size = MIN(likely_size, given.max_slot_size);
+    return move_to_ring(writer, given, given.slot_size ? 0 : likely_size, alone);
 }
 
-static enum media_result outgrow(struct ring_writer *writer, const struct picture *picture)
+enum media_result ring_writer_join(struct ring_writer *writer, uint64_t likely_size)
+{
+    return join(writer, likely_size, writer->options->owns_name);
+}
+
+enum media_result ring_writer_take_over(struct ring_writer *writer)
+{
+    return join(writer, 0, false);
+}
+
+/* For a ring that another program made, with fixed slots or a low limit. */
+static enum media_result replace_ring(struct ring_writer *writer, const struct picture *picture)
 {
     struct ring_options given = writer->options->ring;
     struct text what = text_desc(&picture->desc, 0);
 
-    if (!given.replace && !writer->options->grow) {
-        writer->error = -EINVAL;
+    if (!given.replace && (writer->memory.grows || !writer->options->owns_name))
         return media_fail(writer->context,
-                          "the input changes to %s, whose %s do not fit the ring's slots; 'gpuring "
-                          "send' can leave room with --slot-size, or grow with --replace",
-                          what.chars, text_count(picture->size, "byte").chars);
-    }
+                          "the input changes to %s, of %s, and the ring's slots %s %" PRIu64
+                          "; add --replace to supersede that ring",
+                          what.chars, text_count(picture->size, "byte").chars,
+                          writer->memory.grows ? "grow only to" : "are fixed at",
+                          writer->memory.max_slot_size);
     media_say(writer->context, MEDIA_EVENT,
-              "the input changes to %s: replacing the ring with a larger one", what.chars);
+              "the input changes to %s: replacing the ring with one that can grow to hold it",
+              what.chars);
     given.memory = writer->memory.kind == GPURING_MEMORY_HOST ? MEMORY_HOST : MEMORY_DEVICE;
-    given.slot_size = 0;
     given.replace = true;
-    return move_to_ring(writer, given, picture->size);
+    return move_to_ring(writer, given, picture->size, writer->options->owns_name);
 }
 
 enum media_result ring_writer_make_room(struct ring_writer *writer, const struct picture *picture)
 {
-    struct ring_options given = writer->options->ring;
-    enum media_result result = MEDIA_OK;
+    const struct ring_writer_options *options = writer->options;
+    /* Joining first shows that a ring has no producer, and differs in nothing but its size. */
+    enum media_result result = options->owns_name ? ring_writer_join(writer, 0) : MEDIA_OK;
 
-    /* Joining first shows that a ring differs in nothing but its size before it is replaced. */
-    if (writer->options->grow) {
-        result = ring_writer_join(writer, 0);
-        if (given.slot_size < picture->size)
-            given.slot_size = 0;
-    }
-    if (result || picture->size <= writer->memory.slot_size)
+    if (result)
         return result;
-    return writer->ring ? outgrow(writer, picture) : move_to_ring(writer, given, picture->size);
+    writer->error = -ENOSPC;
+    if (ring_check_frame_size(writer->context, &options->ring, picture->size))
+        return MEDIA_ERROR;
+    if (!writer->ring)
+        return move_to_ring(writer, options->ring, picture->size, options->owns_name);
+    if (picture->size > writer->memory.max_slot_size)
+        return replace_ring(writer, picture);
+    return check(writer, 0);
 }
 
 /* == Pictures == */
@@ -209,11 +257,9 @@ bool ring_writer_shares_gpu(const struct ring_writer *writer, const struct pictu
 
 static size_t upload_size(const struct ring_writer *writer, const struct picture *picture)
 {
-    size_t least = writer->memory.kind == GPURING_MEMORY_DEVICE ? GPURING_SMALLEST_UPLOAD : 0;
+    bool on_device = writer->memory.kind == GPURING_MEMORY_DEVICE;
 
-    if (least > writer->memory.slot_size)
-        least = writer->memory.slot_size;
-    return picture->size > least ? picture->size : least;
+    return MAX(picture->size, on_device ? GPURING_SMALLEST_UPLOAD : 0);
 }
 
 static enum media_result open_uploads(struct ring_writer *writer)
@@ -266,8 +312,8 @@ static enum media_result fill(struct ring_writer *writer, const struct picture *
     *stream = writer->uploads.stream;
     writer->turn ^= 1;
     /* The slot is still plain bytes here, so all planes go in one copy. */
-    return check(
-        writer, gpuring_copy_in(slot, picture->bytes, upload_size(writer, picture), NULL, *stream));
+    size_t size = MIN(upload_size(writer, picture), slot->capacity);
+    return check(writer, gpuring_copy_in(slot, picture->bytes, size, NULL, *stream));
 }
 
 static void describe(struct gpuring_frame *slot, const struct picture *picture,
@@ -294,10 +340,13 @@ enum media_result ring_writer_publish(struct ring_writer *writer, const struct p
     if (stream && !ring_writer_shares_gpu(writer, picture))
         error = gpuring_stream_sync(writer->ring, stream);
     if (!error)
-        error = wait_for_ring(writer, &slot);
+        error =
+            wait_for_ring(writer, picture->size, &slot, writer->options->live ? say_stall : NULL);
     *dropped = error == -ETIMEDOUT && writer->options->drop;
-    if (*dropped)
+    if (*dropped) {
         gpuring_producer_drop(writer->producer);
+        say_stall(writer);
+    }
     if (error)
         return *dropped ? MEDIA_OK : check(writer, error);
 

@@ -1,4 +1,4 @@
-/* A producer that finds a ring with room for each picture, and publishes it. */
+/* A producer that joins or makes a ring, and publishes pictures to it. */
 #ifndef MEDIA_RING_WRITER_H
 #define MEDIA_RING_WRITER_H
 
@@ -8,7 +8,8 @@
 struct ring_writer_options {
     const char *name;
     struct ring_options ring;
-    bool grow;           /* replace a ring whose slots are too small, even without ring.replace */
+    bool owns_name;      /* refuse another producer, and replace a fixed ring that is too small */
+    bool live;           /* a slow reader loses its own frames: see GPURING_PRODUCER_LIVE */
     bool drop;           /* when no slot is free, and do not wait */
     uint64_t consumers;  /* to wait for in each new ring */
     int64_t timeout_ns;  /* for those, and for a slot */
@@ -21,10 +22,14 @@ struct ring_writer {
     const struct ring_writer_options *options;
     const struct gpu *source_gpu; /* may be NULL */
 
-    struct gpuring *ring; /* NULL until one is joined */
-    struct gpuring_memory memory;
-    int error; /* the library's result, after a failure that came from it */
+    struct gpuring *ring;         /* NULL until one is joined */
+    struct gpuring_memory memory; /* as it was then, so its sizes are out of date */
+    int error;                    /* the library's result, after a failure that came from it */
     uint64_t published;
+
+    /* The last notice that something holds the frames back. */
+    struct gpuring_stall stall;
+    int64_t stall_seen_ns;
 
     /* For frames that pass through host memory. */
     struct gpu *ring_gpu; /* NULL unless a device ring lies elsewhere than on source_gpu */
@@ -48,7 +53,10 @@ void ring_writer_interrupt(struct ring_writer *writer);
  * a size of 0, it makes none. */
 enum media_result ring_writer_join(struct ring_writer *writer, uint64_t likely_size);
 
-/* Joins, makes or replaces the ring, so that its slots hold such a picture. */
+/* Joins the ring if it exists, beside a writer of this process that is about to leave it. */
+enum media_result ring_writer_take_over(struct ring_writer *writer);
+
+/* Joins, makes or replaces the ring, so that it holds such a picture or can grow to. */
 enum media_result ring_writer_make_room(struct ring_writer *writer, const struct picture *picture);
 
 /* Whether a picture lies on the ring's GPU, and so is copied straight to its slot. */

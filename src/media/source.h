@@ -30,6 +30,7 @@ struct source {
     const char *name;   /* for messages, so it holds no password */
     struct input input; /* open only for PATH_FILE, which may be a pipe */
     bool live;          /* set by open: frames are lost unless they are taken in time */
+    bool is_camera;     /* live, and its frames come one by one, never in segments */
     void *state;        /* the kind's own, which starts as zero */
 
     /* For source.c. */

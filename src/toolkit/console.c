@@ -231,7 +231,8 @@ enum status flush_stdout(void)
 {
     if (fflush(stdout) == 0 && !ferror(stdout))
         return STATUS_OK;
-    if (errno == EPIPE)
+    clearerr(stdout); /* errno will not say why for long */
+    if (errno == EPIPE || errno == EINTR)
         return STATUS_END;
     return fail("cannot write to standard output: %s", strerror(errno));
 }

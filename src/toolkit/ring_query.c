@@ -17,7 +17,7 @@ struct gpuring_memory memory_of(struct gpuring *ring)
 {
     struct gpuring_memory memory = {.struct_size = sizeof memory};
 
-    gpuring_get_memory(ring, &memory);
+    gpuring_describe_memory(ring, &memory);
     return memory;
 }
 

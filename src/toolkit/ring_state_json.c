@@ -18,7 +18,7 @@ static uint64_t age_ns(const struct ring_state *state, const struct gpuring_slot
     return (uint64_t)state->time_ns - (uint64_t)slot->publish_time_ns;
 }
 
-static void put_content(struct json *json, const struct gpuring_desc *desc, uint64_t used)
+void json_content(struct json *json, const struct gpuring_desc *desc, uint64_t used)
 {
     json_uint(json, "bytes", used);
     if (desc->content == GPURING_IMAGE) {
@@ -44,7 +44,7 @@ static void put_newest(struct json *json, const struct ring_state *state)
     json_begin_object(json, "newest");
     json_uint(json, "sequence", state->newest->sequence);
     json_uint(json, "age_ns", age_ns(state, state->newest));
-    put_content(json, &state->newest->desc, state->newest->used);
+    json_content(json, &state->newest->desc, state->newest->used);
     json_begin_array(json, "parts");
     for (uint32_t i = 0; i < state->part_count; i++) {
         const struct gpuring_part *part = &state->parts[i];
@@ -52,7 +52,7 @@ static void put_newest(struct json *json, const struct ring_state *state)
         json_begin_object(json, NULL);
         json_uint(json, "offset", part->offset);
         json_string(json, "name", part->name);
-        put_content(json, &part->desc, part->used);
+        json_content(json, &part->desc, part->used);
         json_end_object(json);
     }
     json_end_array(json);
@@ -100,12 +100,16 @@ static void put_summary(struct json *json, const struct ring_state *state)
 {
     bool device = state->memory.kind == GPURING_MEMORY_DEVICE;
 
+    json_string(json, "ring_id", text_ring_id(state->status.id).chars);
     json_string(json, "memory", memory_name(state->memory.kind));
     json_string(json, "gpu_name", device ? state->status.gpu_name : NULL);
     json_string(json, "gpu_uuid", device ? text_uuid(state->memory.gpu_uuid).chars : NULL);
     json_uint(json, "size", state->memory.size);
     json_uint(json, "slot_count", state->memory.slots);
     json_uint(json, "slot_size", state->memory.slot_size);
+    json_bool(json, "grows", state->memory.grows);
+    json_uint(json, "max_slot_size", state->memory.max_slot_size);
+    json_uint(json, "generation", state->memory.generation);
     json_uint(json, "stages", state->status.stages);
     json_uint(json, "producers", state->status.producers);
     json_uint(json, "consumers", state->status.consumers);

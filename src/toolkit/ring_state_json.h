@@ -15,4 +15,7 @@ void json_ring_state(struct json *json, const struct ring_state *state, enum rin
 void json_ring_states(struct json *json, const char *key, const struct ring_states *states,
                       enum ring_detail detail);
 
+/* Adds the fields that describe a frame or a part to the open object. */
+void json_content(struct json *json, const struct gpuring_desc *desc, uint64_t used);
+
 #endif

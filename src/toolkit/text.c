@@ -2,6 +2,8 @@
 
 #include "toolkit/utf8.h"
 
+#include <inttypes.h>
+
 struct text text_bytes(uint64_t bytes)
 {
     static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
@@ -13,6 +15,11 @@ struct text text_bytes(uint64_t bytes)
     for (; amount >= 1024 && unit + 1 < sizeof units / sizeof *units; unit++)
         amount /= 1024;
     return text_format("%.1f %s", amount, units[unit]);
+}
+
+struct text text_ring_id(uint64_t id)
+{
+    return text_format("%016" PRIx64, id);
 }
 
 struct text text_uuid(const uint8_t uuid[16])

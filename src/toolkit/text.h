@@ -9,6 +9,9 @@
 struct text text_bytes(uint64_t bytes);
 struct text text_uuid(const uint8_t uuid[16]);
 
+/* Hexadecimal, since many readers of JSON round a number of 64 bits. */
+struct text text_ring_id(uint64_t id);
+
 /* Prints control characters and bytes that are not UTF-8 as \xNN. Gives the characters that this
  * takes, and only counts them when out is NULL. */
 int print_escaped(FILE *out, const char *text);

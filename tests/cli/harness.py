@@ -1,5 +1,6 @@
 """Runs the real tool as separate processes, in a ring directory of its own."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -64,6 +65,14 @@ class Process(subprocess.Popen):
         self.send_signal(number)
         return self.finish(code)
 
+    def open_files(self):
+        """The path and size of each."""
+        files = []
+        for link in Path(f"/proc/{self.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):  # it has just closed
+                files.append((os.readlink(link), link.stat().st_size))
+        return files
+
     def pause(self):
         self.send_signal(signal.SIGSTOP)
         eventually(lambda: self._status("State") == "T")
@@ -71,7 +80,7 @@ class Process(subprocess.Popen):
     @property
     def frames(self):
         """The count in the closing summary."""
-        return int(re.search(r"(?:sent|received) (\d+) frame", self.messages)[1])
+        return int(re.search(r"(?:sent|received|recorded) (\d+) frame", self.messages)[1])
 
     @property
     def skipped(self):
@@ -156,6 +165,24 @@ class Tool:
         holder = self.start("hold", *(shape or ("--slot-size", "64K")), "--", name)
         holder.says("holding")
         return holder
+
+    def fixed_ring(self):
+        """Starts a program whose ring has three slots of 4,096 bytes, and does not grow."""
+        keeper = self.start("cam", "fixed", program=os.environ["GPURING_PEER"])
+        self.ring_when(lambda ring: not ring["grows"])
+        return keeper
+
+    def joined_reader(self, *flags, **options):
+        before = self.ring_when(bool)["consumers"]
+        reader = self.start("recv", "cam", *flags, **options)
+        self.ring_when(lambda ring: ring["consumers"] > before)
+        return reader
+
+    def waiting_reader(self, *flags, **options):
+        """Starts a reader of a ring that does not exist, and gives it once it waits."""
+        reader = self.start("recv", "cam", *flags, **options)
+        eventually(lambda: str(self.rings) in dict(reader.open_files()))
+        return reader
 
     def stat(self, name="cam"):
         return json.loads(self.run("stat", "--json", "--", name).output)

@@ -155,7 +155,7 @@ def endure(tool, cameras, size, larger_size, decoder):
     flags = ["--decode", decoder, "--slot-size", size[0] * size[1] * 3 // 2]
     process = tool.start("cameras", "--list", tool.file("list", lines.encode()), *flags)
     eventually(lambda: process.messages.count(f"decoded on the {decoder.upper()}") == len(cameras))
-    followers = {fate: tool.start("recv", f"{fate}0", "--follow") for fate in FATES}
+    followers = {fate: tool.start("recv", f"{fate}0") for fate in FATES}
     readers = {name: Reader(name, camera.shade) for name, camera in cameras.items()}
     eventually(lambda: all(reader.frames or reader.problem for reader in readers.values()))
     eventually(lambda: all(tool.stat(f"{fate}0")["consumers"] == 2 for fate in FATES))
@@ -177,6 +177,7 @@ def endure(tool, cameras, size, larger_size, decoder):
         assert (source["reconnections"], reader.missing) == (outages, 0), name
         # A camera that wakes up may send its backlog at once, and fill the ring.
         assert reader.gaps >= outages, name
+        assert ring["generation"] == name.startswith("resized"), name
         assert outages or ring["dropped"] == 0, name
         reader.stopping = True
     for reader in readers.values():
@@ -184,7 +185,7 @@ def endure(tool, cameras, size, larger_size, decoder):
     for fate, follower in followers.items():
         assert ("dropped by the producer" in follower.interrupt()) == (fate != "steady")
         assert follower.frames > 20 * ROUNDS and follower.skipped == 0
-    assert process.interrupt().count("replacing the ring") == len(cameras) // len(FATES)
+    assert "replacing" not in process.interrupt()
 
     # The first round and the last end at the same sizes. The allowance is for the allocator, and is
     # far less than a decoder left behind at each reconnection.

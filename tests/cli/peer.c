@@ -10,6 +10,12 @@
  *
  *   peer NAME camera
  *
+ * Until standard input ends, it keeps a host ring of three fixed slots of 4,096 bytes, or is the
+ * first stage of a ring and takes no frame. That stage then passes on the frames that wait for it:
+ *
+ *   peer NAME fixed
+ *   peer NAME stage
+ *
  * It prints a ring's metadata size:
  *
  *   peer NAME metadata
@@ -74,8 +80,46 @@ static int print_metadata_size(const char *name)
     struct gpuring *ring;
 
     must(gpuring_open(name, NULL, PATIENCE, &ring));
-    must(gpuring_get_memory(ring, &memory));
+    must(gpuring_describe_memory(ring, &memory));
     printf("%u\n", memory.metadata_size);
+    gpuring_close(ring);
+    return 0;
+}
+
+static void wait_for_end_of_input(void)
+{
+    while (getchar() != EOF)
+        continue;
+}
+
+static int keep_fixed_ring(const char *name)
+{
+    struct gpuring_options options = {.struct_size = sizeof options,
+                                      .slot_size = 4096,
+                                      .slots = 3,
+                                      .memory = GPURING_MEMORY_HOST};
+    struct gpuring *ring;
+
+    must(gpuring_create(name, &options, &ring));
+    wait_for_end_of_input();
+    gpuring_close(ring);
+    return 0;
+}
+
+static int act_as_late_stage(const char *name)
+{
+    struct gpuring_consumer_options options = {.struct_size = sizeof options,
+                                               .role = GPURING_STAGE};
+    struct gpuring *ring;
+    struct gpuring_consumer *stage;
+    struct gpuring_frame *frame;
+
+    must(gpuring_open(name, NULL, PATIENCE, &ring));
+    must(gpuring_consumer_new(ring, &options, &stage));
+    wait_for_end_of_input();
+    while (gpuring_acquire(stage, GPURING_NO_STREAM, 0, &frame) == 0)
+        must(gpuring_release(frame, GPURING_NO_STREAM));
+    gpuring_consumer_free(stage);
     gpuring_close(ring);
     return 0;
 }
@@ -107,8 +151,7 @@ static int act_as_camera(const char *name)
     frame->damaged = 1;
     must(gpuring_publish(frame, GPURING_NO_STREAM));
     must(gpuring_producer_set_source(producer, &source));
-    while (getchar() != EOF)
-        continue;
+    wait_for_end_of_input();
     gpuring_producer_free(producer);
     gpuring_close(ring);
     return 0;
@@ -123,6 +166,10 @@ int main(int argc, char **argv)
     struct gpuring_producer *producer;
     struct gpuring_frame *frame;
 
+    if (argc == 3 && strcmp(argv[2], "fixed") == 0)
+        return keep_fixed_ring(argv[1]);
+    if (argc == 3 && strcmp(argv[2], "stage") == 0)
+        return act_as_late_stage(argv[1]);
     if (argc == 3)
         return strcmp(argv[2], "camera") == 0 ? act_as_camera(argv[1])
                                               : print_metadata_size(argv[1]);

@@ -123,11 +123,6 @@ def test_raw_frames_without_flags_are_explained(host):
     assert "--format and --size" in host.run("send", "cam", data=bytes(5000), code=1).messages
 
 
-def test_a_frame_larger_than_the_given_slot_size(host):
-    sender = host.run("send", "cam", "--slot-size", 100, data=clip(1), code=1)
-    assert "384 bytes, more than --slot-size" in sender.messages
-
-
 def test_mangled_streams_deliver_only_whole_frames(host):
     choose = random.Random(1)
     size = frame_size("420", 4, 4)

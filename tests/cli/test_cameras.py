@@ -31,15 +31,9 @@ def frames_flow(tool):
     return tool.ring_when(lambda ring: ring["published"] > published + 2)
 
 
-def joined_reader(tool, *flags):
-    reader = tool.start("recv", "cam", *flags)
-    tool.ring_when(lambda ring: ring["consumers"] == 1)
-    return reader
-
-
 def test_files_play_at_their_own_rate_and_then_it_ends(tool):
     tool.hold()
-    reader = joined_reader(tool, "-o", "out.y4m")
+    reader = tool.joined_reader("-o", "out.y4m")
     start = time.monotonic()
     tool.run("cameras", f"cam={tool.file('a.y4m', clip(10))}", "other=a.y4m")
     assert time.monotonic() - start >= 0.3
@@ -49,7 +43,7 @@ def test_files_play_at_their_own_rate_and_then_it_ends(tool):
 
 def test_a_cut_file_fails_alone_and_its_readers_learn_of_it(host):
     host.hold()
-    reader = joined_reader(host)
+    reader = host.joined_reader()
     host.file("cut.y4m", clip(3)[:-1])
     messages = host.run(
         "cameras", "cam=cut.y4m", f"b={host.file('b.y4m', clip(9))}", code=1
@@ -59,15 +53,81 @@ def test_a_cut_file_fails_alone_and_its_readers_learn_of_it(host):
     assert reader.frames == 2
 
 
-def test_a_full_ring_drops_and_counts_and_slows_no_other_camera(host):
+def test_a_stage_holds_its_camera_back_and_is_named_and_slows_no_other_camera(host, peer):
+    host.hold("--stages", 1, "--slots", 3)
+    stage = host.start("cam", "stage", program=peer)
+    host.ring_when(lambda ring: ring["consumers"])
     host.file("a.y4m", clip(3))
-    cameras = host.start("cameras", "cam=a.y4m", "b=a.y4m", "--loop", "--slots", 3, "--fps", 200)
-    joined_reader(host).pause()
-    full = host.ring_when(lambda ring: ring["dropped"] > 20)
+    cameras = host.start("cameras", "cam=a.y4m", "b=a.y4m", "--loop", "--fps", 200)
+    host.ring_when(lambda ring: ring["dropped"] > 20)
     other = host.stat("b")
     eventually(lambda: host.stat("b")["published"] > other["published"] + 20)
-    assert host.stat()["published"] == full["published"] and host.stat("b")["dropped"] == 0
-    cameras.interrupt()
+    assert host.stat()["published"] == 3 and host.stat("b")["dropped"] == 0
+    (line,) = re.findall("cam: dropping frames.*", cameras.interrupt())
+    assert "stage" in line and f"pid {stage.pid}" in line
+
+
+def test_a_camera_of_send_names_the_stage_that_it_waits_for(host):
+    sender = host.start("send", "cam", GreyCamera(host).start().url, "--stages", 1, "--slots", 2)
+    sender.says("held up, waiting for a free slot: stage 0 has no member")
+    sender.interrupt()
+
+
+@pytest.mark.parametrize("stopped", ["record", "recv"])
+@pytest.mark.parametrize("kind", ["cameras", "send a camera", "send --live"])
+def test_a_stopped_reader_loses_its_own_frames_and_nobody_elses(host, kind, stopped):
+    if kind == "cameras":
+        words = ["cameras", "cam=" + host.file("a.y4m", clip(3)), "--loop", "--fps", 100]
+    elif kind == "send a camera":
+        words = ["send", "cam", GreyCamera(host, rate=100).start().url]
+    else:
+        words = ["send", "cam", "--pattern", "--size", "16x16", "--fps", 100, "--live"]
+    host.hold("--slots", 32)
+    slow = host.start(stopped, "cam", "-o", "slow.mcap")
+    host.ring_when(lambda ring: ring["consumers"])
+    slow.pause()
+    other = host.joined_reader("--count", 60)
+    camera = host.start(*words)
+    other.finish()
+    assert (other.frames, other.skipped) == (60, 0)
+    camera.interrupt()
+    ring = host.stat()
+    slow.send_signal(signal.SIGCONT)
+    slow.finish()
+    assert slow.skipped > 0 and slow.frames + slow.skipped == ring["published"]
+    assert ring["dropped"] == 0
+
+
+@pytest.mark.parametrize("kind", ["--fps", "--realtime", "--backpressure"])
+def test_send_waits_for_a_stopped_reader_of_a_paced_file_or_when_told_to(host, kind):
+    if kind == "--backpressure":
+        words = [GreyCamera(host, rate=100).start().url, kind]
+    else:
+        source = host.file("a.y4m", y4m("W16 H16 F100:1", pictures(20)))
+        words = [source, kind] + ([100] if kind == "--fps" else [])
+    host.hold("--slots", 3)
+    reader = host.joined_reader()
+    reader.pause()
+    sender = host.start("send", "cam", *words, "--count", 20)
+    host.ring_when(lambda ring: ring["held_up"] and ring["published"] == 3)
+    reader.send_signal(signal.SIGCONT)
+    sender.finish()
+    reader.finish()
+    assert (reader.frames, reader.skipped) == (20, 0)
+
+
+def test_a_second_camera_of_one_name_is_refused_until_the_first_is_gone(host):
+    host.hold()
+    first = host.start("cameras", "cam=" + host.file("a.y4m", clip(3)), "--loop")
+    before = ring_in_state(host, "running")
+    larger = "cam=" + host.file("b.y4m", clip(1, 400, 300))
+    for second in (larger, f"cam={GreyCamera(host).url}"):
+        assert f"pid {first.pid}" in host.run("cameras", second, code=1).messages
+    ring = frames_flow(host)
+    assert (ring["producers"], ring["slot_size"]) == (1, before["slot_size"])
+    first.kill()
+    first.wait()
+    assert "cam: ended" in host.run("cameras", larger).messages
 
 
 def test_the_default_ring_has_room_for_a_batcher_a_preview_and_a_recorder(host):
@@ -86,12 +146,22 @@ def test_the_ring_options_apply(host):
     assert (host.rings / "gpuring.cam").stat().st_mode & 0o070 == 0o070
 
 
-def test_a_ring_is_replaced_unasked_only_for_its_size(host):
-    host.hold("--slot-size", 100, "--slots", 3)
-    argument = f"cam={host.file('a.y4m', clip(1))}"
+def test_a_ring_is_replaced_unasked_only_for_its_fixed_size(host):
+    host.fixed_ring()
+    argument = f"cam={host.file('a.y4m', clip(1, 400, 300))}"
     assert "--replace" in host.run("cameras", argument, "--slots", 4, code=1).messages
-    assert host.stat()["slot_size"] == 100
+    assert host.stat()["slot_size"] == 4096
     assert "replacing the ring" in host.run("cameras", argument).messages
+
+
+def test_a_camera_beyond_its_rings_limit_is_tried_until_it_fits(host):
+    host.hold("--max-slot-size", "64K")
+    camera = GreyCamera(host).start((320, 240))
+    cameras = host.start("cameras", f"cam={camera.url}")
+    cameras.says("retrying: the input changes to nv12 320x240")
+    camera.kill()
+    camera.start()
+    assert frames_flow(host)["max_slot_size"] == 64 << 10
 
 
 def test_a_camera_that_is_off_has_a_ring_and_its_reader_waits(tool):
@@ -100,7 +170,7 @@ def test_a_camera_that_is_off_has_a_ring_and_its_reader_waits(tool):
     cameras = tool.start("cameras", "--list", tool.file("list", f"cam={url}".encode()), "--loop")
     ring = ring_in_state(tool, "retrying")
     assert (ring["slot_size"], ring["published"]) == (1920 * 1080 * 3 // 2, 0)
-    reader = joined_reader(tool, "--count", 1, "-o", "out")
+    reader = tool.joined_reader("--count", 1, "-o", "out")
     camera.start()
     assert "nv12 160x96" in reader.finish()
     assert tool.read("out") == bytes([77]) * 160 * 96 + bytes([128]) * 160 * 48
@@ -133,17 +203,16 @@ def test_a_lost_camera_comes_back_to_the_same_reader_with_a_gap(host, peer, comm
     assert all(a[1] < b[1] for a, b in itertools.pairwise(frames))
 
 
-def test_larger_frames_replace_the_ring_and_a_follower_moves(tool):
+def test_a_camera_comes_back_with_larger_frames_to_the_same_reader(tool):
     camera = GreyCamera(tool).start()
     cameras = tool.start("cameras", f"cam={camera.url}", "--slots", 6)
-    reader = tool.start("recv", "cam", "--follow", "-o", "out")
+    reader = tool.start("recv", "cam", "-o", "out")
     reader.says("160x96")
     camera.kill()
     camera.start((320, 240))
     reader.says("320x240")
-    assert tool.stat()["slot_count"] == 6
-    assert "replacing the ring" in cameras.interrupt()
-    assert "dropped by the producer" in reader.interrupt()
+    assert "replacing" not in cameras.interrupt()
+    assert "dropped by the producer" in reader.finish()
 
 
 def test_a_log_that_nobody_reads_stops_no_camera(host):
@@ -164,7 +233,7 @@ def test_a_log_that_nobody_reads_stops_no_camera(host):
 def test_a_name_lookup_that_hangs_holds_up_neither_other_cameras_nor_the_end(host):
     env = {"LD_PRELOAD": str(helper("slow_lookup.so")), "ASAN_OPTIONS": "verify_asan_link_order=0"}
     host.hold()
-    reader = joined_reader(host)
+    reader = host.joined_reader()
     host.file("a.y4m", clip(3))
     cameras = host.start("cameras", "cam=rtsp://localhost/a", "b=a.y4m", "--loop", env=env)
     cameras.says("looking up localhost")
@@ -178,7 +247,7 @@ def test_a_decoder_that_is_slow_to_close_does_not_spoil_the_end(host):
     env = {"LD_PRELOAD": str(helper("slow_close.so")), "ASAN_OPTIONS": "verify_asan_link_order=0"}
     host.file("a.h264", encoded("h264") * 50)
     cameras = host.start("cameras", "cam=a.h264", env=env)
-    reader = joined_reader(host)
+    reader = host.joined_reader()
     frames_flow(host)
     cameras.interrupt()
     reader.finish()
@@ -221,7 +290,7 @@ def test_a_live_source_is_thinned_and_not_paced(host):
 def test_a_lost_camera_is_a_failed_stream_without_reconnect(host):
     camera = GreyCamera(host).start()
     sender = host.start("send", "cam", camera.url)
-    reader = joined_reader(host)
+    reader = host.joined_reader()
     camera.kill()
     sender.finish(1)
     reader.finish(4)

@@ -50,7 +50,7 @@ def test_a_replaced_ring_is_an_error_without_follow(host):
     host.hold()
     reader = host.start("recv", "cam")
     host.ring_when(lambda ring: ring["consumers"] == 1)
-    host.run("send", "cam", "--replace", data=clip(1, 400, 300))
+    host.run("send", "cam", "--replace", "--slots", 4, data=clip(1))
     assert "replaced" in reader.finish(1)
 
 

@@ -132,7 +132,7 @@ def test_joined_streams_of_any_shapes_come_back(host, seed):
         height, color = choose.randint(1, 40), choose.choice(["422", "444p10", "420p16"])
         tags = f"W{width} H{height} F{choose.randint(1, 999)}:7 Ip A1:1 C{color}"
         data += y4m(f"{tags} XYSCSS={color.upper()}", pictures(2, width, height, color))
-    assert host.carry("--slot-size", "16K", data=data)[0] == data
+    assert host.carry(data=data)[0] == data
 
 
 @pytest.mark.parametrize(
@@ -204,26 +204,6 @@ def test_a_follower_sees_smaller_then_larger_frames(tool):
     clips = [clip(4, 64, 48), clip(4, 32, 24), clip(4, 400, 300)]
     reader = tool.start("recv", "cam", "--follow", "--count", 12, "-o", "out.y4m")
     for data in clips:
-        tool.run("send", "cam", "--wait-consumers", 1, "--replace", data=data)
+        tool.run("send", "cam", "--wait-consumers", 1, data=data)
     assert "change to yuv420p 400x300" in reader.finish()
     assert tool.read("out.y4m") == b"".join(clips)
-
-
-def test_larger_frames_need_replace(host):
-    host.hold("--size", "16x16")
-    assert "--replace" in host.run("send", "cam", data=clip(1, 400, 300), code=1).messages
-    assert host.stat()["slot_size"] < 400 * 300
-
-
-def test_growth_in_mid_stream_stops_after_the_frames_that_fit(tool):
-    out, sender = tool.carry(data=clip(3) + clip(1, 400, 300), code=1)
-    assert "400x300" in sender.messages and "--slot-size" in sender.messages
-    assert out == clip(3)
-
-
-def test_growth_in_mid_stream_replaces_the_ring(tool):
-    data = clip(30) + clip(3, 400, 300) + clip(2)
-    reader = tool.start("recv", "cam", "--follow", "--count", 35, "-o", "out.y4m")
-    tool.run("send", "cam", "--wait-consumers", 1, "--replace", data=data)
-    reader.finish()
-    assert tool.read("out.y4m") == data

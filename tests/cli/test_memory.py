@@ -64,7 +64,7 @@ def test_send_keeps_the_stages_and_group_of_a_ring_that_it_joins(host):
 
 def test_a_replacement_keeps_the_slots_gpu_and_group(driver):
     driver.env.update(TEST_DRIVER_GPUS="2", CUDA_VISIBLE_DEVICES="0,1")
-    driver.hold("--slot-size", "1K", "--slots", 3, "--gpu", 1, "--unix-group", os.getgid())
+    driver.hold("--max-slot-size", "1K", "--slots", 3, "--gpu", 1, "--unix-group", os.getgid())
     driver.run("send", "cam", "--replace", data=clip(1, 400, 300))
     ring = driver.stat()
     assert (ring["slot_count"], ring["gpu_name"], ring["published"]) == (3, "Test GPU 1", 1)

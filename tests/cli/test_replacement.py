@@ -10,13 +10,14 @@ from frames import clip
 from harness import eventually
 
 LARGE = ["--pattern", "--size", "400x300", "--replace"]
+LIMITED = ["--max-slot-size", "64K"]
 
 
 @pytest.mark.parametrize(
     "kind", [[], ["--lossy"], ["--latest"]], ids=["lossless", "lossy", "latest"]
 )
 def test_a_slow_follower_accounts_for_every_frame(tool, kind):
-    holder = tool.hold()
+    holder = tool.hold(*LIMITED)
     reader = tool.start("recv", "cam", "--follow", "-o", "out", *kind)
     tool.ring_when(lambda ring: ring["consumers"] == 1)
     reader.pause()
@@ -33,7 +34,7 @@ def test_a_slow_follower_accounts_for_every_frame(tool, kind):
 
 def test_frames_after_the_last_one_received_are_counted(host):
     """They wait for a stage that never comes, until the ring is replaced."""
-    host.hold("--slot-size", "64K", "--stages", 1)
+    host.hold(*LIMITED, "--stages", 1)
     reader = host.start("recv", "cam", "--follow")
     host.run("send", "cam", "--wait-consumers", 1, data=clip(5))
     host.start("hold", "cam", "--slot-size", "1M", "--replace")
@@ -52,6 +53,32 @@ def test_a_follower_moves_to_another_kind_of_memory(device):
     assert device.read("out.y4m").split(b"FRAME")[1:] == clip(2).split(b"FRAME")[1:] * 3
 
 
+def test_a_fixed_ring_is_replaced_only_if_asked_and_then_grows(host):
+    host.fixed_ring()
+    assert "--replace" in host.run("send", "cam", data=clip(1, 400, 300), code=1).messages
+    out, sender = host.carry(data=clip(3) + clip(1, 400, 300), code=1)
+    assert "400x300" in sender.messages and "fixed at 4096; add --replace" in sender.messages
+    assert out == clip(3)
+
+    data = clip(30) + clip(3, 400, 300) + clip(2) + clip(2, 800, 600)
+    reader = host.joined_reader("--follow", "--count", 37, "-o", "all.y4m")
+    host.run("send", "cam", "--wait-consumers", 1, "--replace", data=data)
+    assert reader.finish().count("moving to the new one") == 1
+    assert host.read("all.y4m") == data
+
+
+@pytest.mark.parametrize("before", [0, 2], ids=["at the start", "in mid-stream"])
+def test_a_sender_says_why_it_waits_once_its_reader_has_left_with_the_old_ring(host, before):
+    host.fixed_ring()
+    plain = host.joined_reader()
+    source = host.file("in.y4m", (clip(before) if before else b"") + clip(3, 400, 300))
+    sender = host.start("send", "cam", source, "--replace", "--wait-consumers", 1)
+    plain.finish(1)
+    sender.says("waiting for 1 reader of the new ring 'cam'; those of the old one move only with")
+    assert (plain.frames, host.run("recv", "cam").frames) == (before, 3)
+    sender.finish()
+
+
 def test_a_replacement_inherits_the_metadata_size(host, peer):
     host.start("cam", "camera", program=peer)
     host.ring_when(lambda ring: ring["producers"])
@@ -63,7 +90,7 @@ def test_a_replacement_inherits_the_metadata_size(host, peer):
 @contextlib.contextmanager
 def undisturbed_stream(tool):
     reader = tool.start("recv", "cam", "-o", "out.y4m")
-    sender = tool.start("send", "cam", "--wait-consumers", 1)
+    sender = tool.start("send", "cam", *LIMITED, "--wait-consumers", 1)
     sender.feed(clip(1))
     eventually(lambda: tool.read("out.y4m"))
     yield
@@ -106,7 +133,7 @@ def test_too_little_address_space_leaves_the_old_ring_running(host):
 @pytest.mark.parametrize("command", [["stat", "cam"], ["ls"], ["top"]], ids=lambda words: words[0])
 def test_a_stopped_inspector_blocks_no_replacement(host, terminal, command):
     """The holder is stopped meanwhile, so that the inspector is caught half-way through opening."""
-    holder = host.hold()
+    holder = host.hold(*LIMITED)
     holder.pause()
     inspector = host.start(*command, stdout=terminal.fd)
     eventually(lambda: len(list((host.rings / "gpuring.cam").iterdir())) == 2)
@@ -135,7 +162,7 @@ def stop_while_opening(tool, holder):
 
 
 def test_a_file_camera_outlasts_a_process_that_delays_its_larger_ring(host):
-    holder = host.hold("--slot-size", 4096)
+    holder = host.fixed_ring()
     opener = stop_while_opening(host, holder)
     cameras = host.start("cameras", "cam=" + host.file("in.y4m", clip(3, 128, 128)), "--loop")
     cameras.says("retrying: a process that is opening ring 'cam' does not go on")

@@ -64,6 +64,7 @@ def test_drop_never_waits_and_the_reader_learns_of_the_gap(tool):
     assert "15 dropped by the producer" in reader.finish()
     assert numbers(tool, "out") == [0, 1, 2, 3, 4, 20]
     assert (sender.frames, sender.skipped) == (6, 15)
+    assert re.search(f"dropping frames.*pid {reader.pid}", sender.messages)
 
 
 def test_one_slot_is_enough(tool):
@@ -133,7 +134,7 @@ def test_hold_waits_for_its_very_name_and_for_a_stopped_ring(host):
 
 
 def test_hold_moves_to_a_replacement(host):
-    holder = host.hold()
+    holder = host.hold("--max-slot-size", "64K")
     sender = host.start("send", "cam", "--replace")
     sender.feed(clip(1, 400, 300))
     eventually(lambda: holder.messages.count("holding") == 2)
@@ -142,7 +143,7 @@ def test_hold_moves_to_a_replacement(host):
 
 
 def test_a_cut_off_first_frame_replaces_nothing(host):
-    host.hold()
+    host.hold("--max-slot-size", "64K")
     host.run("send", "cam", data=clip(1))
     host.run("send", "cam", "--replace", data=clip(1, 400, 300)[:-1], code=1)
     assert host.run("snapshot", "cam", "-o", "-").output == clip(1)

@@ -72,7 +72,7 @@ def test_messages_beyond_the_limit_are_counted(host, full_log):
 
 
 def test_hold_moves_to_a_replacement_and_ctrl_c_ends_it(host, full_log):
-    holder = host.start("hold", "cam", "--slot-size", "64K", stderr=full_log[1])
+    holder = host.start("hold", "cam", "--max-slot-size", "64K", stderr=full_log[1])
     host.ring_when(lambda ring: True)
     sender = host.start("send", "cam", "--replace")
     sender.feed(clip(1, 400, 300))

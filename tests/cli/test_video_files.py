@@ -64,8 +64,9 @@ def test_a_change_of_range_or_size_is_converted(host):
         return y4m(f"{header(side, side)} XCOLORRANGE={tag}", [planes])
 
     data = white(32, 235, "LIMITED") + white(32, 255, "FULL") + white(16, 235, "LIMITED")
+    data += white(400, 235, "LIMITED")  # which makes the ring grow
     path = save(host, "a.mkv", recv=["--encoder", "ffv1"], data=data)
-    assert [frame[100] for frame in split(decoded(path), 32 * 32 * 3 // 2)] == [235] * 3
+    assert [frame[100] for frame in split(decoded(path), 32 * 32 * 3 // 2)] == [235] * 4
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])

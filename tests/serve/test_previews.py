@@ -165,8 +165,28 @@ def test_a_replaced_ring_is_followed(host):
     with Server(host) as server:
         ring = server.ring()
         server.preview(ring)
-        pattern(host, "cam", "--replace", size="360x640")
+        pattern(host, "cam", "--replace", "--slots", 12, size="360x640")
         server.preview(ring, lambda note: note["bytes"] and decode(note).size == (90, 160))
+
+
+def test_a_preview_goes_on_across_growth_and_keeps_no_old_memory(tool):
+    holder = tool.hold("--slot-size", "4M")
+    first = pattern(tool)
+    with Server(tool) as server:
+        ring = server.ring()
+        server.preview(ring)
+        before = tool.stat()
+        pattern(tool, size="2160x3840")
+        first.interrupt()
+        server.preview(ring, lambda note: note["bytes"] and decode(note).size == (90, 160))
+        assert server.ring()["generation"] == 1
+
+        def is_freed():
+            assert not server.preview(ring, bool)["problem"]
+            files = server.process.open_files() + holder.open_files()
+            return all(size != before["size"] for _, size in files)
+
+        eventually(is_freed)
 
 
 def test_nothing_is_left_once_nobody_looks(device):

@@ -21,7 +21,7 @@ static struct feed_options options = {
                .decode = DECODE_AUTO,
                .threads = 1, /* the cameras themselves fill the cores */
                .gpu_formats = true},
-    .writer = {.grow = true, .drop = true},
+    .writer = {.owns_name = true, .live = true, .drop = true},
     .realtime = true,
     .reconnect = true,
 };

@@ -75,14 +75,13 @@ static enum status run(char **operands)
 {
     const struct ring_options *given = &given_ring_options;
     const char *name = operands[0];
-    bool creates = size.width || given->slot_size;
+    bool creates = size.width || given->slot_size || given->max_slot_size || given->memory ||
+                   given->gpu || given->slots || given->stages || given->unix_group ||
+                   given->replace;
     struct gpuring *ring = NULL;
 
     if (format && !size.width)
         return fail_usage("--format needs --size");
-    if (!creates && (given->memory || given->gpu || given->slots || given->stages ||
-                     given->unix_group || given->replace))
-        return fail_usage("to create the ring, give --size or --slot-size too");
 
     enum status status = console_never_wait();
     if (!status && creates)
@@ -97,11 +96,11 @@ const struct command hold_command = {
     .max_operands = 1,
     .summary = "keep a ring and its newest frame alive",
     .details = "Keeps the ring NAME and its newest frame alive until it is stopped, whatever\n"
-               "happens to producers and readers. With --size or --slot-size it creates the\n"
-               "ring; otherwise it waits for it. If the ring is replaced, it holds the new one.\n",
+               "happens to producers and readers. Given a size, --slots or the like, it creates\n"
+               "the ring; otherwise it waits. If the ring is replaced, it holds the new one.\n",
     .examples = "  gpuring hold cam0 &\n"
                 "  gpuring hold cam0 --size 3840x2160 --format nv12 --unix-group video\n"
-                "  gpuring hold cloud --slot-size 8G --slots 1 --stages 2\n",
+                "  gpuring hold cloud --max-slot-size 8G --slots 1 --stages 2\n",
     .flags = {flags, ring_option_flags},
     .run = run,
 };

@@ -2,9 +2,12 @@
 #include "media/clock.h"
 #include "media/ffmpeg_module.h"
 #include "media/frame_clock.h"
-#include "stream/reader.h"
+#include "stream/reader_json.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
+
+#include <inttypes.h>
+#include <string.h>
 
 #define Y4M_DEFAULT_RATE 25 /* as players take a header with none */
 #define Y4M_SLACK_SECONDS 0.5
@@ -17,7 +20,7 @@ static struct video_writer *video;
 static struct frame_clock frame_clock;
 static const char *path, *encoder;
 static uint64_t count = UINT64_MAX;
-static bool raw, lossy, latest;
+static bool raw, lossy, latest, json;
 
 static const struct flag flags[] = {
     {"output", "FILE", "a video (.mp4, .mov, .mkv), Y4M (.y4m, -) or raw frames", parse_string,
@@ -25,6 +28,8 @@ static const struct flag flags[] = {
     {"raw", NULL, "write packed raw frames whatever the name", parse_switch, .target = &raw},
     {"encoder", "NAME", "FFmpeg's encoder for a video, such as libx264:crf=18", parse_string,
      .target = &encoder},
+    {"json", NULL, "print each frame's id and facts, and then the totals", parse_switch,
+     .target = &json},
     {"lossy", NULL, "lose the oldest frames rather than slow the producer", parse_switch,
      .target = &lossy},
     {"latest", NULL, "always take the newest frame, and never slow the producer", parse_switch,
@@ -82,6 +87,19 @@ static enum status write_frame(struct output *output)
     return status;
 }
 
+/* A gap that no frame follows belongs to no one worker, so only the group's totals have it. */
+static void say_totals(void)
+{
+    const struct gpuring_member_info *group = &reader.totals;
+
+    stats_say_summary(&stats);
+    if (reader.group && group->role == GPURING_WORKER)
+        say("its group has taken %s in all, with %" PRIu64 " skipped, %" PRIu64 " lost and %" PRIu64
+            " dropped by the producer",
+            text_count(group->received, "frame").chars, group->skipped, group->lost,
+            group->source_dropped);
+}
+
 static enum status receive_all(struct output *output)
 {
     enum status status = STATUS_OK;
@@ -92,10 +110,14 @@ static enum status receive_all(struct output *output)
             reader_leave(&reader);
         if (!status && output)
             status = write_frame(output);
+        if (!status && json)
+            status = reader_print_frame(&reader);
     }
     reader_leave(&reader);
     if (reader.joined_ns)
-        stats_say_summary(&stats);
+        say_totals();
+    if (reader.joined_ns && json && exit_code(reader_print_totals(&reader)))
+        status = STATUS_ERROR;
     reader_close(&reader);
     return reader.producer_crashed && exit_code(status) == 0 ? STATUS_CRASHED : status;
 }
@@ -116,6 +138,8 @@ static enum status run(char **operands)
         return fail_usage("--durable needs --group");
     if (raw && !path)
         return fail_usage("--raw needs -o FILE");
+    if (json && path && strcmp(path, "-") == 0)
+        return fail_usage("--json and -o - cannot share standard output");
     bool is_video = path && !raw && video_muxer_for(path);
     if (encoder && !is_video)
         return fail_usage("--encoder needs -o with a name that ends in .mp4, .mov or .mkv");
@@ -156,7 +180,7 @@ const struct command recv_command = {
     .max_operands = 1,
     .summary = "read frames into a file or a pipe, or just count them",
     .details = "Reads the ring NAME, and waits for it if need be. Without -o it only counts.\n"
-               "By default it gets every frame, and the producer waits for it.\n",
+               "By default it gets every frame, and any producer but a camera waits for it.\n",
     .examples = "  gpuring recv cam0 --count 300\n"
                 "  gpuring recv cam0 -o clip.y4m\n"
                 "  gpuring recv cam0 --latest -o - | ffplay -\n"

@@ -30,6 +30,10 @@ static const struct flag flags[] = {
      .target = &options.writer.consumers, .min = 0, .max = GPURING_MAX_MEMBERS - 1},
     {"drop", NULL, "drop new frames instead of waiting for a free slot", parse_switch,
      .target = &options.writer.drop},
+    {"live", NULL, "let a slow reader lose its own frames, as a camera does", parse_switch,
+     .target = &options.writer.live},
+    {"backpressure", NULL, "make a camera wait for slow readers, as a file does", parse_switch,
+     .target = &options.backpressure},
     {"timeout", "SECONDS", "give up when input, readers or a slot take this long", parse_seconds,
      .target = &options.writer.timeout_ns},
     {0},
@@ -43,6 +47,8 @@ static enum status run(char **operands)
         return fail_usage("give either --pattern or a FILE");
     if (options.realtime && options.rate.num)
         return fail_usage("give either --fps or --realtime");
+    if (options.writer.live && options.backpressure)
+        return fail_usage("give either --live or --backpressure");
     if (options.reconnect && console_never_wait())
         return STATUS_ERROR;
     if (!pattern)

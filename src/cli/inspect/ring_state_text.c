@@ -141,6 +141,12 @@ static void print_overview(FILE *out, const struct ring_state *state)
         print_escaped(out, status->gpu_name);
         fprintf(out, ", %s", text_uuid(memory->gpu_uuid).chars);
     }
+    if (memory->grows)
+        fprintf(out, "\n" LABEL "up to slots of %s; grown %s", "growth",
+                text_bytes(memory->max_slot_size).chars,
+                text_count(memory->generation, "time").chars);
+    else
+        fprintf(out, "\n" LABEL "none: its slots are fixed", "growth");
     fprintf(out, "\n" LABEL "%" PRIu64 " published, %" PRIu64 " dropped, %.1f frames/s\n", "frames",
             status->published, status->dropped, state->rate);
     if (state->newest)

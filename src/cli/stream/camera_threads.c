@@ -38,7 +38,7 @@ static void *run_camera(void *argument)
 {
     struct camera *camera = argument;
 
-    feed_join_ring(&camera->feed);
+    feed_join_ring(&camera->feed, false);
     camera->result = feed_run(&camera->feed);
     camera->done = true; /* partner: join_if_done() */
     eventfd_write(camera->threads->wake_fd, 1);
@@ -126,6 +126,16 @@ static struct camera **find(struct camera_threads *threads, const char *name)
     return link;
 }
 
+/* A camera that was removed may still be on its way out. */
+static bool has_predecessor(struct camera_threads *threads, const char *name)
+{
+    for (struct camera *camera = threads->first; camera; camera = camera->next) {
+        if (strcmp(camera->name, name) == 0 && !feed_has_left_ring(&camera->feed))
+            return true;
+    }
+    return false;
+}
+
 static void apply_entry(struct camera_threads *threads, const struct camera_entry *entry,
                         bool say_changes)
 {
@@ -144,10 +154,10 @@ static void apply_entry(struct camera_threads *threads, const struct camera_entr
             same_source ? "started again"
             : old       ? "its source has changed"
                         : "added");
-    if (old) {
-        feed_join_ring(&camera->feed);
+    if (has_predecessor(threads, camera->name))
+        feed_join_ring(&camera->feed, true);
+    if (old)
         remove_camera(old);
-    }
     camera->next = old;
     *link = camera;
     start_thread(camera);

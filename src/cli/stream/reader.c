@@ -56,11 +56,13 @@ static enum status join(struct reader *reader)
  * its own sums, since the library's are its group's. */
 static void count_last_gap(struct reader *reader)
 {
-    struct gpuring_member_info info = {.struct_size = sizeof info};
+    struct gpuring_member_info *totals = &reader->totals;
 
-    if (reader->role != GPURING_WORKER && gpuring_consumer_info(reader->consumer, &info) == 0) {
-        reader->stats->skipped = info.skipped;
-        reader->stats->lost = info.lost;
+    totals->struct_size = sizeof *totals;
+    if (gpuring_consumer_info(reader->consumer, totals) == 0 && reader->role != GPURING_WORKER) {
+        reader->stats->skipped = totals->skipped;
+        reader->stats->lost = totals->lost;
+        reader->stats->dropped = totals->source_dropped;
     }
 }
 
@@ -124,6 +126,7 @@ static enum status take(struct reader *reader, struct gpuring_frame *frame)
     stats->damaged += frame->damaged != 0;
     GPURING_WRITTEN_FACTS(COPY_FACT)
     GPURING_ACQUIRED_FACTS(COPY_FACT)
+    reader->facts.id = frame->id;
     reader->stamp = 0;
     if (frame->metadata_used >= sizeof reader->stamp)
         memcpy(&reader->stamp, frame->metadata, sizeof reader->stamp);

@@ -22,10 +22,11 @@ struct reader {
 
     /* The frame that reader_next() took, which is already back in the ring. */
     struct picture picture;     /* no bytes unless downloaded */
-    struct gpuring_frame facts; /* only the fields that are in the lists of facts */
+    struct gpuring_frame facts; /* only its id, and the fields in the lists of facts */
     uint64_t stamp;             /* the first eight bytes of its metadata */
 
-    bool producer_crashed; /* one of those expected */
+    bool producer_crashed;             /* one of those expected */
+    struct gpuring_member_info totals; /* once it has left; a worker's are its group's */
 
     struct gpuring *ring;
     struct gpuring_consumer *consumer;

@@ -182,6 +182,8 @@ static enum media_result open_network(struct demuxer *demuxer)
         return status;
 
     source->live = is_live(demuxer);
+    source->is_camera =
+        source->live && (demuxer_reads(demuxer, "rtsp") || demuxer_reads(demuxer, "mpjpeg"));
     bool hls = demuxer_reads(demuxer, "hls");
     if (hls && source->spec.timeout_ns < 0)
         silence->allowed_ns = silence->limit_ns = FFMAX(silence->limit_ns, HLS_SILENCE);

@@ -139,7 +139,7 @@ static enum media_result open_camera(struct demuxer *demuxer)
     if (!v4l2)
         return media_fail(source->context, "this FFmpeg cannot read Video4Linux cameras");
 
-    source->live = true;
+    source->live = source->is_camera = true;
     demuxer_limit_silence(demuxer);
     int result =
         wish.format ? open_mode(demuxer, v4l2, wish.format) : open_best_mode(demuxer, v4l2, wish);
