@@ -2,23 +2,14 @@
 
 #define MARGIN (10 * GST_MSECOND)
 #define WINDOW (2 * GST_SECOND)
-#define LONGEST_BACKLOG GST_SECOND
 
 enum { LATE_FRAMES_TO_RAISE = 3 };
 
-/* A producer in another time namespace has another CLOCK_MONOTONIC. That shows as a frame from the
- * future, or from long before the source joined, and ages then count from the freshest frame. */
-GstClockTime age_of(struct age *age, const struct gpuring_frame *frame, gint64 join_time_ns)
+GstClockTime age_of(const struct gpuring_frame *frame)
 {
     gint64 now = g_get_monotonic_time() * 1000;
-    gint64 apparent = now - CLAMP(frame->publish_time_ns, 0, G_MAXINT64 / 2);
 
-    if (frame->producer != age->producer)
-        age->skew_ns = 0;
-    age->producer = frame->producer;
-    if (apparent < age->skew_ns || apparent - age->skew_ns > now - join_time_ns + LONGEST_BACKLOG)
-        age->skew_ns = apparent;
-    return apparent - age->skew_ns;
+    return now - CLAMP(frame->publish_time_ns, 0, now);
 }
 
 /* A frame that was already there has aged by waiting for downstream, which more latency would only

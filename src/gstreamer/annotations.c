@@ -19,7 +19,7 @@ void annotations_register(void)
     gst_meta_register_custom(META, no_tags, NULL, NULL, NULL);
 }
 
-void annotations_to_buffer(const struct gpuring_frame *frame, GstBuffer *buffer)
+GstStructure *annotations_to_buffer(const struct gpuring_frame *frame, GstBuffer *buffer)
 {
     GstStructure *fields = gst_custom_meta_get_structure(gst_buffer_add_custom_meta(buffer, META));
 
@@ -35,17 +35,24 @@ void annotations_to_buffer(const struct gpuring_frame *frame, GstBuffer *buffer)
                           "capture-clock", G_TYPE_UINT, frame->capture_clock, NULL);
     if (frame->damaged)
         GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_CORRUPTED);
+    return fields;
+}
+
+const GstStructure *annotations_fields(GstBuffer *buffer)
+{
+    GstCustomMeta *meta = gst_buffer_get_custom_meta(buffer, META);
+
+    return meta ? gst_custom_meta_get_structure(meta) : NULL;
 }
 
 gsize annotations_to_frame(GstBuffer *buffer, struct gpuring_frame *frame)
 {
-    GstCustomMeta *meta = gst_buffer_get_custom_meta(buffer, META);
+    const GstStructure *fields = annotations_fields(buffer);
     gsize size = 0;
 
     frame->damaged = GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_CORRUPTED);
-    if (!meta)
+    if (!fields)
         return 0;
-    const GstStructure *fields = gst_custom_meta_get_structure(meta);
     gst_structure_get_uint64(fields, "number", &frame->source_number);
     if (gst_structure_get_int64(fields, "capture-time", &frame->capture_time_ns))
         gst_structure_get_uint(fields, "capture-clock", &frame->capture_clock);

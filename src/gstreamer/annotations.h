@@ -8,7 +8,11 @@
 
 void annotations_register(void);
 
-void annotations_to_buffer(const struct gpuring_frame *frame, GstBuffer *buffer);
+/* Gives the meta's fields, for more to be added. */
+GstStructure *annotations_to_buffer(const struct gpuring_frame *frame, GstBuffer *buffer);
+
+/* The fields of a buffer's meta, or NULL. */
+const GstStructure *annotations_fields(GstBuffer *buffer);
 
 /* Leaves alone the fields that the buffer lacks. Gives the size of metadata that did not fit, and
  * so was left out, or 0. */

@@ -11,6 +11,7 @@ struct loan {
     GstMemory *memory;
     GstVideoInfo info;
     GstCudaStream *stream;
+    uint32_t generation;
 
     /* These change under the lock. */
     enum { UNUSED, LENT, PUBLISHED } state;
@@ -27,7 +28,7 @@ struct lender *lender_new(struct gpuring *ring, GstCudaContext *context, gboolea
     struct lender *lender = g_atomic_rc_box_new0(struct lender);
 
     *lender = (struct lender){ring, {.struct_size = sizeof lender->memory}, .writes = writes};
-    gpuring_get_memory(ring, &lender->memory);
+    gpuring_describe_memory(ring, &lender->memory);
     lender->context = gpu_is_bound(context, &lender->memory) ? context : NULL;
     lender->kept_context = context ? gst_object_ref(context) : NULL;
     lender->loans = g_new0(struct loan, lender->memory.slots);
@@ -111,6 +112,8 @@ static gboolean end_loan(GstMiniObject *memory)
         gpu_forget_content(loan->memory);
     g_mutex_lock(&lender->lock);
     struct gpuring_frame *frame = g_steal_pointer(&loan->frame);
+    if (loan->state == PUBLISHED)
+        gpuring_unpin_memory(lender->ring, loan->generation);
     loan->state = UNUSED;
     g_mutex_unlock(&lender->lock);
     give_back(loan, frame);
@@ -119,14 +122,17 @@ static gboolean end_loan(GstMiniObject *memory)
     return FALSE;
 }
 
-static void wrap_slot(struct loan *loan, void *data, const GstVideoInfo *info,
-                      GstCudaStream *stream)
+static void wrap_slot(struct loan *loan, const struct gpuring_frame *frame,
+                      const GstVideoInfo *info, GstCudaStream *stream)
 {
+    void *data = frame->data;
+
     free_memory(loan);
     loan->memory = stream ? gpu_wrap(stream, info, data)
                           : gst_memory_new_wrapped(0, data, info->size, 0, info->size, NULL, NULL);
     loan->info = *info;
     loan->stream = stream;
+    loan->generation = frame->generation;
     gst_mini_object_set_qdata(GST_MINI_OBJECT(loan->memory), loan_quark(), loan, NULL);
     GST_MINI_OBJECT(loan->memory)->dispose = end_loan;
 }
@@ -144,8 +150,9 @@ GstBuffer *lender_lend(struct lender *lender, struct gpuring_frame *frame, const
     loan->frame = frame;
     g_mutex_unlock(&lender->lock);
 
-    if (!loan->memory || loan->stream != stream || !gst_video_info_is_equal(&loan->info, info))
-        wrap_slot(loan, frame->data, info, stream);
+    if (!loan->memory || loan->generation != frame->generation || loan->stream != stream ||
+        !gst_video_info_is_equal(&loan->info, info))
+        wrap_slot(loan, frame, info, stream);
     loan->memory->offset = 0;
     loan->memory->size = info->size;
     if (lender->writes)
@@ -183,7 +190,7 @@ static gboolean lies_as_lent(const struct loan *loan, GstBuffer *buffer, const G
 /* Memory that several buffers share is likely to come again, as from videorate, so it is copied. A
  * buffer with a second reference is not: a decoder keeps one until its push returns. */
 struct gpuring_frame *lender_take_back(struct lender *lender, GstBuffer *buffer,
-                                       const GstVideoInfo *info)
+                                       const GstVideoInfo *info, uint64_t size)
 {
     GstMemory *memory = gst_buffer_peek_memory(buffer, 0);
     struct loan *loan = gst_mini_object_get_qdata(GST_MINI_OBJECT(memory), loan_quark());
@@ -194,7 +201,9 @@ struct gpuring_frame *lender_take_back(struct lender *lender, GstBuffer *buffer,
         !(gst_buffer_is_writable(buffer) || is_only_writer(lender)))
         return NULL;
     g_mutex_lock(&lender->lock);
-    if (loan->state == LENT) {
+    /* No frame will be held for the buffer, so growth would free the memory under it. */
+    if (loan->state == LENT && size <= loan->frame->capacity &&
+        gpuring_pin_memory(loan->frame) == 0) {
         GST_MINI_OBJECT_FLAG_SET(memory, GST_MEMORY_FLAG_READONLY);
         frame = g_steal_pointer(&loan->frame);
         loan->state = PUBLISHED;

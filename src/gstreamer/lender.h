@@ -9,8 +9,8 @@
 
 struct lender {
     struct gpuring *ring;
-    struct gpuring_memory memory;
-    GstCudaContext *context; /* the pipeline's, if the ring has bound it; otherwise NULL */
+    struct gpuring_memory memory; /* as at first: the slots may have grown since */
+    GstCudaContext *context;      /* the pipeline's, if the ring has bound it; otherwise NULL */
 
     /* The member's hold limit. One hold is never lent, so that a frame can always be copied. */
     guint holds;
@@ -45,10 +45,10 @@ GstBuffer *lender_lend(struct lender *lender, struct gpuring_frame *frame, const
 
 /* == For producers == */
 
-/* If a buffer is a reserved slot that can be published where it lies, gives the frame back to the
- * caller and makes the memory read-only. Otherwise gives NULL. */
+/* If a buffer is a reserved slot that can be published where it lies, as a frame of size bytes,
+ * gives the frame back to the caller and makes the memory read-only. Otherwise gives NULL. */
 struct gpuring_frame *lender_take_back(struct lender *lender, GstBuffer *buffer,
-                                       const GstVideoInfo *info);
+                                       const GstVideoInfo *info, uint64_t size);
 
 /* Takes a frame that was just reserved, if a buffer still shows the slot's last frame. */
 gboolean lender_set_aside(struct lender *lender, struct gpuring_frame *frame);

@@ -1,6 +1,7 @@
 #include "reader.h"
 
 #include <errno.h>
+#include <gst/base/gstbasesrc.h>
 
 static void change_consumer(struct reader *reader, struct gpuring_consumer *consumer)
 {
@@ -62,7 +63,7 @@ static int join(struct reader *reader)
     if (result < 0)
         return result;
     reader->lender = lender_new(ring, reader->context, FALSE);
-    reader->join_time_ns = g_get_monotonic_time() * 1000;
+    progress_start(&reader->progress);
     result = new_consumer(reader);
     if (result < 0)
         reader_leave(reader);
@@ -83,6 +84,20 @@ static int follow(struct reader *reader)
     return learn_holds(reader);
 }
 
+static void tell_of_ending(struct reader *reader, gboolean failed)
+{
+    struct gpuring_member_info info = {.struct_size = sizeof info};
+    struct ending ending = {.failed = failed, .goes_on = reader->keep_waiting};
+
+    /* A worker's counts are its whole group's. */
+    if (reader->role != GPURING_WORKER)
+        gpuring_consumer_info(reader->consumer, &info);
+    gst_pad_push_event(GST_BASE_SRC_PAD(reader->element),
+                       progress_ending_event(&reader->progress,
+                                             info.skipped + info.lost + info.source_dropped,
+                                             ending));
+}
+
 int reader_acquire(struct reader *reader, struct gpuring_frame **frame, struct arrival *arrival)
 {
     for (*arrival = (struct arrival){0};; arrival->new_stream = TRUE) {
@@ -96,6 +111,10 @@ int reader_acquire(struct reader *reader, struct gpuring_frame **frame, struct a
             result = gpuring_acquire(reader->consumer, GPURING_NO_STREAM, GPURING_FOREVER, frame);
 
         gboolean ended = result == -EPIPE || result == -EOWNERDEAD;
+        if (result == 0)
+            progress_add(&reader->progress, *frame);
+        if (ended)
+            tell_of_ending(reader, result == -EOWNERDEAD);
         if (result == -ESTALE) {
             if ((result = follow(reader)) < 0)
                 return result;

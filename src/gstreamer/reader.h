@@ -3,6 +3,7 @@
 #define GST_GPURING_READER_H
 
 #include "lender.h"
+#include "progress.h"
 
 struct reader {
     GstElement *element;
@@ -14,7 +15,7 @@ struct reader {
 
     GstCudaContext *context; /* for the ring to bind, or NULL: set it before joining */
     struct lender *lender;   /* of the ring that the last frame came from */
-    gint64 join_time_ns;
+    struct progress progress;
 
     /* Interrupting uses these from any thread, so they change under the element's lock. */
     struct gpuring_consumer *consumer;
@@ -27,7 +28,7 @@ struct arrival {
     gboolean new_stream; /* it is from another ring, or follows an ending */
 };
 
-/* Waits for the ring, if need be, and then for its next frame. */
+/* Waits for the ring, if need be, and then for its next frame. Tells downstream of each ending. */
 int reader_acquire(struct reader *reader, struct gpuring_frame **frame, struct arrival *arrival);
 
 void reader_interrupt(struct reader *reader, int on);

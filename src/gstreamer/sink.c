@@ -3,20 +3,25 @@
 
 #include "annotations.h"
 #include "elements.h"
+#include "parts.h"
+#include "progress.h"
 #include "properties.h"
 #include "video.h"
+#include "watch.h"
 #include "writer.h"
 
 struct _GstGpuringSink {
     GstBaseSink parent;
 
     struct writer writer;
+    struct watch watch;
     GstCudaContext *context;
 
     struct video video;
     enum gpuring_orientation orientation;
     uint64_t frames_seen;
-    gboolean warned_of_metadata;
+    struct gaps gaps;
+    gboolean warned_of_metadata, warned_of_parts;
 };
 
 G_DEFINE_TYPE(GstGpuringSink, gst_gpuring_sink, GST_TYPE_BASE_SINK)
@@ -29,16 +34,39 @@ GST_DEBUG_CATEGORY_STATIC(category);
 /* Not an errno. */
 enum { CANNOT_MAP = -10000 };
 
-static void describe(GstGpuringSink *self, struct gpuring_frame *frame, GstBuffer *buffer)
+/* A buffer's parts, if the ring can hold them. */
+static const GArray *parts_of(GstGpuringSink *self, GstBuffer *buffer)
 {
+    const GArray *parts = parts_from_fields(annotations_fields(buffer));
+    guint64 size = parts_frame_size(parts, &self->video.packed);
+
+    if (size <= self->writer.lender->memory.max_slot_size)
+        return parts;
+    if (!self->warned_of_parts)
+        GST_ELEMENT_WARNING(self, RESOURCE, NO_SPACE_LEFT,
+                            ("A frame's other parts are left out, since they need slots of "
+                             "%" G_GUINT64_FORMAT " bytes and the ring cannot grow to that.",
+                             size),
+                            (NULL));
+    self->warned_of_parts = TRUE;
+    return NULL;
+}
+
+static uint64_t frame_size(GstGpuringSink *self, GstBuffer *buffer)
+{
+    return parts_frame_size(parts_of(self, buffer), &self->video.packed);
+}
+
+static int describe(GstGpuringSink *self, struct gpuring_frame *frame, GstBuffer *buffer)
+{
+    struct gpuring_desc desc = self->video.packed;
     GstClockTime time = GST_BUFFER_PTS(buffer);
 
     /* filesrc, and appsrc by default, count bytes and have no running time. */
     if (self->parent.segment.format == GST_FORMAT_TIME)
         time = gst_segment_to_running_time(&self->parent.segment, GST_FORMAT_TIME, time);
-    frame->desc = self->video.packed;
-    frame->desc.image.interlace = video_buffer_interlace(&self->video, buffer);
-    frame->desc.image.orientation = self->orientation;
+    desc.image.interlace = video_buffer_interlace(&self->video, buffer);
+    desc.image.orientation = self->orientation;
     frame->source_number = self->frames_seen;
     frame->source_time_ns = GST_CLOCK_TIME_IS_VALID(time) ? (int64_t)time : GPURING_NO_TIME;
 
@@ -50,14 +78,15 @@ static void describe(GstGpuringSink *self, struct gpuring_frame *frame, GstBuffe
                              left_out, frame->metadata_capacity),
                             (NULL));
     self->warned_of_metadata |= left_out > 0;
+    return parts_copy_in(self->writer.lender->ring, frame, &desc, parts_of(self, buffer));
 }
 
-/* Gives the frame back, whatever the result. */
-static int publish(struct gpuring_frame *frame, gpuring_stream stream)
+/* Publishes a frame, unless writing it gave an error. Either way the frame goes back. */
+static int finish(struct gpuring_frame *frame, int error, gpuring_stream stream)
 {
-    int result = gpuring_publish(frame, stream);
+    int result = error ? error : gpuring_publish(frame, stream);
 
-    if (result == -EINVAL)
+    if (error || result == -EINVAL)
         gpuring_cancel(frame, stream);
     return result;
 }
@@ -67,31 +96,34 @@ static int publish_copy(GstGpuringSink *self, GstBuffer *buffer, const GstMapInf
 {
     struct gpuring_image layout = video_buffer_layout(&self->video, buffer);
     struct gpuring_frame *frame;
-    int result = writer_reserve(&self->writer, &frame);
+    int result = writer_reserve(&self->writer, frame_size(self, buffer), &frame);
 
     if (result == -ETIMEDOUT)
         return gpuring_producer_drop(self->writer.producer);
     if (result < 0)
         return result;
     GST_LOG_OBJECT(self, "copying into slot %u", frame->slot);
-    describe(self, frame, buffer);
-    if ((result = gpuring_copy_in(frame, map->data, map->size, &layout, stream)) < 0) {
-        gpuring_cancel(frame, stream);
-        return result;
-    }
-    return publish(frame, stream);
+    if ((result = describe(self, frame, buffer)) == 0)
+        result = gpuring_copy_in(frame, map->data, map->size, &layout, stream);
+    return finish(frame, result, stream);
 }
 
 static int publish_from_gpu(GstGpuringSink *self, GstBuffer *buffer, const GstMapInfo *map,
                             gpuring_stream stream)
 {
-    struct gpuring_frame *frame = lender_take_back(self->writer.lender, buffer, &self->video.info);
+    struct gpuring_frame *frame =
+        lender_take_back(self->writer.lender, buffer, &self->video.info, frame_size(self, buffer));
 
     if (!frame)
         return publish_copy(self, buffer, map, stream);
     GST_LOG_OBJECT(self, "publishing slot %u in place", frame->slot);
-    describe(self, frame, buffer);
-    return publish(frame, stream);
+    return finish(frame, describe(self, frame, buffer), stream);
+}
+
+static int count_missing(GstGpuringSink *self, guint64 count)
+{
+    return count && self->writer.producer ? gpuring_producer_drop_many(self->writer.producer, count)
+                                          : 0;
 }
 
 static int send_buffer(GstGpuringSink *self, GstBuffer *buffer)
@@ -101,6 +133,8 @@ static int send_buffer(GstGpuringSink *self, GstBuffer *buffer)
     int result = writer_join(&self->writer, gpuring_desc_size(&self->video.packed),
                              self->video.on_gpu ? self->context : NULL);
 
+    if (result == 0)
+        result = count_missing(self, gaps_take_before(&self->gaps, annotations_fields(buffer)));
     if (result < 0)
         return result;
     const struct lender *lender = self->writer.lender;
@@ -138,6 +172,7 @@ static GstFlowReturn render(GstBaseSink *base, GstBuffer *buffer)
         GST_ELEMENT_ERROR(
             self, RESOURCE, WRITE,
             ("%s", result == CANNOT_MAP ? "A buffer cannot be mapped." : gpuring_error()), (NULL));
+        writer_fail(&self->writer);
         flow = GST_FLOW_ERROR;
     }
     self->frames_seen++;
@@ -197,10 +232,16 @@ static gboolean propose_allocation(GstBaseSink *base, GstQuery *query)
 static gboolean handle_event(GstBaseSink *base, GstEvent *event)
 {
     GstGpuringSink *self = GST_GPURING_SINK(base);
+    struct ending ending = gaps_read_ending(&self->gaps, event);
 
     annotations_read_orientation(event, &self->orientation);
-    if (GST_EVENT_TYPE(event) == GST_EVENT_EOS)
+    if (ending.failed)
+        writer_fail(&self->writer);
+    /* Where EOS follows, elements may send buffers that they have held back before it. */
+    if (GST_EVENT_TYPE(event) == GST_EVENT_EOS || (ending.failed && ending.goes_on)) {
+        count_missing(self, gaps_take_rest(&self->gaps));
         writer_end(&self->writer);
+    }
     return PARENT_CLASS->event(base, event);
 }
 
@@ -228,6 +269,11 @@ static gboolean unlock_stop(GstBaseSink *base)
     return TRUE;
 }
 
+static void note_error(GstElement *element)
+{
+    writer_fail(&GST_GPURING_SINK(element)->writer);
+}
+
 static gboolean start_stream(GstGpuringSink *self)
 {
     if (!self->writer.name) {
@@ -238,7 +284,9 @@ static gboolean start_stream(GstGpuringSink *self)
     self->video = (struct video){0};
     self->orientation = GPURING_ORIENTATION_UNKNOWN;
     self->frames_seen = 0;
-    self->warned_of_metadata = FALSE;
+    self->gaps = (struct gaps){0};
+    self->warned_of_metadata = self->warned_of_parts = FALSE;
+    watch_start(&self->watch, GST_ELEMENT(self), note_error);
     return unlock_stop(&self->parent);
 }
 
@@ -251,8 +299,12 @@ static GstStateChangeReturn change_state(GstElement *element, GstStateChange cha
     if (change == GST_STATE_CHANGE_READY_TO_PAUSED && !start_stream(self))
         return GST_STATE_CHANGE_FAILURE;
     GstStateChangeReturn result = GST_ELEMENT_CLASS(PARENT_CLASS)->change_state(element, change);
-    if (change == GST_STATE_CHANGE_PAUSED_TO_READY)
+    if (change == GST_STATE_CHANGE_PAUSED_TO_READY ||
+        (change == GST_STATE_CHANGE_READY_TO_PAUSED && result == GST_STATE_CHANGE_FAILURE)) {
+        watch_stop(&self->watch);
+        count_missing(self, gaps_take_rest(&self->gaps));
         writer_leave(&self->writer);
+    }
     if (change == GST_STATE_CHANGE_READY_TO_NULL)
         gst_clear_object(&self->context);
     return result;
@@ -287,6 +339,13 @@ static void install_properties(GObjectClass *class)
         {GPURING_MEMORY_HOST, "Host memory", "host"},
         {0},
     };
+    static const GEnumValue lives[] = {
+        {LIVE_AUTO, "If upstream is live, and \"drop\" is not set", "auto"},
+        {FALSE, "Wait for a slow reader", "false"},
+        {TRUE, "A slow reader loses its own oldest frames", "true"},
+        {0},
+    };
+    GType live_type = g_enum_register_static("GstGpuringLive", lives);
     GType memory_type = g_enum_register_static("GstGpuringMemory", memories);
 
     ADD(name, g_param_spec_string("ring", "Ring", "Name of the ring", NULL, PROPERTY_FLAGS));
@@ -296,7 +355,7 @@ static void install_properties(GObjectClass *class)
     ADD(slots, g_param_spec_uint("slots", "Slots", "Number of slots" IF_ZERO(GPURING_DEFAULT_SLOTS),
                                  0, GPURING_MAX_SLOTS, 0, PROPERTY_FLAGS));
     ADD(slot_size, g_param_spec_uint64("slot-size", "Slot size",
-                                       "Least bytes in a slot, to leave room for larger frames", 0,
+                                       "Least bytes in a slot, so that the ring need not grow", 0,
                                        GPURING_MAX_SLOT_SIZE, 0, PROPERTY_FLAGS));
     ADD(metadata_size,
         g_param_spec_uint("metadata-size", "Metadata size",
@@ -312,6 +371,8 @@ static void install_properties(GObjectClass *class)
     ADD(wait_consumers, g_param_spec_uint("wait-consumers", "Wait for consumers",
                                           "Consumers to wait for before a ring's first frame", 0,
                                           GPURING_MAX_MEMBERS - 1, 0, PROPERTY_FLAGS));
+    ADD(live, g_param_spec_enum("live", "Live", "Whether the source cannot wait for readers",
+                                live_type, LIVE_AUTO, PROPERTY_FLAGS));
     ADD(drop, g_param_spec_boolean("drop", "Drop",
                                    "Drop new frames while the ring is full, instead of waiting",
                                    FALSE, PROPERTY_FLAGS));

@@ -7,6 +7,7 @@
 #include "choose_caps.h"
 #include "elements.h"
 #include "output.h"
+#include "parts.h"
 #include "properties.h"
 #include "reader.h"
 #include "timeline.h"
@@ -84,7 +85,7 @@ static void follow_orientation(GstGpuringSrc *self, enum gpuring_orientation ori
 static GstClockTime follow_latency(GstGpuringSrc *self, const struct gpuring_frame *frame,
                                    gboolean waited)
 {
-    GstClockTime age = age_of(&self->age, frame, self->reader.join_time_ns);
+    GstClockTime age = age_of(frame);
     GstClockTime duration = timeline_duration(&frame->desc.image);
 
     age_record(&self->age, age, waited);
@@ -98,14 +99,16 @@ static GstClockTime follow_latency(GstGpuringSrc *self, const struct gpuring_fra
     return age;
 }
 
-static void label(GstGpuringSrc *self, const struct gpuring_frame *frame, gboolean waited,
-                  GstBuffer *buffer)
+static void label(GstGpuringSrc *self, const struct gpuring_frame *frame, GArray *parts,
+                  gboolean waited, GstBuffer *buffer)
 {
     GstClockTime age = self->live ? follow_latency(self, frame, waited) : 0;
 
     timeline_stamp(&self->timeline, GST_BASE_SRC(self), frame, age, buffer);
     video_flag_interlace(buffer, frame->desc.image.interlace);
-    annotations_to_buffer(frame, buffer);
+    GstStructure *fields = annotations_to_buffer(frame, buffer);
+    progress_to_fields(&self->reader.progress, fields);
+    parts_to_fields(parts, fields);
     follow_orientation(self, frame->desc.image.orientation);
     if (self->flushed)
         GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
@@ -135,17 +138,24 @@ static GstFlowReturn create(GstPushSrc *push, GstBuffer **buffer)
         return GST_FLOW_ERROR;
     }
 
+    g_autoptr(GArray) parts = NULL;
     GstFlowReturn flow = follow_description(self, &frame->desc);
+    if (flow == GST_FLOW_OK && parts_copy_out(reader->lender->ring, frame, &parts) < 0) {
+        GST_ELEMENT_ERROR(self, RESOURCE, READ, ("%s", gpuring_error()), (NULL));
+        flow = GST_FLOW_ERROR;
+    }
     GstBuffer *slot = flow == GST_FLOW_OK ? output_lend(&self->output, reader, frame) : NULL;
     if (slot)
         *buffer = slot;
     else if (flow == GST_FLOW_OK)
         flow = output_copy(&self->output, reader, frame, buffer, &stream);
     if (flow == GST_FLOW_OK)
-        label(self, frame, arrival.waited, *buffer);
+        label(self, frame, parts, arrival.waited, *buffer);
     else
         self->flushed = TRUE;
-    if (!slot)
+    if (flow != GST_FLOW_OK && reader->role == GPURING_WORKER)
+        gpuring_cancel(frame, stream);
+    else if (!slot)
         gpuring_release(frame, stream);
     return flow;
 }

@@ -1,6 +1,7 @@
 #include "writer.h"
 
 #include <errno.h>
+#include <gst/base/gstbasesink.h>
 
 /* Upstream waits this long for a slot. It then gets another buffer, and the sink does the waiting,
  * since only the sink can pause and flush. */
@@ -35,7 +36,7 @@ static int create_ring(struct writer *writer, uint64_t frame_size, uint32_t flag
 {
     struct gpuring_options options = {
         .struct_size = sizeof options,
-        .flags = flags | (writer->replace ? GPURING_REPLACE : 0),
+        .flags = flags | GPURING_GROW | (writer->replace ? GPURING_REPLACE : 0),
         .interrupt = &writer->interrupted,
         .slot_size = MAX(writer->slot_size, frame_size),
         .slots = writer->slots,
@@ -63,10 +64,24 @@ static int create_ring(struct writer *writer, uint64_t frame_size, uint32_t flag
     return 0;
 }
 
-/* Beyond its one hold for copies, it asks only for those that the ring has to spare. */
-static int new_producer(struct lender *lender, struct gpuring_producer **producer)
+/* drop=true says already what a full ring is to lose. */
+static gboolean is_live(const struct writer *writer)
 {
-    struct gpuring_producer_options options = {.struct_size = sizeof options};
+    g_autoptr(GstQuery) query = gst_query_new_latency();
+    gboolean live = writer->live == TRUE;
+
+    if (writer->live == LIVE_AUTO && !writer->drop &&
+        gst_pad_peer_query(GST_BASE_SINK_PAD(writer->element), query))
+        gst_query_parse_latency(query, &live, NULL, NULL);
+    return live;
+}
+
+/* Beyond its one hold for copies, it asks only for those that the ring has to spare. */
+static int new_producer(const struct writer *writer, struct lender *lender,
+                        struct gpuring_producer **producer)
+{
+    struct gpuring_producer_options options = {
+        .struct_size = sizeof options, .flags = is_live(writer) ? GPURING_PRODUCER_LIVE : 0};
     guint wanted = lender->context ? lender_holds_to_ask(lender, GPURING_PRODUCER) : 1;
 
     lender->holds = options.max_holds = MIN(wanted, 1 + lender_status(lender).spare_holds);
@@ -80,21 +95,19 @@ static int new_producer(struct lender *lender, struct gpuring_producer **produce
 static int join(struct writer *writer, uint64_t frame_size, GstCudaContext *context)
 {
     struct lender *lender = writer->lender;
-    gboolean fits = lender && frame_size <= lender->memory.slot_size;
+    gboolean fits = lender && frame_size <= lender->memory.max_slot_size;
     struct gpuring_producer *producer;
     int result = 0;
 
     if (fits && writer->producer)
         return 0;
-    /* A ring that this element has outgrown is its own to replace, but not a stranger's that has
-     * taken the name since. */
+    /* A ring with fixed slots that are too small is incompatible, as at the first frame. */
     gboolean has_name = lender && !lender_status(lender).replaced;
     if (!fits || !has_name)
-        result = create_ring(writer, frame_size, has_name ? GPURING_REPLACE | GPURING_INHERIT : 0,
-                             context, &lender);
+        result = create_ring(writer, frame_size, has_name ? GPURING_INHERIT : 0, context, &lender);
     if (result < 0)
         return result;
-    result = new_producer(lender, &producer);
+    result = new_producer(writer, lender, &producer);
     /* The old producer leaves last, so its readers see a replacement and not an end. */
     if (result == 0)
         change_member(writer, producer, lender);
@@ -117,20 +130,21 @@ int writer_join(struct writer *writer, uint64_t frame_size, GstCudaContext *cont
     return result;
 }
 
-static int reserve(struct writer *writer, int64_t timeout_ns, struct gpuring_frame **frame)
+static int reserve(struct writer *writer, uint64_t size, int64_t timeout_ns,
+                   struct gpuring_frame **frame)
 {
     int result;
 
     do
-        result = gpuring_reserve(writer->producer, writer->drop ? 0 : timeout_ns, frame);
+        result = gpuring_reserve_size(writer->producer, size, writer->drop ? 0 : timeout_ns, frame);
     while (result == 0 && lender_set_aside(writer->lender, *frame));
     return result;
 }
 
-int writer_reserve(struct writer *writer, struct gpuring_frame **frame)
+int writer_reserve(struct writer *writer, uint64_t size, struct gpuring_frame **frame)
 {
     g_mutex_lock(&writer->lock);
-    int result = reserve(writer, GPURING_FOREVER, frame);
+    int result = reserve(writer, size, GPURING_FOREVER, frame);
     g_mutex_unlock(&writer->lock);
     return result;
 }
@@ -144,8 +158,8 @@ GstBuffer *writer_lend(struct writer *writer, const GstVideoInfo *info, GstCudaS
     if (!g_mutex_trylock(&writer->lock))
         return NULL;
     struct lender *lender = writer->lender;
-    if (writer->producer && lender->context && info->size <= lender->memory.slot_size &&
-        lender_has_room(lender) && reserve(writer, LENDING_TIMEOUT, &frame) == 0)
+    if (writer->producer && lender->context && lender_has_room(lender) &&
+        reserve(writer, info->size, LENDING_TIMEOUT, &frame) == 0)
         buffer = lender_lend(lender, frame, info, stream);
     g_mutex_unlock(&writer->lock);
     return buffer;
@@ -160,12 +174,24 @@ void writer_interrupt(struct writer *writer, int on)
     GST_OBJECT_UNLOCK(writer->element);
 }
 
+void writer_fail(struct writer *writer)
+{
+    g_atomic_int_set(&writer->failed, TRUE); /* partner: end_stream() */
+}
+
+static void end_stream(struct writer *writer, struct lender *lender)
+{
+    if (g_atomic_int_compare_and_exchange(&writer->failed, TRUE, FALSE))
+        gpuring_producer_fail(writer->producer);
+    change_member(writer, NULL, lender);
+}
+
 void writer_end(struct writer *writer)
 {
-    change_member(writer, NULL, writer->lender);
+    end_stream(writer, writer->lender);
 }
 
 void writer_leave(struct writer *writer)
 {
-    change_member(writer, NULL, NULL);
+    end_stream(writer, NULL);
 }

@@ -11,7 +11,7 @@ check_PROGRAMS += cuda/bench cuda/elements
 endif
 endif
 endif
-shared = pipeline.c pipeline.h test-lending.c
+shared = pipeline.c pipeline.h test-lending.c test-relay.c
 elements_SOURCES = $(shared) main.c test-annotations.c test-live.c test-sink.c test-src.c \
 	test-states.c
 

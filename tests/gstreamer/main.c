@@ -10,8 +10,8 @@ void prepare(GstElement *pipeline G_GNUC_UNUSED)
 
 int main(void)
 {
-    TCase *cases[] = {sink_tests(),       src_tests(),  lending_tests(),
-                      annotation_tests(), live_tests(), state_tests()};
+    TCase *cases[] = {sink_tests(), src_tests(),   lending_tests(), annotation_tests(),
+                      live_tests(), relay_tests(), state_tests()};
 
     return run_cases("gstreamer", cases, G_N_ELEMENTS(cases));
 }

@@ -1,6 +1,8 @@
 #include "pipeline.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 static void start_gstreamer(void)
 {
@@ -71,6 +73,17 @@ void expect_error(GstElement *pipeline, const char *words)
 void expect_eos(GstElement *pipeline)
 {
     expect_ending(pipeline, "end of stream");
+}
+
+void expect_warning(GstElement *pipeline, const char *words)
+{
+    g_autoptr(GstMessage) message =
+        gst_bus_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_MESSAGE_WARNING);
+    g_autoptr(GError) warning = NULL;
+
+    ck_assert_ptr_nonnull(message);
+    gst_message_parse_warning(message, &warning, NULL);
+    ck_assert_ptr_nonnull(strstr(warning->message, words));
 }
 
 void push(GstElement *pipeline, const char *caps, GstBuffer *buffer)
@@ -163,6 +176,37 @@ struct gpuring_frame *acquire(struct gpuring_consumer *consumer)
     return frame;
 }
 
+void expect_end(struct gpuring_consumer *consumer, int ending)
+{
+    struct gpuring_frame *frame;
+
+    ck_assert_int_eq(gpuring_acquire(consumer, NULL, PATIENCE, &frame), ending);
+}
+
+/* A waiter locks a byte of the rings' directory. */
+static gboolean is_locked(int directory)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+
+    return fcntl(directory, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+void wait_for_waiter(void)
+{
+    int directory = open(g_getenv("GPURING_DIR"), O_RDONLY);
+
+    WAIT_UNTIL(is_locked(directory));
+    close(directory);
+}
+
+void grow_ring(uint64_t slot_size)
+{
+    struct gpuring *ring = create_ring(slot_size, 0);
+
+    ck_assert_int_eq(status_of(ring).origin, GPURING_JOINED);
+    gpuring_close(ring);
+}
+
 struct gpuring_frame *reserve_gray(struct gpuring_producer *producer, uint32_t size, uint8_t value)
 {
     struct gpuring_frame *frame;
@@ -219,6 +263,14 @@ struct gpuring_status status_of(struct gpuring *ring)
     return status;
 }
 
+struct gpuring_memory memory_of(struct gpuring *ring)
+{
+    struct gpuring_memory memory = {.struct_size = sizeof memory};
+
+    OK(gpuring_describe_memory(ring, &memory));
+    return memory;
+}
+
 int slots_in_state(struct gpuring *ring, enum gpuring_slot_state state)
 {
     struct gpuring_slot_info info = {.struct_size = sizeof info};
@@ -229,9 +281,20 @@ int slots_in_state(struct gpuring *ring, enum gpuring_slot_state state)
     return count;
 }
 
+int count_entries(const char *path)
+{
+    GDir *directory = g_dir_open(path, 0, NULL);
+    int count = 0;
+
+    while (g_dir_read_name(directory))
+        count++;
+    g_dir_close(directory);
+    return count;
+}
+
 struct writing start_writing(const char *description)
 {
-    struct writing writing = {.pipeline = play(description), .ring = create_ring(4096, 10)};
+    struct writing writing = {.pipeline = play(description), .ring = create_ring(0, 10)};
 
     writing.producer = new_producer(writing.ring, 1);
     return writing;

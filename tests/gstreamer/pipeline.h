@@ -18,6 +18,7 @@
 TCase *annotation_tests(void);
 TCase *lending_tests(void);
 TCase *live_tests(void);
+TCase *relay_tests(void);
 TCase *sink_tests(void);
 TCase *src_tests(void);
 TCase *state_tests(void);
@@ -36,6 +37,7 @@ void set_state(GstElement *pipeline, GstState state);
 void finish(GstElement *pipeline);
 void expect_error(GstElement *pipeline, const char *words);
 void expect_eos(GstElement *pipeline);
+void expect_warning(GstElement *pipeline, const char *words);
 
 /* Gives a buffer to the appsrc named "in", or ends its stream if buffer is NULL. */
 void push(GstElement *pipeline, const char *caps, GstBuffer *buffer);
@@ -47,11 +49,20 @@ GstSample *pull(GstElement *pipeline);
 void collect(GstElement *pipeline);
 GstBuffer *next_buffer(GstElement *pipeline);
 
-/* A ring named RING, with a producer or a lossless consumer. */
+/* A ring named RING, which grows if slot_size is 0, with a producer or a lossless consumer. */
 struct gpuring *create_ring(uint64_t slot_size, uint32_t slots);
 struct gpuring_producer *new_producer(struct gpuring *ring, uint32_t consumers);
 struct gpuring_consumer *new_consumer(struct gpuring *ring);
 struct gpuring_frame *acquire(struct gpuring_consumer *consumer);
+
+/* Expects the end of the stream, as -EPIPE or -EOWNERDEAD. */
+void expect_end(struct gpuring_consumer *consumer, int ending);
+
+/* Waits until something is waiting for a ring to be created. */
+void wait_for_waiter(void);
+
+/* Grows a ring through another handle. */
+void grow_ring(uint64_t slot_size);
 
 /* Reserves a gray image at 25 frames a second, whose every pixel is value. */
 struct gpuring_frame *reserve_gray(struct gpuring_producer *producer, uint32_t size, uint8_t value);
@@ -63,7 +74,9 @@ void publish_nv12(struct gpuring_producer *producer, uint8_t value);
 void expect_nv12(GstBuffer *buffer, uint8_t value);
 
 struct gpuring_status status_of(struct gpuring *ring);
+struct gpuring_memory memory_of(struct gpuring *ring);
 int slots_in_state(struct gpuring *ring, enum gpuring_slot_state state);
+int count_entries(const char *path);
 
 /* A pipeline that reads the test's ring of 10 slots. */
 struct writing {
@@ -72,6 +85,7 @@ struct writing {
     GstElement *pipeline;
 };
 
+/* The ring grows, from slots of 4,096 bytes. */
 struct writing start_writing(const char *description);
 void stop_writing(struct writing *writing);
 

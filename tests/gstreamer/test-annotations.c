@@ -65,7 +65,6 @@ START_TEST(metadata_that_does_not_fit_is_left_out_with_a_warning)
 {
     struct writing writing = start_writing(SRC FAR_SINK "metadata-size=64");
     struct gpuring_frame *frame = reserve_gray(writing.producer, 8, 0);
-    g_autoptr(GError) warning = NULL;
 
     frame->metadata_used = 200;
     OK(gpuring_publish(frame, NULL));
@@ -74,11 +73,7 @@ START_TEST(metadata_that_does_not_fit_is_left_out_with_a_warning)
     ck_assert_int_eq(frame->metadata_used, 0);
     OK(gpuring_release(frame, NULL));
 
-    g_autoptr(GstMessage) message =
-        gst_bus_pop_filtered(GST_ELEMENT_BUS(writing.pipeline), GST_MESSAGE_WARNING);
-    ck_assert_ptr_nonnull(message);
-    gst_message_parse_warning(message, &warning, NULL);
-    ck_assert_ptr_nonnull(strstr(warning->message, "metadata-size"));
+    expect_warning(writing.pipeline, "metadata-size");
     gpuring_consumer_free(consumer);
     stop_writing(&writing);
 }

@@ -117,6 +117,30 @@ START_TEST(a_buffer_outlives_its_pipeline_and_its_ring)
 }
 END_TEST
 
+/* The caps stay, so only the memory tells the slots of before from those of after. */
+START_TEST(slots_are_lent_across_growth_and_old_memory_goes_with_its_last_buffer)
+{
+    struct writing writing = start_lending("");
+    GstBuffer *old = pass_frame(&writing, 100);
+
+    for (int n = 0; n < 40; n++) {
+        if (n == 12)
+            grow_ring(4 << 20);
+        g_autoptr(GstBuffer) buffer = pass_frame(&writing, n);
+        ck_assert(is_slot(buffer));
+        expect_nv12(buffer, n);
+    }
+    expect_nv12(old, 100);
+    int descriptors = count_entries("/proc/self/fd");
+    gst_buffer_unref(old);
+    for (int n = 0; n < 12; n++)
+        gst_buffer_unref(pass_frame(&writing, n));
+    /* The test's handle has one of the old memory, and so has the source's. */
+    WAIT_UNTIL(count_entries("/proc/self/fd") <= descriptors - 2);
+    stop_writing(&writing);
+}
+END_TEST
+
 START_TEST(slots_of_a_replacement_are_lent_too)
 {
     struct writing writing = start_lending("");
@@ -170,6 +194,7 @@ TCase *lending_tests(void)
     tcase_add_loop_test(tests, keeping_every_buffer_neither_starves_the_ring_nor_tears, 0, 3);
     tcase_add_test(tests, several_sources_together_leave_slots_free);
     tcase_add_test(tests, a_buffer_outlives_its_pipeline_and_its_ring);
+    tcase_add_test(tests, slots_are_lent_across_growth_and_old_memory_goes_with_its_last_buffer);
     tcase_add_loop_test(tests, slots_of_a_replacement_are_lent_too, 0, 2);
     tcase_add_test(tests, a_replacement_with_fewer_slots_loses_no_frame);
     return tests;

@@ -166,13 +166,11 @@ START_TEST(properties_shape_the_ring)
 {
     GstElement *pipeline =
         play("videotestsrc num-buffers=1 ! " GRAY " ! " SINK "slots=3 slot-size=65536 stages=2");
-    struct gpuring_memory memory = {.struct_size = sizeof memory};
     struct gpuring *ring;
 
     OK(gpuring_open(RING, NULL, PATIENCE, &ring));
-    OK(gpuring_get_memory(ring, &memory));
-    ck_assert_int_eq(memory.slots, 3);
-    ck_assert_int_eq(memory.slot_size, 65536);
+    ck_assert_int_eq(memory_of(ring).slots, 3);
+    ck_assert_int_eq(memory_of(ring).slot_size, 65536);
     ck_assert_int_eq(status_of(ring).stages, 2);
     finish(pipeline);
     gpuring_close(ring);
@@ -193,22 +191,136 @@ START_TEST(a_segment_of_bytes_keeps_the_buffers_time)
 }
 END_TEST
 
-START_TEST(an_outgrown_ring_keeps_its_number_of_slots)
+static void push_gray(GstElement *pipeline, int side)
 {
-    struct gpuring_memory memory = {.struct_size = sizeof memory};
-    struct reading reading = start_reading(32, APPSRC SINK);
-    struct gpuring *larger;
+    g_autofree char *caps =
+        g_strdup_printf("video/x-raw,format=GRAY8,width=%d,height=%d,framerate=25/1", side, side);
 
-    push(reading.pipeline, GRAY ",framerate=25/1", counting_buffer(64));
-    push(reading.pipeline, "video/x-raw,format=GRAY8,width=128,height=128,framerate=25/1",
-         counting_buffer(16384));
-    push(reading.pipeline, NULL, NULL);
-    expect_eos(reading.pipeline);
-    OK(gpuring_open(RING, NULL, PATIENCE, &larger));
-    OK(gpuring_get_memory(larger, &memory));
-    ck_assert_int_eq(memory.slot_size, 16384);
-    ck_assert_int_eq(memory.slots, 32);
-    gpuring_close(larger);
+    push(pipeline, caps, counting_buffer((size_t)side * side));
+}
+
+START_TEST(larger_frames_grow_the_ring)
+{
+    static const int sides[] = {8, 128, 16, 1024, 8};
+    struct reading reading = {.pipeline = play(_i ? APPSRC SINK "wait-consumers=1 slot-size=8192"
+                                                  : APPSRC SINK "wait-consumers=1")};
+
+    for (size_t n = 0; n < G_N_ELEMENTS(sides); n++)
+        push_gray(reading.pipeline, sides[n]);
+    OK(gpuring_open(RING, NULL, PATIENCE, &reading.ring));
+    reading.consumer = new_consumer(reading.ring);
+    for (size_t n = 0; n < G_N_ELEMENTS(sides); n++) {
+        struct gpuring_frame *frame = acquire(reading.consumer);
+        g_autoptr(GstBuffer) expected = counting_buffer((size_t)sides[n] * sides[n]);
+
+        ck_assert_int_eq(frame->sequence, n);
+        ck_assert_int_eq(frame->used, gst_buffer_get_size(expected));
+        ck_assert_int_eq(gst_buffer_memcmp(expected, 0, frame->data, frame->used), 0);
+        OK(gpuring_release(frame, NULL));
+    }
+    ck_assert(!status_of(reading.ring).replaced);
+    stop_reading(&reading);
+}
+END_TEST
+
+START_TEST(an_outgrown_fixed_ring_is_replaced_only_on_request)
+{
+    struct reading reading = start_reading(32, _i ? APPSRC SINK "replace=true" : APPSRC SINK);
+    struct gpuring *now;
+
+    push_gray(reading.pipeline, 8);
+    push_gray(reading.pipeline, 128);
+    OK(gpuring_release(acquire(reading.consumer), NULL));
+    expect_end(reading.consumer, _i ? -ESTALE : -EOWNERDEAD);
+    OK(gpuring_open(RING, NULL, PATIENCE, &now));
+    ck_assert_int_eq(memory_of(now).slot_size, _i ? 16384 : 4096);
+    ck_assert_int_eq(memory_of(now).slots, 32);
+    gpuring_close(now);
+    stop_reading(&reading);
+}
+END_TEST
+
+START_TEST(a_failed_pipeline_is_a_failed_stream)
+{
+    static const char *const sinks[] = {SINK, "queue ! " SINK, "( identity ! " SINK ")"};
+    g_autofree char *description =
+        g_strconcat("videotestsrc ! " GRAY " ! identity error-after=4 ! ", sinks[_i], NULL);
+    struct reading reading = start_reading(10, description);
+
+    for (int n = 0; n < 3; n++)
+        OK(gpuring_release(acquire(reading.consumer), NULL));
+    expect_end(reading.consumer, -EOWNERDEAD);
+    stop_reading(&reading);
+}
+END_TEST
+
+START_TEST(stopping_after_an_error_fails_that_stream_alone)
+{
+    struct reading reading = start_reading(10, APPSRC SINK);
+    g_autoptr(GstElement) in = gst_bin_get_by_name(GST_BIN(reading.pipeline), "in");
+
+    for (int run = 0; run < 2; run++) {
+        set_state(reading.pipeline, GST_STATE_PLAYING);
+        push_gray(reading.pipeline, 8);
+        OK(gpuring_release(acquire(reading.consumer), NULL));
+        if (run == 0)
+            GST_ELEMENT_ERROR(in, RESOURCE, READ, ("The camera is gone."), (NULL));
+        set_state(reading.pipeline, GST_STATE_NULL);
+        expect_end(reading.consumer, run == 0 ? -EOWNERDEAD : -EPIPE);
+    }
+    stop_reading(&reading);
+}
+END_TEST
+
+START_TEST(a_slow_reader_holds_up_only_a_source_that_can_wait)
+{
+    static const struct {
+        const char *source, *sink;
+        uint64_t published;
+    } cases[] = {
+        {"is-live=true", "", 20},
+        {"", "live=true", 20},
+        {"", "", 4},
+        {"is-live=true", "live=false", 4},
+        {"is-live=true", "drop=true", 4},
+    };
+    g_autofree char *description =
+        g_strdup_printf("videotestsrc num-buffers=20 %s ! " GRAY ",framerate=1000/1 ! " SINK "%s",
+                        cases[_i].source, cases[_i].sink);
+    struct reading reading = start_reading(4, description);
+
+    WAIT_UNTIL(status_of(reading.ring).published == cases[_i].published);
+    g_usleep(50000);
+    ck_assert_int_eq(status_of(reading.ring).published, cases[_i].published);
+    struct gpuring_frame *frame = acquire(reading.consumer);
+    ck_assert_int_eq(frame->skipped, cases[_i].published - 4);
+    OK(gpuring_release(frame, NULL));
+    stop_reading(&reading);
+}
+END_TEST
+
+static void *open_ring(void *ring)
+{
+    OK(gpuring_open(RING, NULL, PATIENCE, ring));
+    return NULL;
+}
+
+START_TEST(a_waiting_reader_gets_the_first_frames)
+{
+    struct reading reading;
+    GThread *opener = g_thread_new(NULL, open_ring, &reading.ring);
+
+    wait_for_waiter();
+    reading.pipeline = play("videotestsrc num-buffers=30 ! " GRAY " ! " SINK);
+    g_thread_join(opener);
+    reading.consumer = new_consumer(reading.ring);
+    for (int n = 0; n < 30; n++) {
+        struct gpuring_frame *frame = acquire(reading.consumer);
+
+        ck_assert_int_eq(frame->source_number, n);
+        OK(gpuring_release(frame, NULL));
+    }
+    expect_end(reading.consumer, -EPIPE);
     stop_reading(&reading);
 }
 END_TEST
@@ -275,7 +387,12 @@ TCase *sink_tests(void)
     tcase_add_test(tests, an_incompatible_ring_is_replaced_only_on_request);
     tcase_add_test(tests, properties_shape_the_ring);
     tcase_add_test(tests, a_segment_of_bytes_keeps_the_buffers_time);
-    tcase_add_test(tests, an_outgrown_ring_keeps_its_number_of_slots);
+    tcase_add_loop_test(tests, larger_frames_grow_the_ring, 0, 2);
+    tcase_add_loop_test(tests, an_outgrown_fixed_ring_is_replaced_only_on_request, 0, 2);
+    tcase_add_loop_test(tests, a_failed_pipeline_is_a_failed_stream, 0, 3);
+    tcase_add_test(tests, stopping_after_an_error_fails_that_stream_alone);
+    tcase_add_loop_test(tests, a_slow_reader_holds_up_only_a_source_that_can_wait, 0, 5);
+    tcase_add_test(tests, a_waiting_reader_gets_the_first_frames);
     tcase_add_test(tests, going_to_ready_ends_the_stream_and_lets_the_ring_change);
     tcase_add_test(tests, a_reused_sink_leaves_a_strangers_ring_alone);
     tcase_add_test(tests, bad_settings_are_named);

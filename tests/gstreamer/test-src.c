@@ -152,6 +152,23 @@ START_TEST(caps_follow_the_sink_to_smaller_and_larger_frames)
 }
 END_TEST
 
+START_TEST(a_waiting_source_gets_the_first_frames)
+{
+    GstElement *pipeline = play(SRC APPSINK);
+
+    wait_for_waiter();
+    struct writing writing = {.ring = create_ring(0, 4)};
+    writing.producer = new_producer(writing.ring, 0);
+    for (int n = 0; n < 30; n++)
+        publish_gray(writing.producer, n, n * FRAME);
+    stop_writing(&writing);
+    for (int n = 0; n < 30; n++)
+        ck_assert_int_eq(receive(pipeline).value, n);
+    expect_eos(pipeline);
+    finish(pipeline);
+}
+END_TEST
+
 START_TEST(keep_waiting_carries_on_with_the_next_producer)
 {
     struct writing writing = start_writing(SRC "keep-waiting=true " APPSINK);
@@ -208,6 +225,27 @@ START_TEST(frames_that_gstreamer_cannot_describe_are_named)
         OK(gpuring_desc_image(&frame->desc, GPURING_YUV420P9, 8, 8, 0));
     OK(gpuring_publish(frame, NULL));
     expect_error(g_steal_pointer(&writing.pipeline), _i ? "8x8 yuv420p9" : "not images");
+    stop_writing(&writing);
+}
+END_TEST
+
+START_TEST(a_frame_that_a_worker_cannot_give_counts_as_lost)
+{
+    struct gpuring_consumer_options options = {
+        .struct_size = sizeof options, .role = GPURING_WORKER, .group = "g"};
+    struct writing writing = start_writing(SRC "role=worker group=g " FAKESINK);
+    struct gpuring_consumer *other;
+    struct gpuring_frame *frame;
+
+    OK(gpuring_consumer_new(writing.ring, &options, &other));
+    OK(gpuring_reserve(writing.producer, PATIENCE, &frame));
+    OK(gpuring_publish(frame, NULL));
+    expect_error(g_steal_pointer(&writing.pipeline), "plain bytes");
+    publish_gray(writing.producer, 1, 0);
+    frame = acquire(other);
+    ck_assert_int_eq(frame->lost, 1);
+    OK(gpuring_release(frame, NULL));
+    gpuring_consumer_free(other);
     stop_writing(&writing);
 }
 END_TEST
@@ -349,6 +387,8 @@ TCase *src_tests(void)
     tcase_add_test(tests, a_live_source_uses_the_pipelines_clock);
     tcase_add_loop_test(tests, padded_slots_come_out_with_default_strides, 0, 3);
     tcase_add_test(tests, caps_follow_the_sink_to_smaller_and_larger_frames);
+    tcase_add_test(tests, a_frame_that_a_worker_cannot_give_counts_as_lost);
+    tcase_add_test(tests, a_waiting_source_gets_the_first_frames);
     tcase_add_test(tests, keep_waiting_carries_on_with_the_next_producer);
     tcase_add_loop_test(tests, a_stuck_lossy_or_latest_reader_slows_nobody, 0, 2);
     tcase_add_test(tests, newest_starts_with_a_frame_published_earlier);

@@ -26,17 +26,6 @@ static const struct {
     {TINY SINK, STUCK_CONSUMER, 1, 1},
 };
 
-static int count_entries(const char *path)
-{
-    GDir *directory = g_dir_open(path, 0, NULL);
-    int count = 0;
-
-    while (g_dir_read_name(directory))
-        count++;
-    g_dir_close(directory);
-    return count;
-}
-
 START_TEST(cycles_neither_hang_nor_leak)
 {
     enum peer peer = situations[_i].peer;

@@ -15,7 +15,7 @@ void prepare(GstElement *pipeline)
  */
 int main(void)
 {
-    TCase *cases[] = {cuda_sink_tests(), cuda_src_tests(), lending_tests()};
+    TCase *cases[] = {cuda_sink_tests(), cuda_src_tests(), lending_tests(), relay_tests()};
 
     g_setenv("CK_FORK", "no", TRUE);
     gst_init(NULL, NULL);

@@ -35,12 +35,10 @@ static void pass_frame(struct reading *reading, uint8_t value)
 /* The sink joins the ring at its first frame, which is therefore no slot. */
 static struct reading start_reading(const char *sink)
 {
-    struct gpuring_consumer_options options = {.struct_size = sizeof options,
-                                               .flags = GPURING_FOLLOW};
     struct reading reading = {.upstream = upstream_start(sink)};
 
-    reading.ring = create_ring(4096, 10);
-    OK(gpuring_consumer_new(reading.ring, &options, &reading.consumer));
+    reading.ring = create_ring(0, 10);
+    reading.consumer = new_consumer(reading.ring);
     upstream_negotiate(&reading.upstream, NV12_WIDTH, NV12_HEIGHT);
     pass_frame(&reading, 255);
     return reading;
@@ -198,19 +196,58 @@ START_TEST(what_the_cpu_writes_to_a_slot_is_uploaded)
 }
 END_TEST
 
-START_TEST(larger_frames_replace_the_ring_under_a_lent_slot)
+START_TEST(larger_frames_grow_the_ring_under_a_lent_slot)
 {
     struct reading reading = start_reading(CUDA_SINK);
     GstBuffer *old = upstream_buffer(&reading.upstream, 1);
-    struct gpuring_frame *frame;
 
     upstream_negotiate(&reading.upstream, 322, 182);
-    upstream_push(&reading.upstream, upstream_buffer(&reading.upstream, 2));
+    for (int n = 2; n < 25; n++)
+        pass_frame(&reading, n);
     expect_nv12(old, 1);
     gst_buffer_unref(old);
-    ck_assert_int_eq(gpuring_acquire(reading.consumer, NULL, PATIENCE, &frame), -ESTALE);
-    expect_frame(&reading, 2);
-    pass_frame(&reading, 3);
+    stop_reading(&reading);
+}
+END_TEST
+
+/* First the memory changes under the same caps, and then a buffer of the pool grows the ring. */
+START_TEST(the_pools_buffers_are_slots_across_growth)
+{
+    struct reading reading = start_reading(CUDA_SINK);
+
+    for (int n = 0; n < 36; n++) {
+        if (n == 12)
+            grow_ring(8192);
+        if (n == 24)
+            upstream_negotiate(&reading.upstream, 320, 180);
+        GstBuffer *buffer = upstream_buffer(&reading.upstream, n);
+        ck_assert_int_ge(writing_slot(reading.ring), 0);
+        upstream_push(&reading.upstream, buffer);
+        expect_frame(&reading, n);
+    }
+    ck_assert_int_eq(memory_of(reading.ring).generation, 2);
+    stop_reading(&reading);
+}
+END_TEST
+
+START_TEST(a_published_buffer_keeps_its_picture_across_growth)
+{
+    struct reading reading = start_reading(CUDA_SINK);
+    GstBuffer *kept = upstream_buffer(&reading.upstream, 100);
+
+    upstream_push(&reading.upstream, gst_buffer_ref(kept));
+    expect_frame(&reading, 100);
+    grow_ring(8192);
+    int descriptors = count_entries("/proc/self/fd");
+    for (int n = 0; n < 25; n++)
+        pass_frame(&reading, n);
+    /* The test's handle frees the old memory, and the sink's does when the buffer has gone. */
+    WAIT_UNTIL(count_entries("/proc/self/fd") < descriptors);
+    g_usleep(50000);
+    expect_nv12(kept, 100);
+    descriptors = count_entries("/proc/self/fd");
+    gst_buffer_unref(kept);
+    WAIT_UNTIL(count_entries("/proc/self/fd") < descriptors);
     stop_reading(&reading);
 }
 END_TEST
@@ -255,7 +292,9 @@ TCase *cuda_sink_tests(void)
     tcase_add_test(tests, a_published_buffer_keeps_its_picture_and_can_come_again);
     tcase_add_test(tests, a_dropped_buffer_gives_its_slot_back);
     tcase_add_test(tests, what_the_cpu_writes_to_a_slot_is_uploaded);
-    tcase_add_test(tests, larger_frames_replace_the_ring_under_a_lent_slot);
+    tcase_add_test(tests, larger_frames_grow_the_ring_under_a_lent_slot);
+    tcase_add_test(tests, the_pools_buffers_are_slots_across_growth);
+    tcase_add_test(tests, a_published_buffer_keeps_its_picture_across_growth);
     tcase_add_test(tests, a_full_ring_drops_frames_if_asked);
     tcase_add_test(tests, cuda_buffers_reach_an_existing_host_ring);
     return tests;
