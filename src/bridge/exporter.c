@@ -8,8 +8,10 @@
 struct exporter {
     struct media_context *context;
     struct connection *connection;
-    struct gpuring_set *set; /* of the one ring */
-    uint32_t max_holds;      /* in the ring that the set is in */
+    struct gpuring_set *set;    /* of the one ring */
+    const struct gpuring *ring; /* that the set is in, only to compare */
+    uint32_t max_holds;         /* in that ring */
+    struct tally_keeper keeper;
     struct window window;
     uint64_t confirmed; /* packets, as the window counts them */
     bool has_joined;
@@ -39,6 +41,7 @@ static enum media_result take_joined(struct exporter *exporter, const struct gpu
     gpuring_get_status(event->ring, &status);
     message->kind = MESSAGE_JOINED;
     message->packet.ring = ring_shape_of(event->ring, event->name);
+    message->packet.tally = exporter->keeper.tally;
     message->first = event->first;
     message->is_flowing = status.producers || status.published > event->first;
     return connection_send(exporter->connection, message);
@@ -52,7 +55,8 @@ static enum media_result send_frame(struct exporter *exporter, const struct gpur
 
     exporter->outcome->unconfirmed++;
     if (window_route(window, exporter->connection, event->ring) ||
-        packet_from_event(exporter->context, event, window_staging(window, flight), packet))
+        packet_from_event(exporter->context, event, &exporter->keeper,
+                          window_staging(window, flight), packet))
         return MEDIA_ERROR;
 
     enum media_result result = connection_send(exporter->connection, &exporter->message);
@@ -65,21 +69,29 @@ static enum media_result send_frame(struct exporter *exporter, const struct gpur
 
 static enum media_result take_event(struct exporter *exporter, const struct gpuring_event *event)
 {
+    exporter->ring = event->ring;
+    tally_keep(&exporter->keeper, exporter->set, event);
     if (event->kind == GPURING_EVENT_JOINED)
         return take_joined(exporter, event);
-    if (event->kind == GPURING_EVENT_LEFT)
+    if (event->kind == GPURING_EVENT_LEFT && !event_makes_packet(event))
         return exporter->has_joined ? MEDIA_OK
                                     : connection_send_kind(exporter->connection, MESSAGE_ABSENT);
     if (event->error == -ETIMEDOUT) /* a ring that is stopped is waited for */
         return MEDIA_OK;
+    if (event->error &&
+        exporter->has_joined) { /* the set keeps trying, and counts what it misses */
+        media_say(exporter->context, MEDIA_EVENT, "cannot export ring '%s' yet: %s", event->name,
+                  gpuring_error());
+        return MEDIA_OK;
+    }
     if (event->error)
         return media_fail(exporter->context, "cannot export ring '%s': %s", event->name,
                           gpuring_error());
     exporter->message.kind = MESSAGE_PACKET;
     exporter->has_ending = !event->frame;
-    return event->frame
-               ? send_frame(exporter, event)
-               : packet_from_event(exporter->context, event, NULL, &exporter->message.packet);
+    return event->frame ? send_frame(exporter, event)
+                        : packet_from_event(exporter->context, event, &exporter->keeper, NULL,
+                                            &exporter->message.packet);
 }
 
 /* A frame is held until the importer has published it, which is what carries back-pressure. */
@@ -114,6 +126,7 @@ static enum media_result step(struct exporter *exporter, int set_fd)
 
     if (take_confirmations(exporter))
         return MEDIA_ERROR;
+    window_leave_other_rings(&exporter->window, exporter->ring);
     /* The importer may hang up at an ending, so every frame is confirmed before one is sent. */
     if (window_count(&exporter->window) >= (exporter->has_ending ? 1 : exporter->max_holds))
         return connection_wait(exporter->connection, -1);
@@ -174,7 +187,10 @@ enum media_result exporter_run(struct connection *connection, const struct greet
     if (result == MEDIA_ERROR)
         tell_failure(&exporter);
     connection_close(connection);
-    window_close(&exporter.window, gpuring_release);
+    window_give_back(&exporter.window, exporter.confirmed, gpuring_release);
+    /* No other worker gets the frames that were in flight, so the group counts them as lost. */
+    window_close(&exporter.window,
+                 request->role == GPURING_WORKER ? gpuring_cancel : gpuring_release);
     gpuring_set_free(exporter.set);
     return result;
 }

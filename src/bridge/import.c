@@ -125,6 +125,7 @@ static enum status run(char **operands)
     if (!operands[0] || !operands[1])
         return fail_usage("it takes the exporter's HOST:PORT, and then a ring's NAME");
     options.ring = given_ring_options;
+    options.is_live = lossy || latest;
     importer.is_worker = group != NULL;
     importer.ring.context = &context;
 

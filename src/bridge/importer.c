@@ -17,19 +17,27 @@ static void show_state(const struct importer *importer, enum gpuring_source_stat
         gpuring_producer_set_source(importer->ring.producer, &info);
 }
 
-static void count_gap(struct importer *importer, const struct gap *gap)
+/* Gives what is missing up to a tally. A worker cannot tell which of those frames were its own. */
+static struct gap advance(struct importer *importer, const struct tally *tally, struct gap told,
+                          uint64_t arrived)
 {
-    target_ring_drop(&importer->ring, gap);
-    importer->stats->skipped += gap->skipped;
-    importer->stats->lost += gap->lost;
-    importer->stats->dropped += gap->dropped;
+    struct gap gap = tally_advance(&importer->ring.tally, tally, told, arrived);
+
+    return importer->is_worker ? told : gap;
+}
+
+static enum media_result count_gap(struct importer *importer, struct gap gap)
+{
+    importer->stats->skipped += gap.skipped;
+    importer->stats->lost += gap.lost;
+    importer->stats->dropped += gap.dropped;
+    return gap_size(&gap) ? target_ring_drop(&importer->ring, &gap) : MEDIA_OK;
 }
 
 static enum media_result end_stream(struct importer *importer, bool has_failed)
 {
     enum media_result result = target_ring_end(&importer->ring, has_failed);
 
-    importer->is_open = false;
     importer->has_failed = has_failed;
     return result || importer->follows ? result : MEDIA_END;
 }
@@ -37,8 +45,6 @@ static enum media_result end_stream(struct importer *importer, bool has_failed)
 /* How the stream ended is not known, and its last frames may be missing. */
 static enum media_result end_missed_stream(struct importer *importer)
 {
-    if (!importer->is_open)
-        return MEDIA_OK;
     media_say(importer->ring.context, MEDIA_EVENT,
               "the stream ended while the connection was down");
     return end_stream(importer, true);
@@ -47,24 +53,24 @@ static enum media_result end_missed_stream(struct importer *importer)
 static enum media_result take_absent(struct importer *importer)
 {
     media_say(importer->ring.context, MEDIA_EVENT, "the exporter is waiting for the ring");
-    importer->position = 0;
-    return end_missed_stream(importer);
+    importer->ring.tally = TALLY_BEFORE_ANY_RING;
+    return importer->ring.is_open ? end_missed_stream(importer) : MEDIA_OK;
 }
 
-/* Counts what was published between two connections. Numbers that go back are those of a new ring.
- */
-static enum media_result count_outage(struct importer *importer, uint64_t first)
+/* Counts what the source made between two connections. What cannot be counted is a failure. */
+static enum media_result count_outage(struct importer *importer, const struct tally *tally)
 {
-    struct gap gap = {.skipped = first - (first < importer->position ? 0 : importer->position)};
+    const struct target_ring *ring = &importer->ring;
+    bool has_ended =
+        tally->lineage ? tally_misses_ending(&ring->tally, tally, ring->is_open) : ring->is_open;
+    enum media_result result = has_ended ? end_missed_stream(importer) : MEDIA_OK;
+    struct gap gap = advance(importer, tally, (struct gap){0}, 0);
 
-    if (importer->connections == 1 || importer->is_worker || !gap.skipped)
-        return MEDIA_OK;
-    if (target_ring_produce(&importer->ring))
-        return MEDIA_ERROR;
+    if (result || !gap_size(&gap))
+        return result;
     media_say(importer->ring.context, MEDIA_EVENT, "missed %s while the connection was down",
-              text_count(gap.skipped, "frame").chars);
-    count_gap(importer, &gap);
-    return MEDIA_OK;
+              text_count(gap_size(&gap), "frame").chars);
+    return count_gap(importer, gap);
 }
 
 static enum media_result take_joined(struct importer *importer, const struct message *message)
@@ -81,16 +87,18 @@ static enum media_result take_joined(struct importer *importer, const struct mes
             result = target_ring_wait_consumers(ring);
     }
     if (!result)
-        result = count_outage(importer, message->first);
-    importer->position = message->first;
+        result = count_outage(importer, &message->packet.tally);
     show_state(importer, GPURING_SOURCE_RUNNING);
-    return result || message->is_flowing ? result : end_missed_stream(importer);
+    return result || message->is_flowing || !ring->is_open ? result : end_missed_stream(importer);
 }
 
 static enum media_result take_ending(struct importer *importer, const struct packet *packet)
 {
     if (window_count(&importer->window))
         return out_of_turn(importer);
+
+    if (count_gap(importer, advance(importer, &packet->tally, packet->gap, 0)))
+        return MEDIA_ERROR;
 
     enum media_result result = end_stream(importer, packet->ending != ENDING_CLEAN);
     if (importer->has_failed)
@@ -107,7 +115,7 @@ static enum media_result receive_frame(struct importer *importer, const struct p
     uint8_t *targets[GPURING_MAX_PARTS];
 
     flight->size = packet_slot_size(packet);
-    flight->sequence = packet->sequence;
+    flight->tally = packet->tally;
     flight->gap = packet->gap;
     if (window_route(window, importer->connection, ring->handle) ||
         packet_to_frame(ring->context, ring->handle, window_staging(window, flight), packet, frame,
@@ -125,8 +133,11 @@ static enum media_result receive_frame(struct importer *importer, const struct p
 static enum media_result take_frame(struct importer *importer, const struct packet *packet)
 {
     struct target_ring *ring = &importer->ring;
+    uint64_t size = packet_slot_size(packet);
     struct gpuring_frame *frame;
 
+    if (ring_check_frame_size(ring->context, &ring->options->ring, size))
+        return MEDIA_ERROR;
     if (!target_ring_fits(ring, packet)) {
         if (window_count(&importer->window))
             return connection_wait(importer->connection, -1);
@@ -134,11 +145,12 @@ static enum media_result take_frame(struct importer *importer, const struct pack
         enum media_result result = target_ring_make(ring, true);
         if (result)
             return result;
+        window_leave_other_rings(&importer->window, ring->handle);
     }
     if (target_ring_produce(ring))
         return MEDIA_ERROR;
 
-    int error = gpuring_reserve(ring->producer, 0, &frame);
+    int error = gpuring_reserve_size(ring->producer, size, 0, &frame);
     if (!error)
         return receive_frame(importer, packet, frame);
     if (error == -ENOBUFS)
@@ -155,14 +167,14 @@ static enum media_result publish(struct importer *importer, struct flight *fligh
     if (importer->window.route == ROUTE_STAGING &&
         media_check(context, staging_upload(&flight->staging, flight->frame, flight->size)))
         return MEDIA_ERROR;
-    count_gap(importer, &flight->gap);
+    if (count_gap(importer, advance(importer, &flight->tally, flight->gap, 1)))
+        return MEDIA_ERROR;
     importer->stats->damaged += flight->frame->damaged != 0;
     stats_count(importer->stats, flight->size, -1); /* the two machines have no clock in common */
 
     int error = gpuring_publish(flight->frame, GPURING_NO_STREAM);
     importer->window.removed += error != -EINVAL;
-    importer->position = flight->sequence + 1;
-    importer->is_open = true;
+    importer->ring.is_open = true;
     return error ? media_check(context, error)
                  : connection_send_kind(importer->connection, MESSAGE_DONE);
 }
@@ -171,7 +183,7 @@ static enum media_result publish(struct importer *importer, struct flight *fligh
 static enum media_result take_failure(const struct importer *importer, const char *text)
 {
     media_fail(importer->ring.context, "the exporter says: %s", text);
-    return importer->has_joined ? MEDIA_TIMEOUT : MEDIA_ERROR;
+    return importer->connections ? MEDIA_TIMEOUT : MEDIA_ERROR;
 }
 
 static enum media_result take_message(struct importer *importer, const struct message *message)

@@ -14,8 +14,6 @@ struct importer {
     struct target_ring ring;
 
     bool has_failed;      /* the stream, at its last ending */
-    bool is_open;         /* frames have come since then */
-    uint64_t position;    /* the source's sequence number up to which frames are accounted for */
     uint32_t connections; /* on which the exporter joined the ring */
 
     /* Of the present connection. */

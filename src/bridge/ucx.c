@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <ucp/api/ucp.h>
-#include <ucs/config/global_opts.h>
 #include <ucs/debug/log_def.h>
 
 #define CLOSE_TIMEOUT (500 * MILLISECOND)
@@ -29,8 +28,9 @@ on_log(const char *file, unsigned line, const char *function, ucs_log_level_t le
     return UCS_LOG_FUNC_RC_STOP;
 }
 
-/* Before 1.18, UCX does not see a ring being mapped, and its cache takes it for host memory. */
-static bool can_cache_memory_types(void)
+/* Before 1.18, UCX does not see a ring's device memory being mapped or unmapped. Its caches would
+ * keep a ring's old memory, and use that for new memory at the same address. */
+static bool sees_device_mappings(void)
 {
     unsigned major, minor, release;
 
@@ -43,9 +43,8 @@ void ucx_prepare(int address_family, ucx_report *report)
     report_error = report;
     if (!getenv("UCX_LOG_LEVEL"))
         ucs_log_push_handler(on_log);
-    /* Without the cache, UCX asks the driver about every copy, which can halve its rate. */
-    if (!can_cache_memory_types())
-        ucs_global_opts_set_value("MEMTYPE_CACHE", "n");
+    /* A registration pins its memory, so it must go as soon as a ring's old memory is unmapped. */
+    setenv("UCX_RCACHE_MAX_UNRELEASED", "0", 0);
     /* A blocking connect to a silent machine would take minutes. */
     setenv("UCX_TCP_CONN_NB", "y", 0);
     /* Without this, an endpoint that reports failures uses TCP even within one machine. */
@@ -75,7 +74,8 @@ static ucs_status_t open_context(struct ucx *ucx, const char *devices)
     ucp_config_release(config);
     if (!status)
         status = ucp_context_query(ucx->context, &attributes);
-    ucx->has_cuda = attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
+    ucx->reaches_slots_on_gpu =
+        sees_device_mappings() && attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
     return status;
 }
 

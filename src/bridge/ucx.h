@@ -13,7 +13,7 @@ struct ucx {
     struct ucp_ep *endpoint;
     struct slice address; /* for the other end */
     int fd;               /* see ucx_arm() */
-    bool has_cuda;
+    bool reaches_slots_on_gpu;
     const char *failure; /* the first, of the endpoint or any transfer */
 };
 

@@ -15,14 +15,15 @@ enum media_result window_route(struct window *window, const struct connection *c
                                struct gpuring *ring)
 {
     struct gpuring_memory memory = {.struct_size = sizeof memory};
-    enum route route = connection->ucx.has_cuda ? ROUTE_DEVICE : ROUTE_STAGING;
+    enum route route = connection->ucx.reaches_slots_on_gpu ? ROUTE_DEVICE : ROUTE_STAGING;
 
-    gpuring_get_memory(ring, &memory);
+    gpuring_describe_memory(ring, &memory);
     if (memory.kind == GPURING_MEMORY_HOST)
         route = ROUTE_HOST;
     if (route == ROUTE_STAGING && window->route != route)
         media_say(connection->context, MEDIA_EVENT,
-                  "this UCX has no CUDA, so frames are copied through pinned memory");
+                  "this UCX has no CUDA or is older than 1.18, so frames are copied through "
+                  "pinned memory");
     window->route = route;
     if (route == ROUTE_HOST || gpu_holds(window->gpu, &memory))
         return MEDIA_OK;
@@ -58,16 +59,30 @@ struct flight *window_crossed(struct window *window, const struct connection *co
     return window_count(window) && oldest->contents <= connection->finished ? oldest : NULL;
 }
 
-void window_close(struct window *window, int (*give_back)(struct gpuring_frame *, gpuring_stream))
+void window_leave_other_rings(struct window *window, const struct gpuring *ring)
 {
-    for (; window_count(window); window->removed++) {
+    for (uint64_t i = window->added; i < window->removed + MAX_IN_FLIGHT; i++) {
+        struct staging *staging = &window->flights[i % MAX_IN_FLIGHT].staging;
+
+        if (staging->ring && staging->ring != ring)
+            staging_free(staging);
+    }
+}
+
+void window_give_back(struct window *window, uint64_t until, frame_giver *give_back)
+{
+    for (; window->removed < until; window->removed++) {
         struct gpuring_frame *frame = window->flights[window->removed % MAX_IN_FLIGHT].frame;
 
         /* UCX may have left a copy on a stream of its own. A host frame refuses streams. */
         if (frame && give_back(frame, GPURING_ALL_STREAMS) == -EINVAL)
             give_back(frame, GPURING_NO_STREAM);
     }
-    for (size_t i = 0; i < MAX_IN_FLIGHT; i++)
-        staging_free(&window->flights[i].staging);
+}
+
+void window_close(struct window *window, frame_giver *give_back)
+{
+    window_give_back(window, window->added, give_back);
+    window_leave_other_rings(window, NULL);
     leave_gpu(window);
 }

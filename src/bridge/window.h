@@ -18,8 +18,9 @@ struct flight {
     uint64_t contents; /* it has crossed when the connection has finished this many */
 
     /* The importer keeps these for publishing. */
-    uint64_t size, sequence;
+    uint64_t size;
     struct gap gap;
+    struct tally tally;
 };
 
 /* Zero it first. */
@@ -45,7 +46,13 @@ struct flight *window_add(struct window *window, struct gpuring_frame *frame);
 /* The oldest flight if it has crossed, or else NULL. */
 struct flight *window_crossed(struct window *window, const struct connection *connection);
 
-/* Close the connection first. give_back is gpuring_release() or gpuring_cancel(). */
-void window_close(struct window *window, int (*give_back)(struct gpuring_frame *, gpuring_stream));
+/* Frees what idle flights keep for any other ring, which it would keep alive. */
+void window_leave_other_rings(struct window *window, const struct gpuring *ring);
+
+/* Close the connection before these two. give_back is gpuring_release() or gpuring_cancel(), and
+ * until counts flights as added does. */
+typedef int frame_giver(struct gpuring_frame *frame, gpuring_stream stream);
+void window_give_back(struct window *window, uint64_t until, frame_giver *give_back);
+void window_close(struct window *window, frame_giver *give_back);
 
 #endif

@@ -72,6 +72,9 @@ static bool lay_message(struct layout *layout, struct message *message)
         layout->in.failed |= !packet_lay_ring(layout, &message->packet.ring);
         lay_number(layout, message->first);
         lay_number(layout, message->is_flowing);
+        if (!layout->out)
+            message->packet.tally = (struct tally){0};
+        packet_lay_tally(layout, &message->packet.tally);
     } else if (message->kind == MESSAGE_FAILURE) {
         lay_text(layout, message->text, sizeof message->text);
     }

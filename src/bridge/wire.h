@@ -32,7 +32,7 @@ enum message_kind {
 struct message {
     uint32_t kind; /* enum message_kind */
 
-    /* MESSAGE_JOINED, which also uses the packet's ring. */
+    /* MESSAGE_JOINED, which also uses the packet's ring and tally. */
     uint64_t first; /* the sequence number at which the reader starts */
     bool is_flowing;
 

@@ -5,4 +5,4 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 noinst_LTLIBRARIES = libcarry.la
 libcarry_la_SOURCES = \
 	bytes.c bytes.h packet.c packet.h packet_frame.c packet_frame.h ring_names.c ring_names.h \
-	target_ring.c target_ring.h
+	tally.c tally.h target_ring.c target_ring.h

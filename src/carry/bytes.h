@@ -82,6 +82,12 @@ uint64_t lay_value(struct layout *layout, uint64_t value, size_t width);
 void lay_slice(struct layout *layout, struct slice *bytes);
 void lay_text(struct layout *layout, char *text, size_t room);
 
+/* Whether fields that an earlier release did not write are there to be laid. */
+static inline bool lay_has_more(const struct layout *layout)
+{
+    return layout->out || layout->in.rest.size;
+}
+
 /* A block of fields. Parsing passes over what is left in it, which is a later release's. Ending it
  * gives whether all is sound so far. */
 struct layout lay_begin(struct layout *outer);

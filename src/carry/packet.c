@@ -3,9 +3,10 @@
 #include <string.h>
 
 #define MAGIC "GRPK"
+#define MAX_COUNT (UINT64_C(1) << 60) /* of frames, so that no sum of them overflows */
 
 _Static_assert(GPURING_MAX_PLANES == 4 && GPURING_MAX_DIMS == 8, "the stored layout has these");
-_Static_assert(sizeof(struct written_facts) == 32, "store a new fact after the metadata");
+_Static_assert(sizeof(struct written_facts) == 32, "store a new fact at the end of its block");
 
 uint32_t packet_part_count(const struct packet *packet)
 {
@@ -131,14 +132,29 @@ bool packet_lay_ring(struct layout *outer, struct ring_shape *ring)
            ring->metadata_size <= GPURING_MAX_METADATA;
 }
 
+static void lay_count(struct layout *layout, uint64_t *count)
+{
+    layout->in.failed |= lay_number(layout, *count) > MAX_COUNT;
+}
+
+void packet_lay_tally(struct layout *layout, struct tally *tally)
+{
+    if (!lay_has_more(layout))
+        return;
+    lay_number(layout, tally->lineage);
+    lay_count(layout, &tally->published);
+    lay_count(layout, &tally->dropped);
+    lay_count(layout, &tally->ended_at);
+}
+
 static bool lay_event(struct layout *outer, struct packet *packet)
 {
     struct layout block = lay_begin(outer);
 
     lay_number(&block, packet->time_ns);
-    lay_number(&block, packet->gap.skipped);
-    lay_number(&block, packet->gap.lost);
-    lay_number(&block, packet->gap.dropped);
+    lay_count(&block, &packet->gap.skipped);
+    lay_count(&block, &packet->gap.lost);
+    lay_count(&block, &packet->gap.dropped);
     if (packet->kind == PACKET_ENDING) {
         lay_number(&block, packet->ending);
     } else {
@@ -149,6 +165,9 @@ static bool lay_event(struct layout *outer, struct packet *packet)
         lay_number(&block, packet->parts);
         lay_slice(&block, &packet->metadata);
     }
+    if (lay_has_more(&block))
+        lay_number(&block, packet->ring_id);
+    packet_lay_tally(&block, &packet->tally);
     return lay_end(&block) && packet->parts <= GPURING_MAX_PARTS &&
            packet->metadata.size <= GPURING_MAX_METADATA;
 }

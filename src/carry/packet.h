@@ -30,6 +30,19 @@ struct gap {
     uint64_t skipped, lost, dropped;
 };
 
+static inline uint64_t gap_size(const struct gap *gap)
+{
+    return gap->skipped + gap->lost + gap->dropped;
+}
+
+/* What a ring and those that it replaced had made by some moment. See tally.h. */
+struct tally {
+    uint64_t lineage; /* as in struct gpuring_status, or 0 for "not known" */
+    uint64_t published, dropped;
+    uint64_t
+        ended_at; /* what they had published at the last ending before the sender joined, or 0 */
+};
+
 struct span {
     uint64_t offset, size;
 };
@@ -59,6 +72,8 @@ struct packet {
     struct ring_shape ring;
     int64_t time_ns; /* of publishing, since the Unix epoch */
     struct gap gap;
+    uint64_t ring_id;   /* with the sequence, a frame's id; or 0 */
+    struct tally tally; /* which includes this frame */
 
     uint32_t ending; /* enum packet_ending */
 
@@ -88,6 +103,9 @@ uint32_t packet_kept_spans(const struct packet_part *part, struct span kept[PACK
 
 /* The block of a packet that describes its ring. Gives whether it is sound. */
 bool packet_lay_ring(struct layout *outer, struct ring_shape *ring);
+
+/* Leaves it as it is if the layout has ended. */
+void packet_lay_tally(struct layout *layout, struct tally *tally);
 
 #define PACKET_MAX_PIECES (1 + GPURING_MAX_PARTS * (PACKET_MAX_SPANS + 1))
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 void staging_free(struct staging *staging)
 {
@@ -10,20 +11,17 @@ void staging_free(struct staging *staging)
     *staging = (struct staging){0};
 }
 
-/* Freeing pinned memory waits for the whole context, so the buffer grows in large steps. */
+/* Freeing pinned memory waits for the whole context, so the buffer grows in large steps. It always
+ * has room for a padded upload, since the slots may grow under it. */
 static int staging_grow(struct staging *staging, struct gpuring *ring, uint64_t size)
 {
     struct gpuring_memory memory = {.struct_size = sizeof memory};
 
     if (staging->ring == ring && size <= staging->size)
         return 0;
-    gpuring_get_memory(ring, &memory);
-    if (size < 2 * staging->size)
-        size = 2 * staging->size;
-    if (size < GPURING_SMALLEST_UPLOAD)
-        size = GPURING_SMALLEST_UPLOAD;
-    if (size > memory.slot_stride)
-        size = memory.slot_stride;
+    gpuring_describe_memory(ring, &memory);
+    size = MAX(size, MIN(2 * staging->size, memory.slot_stride));
+    size = MAX(size, GPURING_SMALLEST_UPLOAD);
     staging_free(staging);
 
     void *bytes;
@@ -48,7 +46,7 @@ struct ring_shape ring_shape_of(struct gpuring *ring, const char *name)
     struct gpuring_memory memory = {.struct_size = sizeof memory};
 
     if (ring)
-        gpuring_get_memory(ring, &memory);
+        gpuring_describe_memory(ring, &memory);
 
     struct ring_shape shape = {.slot_size = memory.slot_size,
                                .slots = memory.slots,
@@ -78,8 +76,18 @@ static int list_parts(const struct gpuring_frame *frame, struct packet *packet, 
     return 0;
 }
 
+bool event_makes_packet(const struct gpuring_event *event)
+{
+    struct gap gap = gap_of_event(event);
+
+    return event->frame || event->kind == GPURING_EVENT_ENDED ||
+           event->kind == GPURING_EVENT_CRASHED ||
+           (event->kind == GPURING_EVENT_LEFT && gap_size(&gap));
+}
+
 enum media_result packet_from_event(struct media_context *context,
-                                    const struct gpuring_event *event, struct staging *staging,
+                                    const struct gpuring_event *event,
+                                    const struct tally_keeper *keeper, struct staging *staging,
                                     struct packet *packet)
 {
     const struct gpuring_frame *frame = event->frame;
@@ -87,6 +95,9 @@ enum media_result packet_from_event(struct media_context *context,
 
     memset(packet, 0, offsetof(struct packet, part));
     packet->ring = ring_shape_of(event->ring, event->name);
+    packet->gap = gap_of_event(event);
+    packet->ring_id = keeper->ring_id;
+    packet->tally = keeper->tally;
     if (!frame) {
         packet->kind = PACKET_ENDING;
         packet->ending = event->kind == GPURING_EVENT_ENDED ? ENDING_CLEAN : ENDING_CRASHED;
@@ -95,7 +106,6 @@ enum media_result packet_from_event(struct media_context *context,
     if (packet->ring.on_host)
         staging = NULL;
     packet->kind = PACKET_FRAME;
-    packet->gap = (struct gap){frame->skipped, frame->lost, frame->dropped};
     packet->sequence = frame->sequence;
     packet->producer = frame->producer;
     packet->metadata = (struct slice){frame->metadata, frame->metadata_used};
@@ -120,13 +130,20 @@ enum media_result packet_from_event(struct media_context *context,
 }
 
 /* A named part needs a description, so content from a later release becomes an array of bytes. */
-static int add_part(struct gpuring_frame *frame, const struct packet_part *part,
-                    struct gpuring_part *added)
+static struct gpuring_desc desc_of(const struct packet_part *part)
 {
     struct gpuring_desc desc = part->desc;
 
     if (desc.content == GPURING_BYTES)
         gpuring_desc_tensor(&desc, GPURING_UINT, 8, 1, &(int64_t){(int64_t)part->used});
+    return desc;
+}
+
+static int add_part(struct gpuring_frame *frame, const struct packet_part *part,
+                    struct gpuring_part *added)
+{
+    struct gpuring_desc desc = desc_of(part);
+
     return gpuring_add_part(frame, part->name, &desc, added);
 }
 
@@ -135,6 +152,7 @@ enum media_result packet_to_frame(struct media_context *context, struct gpuring 
                                   struct gpuring_frame *frame, uint8_t *targets[GPURING_MAX_PARTS])
 {
     uint64_t size = packet_slot_size(packet);
+    bool first_is_named = packet->parts && packet->part->name[0];
 
     if (size > frame->capacity || packet->metadata.size > frame->metadata_capacity)
         return media_fail(context, "a frame does not fit the slots of ring '%s'",
@@ -145,8 +163,9 @@ enum media_result packet_to_frame(struct media_context *context, struct gpuring 
         const struct packet_part *part = &packet->part[i];
         struct gpuring_part placed = {.struct_size = sizeof placed};
 
-        if (i == 0 && !(packet->parts && part->name[0])) {
-            frame->desc = part->desc;
+        if (i == 0 && !first_is_named) {
+            /* As plain bytes of the reserved size, the next part would take its place. */
+            frame->desc = desc_of(part);
             frame->used = part->used;
         } else {
             error = add_part(frame, part, &placed);
@@ -161,6 +180,8 @@ enum media_result packet_to_frame(struct media_context *context, struct gpuring 
         error = add_part(frame, &(struct packet_part){.name = "-"}, NULL);
         frame->parts = 1;
     }
+    if (!first_is_named)
+        frame->desc = packet->part->desc;
 
 #define TO_FRAME(type, field) frame->field = packet->facts.field;
     GPURING_WRITTEN_FACTS(TO_FRAME)

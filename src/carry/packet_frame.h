@@ -2,10 +2,8 @@
 #ifndef CARRY_PACKET_FRAME_H
 #define CARRY_PACKET_FRAME_H
 
-#include "carry/packet.h"
+#include "carry/tally.h"
 #include "media/context.h"
-
-#include <gpuring_set.h>
 
 /* Pinned memory that a device ring's frames pass through. Zero it first. */
 struct staging {
@@ -21,10 +19,14 @@ void staging_free(struct staging *staging);
 /* With a ring of NULL, only the name is known. */
 struct ring_shape ring_shape_of(struct gpuring *ring, const char *name);
 
-/* Describes a frame or an ending, but for its time. A device ring's content is copied to staging,
- * unless that is NULL. */
+/* Whether an event is a frame or an ending. Leaving a ring with a gap untold is a failed ending. */
+bool event_makes_packet(const struct gpuring_event *event);
+
+/* Describes such an event, but for its time. The keeper has seen it already. A device ring's
+ * content is copied to staging, unless that is NULL. */
 enum media_result packet_from_event(struct media_context *context,
-                                    const struct gpuring_event *event, struct staging *staging,
+                                    const struct gpuring_event *event,
+                                    const struct tally_keeper *keeper, struct staging *staging,
                                     struct packet *packet);
 
 /* Gives a frame that was just reserved all of a packet but its content, and says where each part

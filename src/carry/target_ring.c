@@ -14,7 +14,8 @@
 #define MAX_SLOT_SIZE (PACKET_MAX_CONTENT + (uint64_t)GPURING_MAX_PARTS * GPURING_PART_ALIGN)
 #define MAX_RING_SIZE (UINT64_C(2) << 30)
 #define FEWEST_SLOTS 3 /* that a latest reader needs */
-#define MAX_GAP (UINT64_C(1) << 20)
+
+#define MOST_DROPS (UINT64_C(1) << 48) /* that one call counts */
 
 void target_ring_widen(struct target_ring *ring, const struct ring_shape *shape)
 {
@@ -31,15 +32,23 @@ bool target_ring_fits(struct target_ring *ring, const struct packet *packet)
     struct ring_shape needed = {.slot_size = packet_slot_size(packet),
                                 .metadata_size = (uint32_t)packet->metadata.size};
 
-    if (ring->made.slots && needed.slot_size <= ring->made.slot_size &&
-        needed.metadata_size <= ring->made.metadata_size)
-        return true;
-    target_ring_widen(ring, &packet->ring);
+    bool fits = ring->made.slots && needed.slot_size <= ring->made.max_slot_size &&
+                needed.metadata_size <= ring->made.metadata_size;
+
     target_ring_widen(ring, &needed);
-    return false;
+    if (!fits)
+        target_ring_widen(ring, &packet->ring);
+    return fits;
 }
 
-/* Yesterday's frames must not be mixed into a camera's. */
+static enum media_result refuse_second_producer(const struct target_ring *ring)
+{
+    return media_fail(ring->context, "ring '%s' has a producer already; %s", ring->name,
+                      ring->options->renaming);
+}
+
+/* Yesterday's frames must not be mixed into a camera's. Joining would refuse that too, but only
+ * after the camera's ring had been grown or replaced. */
 enum media_result target_ring_look(struct target_ring *ring, bool *exists)
 {
     const char *prefix = ring->options->prefix ? ring->options->prefix : "";
@@ -55,10 +64,7 @@ enum media_result target_ring_look(struct target_ring *ring, bool *exists)
         gpuring_get_status(handle, &status);
         gpuring_close(handle);
     }
-    if (status.producers)
-        return media_fail(ring->context, "ring '%s' has a producer already; %s", ring->name,
-                          ring->options->renaming);
-    return MEDIA_OK;
+    return status.producers ? refuse_second_producer(ring) : MEDIA_OK;
 }
 
 /* What the user has not given comes from an existing ring, or else from the recording. */
@@ -90,9 +96,12 @@ enum media_result target_ring_produce(struct target_ring *ring)
     /* A ring always keeps one hold for a producer. Most of its slots are left to readers. */
     uint64_t room = MIN(status.spare_holds + 1, ring->made.slots / 3);
     struct gpuring_producer_options options = {
-        .struct_size = sizeof options, .max_holds = (uint32_t)MIN(ring->options->max_holds, room)};
-    return media_check(ring->context,
-                       gpuring_producer_new(ring->handle, &options, &ring->producer));
+        .struct_size = sizeof options,
+        .max_holds = (uint32_t)MIN(ring->options->max_holds, room),
+        .flags = GPURING_PRODUCER_ALONE | (ring->options->is_live ? GPURING_PRODUCER_LIVE : 0)};
+    int error = gpuring_producer_new(ring->handle, &options, &ring->producer);
+
+    return error == -EBUSY ? refuse_second_producer(ring) : media_check(ring->context, error);
 }
 
 enum media_result target_ring_make(struct target_ring *ring, bool quiet)
@@ -101,7 +110,7 @@ enum media_result target_ring_make(struct target_ring *ring, bool quiet)
     bool exists = true;
 
     if (ring->handle)
-        media_say(ring->context, MEDIA_EVENT, "the frames of ring '%s' grow: replacing it",
+        media_say(ring->context, MEDIA_EVENT, "ring '%s' cannot grow to fit: replacing it",
                   ring->name);
     else if (target_ring_look(ring, &exists))
         return MEDIA_ERROR;
@@ -111,15 +120,20 @@ enum media_result target_ring_make(struct target_ring *ring, bool quiet)
                                    .metadata_size = ring->shape.metadata_size,
                                    .interrupt = ring->options->interrupt,
                                    .quiet = quiet};
-    request.frame_size = request.given.slot_size ? 0 : MAX(ring->shape.slot_size, 1);
+    request.frame_size = request.given.slot_size ? 0 : ring->shape.slot_size;
+    if (request.given.max_slot_size)
+        request.frame_size = MIN(request.frame_size, request.given.max_slot_size);
     enum media_result result = ring_attach(ring->context, &request, &handle);
     if (result)
         return result;
     /* Leaving an old ring any sooner would tell its readers that the stream had ended. */
     target_ring_leave(ring, false);
     ring->handle = handle;
-    ring->made = ring_shape_of(handle, ring->name);
-    target_ring_widen(ring, &ring->made);
+    ring->made.struct_size = sizeof ring->made;
+    gpuring_describe_memory(handle, &ring->made);
+
+    struct ring_shape made = ring_shape_of(handle, ring->name);
+    target_ring_widen(ring, &made);
     return target_ring_produce(ring);
 }
 
@@ -138,21 +152,25 @@ enum media_result target_ring_wait_consumers(struct target_ring *ring)
     return MEDIA_END;
 }
 
-void target_ring_drop(struct target_ring *ring, const struct gap *gap)
+enum media_result target_ring_drop(struct target_ring *ring, const struct gap *gap)
 {
-    uint64_t missing =
-        MIN(gap->skipped, MAX_GAP) + MIN(gap->lost, MAX_GAP) + MIN(gap->dropped, MAX_GAP);
+    enum media_result result = target_ring_produce(ring);
 
-    gpuring_producer_drop_many(ring->producer, MIN(missing, MAX_GAP));
+    for (uint64_t left = gap_size(gap); !result && left; left -= MIN(left, MOST_DROPS)) {
+        ring->is_open = true;
+        gpuring_producer_drop_many(ring->producer, MIN(left, MOST_DROPS));
+    }
+    return result;
 }
 
-static enum media_result reserve(struct target_ring *ring, bool may_wait,
-                                 struct gpuring_frame **frame)
+static enum media_result reserve(struct target_ring *ring, const struct packet *packet,
+                                 bool may_wait, struct gpuring_frame **frame)
 {
     struct gpuring_stall stall = {.struct_size = sizeof stall};
 
     while (!media_interrupted(ring->context)) {
-        int result = gpuring_reserve(ring->producer, may_wait ? WAIT_SLICE : 0, frame);
+        int result = gpuring_reserve_size(ring->producer, packet_slot_size(packet),
+                                          may_wait ? WAIT_SLICE : 0, frame);
 
         if (result != -ETIMEDOUT || !may_wait)
             return ring_check(ring->context, result);
@@ -172,7 +190,7 @@ static void copy_spans(uint8_t *target, const uint8_t *source, const struct span
 static enum media_result write_frame(struct target_ring *ring, const struct packet *packet,
                                      struct gpuring_frame *frame)
 {
-    struct staging *staging = ring->made.on_host ? NULL : &ring->staging;
+    struct staging *staging = ring->made.kind == GPURING_MEMORY_HOST ? NULL : &ring->staging;
     uint8_t *targets[GPURING_MAX_PARTS];
 
     if (packet_to_frame(ring->context, ring->handle, staging, packet, frame, targets))
@@ -195,11 +213,11 @@ enum media_result target_ring_fill(struct target_ring *ring, const struct packet
     enum media_result result = target_ring_produce(ring);
 
     if (!result)
-        result = reserve(ring, may_wait, &frame);
+        result = reserve(ring, packet, may_wait, &frame);
     if (result)
         return result;
     ring->frame = frame;
-    target_ring_drop(ring, &packet->gap);
+    ring->is_open = true;
     return write_frame(ring, packet, frame);
 }
 
@@ -229,6 +247,7 @@ enum media_result target_ring_end(struct target_ring *ring, bool failed)
     enum media_result result = target_ring_produce(ring);
 
     stop_producing(ring, failed);
+    ring->is_open = false;
     return result;
 }
 

@@ -12,6 +12,7 @@ struct target_options {
     const char *prefix;            /* of every name; may be NULL */
     const char *renaming;          /* tells the user how to choose another name */
     uint32_t max_holds;            /* the most that are of use */
+    bool is_live;                  /* the source does not wait, so no reader may hold it up */
     uint64_t consumers;            /* to wait for in each new ring */
     const volatile int *interrupt; /* as in struct gpuring_options */
 };
@@ -23,12 +24,14 @@ struct target_ring {
     struct ring_shape shape; /* as recorded */
 
     char name[2 * RING_NAME_ROOM];
-    struct ring_shape made; /* all zero before it is first made */
-    struct gpuring *handle; /* NULL before it is made, and once it is left */
+    struct gpuring_memory made; /* all zero before it is first made */
+    struct gpuring *handle;     /* NULL before it is made, and once it is left */
     struct staging staging;
     struct gpuring_producer *producer;
     struct gpuring_frame *frame; /* filled, and not yet published */
     uint64_t frames;
+    struct tally tally; /* up to which the source's frames are published or counted */
+    bool is_open;       /* frames were filled or counted since the last ending */
 };
 
 /* Raises the ring's shape to cover another. */
@@ -37,18 +40,19 @@ void target_ring_widen(struct target_ring *ring, const struct ring_shape *shape)
 /* Refuses a ring of this name that has a producer. */
 enum media_result target_ring_look(struct target_ring *ring, bool *exists);
 
-/* Makes the ring and joins it. One that was made before is replaced if it is too small. */
+/* Makes the ring and joins it. One that was made before is replaced if it cannot serve. */
 enum media_result target_ring_make(struct target_ring *ring, bool quiet);
 enum media_result target_ring_wait_consumers(struct target_ring *ring);
 
-/* Whether the ring was made with room for the packet. If not, its shape is raised to fit. */
+/* Whether the ring that was made can take the packet, by growing if need be. A ring that somebody
+ * else made may be fixed, and no ring's metadata grows. Either way, its shape is raised to fit. */
 bool target_ring_fits(struct target_ring *ring, const struct packet *packet);
 
 /* Makes sure that there is a producer, which an ending takes away. */
 enum media_result target_ring_produce(struct target_ring *ring);
 
-/* Shows a gap to the readers of the next frame that is published. */
-void target_ring_drop(struct target_ring *ring, const struct gap *gap);
+/* Shows a gap to the readers of the next frame or ending. */
+enum media_result target_ring_drop(struct target_ring *ring, const struct gap *gap);
 
 /* Reserves a frame and fills it. Unless it may wait, a full ring gives MEDIA_TIMEOUT. */
 enum media_result target_ring_fill(struct target_ring *ring, const struct packet *packet,

@@ -1,5 +1,6 @@
 #include "recording/file_series.h"
 
+#include "media/clock.h"
 #include "media/text.h"
 #include "recording/crc32.h"
 
@@ -18,6 +19,8 @@
 
 /* More than the fields, topics and index entries that a frame adds to a file. */
 #define OVERHEAD_PER_PART 2048
+
+#define CLOCK_STEP (10 * MILLISECOND) /* the least that is taken for a setting of the clock */
 
 struct own_file {
     uint64_t number;
@@ -71,14 +74,19 @@ static uint64_t highest_number(const struct file_series *series)
     return highest;
 }
 
-static enum media_result open_next_number(struct file_series *series, int *fd)
+/* Gives a descriptor, or -1. */
+static int create_next_number(struct file_series *series)
 {
+    char name[PATH_MAX];
+    int fd;
+
     do {
-        name_file(series, ++series->number, series->name);
-        *fd = open(series->name, OPEN_FLAGS | O_CREAT | O_EXCL, 0666);
-    } while (*fd < 0 && errno == EEXIST);
-    series->is_new = *fd >= 0;
-    return *fd < 0 ? cannot_write(series) : MEDIA_OK;
+        name_file(series, ++series->number, name);
+        fd = open(name, OPEN_FLAGS | O_CREAT | O_EXCL, 0666);
+    } while (fd < 0 && errno == EEXIST);
+    if (fd < 0)
+        media_fail(series->context, "cannot write to %s: %s", name, strerror(errno));
+    return fd;
 }
 
 static enum media_result open_single(struct file_series *series, int *fd)
@@ -99,21 +107,16 @@ static enum media_result open_single(struct file_series *series, int *fd)
     return MEDIA_OK;
 }
 
-static enum media_result open_file(struct file_series *series)
+static enum media_result use_file(struct file_series *series, int fd)
 {
     bool is_standard = strcmp(series->options->path, "-") == 0;
     uint64_t log_time = series->writer.log_time;
-    enum media_result result = MEDIA_OK;
-    int fd = STDOUT_FILENO;
     struct stat info;
 
-    if (is_standard)
-        snprintf(series->name, sizeof series->name, "standard output");
-    else
-        result = is_split(series) ? open_next_number(series, &fd) : open_single(series, &fd);
-    if (result)
-        return result;
-
+    if (is_split(series)) {
+        name_file(series, series->number, series->name);
+        series->is_new = true;
+    }
     series->is_open = true;
     series->writer = (struct recording_writer){
         .mcap = {.context = series->context,
@@ -133,6 +136,20 @@ static enum media_result open_file(struct file_series *series)
     return MEDIA_OK;
 }
 
+static enum media_result open_first_file(struct file_series *series)
+{
+    enum media_result result = MEDIA_OK;
+    int fd = STDOUT_FILENO;
+
+    if (strcmp(series->options->path, "-") == 0)
+        snprintf(series->name, sizeof series->name, "standard output");
+    else if (!is_split(series))
+        result = open_single(series, &fd);
+    else if ((fd = create_next_number(series)) < 0)
+        result = MEDIA_ERROR;
+    return result ? result : use_file(series, fd);
+}
+
 static enum media_result close_file(struct file_series *series)
 {
     struct mcap_writer *mcap = &series->writer.mcap;
@@ -142,12 +159,26 @@ static enum media_result close_file(struct file_series *series)
     series->frames += series->writer.frames;
     if (mcap->index)
         fclose(mcap->index);
-    if (series->is_new && !mcap->size)
+    if (series->is_new && !mcap->size && !series->frames)
         unlink(series->name);
     /* A network file system may report a full disk only now. */
     if (close(mcap->fd) < 0 && errno != EINTR && !result)
         return cannot_write(series);
     return result;
+}
+
+/* The next file is made before this one ends, and stays even if it gets nothing. So however the
+ * recorder is stopped, its last file is one that replays as cut. */
+static enum media_result open_next_file(struct file_series *series)
+{
+    int fd = create_next_number(series);
+
+    if (fd < 0)
+        return MEDIA_ERROR;
+    if (!close_file(series))
+        return use_file(series, fd);
+    close(fd);
+    return MEDIA_ERROR;
 }
 
 /* Notes the open file, and removes the oldest unless something else has taken its name. */
@@ -191,7 +222,26 @@ enum media_result file_series_open(struct file_series *series)
         return media_fail_usage(series->context, "--keep needs --split-size or --split-time");
     if (is_split(series))
         series->number = highest_number(series);
-    return open_file(series);
+    return open_first_file(series);
+}
+
+/* Notices when the time of day has been set, or the machine has slept. */
+static void follow_clock(struct file_series *series)
+{
+    struct timespec day;
+    int64_t before, after;
+
+    do {
+        before = now_ns();
+        clock_gettime(CLOCK_REALTIME, &day);
+        after = now_ns();
+    } while (after - before > CLOCK_STEP / 2);
+
+    int64_t step = day.tv_sec * SECOND + day.tv_nsec - after - series->epoch_offset_ns;
+    if (llabs(step) >= CLOCK_STEP) {
+        series->epoch_offset_ns += step;
+        series->writer.clock_step_ns += step;
+    }
 }
 
 static bool needs_new_file(const struct file_series *series, const struct packet *packet)
@@ -203,7 +253,8 @@ static bool needs_new_file(const struct file_series *series, const struct packet
 
     if (packet->kind != PACKET_FRAME || writer->frames + writer->unwritten_frames == 0)
         return false;
-    return (options->split_ns && packet->time_ns - series->first_time_ns >= options->split_ns) ||
+    return (is_split(series) && writer->clock_step_ns) ||
+           (options->split_ns && packet->time_ns - series->first_time_ns >= options->split_ns) ||
            (options->split_size && mcap_closed_size(&writer->mcap) + size > options->split_size);
 }
 
@@ -222,18 +273,25 @@ enum media_result file_series_write(struct file_series *series, struct packet *p
 {
     enum media_result result = MEDIA_OK;
 
-    if (needs_new_file(series, packet)) {
-        result = close_file(series);
-        if (!result)
-            result = open_file(series);
-    }
-    if (!result && !series->writer.mcap.size)
+    follow_clock(series);
+
+    bool was_clock_set = series->writer.clock_step_ns;
+    if (needs_new_file(series, packet))
+        result = open_next_file(series);
+    if (!result && !series->writer.mcap.size) {
+        if (was_clock_set)
+            series->writer.log_time = 0;
+        series->writer.clock_step_ns = 0;
         result = begin_file(series, packet);
+    }
+    packet->time_ns += series->epoch_offset_ns;
     return result ? result : recording_write(&series->writer, packet);
 }
 
-enum media_result file_series_close(struct file_series *series)
+enum media_result file_series_close(struct file_series *series, bool has_failed)
 {
+    series->writer.mcap.is_cut = has_failed;
+
     enum media_result result = series->is_open ? close_file(series) : MEDIA_OK;
 
     buffer_free(&series->own_files);

@@ -26,17 +26,20 @@ struct file_series {
     char name[PATH_MAX];
     bool is_open, is_new;
     uint64_t number;
-    int64_t first_time_ns;
+    int64_t first_time_ns;   /* of the open file, on CLOCK_MONOTONIC */
+    int64_t epoch_offset_ns; /* from that clock to the time of day */
     struct buffer own_files; /* those to keep for now, oldest first */
 };
 
 /* Call file_series_close() whatever the result. */
 enum media_result file_series_open(struct file_series *series);
 
-/* As recording_write(). An existing file is left alone until the first of these. */
+/* As recording_write(). The packet's time is on CLOCK_MONOTONIC, and becomes the time of day. An
+ * existing file is left alone until the first of these. */
 enum media_result file_series_write(struct file_series *series, struct packet *packet);
 
-/* Removes a new file that got nothing. */
-enum media_result file_series_close(struct file_series *series);
+/* Removes a first file that got nothing. If the recorder has failed, the file says that it is cut.
+ */
+enum media_result file_series_close(struct file_series *series, bool has_failed);
 
 #endif

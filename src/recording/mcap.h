@@ -8,6 +8,9 @@
 #define MCAP_FOOTER_SIZE (MCAP_PREFIX_SIZE + 20)
 #define MCAP_MESSAGE_FIELDS_SIZE 22
 
+/* Our own: the name of a Metadata record, which says that the writer could not go on. */
+#define MCAP_CUT_NAME "gpuring.cut"
+
 enum mcap_opcode {
     MCAP_HEADER = 0x01,
     MCAP_FOOTER = 0x02,
@@ -18,6 +21,7 @@ enum mcap_opcode {
     MCAP_MESSAGE_INDEX = 0x07,
     MCAP_CHUNK_INDEX = 0x08,
     MCAP_STATISTICS = 0x0b,
+    MCAP_METADATA = 0x0c,
     MCAP_SUMMARY_OFFSET = 0x0e,
     MCAP_DATA_END = 0x0f,
 };

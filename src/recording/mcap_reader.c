@@ -9,12 +9,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define CHUNK_TIMES_SIZE 16
 #define MAX_DATA_END_SIZE 12 /* it has 4 bytes; a longer one is another record, damaged */
 #define TAIL_SIZE (MCAP_FOOTER_SIZE + MCAP_MAGIC_SIZE)
+#define SUMMED_AT_ONCE (UINT64_C(64) << 10)
+#define CUT_SIZE (2 * sizeof(uint32_t) + sizeof MCAP_CUT_NAME - 1)
+#define INDEX_HEAD_SIZE 6 /* a Message Index's channel, and the length of its array */
 
 enum media_result mcap_fail(struct mcap_reader *reader, const char *format, ...)
 {
@@ -50,6 +54,22 @@ static enum media_result read_at(struct mcap_reader *reader, uint64_t offset, ui
     return MEDIA_OK;
 }
 
+/* The checksum covers the summary, and the footer up to the checksum itself. 0 means none. */
+static enum media_result check_summary(struct mcap_reader *reader, uint64_t start, uint32_t crc)
+{
+    uint64_t end = reader->size - MCAP_MAGIC_SIZE - sizeof crc;
+    uint32_t sum = 0;
+
+    for (uint64_t at = start; crc && at < end; at += reader->stored.size) {
+        if (read_at(reader, at, MIN(end - at, SUMMED_AT_ONCE)))
+            return MEDIA_ERROR;
+        sum = crc32_add(sum, buffer_slice(&reader->stored));
+    }
+    reader->has_damaged_summary = sum != crc || start >= end;
+    reader->summary_start = reader->has_damaged_summary ? 0 : start;
+    return MEDIA_OK;
+}
+
 static enum media_result read_tail(struct mcap_reader *reader)
 {
     if (reader->size < MCAP_MAGIC_SIZE + TAIL_SIZE)
@@ -62,11 +82,10 @@ static enum media_result read_tail(struct mcap_reader *reader)
         take_u8(&in) == MCAP_FOOTER && take_u64(&in) == MCAP_FOOTER_SIZE - MCAP_PREFIX_SIZE;
     uint64_t summary_start = take_u64(&in);
     take_u64(&in);
-    take_u32(&in);
+    uint32_t crc = take_u32(&in);
     reader->is_whole = is_footer && slice_is(in.rest, MCAP_MAGIC);
-    if (reader->is_whole && summary_start < reader->size)
-        reader->summary_start = summary_start;
-    return MEDIA_OK;
+    reader->is_cut = !reader->is_whole;
+    return reader->is_whole && summary_start ? check_summary(reader, summary_start, crc) : MEDIA_OK;
 }
 
 enum media_result mcap_reader_open(struct mcap_reader *reader)
@@ -78,6 +97,9 @@ enum media_result mcap_reader_open(struct mcap_reader *reader)
     if (fstat(reader->fd, &info) < 0 || !S_ISREG(info.st_mode))
         return media_fail(reader->context, "%s is not a regular file", reader->name);
     reader->size = (uint64_t)info.st_size;
+    reader->is_cut = true;
+    if (!reader->size && reader->may_be_empty)
+        return MEDIA_OK;
     if (read_at(reader, 0, reader->size < MCAP_MAGIC_SIZE ? 0 : MCAP_MAGIC_SIZE))
         return MEDIA_ERROR;
 
@@ -101,9 +123,9 @@ void mcap_reader_close(struct mcap_reader *reader)
 
 void mcap_rewind(struct mcap_reader *reader)
 {
-    reader->position = MCAP_MAGIC_SIZE;
+    reader->position = MIN(reader->size, MCAP_MAGIC_SIZE);
     reader->chunk = (struct cursor){0};
-    reader->unpacked = 0;
+    reader->unpacked = reader->messages = 0;
 }
 
 /* Steps over the next record outside a chunk. Gives MEDIA_END at the footer, or at a cut. */
@@ -188,10 +210,74 @@ static bool is_data(uint8_t opcode)
     return opcode == MCAP_SCHEMA || opcode == MCAP_CHANNEL || opcode == MCAP_MESSAGE;
 }
 
+static enum media_result read_metadata(struct mcap_reader *reader, uint64_t size)
+{
+    struct mcap_record record;
+
+    if (size != CUT_SIZE)
+        return MEDIA_OK;
+    if (read_content(reader, size, &record))
+        return MEDIA_ERROR;
+    reader->is_cut |= slice_is(take_block(&(struct cursor){.rest = record.content}), MCAP_CUT_NAME);
+    return MEDIA_OK;
+}
+
+/* A chunk with a damaged opcode would be passed over as some other record. Its index gives it away
+ * at once, before any stream can end as if it were whole. */
+static enum media_result check_index(struct mcap_reader *reader, uint64_t size)
+{
+    struct mcap_record record;
+
+    if (read_content(reader, MIN(size, INDEX_HEAD_SIZE), &record))
+        return MEDIA_ERROR;
+
+    struct cursor in = {.rest = record.content};
+    take_u16(&in);
+    if (INDEX_HEAD_SIZE + take_u32(&in) != size ||
+        (reader->last_opcode != MCAP_CHUNK && reader->last_opcode != MCAP_MESSAGE_INDEX))
+        return mcap_fail(reader, "the file is damaged: an index follows no chunk");
+    return MEDIA_OK;
+}
+
+/* Reads the next record outside a chunk, as far as it is of use. */
+static enum media_result read_outer(struct mcap_reader *reader, struct mcap_record *record)
+{
+    uint64_t size;
+    enum media_result result = step(reader, &record->opcode, &size);
+
+    if (!result && (is_data(record->opcode) || record->opcode == MCAP_CHUNK))
+        result = read_content(reader, size, record);
+    if (!result && record->opcode == MCAP_CHUNK)
+        result = enter_chunk(reader, record->content);
+    if (!result && record->opcode == MCAP_MESSAGE_INDEX)
+        result = check_index(reader, size);
+    if (!result && record->opcode == MCAP_METADATA)
+        result = read_metadata(reader, size);
+    if (!result && record->opcode == MCAP_DATA_END)
+        result = size <= MAX_DATA_END_SIZE
+                     ? MEDIA_END
+                     : mcap_fail(reader, "the file is damaged: its data ends too soon");
+    reader->last_opcode = record->opcode;
+    return result;
+}
+
+static enum media_result check_end(struct mcap_reader *reader)
+{
+    if (media_interrupted(reader->context))
+        return MEDIA_END;
+    if (reader->has_damaged_summary)
+        return mcap_fail(reader, "the file is damaged: its summary has the wrong checksum");
+    if (reader->has_count && reader->count != reader->messages)
+        return mcap_fail(reader,
+                         "the file is damaged: its summary counts %" PRIu64
+                         " messages, and it has %" PRIu64,
+                         reader->count, reader->messages);
+    return MEDIA_END;
+}
+
 enum media_result mcap_next(struct mcap_reader *reader, struct mcap_record *record)
 {
     enum media_result result = MEDIA_OK;
-    uint64_t size;
 
     do {
         if (reader->chunk.rest.size) {
@@ -199,19 +285,12 @@ enum media_result mcap_next(struct mcap_reader *reader, struct mcap_record *reco
             record->content = take_slice(&reader->chunk, take_u64(&reader->chunk));
             if (reader->chunk.failed)
                 return mcap_fail(reader, "the file is damaged: a record runs past its chunk");
-            continue;
+        } else {
+            result = read_outer(reader, record);
         }
-        result = step(reader, &record->opcode, &size);
-        if (!result && (is_data(record->opcode) || record->opcode == MCAP_CHUNK))
-            result = read_content(reader, size, record);
-        if (!result && record->opcode == MCAP_CHUNK)
-            result = enter_chunk(reader, record->content);
-        if (!result && record->opcode == MCAP_DATA_END)
-            result = size <= MAX_DATA_END_SIZE
-                         ? MEDIA_END
-                         : mcap_fail(reader, "the file is damaged: its data ends too soon");
     } while (!result && !is_data(record->opcode));
-    return result;
+    reader->messages += !result && record->opcode == MCAP_MESSAGE;
+    return result == MEDIA_END ? check_end(reader) : result;
 }
 
 void mcap_begin_outline(struct mcap_reader *reader)
@@ -231,5 +310,10 @@ enum media_result mcap_next_in_outline(struct mcap_reader *reader, struct mcap_r
             return result;
         if (record->opcode == MCAP_SCHEMA || record->opcode == MCAP_CHANNEL)
             return read_content(reader, size, record);
+        if (record->opcode == MCAP_STATISTICS && reader->summary_start &&
+            size >= sizeof reader->count) {
+            reader->has_count = !read_content(reader, sizeof reader->count, record);
+            reader->count = take_u64(&(struct cursor){.rest = record->content});
+        }
     }
 }

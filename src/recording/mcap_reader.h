@@ -6,16 +6,22 @@
 #include "carry/bytes.h"
 #include "media/context.h"
 
-/* Set the first four fields, and zero the rest. The caller closes the file. */
+/* Set the first five fields, and zero the rest. The caller closes the file. */
 struct mcap_reader {
     struct media_context *context;
     const char *name;
     int fd;
-    uint64_t limit; /* on a record or an unpacked chunk, in bytes */
+    uint64_t limit;    /* on a record or an unpacked chunk, in bytes */
+    bool may_be_empty; /* and is then a file that is cut */
 
     uint64_t size;
     bool is_whole;          /* it has a footer, so a record that overruns it is damaged, not cut */
-    uint64_t summary_start; /* or 0 */
+    bool is_cut;            /* it has no footer, or its writer said so after the last message */
+    uint64_t summary_start; /* or 0, also if the summary is damaged */
+    bool has_damaged_summary;
+    bool has_count;           /* the outline has met the Statistics record */
+    uint64_t count, messages; /* of messages: as that record says, and as given so far */
+    uint8_t last_opcode;      /* outside chunks */
     uint64_t position, record_start;
     uint64_t unpacked; /* bytes read so far, after decompression */
 
@@ -32,7 +38,8 @@ struct mcap_record {
 enum media_result mcap_reader_open(struct mcap_reader *reader);
 void mcap_reader_close(struct mcap_reader *reader);
 
-/* Gives the next Schema, Channel or Message, or MEDIA_END after the last whole one. */
+/* Gives the next Schema, Channel or Message, or MEDIA_END after the last whole one. Damage
+ * that only the summary shows is reported in place of that end. */
 enum media_result mcap_next(struct mcap_reader *reader, struct mcap_record *record);
 
 /* A quick look at the whole file, through its summary if it has one. After mcap_begin_outline(),

@@ -409,8 +409,8 @@ static void put_statistics(const struct mcap_writer *writer, struct buffer *out)
     put_u64(out, writer->messages);
     put_u16(out, writer->schema_count);
     put_u32(out, writer->channel_count);
-    put_u32(out, 0); /* attachments */
-    put_u32(out, 0); /* metadata records */
+    put_u32(out, 0);              /* attachments */
+    put_u32(out, writer->is_cut); /* metadata records */
     put_u32(out, writer->chunks);
     put_u64(out, writer->start_time);
     put_u64(out, writer->end_time);
@@ -470,26 +470,40 @@ static enum media_result write_summary(struct mcap_writer *writer, struct buffer
     return write_footer(writer, out, start, next, crc);
 }
 
+/* Leaves out empty. */
+static enum media_result write_data_end(struct mcap_writer *writer, struct buffer *out)
+{
+    size_t record;
+
+    out->size = 0;
+    writer->is_cut |= writer->failed;
+    if (writer->is_cut) {
+        record = begin_record(out, MCAP_METADATA);
+        put_block(out, slice_of(MCAP_CUT_NAME));
+        put_u32(out, 0); /* no keys */
+        end_record(out, record, 0);
+    }
+    record = begin_record(out, MCAP_DATA_END);
+    put_u32(out, 0); /* no checksum of the whole, since each chunk has one */
+    end_record(out, record, 0);
+
+    enum media_result result = write_from(writer, out, 0);
+    out->size = 0;
+    return result;
+}
+
 static void write_end(struct mcap_writer *writer)
 {
     struct buffer *out = &writer->before;
-
-    out->size = 0;
-    size_t record = begin_record(out, MCAP_DATA_END);
-    put_u32(out, 0); /* no checksum of the whole, since each chunk has one */
-    end_record(out, record, 0);
-    if (write_from(writer, out, 0))
-        return;
-
     uint64_t data_size = writer->size;
-    out->size = 0;
-    if (!write_summary(writer, out) || !writer->can_cut)
+
+    if (write_data_end(writer, out) || !write_summary(writer, out) || !writer->can_cut)
         return;
     /* On a full disk, a file without a summary is still a valid one. */
     writer->size = data_size;
     cut_back(writer);
-    out->size = 0;
-    write_footer(writer, out, 0, 0, 0);
+    if (!write_data_end(writer, out))
+        write_footer(writer, out, 0, 0, 0);
 }
 
 enum media_result mcap_writer_close(struct mcap_writer *writer)

@@ -22,6 +22,7 @@ struct mcap_writer {
     uint64_t size;       /* of the records that are wholly written */
     uint64_t index_size; /* likewise */
     bool failed;
+    bool is_cut; /* set it before closing, if messages are missing for a reason of the caller's */
 
     struct buffer schemas, channels; /* their records, for the summary */
     uint16_t schema_count, channel_count;

@@ -131,6 +131,16 @@ static enum media_result publish_all(struct player *player)
     return publish_until(player, INT64_MAX);
 }
 
+/* Shows readers what is missing before the packet, whether or not the recorder knew of it. */
+static enum media_result play_gap(struct player *player, struct target_ring *ring)
+{
+    const struct packet *packet = &player->reader.packet;
+    struct gap gap =
+        tally_advance(&ring->tally, &packet->tally, packet->gap, packet->kind == PACKET_FRAME);
+
+    return target_ring_drop(ring, &gap);
+}
+
 static enum media_result play_frame(struct player *player, struct target_ring *ring)
 {
     const struct packet *packet = &player->reader.packet;
@@ -138,6 +148,8 @@ static enum media_result play_frame(struct player *player, struct target_ring *r
 
     while (!result && ring->frame)
         result = publish_first(player);
+    if (!result)
+        result = play_gap(player, ring);
     if (!result)
         result = target_ring_fill(ring, packet, false);
     if (result == MEDIA_TIMEOUT) {
@@ -176,9 +188,21 @@ static enum media_result play_ending(struct player *player, struct target_ring *
     if (!result)
         result = sleep_until(player, due_at(player, player->played_ns));
     if (!result)
+        result = play_gap(player, ring);
+    if (!result && !player->options->loop)
         result = target_ring_end(ring, player->reader.packet.ending != ENDING_CLEAN);
     leave_finished_rings(player);
     return result;
+}
+
+/* Ends a stream as failed. A loop ends none. */
+static enum media_result cut_stream(struct player *player, struct target_ring *ring)
+{
+    if (player->options->loop)
+        return MEDIA_OK;
+
+    enum media_result result = publish_all(player);
+    return result ? result : target_ring_end(ring, true);
 }
 
 static enum media_result add_open(struct player *player, struct target_ring *ring)
@@ -219,21 +243,23 @@ static enum media_result make_ring(struct player *player, struct target_ring *ri
     return result;
 }
 
-/* Readers are waited for in a ring that is new or has grown, and not after an ending. */
+/* Readers are waited for only in a ring that is new. */
 static enum media_result prepare_ring(struct player *player, struct target_ring *ring)
 {
-    bool fits = target_ring_fits(ring, &player->reader.packet);
-    enum media_result result = MEDIA_OK;
+    const struct packet *packet = &player->reader.packet;
+    bool is_new = !ring->made.slots, fits = target_ring_fits(ring, packet);
+    enum media_result result =
+        ring_check_frame_size(player->context, &ring->options->ring, packet_slot_size(packet));
 
-    if (fits && ring->handle)
-        return MEDIA_OK;
+    if (result || (fits && ring->handle))
+        return result;
     if (!fits && (ring->handle || player->options->rings.consumers))
         result = publish_all(player);
     if (!result && !ring->handle)
         result = add_open(player, ring);
     if (!result)
         result = make_ring(player, ring);
-    return result || fits ? result : target_ring_wait_consumers(ring);
+    return result || !is_new ? result : target_ring_wait_consumers(ring);
 }
 
 static enum media_result play_packet(struct player *player, bool *starts_file)
@@ -242,8 +268,11 @@ static enum media_result play_packet(struct player *player, bool *starts_file)
     struct target_ring *ring;
     enum media_result result = find_ring(player, packet->ring.name, &ring);
 
-    if (result || !ring || (packet->kind == PACKET_ENDING && player->options->loop))
+    if (result || !ring)
         return result;
+    /* A loop keeps only an ending's gap. */
+    if (packet->kind == PACKET_ENDING && player->options->loop && !gap_size(&packet->gap))
+        return MEDIA_OK;
     advance_clock(player, *starts_file);
     *starts_file = false;
     result = publish_until(player, due_at(player, player->played_ns) - LEAD);
@@ -251,6 +280,8 @@ static enum media_result play_packet(struct player *player, bool *starts_file)
         result = sleep_until(player, due_at(player, player->played_ns) - LEAD);
     if (!result)
         result = prepare_ring(player, ring);
+    if (!result && tally_misses_ending(&ring->tally, &packet->tally, ring->is_open))
+        result = cut_stream(player, ring);
     if (result)
         return result;
     if (!player->origin_ns)
@@ -265,7 +296,8 @@ static enum media_result open_file(struct player *player, const char *path)
         .mcap = {.context = player->context,
                  .name = path,
                  .fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
-                 .limit = RECORDING_MAX_CHUNK}};
+                 .limit = RECORDING_MAX_CHUNK,
+                 .may_be_empty = player->options->paths[1] != NULL}};
     if (player->reader.mcap.fd < 0)
         return media_fail(player->context, "cannot open %s: %s", path, strerror(errno));
     return mcap_reader_open(&player->reader.mcap);
@@ -292,7 +324,16 @@ static enum media_result play_file(struct player *player, const char *path)
         publish_all(player);
         return MEDIA_ERROR;
     }
-    return !result && media_interrupted(player->context) ? MEDIA_END : result;
+    if (!result && media_interrupted(player->context))
+        return MEDIA_END;
+    if (result || !player->reader.mcap.is_cut)
+        return result;
+    player->cut_path = path;
+    for (size_t i = 0; !result && i < player->open_count; i++) {
+        if (player->open[i]->is_open)
+            result = cut_stream(player, player->open[i]);
+    }
+    return result;
 }
 
 /* Leaves a loop the pause that its busiest ring has between frames, on average. */
@@ -301,6 +342,8 @@ static enum media_result play_pass(struct player *player)
     enum media_result result = MEDIA_OK;
 
     player->played_size = 0;
+    for (size_t i = 0; i < player->open_count; i++)
+        player->open[i]->tally = (struct tally){0};
     for (char *const *path = player->options->paths; !result && *path; path++)
         result = play_file(player, *path);
     if (!result)
@@ -339,8 +382,6 @@ static enum media_result begin(struct player *player)
         result = open_file(player, *path);
         if (!result)
             result = recording_survey(&player->reader, note_ring, player);
-        if (!result && !player->reader.mcap.is_whole)
-            player->cut_path = *path;
         player->total_size += player->reader.mcap.size;
         close_file(player);
     }

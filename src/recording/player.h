@@ -23,7 +23,8 @@ struct player_options {
     void *user;
 };
 
-/* A file that is cut short is a failure, but only once everything has been played. */
+/* A file that is cut short is a failure, at once for the streams that it cuts, and for the caller
+ * once everything has been played. */
 enum media_result player_run(struct media_context *context, const struct player_options *options);
 
 #endif

@@ -3,12 +3,17 @@
 #include "carry/packet_frame.h"
 #include "carry/ring_names.h"
 #include "media/clock.h"
+#include "recording/name_map.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
 
 #define FLUSH_DELAY (100 * MILLISECOND) /* the longest that small frames wait for company */
+
+/* After an interrupt, for a ring that is still being joined, which may take starting CUDA. */
+#define TIME_TO_JOIN (5 * SECOND)
+#define LOOK_PERIOD (10 * MILLISECOND)
 
 /* Without --follow, the recording ends when no ring is awaited. */
 enum ring_state { RING_AWAITED, RING_ENDED, RING_GONE, RING_FAILED };
@@ -24,10 +29,12 @@ struct recorder {
     int set_fd;
     enum ring_state states[GPURING_SET_MAX_RINGS + 1]; /* by index; the last stays awaited */
     struct staging stagings[GPURING_SET_MAX_RINGS];
+    struct tally_keeper keepers[GPURING_SET_MAX_RINGS];
+    bool is_past_interrupt[GPURING_SET_MAX_RINGS]; /* so that no more of it is written */
     bool may_end; /* something was written, or a ring that was named has failed */
 
-    int64_t epoch_offset_ns; /* fixed, so that setting the clock does not bend the pace */
-    int64_t flush_ns;        /* or 0 when nothing waits to be written */
+    int64_t flush_ns; /* or 0 when nothing waits to be written */
+    int64_t look_ns;  /* when to look again for rings that are being joined */
 };
 
 static enum media_result begin(struct recorder *recorder)
@@ -43,11 +50,8 @@ static enum media_result begin(struct recorder *recorder)
                                           .ring_flags = GPURING_SYNC_STREAMS,
                                           .linger_ns = GPURING_FOREVER,
                                           .reader = &reader};
-    struct timespec now;
     uint32_t count = 0;
 
-    clock_gettime(CLOCK_REALTIME, &now);
-    recorder->epoch_offset_ns = now.tv_sec * SECOND + now.tv_nsec - now_ns();
     /* A pattern may match new names without end, so its rings must be let go. */
     for (; names[count]; count++) {
         if (ring_name_is_pattern(names[count]))
@@ -66,17 +70,17 @@ static enum media_result write_event(struct recorder *recorder, const struct gpu
     const struct recorder_options *options = recorder->options;
     struct packet *packet = &recorder->packet;
     enum media_result result =
-        packet_from_event(recorder->context, event, &recorder->stagings[event->index], packet);
+        packet_from_event(recorder->context, event, &recorder->keepers[event->index],
+                          &recorder->stagings[event->index], packet);
 
-    packet->time_ns = event->time_ns + recorder->epoch_offset_ns;
+    packet->time_ns = event->time_ns;
     if (!result)
         result = file_series_write(&recorder->series, packet);
     if (result)
         return result;
 
-    if (event->frame) {
-        options->on_frame(options->user, packet, now_ns() - event->time_ns);
-    } else if (event->kind == GPURING_EVENT_CRASHED) {
+    options->on_packet(options->user, packet, now_ns() - event->time_ns);
+    if (packet->ending == ENDING_CRASHED) {
         media_say(recorder->context, MEDIA_EVENT, "the producer of ring '%s' crashed or failed",
                   event->name);
         recorder->outcome->saw_crash = true;
@@ -89,11 +93,69 @@ static enum media_result write_event(struct recorder *recorder, const struct gpu
     return MEDIA_OK;
 }
 
+struct search {
+    const struct recorder *recorder;
+    struct name_map settled; /* the rings that the set is in, or has failed to join */
+};
+
+static int is_unjoined(const char *ring, void *user)
+{
+    const struct search *search = user;
+    char *const *name = search->recorder->options->names;
+
+    while (*name && !ring_name_matches(*name, ring))
+        name++;
+    return *name && !name_map_find(&search->settled, ring);
+}
+
+static bool has_unjoined_ring(const struct recorder *recorder)
+{
+    struct search search = {.recorder = recorder};
+    struct gpuring_set_info info = {.struct_size = sizeof info};
+
+    for (uint32_t index = 0; gpuring_set_describe(recorder->set, index, &info) == 0; index++) {
+        struct gpuring_status status = {.struct_size = sizeof status, .replaced = true};
+        struct gpuring *ring;
+
+        if (gpuring_set_ring(recorder->set, index, &ring) == 0) {
+            gpuring_get_status(ring, &status);
+            gpuring_close(ring);
+        }
+        if (!status.replaced || recorder->states[index] == RING_FAILED)
+            name_map_add(&search.settled, info.name, 0);
+    }
+
+    bool has_any = gpuring_list(is_unjoined, &search) > 0;
+    name_map_free(&search.settled);
+    return has_any;
+}
+
+/* The rings that the set is in have no more frames from before the interrupt. Another still may. */
+static enum media_result end_if_all_are_joined(struct recorder *recorder)
+{
+    int64_t now = now_ns();
+
+    if (now < recorder->look_ns)
+        return MEDIA_OK;
+    recorder->look_ns = now + LOOK_PERIOD;
+    if (!has_unjoined_ring(recorder))
+        return MEDIA_END;
+    if (now - recorder->context->interrupted_ns < TIME_TO_JOIN)
+        return MEDIA_OK;
+    media_say(recorder->context, MEDIA_EVENT, "a ring could not be joined in time");
+    recorder->outcome->missed_ring = true;
+    return MEDIA_END;
+}
+
 static enum media_result take_frame(struct recorder *recorder, const struct gpuring_event *event)
 {
     int64_t interrupted_ns = recorder->context->interrupted_ns;
-    bool is_too_late = interrupted_ns && event->time_ns > interrupted_ns;
-    enum media_result result = is_too_late ? MEDIA_END : write_event(recorder, event);
+    bool *is_too_late = &recorder->is_past_interrupt[event->index];
+
+    *is_too_late |= interrupted_ns && event->time_ns > interrupted_ns;
+
+    enum media_result result =
+        *is_too_late ? end_if_all_are_joined(recorder) : write_event(recorder, event);
     int error = gpuring_release(event->frame, GPURING_NO_STREAM);
 
     return result ? result : media_check(recorder->context, error);
@@ -112,14 +174,18 @@ static enum media_result take_event(struct recorder *recorder, const struct gpur
 {
     enum ring_state *state = &recorder->states[event->index];
 
+    tally_keep(&recorder->keepers[event->index], recorder->set, event);
     if (event->kind == GPURING_EVENT_FRAME) {
         *state = RING_AWAITED;
         return take_frame(recorder, event);
     }
-    if (event->kind == GPURING_EVENT_ENDED || event->kind == GPURING_EVENT_CRASHED) {
+    if (event_makes_packet(event) && !recorder->is_past_interrupt[event->index]) {
         recorder->outcome->missed_ring |= *state == RING_FAILED;
         *state = RING_ENDED;
-        return write_event(recorder, event);
+
+        enum media_result result = write_event(recorder, event);
+        if (result || event->kind != GPURING_EVENT_LEFT)
+            return result;
     }
 
     /* A ring that was named is waited for, however long it is absent or silent. */
@@ -163,7 +229,8 @@ static enum media_result step(struct recorder *recorder)
         return recording_flush(&recorder->series.writer);
     }
 
-    int error = gpuring_set_next(recorder->set, 0, &event);
+    int error = gpuring_set_next(recorder->set,
+                                 was_interrupted && recorder->look_ns ? LOOK_PERIOD : 0, &event);
     if (error == -ENOSPC) {
         media_say(context, MEDIA_EVENT, "%s", gpuring_error());
         recorder->outcome->missed_ring = true;
@@ -171,7 +238,9 @@ static enum media_result step(struct recorder *recorder)
     }
     if (error != -ETIMEDOUT)
         return error ? media_check(context, error) : take_event(recorder, &event);
-    if (was_interrupted || (!recorder->options->follow && all_have_ended(recorder)))
+    if (was_interrupted)
+        return end_if_all_are_joined(recorder);
+    if (!recorder->options->follow && all_have_ended(recorder))
         return MEDIA_END;
     if (!recorder->may_end)
         media_say(context, MEDIA_WAITING, "waiting for a frame");
@@ -199,7 +268,7 @@ enum media_result recorder_run(struct media_context *context,
         outcome->missed_ring |= recorder.states[i] == RING_FAILED;
         staging_free(&recorder.stagings[i]);
     }
-    if (file_series_close(&recorder.series))
+    if (file_series_close(&recorder.series, result != MEDIA_END))
         result = MEDIA_ERROR;
     outcome->frames = recorder.series.frames;
     return result;

@@ -10,8 +10,8 @@ struct recorder_options {
     bool lossy;
     bool follow; /* do not end when the streams have */
 
-    /* Called for each frame that is written, with the time since it was published. */
-    void (*on_frame)(void *user, const struct packet *packet, int64_t age_ns);
+    /* Called for each frame and ending that is written, with its age. */
+    void (*on_packet)(void *user, const struct packet *packet, int64_t age_ns);
     void *user;
 };
 

@@ -63,7 +63,7 @@ static enum media_result define_schema(struct recording_reader *reader, struct s
 
     if (in.failed)
         return mcap_fail(&reader->mcap, "the file is damaged: a schema is cut short");
-    if (id)
+    if (id && !reader->schemas[id])
         reader->schemas[id] = slice_is(name, PACKET_SCHEMA_NAME)  ? CONTENT_PACKETS
                               : slice_is(name, IMAGE_SCHEMA_NAME) ? CONTENT_IMAGES
                                                                   : CONTENT_OTHER;
@@ -107,9 +107,10 @@ static enum media_result define_channel(struct recording_reader *reader, struct 
         return mcap_fail(&reader->mcap, "the file is damaged: a channel has no schema or no end");
     if (reader->channel_places[id])
         return MEDIA_OK;
-    reader->channel_places[id] = PLACE_IGNORED;
-    if (channel.content == CONTENT_OTHER || !slice_is(encoding, MESSAGE_ENCODING))
+    if (channel.content == CONTENT_OTHER || !slice_is(encoding, MESSAGE_ENCODING)) {
+        reader->channel_places[id] = PLACE_IGNORED;
         return MEDIA_OK;
+    }
     if (channel_count(reader) == MAX_CHANNELS)
         return mcap_fail(&reader->mcap, "there are more than %d topics of frames", MAX_CHANNELS);
     if (topic.size >= sizeof channel.topic)
@@ -127,6 +128,19 @@ static enum media_result define(struct recording_reader *reader, const struct mc
 {
     return (record->opcode == MCAP_SCHEMA ? define_schema : define_channel)(reader,
                                                                             record->content);
+}
+
+/* The first definition of an id holds, so the summary's comes first: it has a checksum, and those
+ * among the data may not. Any that is of no use here is met again there. */
+static void read_outline(struct recording_reader *reader)
+{
+    struct mcap_record record;
+
+    mcap_begin_outline(&reader->mcap);
+    while (mcap_next_in_outline(&reader->mcap, &record) == MEDIA_OK)
+        define(reader, &record);
+    mcap_rewind(&reader->mcap);
+    reader->has_outline = true;
 }
 
 /* Finds the next packet or image. */
@@ -290,6 +304,8 @@ enum media_result recording_read(struct recording_reader *reader)
 {
     enum media_result result;
 
+    if (!reader->has_outline && reader->mcap.summary_start)
+        read_outline(reader);
     do
         result = read_any(reader);
     while (!result && !packet_is_known(&reader->packet));
@@ -297,18 +313,6 @@ enum media_result recording_read(struct recording_reader *reader)
 }
 
 /* == Surveying == */
-
-static void read_outline(struct recording_reader *reader)
-{
-    struct mcap_record record;
-
-    mcap_begin_outline(&reader->mcap);
-    while (mcap_next_in_outline(&reader->mcap, &record) == MEDIA_OK) {
-        if (define(reader, &record))
-            break;
-    }
-    mcap_rewind(&reader->mcap);
-}
 
 /* Whether only a message can tell what ring some channel needs. */
 static bool has_unknown_ring(const struct recording_reader *reader)

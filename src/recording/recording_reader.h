@@ -20,7 +20,7 @@ struct recording_reader {
     struct buffer channels;          /* only those that hold packets or images */
     uint16_t channel_places[UINT16_MAX + 1];
     struct buffer copies[GPURING_MAX_PARTS]; /* of a frame's messages, except for its last */
-    bool is_quiet;
+    bool has_outline, is_quiet;
 };
 
 void recording_reader_close(struct recording_reader *reader);

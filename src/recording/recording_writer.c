@@ -106,8 +106,9 @@ static void add_message(struct recording_writer *writer, const struct packet *pa
                         uint16_t channel, const struct slice *pieces, size_t count)
 {
     uint64_t time = packet->time_ns < 0 ? 0 : (uint64_t)packet->time_ns;
+    int64_t steady = packet->time_ns - writer->clock_step_ns;
 
-    writer->log_time = time > writer->log_time ? time : writer->log_time + 1;
+    writer->log_time = steady > (int64_t)writer->log_time ? (uint64_t)steady : writer->log_time + 1;
     struct mcap_stamp stamp = {channel, (uint32_t)packet->sequence, writer->log_time, time};
     mcap_add_message(&writer->mcap, &stamp, pieces, count);
 }

@@ -11,6 +11,10 @@ struct recording_writer {
     struct mcap_writer mcap;
     uint64_t log_time; /* of the last message. Set it to carry on from another file. */
 
+    /* How far the packets' clock was set since the file began. Log times do not follow it, since
+     * they give the pace. */
+    int64_t clock_step_ns;
+
     uint64_t frames; /* that have reached the file */
     uint64_t unwritten_frames;
     struct name_map channels; /* their numbers, by schema, ring and part */

@@ -12,3 +12,18 @@ fixtures = runpy.run_path(str(TESTS / "cli/conftest.py"))
 tool, device, host, codecs = (fixtures[name] for name in ("tool", "device", "host", "codecs"))
 
 pytest.register_assert_rewrite("bridges", "recordings")
+
+
+@pytest.fixture
+def machines():
+    from bridges import Machine  # once the path has its imports
+
+    made = []
+
+    def make(tool, **environment):
+        made.extend(Machine(tool, name, **environment) for name in ("near", "far"))
+        return made
+
+    yield make
+    for machine in made:
+        machine.close()

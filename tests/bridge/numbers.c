@@ -5,7 +5,7 @@
  *       replaces the ring with one of SLOTS, and the frames double. A pause of -1 leaves the
  *       slots unwritten.
  *   numbers read NAME [PAUSE_US]
- *       prints "NUMBER DROPPED BYTES" for each frame, and then "ended" or "failed"
+ *       prints "NUMBER MISSED BYTES" for each frame, and then "ended" or "failed"
  */
 #include <errno.h>
 #include <gpuring.h>
@@ -105,8 +105,8 @@ static void check_frame(const struct gpuring_frame *frame)
             exit(1);
         }
     }
-    printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", frame->source_number, frame->dropped,
-           frame->used);
+    printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", frame->source_number,
+           frame->skipped + frame->dropped, frame->used);
 }
 
 static void read_frames(const char *name, const char *pause_us)

@@ -5,7 +5,6 @@ import signal
 
 import pytest
 from bridges import (
-    Machine,
     Reader,
     check_a_group_gets_each_frame_once,
     check_every_byte_and_field_arrives,
@@ -18,19 +17,6 @@ HAS_CUDA = "GPURING_UCX_HAS_CUDA" in os.environ
 TRANSPORTS = pytest.mark.parametrize("transports", ["all", "tcp,cuda_copy"])
 
 
-@pytest.fixture
-def machines():
-    made = []
-
-    def make(tool, **environment):
-        made.extend(Machine(tool, name, **environment) for name in ("near", "far"))
-        return made
-
-    yield make
-    for machine in made:
-        machine.close()
-
-
 @TRANSPORTS
 def test_every_byte_and_field_arrives(tool, machines, transports):
     messages = check_every_byte_and_field_arrives(*machines(tool, UCX_TLS=transports))
@@ -39,7 +25,7 @@ def test_every_byte_and_field_arrives(tool, machines, transports):
 
 
 @TRANSPORTS
-def test_large_frames_arrive_exact_and_may_grow(tool, machines, transports):
+def test_large_frames_arrive_exact_across_a_replacement(tool, machines, transports):
     near, far = machines(tool, UCX_TLS=transports)
     reader = Reader(far)
     importer = far.import_from(near.export().at)

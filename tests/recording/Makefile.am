@@ -2,7 +2,12 @@ AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src
 AM_CFLAGS = $(GPURING_CFLAGS)
 
 check_PROGRAMS = streams
+streams_SOURCES = counting.c streams.c streams.h
 streams_LDADD = $(top_builddir)/src/lib/libgpuring.la
+
+check_LTLIBRARIES = wrong-clock.la
+wrong_clock_la_SOURCES = wrong_clock.c
+wrong_clock_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 
 # The target needs clang's instrumentation, so it does not use $(CC) or any built object.
 if HAVE_LIBFUZZER
@@ -26,5 +31,5 @@ TESTS = run.sh
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
 
 EXTRA_DIST = run.sh conftest.py fuzz_reader.c recordings.py version-1.mcap version-1.txt \
-	test_damage.py test_files.py test_other_tools.py test_record.py test_replay.py \
+	test_counting.py test_damage.py test_files.py test_other_tools.py test_record.py test_replay.py \
 	test_round_trip.py

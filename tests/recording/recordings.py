@@ -3,12 +3,15 @@
 import json
 import os
 import re
+import select
 import shutil
 import struct
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from harness import PATIENCE, eventually
 
 STREAMS = os.environ["GPURING_STREAMS"]
 # Made once, by recording `streams write host 8 2 8 4`. It must replay for ever.
@@ -59,6 +62,55 @@ class Watcher:
     def result(self):
         self.process.finish()
         return parse(self.path.read_text())
+
+
+class Source:
+    """The producer of a ring. Call it with orders, which counting.c lists."""
+
+    def __init__(self, tool, *orders, name="cam"):
+        self.process = tool.start(
+            "script", name, tool.memory, program=STREAMS, stdout=subprocess.PIPE
+        )
+        self(*orders)
+
+    def __call__(self, *orders):
+        for order in orders:
+            self.process.feed(f"{order}\n".encode())
+            assert select.select([self.process.stdout], [], [], PATIENCE)[0], order
+            assert self.process.stdout.readline(), self.process.messages
+
+
+class Counter:
+    """A reader of a Source's frames, whose lines counting.c describes."""
+
+    def __init__(self, tool, name, endings=1):
+        self.path = tool.folder / f"{len(tool.processes)}.seen"
+        with self.path.open("w") as output:
+            self.process = tool.start("count", name, endings, program=STREAMS, stdout=output)
+
+    @property
+    def lines(self):
+        return self.path.read_text().split("\n")[:-1]
+
+    def result(self):
+        self.process.finish()
+        return self.lines
+
+
+def frames(first, count, missed=0, size=8):
+    """A Counter's lines for frames in a row."""
+    return [f"{n} {missed if n == first else 0} {size}" for n in range(first, first + count)]
+
+
+def old_memory_is_freed(tool, process):
+    """Waits until a process maps the slots of one host ring, in one size. Only those show."""
+
+    def mapped():
+        lines = Path(f"/proc/{process.pid}/maps").read_text().splitlines()
+        return {line.split()[4] for line in lines if "gpuring-slots" in line}
+
+    if tool.memory == "host":
+        eventually(lambda: len(mapped()) == 1)
 
 
 def record_streams(tool, *options, frames=8, size=(8, 4), path="run.mcap"):

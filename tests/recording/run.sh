@@ -13,6 +13,7 @@ unwrapped() {
 GPURING_TOOL=$(unwrapped src/cli gpuring) \
 GPURING_STREAMS=$(unwrapped tests/recording streams) \
 GPURING_FUZZ_READER=$BUILD/tests/recording/fuzz-reader \
+GPURING_WRONG_CLOCK=$BUILD/tests/recording/.libs/wrong-clock.so \
 GPURING_TEST_DRIVER=$BUILD/tests/fake-cuda/.libs \
 LD_LIBRARY_PATH=$BUILD/src/lib/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
     exec "$PYTHON" -B -m pytest "$@"

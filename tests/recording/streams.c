@@ -6,7 +6,12 @@
  *       makes numbered rings such as "job0" in turn, each with one frame of PARTS images
  *   streams read NAME...
  *       prints a line for each frame and ending of the rings, with all that a reader sees
+ *   streams script NAME host|device
+ *   streams count NAME ENDINGS
+ *       see counting.c
  */
+#include "streams.h"
+
 #include <errno.h>
 #include <gpuring.h>
 #include <inttypes.h>
@@ -19,7 +24,7 @@
 #define MAX_RINGS 8
 #define METADATA_SIZE 1024
 
-static void must(int64_t result)
+void must(int64_t result)
 {
     if (result < 0) {
         fprintf(stderr, "streams: %s\n", gpuring_error());
@@ -241,7 +246,7 @@ static void *read_stream(void *name)
     int result;
 
     must(gpuring_open(name, NULL, GPURING_FOREVER, &ring));
-    must(gpuring_get_memory(ring, &memory));
+    must(gpuring_describe_memory(ring, &memory));
     must(gpuring_buffer_new(ring, GPURING_MEMORY_HOST, memory.slot_size, &buffer));
     must(gpuring_consumer_new(ring, NULL, &consumer));
     while ((result = gpuring_acquire(consumer, NULL, GPURING_FOREVER, &frame)) == 0) {
@@ -274,6 +279,16 @@ int main(int argc, char **argv)
     }
     if (argc == 5 && strcmp(argv[1], "jobs") == 0) {
         write_jobs(number(argv[2]), number(argv[3]), number(argv[4]));
+        return 0;
+    }
+    if (argc == 4 && strcmp(argv[1], "script") == 0) {
+        setvbuf(stdout, NULL, _IOLBF, 0);
+        obey_script(argv[2], argv[3]);
+        return 0;
+    }
+    if (argc == 4 && strcmp(argv[1], "count") == 0) {
+        setvbuf(stdout, NULL, _IOLBF, 0);
+        count_stream(argv[2], number(argv[3]));
         return 0;
     }
     if (argc < 3 || argc > 2 + MAX_RINGS || strcmp(argv[1], "read") != 0)

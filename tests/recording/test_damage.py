@@ -59,6 +59,31 @@ def test_the_frames_before_a_cut_or_a_flipped_bit_replay(host):
         assert cause in seen.messages and seen.ending() == "failed"
 
 
+def flipped(data, offset, bit=0):
+    return data[:offset] + bytes([data[offset] ^ 1 << bit]) + data[offset + 1 :]
+
+
+def test_a_flipped_bit_outside_the_chunks_loses_no_frame_in_silence(host):
+    before = record_streams(host).lines
+    data = host.read("run.mcap")
+    for text in (b"gpuring_msgs/msg/Packet", b"sensor_msgs/msg/Image", b"cdr", b"cloud"):
+        assert replay(host, host.file("bad.mcap", flipped(data, data.index(text)))).lines == before
+
+    for bit in range(8):
+        assert "damaged" in refusal(host, flipped(data, chunks(data)[0][0], bit)), bit
+
+    seen = replay(host, host.file("bad.mcap", flipped(data, data.rindex(b"cloud"))), code=1)
+    assert seen.lines == before and "summary has the wrong checksum" in seen.messages
+
+
+def test_a_chunk_that_is_hidden_with_its_index_is_missed_by_the_count(host):
+    data = bytearray(SAMPLE.read_bytes())
+    for opcode, start, _ in list(records(data)):
+        if opcode in (CHUNK, CHUNK + 1):
+            data[start] |= 0x80
+    assert "its summary counts" in refusal(host, data)
+
+
 def patched(offset, kind, value):
     """The sample, with a number changed at an offset into its first packet."""
     data = without_checksums(SAMPLE.read_bytes())
@@ -83,8 +108,7 @@ def test_absurd_sizes_cost_little(host):
     assert "damaged name or size" in refusal(host, patched(20, "<I", 2**31))
 
     # After the ring's block come a length, the time and the count of skipped frames.
-    seen = replay(host, host.file("gap.mcap", patched(8 + 4 + 27 + 4 + 8, "<Q", 2**64 - 1)))
-    assert seen.field("dropped")[0] == 2**20
+    assert "damaged fields" in refusal(host, patched(8 + 4 + 27 + 4 + 8, "<Q", 2**64 - 1))
 
 
 def test_the_fuzzer_finds_nothing(host):

@@ -121,7 +121,7 @@ def test_a_full_disk_leaves_a_valid_file_of_the_whole_frames(host):
     assert "cannot write to run.mcap" in said and "recorded 3 frames" in said
     sender.finish()
     assert host.read("run.mcap").endswith(MAGIC)
-    assert replay(host, "run.mcap", rings=["cam"]).numbers() == [0, 1, 2]
+    assert replay(host, "run.mcap", rings=["cam"], code=1).numbers() == [0, 1, 2]
 
 
 def test_a_device_that_is_full_is_an_error(host):

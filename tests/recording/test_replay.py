@@ -72,7 +72,7 @@ def test_a_ring_that_was_freed_comes_back_for_its_reader(host):
     other = send(host, "other", "--fps", 0.01)
     recorder.says("writing to")
     for size in ("16x16", "16x16", "512x512"):
-        send(host, "cam", "--replace", count=2, size=size).finish()
+        send(host, count=2, size=size).finish()
     assert "recorded 7 frames" in recorder.interrupt()
     other.interrupt()
 

@@ -9,17 +9,18 @@
 
 static struct stats stats = {.verb = "recorded"};
 
-static void count_frame(void *user, const struct packet *packet, int64_t age_ns)
+static void count_packet(void *user, const struct packet *packet, int64_t age_ns)
 {
     (void)user;
     stats.skipped += packet->gap.skipped;
     stats.lost += packet->gap.lost;
     stats.dropped += packet->gap.dropped;
     stats.damaged += packet->facts.damaged != 0;
-    stats_frame(&stats, packet_slot_size(packet), age_ns);
+    if (packet->kind == PACKET_FRAME)
+        stats_frame(&stats, packet_slot_size(packet), age_ns);
 }
 
-static struct recorder_options options = {.on_frame = count_frame};
+static struct recorder_options options = {.on_packet = count_packet};
 
 static const struct flag flags[] = {
     {"output", "FILE", "the MCAP file to write, or - for standard output", parse_string,
