@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import pickle
+import time
 from pathlib import Path
 
 import numpy as np
@@ -149,7 +150,8 @@ def test_slot_size_is_never_stale(memory):
     assert gpuring.create("x", 1 << 20, memory=memory).slot_size == ring.slot_size == 1 << 20
 
 
-def test_old_memory_is_freed():
+@pytest.mark.parametrize("keeps_a_view", [False, True])
+def test_old_memory_is_freed_once_no_view_is_left(keeps_a_view):
     def generations():
         lines = Path("/proc/self/maps").read_text().splitlines()
         return {line.split()[4] for line in lines if "gpuring-slots" in line} - others
@@ -158,9 +160,17 @@ def test_old_memory_is_freed():
     others = generations()
     ring = gpuring.create("x", slots=3, memory="host")
     producer, consumer = ring.producer(), gpuring.open("x").consumer()
-    for size in [10, 10_000, 100_000, *[1_000_000] * 4]:
+    with producer.reserve(gpuring.Bytes(10)) as frame:
+        np.asarray(frame)[:] = 7
+        view = np.asarray(frame) if keeps_a_view else None
+    for size in [10_000, 100_000, *[1_000_000] * 4]:
+        next(consumer)
         producer.publish(bytes(size))
-        assert np.asarray(next(consumer)).size == size
+    next(consumer).close()
+    if keeps_a_view:
+        time.sleep(0.1)  # in which it would be unmapped
+        assert len(generations()) > 1 and view.tolist() == [7] * 10
+    del view
     until(lambda: len(generations()) == 1)
 
 
@@ -185,6 +195,16 @@ def test_a_part_that_does_not_fit_leaves_earlier_arrays_good(memory, adder):
         assert list(each.parts) == list(expected)
         for name, array in expected.items():
             assert_same(flat(each[name]), array)
+
+
+def test_a_part_that_grew_the_ring_keeps_its_bytes_when_it_shrinks():
+    ring = gpuring.create("x", stages=1, memory="host")
+    stage, consumer = ring.stage(), ring.consumer()
+    ring.producer().publish(b"picture")
+    with stage.acquire(0) as frame:
+        np.asarray(frame.add("boxes", gpuring.Tensor((10_000, 4), "int32")))[:3] = 7
+        frame.add("boxes", gpuring.Tensor((3, 4), "int32"))
+    assert_same(contents(consumer.acquire(0)["boxes"]), np.full((3, 4), 7, "int32"))
 
 
 def test_reserved_bytes_are_not_taken_for_a_blank_frame():

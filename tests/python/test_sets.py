@@ -357,3 +357,15 @@ def test_only_a_handle_for_a_gpu_has_one():
         assert gpuring.open("x", for_gpu=True, gpu=0).gpu == 0
         with pytest.raises(ValueError, match="for_gpu"):
             gpuring.open("x", gpu=0)
+
+
+def test_a_set_counts_the_drops_before_an_ending():
+    with camera("cam") as producer, gpuring.watch("cam", lossless=True) as cameras:
+        joined(cameras, 1)
+        producer.publish(b"x")
+        producer.drop()
+        producer.close()
+        cameras.newest(PATIENCE)
+        with pytest.raises(gpuring.EndOfStream):
+            cameras.newest(PATIENCE)
+        assert (cameras.rings["cam"].received, cameras.rings["cam"].dropped) == (1, 1)

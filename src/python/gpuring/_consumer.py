@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 from . import _native
 from ._errors import ClosedError, EndOfStream, ProducerCrashedError
 from ._frame import Frame
-from ._member import Member
+from ._member import Member, WithDropped
 from ._wait import Taker
 from ._writable import WritableFrame
 
@@ -37,17 +37,8 @@ class _Published(NamedTuple):
     lost: int
 
 
-class ConsumerCounts(_Published):
-    """Frames since joining, in every ring followed. Workers and stages show their group's totals.
-
-    The tuple accounts for the frames that were published. dropped is those that never were, up to
-    the last frame or ending.
-    """
-
-    dropped = 0
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()[:-1]}, dropped={self.dropped})"
+class ConsumerCounts(WithDropped, _Published):
+    """Frames since joining, in every ring followed. Workers and stages show their group's totals."""
 
 
 class Consumer(Member[_native.RingMember], Generic[FrameT]):
@@ -87,10 +78,7 @@ class Consumer(Member[_native.RingMember], Generic[FrameT]):
 
     @property
     def counts(self) -> ConsumerCounts:
-        *published, dropped = self._member.counts()
-        counts = ConsumerCounts(*published)
-        counts.dropped = dropped
-        return counts
+        return ConsumerCounts._of(*self._member.counts())
 
     def close(self) -> None:
         """Leaves the ring, and ends any loop. Frames and views stay valid."""

@@ -10,6 +10,23 @@ from ._wait import Taker, Tasks
 _Native = TypeVar("_Native", bound=_native.Member)
 
 
+class WithDropped:
+    """Gives a named tuple of counts the frames that producers never published, up to the last frame
+    or ending. They are no item of it, since its own counts add up to what was published.
+    """
+
+    dropped = 0
+
+    @classmethod
+    def _of(cls, *fields: Any) -> Self:
+        counts = cls(*fields[:-1])
+        counts.dropped = fields[-1]
+        return counts
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, dropped={self.dropped})"
+
+
 class Member(Generic[_Native]):
     _produces = False
 

@@ -12,7 +12,7 @@ from ._convert import Conversion, Options, Size, checked_batch, like
 from ._desc import choose
 from ._errors import ClosedError, EndOfStream
 from ._frame import Frame
-from ._member import Member
+from ._member import Member, WithDropped
 from ._options import count_or_zero, nanoseconds, stream_handle
 from ._typing import Self, Unpack
 from ._wait import Taker
@@ -20,15 +20,17 @@ from ._wait import Taker
 Match = Literal["source", "capture"]
 
 
-class RingState(NamedTuple):
-    """One ring of a set. The counts run from when the set met it, and reason says why it is not joined."""
-
+class _State(NamedTuple):
     state: Literal["waiting", "running", "ended", "crashed", "failed"]
     last_frame_ns: int | None  # on the clock of time.monotonic_ns()
     received: int
     skipped: int
     lost: int
     reason: str
+
+
+class RingState(WithDropped, _State):
+    """One ring of a set. The counts run from when the set met it, and reason says why it is not joined."""
 
 
 @functools.lru_cache(maxsize=64)
@@ -186,7 +188,7 @@ class RingSet(Member[_native.Set]):
     def rings(self) -> dict[str, RingState]:
         """The rings, in the order of their rows. Any thread may ask."""
         found = itertools.takewhile(bool, map(self._member.describe, itertools.count()))
-        return {name: RingState(*fields) for name, *fields in found}
+        return {name: RingState._of(*fields) for name, *fields in found}
 
 
 def watch(

@@ -62,6 +62,8 @@ static void hold_dealloc(struct hold *self)
             member_abandon(self->member, self->frame, self->stream, self->cancels);
         Py_DECREF(self->member);
     }
+    if (self->is_pinned)
+        gpuring_unpin_memory(self->ring->handle, self->pinned_generation);
     Py_DECREF(self->ring);
     free_object(self);
 }
@@ -264,8 +266,14 @@ static PyObject *hold_copy_in(struct hold *self, PyObject *args)
 static PyObject *hold_address(struct hold *self, void *Py_UNUSED(closure))
 {
     HOLD_MODULE_LOCK();
+    if (!hold_is_held(self))
+        return NULL;
+    if (!self->is_lent && self->ring->memory.grows && self->member->writes) {
+        self->is_pinned = gpuring_pin_memory(self->frame) == 0;
+        self->pinned_generation = self->frame->generation;
+    }
     self->is_lent = true;
-    return hold_is_held(self) ? PyLong_FromVoidPtr(self->frame->data) : NULL;
+    return PyLong_FromVoidPtr(self->frame->data);
 }
 
 static PyMethodDef methods[] = {

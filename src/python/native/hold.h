@@ -17,6 +17,8 @@ struct hold {
     bool is_open_job;  /* a worker has yet to say how it went */
     bool is_described; /* by the program, since it was taken */
     bool is_lent;      /* the program has its address */
+    bool is_pinned;    /* for a writer's views, which outlive frame as the ring grows */
+    uint32_t pinned_generation;
     LIST_ENTRY(hold) link;
 };
 

@@ -137,9 +137,9 @@ static PyObject *set_describe(struct member *self, PyObject *number)
     int result = self->closed ? -ECANCELED : gpuring_set_describe(self->set, index, &info);
     if (result < 0)
         return none_or_error(result == -ENOENT ? 0 : result);
-    return Py_BuildValue("NzNKKKN", PyUnicode_DecodeFSDefault(info.name),
+    return Py_BuildValue("NzNKKKNK", PyUnicode_DecodeFSDefault(info.name),
                          name_of(info.state, states), make_time(info.last_frame_ns), info.received,
-                         info.skipped, info.lost, make_text(info.reason));
+                         info.skipped, info.lost, make_text(info.reason), info.dropped);
 }
 
 static PyMethodDef methods[] = {
