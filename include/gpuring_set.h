@@ -122,8 +122,9 @@ struct gpuring_event {
     /* For an ending, or on leaving: as a frame's, since the ring's last event. The next frame does
      * not count these again. */
     uint64_t skipped, lost, dropped;
-    uint64_t
-        first_dropped; /* for GPURING_EVENT_JOINED, the ring's drops before its reader's start */
+    /* For GPURING_EVENT_JOINED: the ring's drops before its reader's start, and what the rings of
+     * its lineage had published when their stream last ended before that start, or 0. */
+    uint64_t first_dropped, ended_at;
 };
 
 /* Gives the oldest event of a set with GPURING_SET_EVENTS. Each ring's come in their order, and the

@@ -1,5 +1,7 @@
 #include "multi/events.h"
 
+#include "protocol/lineage.h"
+
 #define AFTER_JOINING (50 * GR_US)
 
 static bool is_part_of_stream(const struct gr_input *input)
@@ -88,6 +90,7 @@ static bool take(struct gr_input *input, struct gpuring_event *event)
         struct gr_reader_place place = gr_reader_place(&consumer->reader);
         event->first = place.next;
         event->first_dropped = place.dropped;
+        event->ended_at = gr_lineage_ended_at(consumer->reader.control, place.run);
     }
     if (!frame && (is_part_of_stream(input) || input->event == GPURING_EVENT_LEFT)) {
         struct gr_take untold = gr_follower_take_untold(&input->follower);

@@ -102,6 +102,7 @@ struct gr_header {
     gr_word lineage;          /* the id of the first ring in a line of replacements, or 0 */
     gr_word published_before; /* by the earlier rings of that line */
     gr_word dropped_before, crashes_before; /* likewise */
+    gr_word ended_before;                   /* what they had published at their last ending */
     gr_word when_replaced;         /* the head << 12 | the live producers, at that moment */
     alignas(GR_LINE) gr_word head; /* a hint: the log has the truth */
     gr_word dropped;

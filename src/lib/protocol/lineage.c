@@ -23,6 +23,16 @@ uint64_t gr_lineage_crashes(const struct gr_control *control)
     return atomic_load(&control->header->crashes_before) + atomic_load(&control->header->crashes);
 }
 
+uint64_t gr_lineage_ended_at(const struct gr_control *control, uint64_t run)
+{
+    uint64_t last = gr_end_of_stream_last_before(control, run);
+    struct gr_ending ending;
+
+    if (!last || !gr_end_of_stream_next(control, &last, &ending))
+        return atomic_load(&control->header->ended_before);
+    return atomic_load(&control->header->published_before) + ending.head;
+}
+
 void gr_lineage_continue(const struct gr_control *next, const struct gr_control *old)
 {
     uint64_t producers = __builtin_popcountll(gr_membership_live(old, GR_PRODUCERS)), none = 0;
@@ -34,6 +44,8 @@ void gr_lineage_continue(const struct gr_control *next, const struct gr_control 
     atomic_store(&next->header->published_before, published_until_replaced(old));
     atomic_store(&next->header->dropped_before,
                  atomic_load(&old->header->dropped_before) + atomic_load(&old->header->dropped));
+    atomic_store(&next->header->ended_before,
+                 gr_lineage_ended_at(old, atomic_load(&old->header->runs) + 1));
     atomic_store(&next->header->crashes_before, gr_lineage_crashes(old));
     atomic_store(&next->header->crashed_run, gr_end_of_stream_has_crash(old));
 }

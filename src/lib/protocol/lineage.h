@@ -21,6 +21,9 @@ uint64_t gr_lineage_dropped_between(const struct gr_control *old, const struct g
 /* Whether a producer crashed in those, or they cannot be counted. */
 bool gr_lineage_hides_failure(const struct gr_control *old, const struct gr_control *next);
 
+/* What the line had published at its last ending before a run, or 0. */
+uint64_t gr_lineage_ended_at(const struct gr_control *control, uint64_t run);
+
 /* The crashes in a ring and those before it. */
 uint64_t gr_lineage_crashes(const struct gr_control *control);
 

@@ -9,7 +9,7 @@
 #include <time.h>
 
 #define OPEN_DIRECTORIES 8
-#define MAX_DESCRIPTORS 256
+#define MAX_DESCRIPTORS 2048
 
 static int files_seen;
 
