@@ -13,4 +13,4 @@ libtoolkit_la_SOURCES = \
 	log_queue.c log_queue.h program.c program.h threads.c threads.h \
 	ring_options.c ring_options.h ring_query.c ring_query.h ring_state.c ring_state.h \
 	ring_state_json.c ring_state_json.h ring_states.c ring_states.h \
-	signals.c signals.h stats.c stats.h status.h text.c text.h
+	secret_file.c secret_file.h signals.c signals.h stats.c stats.h status.h text.c text.h

@@ -116,6 +116,7 @@ class Tool:
         self.rings = folder / "rings"
         self.rings.mkdir()
         self.env = {**os.environ, "GPURING_DIR": str(self.rings), "TERM": "xterm", **environment}
+        self.env["XDG_CONFIG_HOME"] = str(folder / "config")
         self.processes = []
 
     def start(self, *arguments, program=None, env=None, **options):
