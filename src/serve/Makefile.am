@@ -10,7 +10,7 @@ gpuring_serve_LDADD = $(top_builddir)/src/toolkit/libtoolkit.la \
 	$(SERVE_LIBS)
 
 gpuring_serve_SOURCES = \
-	access.c access.h http.c http.h main.c \
+	access.c access.h connections.c connections.h http.c http.h login.c login.h main.c \
 	metrics.c metrics.h previews.c previews.h ring_table.c ring_table.h routes.c routes.h \
 	scaler.c scaler.h thumbnail.c thumbnail.h
 

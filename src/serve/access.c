@@ -1,52 +1,23 @@
 #include "serve/access.h"
 
-#include "toolkit/console.h"
+#include "serve/login.h"
 #include "toolkit/listen.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #define BEARER "Bearer "
-
-static enum status set_token(struct access *access, const char *text, size_t length)
-{
-    while (length && (text[length - 1] == '\n' || text[length - 1] == '\r'))
-        length--;
-    bool usable = length >= MIN_TOKEN && length <= MAX_TOKEN;
-    for (size_t i = 0; i < length; i++)
-        usable &= text[i] > ' ' && text[i] <= '~';
-    if (!usable)
-        return fail_usage("a token is %d to %d characters of printable ASCII, with no spaces",
-                          MIN_TOKEN, MAX_TOKEN);
-    memcpy(access->token, text, length);
-    return STATUS_OK;
-}
-
-/* No message has the path, which may be the token itself, given by mistake. */
-static enum status read_token(struct access *access, const char *path)
-{
-    char text[2 * MAX_TOKEN];
-    FILE *file = fopen(path, "re");
-    size_t length = file ? fread(text, 1, sizeof text, file) : 0;
-    enum status status = !file || ferror(file)
-                             ? fail("cannot read the token's file: %s", strerror(errno))
-                             : set_token(access, text, length);
-
-    if (file)
-        fclose(file);
-    return status;
-}
+/* Not a cookie, which browsers would also send to other users' servers on other ports. Not
+ * Authorization, which a proxy may need for its own passwords. */
+#define PAGE_HEADER "Gpuring-Token"
 
 enum status access_load_token(struct access *access, const char *path)
 {
     const char *text = getenv("GPURING_TOKEN");
 
-    if (path)
-        return read_token(access, path);
-    return text ? set_token(access, text, strlen(text)) : STATUS_OK;
+    return text && !path ? secret_parse("token", text, &access->token)
+                         : secret_load("token", path, &access->token);
 }
 
 static const char *header(struct MHD_Connection *connection, const char *name)
@@ -61,31 +32,37 @@ bool access_allows_host(const struct access *access, struct MHD_Connection *conn
     return !access->on_loopback || host_is_loopback(header(connection, MHD_HTTP_HEADER_HOST));
 }
 
-/* The time that this takes depends on neither the token's bytes nor its length. */
-static bool is_token(const struct access *access, const char *guess)
-{
-    char padded[sizeof access->token] = "";
-    volatile char difference = 0;
-
-    memcpy(padded, guess, strnlen(guess, sizeof padded));
-    for (size_t i = 0; i < sizeof padded; i++)
-        difference = (char)(difference | (padded[i] ^ access->token[i]));
-    return difference == 0;
-}
-
-bool access_allows_client(const struct access *access, struct MHD_Connection *connection)
+bool access_has_token(const struct access *access, struct MHD_Connection *connection)
 {
     const char *credentials = header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
     char *password = NULL;
 
-    if (!access->token[0])
+    if (secret_matches(&access->token, header(connection, PAGE_HEADER)))
         return true;
     if (strncasecmp(credentials, BEARER, strlen(BEARER)) == 0)
-        return is_token(access, credentials + strlen(BEARER));
+        return secret_matches(&access->token, credentials + strlen(BEARER));
     MHD_free(MHD_basic_auth_get_username_password(connection, &password));
-    bool allowed = password && is_token(access, password);
+    bool allowed = password && secret_matches(&access->token, password);
     MHD_free(password);
     return allowed;
+}
+
+bool access_is_public(const struct access *access, const char *path)
+{
+    return strcmp(path, "/") == 0 || strcmp(path, "/login") == 0 ||
+           (access->public_metrics && strcmp(path, "/metrics") == 0);
+}
+
+bool access_log_in(const struct access *access, struct MHD_Connection *connection)
+{
+    const char *guess = header(connection, PAGE_HEADER);
+
+    return secret_matches(&access->token, guess) || login_redeem(guess);
+}
+
+bool is_from_the_page(struct MHD_Connection *connection)
+{
+    return *header(connection, PAGE_HEADER);
 }
 
 bool is_from_another_site(struct MHD_Connection *connection)

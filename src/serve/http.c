@@ -1,16 +1,13 @@
 #include "serve/http.h"
 
+#include "serve/connections.h"
 #include "serve/routes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_CONNECTIONS 256U
-#define MAX_CONNECTIONS_OF_ADDRESS                                                                 \
-    32U /* except on loopback, where all clients have one address                                  \
-         */
 #define MAX_REQUEST_BYTES ((size_t)32 << 10)
-#define MAX_IDLE_SECONDS 10U
+#define MAX_IDLE_SECONDS 10U /* for a client that does not read its answer */
 
 #define POLICY                                                                                     \
     "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
@@ -41,7 +38,7 @@ static unsigned refusal(const struct access *access, struct MHD_Connection *conn
         *reason = "Other sites may not use this server.";
         return MHD_HTTP_FORBIDDEN;
     }
-    if (!access_allows_client(access, connection)) {
+    if (!access_is_public(access, path) && !access_has_token(access, connection)) {
         *reason = "Give the token as a bearer token, or as the password of any user name.";
         return MHD_HTTP_UNAUTHORIZED;
     }
@@ -53,7 +50,14 @@ static unsigned refusal(const struct access *access, struct MHD_Connection *conn
     return has_body(connection) ? MHD_HTTP_BAD_REQUEST : 0;
 }
 
-static bool add_headers(struct MHD_Response *response, const struct reply *reply)
+/* A browser answers a Basic challenge with a dialogue, and the page has a form of its own. */
+static const char *challenge(struct MHD_Connection *connection)
+{
+    return is_from_the_page(connection) ? "Bearer realm=\"gpuring\"" : "Basic realm=\"gpuring\"";
+}
+
+static bool add_headers(struct MHD_Connection *connection, struct MHD_Response *response,
+                        const struct reply *reply)
 {
     char page_policy[sizeof PAGE_POLICY + 2 * sizeof reply->nonce];
     const char *const headers[][2] = {
@@ -64,8 +68,7 @@ static bool add_headers(struct MHD_Response *response, const struct reply *reply
         {"Referrer-Policy", "no-referrer"},
         {"X-Content-Type-Options", "nosniff"},
         {"Allow", reply->status == MHD_HTTP_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL},
-        {"WWW-Authenticate",
-         reply->status == MHD_HTTP_UNAUTHORIZED ? "Basic realm=\"gpuring\"" : NULL},
+        {"WWW-Authenticate", reply->status == MHD_HTTP_UNAUTHORIZED ? challenge(connection) : NULL},
     };
 
     snprintf(page_policy, sizeof page_policy, PAGE_POLICY, reply->nonce, reply->nonce);
@@ -86,7 +89,7 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, const struc
         free(body);
         return MHD_NO;
     }
-    enum MHD_Result result = add_headers(response, reply)
+    enum MHD_Result result = add_headers(connection, response, reply)
                                  ? MHD_queue_response(connection, reply->status, response)
                                  : MHD_NO;
     MHD_destroy_response(response);
@@ -110,13 +113,15 @@ static enum MHD_Result on_request(void *access, struct MHD_Connection *connectio
         *accepted = access;
         return MHD_YES;
     }
+    if (!refused)
+        connections_got_request(connection, access_has_token(access, connection));
     struct reply reply = {.status = MHD_HTTP_OK, .body = open_memstream(&body, &size)};
     if (!reply.body)
         return MHD_NO;
     if (refused)
         reply_error(&reply, refused, reason);
     else
-        route(connection, path, &reply);
+        route(access, connection, path, &reply);
     bool whole = !ferror(reply.body);
     if (fclose(reply.body) == 0 && whole)
         return send_reply(connection, &reply, body, size);
@@ -128,9 +133,7 @@ struct MHD_Daemon *http_start(int fd, struct access *access)
 {
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, access->on_loopback ? 0 : MAX_CONNECTIONS_OF_ADDRESS,
-         NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, MAX_SOCKETS, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_REQUEST_BYTES, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, MAX_IDLE_SECONDS, NULL},
         {MHD_OPTION_END, 0, NULL},
@@ -140,5 +143,7 @@ struct MHD_Daemon *http_start(int fd, struct access *access)
      * stays off, since it would quote what strangers send. */
     return MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-        on_request, access, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+        on_request, access, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_CONNECTION,
+        connections_notify, NULL, MHD_OPTION_NOTIFY_COMPLETED, connections_answered, NULL,
+        MHD_OPTION_END);
 }

@@ -114,10 +114,23 @@ static void write_previews(struct reply *reply, const char *query)
         previews_print(reply->body, requests, (size_t)count);
 }
 
-void route(struct MHD_Connection *connection, const char *path, struct reply *reply)
+static void write_token(struct reply *reply, const struct access *access,
+                        struct MHD_Connection *connection)
+{
+    reply->type = "text/plain; charset=utf-8";
+    if (access_log_in(access, connection))
+        fputs(access->token.text, reply->body);
+    else
+        reply_error(reply, MHD_HTTP_UNAUTHORIZED, "That is not the token.");
+}
+
+void route(const struct access *access, struct MHD_Connection *connection, const char *path,
+           struct reply *reply)
 {
     if (strcmp(path, "/") == 0)
         write_page(reply);
+    else if (strcmp(path, "/login") == 0)
+        write_token(reply, access, connection);
     else if (strcmp(path, "/metrics") == 0)
         write_rings(reply, "text/plain; version=0.0.4; charset=utf-8", metrics_print);
     else if (strcmp(path, "/rings") == 0)

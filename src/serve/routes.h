@@ -2,7 +2,8 @@
 #ifndef SERVE_ROUTES_H
 #define SERVE_ROUTES_H
 
-#include <microhttpd.h>
+#include "serve/access.h"
+
 #include <stdio.h>
 
 struct reply {
@@ -15,6 +16,7 @@ struct reply {
 /* Call it before writing anything to the body. */
 void reply_error(struct reply *reply, unsigned status, const char *reason);
 
-void route(struct MHD_Connection *connection, const char *path, struct reply *reply);
+void route(const struct access *access, struct MHD_Connection *connection, const char *path,
+           struct reply *reply);
 
 #endif

@@ -19,6 +19,29 @@
 #define MAX_FILE_BYTES 4096
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+bool secret_make(struct secret *secret)
+{
+    uint8_t bytes[RANDOM_BYTES];
+
+    *secret = (struct secret){0};
+    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
+        return false;
+    for (size_t i = 0; i < sizeof bytes; i++)
+        snprintf(secret->text + 2 * i, 3, "%02x", bytes[i]);
+    return true;
+}
+
+bool secret_matches(const struct secret *secret, const char *guess)
+{
+    char padded[sizeof secret->text] = "";
+    volatile char difference = 0;
+
+    memcpy(padded, guess, strnlen(guess, sizeof padded));
+    for (size_t i = 0; i < sizeof padded; i++)
+        difference = (char)(difference | (padded[i] ^ secret->text[i]));
+    return difference == 0 && secret->text[0];
+}
+
 static bool starts_with(const char *bytes, size_t size, const char *start)
 {
     return size >= strlen(start) && memcmp(bytes, start, strlen(start)) == 0;
@@ -131,14 +154,9 @@ static bool make_folders(char *path)
 
 static bool write_random(int fd)
 {
-    uint8_t bytes[RANDOM_BYTES];
-    char digits[2 * RANDOM_BYTES + 1];
+    struct secret secret;
 
-    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
-        return false;
-    for (size_t i = 0; i < sizeof bytes; i++)
-        snprintf(digits + 2 * i, 3, "%02x", bytes[i]);
-    return dprintf(fd, "%s\n", digits) > 0 && fsync(fd) == 0;
+    return secret_make(&secret) && dprintf(fd, "%s\n", secret.text) > 0 && fsync(fd) == 0;
 }
 
 /* The file gets its name only once it is whole, and link() replaces nothing. So of several

@@ -13,7 +13,7 @@
 struct secret {
     char text[MAX_SECRET + 1]; /* printable ASCII with no spaces, padded with zeros */
     char path[PATH_MAX];       /* of its file, or empty if it came from none */
-    bool is_new;               /* whether this process made it */
+    bool is_new;               /* whether this process made that file */
 };
 
 /* Reads the secret in a file. If path is NULL, that is the user's own file, gpuring/NAME in
@@ -23,5 +23,11 @@ enum status secret_load(const char *name, const char *path, struct secret *secre
 
 /* The same for a secret that is given as text. */
 enum status secret_parse(const char *name, const char *text, struct secret *secret);
+
+/* Makes a random secret of 256 bits. On failure it is empty, and errno is set. */
+bool secret_make(struct secret *secret);
+
+/* Nothing matches an empty secret. The time taken depends on neither its bytes nor its length. */
+bool secret_matches(const struct secret *secret, const char *guess);
 
 #endif

@@ -7,4 +7,5 @@ member_LDADD = $(top_builddir)/src/lib/libgpuring.la
 TESTS = run.sh
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
 
-EXTRA_DIST = run.sh browser.py conftest.py server.py test_http.py test_metrics.py test_previews.py
+EXTRA_DIST = run.sh browser.py conftest.py server.py test_http.py test_metrics.py test_previews.py \
+	test_token.py

@@ -1,14 +1,16 @@
 """The page in a real Chromium. .ci/browser runs this, with what it needs."""
 
+import http.server
 import os
 import shutil
 import signal
+import threading
 
 import pytest
 from harness import eventually
 from selenium import webdriver
 from selenium.webdriver import Keys
-from server import HOSTILE, TOKEN, Server, camera, pattern
+from server import HOSTILE, Server, camera, pattern, tickets
 
 TILES = """return [...document.querySelectorAll(".tile:not([hidden])")].map((tile) => {
     const canvas = tile.querySelector("canvas"), {width, height} = canvas;
@@ -44,6 +46,12 @@ class Page:
     def __init__(self, chromium):
         self.chromium = chromium
 
+    def open(self, server):
+        self.chromium.get(f"{server.url}#token={server.token}")
+
+    def asks_for_token(self):
+        return eventually(lambda: self.find("#login").is_displayed())
+
     def find(self, selector):
         return self.chromium.find_element("css selector", selector)
 
@@ -62,9 +70,74 @@ def page(chromium):
     assert [line for line in chromium.get_log("browser") if line["source"] != "network"] == []
 
 
+def test_the_printed_address_logs_in_once_and_leaves_the_address_bar(host, page, terminal):
+    pattern(host)
+    with Server(host, terminal=terminal) as server:
+        address = f"{server.url}#token={tickets(terminal)[0]}"
+        assert address in terminal.read()
+        page.chromium.get(address)
+        page.tile("cam")
+        assert page.chromium.current_url == server.url
+        page.chromium.refresh()
+        page.tile("cam")
+        page.find("#metrics").click()
+        eventually(lambda: 'gpuring_up{ring="cam"}' in page.chromium.page_source)
+
+        page.chromium.get(server.url)
+        page.tile("cam")
+        page.find("#leave").click()
+        eventually(lambda: "Log in" in page.chromium.title)
+        page.chromium.get(address)
+        eventually(lambda: "has been used" in page.find("#refusal").text)
+        assert not page.tiles()
+        page.chromium.get(f"{server.url}#token={tickets(terminal)[1]}")
+        page.tile("cam")
+
+
+def test_the_form_takes_the_token(host, page):
+    pattern(host)
+    with Server(host, env={"GPURING_TOKEN": '<odd>%41"token"&#=+'}) as server:
+        page.chromium.get(server.url + "#cam")
+        page.asks_for_token()
+        page.find("#token").send_keys("wrong €", Keys.ENTER)
+        eventually(lambda: "not the token" in page.find("#refusal").text)
+        page.find("#token").send_keys(f" {server.token} ", Keys.ENTER)
+        page.tile("cam")
+        assert page.chromium.current_url == server.url + "#cam"
+        assert not page.find("#login").is_displayed()
+    with Server(host, listen=f"127.0.0.1:{server.port}"):  # with another token
+        page.asks_for_token()
+        assert not page.find("main").is_displayed()
+
+
+def test_a_server_on_another_port_gets_no_token(host, page):
+    heard = []
+
+    class Neighbour(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(f"{self.path} {self.headers}")
+            self.send_error(404)
+
+    pattern(host)
+    with (
+        Server(host) as server,
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as other,
+    ):
+        threading.Thread(target=other.serve_forever, daemon=True).start()
+        page.open(server)
+        page.tile("cam")
+        page.chromium.execute_script(f"location = 'http://127.0.0.1:{other.server_port}/'")
+        eventually(lambda: "404" in page.chromium.page_source and heard)
+        stored = page.chromium.execute_script(
+            "return JSON.stringify([localStorage, document.cookie])"
+        )
+        other.shutdown()
+    assert server.token not in f"{heard} {stored}"
+
+
 def test_rings_come_and_go_upright_and_names_stay_text(host, page):
     with Server(host) as server:
-        page.chromium.get(server.url)
+        page.open(server)
         eventually(lambda: "no rings" in page.find("#empty").text)
         hostile = pattern(host, HOSTILE)
         camera(host, "sideways", orientation=6)
@@ -93,14 +166,14 @@ def test_troubles_are_named_and_old_pictures_are_marked(host, page):
     pattern(host, "tight", "--slots", 4)
     door = camera(host, "door")
     with Server(host) as server:
-        page.chromium.get(server.url)
+        page.open(server)
         page.tile("cam", lambda tile: tile["picture"] and "1 reader" in tile["text"])
         reader.pause()
         door.feed(b"\n")
         culprit = f"Held up by gpuring (worker of <b>x, pid {reader.pid}, stopped)"
         page.tile("cam", lambda tile: culprit in tile["text"] and tile["stale"])
         page.tile("door", lambda tile: "retrying" in tile["text"] and " s old" in tile["text"])
-        page.tile("tight", lambda tile: "needs 5 slots" in tile["text"])
+        page.tile("tight", lambda tile: "needs 3 spare slots" in tile["text"])
         assert "1 held up" in page.chromium.title
         reader.send_signal(signal.SIGCONT)
         page.tile("cam", lambda tile: "Held up" not in tile["text"] and not tile["stale"])
@@ -108,13 +181,12 @@ def test_troubles_are_named_and_old_pictures_are_marked(host, page):
 
 def test_a_lost_server_is_reported_and_found_again(host, page):
     pattern(host)
-    token = {"GPURING_TOKEN": TOKEN}
-    with Server(host, env=token) as server:
-        page.chromium.get(server.url.replace("//", f"//anyone:{TOKEN}@"))
+    with Server(host) as server:
+        page.open(server)
         page.tile("cam")
     eventually(lambda: "does not answer" in page.find("#alert").text)
     page.tile("cam", lambda tile: tile["stale"])
-    with Server(host, listen=f"127.0.0.1:{server.port}", env=token):
+    with Server(host, listen=f"127.0.0.1:{server.port}"):
         page.tile("cam", lambda tile: not tile["stale"])
         assert not page.find("#alert").is_displayed()
 
@@ -125,7 +197,7 @@ def test_many_cameras_need_no_more_connections(host, page):
     names = [f"cam{number}" for number in range(128)]
     host.start("cameras", "--memory", "host", "--loop", *(f"{name}={clip}" for name in names))
     with Server(host) as server:
-        page.chromium.get(server.url)
+        page.open(server)
         eventually(lambda: list(page.tiles()) == names)
         eventually(lambda: all(page.tiles()[name]["picture"] for name in names[:16]))
         assert not page.tiles()["cam127"]["picture"]  # nobody is looking at it

@@ -8,3 +8,4 @@ CLI = Path(__file__).resolve().parents[1] / "cli"
 sys.path.append(str(CLI))
 fixtures = runpy.run_path(str(CLI / "conftest.py"))
 tool, device, host, driver = (fixtures[name] for name in ("tool", "device", "host", "driver"))
+terminal = fixtures["terminal"]

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+from pathlib import Path
 
 from harness import PATIENCE, eventually
 
@@ -21,12 +22,28 @@ def camera(tool, name="cam", size=(640, 360), orientation=1, aspect=1):
     return tool.start(name, tool.memory, *size, orientation, aspect, program=MEMBER)
 
 
+def tickets(terminal):
+    return re.findall(r"/#token=(\w+)\s", terminal.read())
+
+
 class Server:
-    def __init__(self, tool, *arguments, listen="127.0.0.1:0", **options):
+    def __init__(
+        self, tool, *arguments, listen="127.0.0.1:0", token=None, terminal=None, **options
+    ):
+        if terminal:
+            options["stderr"] = terminal.fd
         self.process = tool.start("--listen", listen, *arguments, program=SERVE, **options)
-        self.process.says("serving")
-        self.port = int(re.search(r":(\d+)/", self.process.messages)[1])
+        (terminal.shows if terminal else self.process.says)("token in")
+        said = eventually(
+            lambda: re.search(
+                r"(?s):(\d+)/.*token in (.*?)\r?\n",
+                terminal.read() if terminal else self.process.messages,
+            )
+        )
+        self.port = int(said[1])
         self.url = f"http://127.0.0.1:{self.port}/"
+        token = token or options.get("env", {}).get("GPURING_TOKEN")
+        self.token = token or Path(said[2]).read_text().strip()
 
     def __enter__(self):
         return self
@@ -39,9 +56,11 @@ class Server:
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
 
     def ask(self, path, method="GET", body=None, **headers):
-        """Gives the response, with its bytes in .body."""
+        """Gives the response, with its bytes in .body. Authorization=None leaves the token out."""
+        headers = {"Authorization": f"Bearer {self.token}", **headers}
+        headers = {k.replace("_", "-"): v for k, v in headers.items() if v is not None}
         connection = self.connect()
-        connection.request(method, path, body, {k.replace("_", "-"): v for k, v in headers.items()})
+        connection.request(method, path, body, headers)
         response = connection.getresponse()
         response.body = response.read()
         connection.close()

@@ -1,10 +1,13 @@
 """Who is answered, and the limits on what they may ask."""
 
 import base64
+import contextlib
 import re
+import select
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -49,18 +52,33 @@ def test_another_site_may_only_link_to_the_page(host):
 
 
 @pytest.mark.parametrize("way", ["file", "environment"])
-def test_a_token_guards_every_path_and_is_never_shown(host, way):
+def test_a_token_guards_all_but_the_empty_page_and_is_never_shown(host, way):
     arguments = ["--token-file", host.file("token", f"{TOKEN}\r\n".encode())] * (way == "file")
     environment = {"GPURING_TOKEN": TOKEN if way == "environment" else "another-token-altogether"}
     wrong = ["", TOKEN, "Bearer ", f"Bearer {TOKEN[:-1]}", f"Bearer {TOKEN}x", "Basic !", "Basic "]
     wrong += [basic(""), basic(TOKEN.upper()), f"Bearer {TOKEN * 20}"]
-    with Server(host, *arguments, env=environment) as server:
-        for path in PATHS:
-            assert server.ask(path).headers["WWW-Authenticate"].startswith("Basic ")
+    with Server(host, *arguments, env=environment, token=TOKEN) as server:
+        assert server.ask("/", Authorization=None).status == 200
+        for path in PATHS[1:]:
+            assert (
+                server.ask(path, Authorization=None)
+                .headers["WWW-Authenticate"]
+                .startswith("Basic ")
+            )
+            refused = server.ask(path, Authorization=None, Gpuring_Token=TOKEN[:-1])
+            assert refused.headers["WWW-Authenticate"].startswith("Bearer ")
+            assert server.ask(path, Authorization=basic("proxy"), Gpuring_Token=TOKEN).status == 200
             assert {server.ask(path, Authorization=guess).status for guess in wrong} == {401}
             for right in (f"Bearer {TOKEN}", basic(TOKEN)):
                 assert server.ask(path, Authorization=right).status == 200
     assert TOKEN not in server.process.messages
+
+
+def test_metrics_alone_can_be_made_public(host):
+    with Server(host, "--public-metrics") as server:
+        answers = [server.ask(path, Authorization=None).status for path in [*PATHS, "/login"]]
+        assert server.ask("/metrics", Authorization=None, Host="evil.example").status == 403
+    assert answers == [200, 401, 200, 401, 401]
 
 
 @pytest.mark.parametrize(
@@ -94,10 +112,6 @@ serve, token = sys.argv[1:]
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
-for address in ("0.0.0.0:80", "[::]:80", "192.0.2.1:80"):
-    bare = subprocess.run([serve, "--listen", address], capture_output=True, timeout=60)
-    assert bare.returncode == 2 and b"needs a token" in bare.stderr, bare
-
 def start(*arguments, **environment):
     server = subprocess.Popen([serve, *arguments], env=os.environ | environment, stderr=subprocess.PIPE)
     return server, server.stderr.readline()
@@ -108,19 +122,18 @@ def status(**headers):
     return connection.getresponse().status
 
 default, said = start()
-server, _ = start("--listen", "0.0.0.0:80", GPURING_TOKEN=token)
+server, said_by_other = start("--listen", "0.0.0.0:80", GPURING_TOKEN=token)
 try:
     assert b"http://127.0.0.1:9470/" in said, said
     assert (status(), status(Authorization=f"Bearer {token}")) == (401, 200)
-    crowd = [socket.create_connection(("127.0.0.1", 80), 5) for _ in range(33)]
-    assert crowd[-1].recv(1) == b""
+    assert f"http://{socket.gethostname()}:80/".encode() in said_by_other, said_by_other
 finally:
     default.kill()
     server.kill()
 """
 
 
-def test_other_addresses_need_a_token(host):
+def test_other_addresses_take_any_host_name(host):
     isolated = ["unshare", "--map-root-user", "--net"]
     if subprocess.run([*isolated, "true"], capture_output=True, check=False).returncode:
         pytest.skip("needs a network namespace")
@@ -146,16 +159,59 @@ def test_requests_have_limits(host):
 def test_connections_have_a_limit(host):
     def answers(connection):
         try:
-            connection.request("HEAD", "/")
+            connection.request("HEAD", "/", headers={"Authorization": f"Bearer {server.token}"})
             return connection.getresponse().status == 200
         except ConnectionError:
             return False
 
-    with Server(host) as server:
+    def one_too_many_is_refused():
+        """On a busy machine, the first may be cut off for idleness before the last connects."""
         crowd = [server.connect() for _ in range(257)]
-        assert [answers(connection) for connection in crowd] == [True] * 256 + [False]
-        crowd[0].close()
+        answered = [answers(connection) for connection in crowd]
+        for connection in crowd:
+            connection.close()
+        return answered == [True] * 256 + [False]
+
+    with Server(host) as server:
+        eventually(one_too_many_is_refused)
         eventually(lambda: answers(server.connect()))
+
+
+def trickle(clients):
+    """Sends each client's next byte, and gives those that are still connected."""
+    for client in clients:
+        with contextlib.suppress(ConnectionError):
+            client.send(b"a")
+    poll = select.poll()
+    for client in clients:
+        poll.register(client, select.POLLRDHUP)
+    closed = dict(poll.poll(0))
+    time.sleep(0.1)
+    return [client for client in clients if client.fileno() not in closed]
+
+
+def test_strangers_who_trickle_keep_nobody_out_and_are_cut_off(host):
+    whole, begun = b"HEAD / HTTP/1.1\r\nHost: localhost\r\n\r\n", b"GET / HTTP/1.1\r\nX: "
+    with Server(host) as server, contextlib.ExitStack() as stack:
+        crowd = []
+        for number in range(300):
+            client = socket.create_connection(("127.0.0.1", server.port), PATIENCE)
+            crowd.append(stack.enter_context(client))
+            client.sendall(whole * (number % 2) + begun)
+        assert server.ask("/metrics").status == 200
+
+        # A client that keeps asking keeps its one connection, which is older than the deadline.
+        viewer = server.connect()
+        viewer.connect()
+
+        def all_are_gone():
+            viewer.request("GET", "/rings", headers={"Authorization": f"Bearer {server.token}"})
+            assert b"rings" in viewer.getresponse().read()
+            return not trickle(crowd)
+
+        crowd.append(stack.enter_context(socket.create_connection(("127.0.0.1", server.port))))
+        eventually(all_are_gone)
+        assert all_are_gone()
 
 
 def test_the_tool_runs_the_server(host):
