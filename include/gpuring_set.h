@@ -28,6 +28,9 @@ enum gpuring_set_flag {
     GPURING_SET_EVENTS = 1 << 1,
     /* No name is a pattern, whatever characters it has. */
     GPURING_SET_EXACT_NAMES = 1 << 2,
+    /* gpuring_set_acquire() gives -ENXIO once for each ring that cannot be joined, and once for
+     * each name that has matched no ring after 5 s. Log the message, and carry on. */
+    GPURING_SET_WARN = 1 << 3,
 };
 
 struct gpuring_set_options {
@@ -69,7 +72,9 @@ struct gpuring_set_request {
      * crashed or failed are not waited for, nor one that has been silent since it missed a batch.
      */
     int64_t fill_ns;
-    /* Unless 0, frames that were published longer ago are skipped. Not for a lossless set. */
+    /* Frames that were published longer ago are skipped, and GPURING_FOREVER skips none. The
+     * default skips those of a stale ring: one that has published nothing for 2 s, and for three of
+     * its own intervals or a minute. Not for a lossless set. */
     int64_t max_age_ns;
     /* With a match: the most that the times may differ by, and the fewest frames that will do.
      * The default is one from every ring of the set, and at least two. */
@@ -90,7 +95,8 @@ struct gpuring_set_request {
  * no batch the call gives -ETIMEDOUT, or -ENOBUFS if every running ring is at the hold limit. A
  * lossless set gives -EPIPE while all its streams have ended, or -EOWNERDEAD if any of them crashed
  * or failed. -ENOSPC comes once for a ring that must wait for an index. -ECANCELED, -EINTR and -EIO
- * are as for gpuring_acquire(). One ring's troubles show only in gpuring_set_describe(). */
+ * are as for gpuring_acquire(). One ring's troubles show in gpuring_set_describe(), and with
+ * GPURING_SET_WARN. */
 int gpuring_set_acquire(struct gpuring_set *set, const struct gpuring_set_request *request,
                         int64_t timeout_ns, struct gpuring_frame **frames, uint32_t *indexes,
                         uint32_t max_frames);
@@ -151,7 +157,8 @@ void gpuring_set_interrupt(struct gpuring_set *set, int on);
 int gpuring_set_fd(struct gpuring_set *set);
 
 enum gpuring_set_state {
-    GPURING_SET_WAITING, /* for the ring to exist, to answer, or to have a producer */
+    GPURING_SET_WAITING, /* for the ring to exist, to answer, or to have a producer that has its
+                            source */
     GPURING_SET_RUNNING,
     GPURING_SET_ENDED,
     GPURING_SET_CRASHED,
@@ -165,7 +172,7 @@ struct gpuring_set_info {
     int64_t last_frame_ns;            /* when its last frame was published, or GPURING_NO_TIME */
     uint64_t received, skipped, lost; /* since it got its index */
     int32_t error;                    /* why it failed or has not answered, or 0 */
-    uint32_t reserved;
+    uint32_t source_state;            /* enum gpuring_source_state, or 0 if no producer has said */
     char name[208];
     char reason[GPURING_ERROR_SIZE]; /* the message for error */
 

@@ -31,6 +31,7 @@ discovery = \
 	discovery/generations.c discovery/generations.h discovery/handshake.c \
 	discovery/handshake.h discovery/link.c discovery/link.h discovery/list.c \
 	discovery/listener.c discovery/listener.h discovery/peers.c discovery/peers.h \
+	discovery/process.c discovery/process.h \
 	discovery/ring_dir.c discovery/ring_dir.h discovery/service.c discovery/service.h \
 	discovery/service_thread.c discovery/service_thread.h discovery/shared_files.c \
 	discovery/shared_files.h discovery/waiters.c discovery/waiters.h
@@ -49,11 +50,13 @@ member = \
 	member/poll_fd.h member/producer.c member/release_many.c member/release_many.h \
 	member/stall_report.c member/stall_report.h member/wait.c member/wait.h
 follow = \
+	follow/descriptor_room.c follow/descriptor_room.h \
 	follow/consumer.c follow/follower.c follow/follower.h follow/joiner.c follow/joiner.h \
 	follow/opener.c follow/opener.h
 multi = \
 	multi/choose.c multi/choose.h multi/events.c multi/events.h multi/finder.c multi/finder.h \
-	multi/input.c multi/input.h multi/match.c multi/match.h multi/set.c
+	multi/input.c multi/input.h multi/match.c multi/match.h multi/set.c \
+	multi/warnings.c multi/warnings.h
 include $(srcdir)/batch/sources.am
 
 lib_LTLIBRARIES = libgpuring.la

@@ -65,6 +65,29 @@ TEST(all_rings_share_two_threads_and_one_inotify_instance, NEEDS_NO_SANITIZER)
     finish(holder);
 }
 
+static ACTION(open_the_rings_of_a_camera)
+{
+    int descriptors = open_descriptors();
+
+    for (int i = 0; i < RINGS; i++)
+        OK(open_ring(text("%d", i), SIZED(gpuring_options), PATIENCE));
+    EVENTUALLY(open_descriptors() - descriptors <= 6 * RINGS + 4); /* and some for the process */
+    ck_assert_int_le(count_descriptors("pidfd"), 1);
+}
+
+static ACTION(create_rings_that_grow)
+{
+    for (int i = 0; i < RINGS; i++)
+        OK(gpuring_create(text("%d", i), &SIZED(gpuring_options, .memory = GPURING_MEMORY_HOST),
+                          &me.ring));
+}
+
+TEST(a_ring_takes_five_descriptors_and_one_for_each_peer, ANYWHERE)
+{
+    in(spawn(), create_rings_that_grow, 0);
+    in(spawn(), open_the_rings_of_a_camera, 0);
+}
+
 TEST(a_stopped_process_on_one_ring_delays_no_other, ANYWHERE)
 {
     struct peer *stopped, *victim;

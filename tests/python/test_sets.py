@@ -2,10 +2,13 @@
 
 import asyncio
 import errno
+import math
 import os
+import resource
 import select
 import signal
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -369,3 +372,87 @@ def test_a_set_counts_the_drops_before_an_ending():
         with pytest.raises(gpuring.EndOfStream):
             cameras.newest(PATIENCE)
         assert (cameras.rings["cam"].received, cameras.rings["cam"].dropped) == (1, 1)
+
+
+def test_a_frozen_ring_is_stale_and_a_slow_one_is_not():
+    frozen, slow = camera("frozen"), camera("slow")
+    send(slow, 0)
+    send(frozen, 0, 1)
+    time.sleep(1.5)
+    send(slow, 1)
+    with gpuring.watch("*") as fresh, gpuring.watch("*") as patient:
+        joined(fresh, 2)
+        joined(patient, 2)
+        time.sleep(2.05)
+        assert numbers(fresh.newest(PATIENCE)) == {"slow": 1}
+        assert fresh.rings["frozen"].skipped == 1
+        assert numbers(patient.newest(PATIENCE, max_age=math.inf)) == {"frozen": 1, "slow": 1}
+
+
+def test_a_frame_that_was_long_in_a_stage_is_not_stale():
+    ring = gpuring.create("cam", stages=1, memory="host")
+    stage, producer = ring.stage(), ring.producer()
+    with gpuring.watch("cam") as cameras, ThreadPoolExecutor() as pool:
+        joined(cameras, 1)
+        waiting = pool.submit(cameras.newest, PATIENCE)
+        send(producer, 7)
+        with stage.acquire(PATIENCE):
+            time.sleep(2.2)
+        assert numbers(waiting.result()) == {"cam": 7}
+
+
+def test_a_ring_that_cannot_be_joined_is_in_every_batch_and_warned_of_once(recwarn):
+    good, small = camera("cam0"), gpuring.create("cam1", slots=1, memory="host").producer()
+    with gpuring.watch("cam*") as cameras:
+        until(lambda: cameras.rings["cam1"].state == "failed")
+        batches = cameras.batches((4, 4), timeout=PATIENCE, memory="host")
+        for _ in range(3):
+            good.publish(pattern(0), "rgb24")
+            batch = next(batches)
+            assert batch.names == ("cam0",) and "slots" in batch.failed["cam1"]
+    assert [str(each.message)[:23] for each in recwarn] == ["ring 'cam1' is left out"]
+    assert recwarn[0].filename == __file__
+    small.close()
+
+
+def test_names_that_match_nothing_are_warned_of_during_the_wait():
+    with camera("cam0") as producer, gpuring.watch(["cam*", "yard*", "cam0", "door"]) as cameras:
+        told = []
+
+        def note(message, *details):
+            told.append(str(message))
+            send(producer, 0)
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("always")
+            warnings.showwarning = note
+            cameras.newest()
+    assert told == ["there is still no ring 'door'", "no ring matches 'yard*' so far"]
+
+
+@pytest.mark.parametrize("count", [128, 180])
+def test_1024_descriptors_serve_128_cameras_and_leave_the_program_room(count):
+    code = f"""
+        import resource, time, warnings
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+        warnings.simplefilter("ignore")
+        with gpuring.watch("cam*", for_gpu=False) as cameras:
+            seen = set()
+            for batch in cameras.batches((4, 4), memory="host"):
+                seen |= set(batch.names)
+                if len(seen | batch.failed.keys()) == {count} and len(seen) >= 128:
+                    break
+            time.sleep(0.3)  # for the last answers, which bring descriptors
+            own = [os.dup(0) for _ in range({200 if count == 128 else 20})]
+            assert all("ulimit -n" in reason for reason in batch.failed.values())
+            assert (len(seen) == {count}) == ({count} == 128)
+    """
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+    producers = [gpuring.create(f"cam{n}", memory="host").producer() for n in range(count)]
+    with python(code) as reader:
+        while reader.poll() is None:
+            for producer in producers:
+                producer.publish(pattern(0), "rgb24")
+            time.sleep(0.1)
+        finish(reader)

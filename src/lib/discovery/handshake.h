@@ -31,13 +31,14 @@ struct gr_message {
     uint32_t version;
     uint32_t kind;
     uint64_t sender;                 /* its attachment id */
+    uint64_t process;                /* from gr_process_token() */
     uint64_t ring_id;                /* 0 while it has no ring */
     int64_t created_ns;              /* when that ring was made, on the machine's clock */
     uint64_t generations;            /* of a welcome: one bit for each slot memory */
     uint64_t slot_size, memory_size; /* of a growth */
 };
 
-_Static_assert(sizeof(struct gr_message) == 64, "handshake");
+_Static_assert(sizeof(struct gr_message) == 72, "handshake");
 
 /* Fills in the magic and version, and sends without blocking. Gives 0 or a negative errno. */
 int gr_handshake_send(int socket, struct gr_message message, const int *fds, int fd_count);

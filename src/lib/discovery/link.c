@@ -10,36 +10,28 @@
 #define SO_PEERPIDFD 77 /* on x86-64 and aarch64 */
 #endif
 
-static int watch(int fd, struct gr_handler *handler)
-{
-    if (fd >= 0 && gr_loop_add(&gr_service_thread, fd, EPOLLIN, handler))
-        gr_fd_close(&fd);
-    return fd;
-}
-
-static void unwatch(int *fd)
-{
-    gr_loop_remove(&gr_service_thread, *fd);
-    gr_fd_close(fd);
-}
-
 void gr_link_set_socket(struct gr_link *link, int socket)
 {
-    link->socket = watch(socket, &link->on_message);
+    if (socket >= 0 && gr_loop_add(&gr_service_thread, socket, EPOLLIN, &link->on_message))
+        gr_fd_close(&socket);
+    link->socket = socket;
 }
 
 void gr_link_hang_up(struct gr_link *link)
 {
-    unwatch(&link->socket);
+    gr_loop_remove(&gr_service_thread, link->socket);
+    gr_fd_close(&link->socket);
 }
 
-void gr_link_offer_pidfd(struct gr_link *link, int *pidfd)
+void gr_link_identify(struct gr_link *link, uint64_t token, int *pidfd)
 {
-    if (link->pidfd >= 0)
-        return;
-    gr_loop_remove(&gr_service_thread, *pidfd); /* it may come from another link */
-    link->pidfd = watch(*pidfd, &link->on_exit);
-    *pidfd = -1;
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+
+    gr_exit_watch_start(&link->exit, pidfd);
+    gr_link_fetch_pidfd(link);
+    if (getsockopt(link->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0)
+        gr_exit_watch_identify(&link->exit, peer.uid, token);
 }
 
 void gr_link_fetch_pidfd(struct gr_link *link)
@@ -47,16 +39,18 @@ void gr_link_fetch_pidfd(struct gr_link *link)
     int pidfd = -1;
     socklen_t size = sizeof pidfd;
 
-    if (link->pidfd >= 0)
+    if (link->exit.process)
         return;
     gr_fd_begin();
     getsockopt(link->socket, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size);
-    link->pidfd = watch(gr_fd_end(pidfd), &link->on_exit);
+    pidfd = gr_fd_end(pidfd);
+    gr_exit_watch_start(&link->exit, &pidfd);
+    gr_fd_close(&pidfd);
 }
 
 void gr_link_forget(struct gr_link *link)
 {
-    unwatch(&link->socket);
-    unwatch(&link->pidfd);
+    gr_link_hang_up(link);
+    gr_exit_watch_stop(&link->exit);
     link->id = 0;
 }

@@ -43,10 +43,34 @@ static uint64_t id_in(const char *text, enum kind kind)
     return strcmp(text, name_of(kind, id).text) == 0 ? id : 0;
 }
 
-static struct sockaddr_un address_of(const struct gr_ring_dir *dir, const char *name)
+struct path {
+    char text[PATH_MAX + sizeof(struct name)];
+};
+
+static struct path path_of(const struct gr_ring_dir *dir, uint64_t id)
+{
+    struct path path;
+
+    (void)snprintf(path.text, sizeof path.text, "%s/%s", dir->path, name_of(FINAL, id).text);
+    return path;
+}
+
+/* Whoever is listed or connected to is trusted, so that goes through a checked descriptor. */
+static int enter(const struct gr_ring_dir *dir)
+{
+    return dir->fd >= 0 ? dir->fd : gr_ring_dir_borrow(dir);
+}
+
+static void leave(const struct gr_ring_dir *dir, int entered)
+{
+    if (dir->fd < 0)
+        gr_fd_close(&entered);
+}
+
+static struct sockaddr_un address_of(int directory, const char *name)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    struct gr_fd_path path = gr_fd_path(dir->fd, name);
+    struct gr_fd_path path = gr_fd_path(directory, name);
 
     memcpy(address.sun_path, path.text, strlen(path.text));
     return address;
@@ -62,7 +86,7 @@ static int new_socket(void)
 static int listen_as(int fd, const struct gr_ring_dir *dir, uint64_t id)
 {
     struct name draft = name_of(DRAFT, id);
-    struct sockaddr_un address = address_of(dir, draft.text);
+    struct sockaddr_un address = address_of(dir->fd, draft.text);
 
     if (bind(fd, (struct sockaddr *)&address, sizeof address) < 0)
         return -1;
@@ -100,18 +124,14 @@ void gr_listener_close(struct gr_listener *listener, const struct gr_ring_dir *d
 
 bool gr_listener_is_visible(const struct gr_listener *listener, const struct gr_ring_dir *dir)
 {
-    char path[PATH_MAX + sizeof(struct name)];
-    struct stat status;
-
-    (void)snprintf(path, sizeof path, "%s/%s", dir->path, name_of(FINAL, listener->id).text);
-    return listener->fd >= 0 && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode);
+    return listener->fd >= 0 && gr_listener_exists(dir, listener->id);
 }
 
 bool gr_listener_exists(const struct gr_ring_dir *dir, uint64_t id)
 {
     struct stat status;
 
-    return fstatat(dir->fd, name_of(FINAL, id).text, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    return lstat(path_of(dir, id).text, &status) == 0 && S_ISSOCK(status.st_mode);
 }
 
 uint64_t gr_listener_id(const char *name)
@@ -121,13 +141,13 @@ uint64_t gr_listener_id(const char *name)
 
 void gr_listener_touch(const struct gr_listener *listener, const struct gr_ring_dir *dir)
 {
-    utimensat(dir->fd, name_of(FINAL, listener->id).text, NULL, AT_SYMLINK_NOFOLLOW);
+    utimensat(AT_FDCWD, path_of(dir, listener->id).text, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
-static int connect_to(const struct gr_ring_dir *dir, enum kind kind, uint64_t id)
+static int connect_to(const struct gr_ring_dir *dir, int entered, enum kind kind, uint64_t id)
 {
     struct name name = name_of(kind, id);
-    struct sockaddr_un address = address_of(dir, name.text);
+    struct sockaddr_un address = address_of(entered, name.text);
     int fd = new_socket();
 
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
@@ -136,7 +156,7 @@ static int connect_to(const struct gr_ring_dir *dir, enum kind kind, uint64_t id
     gr_fd_close(&fd);
     if (error == ECONNREFUSED || (kind == DRAFT && error == EACCES)) {
         gr_shared_files_remove_name(id);
-        unlinkat(dir->fd, name.text, 0); /* a live draft's owner just starts again */
+        unlinkat(entered, name.text, 0); /* a live draft's owner just starts again */
         return -ENOENT;
     }
     if (error == ENOENT || error == EAGAIN)
@@ -146,11 +166,18 @@ static int connect_to(const struct gr_ring_dir *dir, enum kind kind, uint64_t id
 
 int gr_listener_connect(const struct gr_ring_dir *dir, uint64_t id)
 {
-    return connect_to(dir, FINAL, id);
+    int entered = enter(dir);
+
+    if (entered < 0)
+        return entered;
+    int fd = connect_to(dir, entered, FINAL, id);
+    leave(dir, entered);
+    return fd;
 }
 
 struct listing {
     const struct gr_ring_dir *dir;
+    int entered;
     uint64_t self;
     struct gr_listener_ids *listeners;
 };
@@ -165,7 +192,7 @@ static void note_entry(const char *name, void *context)
     if (id && id != listing->self && listeners->count < GR_MAX_LISTENERS)
         listeners->ids[listeners->count++] = id;
     if (draft) {
-        int fd = connect_to(listing->dir, DRAFT, draft);
+        int fd = connect_to(listing->dir, listing->entered, DRAFT, draft);
         gr_fd_close(&fd);
     }
 }
@@ -173,12 +200,16 @@ static void note_entry(const char *name, void *context)
 int gr_listener_list(const struct gr_ring_dir *dir, uint64_t self,
                      struct gr_listener_ids *listeners)
 {
-    struct listing listing = {dir, self, listeners};
+    struct listing listing = {dir, enter(dir), self, listeners};
+    int error = 0;
 
     listeners->count = 0;
-    if (gr_directory_walk(dir->fd, note_entry, &listing) < 0)
-        return gr_fail_errno(errno, "cannot read %s", dir->path);
-    return 0;
+    if (listing.entered < 0)
+        return listing.entered;
+    if (gr_directory_walk(listing.entered, note_entry, &listing) < 0)
+        error = gr_fail_errno(errno, "cannot read %s", dir->path);
+    leave(dir, listing.entered);
+    return error;
 }
 
 int gr_listener_list_keepers(const struct gr_ring_dir *dir, uint64_t self,
@@ -224,7 +255,7 @@ int gr_listener_probe(const struct gr_ring_dir *closed)
 
 void gr_listener_remove(const struct gr_ring_dir *dir, uint64_t id)
 {
-    unlinkat(dir->fd, name_of(FINAL, id).text, 0);
+    unlink(path_of(dir, id).text);
 }
 
 int gr_listener_accept(const struct gr_listener *listener)

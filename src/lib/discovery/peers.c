@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -88,9 +89,8 @@ static struct gr_link *add_link(struct gr_peers *peers, uint64_t id, int socket)
     *link = (struct gr_link){.peers = peers,
                              .next = peers->links,
                              .id = id,
-                             .pidfd = -1,
                              .on_message = {on_message, link},
-                             .on_exit = {on_exit_of_peer, link}};
+                             .exit.handler = {on_exit_of_peer, link}};
     gr_link_set_socket(link, socket);
     peers->links = link;
     peers->count++;
@@ -115,6 +115,7 @@ static void say(const struct gr_peers *peers, int socket, enum gr_message_kind k
     struct gr_message message = {
         .kind = kind,
         .sender = peers->self,
+        .process = gr_process_token(),
         .ring_id = files->control.shape.ring_id,
         .created_ns = files->control.shape.created_ns,
     };
@@ -122,7 +123,13 @@ static void say(const struct gr_peers *peers, int socket, enum gr_message_kind k
 
     if (kind == GR_WELCOME) {
         message.generations = files->generations.held;
-        gr_handshake_send(socket, message, ring, gr_shared_files_list(files, ring));
+        int count = gr_shared_files_list(files, ring);
+        if (count < 0) {
+            shutdown(socket, SHUT_RDWR); /* so that it asks again */
+            return;
+        }
+        gr_handshake_send(socket, message, ring, count);
+        gr_fd_close(&ring[0]);
         return;
     }
     if (kind == GR_PEER || kind == GR_PEER_BACK) {
@@ -238,8 +245,7 @@ static void obey(const struct gr_peers *peers, struct gr_link *link,
     } else {
         link->id = message->sender;
         link->hung_up_ns = 0;
-        gr_link_offer_pidfd(link, pidfd);
-        gr_link_fetch_pidfd(link);
+        gr_link_identify(link, message->process, pidfd);
         answer_greeting(link, message);
     }
 }
@@ -374,7 +380,7 @@ static void review(void *context)
             next = gr_earlier(next, examine(peers, link, now));
             continue;
         }
-        gr_link_offer_pidfd(connected, &link->pidfd);
+        gr_exit_watch_copy(&connected->exit, &link->exit);
         forget(link);
     }
     if (now >= peers->next_connect_ns)

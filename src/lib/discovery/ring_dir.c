@@ -174,6 +174,15 @@ int gr_ring_dir_open(struct gr_ring_dir *dir)
     return open_patiently(dir, &status);
 }
 
+int gr_ring_dir_borrow(const struct gr_ring_dir *dir)
+{
+    struct gr_ring_dir copy = gr_ring_dir_closed_copy(dir);
+    struct stat status = {0};
+    int error = open_once(&copy, &status);
+
+    return error ? error : copy.fd;
+}
+
 static int make(struct gr_ring_dir *dir, gid_t group, bool patiently)
 {
     bool made = mkdir(dir->path, PRIVATE_MODE) == 0;

@@ -14,7 +14,7 @@
 struct gr_ring_dir {
     char name[GPURING_MAX_NAME + 1];
     char path[PATH_MAX];
-    int fd;      /* -1 while closed */
+    int fd;      /* -1 while closed, as it is once an attachment's service runs */
     uid_t owner; /* these two are as gr_ring_dir_open() found them */
     gid_t group; /* the group that is let in, or GR_NO_GROUP */
 };
@@ -38,8 +38,11 @@ int gr_ring_dir_find_group(const char *name, gid_t *group);
  * -ENOENT or -EACCES otherwise. */
 int gr_ring_dir_open(struct gr_ring_dir *dir);
 
-/* The same, but makes the directory if need be. Someone else's must be shared with group. Gives
- * -ENOENT if a leaver removed it meanwhile. */
+/* The same, for one job. Gives a descriptor to close, or an error. */
+int gr_ring_dir_borrow(const struct gr_ring_dir *dir);
+
+/* As gr_ring_dir_open(), but makes the directory if need be. Someone else's must be shared with
+ * group. Gives -ENOENT if a leaver removed it meanwhile. */
 int gr_ring_dir_make(struct gr_ring_dir *dir, gid_t group);
 
 /* The same, without the pause that lets another maker finish sharing it. */

@@ -66,10 +66,10 @@ static void answer(void *context)
 static void restore_listener(struct gr_service *service)
 {
     close_listener(service);
-    gr_fd_close(&service->dir->fd);
     if (gr_ring_dir_make_at_once(service->dir, service->group) == 0 &&
         gr_listener_open(service->listener, service->dir) == 0)
         service->must_greet = gr_peers_greet(&service->peers) != 0;
+    gr_fd_close(&service->dir->fd);
     if (gr_membership_live(&service->files->control, GR_PRODUCERS))
         gr_listener_touch(service->listener, service->dir); /* as it could not meanwhile */
     start_answering(service);
@@ -85,8 +85,7 @@ static void announce_replacement(struct gr_service *service)
 /* Gives the time of the next check. */
 static int64_t keep_listener(struct gr_service *service)
 {
-    bool watched =
-        gr_dir_watch_removals(&service->dir_watch, gr_fd_path(service->dir->fd, NULL).text);
+    bool watched = gr_dir_watch_removals(&service->dir_watch, service->dir->path);
 
     if (gr_is_replaced(&service->files->control)) {
         announce_replacement(service);
@@ -167,6 +166,7 @@ int gr_service_start(struct gr_service **result, struct gr_ring_dir *dir,
     /* Here and not on the thread: the peers must know of us before we have a member, and a
      * restarted producer must see its predecessor's crash before it starts a run. */
     error = gr_peers_greet(&service->peers);
+    gr_fd_close(&dir->fd);
     start_answering(service);
     gr_loop_set_timer(&gr_service_thread, &service->check, gr_now() + FIRST_CHECK);
     gr_loop_unlock(&gr_service_thread);

@@ -9,8 +9,8 @@
 
 struct gr_service;
 
-/* The thread has the use of dir and listener until the service is stopped. It runs on_memory
- * whenever a generation may have become finished. */
+/* The thread has the use of dir, whose descriptor it closes, and of listener until the service is
+ * stopped. It runs on_memory whenever a generation may have become finished. */
 int gr_service_start(struct gr_service **result, struct gr_ring_dir *dir,
                      struct gr_listener *listener, struct gr_shared_files *files,
                      struct gr_handler on_memory);

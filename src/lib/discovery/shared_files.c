@@ -115,11 +115,21 @@ int gr_shared_files_create_host_memory(uint64_t size)
     return error ? error : fd;
 }
 
+/* A lock lasts as long as any copy or mapping of its descriptor, so those need another. */
+static int reopen_control(const struct gr_shared_files *files)
+{
+    gr_fd_begin();
+    int fd = gr_fd_end(open(gr_fd_path(files->control_fd, NULL).text, O_RDWR | O_CLOEXEC));
+    return fd < 0 ? gr_fail_errno(errno, "cannot open the control block") : fd;
+}
+
 int gr_shared_files_list(const struct gr_shared_files *files, int fds[GR_MESSAGE_FDS])
 {
     int count = 0;
 
-    fds[count++] = files->control_fd;
+    fds[count++] = reopen_control(files);
+    if (fds[0] < 0)
+        return fds[0];
     fds[count++] = files->wake_fd;
     for (uint64_t held = files->generations.held; held;)
         fds[count++] = files->generations.fds[gr_pop_member(&held)];
@@ -180,7 +190,11 @@ static int map_part_tables(struct gr_shared_files *files, bool to_write)
                          : gr_fail(EPROTO, "the control block is damaged: it has no part table");
     if (error) /* -ENOSPC would say that the part does not fit its slot */
         return error == -ENOSPC ? -ENOMEM : error;
-    char *file = gr_map(files->control_fd, size, PROT_READ | PROT_WRITE, 0);
+    int fd = reopen_control(files);
+    if (fd < 0)
+        return fd;
+    char *file = gr_map(fd, size, PROT_READ | PROT_WRITE, 0);
+    gr_fd_close(&fd);
     if (!file)
         return gr_fail_errno(errno, "cannot map the table of parts");
     struct gr_part_table *ours = (void *)(file + files->control.size), *none = NULL;
@@ -216,20 +230,26 @@ static struct flock lock_of(uint64_t id)
 int gr_shared_files_lock(struct gr_shared_files *files, uint64_t id)
 {
     struct flock lock = lock_of(id);
+    int fd = reopen_control(files);
 
-    /* The descriptor that was handed over is shared by every member, and so would its lock be. */
-    gr_fd_begin();
-    files->lock_fd = gr_fd_end(open(gr_fd_path(files->control_fd, NULL).text, O_RDWR | O_CLOEXEC));
-    if (files->lock_fd < 0 || fcntl(files->lock_fd, F_OFD_SETLK, &lock) < 0)
+    if (fd < 0)
+        return fd;
+    gr_fd_close(&files->control_fd);
+    files->control_fd = fd;
+    if (fcntl(fd, F_OFD_SETLK, &lock) < 0)
         return gr_fail_errno(errno, "cannot lock the control block");
+    files->locked_as = id;
     return 0;
 }
 
 void gr_shared_files_unlock(struct gr_shared_files *files)
 {
-    gr_fd_close(&files->lock_fd);
+    if (files->locked_as)
+        fcntl(files->control_fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    files->locked_as = 0;
 }
 
+/* It does not see the attachment's own lock. */
 static bool conflicts(const struct gr_shared_files *files, struct flock lock)
 {
     return fcntl(files->control_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
@@ -237,13 +257,14 @@ static bool conflicts(const struct gr_shared_files *files, struct flock lock)
 
 bool gr_shared_files_is_locked(const struct gr_shared_files *files, uint64_t id)
 {
-    return conflicts(files, lock_of(id));
+    return id == files->locked_as || conflicts(files, lock_of(id));
 }
 
 bool gr_shared_files_has_lock_before(const struct gr_shared_files *files,
                                      enum gr_attachment_kind kind)
 {
-    return conflicts(files, (struct flock){.l_type = F_WRLCK, .l_len = (off_t)kind << GR_ID_BITS});
+    return (files->locked_as && gr_attachment_kind(files->locked_as) < kind) ||
+           conflicts(files, (struct flock){.l_type = F_WRLCK, .l_len = (off_t)kind << GR_ID_BITS});
 }
 
 void gr_shared_files_keep_only_mapping(struct gr_shared_files *files)

@@ -10,7 +10,7 @@
 struct gr_shared_files {
     int control_fd, wake_fd;
     struct gr_generations generations;
-    int lock_fd; /* carries the lock that shows this attachment alive */
+    uint64_t locked_as; /* the attachment whose lock control_fd carries, or 0 */
     void *block;
     size_t block_size;
     struct gr_control control;
@@ -18,8 +18,7 @@ struct gr_shared_files {
 };
 
 #define GR_SHARED_FILES_CLOSED                                                                     \
-    ((struct gr_shared_files){                                                                     \
-        .control_fd = -1, .generations.mailbox_fd = -1, .wake_fd = -1, .lock_fd = -1})
+    ((struct gr_shared_files){.control_fd = -1, .generations.mailbox_fd = -1, .wake_fd = -1})
 
 /* Makes and maps a control block. The attachment's id names it for a moment. */
 int gr_shared_files_create_control(struct gr_shared_files *files, const struct gr_shape *shape,
@@ -28,7 +27,8 @@ int gr_shared_files_create_control(struct gr_shared_files *files, const struct g
 /* Makes the slot memory of a host ring, and gives its descriptor. */
 int gr_shared_files_create_host_memory(uint64_t size);
 
-/* Lists the descriptors for a welcome, and gives how many there are. */
+/* Lists the descriptors for a welcome, and gives how many there are, or an error. Close the first.
+ */
 int gr_shared_files_list(const struct gr_shared_files *files, int fds[GR_MESSAGE_FDS]);
 
 /* Takes over those of a welcome, and leaves -1 in their places. */

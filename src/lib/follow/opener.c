@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "follow/descriptor_room.h"
 #include "member/lifecycle.h"
 #include "ring/open.h"
 
@@ -20,7 +21,8 @@ static bool program_has_driver(void)
 int gr_opener_init(struct gr_opener *opener, const struct gpuring *model, uint32_t ring_flags,
                    const struct gpuring_consumer_options *reader)
 {
-    *opener = (struct gr_opener){.ring_flags = ring_flags, .reads = reader != NULL};
+    *opener = (struct gr_opener){
+        .ring_flags = ring_flags, .reads = reader != NULL, .leaves_room = !model};
     if (reader)
         opener->reader = *reader;
     if (reader && reader->group) {
@@ -47,8 +49,13 @@ static int join(struct gr_opener *opener, const struct gr_ring_dir *dir, enum gr
                                           opener->ring_flags | (keeps_frames ? GR_HAS_WAITED : 0),
                                       .interrupt = &opener->giving_up,
                                       .gpu = opener->gpu.text};
-    int error = gr_ring_open(dir, &options, &joined->ring);
+    int error = opener->leaves_room ? gr_descriptor_room_begin(&opener->giving_up) : 0;
 
+    if (error)
+        return error;
+    error = gr_ring_open(dir, &options, &joined->ring);
+    if (opener->leaves_room)
+        gr_descriptor_room_end();
     if (error || !opener->reads)
         return error;
     atomic_fetch_add(&opener->unreported, 1); /* partner: gr_finder_is_joining() */

@@ -11,7 +11,9 @@ struct gr_opener {
     uint32_t ring_flags;
     cu_context context;      /* to make current, or NULL */
     struct gr_uuid_text gpu; /* for GPURING_FOR_GPU, or empty */
-    bool reads;              /* otherwise it only attaches */
+    bool leaves_room; /* for the program's own descriptors, since a set may find any number of rings
+                       */
+    bool reads;       /* otherwise it only attaches */
     struct gpuring_consumer_options reader;
     char group[GPURING_MAX_GROUP_NAME + 1];
     struct gr_background *background;

@@ -101,6 +101,12 @@ uint32_t gr_slot_fields_read_parts(const struct gr_slot *slot)
 
 #define LOAD(type, name) frame->name = slot->name;
 
+int64_t gr_slot_fields_publish_time(const struct gr_control *control, uint32_t index)
+{
+    return (int64_t)((uint64_t)control->slots[index].publish_time_ns +
+                     (uint64_t)control->clock_offset);
+}
+
 int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_control *control,
                         uint32_t index, uint64_t slot_size)
 {
@@ -109,8 +115,7 @@ int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_control *co
     GPURING_WRITTEN_FACTS(LOAD)
     frame->used = slot->used;
     frame->metadata_used = slot->metadata_used;
-    frame->publish_time_ns =
-        (int64_t)((uint64_t)slot->publish_time_ns + (uint64_t)control->clock_offset);
+    frame->publish_time_ns = gr_slot_fields_publish_time(control, index);
     frame->producer = slot->producer % GPURING_MAX_MEMBERS;
     frame->parts = gr_slot_fields_read_parts(slot);
     frame->desc = slot->desc;

@@ -22,6 +22,9 @@ void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *fr
 int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_control *control,
                         uint32_t index, uint64_t slot_size);
 
+/* On this process's clock. */
+int64_t gr_slot_fields_publish_time(const struct gr_control *control, uint32_t index);
+
 /* How many parts the frame in a slot has. */
 uint32_t gr_slot_fields_read_parts(const struct gr_slot *slot);
 

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "multi/match.h"
 
+#define JUST_NOW (100 * GR_MS)
+
 int gr_choice_check(const struct gr_choice *choice, bool is_lossless)
 {
     const struct gpuring_set_request *request = &choice->request;
@@ -11,11 +13,12 @@ int gr_choice_check(const struct gr_choice *choice, bool is_lossless)
         return gr_fail(EINVAL, "there must be room for at least one frame");
     if (request->match > GPURING_MATCH_CAPTURE_TIME || request->reserved)
         return gr_fail(EINVAL, "a match or reserved field is set that this library does not know");
-    if (request->max_age_ns < 0 || request->within_ns < 0)
+    if ((request->max_age_ns < 0 && request->max_age_ns != GPURING_FOREVER) ||
+        request->within_ns < 0)
         return gr_fail(EINVAL, "max_age_ns and within_ns cannot be negative");
     if (!request->match && (request->within_ns || request->min_frames))
         return gr_fail(EINVAL, "within_ns and min_frames need a time to match by");
-    if (request->max_age_ns && is_lossless)
+    if (request->max_age_ns > 0 && is_lossless)
         return gr_fail(EINVAL, "a lossless set gives every frame, however old: not max_age_ns");
     return 0;
 }
@@ -30,23 +33,31 @@ static uint32_t fewest_frames(const struct gr_inputs *inputs,
     return inputs->count > 2 ? inputs->count : 2;
 }
 
-static bool is_too_old(const struct gr_input *input, int64_t max_age_ns, int64_t now)
+static bool is_too_old(const struct gr_input *input, const struct gr_choice *choice, int64_t now)
 {
+    int64_t max_age_ns = choice->request.max_age_ns;
     struct gr_stamp stamp;
 
-    return max_age_ns && input->status == GR_INPUT_HAS_FRAME && gr_input_stamp(input, 0, &stamp) &&
-           stamp.publish_ns < now - max_age_ns;
+    if (input->status != GR_INPUT_HAS_FRAME || input->all->is_lossless || max_age_ns < 0)
+        return false;
+    if (max_age_ns)
+        return gr_input_stamp(input, 0, &stamp) && stamp.publish_ns < now - max_age_ns;
+    /* A frame that has only just arrived may have spent any time in a stage or on the GPU. */
+    return input->empty_ns < choice->began_ns - JUST_NOW && gr_input_is_stale(input, now);
 }
 
-static int survey(struct gr_inputs *inputs, const struct gpuring_set_request *request, int64_t now)
+static int survey(struct gr_inputs *inputs, const struct gr_choice *choice, int64_t now)
 {
-    inputs->wants_newest = !request->match;
+    inputs->wants_newest = !choice->request.match;
     for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++) {
         int error = gr_input_look_and_check(input, now);
         if (error)
             return error;
-        while (is_too_old(input, request->max_age_ns, now))
+        while (is_too_old(input, choice, now))
             gr_input_skip(input);
+        if (input->consumer &&
+            (input->status == GR_INPUT_EMPTY || input->status == GR_INPUT_AWAITS_GPU))
+            input->empty_ns = now;
     }
     return 0;
 }
@@ -198,13 +209,16 @@ int gr_choose(struct gr_chooser *chooser, struct gr_inputs *inputs, struct gr_ch
 {
     const struct gpuring_set_request *request = &choice->request;
 
+    chooser->max_age_ns = request->max_age_ns;
     gr_inputs_collect(inputs);
     if (fewest_frames(inputs, request) > choice->max_frames)
         return gr_fail(EINVAL, "a match needs %u frames, and there is room for %u",
                        fewest_frames(inputs, request), choice->max_frames);
-    int result = survey(inputs, request, now);
+    int result = survey(inputs, choice, now);
     if (!result)
         result = gr_inputs_reuse(inputs);
+    if (!result && chooser->warnings.absence_due)
+        result = gr_warnings_next(&chooser->warnings, inputs, now);
     if (!result && request->match)
         result = gr_match_align(inputs, request);
     choice->due = result ? now : GR_NEVER;
@@ -212,6 +226,8 @@ int gr_choose(struct gr_chooser *chooser, struct gr_inputs *inputs, struct gr_ch
         result = try_batch(chooser, inputs, choice, now);
     if (result)
         return result;
+    if (chooser->warnings.absence_due)
+        choice->due = gr_earlier(choice->due, chooser->warnings.absence_due);
     for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
         choice->due = gr_earlier(choice->due, gr_input_next_look(input, now));
     return -EAGAIN;

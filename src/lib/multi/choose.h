@@ -2,12 +2,14 @@
 #ifndef GR_CHOOSE_H
 #define GR_CHOOSE_H
 
-#include "multi/input.h"
+#include "multi/warnings.h"
 
 /* What lasts from one call to the next. */
 struct gr_chooser {
-    uint32_t next_turn;    /* the index that goes first when there is not room for all */
-    int64_t filling_since; /* when there was first a batch to give, or 0 */
+    uint32_t next_turn;          /* the index that goes first when there is not room for all */
+    struct gr_warnings warnings; /* all zero without GPURING_SET_WARN */
+    int64_t max_age_ns;          /* of the last request */
+    int64_t filling_since;       /* when there was first a batch to give, or 0 */
 };
 
 /* One call's wishes, and the place for its batch. */
@@ -16,6 +18,7 @@ struct gr_choice {
     struct gpuring_frame **frames;
     uint32_t *indexes; /* or NULL */
     uint32_t max_frames;
+    int64_t began_ns;
     bool is_last_try; /* so a batch that is not full will do */
     int64_t due;      /* after -EAGAIN: when to try again if nothing signals */
 };

@@ -175,12 +175,33 @@ static void discard(struct gr_joiner *joiner)
     free(joiner);
 }
 
+static bool fits(const char *pattern, const char *name)
+{
+    return fnmatch(pattern, name, 0) == 0 || strcmp(pattern, name) == 0;
+}
+
 static bool matches(const struct gr_finder *finder, const char *name)
 {
     for (uint32_t i = 0; i < finder->pattern_count; i++)
-        if (fnmatch(finder->patterns[i], name, 0) == 0 || strcmp(finder->patterns[i], name) == 0)
+        if (fits(finder->patterns[i], name))
             return true;
     return false;
+}
+
+const char *gr_finder_next_unmatched(struct gr_finder *finder, uint32_t *position)
+{
+    const char *pattern = NULL;
+    struct entry *entry;
+
+    gr_loop_lock(&gr_service_thread);
+    while (!pattern && *position < finder->pattern_count) {
+        pattern = finder->patterns[(*position)++];
+        for (entry = LIST_FIRST(&finder->entries); entry && pattern; entry = LIST_NEXT(entry, all))
+            if (entry->joiner.is_admitted && fits(pattern, entry->joiner.dir.name))
+                pattern = NULL;
+    }
+    gr_loop_unlock(&gr_service_thread);
+    return pattern;
 }
 
 static void scan_after(struct gr_finder *finder, int64_t pause)

@@ -31,6 +31,9 @@ bool gr_finder_is_joining(const struct gr_finder *finder);
 /* Gives the next report, if there is one. If not, it costs one load. */
 bool gr_finder_collect(struct gr_finder *finder, struct gr_report *report);
 
+/* Gives the next pattern from *position on that no ring of the set matches, or NULL. */
+const char *gr_finder_next_unmatched(struct gr_finder *finder, uint32_t *position);
+
 /* Gives the indexes of rings that have gone to those that wait for one, so collect before using any
  * joiner again. Gives -ENOSPC, once, for a ring that must wait on. */
 int gr_finder_reuse_indexes(struct gr_finder *finder);

@@ -11,6 +11,10 @@
 /* Another thread's release wakes nobody. */
 #define HOLD_LIMIT_PERIOD GR_MS
 
+#define STALE_INTERVALS 3
+#define SOONEST_STALE (2 * GR_SECOND)
+#define LATEST_STALE (60 * GR_SECOND)
+
 struct gpuring *gr_input_ring(const struct gr_input *input)
 {
     const struct gr_joined *joined = atomic_load(&input->follower.joined);
@@ -73,6 +77,7 @@ void gr_inputs_collect(struct gr_inputs *inputs)
                 .all = inputs,
                 .follower.joiner = report.joiner,
                 .is_named = report.is_named,
+                .is_absent = true,
                 .last_frame_ns = GPURING_NO_TIME,
                 .is_listed = input->is_listed,
                 .link = input->link,
@@ -122,6 +127,9 @@ static void note_event(struct gr_input *input, enum gpuring_event_kind event, in
 
     input->status = input->all->gives_events ? GR_INPUT_HAS_EVENT : GR_INPUT_EMPTY;
     input->event = event;
+    input->is_failure_told &= error == input->error;
+    input->is_absent &= event == GPURING_EVENT_LEFT;
+    input->all->has_new_failure |= error != 0;
     input->error = error;
     if (event == GPURING_EVENT_ENDED)
         input->state = GPURING_SET_ENDED;
@@ -144,6 +152,7 @@ static void move(struct gr_input *input)
     input->consumer = gr_follower_consumer(&input->follower);
     input->all->has_cuda |= ring && gr_ring_has_cuda(ring);
     input->is_silent = input->follows_frame = false;
+    input->empty_ns = 0;
     if (ring)
         note_event(input, GPURING_EVENT_JOINED, 0);
     else
@@ -257,6 +266,29 @@ bool gr_input_is_over(const struct gr_input *input)
            input->status == GR_INPUT_EMPTY && !has_producer(input);
 }
 
+/* Gives 0 if the frame is gone. Should its slot be refilled meanwhile, the time is a later one. */
+static int64_t publish_time(const struct gr_control *control, uint64_t sequence)
+{
+    int slot = gr_log_find(control, sequence);
+
+    return slot < 0 ? 0 : gr_slot_fields_publish_time(control, slot);
+}
+
+bool gr_input_is_stale(const struct gr_input *input, int64_t now)
+{
+    if (!input->consumer)
+        return true;
+    const struct gr_control *control = input->consumer->member.control;
+    uint64_t head = gr_log_head(control);
+    int64_t last = gr_later(head ? publish_time(control, head - 1) : 0, input->last_frame_ns);
+
+    if (last > now - SOONEST_STALE)
+        return false;
+    int64_t before = head > 1 ? publish_time(control, head - 2) : 0;
+    return last <= now - LATEST_STALE || before <= 0 ||
+           (now - last) / STALE_INTERVALS > last - before;
+}
+
 /* == Frames == */
 
 static enum gr_frame_state read_stamp(const struct gr_reader *reader, uint32_t slot,
@@ -339,6 +371,20 @@ void gr_input_reason(const struct gr_input *input, struct gr_message_copy *reaso
     gr_loop_unlock(&gr_service_thread);
 }
 
+/* The best of its producers' sources, where one that has said nothing counts as running. */
+static uint32_t source_state(const struct gr_input *input)
+{
+    const struct gr_control *control = &gr_input_ring(input)->files.control;
+    uint32_t state = 0;
+
+    for (uint64_t left = gr_membership_live(control, GR_PRODUCERS); left;) {
+        state = atomic_load(&control->header->members[gr_pop_member(&left)].source.state);
+        if (state != GPURING_SOURCE_CONNECTING && state != GPURING_SOURCE_RETRYING)
+            break;
+    }
+    return state;
+}
+
 void gr_input_describe(struct gr_input *input, struct gpuring_set_info *info)
 {
     struct gpuring_member_info counts;
@@ -351,7 +397,7 @@ void gr_input_describe(struct gr_input *input, struct gpuring_set_info *info)
         input->last_frame_ns = newest.publish_ns;
     gr_follower_info(&input->follower, &counts);
     *info = (struct gpuring_set_info){
-        .state = has_producer(input) ? GPURING_SET_RUNNING : input->state,
+        .state = input->state,
         .last_frame_ns = input->last_frame_ns,
         .received = counts.received,
         .skipped = counts.skipped,
@@ -359,6 +405,11 @@ void gr_input_describe(struct gr_input *input, struct gpuring_set_info *info)
         .dropped = counts.source_dropped,
         .error = input->error,
     };
+    if (has_producer(input)) {
+        info->source_state = source_state(input);
+        bool lacks_source = info->source_state && info->source_state != GPURING_SOURCE_RUNNING;
+        info->state = lacks_source ? GPURING_SET_WAITING : GPURING_SET_RUNNING;
+    }
     (void)snprintf(info->name, sizeof info->name, "%s", gr_input_name(input));
     if (input->error)
         gr_input_reason(input, &reason);

@@ -38,8 +38,10 @@ struct gr_input {
     int64_t last_frame_ns;
 
     /* For batches. */
-    bool is_silent; /* it has missed a batch that waited for it */
-    bool is_chosen; /* for the batch that is being taken */
+    bool is_silent;                  /* it has missed a batch that waited for it */
+    bool is_failure_told, is_absent; /* the second: its name has never had a ring */
+    int64_t empty_ns;                /* when a wait last found no frame in its present ring, or 0 */
+    bool is_chosen;                  /* for the batch that is being taken */
     struct gr_stamp stamp, best;
 
     /* For events. */
@@ -57,7 +59,7 @@ struct gr_inputs {
     struct gr_set_wait wait;
     bool is_lossless, gives_events;
     bool wants_newest; /* otherwise frames come in order, and matching picks among them */
-    bool has_cuda;
+    bool has_cuda, has_new_failure;
     int error; /* from taking a frame, as when its memory cannot be mapped; for the next look */
     struct gr_message_copy message;
     struct gr_input_list changed; /* those that a set of events must look at */
@@ -103,6 +105,9 @@ int64_t gr_input_next_look(struct gr_input *input, int64_t now);
 
 /* Whether its stream has ended, crashed or failed, with no new producer so far. */
 bool gr_input_is_over(const struct gr_input *input);
+
+/* Whether its ring has published nothing for much longer than it usually does. */
+bool gr_input_is_stale(const struct gr_input *input, int64_t now);
 
 /* The next four are for an input that has a frame. */
 

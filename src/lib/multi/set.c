@@ -10,7 +10,8 @@
 #include "multi/choose.h"
 #include "multi/events.h"
 
-#define SET_FLAGS (GPURING_SET_LOSSLESS | GPURING_SET_EVENTS | GPURING_SET_EXACT_NAMES)
+#define SET_FLAGS                                                                                  \
+    (GPURING_SET_LOSSLESS | GPURING_SET_EVENTS | GPURING_SET_EXACT_NAMES | GPURING_SET_WARN)
 #define RING_FLAGS                                                                                 \
     (GPURING_NO_CUDA | GPURING_SYNC_STREAMS | GPURING_FOR_GPU | GPURING_INTERRUPTIBLE |            \
      GPURING_OBSERVE)
@@ -105,6 +106,8 @@ static int start(struct gpuring_set *set, const char *const *names, uint32_t cou
     TAILQ_INIT(&inputs->changed);
     inputs->is_lossless = options.flags & GPURING_SET_LOSSLESS;
     inputs->gives_events = options.flags & GPURING_SET_EVENTS;
+    if (options.flags & GPURING_SET_WARN)
+        set->chooser.warnings = gr_warnings_start();
     error = gr_set_wait_open(&inputs->wait);
     if (!error)
         error = gr_finder_new(names, count, &options, inputs->wait.news_fd, &inputs->finder);
@@ -233,7 +236,7 @@ int gpuring_set_acquire(struct gpuring_set *set, const struct gpuring_set_reques
                         int64_t timeout_ns, struct gpuring_frame **frames, uint32_t *indexes,
                         uint32_t max_frames)
 {
-    struct gr_choice choice = {.frames = frames, .max_frames = max_frames};
+    struct gr_choice choice = {.frames = frames, .max_frames = max_frames, .began_ns = gr_now()};
     int error = check_handle(set);
 
     choice.indexes = indexes;

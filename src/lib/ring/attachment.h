@@ -36,7 +36,7 @@ struct gpuring {
     struct gr_gpu gpu;
     struct gr_fence_table fences;
     struct gr_uuid_text gpu_for_host; /* the GPU that GPURING_FOR_GPU names, or empty */
-    bool has_service_thread, is_mapped;
+    bool has_service_thread, has_served, is_mapped;
     struct gr_poll_group *poll_group; /* its pollable members, under the poller's lock */
 
     atomic_bool has_waited; /* for its name, and has had no member since */

@@ -67,6 +67,7 @@ void gr_ring_drop_files(struct gpuring *ring)
 
 int gr_ring_start_service(struct gpuring *ring)
 {
+    ring->has_served = true;
     return gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files,
                             (struct gr_handler){gr_memory_free_finished, ring});
 }
@@ -113,9 +114,7 @@ void gr_ring_retain(struct gpuring *ring)
 
 static void detach(struct gpuring *ring)
 {
-    bool was_member = ring->service != NULL;
-
-    if (was_member) {
+    if (ring->service) {
         gr_head_start_end(ring);
         let_memory_be_freed(ring, false);
     }
@@ -127,8 +126,9 @@ static void detach(struct gpuring *ring)
         gr_loop_release(&gr_service_thread);
     gr_listener_close(&ring->listener, &ring->dir);
     gr_shared_files_close(&ring->files);
-    if (was_member && ring->dir.fd >= 0)
-        gr_listener_find_anyone(&ring->dir); /* so that the last to leave clears up after crashes */
+    /* So that the last to leave clears up after crashes. */
+    if (ring->has_served && ring->dir.fd < 0 && gr_ring_dir_open(&ring->dir) == 0)
+        gr_listener_find_anyone(&ring->dir);
     gr_ring_dir_close(&ring->dir);
     gr_context_unbind(&ring->gpu);
     pthread_mutex_destroy(&ring->lock);

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _native
@@ -56,6 +56,7 @@ class Batch(Array):
     """
 
     readonly = False
+    _unjoined: Mapping[str, str] = {}
 
     def __init__(self, batch: _native.Batch, names: Sequence[str]) -> None:
         gpu, self._failures, dtype, shape = batch.fields()
@@ -91,8 +92,9 @@ class Batch(Array):
 
     @property
     def failed(self) -> dict[str, str]:
-        """The rings whose frames could not be taken, and why."""
-        return {name: reason for name, (_, reason) in self._outcomes if reason is not None}
+        """The rings that cannot be joined, or whose frames could not be taken, and why."""
+        refused = {name: reason for name, (_, reason) in self._outcomes if reason is not None}
+        return {**self._unjoined, **refused}
 
     @property
     def _outcomes(self) -> Iterator[tuple[str, tuple[int, str | None]]]:
@@ -104,6 +106,7 @@ class Batch(Array):
             raise BufferError("a batch is copied only to the host: on the GPU, clone its array")
         nbytes = math.prod(self.shape) * self._layout.dtype[1] // 8
         other, source = Batch(self._batch, self._frame_names), self._storage
+        other._unjoined = self._unjoined
         other._storage, other._device = _native.Buffer(nbytes, None), HOST
         if isinstance(source, _native.Batch):
             source.download(other._storage.address, nbytes)

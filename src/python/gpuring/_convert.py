@@ -112,7 +112,7 @@ def checked_batch(taken: tuple[_native.Batch, str]) -> Batch:
     if batch._failures:
         for name, reason in batch.failed.items():
             message = f"a frame of ring {name!r} was left out of its batch: {reason}"
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
+            warnings.warn(message, RuntimeWarning, stacklevel=5)
     return batch
 
 

@@ -1,10 +1,12 @@
 """Reading many rings from one thread."""
 
+import errno
 import functools
 import itertools
 import os
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple
 
 from . import _native
 from ._batch import Batch
@@ -21,7 +23,7 @@ Match = Literal["source", "capture"]
 
 
 class _State(NamedTuple):
-    state: Literal["waiting", "running", "ended", "crashed", "failed"]
+    state: Literal["waiting", "running", "retrying", "ended", "crashed", "failed"]
     last_frame_ns: int | None  # on the clock of time.monotonic_ns()
     received: int
     skipped: int
@@ -55,6 +57,35 @@ def _request(
 
 def _frames(holds: dict[str, _native.Hold]) -> dict[str, Frame]:
     return {name: Frame(hold) for name, hold in holds.items()}
+
+
+def _states(rings: _native.Set) -> dict[str, RingState]:
+    found = itertools.takewhile(bool, map(rings.describe, itertools.count()))
+    return {name: RingState._of(*fields) for name, *fields in found}
+
+
+class _Troubles:
+    """Turns a set's warnings into Python's, and gives its batches the rings that it cannot join."""
+
+    def __init__(self, rings: _native.Set) -> None:
+        self._rings, self._may_have_any = rings, False
+
+    def take(self, take: Callable[..., None], *arguments: Any) -> None:
+        try:
+            take(*arguments)
+        except OSError as error:
+            if error.errno != errno.ENXIO:
+                raise
+            self._may_have_any = True
+            warnings.warn(str(error.strerror), RuntimeWarning, stacklevel=5)
+
+    def batch(self, taken: tuple[_native.Batch, str]) -> Batch:
+        batch = checked_batch(taken)
+        if self._may_have_any:
+            states = _states(self._rings).items()
+            batch._unjoined = {name: state.reason for name, state in states if state.reason}
+            self._may_have_any = bool(batch._unjoined)
+        return batch
 
 
 class Batches:
@@ -95,7 +126,9 @@ class RingSet(Member[_native.Set]):
 
     def __init__(self, rings: _native.Set, lossless: bool, stream: object) -> None:
         super().__init__(rings, _frames, keeps=lossless)
-        self._lossless, self._stream = lossless, stream
+        self._lossless, self._stream, self._troubles = lossless, stream, _Troubles(rings)
+        take = functools.partial(self._troubles.take, rings.take)
+        self._taker = Taker(rings, self._tasks, take, _frames, lossless)
 
     def newest(
         self,
@@ -108,7 +141,8 @@ class RingSet(Member[_native.Set]):
         """The newest unseen frame of each ring that has one, or in a lossless set the next.
 
         Once one is ready, it waits up to max_delay for the other running rings. Rings take turns
-        when more than max_frames are ready. Frames published over max_age ago are skipped.
+        when more than max_frames are ready. Frames published over max_age ago are skipped, and by
+        default those of a stale ring.
         """
         return self._taker.get(_request(max_frames, max_delay, max_age), timeout, max_delay > 0)
 
@@ -179,16 +213,15 @@ class RingSet(Member[_native.Set]):
         options.setdefault("stream", self._stream)
         conversion = Conversion(*like(out, size, options), keeps_frames=False)
         take = functools.partial(
-            conversion.native.take, self._member, conversion.target(out, fresh)
+            self._troubles.take, conversion.native.take, self._member, conversion.target(out, fresh)
         )
-        taker = Taker(self._member, self._tasks, take, checked_batch, self._lossless)
+        taker = Taker(self._member, self._tasks, take, self._troubles.batch, self._lossless)
         return Batches(taker, request, timeout, max_delay > 0)
 
     @property
     def rings(self) -> dict[str, RingState]:
         """The rings, in the order of their rows. Any thread may ask."""
-        found = itertools.takewhile(bool, map(self._member.describe, itertools.count()))
-        return {name: RingState._of(*fields) for name, *fields in found}
+        return _states(self._member)
 
 
 def watch(

@@ -30,7 +30,7 @@ static PyObject *set_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
     for (count = 0; count < PyTuple_Size(patterns) && count <= GPURING_SET_MAX_RINGS; count++)
         if (!PyArg_Parse(PyTuple_GetItem(patterns, count), "y", &names[count]))
             return NULL;
-    options.flags = lossless ? GPURING_SET_LOSSLESS : 0;
+    options.flags = GPURING_SET_WARN | (lossless ? GPURING_SET_LOSSLESS : 0);
     options.ring_flags = (for_gpu ? GPURING_FOR_GPU : 0) |
                          (sync_streams ? GPURING_SYNC_STREAMS : 0) | GPURING_INTERRUPTIBLE;
 
@@ -137,9 +137,11 @@ static PyObject *set_describe(struct member *self, PyObject *number)
     int result = self->closed ? -ECANCELED : gpuring_set_describe(self->set, index, &info);
     if (result < 0)
         return none_or_error(result == -ENOENT ? 0 : result);
-    return Py_BuildValue("NzNKKKNK", PyUnicode_DecodeFSDefault(info.name),
-                         name_of(info.state, states), make_time(info.last_frame_ns), info.received,
-                         info.skipped, info.lost, make_text(info.reason), info.dropped);
+    const char *state =
+        info.source_state == GPURING_SOURCE_RETRYING ? "retrying" : name_of(info.state, states);
+    return Py_BuildValue("NzNKKKNK", PyUnicode_DecodeFSDefault(info.name), state,
+                         make_time(info.last_frame_ns), info.received, info.skipped, info.lost,
+                         make_text(info.reason), info.dropped);
 }
 
 static PyMethodDef methods[] = {
