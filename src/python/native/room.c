@@ -26,6 +26,20 @@ static bool spares_other_parts(const struct gpuring_frame *frame, uint64_t size)
     return true;
 }
 
+/* A blank frame moves to larger memory with its first part, and is then made plain again. */
+static bool move_blank_frame(struct gpuring_frame *frame, uint64_t size)
+{
+    struct gpuring_part part = {.struct_size = sizeof part};
+    struct gpuring_desc desc;
+
+    if (!check(gpuring_make_room(frame, size)) ||
+        !check(gpuring_desc_tensor(&desc, GPURING_UINT, 8, 1, &(int64_t){(int64_t)size})) ||
+        !check(gpuring_add_part(frame, "whole", &desc, &part)))
+        return false;
+    frame->parts = 0;
+    return true;
+}
+
 bool room_for_first_part(struct gpuring_frame *frame, uint64_t size, bool may_move)
 {
     struct gpuring_memory memory = {.struct_size = sizeof memory};
@@ -35,7 +49,7 @@ bool room_for_first_part(struct gpuring_frame *frame, uint64_t size, bool may_mo
     if (size <= frame->capacity)
         return true;
     if (may_move && !frame->parts)
-        return check(gpuring_make_room(frame, size));
+        return move_blank_frame(frame, size);
     /* A stage's capacity stays as it was when the other parts are dropped. */
     if (!check(gpuring_frame_memory(frame, &memory)))
         return false;
