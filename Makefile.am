@@ -4,7 +4,7 @@ SUBDIRS = src/lib src/cmake bench/kit tests/fake-cuda src/media src/toolkit src/
 SUBDIRS += src/recording src/cli src/serve src/bridge src/gstreamer bench bench/bridge bench/stress
 SUBDIRS += tests/lib tests/batch tests/cpp tests/recording tests/serve tests/bridge
 SUBDIRS += doc tests/media tests/cli tests/gstreamer tests/bench tests/install
-SUBDIRS += src/python tests/python
+SUBDIRS += src/python tests/python tests/pipeline
 SUBDIRS += tests/model tests/fuzz
 
 include_HEADERS = $(addprefix include/gpuring,.h _desc.h _ring.h _inspect.h _set.h _batch.h)

@@ -34,6 +34,12 @@ def files_up_to(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
+def gpu_memory():
+    """The bytes in use on the whole card."""
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return sum(map(int, subprocess.check_output(query).split())) << 20
+
+
 class Process(subprocess.Popen):
     log: Path
 

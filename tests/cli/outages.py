@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from grey_camera import GreyCamera, bound_to
-from harness import eventually
+from harness import eventually, gpu_memory
 
 import gpuring
 
@@ -107,11 +107,6 @@ def usage(process):
         "threads": len(os.listdir(f"/proc/{process.pid}/task")),
         "descriptors": len(os.listdir(f"/proc/{process.pid}/fd")),
     }
-
-
-def gpu_memory():
-    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-    return sum(map(int, subprocess.check_output(query).split())) * MIB
 
 
 def one_round(cameras, readers, size, other_size):
