@@ -11,8 +11,9 @@ extern "C" {
 /* == Converting frames ==
  *
  * A converter turns images of any formats and sizes into one dense tensor, with a row for each. One
- * kernel crops each image, turns it upright, converts it to RGB by its own matrix, range and
- * siting, resizes it and normalises it. Only one thread at a time may convert with a converter.
+ * kernel crops each image, turns it upright, resizes it in the shape that it is shown in, converts
+ * it to SDR RGB by its own description, and normalises it. Threads that share a converter take
+ * turns.
  */
 
 /* The most frames of one call, and rows of one tensor. */
@@ -44,13 +45,18 @@ enum gpuring_converter_flag {
     /* Leave the frames held. They may then be a stage's or a producer's, and one frame may be
      * listed several times, with different crops. */
     GPURING_CONVERT_KEEP_FRAMES = 1 << 3,
+    /* Keep the levels of PQ, HLG and wide-gamut images. By default they become SDR BT.709, in which
+     * 203 cd/m2 is white. */
+    GPURING_CONVERT_RAW_LEVELS = 1 << 4,
+    /* Read every line of an interlaced image. The default is the earlier field alone. */
+    GPURING_CONVERT_BOTH_FIELDS = 1 << 5,
 };
 
 struct gpuring_converter_options {
     uint32_t struct_size;
     uint32_t flags; /* enum gpuring_converter_flag */
     /* Of each row, up to 65,536. If both are 0, each batch has the size of its first good frame,
-     * cropped and upright. */
+     * cropped and upright, with its stored width scaled to make the pixels square. */
     uint32_t height, width;
     uint32_t element; /* enum gpuring_element; default GPURING_FLOAT32 */
     uint32_t fit;     /* enum gpuring_fit */
@@ -78,35 +84,45 @@ struct gpuring_rectangle {
     int32_t x, y, width, height;
 };
 
+/* Edges, as detectors give them. Pixel (0, 0) covers 0 to 1. */
+struct gpuring_box {
+    double left, top, right, bottom;
+};
+
 /* What may differ from call to call. */
 struct gpuring_convert_request {
     uint32_t struct_size;
     /* The caller's own tensor, as for a CUDA graph, in the converter's kind of memory and with its
-     * height and width. Rows that get no frame stay as they are. Default: one from the pool. */
+     * height and width. Default: one from the pool. */
     uint32_t tensor_rows;
     void *tensor;
-    /* With a tensor: the row for each frame. Default: its position among the frames. */
+    /* With a tensor: the row for each frame. Rows that are not named then stay as they are. By
+     * default the frames go to the rows in their order, and the rest are filled. */
     const uint32_t *indexes;
     /* With a tensor: a byte for each of its rows, in the same kind of memory, or NULL. The kernel
-     * sets it to 1 for each row that it writes, and to 0 for the others. */
+     * sets it to 1 for each row that gets a picture, and to 0 for the others. */
     uint8_t *fresh;
-    /* The part to take of each frame, which is clipped to the image. All zero is the whole. */
+    /* The part to take of each frame, which is clipped to the image. An empty one gives a filled
+     * row, and {0, 0, GPURING_MAX_SIDE, GPURING_MAX_SIDE} is the whole of any image. */
     const struct gpuring_rectangle *crops;
+    /* The same by edges, which are rounded, in place of crops. gpuring_box_to_source() gives them.
+     */
+    const struct gpuring_box *boxes;
 };
 
 /* What became of one frame. The library allocates this struct, which grows at its end. */
 struct gpuring_batch_row {
-    /* 0, or why the frame was not taken: -ENOTSUP (no image, one over 4 GiB, or an unknown matrix),
-     * -ERANGE (a crop outside the image, or an index that is outside the tensor or taken), or
-     * -EXDEV (memory that the converter cannot read). Its row of a pooled tensor then has the fill
-     * colour. */
+    /* 0, or why the frame was not taken: -ENOTSUP (no image, one that is too large, or an unknown
+     * matrix or HDR primaries), -ERANGE (a crop with no pixel of the image, or an index that is
+     * outside the tensor or taken), or -EXDEV (memory that the converter cannot read). Its row then
+     * has the fill colour, unless another frame has that row. */
     int32_t error;
     uint32_t index;     /* its row in the tensor */
     const char *reason; /* the message for error, or "" */
     /* A copy of the frame's fields and metadata, with no data. Calls refuse it as not held. */
     const struct gpuring_frame *frame;
     /* Maps a point (x, y) of the row to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]) in the
-     * stored image. Pixel (0, 0) covers 0 to 1. Map two corners of a box, and sort them. */
+     * stored image. Pixel (0, 0) covers 0 to 1. */
     double to_source[6];
 };
 
@@ -134,6 +150,11 @@ struct gpuring_batch {
 int gpuring_convert(struct gpuring_converter *converter, struct gpuring_frame *const *frames,
                     uint32_t count, const struct gpuring_convert_request *request,
                     gpuring_stream stream, struct gpuring_batch **batch);
+
+/* Maps a box from a row to its stored image, without clipping. A row with an error, or a NULL one,
+ * gives an empty box. */
+struct gpuring_box gpuring_box_to_source(const struct gpuring_batch_row *row,
+                                         struct gpuring_box box);
 
 /* Gives a batch back, on any thread. Its tensor is reused after the work queued on stream, which
  * the call does not wait for. After -EINVAL the caller still has it. batch may be NULL. */

@@ -182,9 +182,9 @@ int64_t gpuring_desc_size(const struct gpuring_desc *desc);
 int gpuring_image_plane(const struct gpuring_image *image, uint32_t index,
                         struct gpuring_plane *plane);
 
-/* The H.273 code of the matrix that turns an image's YUV into RGB: its own or, where
- * that is unknown, BT.709 (1) above 576 rows and BT.601 (6) otherwise. Gives 0 for a format that is
- * not YUV. */
+/* The H.273 code of the matrix that turns an image's YUV into RGB: its own, if that is known.
+ * Otherwise it is BT.2020 (9) with those primaries, which PQ and HLG imply, or else BT.709 (1)
+ * above 576 rows and BT.601 (6) for the rest. Gives 0 for a format that is not YUV. */
 int gpuring_image_matrix(const struct gpuring_image *image);
 
 #ifdef __cplusplus

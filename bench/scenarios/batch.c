@@ -25,10 +25,13 @@ static const struct batch_case {
     unsigned rings;
     uint32_t memory, ring_flags, converter_flags;
     bool has_floor;
+    uint8_t transfer; /* an H.273 code of HDR, whose frames are P010 */
 } cases[] = {
     {"kernel", GPU_TIME, 16, .converter_flags = GPURING_CONVERT_KEEP_FRAMES, .has_floor = true},
     {"antialias", GPU_TIME, 16,
      .converter_flags = GPURING_CONVERT_KEEP_FRAMES | GPURING_CONVERT_ANTIALIAS},
+    {"pq", GPU_TIME, 16, .converter_flags = GPURING_CONVERT_KEEP_FRAMES, .transfer = 16},
+    {"hlg", GPU_TIME, 16, .converter_flags = GPURING_CONVERT_KEEP_FRAMES, .transfer = 18},
     {"stream", GPU_TIME, .rings = 16},
     {"cpu", CPU_TIME, .rings = 16},
     {"cpu", CPU_TIME, .rings = 32},
@@ -48,7 +51,9 @@ static struct gpuring_desc camera_frame(void)
 {
     struct gpuring_desc desc;
 
-    must_ring(gpuring_desc_image(&desc, GPURING_NV12, scaled(1920), scaled(1080), 0));
+    must_ring(gpuring_desc_image(&desc, this_case()->transfer ? GPURING_P010 : GPURING_NV12,
+                                 scaled(1920), scaled(1080), 0));
+    desc.image.transfer = this_case()->transfer;
     return desc;
 }
 

@@ -30,7 +30,11 @@ DEVICE, HOST = 0, 1
 NO_STREAM, ALL_STREAMS = -1, -2
 NO_CUDA, SYNC_STREAMS, FOR_GPU = 1 << 1, 1 << 2, 1 << 6
 EARLY = 1 << 1
-BGR, NHWC, ANTIALIAS, KEEP_FRAMES = 1, 2, 4, 8
+BGR, NHWC, ANTIALIAS, KEEP_FRAMES, RAW_LEVELS, BOTH_FIELDS = 1, 2, 4, 8, 16, 32
+TOP_FIRST, BOTTOM_FIRST = 2, 3
+PQ, HLG = 16, 18
+BT709, BT2020, P3 = 1, 9, 12
+WHOLE = (0, 0, 65536, 65536)
 FLOAT32, FLOAT16, BFLOAT16, UINT8 = 0x2002, 0x1002, 0x1004, 0x0801
 LETTERBOX, STRETCH, COVER = range(3)
 RING_KINDS = {"device": (DEVICE, 0), "pinned": (HOST, FOR_GPU), "host": (HOST, 0)}
@@ -49,7 +53,7 @@ def sized(kind, **fields):
 Image = struct(
     (u32, "format width height planes"),
     (u64 * 4, "offset pitch"),
-    (u32 * 4, "rate_and_aspect"),
+    (u32 * 2, "rate aspect"),
     (u8, "interlace range siting matrix primaries transfer orientation"),
     (u8 * 81, "reserved"),
 )
@@ -91,12 +95,15 @@ ConverterOptions = struct(
     (u32, "memory"),
     (c_char_p, "gpu fill"),
 )
+Box = struct((c_double, "left top right bottom"))
+lib.gpuring_box_to_source.restype = Box
 Request = struct(
     (u32, "struct_size tensor_rows"),
     (c_void_p, "tensor"),
     (POINTER(u32), "indexes"),
     (c_void_p, "fresh"),
     (POINTER(i32), "crops"),
+    (POINTER(Box), "boxes"),
 )
 Row = struct(
     (i32, "error"),
@@ -139,6 +146,16 @@ def fetch(address, size, memory):
         stream.sync()
         stream.destroy()
     return data
+
+
+class Own:
+    """The caller's memory, where the converter works."""
+
+    def __init__(self, place, array):
+        device = driver.Memory(array) if place == "device" else None
+        self.ptr, self.read = (
+            (device.ptr, device.read) if device else (array.ctypes.data, array.copy)
+        )
 
 
 class Ring:
@@ -218,11 +235,13 @@ class Converter:
         lib.gpuring_converter_free(self.handle)
         self.handle = None
 
-    def convert(self, frames, stream=NO_STREAM, crops=None, indexes=None, **fields):
+    def convert(self, frames, stream=NO_STREAM, crops=None, boxes=None, indexes=None, **fields):
         request, batch = sized(Request, **fields), POINTER(BatchFields)()
         if crops:
             request.crops = (i32 * (4 * len(crops)))(*(number for crop in crops for number in crop))
-        if indexes:
+        if boxes:
+            request.boxes = (Box * len(boxes))(*boxes)
+        if indexes is not None:
             request.indexes = (u32 * len(indexes))(*indexes)
         array = (POINTER(Frame) * len(frames))(*frames)
         call(

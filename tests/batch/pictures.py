@@ -27,14 +27,14 @@ class Picture:
 
     Noise is the hardest picture to get right: a sample that is misplaced shows in full."""
 
-    def __init__(self, format, height=23, width=37, seed=0, padding=6, **fields):
+    def __init__(self, format, height=23, width=37, seed=0, padding=6, channels=None, **fields):
         self.format, self.height, self.width, self.fields = format, height, width, fields
         self.bits, self.subsampling = bits_of(format), subsampling_of(format)
         self._random = np.random.default_rng([seed, height, width])
         shapes = [(height, width)] * (3 if format in PACKED_RGB else 1)
         if self.subsampling:
             shapes += [(-(-height // self.subsampling[0]), -(-width // self.subsampling[1]))] * 2
-        self.channels = [self._noise(shape) for shape in shapes]
+        self.channels = channels or [self._noise(shape) for shape in shapes]
         self.data, self.offsets, self.pitches = b"", [], []
         for plane in self._planes():
             rows = plane.reshape(len(plane), -1).astype("<u2" if self.bits > 8 else "u1").view("u1")

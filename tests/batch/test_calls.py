@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+from concurrent.futures import ThreadPoolExecutor
 from errno import ECHILD, EINVAL, ENODEV, ENOTSUP, ERANGE, EXDEV
 
 import numpy as np
@@ -10,8 +11,6 @@ import pytest
 from library import *
 from pictures import Picture
 from reference import assert_close, reference
-
-import driver
 
 SIZE = (12, 20)
 PICTURE = Picture("nv12")
@@ -31,16 +30,6 @@ def assert_released(*frames):
     for frame in frames:
         with fails(EINVAL, "already given back"):
             release(frame)
-
-
-class Own:
-    """The caller's memory, where the converter works."""
-
-    def __init__(self, place, array):
-        device = driver.Memory(array) if place == "device" else None
-        self.ptr, self.read = (
-            (device.ptr, device.read) if device else (array.ctypes.data, array.copy)
-        )
 
 
 def test_a_row_keeps_its_frames_fields_after_the_slot_is_reused(new_ring, new_converter):
@@ -69,13 +58,21 @@ def test_a_row_keeps_its_frames_fields_after_the_slot_is_reused(new_ring, new_co
 
 
 def test_a_frame_that_cannot_be_taken_costs_the_others_nothing(new_ring, new_converter):
-    ring = new_ring(slots=6)
+    ring = new_ring(slots=7)
     frames = [ring.pass_on(ring.reserve()), ring.frame(Picture("nv12", matrix=14))]
-    frames += [ring.frame(PICTURE) for _ in range(4)]
-    crops = [(0, 0, 0, 0)] * 3 + [(37, 0, 5, 5), (9, 9, -3, 3), (0, 0, 0, 0)]
+    frames += [ring.frame(PICTURE) for _ in range(5)]
+    crops = [WHOLE] * 3 + [(37, 0, 5, 5), (9, 9, -3, 3), (0, 0, 0, 0), WHOLE]
     with new_converter(SIZE).convert(frames, crops=crops) as batch:
-        assert [-row.error for row in batch.rows] == [ENOTSUP, ENOTSUP, 0, ERANGE, ERANGE, 0]
-        assert batch.fields.failed == 4
+        assert [-row.error for row in batch.rows] == [
+            ENOTSUP,
+            ENOTSUP,
+            0,
+            ERANGE,
+            ERANGE,
+            ERANGE,
+            0,
+        ]
+        assert batch.fields.failed == 5
         for index, (row, numbers) in enumerate(zip(batch.rows, batch.array(), strict=True)):
             assert (row.index, bool(row.reason)) == (index, bool(row.error))
             assert_close(numbers, FILLED if row.error else EXPECTED)
@@ -108,9 +105,33 @@ def test_a_fixed_tensor_keeps_the_rows_that_get_no_frame(place, new_ring, new_co
         assert (batch.fields.data, batch.fields.tensor.shape[0]) == (tensor.ptr, 70)
     assert fresh.read().tolist() == [0] * 25 + [1] * 45 + [9]
     for index, row in enumerate(tensor.read()):
-        assert_close(row, EXPECTED if index in good else 7)
-    converter.convert([], **request).release()
+        assert_close(row, EXPECTED if index in good else FILLED if index == 3 else 7)
+    converter.convert([], indexes=[], **request).release()
     assert fresh.read().tolist() == [0] * 70 + [9]
+    assert_close(tensor.read()[69], EXPECTED)
+
+
+def test_without_indexes_no_row_of_a_fixed_tensor_keeps_an_old_picture(
+    place, new_ring, new_converter
+):
+    ring, tensor = new_ring(), Own(place, np.full((46, 3, *SIZE), 7, "f4"))
+    frames, crops = [ring.frame(PICTURE) for _ in range(2)], [(0, 0, 0, 0), WHOLE]
+    new_converter(SIZE).convert(frames, crops=crops, tensor=tensor.ptr, tensor_rows=45).release()
+    for row, expected in zip(tensor.read(), [FILLED, EXPECTED, *[FILLED] * 43, 7], strict=True):
+        assert_close(row, expected)
+
+
+def test_threads_that_share_a_converter_take_turns(new_ring, new_converter):
+    def convert_often(ring, seed):
+        picture = Picture("nv12", seed=seed)
+        frame, expected = ring.frame(picture), reference(picture, SIZE)
+        for _ in range(10):
+            assert_close(converter.array([frame] * 100)[-1], expected)
+        release(frame)
+
+    converter = new_converter(SIZE, flags=KEEP_FRAMES)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(convert_often, [new_ring() for _ in range(3)], range(3)))
 
 
 def test_a_fixed_tensor_need_only_be_aligned_to_its_elements(place, new_ring, new_converter):
@@ -172,6 +193,7 @@ def test_a_refused_call_leaves_the_frames_held(new_ring, new_converter):
         ([frame, reserved], {}, "producer"),
         ([frame, gone], {}, "already given back"),
         ([frame, None], {}, "NULL"),
+        ([frame], {"crops": [WHOLE], "boxes": [WHOLE]}, "not both"),
         ([frame], {"indexes": [0]}, "need a tensor"),
         ([frame], {"tensor": 256}, "1 to 1024 rows"),
         ([frame], {"tensor": 256, "tensor_rows": 1025}, "1 to 1024 rows"),
@@ -192,7 +214,7 @@ def test_a_refused_call_leaves_the_frames_held(new_ring, new_converter):
     [
         {"size": (0, 5)},
         {"size": (65537, 5)},
-        {"flags": 16},
+        {"flags": 1 << 20},
         {"element": 4},
         {"fit": 3},
         {"memory": 2},

@@ -1,5 +1,6 @@
 """The numbers in the tensor, against the reference."""
 
+import errno
 import itertools
 import random
 
@@ -63,6 +64,8 @@ def test_random_mixtures(new_ring, new_converter, seed):
             "orientation": pick.randrange(9),
             "siting": pick.randrange(4),
             "range": pick.randrange(3),
+            "interlace": pick.randrange(4),
+            "aspect": pick.choice([(1, 1), (40, 33), (8, 9), (2, 1)]),
         }
         padding = pick.randrange(9) * (1 if name in ("nv12", "rgb24", "yuyv422") else 2)
         pictures.append(Picture(name, height, width, index, padding, **fields))
@@ -83,8 +86,10 @@ def test_nv12_in_rows_of_even_width(new_ring, new_converter, size, fit):
     shapes = [(23, 37), (70, 301), (9, 3), (5, 2), (200, 60)]
     choices = list(itertools.product(shapes, (1, 2, 3, 4, 6), (0, 1)))
     pictures = [
-        Picture("nv12", *shape, padding=5, orientation=turn, siting=turn % 4)
-        for shape, turn, _ in choices
+        Picture(
+            "nv12", *shape, padding=5, orientation=turn, siting=turn % 4, interlace=index % 3 + 1
+        )
+        for index, (shape, turn, _) in enumerate(choices)
     ]
     crops = [(cut, cut, width - cut, height - cut) for (height, width), _, cut in choices]
     check(
@@ -157,10 +162,103 @@ def test_with_no_size_rgb_comes_out_unchanged_but_upright(new_ring, new_converte
 
 def test_a_crop_is_clipped_to_the_image(new_ring, new_converter):
     ring, picture, most = new_ring(slots=3), Picture("nv12"), 2**31 - 1
-    crops = [(-5, -7, 16, 16), (30, 20, most, most), (0, 0, 0, 0)]
+    crops = [(-5, -7, 16, 16), (30, 20, most, most), WHOLE]
     rows = new_converter((16, 16)).array([ring.frame(picture) for _ in crops], crops=crops)
     for row, crop in zip(rows, [(0, 0, 11, 9), (30, 20, 7, 3), None], strict=True):
         assert_close(row, reference(picture, (16, 16), crop=crop))
+
+
+def test_a_box_is_rounded_and_clipped_and_an_empty_one_is_filled(new_ring, new_converter):
+    frame, nan, inf = new_ring().frame(picture := Picture("nv12")), np.nan, np.inf
+    boxes = {
+        (2.6, 3.4, 12.5, 20.01): (3, 3, 10, 17),
+        (-inf, -1e300, inf, 1e300): (0, 0, 37, 23),
+        (30, -4, 50, 9): (30, 0, 7, 9),
+    }
+    empty = [(0, 0, 0, 0), (9, 9, 3, 20), (5.1, 5, 5.2, 9), (37, 0, 50, 9), (-9, 0, -1, 9)]
+    empty += [(nan, 0, 9, 9), (0, 0, 9, nan)]
+    converter = new_converter((16, 16), flags=KEEP_FRAMES)
+    with converter.convert([frame] * 10, boxes=[*boxes, *empty]) as batch:
+        assert [-row.error for row in batch.rows] == [0] * 3 + [errno.ERANGE] * 7
+        for row, crop in itertools.zip_longest(batch.array(), boxes.values()):
+            assert_close(row, reference(picture, (16, 16), crop=crop) if crop else 114 / 255)
+    release(frame)
+
+
+@pytest.mark.parametrize("fit", FITS)
+@pytest.mark.parametrize("turn", TURNS)
+def test_pixels_that_are_not_square_keep_the_shape_that_is_shown(
+    new_ring, new_converter, turn, fit
+):
+    """A block of 12 by 20 pixels of 5:3 is a square, and its box leads back to those pixels."""
+    plane = np.zeros((70, 50), int)
+    plane[25:45, 18:30] = 255
+    picture = Picture("gray", 70, 50, channels=[plane], aspect=(5, 3), orientation=turn)
+    converter = new_converter((120, 120), fit=fit, fill=bytes(3))
+    crop = (6, 5, 36, 60) if fit == STRETCH else (6, 5, 36, 40 if fit == LETTERBOX else 60)
+    with converter.convert([new_ring().frame(picture)], crops=[crop]) as batch:
+        y, x = np.nonzero(batch.array()[0, 0] > 0.45)
+        box = Box(x.min(), y.min(), x.max() + 1, y.max() + 1)
+        assert (box.right - box.left, box.bottom - box.top) == (40, 40)
+        box = lib.gpuring_box_to_source(byref(batch.rows[0]), box)
+    assert (box.left, box.top, box.right, box.bottom) == pytest.approx((18, 25, 30, 45))
+
+
+def test_a_wide_sub_stream_fills_360_of_640_rows(new_ring, new_converter):
+    picture = Picture("gray", 480, 704, channels=[np.full((480, 704), 255)], aspect=(40, 33))
+    row = new_converter((640, 640), element=UINT8).array([new_ring(size=1 << 19).frame(picture)])[0]
+    assert np.flatnonzero(row[0, :, 0] == 255).tolist() == list(range(140, 500))
+
+
+@pytest.mark.parametrize(("turn", "shape"), [(1, (200, 4)), (6, (4, 200))])
+def test_with_no_size_the_pixels_become_square(new_ring, new_converter, turn, shape):
+    picture = Picture("nv12", 200, 3, aspect=(40, 33), orientation=turn)
+    (row,) = new_converter().array([new_ring().frame(picture)])
+    assert_close(row, reference(picture, shape, STRETCH))
+
+
+@pytest.mark.parametrize("fit", FITS)
+def test_absurd_shapes_of_pixels(new_ring, new_converter, fit):
+    ring, most = new_ring(), 2**32 - 1
+    pictures = [
+        Picture("gray", channels=[np.full((23, 37), 114)], aspect=aspect)
+        for aspect in [(most, 1), (1, most)]
+    ]
+    for row in new_converter((9, 9), fit=fit).array(list(map(ring.frame, pictures))):
+        assert_close(row, 114 / 255)
+    with new_converter(fit=fit).convert(list(map(ring.frame, pictures))) as batch:
+        assert [-row.error for row in batch.rows] == [errno.ENOTSUP, 0]
+        assert batch.array().shape == (2, 3, 23, 1)
+
+
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("interlace", [TOP_FIRST, BOTTOM_FIRST])
+def test_one_field_of_every_format(new_ring, new_converter, interlace, antialias):
+    pictures = [Picture(name, interlace=interlace) for name in FORMATS]
+    pictures += [
+        Picture("yuv420p", height, interlace=interlace, siting=siting)
+        for height in range(1, 9)
+        for siting in (1, 3)
+    ]
+    converter = new_converter((16, 30), fit=STRETCH, flags=ANTIALIAS * antialias)
+    ring = new_ring(slots=len(pictures), size=1 << 14)
+    check(ring, converter, pictures, (16, 30), fit=STRETCH, antialias=antialias)
+
+
+@pytest.mark.parametrize(("interlace", "later"), [(TOP_FIRST, 1), (BOTTOM_FIRST, 0)])
+def test_a_field_lies_where_the_whole_picture_would(new_ring, new_converter, interlace, later):
+    """Ramps are the same from either field, so only a shift or the later field would show."""
+    ring, converter = new_ring(), new_converter()
+    luma, chroma = np.indices((32, 8))[0] * 3 + 80, np.indices((16, 4))[0] * 4 + 100
+    whole = reference(Picture("nv12", 32, 8, channels=[luma, chroma, chroma]))
+    luma[later::2] = chroma[later::2] = 255
+    picture = Picture("nv12", 32, 8, channels=[luma, chroma, chroma], interlace=interlace)
+    assert_close(converter.array([ring.frame(picture)])[0][:, 3:-3], whole[3:-3])
+
+
+def test_both_fields_can_be_kept(new_ring, new_converter):
+    frame = new_ring().frame(Picture("nv12", interlace=BOTTOM_FIRST))
+    assert_close(new_converter(flags=BOTH_FIELDS).array([frame])[0], reference(Picture("nv12")))
 
 
 @pytest.mark.parametrize("fit", FITS)

@@ -156,6 +156,8 @@ def test_each_batch_case_is_timed_beside_its_floor(device):
         ("kernel", "gpuring"),
         ("kernel", "floor"),
         ("antialias", "gpuring"),
+        ("pq", "gpuring"),
+        ("hlg", "gpuring"),
         ("stream", "gpuring"),
         ("cpu", "gpuring"),
         ("pinned-rings", "gpuring"),

@@ -104,6 +104,15 @@ START_TEST(a_request_reaches_the_rows)
     const gx::batch batch = make_converter().convert(source.shoot(1), request);
     ck_assert_uint_eq(batch->failed, 1);
     ck_assert_int_eq(batch->rows[0]->error, -ERANGE);
+
+    const gpuring_box box{1, 0, 3, 2};
+    request.crops = nullptr;
+    request.boxes = &box;
+    const gx::batch cut = make_converter().convert(source.shoot(2), request);
+    const int64_t *shape = cut->tensor.shape;
+    const gpuring_box back = gpuring_box_to_source(
+        cut->rows[0], {0, 0, static_cast<double>(shape[3]), static_cast<double>(shape[2])});
+    ck_assert(back.left == 1 && back.top == 0 && back.right == 3 && back.bottom == 2);
 }
 
 START_TEST(a_batch_goes_back_once_and_its_tensor_is_reused)

@@ -181,10 +181,12 @@ void streams_close(CUcontext context);
 
 /* == converter.c == */
 
-extern const char converter_name[];
+/* The plain kernel, and the one with light. */
+extern const char *const converter_names[2];
 
 /* Copies a launch into memory that free() takes. */
-void *converter_prepare(const unsigned grid[3], const unsigned block[3], const void *parameter);
+void *converter_prepare(bool has_light, const unsigned grid[3], const unsigned block[3],
+                        const void *parameter);
 void converter_run(void *prepared, void *(*reach)(uint64_t address));
 
 /* == linger.c == */

@@ -20,7 +20,7 @@ struct CUfunc_st {
 
 /* The kit's kernels come first, in the order of enum kit_op. */
 static struct CUfunc_st functions[MAX_FUNCTIONS];
-static struct CUfunc_st converter;
+static struct CUfunc_st converters[2];
 
 static _Thread_local CUcontext running_in;
 
@@ -55,8 +55,9 @@ static CUresult get_function(CUfunction *function, CUmodule module, const char *
 
     if (!strstr(module->ptx, name))
         return CUDA_ERROR_NOT_FOUND;
-    if (!strcmp(name, converter_name))
-        return ANSWER(function, &converter);
+    for (int i = 0; i < 2; i++)
+        if (!strcmp(name, converter_names[i]))
+            return ANSWER(function, &converters[i]);
     for (int op = 0; op < KIT_OPS; op++)
         if (!strcmp(name, kit_ops[op].name))
             return ANSWER(function, &functions[op]);
@@ -104,12 +105,12 @@ static bool step_converter(struct task *task)
     return true;
 }
 
-static CUresult launch_converter(const unsigned grid[3], const unsigned block[3], CUstream stream,
-                                 void **arguments)
+static CUresult launch_converter(bool has_light, const unsigned grid[3], const unsigned block[3],
+                                 CUstream stream, void **arguments)
 {
     struct task task = {.step = step_converter,
                         .once = true,
-                        .staging = converter_prepare(grid, block, arguments[0])};
+                        .staging = converter_prepare(has_light, grid, block, arguments[0])};
 
     return stream_submit(stream, &task);
 }
@@ -177,9 +178,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     bool valid = function && grid_x && grid_y && grid_z && threads && threads <= MAX_THREADS;
 
     (void)shared;
-    if (valid && function == &converter)
+    if (valid && (function == &converters[0] || function == &converters[1]))
         return CALL(NEEDS_HEALTH,
-                    launch_converter((unsigned[]){grid_x, grid_y, grid_z},
+                    launch_converter(function == &converters[1],
+                                     (unsigned[]){grid_x, grid_y, grid_z},
                                      (unsigned[]){block_x, block_y, block_z}, stream, arguments));
     return CALL(NEEDS_HEALTH,
                 valid && !extra ? launch(function, stream, arguments) : CUDA_ERROR_INVALID_VALUE);

@@ -107,6 +107,55 @@ def test_crops_of_one_frame(ring, memory):
     assert batch.rows[1].to_source([1, 2, 3, 4]) == (6, 32, 8, 34)
 
 
+def test_boxes_from_to_source_cut_what_they_enclose(ring, memory):
+    frame, cut = (
+        frame_of(ring, pattern(1)),
+        gpuring.Converter((8, 16), dtype="uint8", memory=memory),
+    )
+    row = gpuring.Converter((24, 32), memory=memory)(frame).rows[0]
+    boxes = row.to_source(np.float32([[2.5, 15, 10.5, 19, 0.9]]))
+    for given in (boxes, boxes.astype(int), boxes.tolist(), [row.to_source((2.5, 15, 10.5, 19))]):
+        assert_same(contents(cut(frame, boxes=given)), planar(1)[None, :, 30:38, 5:21])
+        with pytest.raises(TypeError, match="use boxes="):
+            cut(frame, crops=given)
+    with pytest.raises(TypeError, match="use boxes="):
+        cut(frame, crops=boxes[:, :4].astype(int).tolist())
+    with pytest.raises(TypeError, match="not both"):
+        cut(frame, crops=[None], boxes=[None])
+    with pytest.raises(ValueError, match="must be a list of"):
+        cut(frame, boxes=boxes[0])
+    assert cut(frame, boxes=boxes[:0]).shape == (0, 3, 8, 16)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("keyword", ["crops", "boxes"])
+def test_empty_boxes_and_spare_rows_are_filled(ring, memory, keyword):
+    frame, cut = frame_of(ring, pattern(1)), gpuring.Converter(SIZE, dtype="uint8", memory=memory)
+    out, filled = Tensor(memory, np.zeros((3, 3, *SIZE), np.uint8)), np.full((3, *SIZE), 114, "u1")
+    for box in [(0, 0, 0, 0), (700, 10, 720, 20)]:
+        assert_same(contents(cut(frame, **{keyword: [box]}))[0], filled)
+    batch = cut(frame, out=out.array, **{keyword: [(0, 0, 0, 0), None]})
+    assert batch.fresh == (False, True, False)
+    assert_same(out.read(), np.stack([filled, planar(1), filled]))
+    with pytest.warns(RuntimeWarning, match="frame '3' was left out") as caught:
+        cut(frame, out=out.array, **{keyword: [None] * 4})
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("fields", "option", "expected"),
+    [
+        ({"transfer": 18}, "raw_levels", [255, 0]),
+        ({"interlace": "top-first"}, "both_fields", [200] * 2),
+    ],
+)
+def test_hdr_and_fields_can_be_left_as_they_are(ring, memory, fields, option, expected):
+    frame = frame_of(ring, np.uint8([[200], [0]]), gpuring.Image("gray8", 1, 2, **fields))
+    for options, column in ({}, expected), ({option: True}, [200, 0]):
+        batch = gpuring.Converter(dtype="uint8", memory=memory, **options)(frame)
+        assert contents(batch)[0, 0, :, 0].tolist() == column
+
+
 @pytest.mark.parametrize("orientation", gpuring._desc.Orientation.__args__)
 def test_boxes_map_back_to_the_stored_pixels(host_ring, orientation):
     image = np.zeros(SIZE, np.uint8)
@@ -123,8 +172,9 @@ def test_a_frame_that_cannot_be_taken_is_named_and_costs_the_others_nothing(rig,
     cameras, producers = rig
     producers[1].publish(b"no image")
     publish(producers, 0, 2)
-    with pytest.warns(RuntimeWarning, match="ring 'cam1' was left out"):
+    with pytest.warns(RuntimeWarning, match="ring 'cam1' was left out") as caught:
         batch = next(cameras.batches(SIZE, dtype="uint8", memory=memory))
+    assert caught[0].filename == __file__
     assert (batch.names, list(batch.failed)) == (("cam0", None, "cam2"), ["cam1"])
     assert [row.index for row in batch.rows] == [0, 2]
     assert_same(contents(batch), np.stack([planar(0), np.full_like(planar(0), 114), planar(2)]))
@@ -143,9 +193,11 @@ def test_a_warning_that_is_an_error_comes_once(rig, memory):
 
 def test_a_lone_frame_that_cannot_be_taken_is_an_error(host_ring):
     frame, convert = frame_of(host_ring, b"bytes", None), gpuring.Converter(SIZE, memory="host")
-    with pytest.raises(ValueError, match="image"):
-        convert(frame)
-    assert list(convert({"lidar": frame}).failed) == ["lidar"]
+    for boxes in (None, [None, None]):
+        with pytest.raises(ValueError, match="image"):
+            convert(frame, boxes=boxes)
+    with pytest.warns(RuntimeWarning, match="frame 'lidar' was left out"):
+        assert list(convert({"lidar": frame}).failed) == ["lidar"]
     assert convert({}).shape == (0, 3, *SIZE)
 
 

@@ -144,18 +144,36 @@ static void set_matrix(struct gr_item *item, const mixture *mix, bool bgr,
     }
 }
 
-bool gr_colour_describe(const struct gpuring_image *image, bool bgr, struct gr_item *item,
-                        struct gr_subsampling chroma[2])
+/* The rows of every plane take turns between the fields, those of 4:2:0 chroma too, and each stays
+ * where it is in the whole frame. A plane of one row serves both fields. */
+static void take_field(bool is_bottom, struct gr_grid *down, struct gr_channel *channels, int count)
+{
+    if (down->count < 2)
+        return;
+    down->count = (down->count + !is_bottom) / 2;
+    down->shift++;
+    down->position += (uint32_t)is_bottom << down->shift;
+    for (struct gr_channel *it = channels; it < channels + count; it++) {
+        it->address += is_bottom ? it->stride[GR_DOWN] : 0;
+        it->stride[GR_DOWN] *= 2;
+    }
+}
+
+bool gr_colour_describe(const struct gpuring_image *image, uint32_t flags, struct gr_item *item,
+                        struct gr_grids *grids)
 {
     struct gpuring_plane plane = gr_format_plane(image, 0);
     struct arrangement found = arrangement_of(image, plane.channels);
     const mixture *mix = mixture_of(image, found.model);
     bool is_centred[2] = {image->siting == GPURING_SITING_CENTER,
                           image->siting != GPURING_SITING_TOP_LEFT};
+    bool is_bottom = image->interlace == GPURING_BOTTOM_FIELD_FIRST;
+    bool is_interlaced = is_bottom || image->interlace == GPURING_TOP_FIELD_FIRST;
 
     if (!mix)
         return false;
-    set_matrix(item, mix, bgr, quantisation_of(image, found.model, plane.bits, false),
+    set_matrix(item, mix, flags & GPURING_CONVERT_BGR,
+               quantisation_of(image, found.model, plane.bits, false),
                quantisation_of(image, found.model, plane.bits, found.model == YUV));
     for (int c = 0; c < 3; c++) {
         struct place place = found.places[c];
@@ -164,11 +182,19 @@ bool gr_colour_describe(const struct gpuring_image *image, bool bgr, struct gr_i
             {place.step * plane.sample_size, place.step ? (uint32_t)image->pitch[place.plane] : 0}};
     }
     for (int axis = 0; axis < 2; axis++) {
-        chroma[axis] = (struct gr_subsampling){found.shift[axis],
-                                               found.shift[axis] && is_centred[axis] ? 0.5 : 0};
+        uint32_t pixels = axis == GR_ACROSS ? image->width : image->height,
+                 shift = found.shift[axis];
+        grids->first[axis] = (struct gr_grid){.count = pixels};
+        grids->others[axis] =
+            (struct gr_grid){(pixels + shift) >> shift, shift, shift && is_centred[axis]};
         item->bayer.red[axis] = found.red[axis];
     }
     item->sample_size = plane.sample_size;
     item->is_bayer = found.model == BAYER;
+    /* Every other row of a mosaic would lack a colour. */
+    if (is_interlaced && !item->is_bayer && !(flags & GPURING_CONVERT_BOTH_FIELDS)) {
+        take_field(is_bottom, &grids->first[GR_DOWN], item->channels, 1);
+        take_field(is_bottom, &grids->others[GR_DOWN], item->channels + 1, 2);
+    }
     return true;
 }

@@ -6,15 +6,22 @@
 
 #include "batch/launch.h"
 
-/* How the second and third channels lie along one stored axis. */
-struct gr_subsampling {
-    uint32_t shift;
-    double position; /* of their first sample, in pixels from the centre of the first */
+/* How a channel's samples lie along one stored axis. */
+struct gr_grid {
+    uint32_t count;
+    uint32_t shift;    /* they are 1 << shift pixels apart */
+    uint32_t position; /* of the first, in half pixels from the centre of the first pixel */
 };
 
-/* Fills in an item's channels, matrix and kind of samples, for the image as it is stored.
- * Addresses count from the frame's start. Gives false for a matrix that it does not know. */
-bool gr_colour_describe(const struct gpuring_image *image, bool bgr, struct gr_item *item,
-                        struct gr_subsampling chroma[2]);
+/* Across and down. */
+struct gr_grids {
+    struct gr_grid first[2], others[2];
+};
+
+/* Fills in an item's channels, matrix and kind of samples, for the image as it is stored. Of an
+ * interlaced image, they have only the earlier field. flags are the converter's, and addresses
+ * count from the frame's start. Gives false for a matrix that it does not know. */
+bool gr_colour_describe(const struct gpuring_image *image, uint32_t flags, struct gr_item *item,
+                        struct gr_grids *grids);
 
 #endif

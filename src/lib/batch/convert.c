@@ -1,6 +1,7 @@
 /* gpuring_convert(): checking a call, running its job, and releasing its frames. */
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/struct_size.h"
 #include "batch/converter.h"
 #include "member/hold.h"
@@ -217,6 +218,8 @@ int gpuring_convert(struct gpuring_converter *converter, struct gpuring_frame *c
         return error;
 
     stream = converter->gpu.context ? stream : GPURING_NO_STREAM;
+    int state = gr_cancel_disable();
+    pthread_mutex_lock(&converter->lock);
     int entered = gr_converter_enter(converter);
     error = entered < 0 ? entered : check_stream(converter, stream);
     if (!error)
@@ -226,6 +229,8 @@ int gpuring_convert(struct gpuring_converter *converter, struct gpuring_frame *c
         error = error ? error : released;
     }
     gr_context_leave(entered);
+    pthread_mutex_unlock(&converter->lock);
+    gr_cancel_restore(state);
     if (!error)
         *batch = gr_converter_lend(converter, made);
     else if (made)

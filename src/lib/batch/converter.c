@@ -10,7 +10,7 @@
 
 #define KNOWN_FLAGS                                                                                \
     (GPURING_CONVERT_BGR | GPURING_CONVERT_NHWC | GPURING_CONVERT_ANTIALIAS |                      \
-     GPURING_CONVERT_KEEP_FRAMES)
+     GPURING_CONVERT_KEEP_FRAMES | GPURING_CONVERT_RAW_LEVELS | GPURING_CONVERT_BOTH_FIELDS)
 #define DEFAULT_FILL 114
 
 static int check_options(const struct gpuring_converter_options *options)
@@ -109,6 +109,7 @@ int gpuring_converter_new(const struct gpuring_converter_options *options,
         return gr_fail(ENOMEM, "out of memory");
     made->generation = gr_process_generation;
     made->references = 1;
+    pthread_mutex_init(&made->lock, NULL);
     pthread_mutex_init(&made->pool.lock, NULL);
 
     int state = gr_cancel_disable();

@@ -10,8 +10,9 @@ struct gpuring_converter {
     struct gpuring_converter_options options; /* with the defaults filled in */
     uint8_t fill[3];
     struct gr_gpu gpu; /* with no context in host memory */
-    struct gr_gpu_runner runner;
     struct gr_pool pool;
+    pthread_mutex_t lock; /* held through a conversion, for what follows */
+    struct gr_gpu_runner runner;
     struct gr_block entries; /* of the call in progress */
 };
 

@@ -10,17 +10,23 @@ struct gr_view {
     struct gr_view_axis {
         uint32_t start, length; /* of the crop */
         uint32_t whole;         /* the image's length */
+        double shown;           /* the crop's length in square pixels, as high as the stored ones */
         bool reversed;
     } axes[2];
 };
+
+/* The pixels nearest to a box's edges. */
+struct gpuring_rectangle gr_geometry_crop_of(const struct gpuring_box *box);
 
 /* crop may be NULL. Gives false if it leaves nothing. */
 bool gr_geometry_view(const struct gpuring_image *image, const struct gpuring_rectangle *crop,
                       struct gr_view *view);
 
+/* The view's own length along an axis, in whole square pixels. */
+int64_t gr_geometry_own_size(const struct gr_view *view, int axis);
+
 /* Completes an item from gr_colour_describe() for a row of some size, across and down. */
-void gr_geometry_fit(const struct gr_view *view, const struct gr_subsampling chroma[2],
-                     uint32_t fit, const uint32_t size[2], struct gr_item *item,
-                     double to_source[6]);
+void gr_geometry_fit(const struct gr_view *view, const struct gr_grids *grids, uint32_t fit,
+                     const uint32_t size[2], struct gr_item *item, double to_source[6]);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "batch/block.h"
 #include "batch/geometry.h"
+#include "batch/light.h"
 
 static uint32_t element_bits(const struct gpuring_converter_options *options)
 {
@@ -13,6 +14,8 @@ static uint32_t element_bits(const struct gpuring_converter_options *options)
 static int check_request(const struct gpuring_converter_options *options,
                          const struct gpuring_convert_request *request)
 {
+    if (request->crops && request->boxes)
+        return gr_fail(EINVAL, "a request has crops or boxes, not both");
     if (!request->tensor)
         return request->tensor_rows || request->indexes || request->fresh
                    ? gr_fail(EINVAL, "tensor_rows, indexes and fresh need a tensor")
@@ -42,14 +45,18 @@ static enum gr_route route_of(const struct gr_member *member, cu_context context
 static void refuse(struct gr_entry *entry, int error, const char *reason)
 {
     entry->route = GR_NOT_READ;
-    entry->item = (struct gr_item){.index = entry->row.index};
     entry->row.error = -error;
     entry->row.reason = reason;
 }
 
-static bool is_written(const struct gr_launch *launch, uint32_t index)
+static bool has_row(const uint32_t *rows, uint32_t index)
 {
-    return launch->written[index / 32] >> index % 32 & 1;
+    return rows[index / 32] >> index % 32 & 1;
+}
+
+static void add_row(uint32_t *rows, uint32_t index)
+{
+    rows[index / 32] |= 1U << index % 32;
 }
 
 /* size is that of the rows, which the first good frame sets if it is zero. */
@@ -61,11 +68,13 @@ static void plan_entry(struct gr_entry *entry, struct gr_launch *launch,
     const struct gpuring_desc *desc = &entry->hold->frame.desc;
     int64_t span = desc->content == GPURING_IMAGE ? gpuring_desc_size(desc) : -1;
     uint32_t index = entry->row.index;
-    struct gr_subsampling chroma[2];
+    struct gr_grids grids;
     struct gr_view view;
 
     entry->route = route_of(member, context);
     entry->size = span;
+    entry->light =
+        options->flags & GPURING_CONVERT_RAW_LEVELS ? GR_PLAIN_LIGHT : gr_light_kind(&desc->image);
     if (span < 0 || entry->size > entry->hold->memory.extent.slot_size)
         refuse(entry, ENOTSUP, "the frame is not an image");
     else if (span > UINT32_MAX)
@@ -76,28 +85,31 @@ static void plan_entry(struct gr_entry *entry, struct gr_launch *launch,
             context
                 ? "the frame is not in the converter's CUDA context: open its ring on the same GPU"
                 : "the frame is in device memory, and the converter works in host memory");
-    else if (!gr_colour_describe(&desc->image, options->flags & GPURING_CONVERT_BGR, &entry->item,
-                                 chroma))
+    else if (!gr_colour_describe(&desc->image, options->flags, &entry->item, &grids))
         refuse(entry, ENOTSUP,
                "the image's matrix is not BT.601, BT.709, BT.2020, FCC or SMPTE 240M");
+    else if (entry->light == GR_UNKNOWN_LIGHT)
+        refuse(entry, ENOTSUP, "the HDR image's primaries are not BT.2020, Display P3 or BT.709");
     else if (!gr_geometry_view(&desc->image, crop, &view))
         refuse(entry, ERANGE, "the crop has no pixel of the image");
+    else if (!size[GR_ACROSS] && gr_geometry_own_size(&view, view.transposed) > GPURING_MAX_SIDE)
+        refuse(entry, ENOTSUP, "in square pixels, the image is over the limit of 65,536 across");
     else if (index >= launch->rows)
         refuse(entry, ERANGE, "the frame's row is outside the tensor");
-    else if (is_written(launch, index))
+    else if (has_row(launch->written, index))
         refuse(entry, ERANGE, "an earlier frame has the same row of the tensor");
     if (entry->row.error)
         return;
     if (!size[GR_ACROSS]) {
-        size[GR_ACROSS] = view.axes[GR_ACROSS].length;
-        size[GR_DOWN] = view.axes[GR_DOWN].length;
+        size[GR_ACROSS] = gr_geometry_own_size(&view, GR_ACROSS);
+        size[GR_DOWN] = gr_geometry_own_size(&view, GR_DOWN);
     }
-    gr_geometry_fit(&view, chroma, options->fit, size, &entry->item, entry->row.to_source);
+    gr_geometry_fit(&view, &grids, options->fit, size, &entry->item, entry->row.to_source);
     entry->item.index = index;
     entry->item.is_plain_nv12 =
         desc->image.format == GPURING_NV12 && !view.transposed && view.axes[GR_ACROSS].length > 2;
     entry->start = (uintptr_t)gr_hold_data(entry->hold);
-    launch->written[index / 32] |= 1U << index % 32;
+    add_row(launch->written, index);
 }
 
 /* Gives each frame of a route its place in the staging memory, once however often it is listed. */
@@ -152,6 +164,16 @@ static int plan_tensor(struct gr_job *job, const struct gpuring_converter_option
     return 0;
 }
 
+/* Gives NULL for the whole image. */
+static const struct gpuring_rectangle *crop_of(const struct gpuring_convert_request *request,
+                                               uint32_t frame, struct gpuring_rectangle *room)
+{
+    if (!request->boxes)
+        return request->crops ? &request->crops[frame] : NULL;
+    *room = gr_geometry_crop_of(&request->boxes[frame]);
+    return room;
+}
+
 int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *options,
                 cu_context context, const struct gpuring_convert_request *request)
 {
@@ -163,18 +185,28 @@ int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *opti
     if (error)
         return error;
     job->is_pooled = !request->tensor;
-    job->failed = 0;
+    job->is_bgr = options->flags & GPURING_CONVERT_BGR;
+    job->failed = job->lights = 0;
     launch->rows = job->is_pooled ? job->count : request->tensor_rows;
     launch->fresh = (uintptr_t)request->fresh;
     memset(launch->written, 0, sizeof launch->written);
+    memset(job->filled, 0, sizeof job->filled);
     for (uint32_t i = 0; i < job->count; i++) {
         struct gr_entry *entry = &job->entries[i];
+        struct gpuring_rectangle crop;
         entry->row = (struct gpuring_batch_row){.index = request->indexes ? request->indexes[i] : i,
                                                 .reason = ""};
-        plan_entry(entry, launch, options, context, request->crops ? &request->crops[i] : NULL,
-                   size);
+        plan_entry(entry, launch, options, context, crop_of(request, i, &crop), size);
         job->failed += entry->row.error != 0;
+        if (!entry->row.error)
+            job->lights |= 1U << entry->light;
+        else if (entry->row.index < launch->rows)
+            add_row(job->filled, entry->row.index);
     }
+    /* Without indexes a row belongs to nobody, so what it had from an earlier call means nothing.
+     */
+    for (uint32_t row = job->count; !request->indexes && row < launch->rows; row++)
+        add_row(job->filled, row);
     job->staged_size = 0;
     plan_staging(job, GR_COPIED, may_repeat);
     job->copied_size = job->staged_size;
@@ -182,27 +214,66 @@ int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *opti
     return plan_tensor(job, options, size, request->tensor);
 }
 
+/* == Launching == */
+
+struct launcher {
+    struct gr_launch *launch;
+    int (*run)(struct gr_launch *launch, void *context);
+    void *context;
+    int error;
+};
+
+/* The first launch also writes the mask. */
+static void flush(struct launcher *launcher)
+{
+    struct gr_launch *launch = launcher->launch;
+
+    if (!launcher->error && (launch->count || launch->fresh))
+        launcher->error = launcher->run(launch, launcher->context);
+    launch->count = launch->fresh = 0;
+}
+
+static struct gr_item *next_item(struct launcher *launcher)
+{
+    if (launcher->launch->count == GR_MOST_ITEMS)
+        flush(launcher);
+    return &launcher->launch->items[launcher->launch->count++];
+}
+
+static void add_frames(struct launcher *launcher, const struct gr_job *job, int light)
+{
+    for (const struct gr_entry *entry = job->entries; entry < job->entries + job->count; entry++) {
+        if (entry->row.error || entry->light != light)
+            continue;
+        struct gr_item *item = next_item(launcher);
+        *item = entry->item;
+        for (int c = 0; c < 3; c++)
+            item->channels[c].address += entry->start;
+    }
+}
+
 int gr_job_launch(struct gr_job *job, int (*run)(struct gr_launch *launch, void *context),
                   void *context)
 {
     struct gr_launch *launch = &job->launch;
+    struct launcher launcher = {launch, run, context, 0};
 
     if (!launch->output.width)
         return 0;
     launch->count = 0;
-    for (const struct gr_entry *entry = job->entries; entry < job->entries + job->count; entry++) {
-        if (entry->row.error && !job->is_pooled)
+    launch->light = (struct gr_light){.curve = GR_CURVE_NONE};
+    add_frames(&launcher, job, GR_PLAIN_LIGHT);
+    for (uint32_t row = 0; row < launch->rows; row++)
+        if (has_row(job->filled, row) && !has_row(launch->written, row))
+            *next_item(&launcher) = (struct gr_item){.index = row};
+    for (int light = GR_PLAIN_LIGHT + 1; job->lights >> light; light++) {
+        if (!(job->lights >> light & 1))
             continue;
-        struct gr_item *item = &launch->items[launch->count++];
-        *item = entry->item;
-        for (int c = 0; c < 3 && !entry->row.error; c++)
-            item->channels[c].address += entry->start;
-        if (launch->count < GR_MOST_ITEMS)
-            continue;
-        int error = run(launch, context);
-        if (error)
-            return error;
-        launch->count = launch->fresh = 0;
+        if (launch->count)
+            flush(&launcher);
+        gr_light_describe(light, job->is_bgr, &launch->light);
+        add_frames(&launcher, job, light);
     }
-    return launch->count || launch->fresh ? run(launch, context) : 0;
+    flush(&launcher);
+    return launcher.error;
 }

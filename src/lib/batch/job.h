@@ -19,6 +19,7 @@ struct gr_entry {
     struct gpuring_batch_row row;
     struct gr_item item; /* whose addresses count from start */
     enum gr_route route;
+    int light;             /* its kind, as in light.h */
     uint64_t start;        /* of the frame, where the kernel reads it */
     uint64_t size, staged; /* of an upload, and its offset in the staging memory */
 };
@@ -27,7 +28,10 @@ struct gr_job {
     struct gr_launch launch;
     struct gpuring_tensor tensor;
     size_t tensor_size;
-    bool is_pooled;
+    bool is_pooled, is_bgr;
+    uint32_t
+        filled[GPURING_BATCH_MAX_ROWS / 32]; /* rows to fill, unless a frame is written there */
+    uint32_t lights;                         /* a bit for each kind among the entries */
     struct gr_entry *entries;
     uint32_t count, failed;
     size_t copied_size, staged_size; /* the copied frames come first in the staging memory */

@@ -3,6 +3,9 @@
 #ifndef GR_KERNEL_H
 #define GR_KERNEL_H
 
+#include <stddef.h>
+
+#include "batch/kernel_light.h"
 #include "batch/kernel_read.h"
 #include "batch/kernel_write.h"
 
@@ -26,7 +29,7 @@ GR_INLINE float gr_within(const struct gr_item *item, int axis, uint32_t at)
     return (float)(int32_t)(at - item->picture[axis].start);
 }
 
-/* == Any column of a tile == */
+/* == Any column of a tile. light is NULL in the plain kernel. == */
 
 /* It has no branches, so that all its loads are in flight at once. Taps are clamped, so lines
  * outside the picture are safe to compute. */
@@ -66,7 +69,7 @@ GR_INLINE void gr_filtered_pixel(const struct gr_item *item, bool antialias, flo
 }
 
 GR_INLINE void gr_write_filtered(const struct gr_output *output, const struct gr_item *item,
-                                 uint32_t x, uint32_t top)
+                                 const struct gr_light *light, uint32_t x, uint32_t top)
 {
     GR_KEEP_ROLLED
     for (uint32_t y = top; y < top + GR_TILE_HEIGHT; y++) {
@@ -75,19 +78,21 @@ GR_INLINE void gr_write_filtered(const struct gr_output *output, const struct gr
         if (gr_covers(item, GR_DOWN, y, 1))
             gr_filtered_pixel(item, output->antialias, gr_within(item, GR_ACROSS, x),
                               gr_within(item, GR_DOWN, y), strip.levels[0][0]);
+        if (light && gr_covers(item, GR_DOWN, y, 1))
+            gr_to_sdr(light, strip.levels[0][0]);
         gr_store_strip(output, item->index, x, y, 1, 1, &strip);
     }
 }
 
 GR_INLINE void gr_write_column(const struct gr_output *output, const struct gr_item *item,
-                               uint32_t x, uint32_t y)
+                               const struct gr_light *light, uint32_t x, uint32_t y)
 {
     bool has_picture =
         gr_covers(item, GR_ACROSS, x, 1) && gr_touches(item, GR_DOWN, y, GR_TILE_HEIGHT);
     struct gr_strip strip;
 
     if (has_picture && (output->antialias || item->is_bayer)) {
-        gr_write_filtered(output, item, x, y);
+        gr_write_filtered(output, item, light, x, y);
         return;
     }
     gr_fill_strip(output, &strip);
@@ -95,6 +100,11 @@ GR_INLINE void gr_write_column(const struct gr_output *output, const struct gr_i
         gr_bilinear_column(item, 1, x, y, &strip);
     else if (has_picture)
         gr_bilinear_column(item, 2, x, y, &strip);
+    if (light && has_picture) {
+        GR_UNROLL
+        for (int i = 0; i < GR_TILE_HEIGHT; i++)
+            gr_to_sdr(light, strip.levels[i][0]);
+    }
     GR_UNROLL
     for (int i = 0; i < GR_TILE_HEIGHT; i++)
         for (int c = 0; c < 3; c++)
@@ -133,11 +143,11 @@ GR_INLINE void gr_write_nv12_pair(const struct gr_output *output, const struct g
 /* == One thread's work == */
 
 /* Its share of the tile at (x, y). Either way, a warp's stores are adjacent. */
-GR_INLINE void gr_write_tile(const struct gr_output *output, const struct gr_item *item, uint32_t x,
-                             uint32_t y, uint32_t lane)
+GR_INLINE void gr_write_tile(const struct gr_output *output, const struct gr_item *item,
+                             const struct gr_light *light, uint32_t x, uint32_t y, uint32_t lane)
 {
     uint32_t width = output->width - x < GR_TILE_WIDTH ? output->width - x : GR_TILE_WIDTH;
-    bool in_pairs = output->takes_pairs && y + GR_TILE_HEIGHT <= output->height;
+    bool in_pairs = output->takes_pairs && y + GR_TILE_HEIGHT <= output->height && !light;
 
     if (in_pairs &&
         !(gr_touches(item, GR_DOWN, y, GR_TILE_HEIGHT) && gr_touches(item, GR_ACROSS, x, width))) {
@@ -151,12 +161,14 @@ GR_INLINE void gr_write_tile(const struct gr_output *output, const struct gr_ite
     } else {
         GR_KEEP_ROLLED
         for (uint32_t column = lane; column < width; column += GR_BLOCK_WIDTH)
-            gr_write_column(output, item, x + column, y);
+            gr_write_column(output, item, light, x + column, y);
     }
 }
 
-/* The thread at (x, y, z) of the whole grid. The first few also write the mask. */
-GR_INLINE void gr_run_thread(const struct gr_launch *launch, uint32_t x, uint32_t y, uint32_t z)
+/* The thread at (x, y, z) of the whole grid. The first few also write the mask. has_light is a
+ * constant, which says which of the two kernels this is. */
+GR_INLINE void gr_run_thread(const struct gr_launch *launch, bool has_light, uint32_t x, uint32_t y,
+                             uint32_t z)
 {
     if (launch->fresh && z == 0 && y == 0 && x < GR_BLOCK_WIDTH) {
         GR_KEEP_ROLLED
@@ -164,8 +176,8 @@ GR_INLINE void gr_run_thread(const struct gr_launch *launch, uint32_t x, uint32_
             GR_AT(uint8_t, launch->fresh + row) = launch->written[row / 32] >> row % 32 & 1;
     }
     if (z < launch->count && y * GR_TILE_HEIGHT < launch->output.height)
-        gr_write_tile(&launch->output, &launch->items[z], x / GR_BLOCK_WIDTH * GR_TILE_WIDTH,
-                      y * GR_TILE_HEIGHT, x % GR_BLOCK_WIDTH);
+        gr_write_tile(&launch->output, &launch->items[z], has_light ? &launch->light : NULL,
+                      x / GR_BLOCK_WIDTH * GR_TILE_WIDTH, y * GR_TILE_HEIGHT, x % GR_BLOCK_WIDTH);
 }
 
 #endif

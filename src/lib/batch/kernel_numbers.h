@@ -59,6 +59,17 @@ GR_INLINE float gr_saturate(float value)
     return __nvvm_saturate_f(value);
 }
 
+/* Both are for normal numbers, in and out, and are right to about 22 bits. */
+GR_INLINE float gr_log2(float value)
+{
+    return __nvvm_lg2_approx_ftz_f(value);
+}
+
+GR_INLINE float gr_exp2(float value)
+{
+    return __nvvm_ex2_approx_ftz_f(value);
+}
+
 GR_INLINE uint16_t gr_to_float16(float value)
 {
     uint16_t half;
@@ -95,6 +106,36 @@ GR_INLINE float gr_clamp(float value, float low, float high)
 GR_INLINE float gr_saturate(float value)
 {
     return gr_clamp(value, 0, 1);
+}
+
+GR_INLINE float gr_float_of(uint32_t bits)
+{
+    float value;
+
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* Takes out the power of two that leaves a number near 1, and sums the series of atanh. */
+GR_INLINE float gr_log2(float value)
+{
+    int32_t whole = (int32_t)(gr_bits_of(value * 1.41421356F) >> 23) - 127;
+    float rest = gr_float_of(gr_bits_of(value) - ((uint32_t)whole << 23));
+    float z = (rest - 1) / (rest + 1), square = z * z;
+
+    return (float)whole +
+           z * 2.88539008F * (1 + square * (1.0F / 3 + square * (1.0F / 5 + square * (1.0F / 7))));
+}
+
+/* Takes out the nearest whole number, and sums the series of exp. */
+GR_INLINE float gr_exp2(float value)
+{
+    int32_t biased = (int32_t)(value + 127.5F);
+    float t = (value - (float)(biased - 127)) * 0.69314718F;
+    float tail = 1.0F / 24 + t * (1.0F / 120 + t * (1.0F / 720));
+
+    return gr_float_of((uint32_t)biased << 23) *
+           (1 + t * (1 + t * (0.5F + t * (1.0F / 6 + t * tail))));
 }
 
 GR_INLINE uint16_t gr_to_float16(float value)

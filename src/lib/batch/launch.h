@@ -8,7 +8,10 @@
 
 #include "gpuring_batch.h"
 
+/* Frames that pass through linear light have a kernel of their own, so that they cost the others no
+ * instruction or register. */
 #define GR_KERNEL_NAME "gpuring_convert_frames"
+#define GR_LIGHT_KERNEL_NAME "gpuring_convert_light"
 
 /* A line of a block's threads, which is a warp, writes one tile. The grid's z is the item. */
 #define GR_BLOCK_WIDTH 32
@@ -48,7 +51,7 @@ struct gr_item {
         } bayer;
     };
     float matrix[3][4];        /* from three samples and a 1 to levels, in the tensor's order */
-    struct gr_span picture[2]; /* where it lies in the row; empty for a frame that failed */
+    struct gr_span picture[2]; /* where it lies in the row; empty for a row to fill */
     uint32_t index;
     uint8_t sample_size, is_bayer;
     uint8_t is_plain_nv12; /* not transposed, and three pixels across or more */
@@ -65,12 +68,22 @@ struct gr_output {
     float gain[3], bias[3], fill[3]; /* fill is a level */
 };
 
+enum gr_curve { GR_CURVE_NONE, GR_CURVE_SDR, GR_CURVE_PQ, GR_CURVE_HLG };
+
+/* How levels become SDR BT.709. Channels are in the tensor's order. */
+struct gr_light {
+    uint32_t curve; /* enum gr_curve; with none, the levels stay as they are */
+    float luminance[3];
+    float to_bt709[3][3];
+};
+
 struct gr_launch {
     struct gr_output output;
     uint64_t fresh; /* the caller's mask, or 0 */
     uint32_t rows, count;
     uint32_t written[GPURING_BATCH_MAX_ROWS / 32]; /* a bit for each row */
     struct gr_item items[GR_MOST_ITEMS];
+    struct gr_light light; /* of every item */
 };
 
 /* The blocks of a launch, along x, y and z. One with no items may still have a mask to write. */

@@ -7,10 +7,10 @@
 
 int gr_run_on_cpu(struct gr_job *job);
 
-/* The kernel in one context, which the caller of each of these has entered. */
+/* The kernels in one context, which the caller of each of these has entered. */
 struct gr_gpu_runner {
     cu_module module;
-    cu_function kernel;
+    cu_function kernel, light_kernel;
     struct gr_side_stream side;
     struct gr_staging staging;
 };

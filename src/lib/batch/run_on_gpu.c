@@ -2,7 +2,9 @@
 #include "batch/run.h"
 
 #ifndef GR_KERNEL_PTX
-#define GR_KERNEL_PTX "src/lib/batch/kernel.ptx" /* for a compiler that runs at the project's top */
+#define GR_KERNEL_PTX                                                                              \
+    "src/lib/batch/kernel.ptx" /* for a compiler that runs at the project's top                    \
+                                */
 #endif
 
 __asm__(".pushsection .rodata\n"
@@ -23,6 +25,9 @@ int gr_gpu_runner_load(struct gr_gpu_runner *runner, const struct gr_gpu *gpu)
     if (!error)
         error = GR_CU(cuModuleGetFunction, &runner->kernel, runner->module, GR_KERNEL_NAME);
     if (!error)
+        error =
+            GR_CU(cuModuleGetFunction, &runner->light_kernel, runner->module, GR_LIGHT_KERNEL_NAME);
+    if (!error)
         error = GR_CU(cuEventCreate, &runner->side.link, CU_NO_TIMING);
     runner->side.stream = gpu->follower;
     gr_context_restore_capture(mode);
@@ -42,18 +47,20 @@ void gr_gpu_runner_free(struct gr_gpu_runner *runner)
 }
 
 struct target {
-    cu_function kernel;
+    const struct gr_gpu_runner *runner;
     cu_stream stream;
 };
 
 static int run(struct gr_launch *launch, void *context)
 {
     const struct target *target = context;
+    cu_function kernel =
+        launch->light.curve ? target->runner->light_kernel : target->runner->kernel;
     unsigned grid[3];
 
     gr_launch_grid(launch, grid);
-    return GR_CU(cuLaunchKernel, target->kernel, grid[0], grid[1], grid[2], GR_BLOCK_WIDTH,
-                 GR_BLOCK_HEIGHT, 1, 0, target->stream, (void *[]){launch}, NULL);
+    return GR_CU(cuLaunchKernel, kernel, grid[0], grid[1], grid[2], GR_BLOCK_WIDTH, GR_BLOCK_HEIGHT,
+                 1, 0, target->stream, (void *[]){launch}, NULL);
 }
 
 static int wait_for_tensor(const struct gr_batch *batch, cu_stream stream)
@@ -78,7 +85,7 @@ int gr_run_on_gpu(struct gr_gpu_runner *runner, struct gr_job *job, const struct
     if (job->staged_size)
         error = gr_staging_begin(&runner->staging, job, stream, runner->side);
     if (!error)
-        error = gr_job_launch(job, run, &(struct target){runner->kernel, stream});
+        error = gr_job_launch(job, run, &(struct target){runner, stream});
     /* After a failure too, since part of the work may be queued. */
     if (job->staged_size)
         error = first_of(error, gr_staging_end(&runner->staging, stream));

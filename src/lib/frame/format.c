@@ -10,7 +10,8 @@
 
 #define STANDARD_DEFINITION_ROWS 576
 
-enum { H273_BT709 = 1, H273_UNSPECIFIED = 2, H273_BT601 = 6 };
+enum { H273_BT709 = 1, H273_UNSPECIFIED = 2, H273_BT601 = 6, H273_BT2020 = 9 };
+enum { H273_PQ = 16, H273_HLG = 18 };
 
 struct format {
     const char *name;
@@ -149,5 +150,9 @@ int gpuring_image_matrix(const struct gpuring_image *image)
         return 0;
     if (image->matrix && image->matrix != H273_UNSPECIFIED)
         return image->matrix;
+    bool is_hdr = image->transfer == H273_PQ || image->transfer == H273_HLG;
+    bool has_primaries = image->primaries && image->primaries != H273_UNSPECIFIED;
+    if (has_primaries ? image->primaries == H273_BT2020 : is_hdr)
+        return H273_BT2020;
     return image->height > STANDARD_DEFINITION_ROWS ? H273_BT709 : H273_BT601;
 }

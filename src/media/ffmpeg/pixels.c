@@ -155,6 +155,8 @@ int pixels_from_picture(const struct picture *picture, AVFrame **frame)
             image->range == GPURING_RANGE_FULL ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
     if (image->matrix)
         (*frame)->colorspace = image->matrix;
+    else if (gpuring_image_matrix(image) == AVCOL_SPC_BT2020_NCL) /* by tags that it is not given */
+        (*frame)->colorspace = AVCOL_SPC_BT2020_NCL;
     return 0;
 }
 
@@ -164,7 +166,9 @@ static int effective_matrix(const AVFrame *frame)
     struct gpuring_image image = {.format = GPURING_YUV444P,
                                   .width = (uint32_t)frame->width,
                                   .height = (uint32_t)frame->height,
-                                  .matrix = color_code(frame->colorspace)};
+                                  .matrix = color_code(frame->colorspace),
+                                  .primaries = color_code(frame->color_primaries),
+                                  .transfer = color_code(frame->color_trc)};
 
     return gpuring_image_matrix(&image);
 }

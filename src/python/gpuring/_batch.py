@@ -1,5 +1,6 @@
 """A converted tensor, and where each of its rows came from."""
 
+import errno
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,7 +29,8 @@ class Row(Facts):
         """Maps boxes from this row to the frame's pixels as they are stored, without clipping.
 
         A box is left, top, right, bottom. boxes is one, which gives a tuple, or a NumPy, PyTorch or
-        CuPy array with boxes along its last axis. Further columns, such as scores, are kept.
+        CuPy array with boxes along its last axis. Further columns, such as scores, are kept. To cut
+        the boxes out, give them to a Converter as boxes=.
         """
         if not hasattr(boxes, "shape"):
             return (*(boxes[i] * step + start for i, step, start in self._edges()), *boxes[4:])
@@ -73,7 +75,7 @@ class Batch(Array):
         """For each row of the tensor, the ring that it shows, or None if it got no frame."""
         if not self._failures and len(self._frame_names) == len(self):
             return tuple(self._frame_names)
-        taken = {index: name for name, (index, reason) in self._outcomes if reason is None}
+        taken = {index: name for name, (index, reason, _) in self._outcomes if reason is None}
         return tuple(map(taken.get, range(len(self))))
 
     @property
@@ -86,18 +88,27 @@ class Batch(Array):
         """The rows that got a frame."""
         return tuple(
             Row(self._batch, position, name, index)
-            for position, (name, (index, reason)) in enumerate(self._outcomes)
+            for position, (name, (index, reason, _)) in enumerate(self._outcomes)
             if reason is None
         )
 
     @property
     def failed(self) -> dict[str, str]:
         """The rings that cannot be joined, or whose frames could not be taken, and why."""
-        refused = {name: reason for name, (_, reason) in self._outcomes if reason is not None}
+        refused = {name: reason for name, (_, reason, _) in self._outcomes if reason is not None}
         return {**self._unjoined, **refused}
 
     @property
-    def _outcomes(self) -> Iterator[tuple[str, tuple[int, str | None]]]:
+    def _left_out(self) -> dict[str, str]:
+        """As failed, but for empty boxes, whose filled rows are what was asked for."""
+        return {
+            name: reason
+            for name, (index, reason, code) in self._outcomes
+            if reason is not None and not (code == errno.ERANGE and index < len(self))
+        }
+
+    @property
+    def _outcomes(self) -> Iterator[tuple[str, tuple[int, str | None, int]]]:
         return zip(self._frame_names, self._batch.outcomes(), strict=True)
 
     def copy(self, memory: Memory | None = None) -> "Batch":

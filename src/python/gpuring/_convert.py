@@ -2,6 +2,8 @@
 
 import errno
 import functools
+import math
+import numbers
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
@@ -17,7 +19,8 @@ from ._view import HOST, LEGACY_STREAM
 
 Size = tuple[int, int]
 Crop = tuple[int, int, int, int]
-_WHOLE = (0, 0, 0, 0)
+Box = tuple[float, ...]
+_WHOLE = (0, 0, math.inf, math.inf)
 _CHANNELS = {"mean", "std", "fill"}  # the options that have a value for each
 
 
@@ -27,6 +30,8 @@ class Options(TypedDict, total=False):
     dtype: object
     fit: Literal["letterbox", "stretch", "cover"]
     antialias: bool
+    raw_levels: bool
+    both_fields: bool
     channels: Literal["rgb", "bgr"]
     layout: Literal["nchw", "nhwc"]
     scale: float
@@ -110,10 +115,47 @@ def checked_batch(taken: tuple[_native.Batch, str]) -> Batch:
     """Nobody may be looking at batch.failed, and a camera must not go missing in silence."""
     batch = Batch(taken[0], taken[1].split("/"))
     if batch._failures:
-        for name, reason in batch.failed.items():
-            message = f"a frame of ring {name!r} was left out of its batch: {reason}"
-            warnings.warn(message, RuntimeWarning, stacklevel=5)
+        _warn_of_failures(batch, "a frame of ring", stacklevel=6)
     return batch
+
+
+def _warn_of_failures(batch: Batch, what: str, stacklevel: int) -> None:
+    for name, reason in batch._left_out.items():
+        message = f"{what} {name!r} was left out of its batch: {reason}"
+        warnings.warn(message, RuntimeWarning, stacklevel=stacklevel)
+
+
+def _box_of_crop(crop: object) -> Box:
+    """Corners come as floats, or in arrays and their lists, and would cut the wrong place here."""
+    if crop is None:
+        return _WHOLE
+    if not (
+        isinstance(crop, tuple)
+        and len(crop) == 4
+        and all(isinstance(number, numbers.Integral) for number in crop)
+    ):
+        raise TypeError(
+            f"crops takes tuples of four integers, (x, y, width, height), and not {crop!r}: for "
+            "(left, top, right, bottom), as to_source() gives, use boxes="
+        )
+    x, y, width, height = map(int, crop)
+    return x, y, x + width, y + height
+
+
+def _box_of(box: Any) -> Box:
+    if box is None:
+        return _WHOLE
+    if not isinstance(box, Iterable) or len(edges := tuple(box)) < 4:
+        raise ValueError(f"boxes has {box!r}, but must be a list of (left, top, right, bottom)")
+    return edges[:4]
+
+
+def _boxes_of(crops: Iterable[object] | None, boxes: Any) -> list[Box] | None:
+    if boxes is None:
+        return None if crops is None else list(map(_box_of_crop, crops))
+    if crops is not None:
+        raise TypeError("give crops or boxes, not both")
+    return list(map(_box_of, boxes.tolist() if hasattr(boxes, "tolist") else boxes))
 
 
 class Converter:
@@ -124,6 +166,9 @@ class Converter:
     (level * scale - mean) / std, where levels run from 0 to 1, and scale is 1, or 255 for uint8. fill
     is the border's colour, 114 of 255. memory="auto" works on the GPU if there is one, and else on
     the CPU. gpu is as in create(), and stream as in Ring.consumer().
+
+    HDR and wide-gamut frames become SDR BT.709, unless raw_levels=True. Of an interlaced frame only
+    the earlier field is read, unless both_fields=True.
     """
 
     def __init__(self, size: Size | None = None, **options: Unpack[Options]) -> None:
@@ -133,32 +178,38 @@ class Converter:
         self,
         frames: Frame | Sequence[Frame] | Mapping[str, Frame],
         *,
+        boxes: Any = None,
         crops: Sequence[Crop | None] | None = None,
         out: object = None,
         fresh: object = None,
     ) -> Batch:
         """Converts open frames, which stay open. A lone frame that cannot be taken raises an error.
 
-        crops has (x, y, width, height) for each frame, or for each row to make from a lone frame.
-        out and fresh are as in RingSet.batches(), but frames go to the rows in their order.
+        boxes has (left, top, right, bottom) for each frame, or for each row to make from a lone
+        frame, as Row.to_source() gives them. crops has tuples of (x, y, width, height) in their
+        place. None is the whole frame, and an empty box gives a filled row. out and fresh are as in
+        RingSet.batches(), but frames go to the rows in their order, and the rest are filled.
         """
+        cuts = _boxes_of(crops, boxes)
         if isinstance(frames, Mapping):
             names, chosen = tuple(frames), list(frames.values())
         else:
-            copies = 1 if crops is None else len(crops)
+            copies = 1 if cuts is None else len(cuts)
             chosen = [frames] * copies if isinstance(frames, Frame) else list(frames)
             names = tuple(map(str, range(len(chosen))))
-        if crops is None:
-            crops = [None] * len(chosen)
-        if len(crops) != len(chosen):
-            raise ValueError(f"there are {len(crops)} crops for {len(chosen)} frames")
+        if cuts is None:
+            cuts = [_WHOLE] * len(chosen)
+        if len(cuts) != len(chosen):
+            what = "boxes" if crops is None else "crops"
+            raise ValueError(f"there are {len(cuts)} {what} for {len(chosen)} frames")
 
         native, target = self._conversion.native, self._conversion.target(out, fresh)
         holds = map(functools.partial(_hold_for, native.stream), chosen)
-        sources = tuple(zip(holds, (_WHOLE if c is None else tuple(c) for c in crops), strict=True))
-        batch = Batch(native.convert(sources, target), names)
-        if isinstance(frames, Frame) and len(chosen) == batch._failures == 1:
-            raise ValueError(batch.failed["0"])
+        batch = Batch(native.convert(tuple(zip(holds, cuts, strict=True)), target), names)
+        if batch._failures:
+            if isinstance(frames, Frame) and "0" in batch._left_out:
+                raise ValueError(batch.failed["0"])
+            _warn_of_failures(batch, "frame", stacklevel=3)
         return batch
 
 

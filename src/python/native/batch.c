@@ -68,7 +68,7 @@ static PyObject *batch_fields(struct batch *self, PyObject *Py_UNUSED(args))
                          batch->tensor.bits, shape[0], shape[1], shape[2], shape[3]);
 }
 
-/* For each frame: its row, and why it was not taken, or None. */
+/* For each frame: its row, why it was not taken or None, and the errno for that. */
 static PyObject *batch_outcomes(struct batch *self, PyObject *Py_UNUSED(args))
 {
     PyObject *outcomes = PyList_New(0);
@@ -77,7 +77,7 @@ static PyObject *batch_outcomes(struct batch *self, PyObject *Py_UNUSED(args))
         const struct gpuring_batch_row *row = self->handle->rows[i];
         PyObject *reason = row->error ? make_text(row->reason) : Py_NewRef(Py_None);
 
-        if (!append_new(outcomes, Py_BuildValue("IN", row->index, reason)))
+        if (!append_new(outcomes, Py_BuildValue("INi", row->index, reason, -row->error)))
             Py_CLEAR(outcomes);
     }
     return outcomes;

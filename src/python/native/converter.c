@@ -4,12 +4,9 @@
 #include "hold.h"
 #include "set.h"
 
-#include <pthread.h>
-
 struct converter {
     struct batch_pool pool;
     PyObject *stream_owner; /* keeps the stream alive until the last batch has gone */
-    pthread_mutex_t lock;   /* lets one thread convert at a time; never held with the GIL */
     pid_t pid;
     bool keeps_frames;
 };
@@ -60,22 +57,25 @@ static PyObject *converter_new(PyTypeObject *type, PyObject *args, PyObject *key
     PyObject *stream_owner, *memory, *dtype, *fit = NULL, *channels = NULL, *layout = NULL;
     gpuring_stream stream;
     Py_ssize_t three;
-    int antialias = 0, keeps_frames, result;
+    int antialias = 0, raw_levels = 0, both_fields = 0, keeps_frames, result;
 
     if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "OO&Op(O&O&)O|$zOOOpf(fff)(fff)y#:Converter",
+            args, keywords, "OO&Op(O&O&)O|$zOOOpppf(fff)(fff)y#:Converter",
             KEYWORDS("memory", "stream", "stream_owner", "keeps_frames", "size", "dtype", "gpu",
-                     "fit", "channels", "layout", "antialias", "scale", "mean", "std", "fill"),
+                     "fit", "channels", "layout", "antialias", "raw_levels", "both_fields", "scale",
+                     "mean", "std", "fill"),
             &memory, to_pointer, &stream, &stream_owner, &keeps_frames, to_u32, &options.height,
             to_u32, &options.width, &dtype, &options.gpu, &fit, &channels, &layout, &antialias,
-            &options.scale, &mean[0], &mean[1], &mean[2], &std[0], &std[1], &std[2], &options.fill,
-            &three))
+            &raw_levels, &both_fields, &options.scale, &mean[0], &mean[1], &mean[2], &std[0],
+            &std[1], &std[2], &options.fill, &three))
         return NULL;
     options.memory = choose("memory", memory, memory_kinds);
     options.element = choose("dtype", dtype, elements);
     options.fit = choose("fit", fit, fits);
     options.flags = choose("channels", channels, orders) | choose("layout", layout, layouts) |
                     (antialias ? GPURING_CONVERT_ANTIALIAS : 0) |
+                    (raw_levels ? GPURING_CONVERT_RAW_LEVELS : 0) |
+                    (both_fields ? GPURING_CONVERT_BOTH_FIELDS : 0) |
                     (keeps_frames ? GPURING_CONVERT_KEEP_FRAMES : 0);
     if (PyErr_Occurred())
         return NULL;
@@ -87,7 +87,6 @@ static PyObject *converter_new(PyTypeObject *type, PyObject *args, PyObject *key
     self->keeps_frames = keeps_frames;
     self->pool.stream = stream;
     self->stream_owner = Py_NewRef(stream_owner);
-    pthread_mutex_init(&self->lock, NULL);
     WITHOUT_GIL(result = start(self, &options));
     return object_or_error(self, result);
 }
@@ -121,11 +120,8 @@ static int convert(struct converter *self, struct gpuring_frame *const *frames, 
     int result = is_shared ? gpuring_converter_order(handle, all, ours) : 0;
     bool is_refused = result < 0;
 
-    if (!is_refused) {
-        pthread_mutex_lock(&self->lock);
+    if (!is_refused)
         result = gpuring_convert(handle, frames, count, request, ours, batch);
-        pthread_mutex_unlock(&self->lock);
-    }
     if ((is_refused || result == -EINVAL) && !self->keeps_frames)
         gpuring_release_many(frames, count, GPURING_NO_STREAM);
     if (result == 0 && is_shared && request->tensor) {
@@ -183,9 +179,9 @@ static PyObject *converter_take(struct converter *self, PyObject *args)
     return wait_outcome(set, result);
 }
 
-/* Reads (hold, crop) pairs. Gives their number, or -1 with an exception. */
+/* Reads (hold, box) pairs. Gives their number, or -1 with an exception. */
 static int read_sources(PyObject *sources, struct hold **holds, struct gpuring_frame **frames,
-                        struct gpuring_rectangle *crops)
+                        struct gpuring_box *boxes)
 {
     Py_ssize_t count = PyTuple_Size(sources);
 
@@ -195,8 +191,8 @@ static int read_sources(PyObject *sources, struct hold **holds, struct gpuring_f
         return -1;
     }
     for (int i = 0; i < count; i++)
-        if (!PyArg_ParseTuple(PyTuple_GetItem(sources, i), "O!(iiii)", hold_type, &holds[i],
-                              &crops[i].x, &crops[i].y, &crops[i].width, &crops[i].height))
+        if (!PyArg_ParseTuple(PyTuple_GetItem(sources, i), "O!(dddd)", hold_type, &holds[i],
+                              &boxes[i].left, &boxes[i].top, &boxes[i].right, &boxes[i].bottom))
             return -1;
     for (int i = 0; i < count; i++) {
         if (!hold_is_held(holds[i]))
@@ -212,7 +208,7 @@ static PyObject *converter_convert(struct converter *self, PyObject *args)
     HOLD_MODULE_LOCK();
     struct hold *holds[GPURING_BATCH_MAX_ROWS];
     struct gpuring_frame *frames[GPURING_BATCH_MAX_ROWS];
-    struct gpuring_rectangle crops[GPURING_BATCH_MAX_ROWS];
+    struct gpuring_box boxes[GPURING_BATCH_MAX_ROWS];
     struct gpuring_convert_request request;
     struct gpuring_batch *handle = NULL;
     PyObject *sources, *target;
@@ -223,10 +219,10 @@ static PyObject *converter_convert(struct converter *self, PyObject *args)
         !begin(self, target, &request))
         return NULL;
 
-    int count = read_sources(sources, holds, frames, crops);
+    int count = read_sources(sources, holds, frames, boxes);
     if (count < 0)
         return NULL;
-    request.crops = crops;
+    request.boxes = boxes;
     for (int i = 0; i < count; i++) {
         holds[i]->users++;
         has_writer |= holds[i]->member->writes;
