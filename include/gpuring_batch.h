@@ -8,6 +8,8 @@
 extern "C" {
 #endif
 
+struct gpuring_set;
+
 /* == Converting frames ==
  *
  * A converter turns images of any formats and sizes into one dense tensor, with a row for each. One
@@ -108,6 +110,9 @@ struct gpuring_convert_request {
     /* The same by edges, which are rounded, in place of crops. gpuring_box_to_source() gives them.
      */
     const struct gpuring_box *boxes;
+    /* The set that gave the indexes. The rows of its rings that have ended, crashed or gone stale
+     * are then filled. */
+    struct gpuring_set *set;
 };
 
 /* What became of one frame. The library allocates this struct, which grows at its end. */

@@ -56,7 +56,7 @@ follow = \
 multi = \
 	multi/choose.c multi/choose.h multi/events.c multi/events.h multi/finder.c multi/finder.h \
 	multi/input.c multi/input.h multi/match.c multi/match.h multi/set.c \
-	multi/warnings.c multi/warnings.h
+	multi/set.h multi/warnings.c multi/warnings.h
 include $(srcdir)/batch/sources.am
 
 lib_LTLIBRARIES = libgpuring.la

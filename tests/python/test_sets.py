@@ -12,6 +12,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import driver
@@ -456,3 +457,26 @@ def test_1024_descriptors_serve_128_cameras_and_leave_the_program_room(count):
                 producer.publish(pattern(0), "rgb24")
             time.sleep(0.1)
         finish(reader)
+
+
+def test_a_fixed_tensor_loses_the_pictures_of_dead_cameras():
+    names = ["live", "ended", "crashed", "frozen", "never"]
+    producers = {name: camera(name) for name in names}
+    black, out = np.zeros((4, 4, 3), np.uint8), np.full((5, 3, 4, 4), 7, np.uint8)
+
+    def levels_after(*senders):
+        for name in senders:
+            producers[name].publish(black, "rgb24")
+        next(batches)
+        return out.max(axis=(1, 2, 3)).tolist()
+
+    with gpuring.watch(names) as cameras:
+        joined(cameras, 5)
+        batches = cameras.batches(out=out, timeout=PATIENCE)
+        assert levels_after(*names[:4]) == [0, 0, 0, 0, 7]
+        producers["ended"].close()
+        producers["crashed"].fail()
+        assert levels_after("live")[:3] == [0, 114, 114]
+        time.sleep(2.05)
+        assert levels_after("live") == [0, 114, 114, 114, 7]
+        assert levels_after("frozen")[3] == 0

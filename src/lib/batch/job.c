@@ -5,6 +5,9 @@
 #include "batch/block.h"
 #include "batch/geometry.h"
 #include "batch/light.h"
+#include "multi/set.h"
+
+_Static_assert(GPURING_SET_MAX_RINGS <= GPURING_BATCH_MAX_ROWS, "a row for each ring of a set");
 
 static uint32_t element_bits(const struct gpuring_converter_options *options)
 {
@@ -16,6 +19,8 @@ static int check_request(const struct gpuring_converter_options *options,
 {
     if (request->crops && request->boxes)
         return gr_fail(EINVAL, "a request has crops or boxes, not both");
+    if (request->set && !request->indexes)
+        return gr_fail(EINVAL, "a request with a set needs that set's indexes");
     if (!request->tensor)
         return request->tensor_rows || request->indexes || request->fresh
                    ? gr_fail(EINVAL, "tensor_rows, indexes and fresh need a tensor")
@@ -191,6 +196,9 @@ int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *opti
     launch->fresh = (uintptr_t)request->fresh;
     memset(launch->written, 0, sizeof launch->written);
     memset(job->filled, 0, sizeof job->filled);
+    error = request->set ? gr_set_mark_outdated(request->set, job->filled) : 0;
+    if (error)
+        return error;
     for (uint32_t i = 0; i < job->count; i++) {
         struct gr_entry *entry = &job->entries[i];
         struct gpuring_rectangle crop;

@@ -233,6 +233,17 @@ int gr_choose(struct gr_chooser *chooser, struct gr_inputs *inputs, struct gr_ch
     return -EAGAIN;
 }
 
+bool gr_chooser_is_outdated(const struct gr_chooser *chooser, const struct gr_input *input,
+                            int64_t now)
+{
+    if (input->last_frame_ns == GPURING_NO_TIME)
+        return false;
+    if (input->state != GPURING_SET_RUNNING)
+        return true;
+    return !input->all->is_lossless && chooser->max_age_ns >= 0 &&
+           input->last_frame_ns < now - chooser->max_age_ns && gr_input_is_stale(input, now);
+}
+
 int gr_choice_timed_out(struct gr_inputs *inputs, const struct gr_choice *choice)
 {
     if (!inputs->count)

@@ -29,6 +29,10 @@ int gr_choice_check(const struct gr_choice *choice, bool is_lossless);
 int gr_choose(struct gr_chooser *chooser, struct gr_inputs *inputs, struct gr_choice *choice,
               int64_t now);
 
+/* Whether the last frame that an input gave no longer shows its source. */
+bool gr_chooser_is_outdated(const struct gr_chooser *chooser, const struct gr_input *input,
+                            int64_t now);
+
 /* Gives -ETIMEDOUT, and says who was waited for. */
 int gr_choice_timed_out(struct gr_inputs *inputs, const struct gr_choice *choice);
 

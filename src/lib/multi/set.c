@@ -1,4 +1,6 @@
 /* A set's public calls, and its wait. */
+#include "multi/set.h"
+
 #include <stdlib.h>
 
 #include "base/cancel.h"
@@ -349,4 +351,19 @@ int gpuring_set_ring(struct gpuring_set *set, uint32_t index, struct gpuring **r
         error = gr_fail(ENOENT, "the set is not in ring '%s'", gr_input_name(input));
     unlock(set, cancel_state);
     return error;
+}
+
+int gr_set_mark_outdated(struct gpuring_set *set, uint32_t *rows)
+{
+    int error = check_handle(set);
+
+    if (error)
+        return error;
+    int cancel_state = lock(set);
+    int64_t now = gr_now();
+    for (uint32_t index = 0; index < set->inputs.count; index++)
+        if (gr_chooser_is_outdated(&set->chooser, &set->inputs.input[index], now))
+            rows[index / 32] |= 1U << index % 32;
+    unlock(set, cancel_state);
+    return 0;
 }

@@ -167,6 +167,7 @@ static PyObject *converter_take(struct converter *self, PyObject *args)
     request.indexes = request.tensor ? taking.indexes : NULL;
 
     int result = wait_begin(set, TURN_IN_ORDER, &taking.timeout_ns);
+    request.set = request.tensor ? set->set : NULL;
     if (result == 0)
         WITHOUT_GIL_ON(set, result = take(self, set, &taking, &request, &names, &batch));
     stop_if_exiting();
