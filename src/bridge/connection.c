@@ -1,14 +1,12 @@
 #include "bridge/connection.h"
 
-#include "bridge/interface.h"
+#include "bridge/tls_transport.h"
+#include "bridge/ucx.h"
 
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
-#define MESSAGE_TAG UINT64_MAX /* a content's tag is its number */
-#define NEVER INT64_MAX
 #define FAREWELL (2 * SECOND)
 
 /* While content is on its way, or messages follow closely, a sleep would cost more than the wait.
@@ -17,35 +15,50 @@
 #define LOOK_PERIOD (MILLISECOND / 10) /* between looks at the descriptors, while busy */
 #define LONGEST_SLEEP_MS 500           /* UCX's timers wake nobody */
 
-enum media_result connection_open(struct media_context *context, int fd,
+/* Where each kind starts in a connection's transfers. */
+enum { INBOX, OUTBOX, CONTENTS = OUTBOX + CONNECTION_MAX_MESSAGES };
+
+enum media_result connection_open(struct media_context *context, struct tls *tls,
+                                  const struct greeting *request, const union address *exporter,
                                   struct connection **connection)
 {
-    struct text devices;
-
     *connection = calloc(1, sizeof **connection);
     if (!*connection) {
-        close(fd);
+        tls_close(tls);
         return media_fail(context, "out of memory");
     }
     (*connection)->context = context;
-    (*connection)->fd = fd;
+    (*connection)->tls = tls;
+    return request->kind == GREETING_UCX
+               ? ucx_open(context, tls->fd, &(*connection)->transport)
+               : tls_transport_open(context, exporter, &(*connection)->transport);
+}
 
-    enum media_result result = interface_devices(context, fd, &devices);
-    return result ? result : ucx_open(context, &(*connection)->ucx, devices.chars);
+static void start(struct connection *connection, size_t index, const struct transfer *transfer)
+{
+    connection->transfers[index] = *transfer;
+    connection->transport->calls->start(connection->transport, &connection->transfers[index]);
+}
+
+static bool has_ended(struct connection *connection, size_t index)
+{
+    struct transport *transport = connection->transport;
+
+    return transport->calls->has_ended(transport, &connection->transfers[index]);
 }
 
 enum media_result connection_send(struct connection *connection, struct message *message)
 {
     for (size_t i = 0; i < CONNECTION_MAX_MESSAGES; i++) {
-        struct buffer *bytes = &connection->outbox[i].bytes;
+        struct buffer *bytes = &connection->outbox[i];
 
-        if (!ucx_has_ended(&connection->ucx, &connection->outbox[i].transfer))
+        if (!has_ended(connection, OUTBOX + i))
             continue;
         message_encode(message, bytes);
         if (bytes->failed)
             return media_fail(connection->context, "out of memory");
-        connection->outbox[i].transfer =
-            ucx_start(&connection->ucx, SEND, MESSAGE_TAG, bytes->data, bytes->size, false);
+        start(connection, OUTBOX + i,
+              &(struct transfer){SEND, MESSAGE_TAG, .data = bytes->data, .size = bytes->size});
         return MEDIA_OK;
     }
     return peer_lost(connection->context, "the other end takes no messages");
@@ -62,39 +75,40 @@ enum media_result connection_send_kind(struct connection *connection, enum messa
 void connection_next(struct connection *connection)
 {
     connection->has_message = false;
-    connection->receiving = ucx_start(&connection->ucx, RECEIVE, MESSAGE_TAG, connection->inbox,
-                                      sizeof connection->inbox, false);
+    start(connection, INBOX,
+          &(struct transfer){RECEIVE, MESSAGE_TAG, .data = connection->inbox,
+                             .size = sizeof connection->inbox});
 }
 
 void connection_carry(struct connection *connection, enum direction direction, uint8_t *data,
                       size_t size, bool on_device)
 {
-    for (size_t piece; (piece = MIN(size, CONNECTION_PIECE_SIZE)); data += piece, size -= piece) {
-        uint64_t tag = connection->started++;
-        size_t index = tag % CONNECTION_MAX_CONTENTS;
+    size_t most = connection->transport->calls->piece_size;
 
-        connection->contents[index].transfer =
-            ucx_start(&connection->ucx, direction, tag, data, piece, on_device);
-        connection->contents[index].size = piece;
+    for (size_t piece; (piece = MIN(size, most)); data += piece, size -= piece) {
+        uint64_t tag = connection->started++;
+
+        start(connection, CONTENTS + tag % CONNECTION_MAX_CONTENTS,
+              &(struct transfer){direction, tag, data, piece, .on_device = on_device});
     }
 }
 
 /* Gives what is wrong with the things that have come, or NULL. */
 static const char *collect(struct connection *connection, bool *has_news)
 {
-    struct ucx *ucx = &connection->ucx;
+    const struct transport *transport = connection->transport;
 
     for (; connection->finished < connection->started; connection->finished++) {
-        size_t index = connection->finished % CONNECTION_MAX_CONTENTS;
-        struct transfer *transfer = &connection->contents[index].transfer;
+        size_t index = CONTENTS + connection->finished % CONNECTION_MAX_CONTENTS;
+        const struct transfer *transfer = &connection->transfers[index];
 
-        if (!ucx_has_ended(ucx, transfer) || ucx->failure)
+        if (!has_ended(connection, index) || transport->failure)
             break;
-        if (transfer->direction == RECEIVE && transfer->size != connection->contents[index].size)
+        if (transfer->direction == RECEIVE && transfer->received != transfer->size)
             return "a frame is shorter than its description";
         *has_news = true;
     }
-    if (connection->has_message || !ucx_has_ended(ucx, &connection->receiving) || ucx->failure)
+    if (connection->has_message || !has_ended(connection, INBOX) || transport->failure)
         return NULL;
 
     int64_t now = now_ns();
@@ -102,7 +116,7 @@ static const char *collect(struct connection *connection, bool *has_news)
     connection->is_hurried = now - connection->message_ns < SPIN;
     connection->message_ns = now;
     *has_news = connection->has_message = true;
-    return message_decode((struct slice){connection->inbox, connection->receiving.size},
+    return message_decode((struct slice){connection->inbox, connection->transfers[INBOX].received},
                           &connection->message);
 }
 
@@ -110,16 +124,17 @@ static const char *collect(struct connection *connection, bool *has_news)
  * holder's help, and an exporter hangs up before it lets go of unfinished frames. */
 static enum media_result wait_until(struct connection *connection, int fd, int64_t deadline_ns)
 {
-    enum { SOCKET, CALLER, INTERRUPT, WORKER, WATCHES };
+    enum { SOCKET, CALLER, INTERRUPT, TRANSPORT, WATCHES };
+    struct transport *transport = connection->transport;
     struct pollfd watches[] = {
-        [SOCKET] = {.fd = connection->fd, .events = POLLRDHUP},
+        [SOCKET] = {.fd = connection->tls->fd, .events = POLLRDHUP},
         [CALLER] = {.fd = fd, .events = POLLIN},
         [INTERRUPT] = {.fd = connection->context->interrupt_fd, .events = POLLIN},
-        [WORKER] = {.fd = connection->ucx.fd, .events = POLLIN}};
+        [TRANSPORT] = {.fd = transport->fd, .events = POLLIN}};
     int64_t worked_ns = now_ns(), looked_ns = worked_ns;
 
     for (;;) {
-        bool has_worked = ucx_progress(&connection->ucx), has_news = false;
+        bool has_worked = transport->calls->progress(transport), has_news = false;
         const char *fault = collect(connection, &has_news);
         int64_t now = now_ns();
 
@@ -128,28 +143,26 @@ static enum media_result wait_until(struct connection *connection, int fd, int64
         if (has_worked)
             worked_ns = now;
 
-        bool is_due = has_news || connection->ucx.failure;
-        bool expects_work = connection->finished < connection->started || connection->is_hurried;
+        bool is_due = has_news || transport->failure;
+        bool expects_work = transport->calls->needs_polling &&
+                            (connection->finished < connection->started || connection->is_hurried);
         bool is_busy = has_worked || (expects_work && now - worked_ns < SPIN);
         if (!is_due && is_busy && now - looked_ns < LOOK_PERIOD)
             continue;
 
-        bool may_sleep = !is_due && !is_busy && ucx_arm(&connection->ucx);
-        poll(watches, may_sleep ? WATCHES : WORKER, may_sleep ? LONGEST_SLEEP_MS : 0);
+        bool may_sleep = !is_due && !is_busy && transport->calls->arm(transport);
+        poll(watches, may_sleep ? WATCHES : TRANSPORT, may_sleep ? LONGEST_SLEEP_MS : 0);
         looked_ns = now;
         if (media_interrupted(connection->context))
             return MEDIA_END;
         if (watches[SOCKET].revents)
             return peer_lost(connection->context, heartbeat_reason(&connection->heartbeat));
-        if (connection->ucx.failure)
-            return peer_lost(connection->context,
-                             text_format("UCX says: %s", connection->ucx.failure).chars);
+        if (transport->failure)
+            return peer_lost(connection->context, transport->failure);
         if (has_news || watches[CALLER].revents)
             return MEDIA_OK;
         if (now > deadline_ns)
-            return peer_lost(connection->context,
-                             "the other end answers, but nothing comes through UCX, "
-                             "whose own ports must be open in both directions");
+            return peer_lost(connection->context, transport->calls->silence);
     }
 }
 
@@ -160,12 +173,16 @@ enum media_result connection_wait(struct connection *connection, int fd)
 
 enum media_result connection_connect(struct connection *connection, struct slice address)
 {
-    if (heartbeat_start(connection->context, &connection->heartbeat, connection->fd))
-        return MEDIA_ERROR;
-    ucx_connect(&connection->ucx, address); /* the address may lie in the inbox */
-    connection_next(connection);
+    struct transport *transport = connection->transport;
+    enum media_result result =
+        heartbeat_start(connection->context, &connection->heartbeat, connection->tls);
 
-    enum media_result result = connection_send_kind(connection, MESSAGE_HELLO);
+    if (!result)
+        result = transport->calls->connect(transport, address);
+    if (result)
+        return result;
+    connection_next(connection); /* only now, since the address may lie in the inbox */
+    result = connection_send_kind(connection, MESSAGE_HELLO);
     if (!result)
         result = wait_until(connection, -1, now_ns() + GREETING_TIMEOUT);
     if (result)
@@ -190,15 +207,11 @@ void connection_close(struct connection *connection)
     if (!connection)
         return;
     heartbeat_stop(&connection->heartbeat);
-    close(connection->fd);
-    ucx_disconnect(&connection->ucx);
-    ucx_abandon(&connection->ucx, &connection->receiving);
-    for (size_t i = 0; i < CONNECTION_MAX_CONTENTS; i++)
-        ucx_abandon(&connection->ucx, &connection->contents[i].transfer);
+    tls_close(connection->tls);
+    if (connection->transport)
+        connection->transport->calls->close(connection->transport, connection->transfers,
+                                            CONTENTS + CONNECTION_MAX_CONTENTS);
     for (size_t i = 0; i < CONNECTION_MAX_MESSAGES; i++)
-        ucx_abandon(&connection->ucx, &connection->outbox[i].transfer);
-    ucx_close(&connection->ucx);
-    for (size_t i = 0; i < CONNECTION_MAX_MESSAGES; i++)
-        buffer_free(&connection->outbox[i].bytes);
+        buffer_free(&connection->outbox[i]);
     free(connection);
 }

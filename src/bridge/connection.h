@@ -1,55 +1,47 @@
-/* One importer's connection to an exporter: messages and content through UCX, and a heartbeat on
- * the socket. One thread uses it. greeting.h says what its results mean. */
+/* One importer's connection to an exporter: messages and content through a transport, and a
+ * heartbeat where the two met. One thread uses it. tls.h says what its results mean. */
 #ifndef BRIDGE_CONNECTION_H
 #define BRIDGE_CONNECTION_H
 
 #include "bridge/greeting.h"
 #include "bridge/heartbeat.h"
-#include "bridge/ucx.h"
+#include "bridge/transport.h"
 
 #define MAX_IN_FLIGHT 4 /* frames */
 
-/* Between GPUs, UCX sends what fits one of its buffers whole, and anything larger 8 KiB at a time.
- * Its own way of splitting content has no handling of failures. */
-#define CONNECTION_PIECE_SIZE ((size_t)4 << 20)
 #define CONNECTION_MAX_CONTENTS                                                                    \
-    (MAX_IN_FLIGHT * (GPURING_MAX_PARTS + PACKET_MAX_CONTENT / CONNECTION_PIECE_SIZE))
+    (MAX_IN_FLIGHT * (GPURING_MAX_PARTS + PACKET_MAX_CONTENT / TRANSPORT_SMALLEST_PIECE))
 #define CONNECTION_MAX_MESSAGES (4 * MAX_IN_FLIGHT)
 
 struct connection {
     struct media_context *context;
-    int fd;
+    struct tls *tls;
     struct heartbeat heartbeat;
-    struct ucx ucx;
+    struct transport *transport;
+
+    /* Of the next message, of those in the outbox, and of content. */
+    struct transfer transfers[1 + CONNECTION_MAX_MESSAGES + CONNECTION_MAX_CONTENTS];
+    struct buffer outbox[CONNECTION_MAX_MESSAGES];
 
     /* Both ends count transfers of content from 0. Those below finished have all ended. */
     uint64_t started, finished;
-    struct {
-        struct transfer transfer;
-        size_t size;
-    } contents[CONNECTION_MAX_CONTENTS];
-
-    struct {
-        struct transfer transfer;
-        struct buffer bytes;
-    } outbox[CONNECTION_MAX_MESSAGES];
 
     /* The next message, which lasts until connection_next(). */
     bool has_message;
     struct message message;
-    struct transfer receiving;
     uint8_t inbox[WIRE_MAX_SIZE];
 
     int64_t message_ns; /* when the last one came */
     bool is_hurried;    /* it came soon after the one before */
 };
 
-/* Takes over a connected socket, and starts UCX on its interface alone. Close the connection
- * whatever the result. */
-enum media_result connection_open(struct media_context *context, int fd,
+/* Takes over where the two ends met, and opens the transport that the importer's greeting names.
+ * exporter is as in tls_transport_open(). Close the connection whatever the result. */
+enum media_result connection_open(struct media_context *context, struct tls *tls,
+                                  const struct greeting *request, const union address *exporter,
                                   struct connection **connection);
 
-/* Follows the greetings. It returns once a message has come through UCX. */
+/* Follows the greetings. It returns once a message has come through the transport. */
 enum media_result connection_connect(struct connection *connection, struct slice address);
 
 enum media_result connection_send(struct connection *connection, struct message *message);

@@ -7,21 +7,6 @@
 
 #define CONNECT_TIMEOUT (2 * SECOND)
 
-enum media_result peer_lost(struct media_context *context, const char *reason)
-{
-    media_fail(context, "%s", reason);
-    return MEDIA_TIMEOUT;
-}
-
-static enum media_result wait_until(struct media_context *context, int fd, short events,
-                                    int64_t deadline_ns)
-{
-    int64_t left_ns = deadline_ns - now_ns();
-    enum media_result result = media_wait(context, fd, events, left_ns > 0 ? left_ns : 0);
-
-    return result == MEDIA_TIMEOUT ? peer_lost(context, "the other end does not answer") : result;
-}
-
 /* Trying a local port for long enough, a socket is given that very port, and meets itself. */
 static bool is_own_peer(int fd)
 {
@@ -32,8 +17,7 @@ static bool is_own_peer(int fd)
     return strcmp(address_text(&own).chars, address_text(&peer).chars) == 0;
 }
 
-enum media_result greeting_connect(struct media_context *context, const union address *address,
-                                   int *fd)
+static enum media_result dial(struct media_context *context, const union address *address, int *fd)
 {
     enum media_result result = MEDIA_OK;
 
@@ -43,7 +27,7 @@ enum media_result greeting_connect(struct media_context *context, const union ad
 
     int error = connect(*fd, &address->any, sizeof *address) ? errno : 0;
     if (error == EINPROGRESS) {
-        result = wait_until(context, *fd, POLLOUT, now_ns() + CONNECT_TIMEOUT);
+        result = socket_wait(context, *fd, POLLOUT, now_ns() + CONNECT_TIMEOUT);
         getsockopt(*fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     }
     if (!result && (error || is_own_peer(*fd)))
@@ -53,44 +37,42 @@ enum media_result greeting_connect(struct media_context *context, const union ad
     return result;
 }
 
-static enum media_result move_bytes(struct media_context *context, int fd, short direction,
-                                    uint8_t *bytes, size_t size)
+enum media_result greeting_connect(struct media_context *context, const union address *address,
+                                   struct tls **tls)
 {
     int64_t deadline_ns = now_ns() + GREETING_TIMEOUT;
+    int fd;
+    enum media_result result = dial(context, address, &fd);
 
-    while (size) {
-        enum media_result result = wait_until(context, fd, direction, deadline_ns);
-        if (result)
-            return result;
-
-        ssize_t count =
-            direction == POLLIN ? recv(fd, bytes, size, 0) : send(fd, bytes, size, MSG_NOSIGNAL);
-        if (count < 0 && (errno == EAGAIN || errno == EINTR))
-            continue;
-        if (count <= 0)
-            return peer_lost(context, count ? strerror(errno) : "the other end hung up");
-        bytes += count;
-        size -= (size_t)count;
+    *tls = NULL;
+    if (!result)
+        result = tls_new(context, fd, false, tls);
+    for (short events = POLLOUT; !result && events;) {
+        result = socket_wait(context, fd, events, deadline_ns);
+        if (!result)
+            result = tls_shake(context, *tls, &events);
     }
-    return MEDIA_OK;
+    return result;
 }
 
-enum media_result greeting_send(struct media_context *context, int fd, struct greeting *greeting)
+enum media_result greeting_send(struct media_context *context, struct tls *tls,
+                                struct greeting *greeting)
 {
     struct buffer bytes = {0};
 
     greeting_encode(greeting, &bytes);
-    enum media_result result = bytes.failed
-                                   ? media_fail(context, "out of memory")
-                                   : move_bytes(context, fd, POLLOUT, bytes.data, bytes.size);
+    enum media_result result =
+        bytes.failed ? media_fail(context, "out of memory")
+                     : tls_send(context, tls, buffer_slice(&bytes), now_ns() + GREETING_TIMEOUT);
     buffer_free(&bytes);
     return result;
 }
 
-enum media_result greeting_receive(struct media_context *context, int fd,
+enum media_result greeting_receive(struct media_context *context, struct tls *tls,
                                    uint8_t body[WIRE_MAX_SIZE], struct greeting *greeting)
 {
-    enum media_result result = move_bytes(context, fd, POLLIN, body, WIRE_HEADER_SIZE);
+    int64_t deadline_ns = now_ns() + GREETING_TIMEOUT;
+    enum media_result result = tls_receive(context, tls, body, WIRE_HEADER_SIZE, deadline_ns);
     uint32_t size;
 
     if (result)
@@ -98,7 +80,7 @@ enum media_result greeting_receive(struct media_context *context, int fd,
 
     const char *fault = greeting_decode_header((struct slice){body, WIRE_HEADER_SIZE}, &size);
     if (!fault)
-        result = move_bytes(context, fd, POLLIN, body, size);
+        result = tls_receive(context, tls, body, size, deadline_ns);
     if (!fault && !result)
         fault = greeting_decode((struct slice){body, size}, greeting);
     return fault ? media_fail(context, "%s", fault) : result;

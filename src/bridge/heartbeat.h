@@ -1,23 +1,25 @@
-/* Sends a byte on the socket twice a second, and shuts the socket down when the other end's bytes
- * stop. UCX's own keepalive takes far longer, and does not notice a stopped process. This has a
- * thread, so that neither a long transfer nor a wait for a ring is taken for silence. */
+/* Sends a byte twice a second on the connection on which the two ends met, and shuts its socket
+ * down when the other end's bytes stop. The transports' own keepalives take far longer, and do not
+ * notice a stopped process. This has a thread, so that neither a long transfer nor a wait for a
+ * ring is taken for silence. */
 #ifndef BRIDGE_HEARTBEAT_H
 #define BRIDGE_HEARTBEAT_H
 
-#include "media/context.h"
+#include "bridge/tls.h"
 
 #include <pthread.h>
 
 /* Zero it first. */
 struct heartbeat {
-    int fd;
+    struct tls *tls;
     pthread_t thread;
     bool is_running;
     atomic_bool went_silent;
 };
 
+/* The connection is the thread's until it is stopped. */
 enum media_result heartbeat_start(struct media_context *context, struct heartbeat *heartbeat,
-                                  int fd);
+                                  struct tls *tls);
 
 /* Why the socket has hung up. */
 const char *heartbeat_reason(const struct heartbeat *heartbeat);

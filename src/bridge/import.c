@@ -1,6 +1,8 @@
 /* Connects to an exporter, and again whenever the connection is lost. */
 #include "bridge/commands.h"
 #include "bridge/importer.h"
+#include "bridge/key.h"
+#include "bridge/ucx.h"
 #include "carry/ring_names.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
@@ -18,7 +20,7 @@ static struct target_options options = {.renaming = "--as gives the import anoth
                                         .interrupt = STOP_FLAG};
 static struct importer importer = {.stats = &stats, .ring.options = &options};
 static const char *local_name, *group;
-static bool lossy, latest;
+static bool lossy, latest, uses_ucx;
 static int64_t timeout_ns = GPURING_FOREVER;
 
 static const struct flag flags[] = {
@@ -34,6 +36,7 @@ static const struct flag flags[] = {
      .target = &options.consumers, .min = 0, .max = GPURING_MAX_MEMBERS - 1},
     {"timeout", "SECONDS", "give up when the exporter is out of reach this long", parse_seconds,
      .target = &timeout_ns},
+    {"ucx", NULL, "take the frames through UCX, unencrypted", parse_switch, .target = &uses_ucx},
     {0},
 };
 
@@ -42,21 +45,25 @@ static enum media_result open_connection(struct media_context *context,
                                          struct connection **connection)
 {
     struct greeting reply;
-    int fd;
-    enum media_result result = greeting_connect(context, address, &fd);
+    struct tls *tls;
+    enum media_result result = greeting_connect(context, address, &tls);
 
-    if (!result)
-        result = connection_open(context, fd, connection);
+    if (result)
+        tls_close(tls);
+    else
+        result = connection_open(context, tls, request, address, connection);
     if (result)
         return result;
-    request->address = (*connection)->ucx.address;
-    result = greeting_send(context, fd, request);
+    request->address = (*connection)->transport->address;
+    result = greeting_send(context, tls, request);
     if (!result)
-        result = greeting_receive(context, fd, (*connection)->inbox, &reply);
+        result = greeting_receive(context, tls, (*connection)->inbox, &reply);
     if (result)
         return result;
     if (reply.refusal[0])
         return media_fail(context, "%s refuses: %s", address_text(address).chars, reply.refusal);
+    if (reply.kind != request->kind)
+        return media_fail(context, "the exporter answers for another transport");
     return connection_connect(*connection, reply.address);
 }
 
@@ -73,7 +80,7 @@ static enum media_result import(struct media_context *context, const union addre
         bool has_connected = !result;
 
         if (has_connected) {
-            say("connected to %s", exporter.chars);
+            say("connected to %s through %s", exporter.chars, uses_ucx ? "UCX" : "TLS");
             result = importer_run(&importer, connection);
             reached_ns = now_ns();
         } else {
@@ -110,6 +117,7 @@ static enum status make_request(struct media_context *context, const char *name,
         result = ring_options_check(context, &options.ring);
     snprintf(request->ring, sizeof request->ring, "%s", name);
     snprintf(importer.ring.shape.name, RING_NAME_ROOM, "%s", local_name);
+    request->kind = uses_ucx ? GREETING_UCX : GREETING_TLS;
     request->role = lossy ? GPURING_LOSSY : latest ? GPURING_LATEST : GPURING_LOSSLESS;
     if (group)
         request->role = GPURING_WORKER;
@@ -132,11 +140,16 @@ static enum status run(char **operands)
     enum status status = make_request(&context, operands[1], &request);
     if (!status)
         status = address_resolve(operands[0], &address);
+    if (!status && uses_ucx)
+        status = check_media(&context, ucx_prepare(&context, address.any.sa_family, say));
+    if (!status)
+        status = key_load(&context);
     if (!status)
         status = media_io_begin(&context);
     if (status)
         return status;
-    ucx_prepare(address.any.sa_family, say);
+    if (uses_ucx)
+        say(UCX_WARNING);
     status = check_media(&context, import(&context, &address, &request));
     target_ring_leave(&importer.ring, status != STATUS_END);
     media_io_end(&context);
@@ -152,11 +165,11 @@ const struct command import_command = {
     .max_operands = 2,
     .details = "Makes a ring here with the frames of the ring NAME, which 'gpuring export'\n"
                "offers at HOST:PORT. It gets every frame unless told otherwise, reconnects by\n"
-               "itself, and ends when the stream does. There is no authentication or\n"
-               "encryption: whoever can reach either end is trusted.\n",
+               "itself, and ends when the stream does. The connection is encrypted, and\n"
+               "needs the exporter's key: on another machine, copy its key file here.\n",
     .examples = "  gpuring import 10.0.0.1:4953 cam0 --as remote0\n"
                 "  gpuring import 10.0.0.1:4953 cam0 --group detectors --follow\n"
-                "  gpuring import 127.0.0.1:4953 cam0 --as cam0.gpu1 --gpu 1 --latest\n",
-    .flags = {flags, ring_option_flags},
+                "  gpuring import 127.0.0.1:4953 cam0 --as cam0.gpu1 --gpu 1 --ucx\n",
+    .flags = {flags, key_flags, ring_option_flags},
     .run = run,
 };

@@ -61,8 +61,7 @@ static enum media_result take_absent(struct importer *importer)
 static enum media_result count_outage(struct importer *importer, const struct tally *tally)
 {
     const struct target_ring *ring = &importer->ring;
-    bool has_ended =
-        tally->lineage ? tally_misses_ending(&ring->tally, tally, ring->is_open) : ring->is_open;
+    bool has_ended = tally_misses_ending(&ring->tally, tally, ring->is_open);
     enum media_result result = has_ended ? end_missed_stream(importer) : MEDIA_OK;
     struct gap gap = advance(importer, tally, (struct gap){0}, 0);
 

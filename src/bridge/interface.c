@@ -1,6 +1,6 @@
 #include "bridge/interface.h"
 
-#include "bridge/greeting.h"
+#include "bridge/tls.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -10,9 +10,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const union address *address_of(const struct ifaddrs *entry)
+{
+    return (const union address *)entry->ifa_addr;
+}
+
+/* An address with a label, such as eth0:1, belongs to eth0. */
+static struct text name_of(const struct ifaddrs *entry)
+{
+    return text_format("%.*s", (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
+}
+
 static bool has_address(const struct ifaddrs *entry, const union address *address)
 {
-    const union address *own = (const union address *)entry->ifa_addr;
+    const union address *own = address_of(entry);
 
     if (!own || own->any.sa_family != address->any.sa_family)
         return false;
@@ -21,6 +32,48 @@ static bool has_address(const struct ifaddrs *entry, const union address *addres
     return own->any.sa_family == AF_INET6
                ? IN6_ARE_ADDR_EQUAL(&own->v6.sin6_addr, &address->v6.sin6_addr)
                : own->v4.sin_addr.s_addr == address->v4.sin_addr.s_addr;
+}
+
+static const struct ifaddrs *find(const struct ifaddrs *entry, const union address *address)
+{
+    while (entry && !has_address(entry, address))
+        entry = entry->ifa_next;
+    return entry;
+}
+
+static bool suits_ucx(const struct ifaddrs *entry, const char *interface, int family)
+{
+    const union address *own = address_of(entry);
+
+    return own && own->any.sa_family == family && strcmp(name_of(entry).chars, interface) == 0 &&
+           !(family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&own->v6.sin6_addr));
+}
+
+enum media_result interface_check_first(struct media_context *context, const union address *address)
+{
+    enum media_result result = MEDIA_OK;
+    struct ifaddrs *all;
+
+    if (getifaddrs(&all))
+        return media_fail(context, "cannot list the network interfaces: %s", strerror(errno));
+
+    const struct ifaddrs *named = find(all, address), *first = named ? all : NULL;
+    while (first && !suits_ucx(first, name_of(named).chars, address->any.sa_family))
+        first = first->ifa_next;
+    if (first && first != named) {
+        union address other = *address;
+
+        if (other.any.sa_family == AF_INET6)
+            other.v6.sin6_addr = address_of(first)->v6.sin6_addr;
+        else
+            other.v4.sin_addr = address_of(first)->v4.sin_addr;
+        result = media_fail_usage(context,
+                                  "UCX would open its ports on the first address of %s, so listen "
+                                  "on %s, or leave out --ucx",
+                                  name_of(named).chars, address_text(&other).chars);
+    }
+    freeifaddrs(all);
+    return result;
 }
 
 /* Linux counts a card's ports from 0, and RDMA from 1. */
@@ -56,15 +109,10 @@ enum media_result interface_devices(struct media_context *context, int fd, struc
     if (getsockname(fd, &address.any, &(socklen_t){sizeof address}) || getifaddrs(&all))
         return media_fail(context, "cannot list the network interfaces: %s", strerror(errno));
 
-    const struct ifaddrs *entry = all;
-    while (entry && !has_address(entry, &address))
-        entry = entry->ifa_next;
-
-    /* An address with a label, such as eth0:1, belongs to eth0. */
-    struct text name = {""};
+    const struct ifaddrs *entry = find(all, &address);
+    struct text name = entry ? name_of(entry) : (struct text){""};
     bool is_running = entry && entry->ifa_flags & IFF_RUNNING;
-    if (entry)
-        name = text_format("%.*s", (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
+
     freeifaddrs(all);
     if (!name.chars[0])
         return media_fail_usage(context, "%s is not the address of one network interface",

@@ -1,5 +1,6 @@
 /* The program that `gpuring export` and `gpuring import` run. */
 #include "bridge/commands.h"
+#include "bridge/ucx.h"
 #include "toolkit/console.h"
 #include "toolkit/program.h"
 
@@ -19,6 +20,7 @@ static enum status run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    ucx_leave_signals();
     program_begin();
     return program_end(run(argc, argv));
 }

@@ -1,17 +1,37 @@
 #include "bridge/ucx.h"
 
+#include "bridge/interface.h"
 #include "media/clock.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <ucp/api/ucp.h>
+#include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
 
 #define CLOSE_TIMEOUT (500 * MILLISECOND)
 #define IDLE_ROUNDS 100
 
+/* Between GPUs, UCX sends what fits one of its buffers whole, and anything larger 8 KiB at a time.
+ * Its own way of splitting content has no handling of failures. */
+#define PIECE_SIZE ((size_t)4 << 20)
+
+struct ucx {
+    struct transport transport; /* first, so that either pointer gives the other */
+    ucp_context_h context;
+    ucp_worker_h worker;
+    ucp_ep_h endpoint;
+    struct text failure;
+};
+
 static ucx_report *report_error;
+
+static struct ucx *own(struct transport *transport)
+{
+    return (struct ucx *)transport;
+}
 
 /* By itself UCX prints to standard output, and warns of every transfer that was abandoned. */
 __attribute__((format(printf, 6, 0))) static ucs_log_func_rc_t
@@ -38,8 +58,14 @@ static bool sees_device_mappings(void)
     return UCP_VERSION(major, minor) >= UCP_VERSION(1, 18);
 }
 
-void ucx_prepare(int address_family, ucx_report *report)
+void ucx_leave_signals(void)
 {
+    ucs_debug_disable_signal(SIGHUP);
+}
+
+enum media_result ucx_prepare(struct media_context *context, int address_family, ucx_report *report)
+{
+    (void)context;
     report_error = report;
     if (!getenv("UCX_LOG_LEVEL"))
         ucs_log_push_handler(on_log);
@@ -55,7 +81,10 @@ void ucx_prepare(int address_family, ucx_report *report)
     /* Each connection has its own buffers of 4 MiB on the GPU. By default they come 128 at a time.
      */
     setenv("UCX_RNDV_FRAG_ALLOC_COUNT", "host:128,cuda:4", 0);
+    /* From 1.17, UCX passes over an interface such as br0, even one that it is told to use. */
+    setenv("UCX_TCP_BRIDGE_ENABLE", "y", 0);
     setenv("UCX_TCP_AF_PRIO", address_family == AF_INET6 ? "inet6" : "inet", 1);
+    return MEDIA_OK;
 }
 
 static ucs_status_t open_context(struct ucx *ucx, const char *devices)
@@ -74,12 +103,13 @@ static ucs_status_t open_context(struct ucx *ucx, const char *devices)
     ucp_config_release(config);
     if (!status)
         status = ucp_context_query(ucx->context, &attributes);
-    ucx->reaches_slots_on_gpu =
+    ucx->transport.reaches_slots_on_gpu =
         sees_device_mappings() && attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
     return status;
 }
 
-enum media_result ucx_open(struct media_context *context, struct ucx *ucx, const char *devices)
+static enum media_result open_worker(struct media_context *context, struct ucx *ucx,
+                                     const char *devices)
 {
     ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                   .thread_mode = UCS_THREAD_MODE_SINGLE};
@@ -89,10 +119,10 @@ enum media_result ucx_open(struct media_context *context, struct ucx *ucx, const
     if (!status)
         status = ucp_worker_create(ucx->context, &params, &ucx->worker);
     if (!status)
-        status = ucp_worker_get_efd(ucx->worker, &ucx->fd);
+        status = ucp_worker_get_efd(ucx->worker, &ucx->transport.fd);
     if (!status)
-        status = ucp_worker_get_address(ucx->worker, &address, &ucx->address.size);
-    ucx->address.data = (const uint8_t *)address;
+        status = ucp_worker_get_address(ucx->worker, &address, &ucx->transport.address.size);
+    ucx->transport.address.data = (const uint8_t *)address;
     return status ? media_fail(context, "UCX %s cannot start on %s: %s", ucp_get_version_string(),
                                devices, ucs_status_string(status))
                   : MEDIA_OK;
@@ -100,8 +130,10 @@ enum media_result ucx_open(struct media_context *context, struct ucx *ucx, const
 
 static void note(struct ucx *ucx, ucs_status_t status)
 {
-    if (status && !ucx->failure)
-        ucx->failure = ucs_status_string(status);
+    if (!status || ucx->transport.failure)
+        return;
+    ucx->failure = text_format("UCX says: %s", ucs_status_string(status));
+    ucx->transport.failure = ucx->failure.chars;
 }
 
 static void on_failure(void *ucx, ucp_ep_h endpoint, ucs_status_t status)
@@ -110,8 +142,9 @@ static void on_failure(void *ucx, ucp_ep_h endpoint, ucs_status_t status)
     note(ucx, status);
 }
 
-void ucx_connect(struct ucx *ucx, struct slice address)
+static enum media_result open_endpoint(struct transport *transport, struct slice address)
 {
+    struct ucx *ucx = own(transport);
     ucp_ep_params_t params = {
         .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                       UCP_EP_PARAM_FIELD_ERR_HANDLER,
@@ -121,88 +154,91 @@ void ucx_connect(struct ucx *ucx, struct slice address)
     };
 
     note(ucx, ucp_ep_create(ucx->worker, &params, &ucx->endpoint));
+    return MEDIA_OK; /* the first wait finds any failure */
 }
 
-static struct transfer begin(struct ucx *ucx, ucs_status_ptr_t request, enum direction direction)
+static void begin(struct ucx *ucx, struct transfer *transfer, ucs_status_ptr_t request)
 {
-    if (!UCS_PTR_IS_ERR(request))
-        return (struct transfer){.request = request, .direction = direction};
-    note(ucx, UCS_PTR_STATUS(request));
-    return (struct transfer){0};
+    if (UCS_PTR_IS_ERR(request))
+        note(ucx, UCS_PTR_STATUS(request));
+    else
+        transfer->pending = request;
 }
 
-struct transfer ucx_start(struct ucx *ucx, enum direction direction, uint64_t tag, void *data,
-                          size_t size, bool on_device)
+static void start(struct transport *transport, struct transfer *transfer)
 {
+    struct ucx *ucx = own(transport);
     ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-                                  .memory_type =
-                                      on_device ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST};
+                                  .memory_type = transfer->on_device ? UCS_MEMORY_TYPE_CUDA
+                                                                     : UCS_MEMORY_TYPE_HOST};
 
-    if (ucx->failure)
-        return (struct transfer){0};
-    if (direction == SEND)
-        return begin(ucx, ucp_tag_send_nbx(ucx->endpoint, data, size, tag, &params), SEND);
+    if (transport->failure)
+        return;
+    if (transfer->direction == SEND) {
+        begin(ucx, transfer,
+              ucp_tag_send_nbx(ucx->endpoint, transfer->data, transfer->size, transfer->tag,
+                               &params));
+        return;
+    }
     params.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL; /* the request has the length */
-    return begin(ucx, ucp_tag_recv_nbx(ucx->worker, data, size, tag, UINT64_MAX, &params), RECEIVE);
+    begin(ucx, transfer,
+          ucp_tag_recv_nbx(ucx->worker, transfer->data, transfer->size, transfer->tag, UINT64_MAX,
+                           &params));
 }
 
-bool ucx_has_ended(struct ucx *ucx, struct transfer *transfer)
+static bool has_ended(struct transport *transport, struct transfer *transfer)
 {
     ucp_tag_recv_info_t info = {0};
+    void *request = transfer->pending;
 
-    if (!transfer->request)
+    if (!request)
         return true;
 
-    ucs_status_t status = transfer->direction == RECEIVE
-                              ? ucp_tag_recv_request_test(transfer->request, &info)
-                              : ucp_request_check_status(transfer->request);
+    ucs_status_t status = transfer->direction == RECEIVE ? ucp_tag_recv_request_test(request, &info)
+                                                         : ucp_request_check_status(request);
     if (status == UCS_INPROGRESS)
         return false;
-    note(ucx, status);
-    ucp_request_free(transfer->request);
-    transfer->request = NULL;
-    transfer->size = info.length;
+    note(own(transport), status);
+    ucp_request_free(request);
+    transfer->pending = NULL;
+    transfer->received = info.length;
     return true;
 }
 
-bool ucx_progress(struct ucx *ucx)
+static bool progress(struct transport *transport)
 {
-    return ucp_worker_progress(ucx->worker);
+    return ucp_worker_progress(own(transport)->worker);
 }
 
-bool ucx_arm(struct ucx *ucx)
+static bool arm(struct transport *transport)
 {
-    ucs_status_t status = ucp_worker_arm(ucx->worker);
+    ucs_status_t status = ucp_worker_arm(own(transport)->worker);
 
     if (status != UCS_ERR_BUSY)
-        note(ucx, status);
+        note(own(transport), status);
     return !status;
 }
 
-void ucx_disconnect(struct ucx *ucx)
+static void abandon(struct ucx *ucx, struct transfer *transfer)
+{
+    if (!transfer->pending)
+        return;
+    if (transfer->direction == RECEIVE)
+        ucp_request_cancel(ucx->worker, transfer->pending);
+    ucp_request_free(transfer->pending);
+}
+
+static void disconnect(struct ucx *ucx)
 {
     ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                   .flags = UCP_EP_CLOSE_FLAG_FORCE};
     int64_t deadline_ns = now_ns() + CLOSE_TIMEOUT;
+    struct transfer closing = {.direction = SEND};
 
-    if (!ucx->endpoint)
-        return;
-
-    struct transfer closing = begin(ucx, ucp_ep_close_nbx(ucx->endpoint, &params), SEND);
-    ucx->endpoint = NULL;
-    while (!ucx_has_ended(ucx, &closing) && now_ns() < deadline_ns)
-        ucx_progress(ucx);
-    ucx_abandon(ucx, &closing);
-}
-
-void ucx_abandon(struct ucx *ucx, struct transfer *transfer)
-{
-    if (!transfer->request)
-        return;
-    if (transfer->direction == RECEIVE)
-        ucp_request_cancel(ucx->worker, transfer->request);
-    ucp_request_free(transfer->request);
-    transfer->request = NULL;
+    begin(ucx, &closing, ucp_ep_close_nbx(ucx->endpoint, &params));
+    while (!has_ended(&ucx->transport, &closing) && now_ns() < deadline_ns)
+        ucp_worker_progress(ucx->worker);
+    abandon(ucx, &closing);
 }
 
 /* A failure is handled by a chain of callbacks, which do not all count as work. UCX 1.22 frees
@@ -212,18 +248,55 @@ static void drain(struct ucx *ucx)
     int64_t deadline_ns = now_ns() + CLOSE_TIMEOUT;
 
     for (int idle = 0; idle < IDLE_ROUNDS && now_ns() < deadline_ns;)
-        idle = ucx_progress(ucx) ? 0 : idle + 1;
+        idle = ucp_worker_progress(ucx->worker) ? 0 : idle + 1;
 }
 
-void ucx_close(struct ucx *ucx)
+static void close_worker(struct transport *transport, struct transfer *transfers, size_t count)
 {
+    struct ucx *ucx = own(transport);
+
+    if (ucx->endpoint)
+        disconnect(ucx);
+    for (size_t i = 0; i < count; i++)
+        abandon(ucx, &transfers[i]);
     if (ucx->worker)
         drain(ucx);
-    if (ucx->address.data)
-        ucp_worker_release_address(ucx->worker, (ucp_address_t *)ucx->address.data);
+    if (ucx->transport.address.data)
+        ucp_worker_release_address(ucx->worker, (ucp_address_t *)ucx->transport.address.data);
     if (ucx->worker)
         ucp_worker_destroy(ucx->worker);
     if (ucx->context)
         ucp_cleanup(ucx->context);
-    *ucx = (struct ucx){0};
+    free(ucx);
+}
+
+static const struct transport_calls calls = {
+    .piece_size = PIECE_SIZE,
+    .needs_polling = true,
+    .silence = "the other end answers, but nothing comes through UCX, whose own ports must be open "
+               "in both directions",
+    .staging =
+        "this UCX has no CUDA or is older than 1.18, so frames are copied through pinned memory",
+    .connect = open_endpoint,
+    .start = start,
+    .has_ended = has_ended,
+    .progress = progress,
+    .arm = arm,
+    .close = close_worker,
+};
+
+enum media_result ucx_open(struct media_context *context, int fd, struct transport **transport)
+{
+    struct text devices;
+    enum media_result result = interface_devices(context, fd, &devices);
+
+    if (result)
+        return result;
+
+    struct ucx *ucx = calloc(1, sizeof *ucx);
+    if (!ucx)
+        return media_fail(context, "out of memory");
+    ucx->transport.calls = &calls;
+    *transport = &ucx->transport;
+    return open_worker(context, ucx, devices.chars);
 }

@@ -15,15 +15,13 @@ enum media_result window_route(struct window *window, const struct connection *c
                                struct gpuring *ring)
 {
     struct gpuring_memory memory = {.struct_size = sizeof memory};
-    enum route route = connection->ucx.reaches_slots_on_gpu ? ROUTE_DEVICE : ROUTE_STAGING;
+    enum route route = connection->transport->reaches_slots_on_gpu ? ROUTE_DEVICE : ROUTE_STAGING;
 
     gpuring_describe_memory(ring, &memory);
     if (memory.kind == GPURING_MEMORY_HOST)
         route = ROUTE_HOST;
     if (route == ROUTE_STAGING && window->route != route)
-        media_say(connection->context, MEDIA_EVENT,
-                  "this UCX has no CUDA or is older than 1.18, so frames are copied through "
-                  "pinned memory");
+        media_say(connection->context, MEDIA_EVENT, "%s", connection->transport->calls->staging);
     window->route = route;
     if (route == ROUTE_HOST || gpu_holds(window->gpu, &memory))
         return MEDIA_OK;

@@ -1,5 +1,5 @@
 /* The frames that one end of a connection holds while they are in flight, oldest first, and the way
- * by which UCX reaches their slots. */
+ * by which the transport reaches their slots. */
 #ifndef BRIDGE_WINDOW_H
 #define BRIDGE_WINDOW_H
 
@@ -7,9 +7,9 @@
 #include "carry/packet_frame.h"
 
 enum route {
-    ROUTE_HOST,    /* UCX uses the slot */
+    ROUTE_HOST,    /* the transport uses the slot */
     ROUTE_DEVICE,  /* likewise, since it knows CUDA */
-    ROUTE_STAGING, /* UCX uses pinned memory, with a copy to or from the slot */
+    ROUTE_STAGING, /* it uses pinned memory, with a copy to or from the slot */
 };
 
 struct flight {

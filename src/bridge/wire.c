@@ -3,6 +3,9 @@
 #include <string.h>
 
 #define MAGIC "GRBR"
+#define PLAIN_VERSION 1
+
+enum { TLS_ALERT = 21, TLS_HANDSHAKE }; /* the first bytes of records */
 
 static void lay_greeting(struct layout *body, struct greeting *greeting)
 {
@@ -11,17 +14,40 @@ static void lay_greeting(struct layout *body, struct greeting *greeting)
     lay_text(body, greeting->group, sizeof greeting->group);
     lay_text(body, greeting->refusal, sizeof greeting->refusal);
     lay_slice(body, &greeting->address);
+    lay_number(body, greeting->kind);
+    lay_number(body, greeting->lane);
 }
 
-void greeting_encode(struct greeting *greeting, struct buffer *out)
+static void put_greeting(struct buffer *out, uint16_t version, struct greeting *greeting)
 {
     out->size = 0;
     put_bytes(out, slice_of(MAGIC));
-    put_u16(out, WIRE_VERSION);
+    put_u16(out, version);
 
     size_t body = begin_block(out);
     lay_greeting(&(struct layout){.out = out}, greeting);
     end_block(out, body);
+}
+
+void greeting_encode(struct greeting *greeting, struct buffer *out)
+{
+    put_greeting(out, WIRE_VERSION, greeting);
+}
+
+void plain_refusal_encode(struct buffer *out)
+{
+    put_greeting(out, PLAIN_VERSION, &(struct greeting){.refusal = OTHER_VERSION});
+}
+
+enum opening opening_of(struct slice first_bytes)
+{
+    struct cursor in = {.rest = first_bytes};
+
+    if (!first_bytes.size)
+        return OPENING_UNSEEN;
+    if (*first_bytes.data == TLS_ALERT || *first_bytes.data == TLS_HANDSHAKE)
+        return OPENING_TLS;
+    return slice_is(take_slice(&in, strlen(MAGIC)), MAGIC) ? OPENING_PLAIN : OPENING_FOREIGN;
 }
 
 const char *greeting_decode_header(struct slice header, uint32_t *body_size)
@@ -32,9 +58,9 @@ const char *greeting_decode_header(struct slice header, uint32_t *body_size)
 
     *body_size = take_u32(&in);
     if (!has_magic || in.failed)
-        return "the other end is not a gpuring bridge";
+        return NOT_A_BRIDGE;
     if (version != WIRE_VERSION)
-        return "the two ends have different versions of the bridge's protocol";
+        return OTHER_VERSION;
     return *body_size > WIRE_MAX_SIZE ? "a greeting is larger than the limit of 128 KiB" : NULL;
 }
 
@@ -45,8 +71,11 @@ const char *greeting_decode(struct slice body, struct greeting *greeting)
 
     *greeting = (struct greeting){0};
     lay_greeting(&layout, greeting);
-    if (layout.in.failed || !(greeting->refusal[0] || greeting->address.size))
+    if (layout.in.failed || greeting->lane >= WIRE_LANES ||
+        (greeting->kind != GREETING_TLS && !greeting->address.size))
         return "a greeting is damaged";
+    if (greeting->kind > GREETING_LANE)
+        return "a greeting asks for a transport that is not offered";
     /* No importer may be a stage, which could change or hold back other readers' frames. */
     if (greeting->role > GPURING_WORKER || (greeting->role == GPURING_WORKER) != !!*greeting->group)
         return "a greeting asks for a kind of reader that is not offered";
@@ -72,8 +101,7 @@ static bool lay_message(struct layout *layout, struct message *message)
         layout->in.failed |= !packet_lay_ring(layout, &message->packet.ring);
         lay_number(layout, message->first);
         lay_number(layout, message->is_flowing);
-        if (!layout->out)
-            message->packet.tally = (struct tally){0};
+        layout->in.failed |= !lay_has_more(layout); /* only a recording may lack a tally */
         packet_lay_tally(layout, &message->packet.tally);
     } else if (message->kind == MESSAGE_FAILURE) {
         lay_text(layout, message->text, sizeof message->text);

@@ -4,22 +4,45 @@
 
 #include "carry/packet.h"
 
-#define WIRE_VERSION 1
+#define WIRE_VERSION 2
 #define WIRE_HEADER_SIZE 10        /* of a greeting */
 #define WIRE_MAX_SIZE (128 * 1024) /* of a greeting's body, or a message */
 #define WIRE_TEXT_ROOM 1024
 #define GROUP_NAME_ROOM (GPURING_MAX_GROUP_NAME + 1)
 
-/* Each end sends one on the socket, the importer first. */
+#define NOT_A_BRIDGE "the other end is not a gpuring bridge"
+#define OTHER_VERSION                                                                              \
+    "the two ends have different versions of the bridge; upgrade both ends to the same release"
+
+/* What a connection's first bytes are, outside TLS. A plain greeting is of version 1. */
+enum opening { OPENING_UNSEEN, OPENING_TLS, OPENING_PLAIN, OPENING_FOREIGN };
+
+/* The numbers of the TLS transport's lanes. Those of content come first, and then of messages. */
+enum {
+    WIRE_CONTENT_LANES = 4,
+    LANE_TO_EXPORTER = WIRE_CONTENT_LANES,
+    LANE_TO_IMPORTER,
+    WIRE_LANES
+};
+
+enum greeting_kind {
+    GREETING_TLS,  /* the importer asks for a ring through this transport, or the exporter agrees */
+    GREETING_UCX,  /* likewise */
+    GREETING_LANE, /* this connection is a lane of the transport at the address; it gets no reply */
+};
+
+/* Each end sends one inside TLS, the importer first. */
 struct greeting {
     char ring[RING_NAME_ROOM];
     uint32_t role; /* enum gpuring_role */
     char group[GROUP_NAME_ROOM];
     char refusal[WIRE_TEXT_ROOM]; /* the exporter's reason, or "" */
-    struct slice address;         /* of this end's UCX worker */
+    struct slice address;         /* of a transport */
+    uint8_t kind;                 /* enum greeting_kind */
+    uint8_t lane;
 };
 
-/* The rest goes through UCX. */
+/* The rest goes through the transport. */
 enum message_kind {
     MESSAGE_HELLO = 1, /* the first in each direction */
     MESSAGE_DONE,      /* the importer has dealt with the oldest packet */
@@ -44,6 +67,11 @@ struct message {
  * is marked as having no content of its own. */
 void greeting_encode(struct greeting *greeting, struct buffer *out);
 void message_encode(struct message *message, struct buffer *out);
+
+/* The answer to a plain greeting. */
+void plain_refusal_encode(struct buffer *out);
+
+enum opening opening_of(struct slice first_bytes);
 
 /* These give NULL, or what is wrong with the bytes. The results point into them. */
 const char *greeting_decode_header(struct slice header, uint32_t *body_size);

@@ -1,7 +1,7 @@
 AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src
 AM_CFLAGS = $(GPURING_CFLAGS)
 
-if HAVE_UCX
+if HAVE_BRIDGE
 check_PROGRAMS = numbers
 numbers_LDADD = $(top_builddir)/src/lib/libgpuring.la
 
@@ -24,4 +24,4 @@ TESTS = run.sh
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
 
 EXTRA_DIST = run.sh bridges.py conftest.py fuzz_wire.c machines.py test_loopback.py \
-	test_outages.py test_refusals.py
+	test_outages.py test_privacy.py test_refusals.py

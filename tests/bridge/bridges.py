@@ -3,9 +3,11 @@
 import itertools
 import os
 import re
+import socket
 import subprocess
+from pathlib import Path
 
-from harness import Tool, eventually
+from harness import PATIENCE, Tool, eventually
 from recordings import RINGS, STREAMS, Watcher
 
 NUMBERS = os.environ["GPURING_NUMBERS"]
@@ -13,14 +15,21 @@ FOR_EVER = 10**9  # frames
 
 
 class Machine(Tool):
-    """Rings of its own, and a network namespace if one is named."""
+    """Rings of its own, and a network namespace if one is named. Those that are made like one
+    tool share a key."""
 
     def __init__(self, like, name, address="127.0.0.1", namespace=None, **environment):
         folder = like.folder / name
         folder.mkdir()
         super().__init__(folder, like.memory, {**like.env, **environment})
         self.env["GPURING_DIR"] = str(self.rings)
+        self.env["XDG_CONFIG_HOME"] = str(like.folder / "config")
         self.address, self.namespace = address, namespace
+        self.flags = []  # for every export and import
+
+    @property
+    def key(self):
+        return Path(self.env["XDG_CONFIG_HOME"], "gpuring/key")
 
     def start(self, *arguments, program=None, **options):
         if not self.namespace:
@@ -28,14 +37,15 @@ class Machine(Tool):
         command = ("netns", "exec", self.namespace, program or self.path, *arguments)
         return super().start(*command, program="ip", **options)
 
-    def export(self, *names, at=None):
-        exporter = self.start("export", *(names or ["cam"]), "--listen", at or f"{self.address}:0")
-        exporter.says("no authentication")
+    def export(self, *names, at=None, **options):
+        words = (*(names or ["cam"]), "--listen", at or f"{self.address}:0", *self.flags)
+        exporter = self.start("export", *words, **options)
+        exporter.says("listening on")
         exporter.at = re.search(r"listening on (\S+)", exporter.messages)[1]
         return exporter
 
     def import_from(self, at, *options, name="cam"):
-        return self.start("import", at, name, "--wait-consumers", 1, *options)
+        return self.start("import", at, name, "--wait-consumers", 1, *self.flags, *options)
 
     def write(self, frames=FOR_EVER, size=65536, pause_us=5000, readers=1, grow_at=()):
         """Closing its input ends the stream."""
@@ -74,6 +84,10 @@ class Reader:
     def check_every_gap_is_counted(self):
         gaps = [b - a - 1 for a, b in itertools.pairwise(self.numbers)]
         assert self.dropped[1:] == gaps
+
+
+def connect(at):
+    return socket.create_connection(at.split(":"), PATIENCE)
 
 
 def end(writer):

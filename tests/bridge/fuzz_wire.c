@@ -19,6 +19,8 @@ static void check_greeting(struct greeting *greeting)
     uint32_t size;
 
     REQUIRE(greeting->role <= GPURING_WORKER);
+    REQUIRE(greeting->kind <= GREETING_LANE && greeting->lane < WIRE_LANES);
+    REQUIRE(greeting->kind == GREETING_TLS || greeting->address.size);
     greeting_encode(greeting, &first);
     REQUIRE(!greeting_decode_header((struct slice){first.data, WIRE_HEADER_SIZE}, &size));
     REQUIRE(!greeting_decode((struct slice){first.data + WIRE_HEADER_SIZE, size}, greeting));
@@ -45,7 +47,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct greeting greeting = {0};
     uint32_t body_size;
 
-    REQUIRE(greeting_decode_header(bytes, &body_size) || body_size <= WIRE_MAX_SIZE);
+    REQUIRE((opening_of(bytes) == OPENING_UNSEEN) == !size);
+    if (!greeting_decode_header(bytes, &body_size)) {
+        REQUIRE(body_size <= WIRE_MAX_SIZE && opening_of(bytes) == OPENING_PLAIN);
+        bytes = (struct slice){data + WIRE_HEADER_SIZE, size - WIRE_HEADER_SIZE};
+    }
     if (!greeting_decode(bytes, &greeting))
         check_greeting(&greeting);
     if (!message_decode(bytes, &message))

@@ -20,9 +20,11 @@ def ip(words):
     return subprocess.check_output(["ip", *words.split()], text=True)
 
 
-@pytest.fixture
-def pair(host):
+@pytest.fixture(params=["tls", "ucx"])
+def pair(request, host):
     """Two machines with a cable between them, and a second one that the bridge must not use."""
+    if request.param == "ucx":
+        request.getfixturevalue("ucx")
     names = [f"gpuring-{os.getpid()}-{side}" for side in ("near", "far")]
     if subprocess.run(["ip", "netns", "add", names[0]], check=False).returncode:
         pytest.skip("needs root, to make network namespaces")
@@ -38,6 +40,8 @@ def pair(host):
         Machine(host, name, f"10.9.0.{number}", name, UCX_TLS="tcp")
         for number, name in enumerate(names, 1)
     ]
+    for machine in machines:
+        machine.flags = ["--ucx"] if request.param == "ucx" else []
     yield machines
     for machine in machines:
         machine.close()
@@ -98,7 +102,33 @@ def test_a_group_gets_each_frame_once(pair):
 def test_nothing_listens_on_another_interface(stream):
     for machine in (stream.near, stream.far):
         sockets = ip(f"netns exec {machine.namespace} ss -Hlntu")
-        assert set(re.findall(r"(\S+):\d+ ", sockets)) == {machine.address}
+        listens = machine.flags or machine is stream.near
+        assert set(re.findall(r"(\S+):\d+ ", sockets)) == ({machine.address} if listens else set())
+
+
+def test_nothing_listens_on_another_address_of_the_interface(pair):
+    near, far = pair
+    ip(f"-n {near.namespace} address add 10.9.0.7/24 dev used")
+    if near.flags:
+        refused = near.run("export", "cam", "--listen", "10.9.0.7:0", "--ucx", code=2)
+        assert "listen on 10.9.0.1:" in refused.messages
+    else:
+        near.address = "10.9.0.7"
+        Stream(near, far)
+
+
+def test_the_address_may_be_that_of_a_network_bridge(pair):
+    near, far = pair
+    for words in (
+        "address flush dev used",
+        "link add br0 type bridge",
+        "link set used master br0",
+        "address add 10.9.0.1/24 dev br0",
+        "link set br0 up",
+    ):
+        ip(f"-n {near.namespace} {words}")
+    eventually(lambda: "state UP" in ip(f"-n {near.namespace} link show br0"))
+    Stream(near, far)
 
 
 def test_a_killed_exporter_can_be_restarted(stream):

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Tests export and import in the build tree $BUILD. Arguments go to pytest, in place of this folder.
 "$PYTHON" -m pytest --version 2>&1 | grep -q '^pytest' || { echo "1..0 # SKIP needs pytest" && exit 77; }
-[ -x "$BUILD/src/bridge/gpuring-bridge" ] || { echo "1..0 # SKIP needs UCX" && exit 77; }
+[ -x "$BUILD/src/bridge/gpuring-bridge" ] || { echo "1..0 # SKIP needs OpenSSL" && exit 77; }
 
 # The programs themselves, where libtool has put slow scripts in front of them.
 unwrapped() {

@@ -14,19 +14,21 @@ from harness import eventually
 
 # Set where UCX is known to have CUDA, so that quietly staging frames is a failure.
 HAS_CUDA = "GPURING_UCX_HAS_CUDA" in os.environ
-TRANSPORTS = pytest.mark.parametrize("transports", ["all", "tcp,cuda_copy"])
+TRANSPORTS = pytest.mark.parametrize("transport", ["tls", "ucx", "ucx-tcp"])
+BOTH_TRANSPORTS = pytest.mark.parametrize("transport", ["tls", "ucx"])
 
 
 @TRANSPORTS
-def test_every_byte_and_field_arrives(tool, machines, transports):
-    messages = check_every_byte_and_field_arrives(*machines(tool, UCX_TLS=transports))
-    is_copied = "copied through pinned memory" in messages
-    assert is_copied == (tool.memory == "device" and not HAS_CUDA)
+def test_every_byte_and_field_arrives(tool, machines, transport):
+    messages = check_every_byte_and_field_arrives(*machines(tool, transport))
+    is_staged = transport == "tls" or not HAS_CUDA
+    assert ("through pinned memory" in messages) == (tool.memory == "device" and is_staged)
+    assert ("no authentication" in messages) == (transport != "tls")
 
 
 @TRANSPORTS
-def test_large_frames_arrive_exact_across_a_replacement(tool, machines, transports):
-    near, far = machines(tool, UCX_TLS=transports)
+def test_large_frames_arrive_exact_across_a_replacement(tool, machines, transport):
+    near, far = machines(tool, transport)
     reader = Reader(far)
     importer = far.import_from(near.export().at)
     near.write(40, size=3_000_000, pause_us=0, grow_at=[25]).finish()
@@ -36,8 +38,9 @@ def test_large_frames_arrive_exact_across_a_replacement(tool, machines, transpor
     assert "imported 40 frames" in importer.finish()
 
 
-def test_a_frame_of_whole_pieces_arrives_exact(tool, machines):
-    near, far = machines(tool)
+@BOTH_TRANSPORTS
+def test_a_frame_of_whole_pieces_arrives_exact(tool, machines, transport):
+    near, far = machines(tool, transport)
     reader, piece = Reader(far), 4 << 20
     far.import_from(near.export().at)
     near.write(12, size=piece, pause_us=0, grow_at=[6]).finish()
@@ -112,9 +115,10 @@ def test_a_killed_producer_is_a_failure_at_the_far_end(host, machines):
     assert "crashed or failed" in importer.finish(4)
 
 
+@BOTH_TRANSPORTS
 @pytest.mark.parametrize("victim", ["exporter", "importer"])
-def test_a_kill_tears_no_frame_where_the_ends_share_memory(tool, machines, victim):
-    near, far = machines(tool)
+def test_a_kill_tears_no_frame(tool, machines, victim, transport):
+    near, far = machines(tool, transport)
     exporter, reader = near.export(), Reader(far)
     importer = far.import_from(exporter.at)
     writer = near.write(size=5_000_000, pause_us=0)
@@ -157,3 +161,12 @@ def test_the_importer_may_start_first(host, machines):
     importer.says("waiting for the ring")
     near.write(10).finish()
     assert reader.ending() == "ended" and reader.numbers == list(range(10))
+
+
+def test_nohup_keeps_an_exporter_through_a_hangup(host, machines):
+    near, far = machines(host)
+    exporter = near.export(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    exporter.send_signal(signal.SIGHUP)
+    far.import_from(exporter.at, "--timeout", 5).says("waiting for the ring")
+    assert exporter.poll() is None
+    near.export().interrupt(signal.SIGHUP)

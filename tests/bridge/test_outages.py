@@ -32,9 +32,9 @@ class Bridge:
         self.exporter.says("exporting ring")
 
 
-@pytest.mark.parametrize("transports", ["all", "tcp,cuda_copy"])
-def test_both_rings_grow_in_place(tool, machines, transports):
-    near, far = machines(tool, UCX_TLS=transports)
+@pytest.mark.parametrize("transport", ["tls", "ucx", "ucx-tcp"])
+def test_both_rings_grow_in_place(tool, machines, transport):
+    near, far = machines(tool, transport)
     bridge, expected = Bridge(near, far), frames(0, 3)
     for size in (5000, 100, 70_000, 100, 5_000_000):
         bridge.source(f"put 12 {size}")
@@ -71,6 +71,13 @@ def test_an_outage_is_counted_exactly(host, machines, meanwhile, expected):
     bridge.outage(*meanwhile)
     bridge.source("put 1 8", "end")
     assert bridge.counter.result() == [*frames(0, 3), *expected, "ended 0"]
+
+
+def test_an_outage_of_ucx_is_counted_exactly(host, machines):
+    bridge = Bridge(*machines(host, "ucx-tcp"))
+    bridge.outage("put 5 8", "drop 15", "create 5", "put 30 8")
+    bridge.source("put 1 8", "end")
+    assert bridge.counter.result() == [*frames(0, 3), "53 50 8", "ended 0"]
 
 
 def test_a_restart_in_an_outage_ends_an_import_as_failed(host, machines):
@@ -120,9 +127,11 @@ def test_a_slow_reader_of_a_lossy_import_starves_no_other(host, machines):
     assert len(seen) < 30 == len(seen) - 1 + sum(int(words[1]) for words in seen)
 
 
-def test_a_group_counts_the_frames_of_a_lost_connection(host, machines):
-    near, far = machines(host)
+@pytest.mark.parametrize("transport", ["tls", "ucx"])
+def test_a_group_counts_the_frames_of_a_lost_connection(host, machines, transport):
+    near, far = machines(host, transport)
     bridge = Bridge(near, far, "--group", "models")
+    near.ring_when(lambda ring: not any(member["holds"] for member in ring["members"]))
     bridge.importer.pause()
     bridge.source("put 2 8")
     near.ring_when(lambda ring: sum(member["holds"] for member in ring["members"]) == 2)

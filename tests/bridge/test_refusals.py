@@ -1,13 +1,15 @@
 """What the two ends refuse, and what they say."""
 
+import hashlib
 import os
 import re
 import socket
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
-from bridges import Machine, Reader
+from bridges import Machine, Reader, connect
 from harness import PATIENCE, SOURCE
 
 
@@ -22,11 +24,12 @@ def block(data):
     return struct.pack("<I", len(data)) + data
 
 
-def greeting_body(ring=b"cam", role=0, group=b"", refusal=b"", address=b"unused"):
-    return block(ring) + struct.pack("<I", role) + block(group) + block(refusal) + block(address)
+def greeting_body(ring=b"cam", role=0, group=b"", refusal=b"", address=b"", kind=0, lane=0):
+    names = block(ring) + struct.pack("<I", role) + block(group)
+    return names + block(refusal) + block(address) + bytes([kind, lane])
 
 
-def greeting(version=1, **fields):
+def greeting(version=2, **fields):
     return b"GRBR" + struct.pack("<H", version) + block(greeting_body(**fields))
 
 
@@ -34,7 +37,7 @@ def greeting(version=1, **fields):
 def test_help_agrees_with_the_manual(host, command):
     text = host.run(command, "--help").output.decode()
     manual = (SOURCE / "doc/man/gpuring-bridge.1").read_text().replace("\\-", "-")
-    assert "no authentication" in text and max(map(len, text.splitlines())) <= 80
+    assert "encrypted" in text and max(map(len, text.splitlines())) <= 80
     assert set(re.findall("--[a-z-]+", text)) <= set(re.findall("--[a-z-]+", manual))
 
 
@@ -73,19 +76,54 @@ def test_an_import_does_not_join_a_ring_that_has_a_producer(machine):
     assert "--as gives" in machine.import_from(machine.export().at).finish(1)
 
 
-def test_a_bad_greeting_is_refused_and_harms_no_other_importer(machine):
+def test_an_importer_without_tls_is_told_to_upgrade(machine):
     exporter = machine.export()
+    with connect(exporter.at) as peer:
+        peer.sendall(greeting(version=1))
+        reply = peer.makefile("rb").read()
+    assert reply.startswith(b"GRBR\1\0") and b"upgrade both ends" in reply
+    exporter.says("upgrade both ends")
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        (greeting(version=1, refusal=b"no"), "upgrade both ends"),
+        (b"SSH-2.0-OpenSSH\r\n", "not a gpuring bridge"),
+    ],
+    ids=["older", "foreign"],
+)
+def test_an_importer_says_what_answers_in_place_of_tls(machine, reply, message):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE)
+        importer = machine.import_from(f"127.0.0.1:{listener.getsockname()[1]}")
+        with listener.accept()[0] as peer:
+            peer.recv(10)
+            peer.sendall(reply)
+    assert message in importer.finish(1)
+
+
+def test_a_bad_greeting_is_refused_and_harms_no_other_importer(machine, openssl):
+    """It also shows that another client can follow the manual's account of the handshake."""
+    exporter = machine.export()
+    key = hashlib.sha256(machine.key.read_bytes().strip()).hexdigest()
+    words = f"s_client -connect {exporter.at} -psk {key} -psk_identity gpuring -brief -ign_eof"
     for data, reason in [
-        (b"GET / HTTP", b"not a gpuring bridge"),
-        (greeting(version=2)[:10], b"different versions"),
-        (b"GRBR\1\0\xff\xff\xff\xff", b"128 KiB"),
-        (greeting(ring=b"x" * 201), b"damaged"),
-        (greeting(role=4), b"not offered"),
-        (greeting(ring=b"\x1b[2J"), b"not exported"),
+        (b"GET / HTTP", "not a gpuring bridge"),
+        (greeting(version=3)[:10], "upgrade both ends"),
+        (b"GRBR\2\0\xff\xff\xff\xff", "128 KiB"),
+        (greeting(ring=b"x" * 201), "damaged"),
+        (greeting(kind=2, address=bytes(16), lane=6), "damaged"),
+        (greeting(kind=2, address=bytes(16)), "no import is waiting"),
+        (greeting(kind=3, address=bytes(16)), "transport that is not offered"),
+        (greeting(role=4), "reader that is not offered"),
+        (greeting(ring=b"\x1b[2J"), "not exported"),
     ]:
-        with socket.create_connection(("127.0.0.1", exporter.at.split(":")[1]), PATIENCE) as peer:
-            peer.sendall(data)
-            assert reason in peer.makefile("rb").read()
+        client = machine.start(*words.split(), program=openssl, stdout=subprocess.PIPE)
+        reply = client.communicate(data, PATIENCE)[0]
+        assert reason.encode() in reply or reason == "no import is waiting"
+        exporter.says(reason)
+        assert all(word in client.messages for word in ("TLSv1.3", "AES_128_GCM", "Temp Key"))
     reader = Reader(machine, "copy")
     machine.import_from(exporter.at, "--as", "copy")
     machine.write(5).finish()
@@ -102,7 +140,10 @@ def test_the_fuzzer_finds_nothing(host):
     part = struct.pack("<QQ", 0, 9) + block(b"") + struct.pack("<IQQ", 1, 0, 9) + block(bytes(4))
     seeds = {
         "greeting": greeting_body(role=3, group=b"models"),
-        "joined": ring + struct.pack("<QBB", 7, 1, 4),
+        "ucx": greeting_body(kind=1, address=b"worker"),
+        "lane": greeting_body(ring=b"", kind=2, address=bytes(16), lane=5),
+        "header": greeting(),
+        "joined": ring + struct.pack("<QBQQQQB", 7, 1, 9, 7, 0, 0, 4),
         "frame": b"GRPK\1\0\1\0" + ring + block(frame) + block(part) + b"\5",
         "ending": b"GRPK\1\0\2\0" + ring + block(bytes(32) + struct.pack("<I", 1)) + b"\5",
         "failure": block(b"no") + b"\6",

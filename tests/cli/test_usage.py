@@ -52,7 +52,7 @@ def test_serve_runs_the_program_beside_the_tool(host):
 @pytest.mark.parametrize("command", ["export", "import"])
 def test_the_bridge_is_a_program_beside_the_tool(host, command):
     tool = shutil.copy(host.path, host.folder)
-    assert "building it needs UCX" in host.run(command, program=tool, code=1).messages
+    assert "building it needs OpenSSL" in host.run(command, program=tool, code=1).messages
 
 
 @pytest.mark.parametrize("command", sorted({*COMMANDS} - {"serve", "export", "import"}))

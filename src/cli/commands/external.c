@@ -46,7 +46,7 @@ static enum status run_server(char **words)
 /* It is both ends of the bridge, and so gets the command's name. */
 static enum status run_bridge(char **words)
 {
-    return run_external("bridge", "UCX", words);
+    return run_external("bridge", "OpenSSL", words);
 }
 
 const struct command serve_command = {
