@@ -44,6 +44,44 @@ TEST(a_replacement_inherits_a_durable_group_and_counts_its_queue, ANYWHERE)
     ck_assert_uint_eq(consumer_info(me.consumer).skipped, 7);
 }
 
+static void end_stream(bool fails)
+{
+    if (fails)
+        gpuring_producer_fail(me.producer);
+    leave(me.producer);
+}
+
+TEST_EACH(a_durable_group_hears_once_of_a_crash_between_its_workers, ANYWHERE, 2)
+{
+    create();
+    leave(consumer(DURABLE_WORKER));
+    gpuring_producer_drop(producer());
+    end_stream(true);
+    if (_i)
+        create(.slots = 7, .flags = GPURING_REPLACE);
+    leave(consumer(DURABLE_WORKER));
+    FAILS(try_acquire(consumer(DURABLE_WORKER), 0), -EOWNERDEAD);
+    ck_assert_uint_eq(consumer_info(me.consumer).source_dropped, 1);
+    leave(me.consumer);
+    send_frames(producer(), 1);
+    ck_assert_uint_eq(acquire(consumer(DURABLE_WORKER))->dropped, 1);
+    release(me.frame);
+    end_stream(false);
+    FAILS(try_acquire(me.consumer, 0), -EPIPE);
+}
+
+TEST(a_crash_is_told_even_when_its_ending_is_forgotten, ANYWHERE)
+{
+    create();
+    OK(try_consumer(.role = GPURING_LOSSY));
+    for (int run = 0; run < 200; run++) {
+        OK(try_producer());
+        end_stream(run == 3);
+    }
+    FAILS(try_acquire(me.consumer, 0), -EOWNERDEAD);
+    FAILS(try_acquire(me.consumer, 0), -EPIPE);
+}
+
 TEST_EACH(a_job_that_a_worker_did_not_finish_is_lost_and_the_next_frame_says_so, ANYWHERE, 2)
 {
     create();

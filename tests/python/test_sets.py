@@ -480,3 +480,45 @@ def test_a_fixed_tensor_loses_the_pictures_of_dead_cameras():
         time.sleep(2.05)
         assert levels_after("live") == [0, 114, 114, 114, 7]
         assert levels_after("frozen")[3] == 0
+
+
+def test_a_later_producer_hides_no_crash_from_a_lossless_set():
+    ring = gpuring.create("job", memory="host")
+    with gpuring.watch("job", lossless=True) as jobs:
+        for fails, ending in [(True, gpuring.ProducerCrashedError), (False, gpuring.EndOfStream)]:
+            first = ring.producer()
+            first.wait_consumers(1, PATIENCE)
+            first.fail() if fails else first.close()
+            with ring.producer() as second:
+                send(second, 1)
+            assert numbers(jobs.newest(PATIENCE)) == {"job": 1}
+            with pytest.raises(ending):
+                jobs.newest(PATIENCE)
+
+
+def test_a_ring_whose_new_memory_is_out_of_reach_costs_only_its_own_frames():
+    code = """
+        import resource, warnings
+        with gpuring.watch(["grows", "stays"], for_gpu=False) as cameras:
+            while len(cameras.newest(max_delay=1)) < 2:
+                pass
+            limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+            print("full")
+            with warnings.catch_warnings(record=True) as told:
+                while not told:
+                    cameras.newest()
+            assert list(cameras.newest()) == ["stays"] and "grows" in str(told[0].message)
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+            while "grows" not in cameras.newest():
+                pass
+            assert not cameras.rings["grows"].reason
+    """
+    grows, stays = gpuring.create("grows", memory="host").producer(), camera("stays")
+    with python(code) as reader:
+        while reader.poll() is None:
+            is_full = select.select([reader.stdout], [], [], 0)[0]
+            grows.publish(bytes(100_000 if is_full else 1))
+            send(stays, 0)
+            time.sleep(0.02)
+        finish(reader)

@@ -128,11 +128,12 @@ static void carry_counts(struct gr_follower *follower, struct gr_joined *old,
     follower->lost += info.lost;
     follower->dropped += info.source_dropped;
     add_untold(follower, reader);
-    uint64_t dropped = next ? gr_lineage_dropped_between(reader->control, next->reader.control) : 0;
+    if (!next || info.durable) /* a durable group inherits the rest */
+        return;
+    uint64_t dropped = gr_lineage_dropped_between(reader->control, next->reader.control);
     follower->dropped += dropped;
     follower->untold.dropped += dropped;
-    if (next && !info.durable) /* a durable group inherits that count */
-        count_missed(follower, gr_lineage_published_between(reader->control, next->reader.control));
+    count_missed(follower, gr_lineage_published_between(reader->control, next->reader.control));
 }
 
 static void change_ring(struct gr_follower *follower, struct gr_joined *old, struct gr_joined *next)

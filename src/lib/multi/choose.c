@@ -164,12 +164,18 @@ static void skip_unmatchable(struct gr_inputs *inputs)
 
 static int end_of_streams(struct gr_inputs *inputs)
 {
-    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
-        if (input->state != GPURING_SET_ENDED)
-            return gr_fail(EOWNERDEAD, "every stream is over, but %s '%s' %s",
-                           input->error ? "ring" : "the producer of ring", gr_input_name(input),
-                           input->error ? "could not be joined" : "crashed");
-    return gr_fail_quickly(EPIPE, "every stream has ended");
+    const struct gr_input *bad = NULL;
+
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++) {
+        input->is_crash_told = true;
+        if (!bad && (input->state != GPURING_SET_ENDED || input->has_crashed))
+            bad = input;
+    }
+    if (!bad)
+        return gr_fail_quickly(EPIPE, "every stream has ended");
+    return gr_fail(EOWNERDEAD, "every stream is over, but %s '%s' %s",
+                   bad->error ? "ring" : "the producer of ring", gr_input_name(bad),
+                   bad->error ? "could not be joined" : "crashed");
 }
 
 /* With too few frames for a batch: gives 0 if waiting may help. */

@@ -11,6 +11,8 @@
 /* Another thread's release wakes nobody. */
 #define HOLD_LIMIT_PERIOD GR_MS
 
+#define REST (50 * GR_MS)
+
 #define STALE_INTERVALS 3
 #define SOONEST_STALE (2 * GR_SECOND)
 #define LATEST_STALE (60 * GR_SECOND)
@@ -121,16 +123,25 @@ void gr_inputs_close(struct gr_inputs *inputs)
 
 /* == Looking == */
 
+static void set_error(struct gr_input *input, int error)
+{
+    input->is_failure_told &= error == input->error;
+    input->all->has_new_failure |= error != 0;
+    input->error = error;
+}
+
 static void note_event(struct gr_input *input, enum gpuring_event_kind event, int error)
 {
     bool has_ended = input->state == GPURING_SET_ENDED || input->state == GPURING_SET_CRASHED;
 
     input->status = input->all->gives_events ? GR_INPUT_HAS_EVENT : GR_INPUT_EMPTY;
     input->event = event;
-    input->is_failure_told &= error == input->error;
     input->is_absent &= event == GPURING_EVENT_LEFT;
-    input->all->has_new_failure |= error != 0;
-    input->error = error;
+    set_error(input, error);
+    if (event == GPURING_EVENT_CRASHED) {
+        input->has_crashed = true;
+        input->is_crash_told = false;
+    }
     if (event == GPURING_EVENT_ENDED)
         input->state = GPURING_SET_ENDED;
     else if (event == GPURING_EVENT_CRASHED)
@@ -196,7 +207,10 @@ static void note_frame(struct gr_input *input)
     set_armed(input, false);
     input->state = GPURING_SET_RUNNING;
     input->is_silent = false;
-    if (result)
+    input->has_crashed &= !input->is_crash_told;
+    if (input->rests_until && gr_now() < input->rests_until)
+        input->status = GR_INPUT_RESTS;
+    else if (result)
         input->status = result == GR_AFTER_GPU ? GR_INPUT_AWAITS_GPU : GR_INPUT_AT_HOLD_LIMIT;
     else
         input->status = GR_INPUT_HAS_FRAME;
@@ -252,6 +266,8 @@ int64_t gr_input_next_look(struct gr_input *input, int64_t now)
 
     if (input->status == GR_INPUT_AT_HOLD_LIMIT)
         return now + HOLD_LIMIT_PERIOD;
+    if (input->status == GR_INPUT_RESTS)
+        return input->rests_until;
     if (!input->consumer || input->status == GR_INPUT_HAS_FRAME ||
         input->status == GR_INPUT_HAS_EVENT)
         return GR_NEVER;
@@ -325,6 +341,21 @@ bool gr_input_stamp(const struct gr_input *input, uint64_t from, struct gr_stamp
     }
 }
 
+/* As when its new memory cannot be mapped. A set of live frames carries on with the other rings. */
+static void fail_to_take(struct gr_input *input, int error)
+{
+    if (input->all->is_lossless || input->all->gives_events || error == -EIO) {
+        input->all->error = error;
+        gr_error_save(&input->all->message);
+        return;
+    }
+    gr_loop_lock(&gr_service_thread);
+    gr_error_save(&input->follower.joiner->message);
+    gr_loop_unlock(&gr_service_thread);
+    set_error(input, error);
+    input->rests_until = gr_now() + REST;
+}
+
 struct gpuring_frame *gr_input_take(struct gr_input *input)
 {
     struct gpuring_frame *frame = NULL;
@@ -334,11 +365,13 @@ struct gpuring_frame *gr_input_take(struct gr_input *input)
         error = gr_follower_acquire(&input->follower, GPURING_NO_STREAM, 0, &frame);
     if (!error) {
         input->last_frame_ns = frame->publish_time_ns;
+        if (input->rests_until)
+            set_error(input, 0);
+        input->rests_until = 0;
     } else if (error == -EPIPE || error == -EOWNERDEAD) {
         note_event(input, error == -EPIPE ? GPURING_EVENT_ENDED : GPURING_EVENT_CRASHED, 0);
     } else if (error != -ETIMEDOUT && error != -ESTALE && error != -ENOBUFS) {
-        input->all->error = error;
-        gr_error_save(&input->all->message);
+        fail_to_take(input, error);
     }
     return frame;
 }

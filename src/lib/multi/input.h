@@ -16,6 +16,7 @@ enum gr_input_status {
     GR_INPUT_HAS_EVENT,  /* of another kind; only in a set that gives events */
     GR_INPUT_AWAITS_GPU, /* the frame's work, or that behind the caller's releases */
     GR_INPUT_AT_HOLD_LIMIT,
+    GR_INPUT_RESTS, /* after failing to take a frame */
 };
 
 /* A finished frame's times, read without holding it. */
@@ -40,8 +41,10 @@ struct gr_input {
     /* For batches. */
     bool is_silent;                  /* it has missed a batch that waited for it */
     bool is_failure_told, is_absent; /* the second: its name has never had a ring */
-    int64_t empty_ns;                /* when a wait last found no frame in its present ring, or 0 */
-    bool is_chosen;                  /* for the batch that is being taken */
+    bool has_crashed, is_crash_told; /* since the set last said that all streams were over */
+    int64_t rests_until;
+    int64_t empty_ns; /* when a wait last found no frame in its present ring, or 0 */
+    bool is_chosen;   /* for the batch that is being taken */
     struct gr_stamp stamp, best;
 
     /* For events. */

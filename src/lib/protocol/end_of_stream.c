@@ -95,6 +95,19 @@ uint64_t gr_end_of_stream_last_before(const struct gr_control *control, uint64_t
     return 0;
 }
 
+uint64_t gr_end_of_stream_last_crash(const struct gr_control *control, uint64_t after,
+                                     uint64_t before)
+{
+    uint64_t oldest = oldest_run(atomic_load(&control->header->runs));
+    uint64_t crashed = atomic_load(&control->header->crashed_run); /* partner: note_crash() */
+    struct gr_ending ending;
+
+    for (uint64_t run = before; run-- > oldest && run > after;)
+        if (read_ending(control, run, &ending) && ending.crashed)
+            return run;
+    return crashed > after && crashed < before && crashed < oldest ? crashed : 0; /* forgotten */
+}
+
 bool gr_end_of_stream_next(const struct gr_control *control, uint64_t *run,
                            struct gr_ending *ending)
 {

@@ -30,4 +30,8 @@ uint64_t gr_end_of_stream_last_before(const struct gr_control *control, uint64_t
 bool gr_end_of_stream_next(const struct gr_control *control, uint64_t *run,
                            struct gr_ending *ending);
 
+/* The last run after one and before another whose ending is a crash, or 0. */
+uint64_t gr_end_of_stream_last_crash(const struct gr_control *control, uint64_t after,
+                                     uint64_t before);
+
 #endif

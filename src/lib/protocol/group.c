@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/test_steps.h"
+#include "protocol/end_of_stream.h"
 #include "protocol/log.h"
 #include "protocol/wakeup.h"
 
@@ -40,6 +41,25 @@ int gr_group_make_durable(const struct gr_control *control, uint64_t owner, cons
     return cursor;
 }
 
+static void inherit_untold(struct gr_cursor *after, const struct gr_control *old, uint32_t from)
+{
+    const struct gr_cursor *before = &old->header->cursors[from];
+    uint64_t position = gr_position(old, from), head = gr_log_head(old);
+    uint64_t queue = (head > position ? head - position : 0) + atomic_load(&before->untold_skipped);
+    uint64_t dropped = atomic_load(&old->header->dropped) - atomic_load(&before->dropped_seen) +
+                       atomic_load(&before->untold_dropped);
+
+    atomic_store(&after->inherited_skipped, queue);
+    atomic_store(&after->untold_skipped, queue);
+    atomic_store(&after->inherited_dropped, dropped);
+    atomic_store(&after->untold_dropped, dropped);
+    atomic_store(&after->untold_lost, atomic_load(&before->untold_lost));
+    atomic_store(&after->inherited_crash,
+                 atomic_load(&before->inherited_crash) ||
+                     gr_end_of_stream_last_crash(old, atomic_load(&before->last_ended_run),
+                                                 atomic_load(&old->header->runs) + 1));
+}
+
 void gr_group_inherit(const struct gr_control *next, const struct gr_control *old, uint64_t owner)
 {
     for (uint32_t member = 0; member < GPURING_MAX_MEMBERS; member++) {
@@ -52,13 +72,7 @@ void gr_group_inherit(const struct gr_control *next, const struct gr_control *ol
                      : -1;
         if (to < 0 || gr_membership_sharing(old, from))
             continue; /* its workers finish the queue */
-        struct gr_cursor *before = &old->header->cursors[from], *after = &next->header->cursors[to];
-        uint64_t position = gr_position(old, from), head = gr_log_head(old);
-        uint64_t queue =
-            (head > position ? head - position : 0) + atomic_load(&before->untold_skipped);
-        atomic_store(&after->inherited, queue);
-        atomic_store(&after->untold_skipped, queue);
-        atomic_store(&after->untold_lost, atomic_load(&before->untold_lost));
+        inherit_untold(&next->header->cursors[to], old, from);
     }
 }
 

@@ -93,8 +93,10 @@ struct gr_cursor {
     gr_word last_ended_run; /* of a shared cursor: the last ending that a member was told of */
 
     /* Of a group. */
-    gr_word untold_skipped, untold_lost; /* for whichever worker takes the next frame */
-    gr_word inherited;                   /* skipped in the rings that this one replaced */
+    gr_word untold_skipped, untold_lost,
+        untold_dropped; /* for whichever worker takes the next frame */
+    /* From the rings that this one replaced, while the group had no worker. */
+    gr_word inherited_skipped, inherited_dropped, inherited_crash;
 };
 
 struct gr_header {

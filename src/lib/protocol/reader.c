@@ -91,6 +91,7 @@ void gr_reader_take_untold(struct gr_reader *reader, uint64_t dropped, struct gr
     if (reader->role == GPURING_WORKER) {
         take->skipped += take_untold(&reader->cursor->untold_skipped);
         take->lost += take_untold(&reader->cursor->untold_lost);
+        take->dropped += take_untold(&reader->cursor->untold_dropped);
     }
 }
 
@@ -161,11 +162,16 @@ static struct target choose(const struct gr_reader *reader, uint64_t next)
 /* Finds the next ending that the reader is to be told of. */
 static bool next_ending(struct gr_reader *reader, struct gr_ending *ending)
 {
-    for (; gr_end_of_stream_next(reader->control, &reader->run, ending); reader->run++)
-        if (reader->run + reader->done_in_earlier_rings >=
-            reader->last_ended_run + reader->producers)
-            return true;
-    return false;
+    uint64_t first = reader->run ? reader->run : 1;
+    bool is_found;
+
+    while ((is_found = gr_end_of_stream_next(reader->control, &reader->run, ending)) &&
+           reader->run + reader->done_in_earlier_rings < reader->last_ended_run + reader->producers)
+        reader->run++;
+    if (reader->run > first && !reader->producers)
+        reader->has_missed_crash |=
+            gr_end_of_stream_last_crash(reader->control, first - 1, reader->run) != 0;
+    return is_found;
 }
 
 /* A crash is told after the frames that were published when the reader first saw it. */
@@ -210,7 +216,7 @@ static enum gr_outcome find_next(struct gr_reader *reader, bool early, uint64_t 
 
         /* After choosing: an ending is recorded before any frame of the next run. */
         bool ends = next_ending(reader, &ending) && ending.head <= target.sequence;
-        if (crash_is_due(reader, next, ends && ending.head <= next))
+        if (reader->has_missed_crash || crash_is_due(reader, next, ends && ending.head <= next))
             return GR_CRASHED;
         if (ends) {
             if (ending.head > next) {
@@ -249,7 +255,10 @@ static enum gr_outcome find_next(struct gr_reader *reader, bool early, uint64_t 
 
 void gr_reader_pass_ending(struct gr_reader *reader, enum gr_outcome ending)
 {
-    if (ending == GR_CRASHED && reader->producers) {
+    if (reader->has_missed_crash) {
+        reader->has_missed_crash = false;
+        atomic_store(&reader->cursor->inherited_crash, 0); /* partner: gr_reader_start() */
+    } else if (ending == GR_CRASHED && reader->producers) {
         reader->crashes_told++;
         reader->crash_before = 0;
     } else {

@@ -12,6 +12,7 @@ struct gr_reader {
     uint32_t generation;    /* it takes only frames in this one */
     uint64_t run;           /* the first run whose ending it has not been told */
     uint64_t skipped, lost; /* since its last frame */
+    bool has_missed_crash;  /* whose ending is not in this ring, or no longer */
 
     /* For a reader that expects a number of producers. */
     uint32_t producers;

@@ -116,6 +116,18 @@ static void restart_cursor(struct gr_reader *reader, uint32_t index, enum gr_sta
                  gr_end_of_stream_last_before(control, gr_end_of_stream_first_run(control, start)));
 }
 
+/* A durable group hears of a crash that came while it had no worker, even with no frame before it.
+ */
+static void take_up_crashes(struct gr_reader *reader)
+{
+    uint64_t run =
+        gr_end_of_stream_last_crash(reader->control, reader->last_ended_run, reader->run);
+
+    reader->run = run ? run : reader->run;
+    /* Partners: gr_group_inherit(), and gr_reader_pass_ending(). */
+    reader->has_missed_crash = atomic_load(&reader->cursor->inherited_crash);
+}
+
 void gr_reader_start(struct gr_reader *reader, const struct gr_control *control, uint32_t member,
                      enum gr_start start, uint32_t producers)
 {
@@ -147,6 +159,8 @@ void gr_reader_start(struct gr_reader *reader, const struct gr_control *control,
     reader->last_ended_run = wants_all ? 0 : atomic_load(&reader->cursor->last_ended_run);
     if (producers)
         reader->run = reader->last_ended_run + 1;
+    if (role == GPURING_WORKER && gr_membership_durable(control, index))
+        take_up_crashes(reader);
     gr_membership_set(control, member, GR_LIVE);
     GR_STEP(JOIN_LIVE);
 

@@ -62,10 +62,11 @@ static void read_counts(struct gpuring_member_info *info, const struct gr_contro
     info->next = gr_position(control, index);
     uint64_t passed = info->first + info->skipped + info->lost;
     info->received = info->next > passed ? info->next - passed : 0;
-    info->skipped += atomic_load(&cursor->inherited);
+    info->skipped += atomic_load(&cursor->inherited_skipped);
     uint64_t dropped_first = atomic_load(&cursor->dropped_first),
              dropped = gr_cursor_dropped(cursor);
     info->source_dropped = dropped > dropped_first ? dropped - dropped_first : 0;
+    info->source_dropped += atomic_load(&cursor->inherited_dropped);
     if (index >= GR_STAGE_CURSORS && index < GR_GROUP_CURSORS)
         info->stage = index - GR_STAGE_CURSORS;
 }
