@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 #include "toolkit/console.h"
+#include "toolkit/passwords.h"
 #include "toolkit/program.h"
 
 #include <stdio.h>
@@ -84,6 +85,8 @@ static enum status run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    bool is_hidden = passwords_hide(argv + 1);
+
     program_begin();
-    return program_end(run(argc, argv));
+    return program_end(is_hidden ? run(argc, argv) : fail("out of memory"));
 }

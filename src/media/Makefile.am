@@ -23,6 +23,7 @@ ffmpeg_la_SOURCES = \
 	ffmpeg/decoder.c ffmpeg/decoder.h ffmpeg/demuxer.c ffmpeg/demuxer.h ffmpeg/encoded_source.c \
 	ffmpeg/file_demuxer.c ffmpeg/image_writer.c ffmpeg/image_writer.h ffmpeg/live.c ffmpeg/live.h \
 	ffmpeg/log.c ffmpeg/log.h ffmpeg/module.c ffmpeg/network_demuxer.c ffmpeg/nvdec.c ffmpeg/nvdec.h \
+	ffmpeg/openssl_checks.c ffmpeg/openssl_checks.h ffmpeg/tls.c ffmpeg/tls.h \
 	ffmpeg/orientation.c ffmpeg/orientation.h ffmpeg/packet.h ffmpeg/pixels.c ffmpeg/pixels.h \
 	ffmpeg/still.c ffmpeg/still.h ffmpeg/v4l2_demuxer.c ffmpeg/video_encoder.c ffmpeg/video_encoder.h \
 	ffmpeg/video_writer.c ffmpeg/video_writer.h ffmpeg/whole_file.c ffmpeg/whole_file.h

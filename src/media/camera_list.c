@@ -47,6 +47,15 @@ static void cut_tail(char *text, bool at_comment)
     *end = '\0';
 }
 
+/* A line that is an address, or a setting of one, is split at some '=' of its own. */
+static bool is_part_of_address(const char *name)
+{
+    const char *colon = strchr(name, ':'), *query = strchr(name, '?');
+
+    return (colon && strchr(colon, '@')) || (query && query[1]) ||
+           strcasecmp(name, "password") == 0;
+}
+
 /* The library has the rules for names. With the interrupt set, it goes no further than them. */
 static const char *check_name(const char *name)
 {
@@ -57,9 +66,16 @@ static const char *check_name(const char *name)
 
     if (strchr(name, '/'))
         return "it must start with NAME=, and a name has no slash";
+    if (is_part_of_address(name))
+        return "it must start with NAME=, and what it starts with looks like part of an address";
     int result = gpuring_open(name, &options, 0, &ring);
     gpuring_close(ring);
-    return result == -EINVAL ? gpuring_error() : NULL;
+    if (result != -EINVAL)
+        return NULL;
+    /* In this case the library's message would quote the name. */
+    if (*name && strlen(name) <= GPURING_MAX_NAME)
+        return "the name has a control character, or is not UTF-8";
+    return gpuring_error();
 }
 
 /* These give MEDIA_ERROR with a message that does not yet say where. */

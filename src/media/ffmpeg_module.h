@@ -8,7 +8,7 @@
 
 /* The two sides share structs, so a module serves only its own release. Raise the number when the
  * table, or a struct that passes through it, changes. */
-#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/6"
+#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/7"
 
 struct SwsContext;
 struct video_writer;

@@ -28,7 +28,7 @@ enum media_result input_open(struct input *input, struct media_context *context,
 
         /* An address that is mistyped ends up here. */
         return media_fail(context, "cannot open %s: %s",
-                          may_hold_password(path) ? address.chars : input->name, cause);
+                          may_be_address(path) ? address.chars : input->name, cause);
     }
 
     input->seekable = S_ISREG(info.st_mode) && info.st_size > 0;

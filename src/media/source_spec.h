@@ -16,9 +16,6 @@ struct dimensions {
     uint32_t width, height;
 };
 
-/* What becomes of a TLS certificate that is untrusted, out of date or for another name. */
-enum bad_certificate { BAD_CERTIFICATE_WARN, BAD_CERTIFICATE_REFUSE, BAD_CERTIFICATE_IGNORE };
-
 enum decode_choice {
     DECODE_CPU,
     DECODE_AUTO, /* the GPU where it can, else the CPU, with a notice that says why */
@@ -49,7 +46,7 @@ struct source_spec {
     /* How long a camera or a network source may send nothing before it gives MEDIA_TIMEOUT. The
      * default is timeout_ns, or 10 s where that is for ever. */
     int64_t silence_ns;
-    enum bad_certificate bad_certificate;
+    bool insecure;                 /* accept any TLS certificate */
     const char *compressed_format; /* for a V4L2 camera, in place of format: "mjpeg" or "h264" */
 };
 

@@ -23,43 +23,41 @@ bool is_url(const char *path)
     return scheme_length(path) && access(path, F_OK) != 0;
 }
 
-/* The offset of the first word that announces a secret, or the text's length. */
-static size_t before_secret(const char *text)
+static bool has_secret_setting(const char *text)
 {
-    static const char *const words[] = {"pass", "pwd", "token", "secret", "auth", "key"};
-    size_t length = strlen(text);
+    static const char *const words[] = {"pass", "pwd", "token", "secret", "auth", "key", "?", "&"};
 
     for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
         const char *found = strcasestr(text, words[i]);
 
-        if (found && (size_t)(found - text) < length)
-            length = (size_t)(found - text);
+        if (found && strchr(found, '='))
+            return true;
     }
-    return length;
+    return false;
 }
 
 bool may_hold_password(const char *text)
 {
     const char *colon = strchr(text, ':');
 
-    return (colon && strpbrk(colon, "@/\\")) || strchr(text + before_secret(text), '=') ||
-           strchr(text + strcspn(text, "?&"), '=');
+    return (colon && strpbrk(colon, "@/\\")) || has_secret_setting(text);
 }
 
-/* The length of the host, the port and the start of the path, as far as they are plain. */
-static size_t plain_length(const char *host)
+bool may_be_address(const char *path)
+{
+    return *path != '/' && (may_hold_password(path) || strstr(path, "//")) &&
+           access(path, F_OK) != 0;
+}
+
+/* The length of the host and the port, or 0 if anything else comes before the path. */
+static size_t host_length(const char *host)
 {
     size_t end = *host == '[' ? strspn(host, "[]:.abcdefABCDEF" DIGITS) : strspn(host, PLAIN);
+    size_t port = host[end] == ':' ? strspn(host + end + 1, DIGITS) : 0;
 
-    if (host[end] == ':') {
-        size_t port = strspn(host + end + 1, DIGITS);
-
-        if (port > 5 || !strchr("/?", host[end + 1 + port]))
-            return end + 1;
+    if (port && port <= 5)
         end += 1 + port;
-    }
-    size_t path = strspn(host + end, PLAIN "/"), safe = before_secret(host + end);
-    return end + (path < safe ? path : safe);
+    return strchr("/?#", host[end + strspn(host + end, BLANKS)]) ? end : 0;
 }
 
 struct url_name url_without_password(const char *url)
@@ -67,16 +65,11 @@ struct url_name url_without_password(const char *url)
     size_t scheme = scheme_length(url);
     const char *rest = url + scheme, *at = strrchr(rest, '@');
     const char *host = at ? at + 1 : rest;
-    const char *path = rest + strcspn(rest, "/?");
     struct url_name name;
 
-    /* The last '@' may lie inside a password in the path or the query. */
-    if (at && (path + strcspn(path, "=") < at || path + before_secret(path) < at))
-        host = "";
-
-    size_t length = plain_length(host);
-    const char *hidden = !at ? "" : *host ? "***@" : "***";
-    snprintf(name.chars, sizeof name.chars, "%.*s%s%.*s%s", (int)scheme, url, hidden, (int)length,
-             host, host[length + strspn(host + length, BLANKS)] ? "***" : "");
+    /* After a slash, an '@' may end a password that has a slash, or lie within one in the path. */
+    size_t length = at && rest + strcspn(rest, "/?#") < at ? 0 : host_length(host);
+    snprintf(name.chars, sizeof name.chars, "%.*s%.*s%s", (int)scheme, url, (int)length, host,
+             length ? "" : "***");
     return name;
 }

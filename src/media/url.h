@@ -11,11 +11,14 @@ struct url_name {
 /* A file that exists is never a URL, whatever its name. */
 bool is_url(const char *path);
 
-/* Whether a text may be an address with a secret in it, however it is mistyped. */
+/* Whether a text may have an address with a secret in it, however it is mistyped. */
 bool may_hold_password(const char *text);
 
-/* An address for messages. Cameras take passwords before the host, in the path and in the query,
- * under names of their own, so this keeps only what is plainly none: "***" stands for the rest. */
+/* Whether a source that names no file may have been meant as an address. */
+bool may_be_address(const char *path);
+
+/* An address for messages: its scheme, host and port. Cameras take secrets in every other part.
+ * "***" stands for a host that cannot be told from a password. */
 struct url_name url_without_password(const char *url);
 
 #endif

@@ -1,6 +1,7 @@
 #include "toolkit/console.h"
 
 #include "toolkit/log_queue.h"
+#include "toolkit/passwords.h"
 #include "toolkit/text.h"
 
 #include <errno.h>
@@ -111,6 +112,7 @@ __attribute__((format(printf, 1, 0))) static void print_line(const char *format,
     char line[4096];
 
     vsnprintf(line, sizeof line, format, arguments);
+    passwords_remove(line);
     FILE *out = begin_output();
     if (log_queue_length() < MESSAGE_BACKLOG) {
         erase(out);

@@ -24,4 +24,4 @@ EXTRA_DIST = run.sh conftest.py frames.py harness.py \
 	test_groups.py test_replacement.py test_stalled_log.py
 EXTRA_DIST += grey_camera.py outages.py test_camera_list.py test_cameras.py
 EXTRA_DIST += inputs.py mock_cameras.py test_file_input.py test_live_input.py
-EXTRA_DIST += test_counting.py test_growth.py test_video_files.py
+EXTRA_DIST += test_counting.py test_growth.py test_passwords.py test_video_files.py

@@ -15,9 +15,12 @@ import termios
 import time
 from pathlib import Path
 
+import pytest
+
 SOURCE = Path(__file__).resolve().parents[2]
 MEDIA = Path(os.environ.get("GPURING_MEDIA", "/nonexistent"))
 PATIENCE = 60  # seconds; only a hang gets near it
+STRANGER = 65534  # a user and a group
 
 
 def eventually(condition):
@@ -38,6 +41,14 @@ def gpu_memory():
     """The bytes in use on the whole card."""
     query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
     return sum(map(int, subprocess.check_output(query).split())) << 20
+
+
+def as_stranger(*command, groups=(), **options):
+    """Runs a command as another user, to its end."""
+    if os.geteuid() != 0:
+        pytest.skip("needs root, to act as a second user")
+    identity = {"user": STRANGER, "group": STRANGER, "extra_groups": groups}
+    return subprocess.run(command, capture_output=True, check=False, **identity, **options)
 
 
 class Process(subprocess.Popen):

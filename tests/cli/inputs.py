@@ -73,3 +73,8 @@ def pixels(tool, *send, code=0, **options):
     sender = tool.run("send", "cam", *flags, *send, code=code, **options)
     reader.wait()
     return tool.read("out.raw"), sender.messages
+
+
+def playlist(*segments):
+    entries = "".join(f"#EXTINF:1.2,\n{segment}\n" for segment in segments)
+    return f"#EXTM3U\n#EXT-X-TARGETDURATION:2\n{entries}#EXT-X-ENDLIST\n".encode()

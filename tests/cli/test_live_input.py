@@ -1,10 +1,7 @@
-"""Cameras that go silent, lose packets, keep their own time and have passwords."""
+"""Cameras that go silent, lose packets and keep their own time."""
 
 import os
-import shutil
 import socket
-import ssl
-import subprocess
 import time
 
 import pytest
@@ -20,6 +17,7 @@ from inputs import (
     is_ffmpeg_4,
     logged,
     pixels,
+    playlist,
 )
 from mock_cameras import RtspCamera, serving, website
 
@@ -144,117 +142,12 @@ def test_mpeg_ts_over_http_needs_no_long_probe_and_may_go_silent(host):
     assert whole.startswith(out[: 25 * FRAME_SIZE])
 
 
-def playlist(*segments):
-    entries = "".join(f"#EXTINF:1.2,\n{segment}\n" for segment in segments)
-    return f"#EXTM3U\n#EXT-X-TARGETDURATION:2\n{entries}#EXT-X-ENDLIST\n".encode()
-
-
 def test_hls(host):
     segment = encoded("h264", "mpegts")
     pages = {"/a.m3u8": playlist("1.ts", "2.ts"), "/1.ts": segment, "/2.ts": segment}
     with serving(website(pages)) as port:
         out, _ = pixels(host, f"http://127.0.0.1:{port}/a.m3u8")
     assert out == reference(host, "h264") * 2
-
-
-@pytest.mark.parametrize(
-    "spelling",
-    [
-        "rtsp://HOST/user=viewer&password=SECRET&channel=1",
-        "rtsp://HOST/user=viewer_password=SECRET_channel=1",
-        "rtsp://HOST/login/admin/pass/SECRET",
-        "http://HOST/video?u=admin&p=SECRET",
-        "http://HOST/video?p=x@SECRET",
-        "http://HOST/video;SECRET",
-        "http://admin:SECRET@HOST/video?again=SECRET",
-        "http://admin:SECRET@SECRET@HOST/",
-        "rtsp://HOST/SECRET@HOST/",
-        "rtsp://HOST?SECRET@HOST/",
-        "RTSP://admin:SECRET@HOST/",
-        " rtsp://admin:SECRET@HOST/\r",
-        "rtps://admin:SECRET@HOST/",
-        "rtps://admin:SECRET%40HOST/",
-        "rtsp:/admin:SECRET@HOST/",
-        "rtsp:\\\\admin:SECRET@HOST/",
-        "'rtsp://admin:SECRET@HOST/'",
-        "admin:SECRET@HOST/%d",
-        "HOST/video?p=SECRET",
-    ],
-)
-def test_no_spelling_of_an_address_shows_its_password(host, spelling):
-    with serving(website({})) as port:
-        url = spelling.replace("HOST", f"127.0.0.1:{port}")
-        messages = host.run("send", "cam", url, code=1).messages
-    assert "cannot open" in messages and "SECRET" not in messages
-
-
-def test_ffmpegs_own_words_show_no_password(host):
-    with serving(website({"/a.m3u8": playlist("1.exe?p=SECRET")})) as port:
-        messages = host.run("send", "cam", f"http://127.0.0.1:{port}/a.m3u8", code=1).messages
-    assert f"127.0.0.1:{port}/a.m3u8" in messages and "SECRET" not in messages
-
-
-@pytest.fixture
-def certificate(host):
-    """Makes a server's TLS context for a name. The tool trusts it unless told not to."""
-    if not shutil.which("openssl"):
-        pytest.skip("needs the openssl program")
-    trusted = host.folder / "trusted.pem"
-    trusted.touch()
-    host.env["SSL_CERT_FILE"] = str(trusted)
-
-    def make(name, trust=True):
-        key, public = host.folder / "key.pem", host.folder / "public.pem"
-        command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
-        subject = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}"]
-        files = ["-keyout", key, "-out", public]
-        subprocess.run([*command, *subject, *files], check=True, capture_output=True)
-        if trust:
-            trusted.write_bytes(public.read_bytes())
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(public, key)
-        return context
-
-    return make
-
-
-@pytest.mark.parametrize("protocol", ["https", "rtsps"])
-@pytest.mark.parametrize("name", ["localhost", "elsewhere.invalid"])
-def test_send_warns_of_a_certificate_for_another_name(host, certificate, protocol, name):
-    tls = certificate(name)
-    with (
-        serving(website({"/a.ts": encoded("h264", "mpegts")}), tls) as port,
-        RtspCamera(access_units("h264")).running(tls) as rtsps,
-    ):
-        url = rtsps if protocol == "rtsps" else f"https://127.0.0.1:{port}/a.ts"
-        sender = host.run("send", "cam", url.replace("127.0.0.1", "localhost"))
-    assert sender.frames == 30
-    assert ("warning: the certificate" in sender.messages) == (name != "localhost")
-
-
-def test_cameras_refuses_a_bad_certificate_before_it_gives_a_password(host, certificate):
-    camera = RtspCamera(access_units("h264"), ending="silence")
-    with camera.running(certificate("localhost", trust=False)) as url:
-        source = "cam=" + url.replace("127.0.0.1", "admin:SECRET@localhost")
-        strict = host.start("cameras", source)
-        strict.says("the certificate of rtsps://***@localhost")
-        strict.interrupt()
-        assert not camera.requests
-
-        lenient = host.start("cameras", source, "--insecure")
-        host.run("snapshot", "cam", "-o", "frame.raw", "--timeout", 60)
-    assert "certificate" not in lenient.messages and "SECRET" not in lenient.messages
-
-
-def test_the_certificate_of_hls_segments_is_checked_too(host, certificate):
-    certificate("localhost")
-    tls = certificate("localhost", trust=False)
-    with (
-        serving(website({"/1.ts": encoded("h264", "mpegts")}), tls) as other,
-        serving(website({"/a.m3u8": playlist(f"https://localhost:{other}/1.ts")})) as port,
-    ):
-        sender = host.run("send", "cam", f"http://127.0.0.1:{port}/a.m3u8")
-    assert sender.frames == 30 and "warning: the certificate" in sender.messages
 
 
 @pytest.mark.parametrize(

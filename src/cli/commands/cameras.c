@@ -13,7 +13,6 @@
 
 static const char *list_path;
 static struct camera_threads threads;
-static bool insecure;
 static uint64_t tick_ms;
 static struct feed_options options = {
     .source = {.timeout_ns = GPURING_FOREVER,
@@ -42,7 +41,8 @@ static const struct flag flags[] = {
     {"size", "WxH", "and for this frame size", parse_dimensions, .target = &options.source.size},
     {"timeout", "SECONDS", "reconnect a camera that is silent this long (default 3)", parse_seconds,
      .target = &options.source.silence_ns},
-    {"insecure", NULL, "accept any TLS certificate", parse_switch, .target = &insecure},
+    {"insecure", NULL, "accept any TLS certificate", parse_switch,
+     .target = &options.source.insecure},
     {0},
 };
 
@@ -112,7 +112,6 @@ static enum status run(char **operands)
         return fail_usage("--timeout must be more than 0");
     options.source.gpu_tick_ns = (int64_t)tick_ms * MILLISECOND;
     options.source.rate = options.rate;
-    options.source.bad_certificate = insecure ? BAD_CERTIFICATE_IGNORE : BAD_CERTIFICATE_REFUSE;
     options.writer.ring = given_ring_options;
     raise_descriptor_limit(); /* the usual 1,024 are spent by some eighty cameras */
 

@@ -36,6 +36,8 @@ static const struct flag flags[] = {
      .target = &options.backpressure},
     {"timeout", "SECONDS", "give up when input, readers or a slot take this long", parse_seconds,
      .target = &options.writer.timeout_ns},
+    {"insecure", NULL, "accept any TLS certificate", parse_switch,
+     .target = &options.source.insecure},
     {0},
 };
 

@@ -2,6 +2,7 @@
 
 #include "media/url.h"
 
+#include <libavutil/avstring.h>
 #include <libavutil/error.h>
 #include <libavutil/log.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@ static const struct {
     {"Received BYE", LOG_GOODBYE},
     {"Last chunk received", LOG_GOODBYE},
     {"Failed to reload playlist", LOG_PLAYLIST_LOST},
+    {"Protocol '%s' on blacklist", LOG_BARRED_PROTOCOL},
 };
 
 static void note_events(const char *format)
@@ -38,6 +40,12 @@ __attribute__((format(printf, 3, 0))) static void on_log(void *object, int level
     if (!current)
         return;
     note_events(format);
+    if (current->before_connecting && av_strstart(format, "No default whitelist set", NULL))
+        current->before_connecting(object, current->user);
+    if (av_strstart(format, "Successfully connected to %s", NULL)) {
+        current->peer = text_format("%s", va_arg(arguments, const char *));
+        return;
+    }
     if (level > AV_LOG_ERROR)
         return;
 
@@ -68,6 +76,11 @@ void log_capture_begin(struct log_capture *capture)
 void log_capture_end(void)
 {
     current = NULL;
+}
+
+const struct log_capture *log_current(void)
+{
+    return current;
 }
 
 bool log_take_event(struct log_capture *capture, enum log_event event)

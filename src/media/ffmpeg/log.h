@@ -12,6 +12,7 @@ enum log_event {
     LOG_GOODBYE = 1 << 1, /* the server ended the stream on purpose */
     LOG_PLAYLIST_LOST = 1 << 2,
     LOG_BAD_CERTIFICATE = 1 << 3,
+    LOG_BARRED_PROTOCOL = 1 << 4,
 };
 
 /* Zero it first. */
@@ -24,12 +25,21 @@ struct log_capture {
     /* Some containers skip damage, or end early, with no sign but an error in the log. */
     const void *container;
     struct text first_container_error;
+
+    /* Unless NULL, this gets each of FFmpeg's own connections just before it is opened, as long as
+     * no list of protocols has been set. */
+    void (*before_connecting)(void *connection, void *user);
+    void *user;
+    struct text peer; /* the numeric address of the last TCP connection */
 };
 
 /* Each of the module's entry points brackets its work with these, so that an object may change
  * threads between calls, and a thread may serve several objects. */
 void log_capture_begin(struct log_capture *capture);
 void log_capture_end(void);
+
+/* The capture that this thread is in, or NULL. */
+const struct log_capture *log_current(void);
 
 /* Whether an event was logged since this was last asked. */
 bool log_take_event(struct log_capture *capture, enum log_event event);

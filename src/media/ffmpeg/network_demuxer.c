@@ -1,23 +1,20 @@
 /* RTSP, HTTP and other network addresses. */
 #include "media/clock.h"
 #include "media/ffmpeg/demuxer.h"
+#include "media/ffmpeg/tls.h"
 
 #include <ctype.h>
 #include <libavutil/avstring.h>
-#include <libavutil/opt.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* HLS comes a segment at a time, and segments are often 10 s long. */
 #define HLS_SILENCE (30 * SECOND)
 
-#define RTSPS_PORT 322
 #define UDP_BUFFER_SIZE (4 << 20) /* a key frame comes in one burst */
 
 struct network {
     struct demuxer demuxer;
-    bool verify_tls;
-    int (*default_io_open)(AVFormatContext *, AVIOContext **, const char *, int, AVDictionary **);
+    struct tls_guard tls;
 };
 
 /* Without blanks around it, and with its scheme in lower case. */
@@ -34,72 +31,17 @@ static char *tidy_url(const char *given)
     return url;
 }
 
-static void add_tls_settings(const struct network *network, AVDictionary **settings)
+static int connect_once(struct demuxer *demuxer, const char *url, bool udp)
 {
-    const char *authorities = getenv("SSL_CERT_FILE");
-
-    av_dict_set_int(settings, "tls_verify", network->verify_tls, 0);
-    if (authorities && *authorities)
-        av_dict_set(settings, "ca_file", authorities, 0);
-}
-
-/* HLS does not pass the TLS settings on to the playlists and segments that it opens. */
-static int open_part(AVFormatContext *container, AVIOContext **io, const char *url, int flags,
-                     AVDictionary **given)
-{
-    const struct network *network = container->opaque;
-    AVDictionary *own = NULL, **settings = given ? given : &own;
-
-    add_tls_settings(network, settings);
-    int result = network->default_io_open(container, io, url, flags, settings);
-    av_dict_free(&own);
-    return result;
-}
-
-/* Before release 8, FFmpeg's RTSP cannot be asked to check a certificate. */
-static int check_rtsps_certificate(struct network *network, const char *url)
-{
-    struct demuxer *demuxer = &network->demuxer;
-    input_format *rtsp = av_find_input_format("rtsp");
     AVDictionary *settings = NULL;
-    AVIOContext *io = NULL;
-    char host[1024];
-    int port;
-
-    if (!network->verify_tls || !av_strstart(url, "rtsps:", NULL) || !rtsp ||
-        av_opt_find((void *)&rtsp->priv_class, "tls_verify", NULL, 0, AV_OPT_SEARCH_FAKE_OBJ))
-        return 0;
-    av_url_split(NULL, 0, NULL, 0, host, sizeof host, &port, NULL, 0, url);
-    char *address = av_asprintf(strchr(host, ':') ? "tls://[%s]:%d" : "tls://%s:%d", host,
-                                port < 0 ? RTSPS_PORT : port);
-    if (!address)
-        return AVERROR(ENOMEM);
-
-    add_tls_settings(network, &settings);
-    demuxer->silence.since_ns = now_ns();
-    int result = avio_open2(&io, address, AVIO_FLAG_READ,
-                            &(AVIOInterruptCB){demuxer_should_give_up, demuxer}, &settings);
-    avio_closep(&io);
-    av_dict_free(&settings);
-    av_free(address);
-    return result;
-}
-
-static int connect_once(struct network *network, const char *url, bool udp)
-{
-    struct demuxer *demuxer = &network->demuxer;
-    AVDictionary *settings = NULL;
-    int result = check_rtsps_certificate(network, url);
+    int result = demuxer_new_container(demuxer);
 
     if (result >= 0)
-        result = demuxer_new_container(demuxer);
-    if (result < 0)
+        result = tls_guard(&((struct network *)demuxer)->tls, demuxer, url, &settings);
+    if (result < 0) {
+        av_dict_free(&settings);
         return result;
-    demuxer->container->opaque = network;
-    network->default_io_open = demuxer->container->io_open;
-    demuxer->container->io_open = open_part;
-
-    add_tls_settings(network, &settings);
+    }
     if (av_strstart(url, "rtsp", NULL)) {
         av_dict_set(&settings, "allowed_media_types", "video", 0);
         av_dict_set(&settings, "rtsp_transport", udp ? "udp+udp_multicast" : "tcp", 0);
@@ -121,25 +63,13 @@ static bool may_want_udp(int result)
 
 static enum media_result connect_to(struct demuxer *demuxer, const char *url)
 {
-    static const char problem[] = "is untrusted, out of date or for another name";
-    struct network *network = (struct network *)demuxer;
-    const struct source *source = demuxer->source;
-    enum bad_certificate policy = source->spec.bad_certificate;
+    int result = connect_once(demuxer, url, false);
 
-    network->verify_tls = policy != BAD_CERTIFICATE_IGNORE;
-    int result = connect_once(network, url, false);
-
-    if (result < 0 && network->verify_tls && log_take_event(demuxer->log, LOG_BAD_CERTIFICATE)) {
-        if (policy == BAD_CERTIFICATE_REFUSE)
-            return media_fail(source->context, "the certificate of %s %s", source->name, problem);
-        media_say(source->context, MEDIA_EVENT, "warning: the certificate of %s %s", source->name,
-                  problem);
-        network->verify_tls = false;
-        result = connect_once(network, url, false);
-    }
     if (av_strstart(url, "rtsp:", NULL) && may_want_udp(result))
-        result = connect_once(network, url, true);
-    return result < 0 ? demuxer_fail(demuxer, "open", result, "") : MEDIA_OK;
+        result = connect_once(demuxer, url, true);
+    if (result >= 0)
+        return MEDIA_OK;
+    return tls_explain_failure(demuxer) ? MEDIA_ERROR : demuxer_fail(demuxer, "open", result, "");
 }
 
 /* A recording has a known length or size. */
