@@ -16,7 +16,7 @@ stream = \
 commands = commands/cameras.c commands/external.c \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \
 	commands/recv.c commands/rmgroup.c commands/send.c commands/snapshot.c commands/stat.c \
-	commands/record.c commands/replay.c commands/top.c
+	commands/record.c commands/repair.c commands/replay.c commands/top.c
 gpuring_SOURCES = main.c $(commands) $(stream) $(inspect)
 
 bashcompletiondir = $(datadir)/bash-completion/completions

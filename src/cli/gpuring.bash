@@ -91,7 +91,7 @@ _gpuring() {
             "$tool" ls --names 2>/dev/null | if [[ $options_end ]]; then cat; else grep -av '^-'; fi
         )
         COMPREPLY=("${COMPREPLY[@]#"$kept"}")
-    elif [[ ${help%%$'\n'*} == *'[FILE'* || $command == replay ]]; then
+    elif [[ ${help%%$'\n'*} == *'[FILE'* || $command =~ ^(replay|repair)$ ]]; then
         compopt -o default 2>/dev/null
     fi
     return 0

@@ -6,8 +6,9 @@ noinst_LTLIBRARIES = libmedia.la libmedia-base.la
 
 # These keep no state of their own, so the program and the module can each have a copy.
 libmedia_base_la_SOURCES = \
-	atomic_file.c atomic_file.h clock.h context.c context.h gpu.c gpu.h input.c input.h \
-	output.c output.h picture.c picture.h text.c text.h url.c url.h y4m.h y4m_header.c
+	atomic_file.c atomic_file.h clock.h context.c context.h file_sync.c file_sync.h \
+	gpu.c gpu.h input.c input.h output.c output.h output_file.c output_file.h \
+	picture.c picture.h text.c text.h url.c url.h y4m.h y4m_header.c
 
 libmedia_la_SOURCES = \
 	camera_list.c camera_list.h feed.c feed.h ffmpeg_module.c ffmpeg_module.h \

@@ -21,8 +21,7 @@ static bool can_stand_in(int fd, const struct stat *old)
 {
     struct stat fresh;
 
-    return fstat(fd, &fresh) == 0 && fresh.st_dev == old->st_dev && old->st_nlink == 1 &&
-           fchown(fd, old->st_uid, old->st_gid) == 0 && fchmod(fd, old->st_mode & 0777) == 0;
+    return fstat(fd, &fresh) == 0 && fresh.st_dev == old->st_dev && old->st_nlink <= 1;
 }
 
 int atomic_file_begin(struct atomic_file *file, const char *path)
@@ -37,7 +36,7 @@ int atomic_file_begin(struct atomic_file *file, const char *path)
         return -1;
     snprintf(file->path, sizeof file->path, "%s.%d~", file->target, (int)getpid());
 
-    int fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
+    int fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0 && (!exists || can_stand_in(fd, &old)))
         return fd;
     if (fd >= 0) {

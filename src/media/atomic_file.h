@@ -10,7 +10,7 @@ struct atomic_file {
     char target[PATH_MAX];
 };
 
-/* Gives a descriptor, or -1 if no new file can stand in for the file at path. */
+/* Gives the descriptor of a private file, or -1 if none can stand in for the file at path. */
 int atomic_file_begin(struct atomic_file *file, const char *path);
 
 /* Puts the new file, if there is one, in the old one's place or deletes it. Gives -1 with errno

@@ -6,7 +6,6 @@
 #include <stdbool.h>
 
 #define Y4M_MAGIC "YUV4MPEG2"
-#define Y4M_FRAME_LINE "FRAME\n"
 #define Y4M_MAX_LINE 4096
 
 /* Zero it, then set read and context. */
@@ -15,7 +14,8 @@ struct y4m_reader {
     size_t (*read)(void *context, void *bytes, size_t size);
     void *context;
 
-    struct gpuring_desc desc; /* of the coming frame, tightly packed */
+    struct gpuring_desc desc;    /* of the coming frame, tightly packed */
+    struct gpuring_image header; /* the same, without what the frame's own line says */
     uint64_t frame_size;
     uint64_t frames; /* read whole so far */
     char error[256]; /* may quote the input: escape it for display */
@@ -30,6 +30,10 @@ int y4m_read_pixels(struct y4m_reader *reader, void *pixels);
 
 /* Writes the line that starts a stream, and gives its length, or 0 if Y4M lacks the format. */
 size_t y4m_format_header(char line[Y4M_MAX_LINE], const struct gpuring_image *image);
+
+/* Writes the line that starts a frame, with its own tags if those of the header do not fit it. */
+size_t y4m_format_frame(char line[Y4M_MAX_LINE], const struct gpuring_image *image,
+                        const char *header);
 
 /* The value of a C tag, and what it means. */
 struct y4m_color {

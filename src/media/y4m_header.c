@@ -3,7 +3,10 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <string.h>
 #include <strings.h>
+
+#define LONGEST_FOR_FFMPEG 96 /* of a header, with its newline */
 
 /* The first row of a format is the one written when no siting matches. */
 static const struct y4m_color colors[] = {
@@ -58,27 +61,64 @@ const struct y4m_color *y4m_color_by_image(const struct gpuring_image *image)
     return first;
 }
 
-/* The tags and their order are FFmpeg's, so that its files come back byte for byte. */
+/* Y4M has no tags for colour and orientation, so XCICP and XORIENT are our own. */
+struct tags {
+    char range[24], own[32];
+};
+
+static struct tags tags_of(const struct gpuring_image *image, bool always_colour)
+{
+    struct tags tags = {"", ""};
+    int length = 0;
+
+    if (image->range == GPURING_RANGE_FULL || image->range == GPURING_RANGE_LIMITED)
+        snprintf(tags.range, sizeof tags.range, " XCOLORRANGE=%s",
+                 image->range == GPURING_RANGE_FULL ? "FULL" : "LIMITED");
+    if (always_colour || image->primaries || image->transfer || image->matrix)
+        length = snprintf(tags.own, sizeof tags.own, " XCICP=%u,%u,%u", image->primaries,
+                          image->transfer, image->matrix);
+    if (image->orientation > GPURING_UPRIGHT)
+        snprintf(tags.own + length, sizeof tags.own - (size_t)length, " XORIENT=%u",
+                 image->orientation);
+    return tags;
+}
+
+/* Without our own, the tags and their order are FFmpeg's, so that its files come back byte for
+ * byte. With them, XYSCSS makes room, since it only repeats C. */
 size_t y4m_format_header(char line[Y4M_MAX_LINE], const struct gpuring_image *image)
 {
     const struct y4m_color *color = y4m_color_by_image(image);
     int interlace = image->interlace <= GPURING_BOTTOM_FIELD_FIRST ? image->interlace : 0;
+    struct tags tags = tags_of(image, false);
     char older_tag[32] = "";
-    const char *range = "";
 
     if (!color)
         return 0;
-    if (isdigit((unsigned char)color->tag[0]))
+    if (isdigit((unsigned char)color->tag[0]) && !*tags.own)
         snprintf(older_tag, sizeof older_tag, " XYSCSS=%s", color->tag);
     for (char *letter = older_tag; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
-    if (image->range == GPURING_RANGE_FULL)
-        range = " XCOLORRANGE=FULL";
-    if (image->range == GPURING_RANGE_LIMITED)
-        range = " XCOLORRANGE=LIMITED";
 
-    return (size_t)snprintf(line, Y4M_MAX_LINE, Y4M_MAGIC " W%u H%u F%u:%u I%c A%u:%u C%s%s%s\n",
-                            image->width, image->height, image->rate_num, image->rate_den,
-                            Y4M_INTERLACE_LETTERS[interlace], image->aspect_num, image->aspect_den,
-                            color->tag, older_tag, range);
+    size_t length = (size_t)snprintf(
+        line, Y4M_MAX_LINE, Y4M_MAGIC " W%u H%u F%u:%u I%c A%u:%u C%s%s%s", image->width,
+        image->height, image->rate_num, image->rate_den, Y4M_INTERLACE_LETTERS[interlace],
+        image->aspect_num, image->aspect_den, color->tag, older_tag, tags.range);
+    bool has_room = length + strlen(tags.own) < LONGEST_FOR_FFMPEG;
+    return length +
+           (size_t)snprintf(line + length, Y4M_MAX_LINE - length, "%s\n", has_room ? tags.own : "");
+}
+
+size_t y4m_format_frame(char line[Y4M_MAX_LINE], const struct gpuring_image *image,
+                        const char *header)
+{
+    struct tags tags = tags_of(image, false);
+    const char *stated = strstr(header, " XC"); /* as the first two tags start */
+
+    if (!stated)
+        stated = strstr(header, " XORIENT");
+    snprintf(line, Y4M_MAX_LINE, "%s%s\n", tags.range, tags.own);
+    if (strcmp(line, stated ? stated : "\n") == 0)
+        return (size_t)snprintf(line, Y4M_MAX_LINE, "FRAME\n");
+    tags = tags_of(image, true);
+    return (size_t)snprintf(line, Y4M_MAX_LINE, "FRAME%s%s\n", tags.range, tags.own);
 }

@@ -78,6 +78,46 @@ static int parse_interlace(struct y4m_reader *reader, const char *tag, uint8_t *
     return 0;
 }
 
+static void parse_colour_codes(const char *text, struct gpuring_image *image)
+{
+    uint32_t codes[3];
+
+    for (int i = 0; i < 3; i++) {
+        text = scan_number(text, UINT8_MAX, &codes[i]);
+        if (!text || *text++ != (i < 2 ? ',' : '\0'))
+            return;
+    }
+    image->primaries = (uint8_t)codes[0];
+    image->transfer = (uint8_t)codes[1];
+    image->matrix = (uint8_t)codes[2];
+}
+
+/* Any program may invent X tags, so one that is not understood is passed over. */
+static void parse_extension(const char *tag, struct gpuring_image *image)
+{
+    const char *codes = after_prefix(tag, "XCICP="), *turn = after_prefix(tag, "XORIENT=");
+    uint32_t orientation;
+
+    if (strcmp(tag, "XCOLORRANGE=FULL") == 0)
+        image->range = GPURING_RANGE_FULL;
+    if (strcmp(tag, "XCOLORRANGE=LIMITED") == 0)
+        image->range = GPURING_RANGE_LIMITED;
+    if (codes)
+        parse_colour_codes(codes, image);
+    if (turn && (turn = scan_number(turn, GPURING_ROTATE_270, &orientation)) && !*turn &&
+        orientation > GPURING_UPRIGHT)
+        image->orientation = (uint8_t)orientation;
+}
+
+static void copy_extensions(struct gpuring_image *to, const struct gpuring_image *from)
+{
+    to->range = from->range;
+    to->primaries = from->primaries;
+    to->transfer = from->transfer;
+    to->matrix = from->matrix;
+    to->orientation = from->orientation;
+}
+
 static int parse_tag(struct y4m_reader *reader, const char *tag, struct tags *tags)
 {
     struct gpuring_image *image = &tags->image;
@@ -99,10 +139,7 @@ static int parse_tag(struct y4m_reader *reader, const char *tag, struct tags *ta
     default:
         if (after_prefix(tag, "XYSCSS="))
             tags->older_color = after_prefix(tag, "XYSCSS=");
-        if (strcmp(tag, "XCOLORRANGE=FULL") == 0)
-            image->range = GPURING_RANGE_FULL;
-        if (strcmp(tag, "XCOLORRANGE=LIMITED") == 0)
-            image->range = GPURING_RANGE_LIMITED;
+        parse_extension(tag, image);
         return 0;
     }
 }
@@ -129,8 +166,9 @@ static int describe(struct y4m_reader *reader, const struct tags *tags)
     image->aspect_num = given->aspect_num;
     image->aspect_den = given->aspect_den;
     image->interlace = given->interlace;
-    image->range = given->range;
     image->siting = color->siting;
+    copy_extensions(image, given);
+    reader->header = *image;
     reader->frame_size = (uint64_t)gpuring_desc_size(&reader->desc);
     return 0;
 }
@@ -145,6 +183,18 @@ static int parse_header(struct y4m_reader *reader, char *words)
             return -1;
     }
     return describe(reader, &tags);
+}
+
+/* A FRAME line with XCICP overrules all of the header's extensions, for that frame. */
+static void parse_frame_line(struct y4m_reader *reader, char *line)
+{
+    struct gpuring_image own = {0};
+    bool overrules = strstr(line, " XCICP=");
+    char *rest;
+
+    for (char *tag = strtok_r(line, " ", &rest); tag; tag = strtok_r(NULL, " ", &rest))
+        parse_extension(tag, &own);
+    copy_extensions(&reader->desc.image, overrules ? &own : &reader->header);
 }
 
 /* Whether the line so far can still turn out to be word, alone or with tags. */
@@ -227,6 +277,8 @@ int y4m_next_frame(struct y4m_reader *reader)
         if (parse_header(reader, line + strlen(Y4M_MAGIC)) < 0)
             return -1;
     }
+    if (result == 1)
+        parse_frame_line(reader, line);
     return result;
 }
 

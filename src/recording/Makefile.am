@@ -10,7 +10,8 @@ mcap = \
 	compression.c compression.h crc32.h mcap.h mcap_reader.c mcap_reader.h \
 	mcap_writer.c mcap_writer.h
 files = \
-	file_series.c file_series.h format.h name_map.c name_map.h recording_reader.c \
-	recording_reader.h recording_writer.c recording_writer.h ros_image.c ros_image.h
+	file_series.c file_series.h format.h name_map.c name_map.h \
+	numbered_files.c numbered_files.h recording_reader.c recording_reader.h \
+	recording_writer.c recording_writer.h repair.c repair.h ros_image.c ros_image.h
 rings = player.c player.h recorder.c recorder.h
 librecording_la_SOURCES = $(mcap) $(files) $(rings)

@@ -1,228 +1,122 @@
 #include "recording/file_series.h"
 
 #include "media/clock.h"
-#include "media/text.h"
 #include "recording/crc32.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#define EXTENSION ".mcap"
-#define DIGITS 6
-#define OPEN_FLAGS (O_WRONLY | O_NOCTTY | O_CLOEXEC)
 
 /* More than the fields, topics and index entries that a frame adds to a file. */
 #define OVERHEAD_PER_PART 2048
 
 #define CLOCK_STEP (10 * MILLISECOND) /* the least that is taken for a setting of the clock */
 
-struct own_file {
-    uint64_t number;
-    ino_t inode;
-};
-
 static bool is_split(const struct file_series *series)
 {
     return series->options->split_size || series->options->split_ns;
 }
 
-static enum media_result cannot_write(const struct file_series *series)
-{
-    return media_fail(series->context, "cannot write to %s: %s", series->name, strerror(errno));
-}
-
-/* run.mcap becomes run-000001.mcap. The caller has checked that there is room. */
-static void name_file(const struct file_series *series, uint64_t number, char name[PATH_MAX])
-{
-    const char *path = series->options->path;
-    int stem = (int)(strlen(path) - (has_extension(path, EXTENSION) ? strlen(EXTENSION) : 0));
-
-    snprintf(name, PATH_MAX, "%.*s-%0*" PRIu64 EXTENSION, stem, path, DIGITS, number);
-}
-
-/* A recorder that is restarted carries on from the files of the one before. */
-static uint64_t highest_number(const struct file_series *series)
-{
-    char name[PATH_MAX], folder[PATH_MAX];
-    uint64_t highest = 0;
-
-    name_file(series, 0, name);
-    const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name;
-    size_t prefix = strlen(base) - strlen(EXTENSION) - DIGITS;
-    snprintf(folder, sizeof folder, "%.*s.", (int)(base - name), name);
-
-    DIR *entries = opendir(folder);
-    if (!entries)
-        return 0;
-    for (const struct dirent *entry; (entry = readdir(entries));) {
-        char *rest;
-
-        if (strncmp(entry->d_name, base, prefix) != 0)
-            continue;
-        uint64_t number = strtoull(entry->d_name + prefix, &rest, 10);
-        if (rest >= entry->d_name + prefix + DIGITS && strcmp(rest, EXTENSION) == 0 &&
-            number > highest && number < UINT32_MAX)
-            highest = number;
-    }
-    closedir(entries);
-    return highest;
-}
-
-/* Gives a descriptor, or -1. */
-static int create_next_number(struct file_series *series)
+static enum media_result open_numbered(struct file_series *series, struct output_file *file)
 {
     char name[PATH_MAX];
-    int fd;
 
-    do {
-        name_file(series, ++series->number, name);
-        fd = open(name, OPEN_FLAGS | O_CREAT | O_EXCL, 0666);
-    } while (fd < 0 && errno == EEXIST);
-    if (fd < 0)
-        media_fail(series->context, "cannot write to %s: %s", name, strerror(errno));
-    return fd;
+    numbered_files_next(&series->numbered, name);
+    return output_file_open(file, series->context, name, EXISTING_REFUSE);
 }
 
-static enum media_result open_single(struct file_series *series, int *fd)
+static enum media_result open_writer(struct file_series *series)
 {
-    struct stat info;
-
-    snprintf(series->name, sizeof series->name, "%s", series->options->path);
-    *fd = open(series->name, OPEN_FLAGS | O_CREAT | O_EXCL, 0666);
-    series->is_new = *fd >= 0;
-    if (*fd < 0 && errno == EEXIST && stat(series->name, &info) == 0) {
-        if (S_ISREG(info.st_mode) && !series->options->overwrite)
-            return media_fail(series->context, "%s exists; add --overwrite to replace it",
-                              series->name);
-        *fd = open(series->name, OPEN_FLAGS); /* which waits for a FIFO's reader */
-    }
-    if (*fd < 0)
-        return media_interrupted(series->context) ? MEDIA_END : cannot_write(series);
-    return MEDIA_OK;
-}
-
-static enum media_result use_file(struct file_series *series, int fd)
-{
-    bool is_standard = strcmp(series->options->path, "-") == 0;
+    const struct output_file *file = &series->file;
     uint64_t log_time = series->writer.log_time;
-    struct stat info;
 
-    if (is_split(series)) {
-        name_file(series, series->number, series->name);
-        series->is_new = true;
-    }
-    series->is_open = true;
+    /* Only a pipe that takes nothing at all for a second is given up after an interrupt. */
+    if (!file->is_standard)
+        fcntl(file->fd, F_SETFL, 0);
     series->writer = (struct recording_writer){
         .mcap = {.context = series->context,
-                 .name = series->name,
-                 .fd = fd,
-                 .can_cut = !is_standard && fstat(fd, &info) == 0 && S_ISREG(info.st_mode),
-                 .index = tmpfile(),
+                 .name = file->name,
+                 .fd = file->fd,
+                 .can_cut = file->can_cut,
                  .compress = series->options->compress},
         .log_time = log_time,
     };
-    if (!series->writer.mcap.index)
-        return media_fail(series->context, "cannot make a file in /tmp for the index: %s",
-                          strerror(errno));
-    if (isatty(fd))
-        return media_fail_usage(series->context, "%s is a terminal: redirect it, or name a file",
-                                series->name);
-    return MEDIA_OK;
+    return mcap_writer_open(&series->writer.mcap);
 }
 
-static enum media_result open_first_file(struct file_series *series)
+static enum media_result end_last_sync(struct file_series *series)
 {
-    enum media_result result = MEDIA_OK;
-    int fd = STDOUT_FILENO;
+    int error = file_sync_end(series->last_sync);
 
-    if (strcmp(series->options->path, "-") == 0)
-        snprintf(series->name, sizeof series->name, "standard output");
-    else if (!is_split(series))
-        result = open_single(series, &fd);
-    else if ((fd = create_next_number(series)) < 0)
-        result = MEDIA_ERROR;
-    return result ? result : use_file(series, fd);
+    series->last_sync = NULL;
+    if (!error)
+        return MEDIA_OK;
+    return media_fail(series->context, "cannot write to the file before %s: %s", series->file.name,
+                      strerror(error));
 }
 
-static enum media_result close_file(struct file_series *series)
+/* While frames are coming, the file's last sync goes on beside the writing of the next. */
+static enum media_result close_file(struct file_series *series, bool is_last)
 {
-    struct mcap_writer *mcap = &series->writer.mcap;
+    struct output_file *file = &series->file;
     enum media_result result = recording_writer_close(&series->writer);
 
     series->is_open = false;
     series->frames += series->writer.frames;
-    if (mcap->index)
-        fclose(mcap->index);
-    if (series->is_new && !mcap->size && !series->frames)
-        unlink(series->name);
-    /* A network file system may report a full disk only now. */
-    if (close(mcap->fd) < 0 && errno != EINTR && !result)
-        return cannot_write(series);
-    return result;
+    if (end_last_sync(series))
+        result = MEDIA_ERROR;
+    if (!is_last && file->sync) {
+        file_sync_stop(file->sync);
+        series->last_sync = file->sync;
+        file->sync = NULL;
+    }
+    return output_file_close(file, true) ? MEDIA_ERROR : result;
 }
 
 /* The next file is made before this one ends, and stays even if it gets nothing. So however the
  * recorder is stopped, its last file is one that replays as cut. */
 static enum media_result open_next_file(struct file_series *series)
 {
-    int fd = create_next_number(series);
+    struct output_file next;
+    enum media_result result = open_numbered(series, &next);
 
-    if (fd < 0)
-        return MEDIA_ERROR;
-    if (!close_file(series))
-        return use_file(series, fd);
-    close(fd);
-    return MEDIA_ERROR;
-}
-
-/* Notes the open file, and removes the oldest unless something else has taken its name. */
-static enum media_result keep_newest(struct file_series *series)
-{
-    struct buffer *files = &series->own_files;
-    char name[PATH_MAX];
-    struct stat info;
-
-    if (fstat(series->writer.mcap.fd, &info) < 0)
-        return cannot_write(series);
-
-    struct own_file file = {series->number, info.st_ino};
-    put_object(files, file);
-    if (files->failed)
-        return media_fail(series->context, "out of memory");
-    if (files->size / sizeof file <= series->options->keep)
-        return MEDIA_OK;
-    memcpy(&file, files->data, sizeof file);
-    files->size -= sizeof file;
-    memmove(files->data, files->data + sizeof file, files->size);
-    name_file(series, file.number, name);
-    if (lstat(name, &info) == 0 && info.st_ino == file.inode && unlink(name) < 0)
-        media_say(series->context, MEDIA_EVENT, "cannot remove %s: %s", name, strerror(errno));
-    return MEDIA_OK;
+    next.is_new = false;
+    if (!result)
+        result = close_file(series, false);
+    if (result) {
+        output_file_close(&next, false);
+        return result;
+    }
+    series->file = next;
+    series->is_open = true;
+    return open_writer(series);
 }
 
 enum media_result file_series_open(struct file_series *series)
 {
     const struct series_options *options = series->options;
+    enum media_result result;
 
     if (!HAVE_ISAL)
         return media_fail(series->context, NO_CRC32);
     if (options->compress && !HAVE_ZSTD)
         return media_fail(series->context, "cannot compress: " NO_ZSTD);
-    if (strlen(options->path) > PATH_MAX - sizeof "-18446744073709551615" EXTENSION)
-        return media_fail(series->context, "the file's name is too long");
     if (is_split(series) && strcmp(options->path, "-") == 0)
         return media_fail_usage(series->context, "standard output cannot be split");
     if (options->keep && !is_split(series))
         return media_fail_usage(series->context, "--keep needs --split-size or --split-time");
+
+    series->numbered = (struct numbered_files){.context = series->context, .path = options->path};
+    if (is_split(series) && numbered_files_open(&series->numbered))
+        return MEDIA_ERROR;
+    series->is_open = true;
     if (is_split(series))
-        series->number = highest_number(series);
-    return open_first_file(series);
+        result = open_numbered(series, &series->file);
+    else
+        result = output_file_open(&series->file, series->context, options->path,
+                                  options->overwrite ? EXISTING_OVERWRITE : EXISTING_REFUSE);
+    return result ? result : open_writer(series);
 }
 
 /* Notices when the time of day has been set, or the machine has slept. */
@@ -260,16 +154,15 @@ static bool needs_new_file(const struct file_series *series, const struct packet
 
 static enum media_result begin_file(struct file_series *series, const struct packet *packet)
 {
-    const struct mcap_writer *mcap = &series->writer.mcap;
-
     series->first_time_ns = packet->time_ns;
-    if (!series->is_new && mcap->can_cut && ftruncate(mcap->fd, 0) < 0)
-        return cannot_write(series);
-    media_say(series->context, MEDIA_EVENT, "writing to %s", series->name);
-    return series->options->keep ? keep_newest(series) : MEDIA_OK;
+    if (output_file_start(&series->file))
+        return MEDIA_ERROR;
+    media_say(series->context, MEDIA_EVENT, "writing to %s", series->file.name);
+    return numbered_files_add(&series->numbered, series->file.fd, series->options->keep);
 }
 
-enum media_result file_series_write(struct file_series *series, struct packet *packet)
+enum media_result file_series_write(struct file_series *series, struct packet *packet,
+                                    struct gpuring *ring)
 {
     enum media_result result = MEDIA_OK;
 
@@ -285,15 +178,26 @@ enum media_result file_series_write(struct file_series *series, struct packet *p
         result = begin_file(series, packet);
     }
     packet->time_ns += series->epoch_offset_ns;
-    return result ? result : recording_write(&series->writer, packet);
+    if (ring)
+        output_file_note_ring(&series->file, ring);
+    if (!result)
+        result = recording_write(&series->writer, packet);
+    return result ? result : output_file_note_write(&series->file);
+}
+
+enum media_result file_series_flush(struct file_series *series)
+{
+    enum media_result result = recording_flush(&series->writer);
+
+    return result ? result : output_file_note_write(&series->file);
 }
 
 enum media_result file_series_close(struct file_series *series, bool has_failed)
 {
     series->writer.mcap.is_cut = has_failed;
 
-    enum media_result result = series->is_open ? close_file(series) : MEDIA_OK;
+    enum media_result result = series->is_open ? close_file(series, true) : end_last_sync(series);
 
-    buffer_free(&series->own_files);
+    numbered_files_close(&series->numbered);
     return result;
 }

@@ -3,9 +3,9 @@
 #ifndef RECORDING_FILE_SERIES_H
 #define RECORDING_FILE_SERIES_H
 
+#include "media/output_file.h"
+#include "recording/numbered_files.h"
 #include "recording/recording_writer.h"
-
-#include <limits.h>
 
 /* Zero is "not given". */
 struct series_options {
@@ -23,20 +23,24 @@ struct file_series {
     uint64_t frames; /* in the files that are closed */
 
     struct recording_writer writer;
-    char name[PATH_MAX];
-    bool is_open, is_new;
-    uint64_t number;
-    int64_t first_time_ns;   /* of the open file, on CLOCK_MONOTONIC */
-    int64_t epoch_offset_ns; /* from that clock to the time of day */
-    struct buffer own_files; /* those to keep for now, oldest first */
+    struct output_file file;
+    bool is_open;
+    struct numbered_files numbered;
+    struct file_sync *last_sync; /* of the file before, which may still be under way */
+    int64_t first_time_ns;       /* of the open file, on CLOCK_MONOTONIC */
+    int64_t epoch_offset_ns;     /* from that clock to the time of day */
 };
 
 /* Call file_series_close() whatever the result. */
 enum media_result file_series_open(struct file_series *series);
 
 /* As recording_write(). The packet's time is on CLOCK_MONOTONIC, and becomes the time of day. An
- * existing file is left alone until the first of these. */
-enum media_result file_series_write(struct file_series *series, struct packet *packet);
+ * existing file is left alone until the first of these. ring is NULL if it has been left. */
+enum media_result file_series_write(struct file_series *series, struct packet *packet,
+                                    struct gpuring *ring);
+
+/* As recording_flush(). */
+enum media_result file_series_flush(struct file_series *series);
 
 /* Removes a first file that got nothing. If the recorder has failed, the file says that it is cut.
  */

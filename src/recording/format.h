@@ -2,6 +2,8 @@
 #ifndef RECORDING_FORMAT_H
 #define RECORDING_FORMAT_H
 
+#define PROFILE "ros2"
+#define LIBRARY_PREFIX "gpuring " /* in the header, before the version */
 #define PACKET_SCHEMA_NAME "gpuring_msgs/msg/Packet"
 #define IMAGE_SCHEMA_NAME "sensor_msgs/msg/Image"
 #define MESSAGE_ENCODING "cdr"

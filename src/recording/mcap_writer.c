@@ -6,6 +6,9 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -40,6 +43,40 @@ static size_t begin_record(struct buffer *out, enum mcap_opcode opcode)
 static void end_record(struct buffer *out, size_t start, uint64_t more)
 {
     patch_number(out, start - sizeof more, out->size - start + more, sizeof more);
+}
+
+static FILE *unnamed_file_in(const char *folder)
+{
+    char path[PATH_MAX];
+
+    if (!folder || !*folder ||
+        snprintf(path, sizeof path, "%s/.gpuring-index-XXXXXX", folder) >= (int)sizeof path)
+        return NULL;
+
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    unlink(path);
+
+    FILE *file = fdopen(fd, "w+");
+    if (!file)
+        close(fd);
+    return file;
+}
+
+enum media_result mcap_writer_open(struct mcap_writer *writer)
+{
+    char name[PATH_MAX];
+
+    snprintf(name, sizeof name, "%s", writer->name);
+    const char *folders[] = {getenv("TMPDIR"), P_tmpdir, dirname(name)};
+    for (size_t i = 0; !writer->index && i < sizeof folders / sizeof *folders; i++)
+        writer->index = unnamed_file_in(folders[i]);
+    if (writer->index)
+        return MEDIA_OK;
+    return media_fail(writer->context,
+                      "cannot make a file for the index in TMPDIR, in /tmp or beside %s: %s",
+                      writer->name, strerror(errno));
 }
 
 static void cut_back(struct mcap_writer *writer)
@@ -100,6 +137,10 @@ static enum media_result write_from(struct mcap_writer *writer, const struct buf
 {
     if (buffer->failed)
         return fail(writer, "out of memory");
+    if (writer->is_retracing) {
+        writer->size += buffer->size - start;
+        return MEDIA_OK;
+    }
     return write_pieces(writer, &(struct slice){buffer->data + start, buffer->size - start}, 1);
 }
 
@@ -281,7 +322,9 @@ static enum media_result write_chunk(struct mcap_writer *writer, struct slice *p
 
     pieces[0] = (struct slice){out->data, head_size};
     pieces[count + 1] = buffer_slice(&writer->after);
-    if (write_pieces(writer, pieces, count + 2))
+    if (writer->is_retracing)
+        writer->size += head_size + stored_size + writer->after.size;
+    else if (write_pieces(writer, pieces, count + 2))
         return MEDIA_ERROR;
 
     /* An index that fails costs only the summary. */
@@ -373,6 +416,52 @@ uint64_t mcap_closed_size(const struct mcap_writer *writer)
     return writer->size + writer->chunk_size + writer->index_size + writer->schemas.size +
            writer->channels.size + fixed + per_channel * writer->channel_count +
            per_message * (writer->entries.size / sizeof(struct entry));
+}
+
+/* == Taking over a file == */
+
+enum media_result mcap_retrace_definition(struct mcap_writer *writer, uint8_t opcode,
+                                          struct slice content)
+{
+    bool is_schema = opcode == MCAP_SCHEMA;
+    struct buffer *out = is_schema ? &writer->schemas : &writer->channels;
+    size_t record = begin_record(out, opcode);
+
+    put_bytes(out, content);
+    return write_definition(writer, out, record,
+                            is_schema ? &writer->schema_count : &writer->channel_count);
+}
+
+void mcap_retrace_message(struct mcap_writer *writer, const struct mcap_stamp *stamp, uint64_t size)
+{
+    struct entry entry = {stamp->log_time, writer->chunk_size, stamp->channel};
+
+    put_object(&writer->entries, entry);
+    writer->chunk_size += MCAP_PREFIX_SIZE + size;
+}
+
+enum media_result mcap_retrace_chunk(struct mcap_writer *writer, uint64_t stored_size)
+{
+    struct slice ends[2];
+    enum media_result result = writer->entries.failed
+                                   ? fail(writer, "out of memory")
+                                   : write_chunk(writer, ends, 0, stored_size, 0);
+
+    writer->chunk_size = writer->entries.size = 0;
+    writer->retraced_end = writer->size;
+    return result;
+}
+
+enum media_result mcap_take_over(struct mcap_writer *writer)
+{
+    size_t indexes = writer->retraced_end == writer->size ? writer->after.size : 0;
+
+    writer->chunk_size = writer->entries.size = 0;
+    writer->is_retracing = false;
+    writer->can_cut = true;
+    writer->size -= indexes;
+    cut_back(writer);
+    return write_pieces(writer, &(struct slice){writer->after.data, indexes}, indexes > 0);
 }
 
 /* == The end of the file == */
@@ -512,13 +601,15 @@ enum media_result mcap_writer_close(struct mcap_writer *writer)
                                 &writer->borrowed, &writer->entries,  &writer->pieces,
                                 &writer->before,   &writer->after};
 
-    if (!writer->failed)
+    if (!writer->failed && !writer->is_retracing)
         mcap_flush(writer);
     /* What a pipe got of a failed write cannot be taken back. */
-    if (writer->size && (!writer->failed || writer->can_cut))
+    if (writer->size && !writer->is_retracing && (!writer->failed || writer->can_cut))
         write_end(writer);
     for (size_t i = 0; i < sizeof buffers / sizeof(struct buffer *); i++)
         buffer_free(buffers[i]);
     compressor_free(&writer->compressor);
+    if (writer->index)
+        fclose(writer->index);
     return writer->failed ? MEDIA_ERROR : MEDIA_OK;
 }

@@ -10,15 +10,15 @@
 
 #define MCAP_WRITER_MAX_CHANNELS 8192
 
-/* Set the first six fields, and zero the rest. The caller closes both files. */
+/* Set the first five fields, and zero the rest. The caller closes the file. */
 struct mcap_writer {
     struct media_context *context;
     const char *name;
     int fd;
     bool can_cut; /* fd is at the start of an empty, regular file */
-    FILE *index;  /* empty, for writing and reading */
     bool compress;
 
+    FILE *index;
     uint64_t size;       /* of the records that are wholly written */
     uint64_t index_size; /* likewise */
     bool failed;
@@ -37,7 +37,13 @@ struct mcap_writer {
 
     struct buffer pieces, before, after; /* scratch */
     struct compressor compressor;
+
+    bool is_retracing;
+    uint64_t retraced_end; /* of the last chunk's indexes */
 };
+
+/* Call mcap_writer_close() whatever the result. */
+enum media_result mcap_writer_open(struct mcap_writer *writer);
 
 enum media_result mcap_write_header(struct mcap_writer *writer, const char *profile,
                                     const char *library);
@@ -69,6 +75,18 @@ enum media_result mcap_flush(struct mcap_writer *writer);
 
 /* No less than the file's size if it were closed now. */
 uint64_t mcap_closed_size(const struct mcap_writer *writer);
+
+/* To take over a file that another such writer left, set is_retracing and clear can_cut, set size
+ * to the end of its header, and tell of each later record in turn. Nothing is written meanwhile. A
+ * message's size is that of its content, and compress is as the chunk has it. */
+enum media_result mcap_retrace_definition(struct mcap_writer *writer, uint8_t opcode,
+                                          struct slice content);
+void mcap_retrace_message(struct mcap_writer *writer, const struct mcap_stamp *stamp,
+                          uint64_t size);
+enum media_result mcap_retrace_chunk(struct mcap_writer *writer, uint64_t stored_size);
+
+/* Cuts off all that was not retraced, and makes a last chunk's indexes whole. */
+enum media_result mcap_take_over(struct mcap_writer *writer);
 
 /* Writes the summary, or as much of an end as there is room for, and frees the memory. */
 enum media_result mcap_writer_close(struct mcap_writer *writer);

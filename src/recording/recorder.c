@@ -75,7 +75,7 @@ static enum media_result write_event(struct recorder *recorder, const struct gpu
 
     packet->time_ns = event->time_ns;
     if (!result)
-        result = file_series_write(&recorder->series, packet);
+        result = file_series_write(&recorder->series, packet, event->ring);
     if (result)
         return result;
 
@@ -226,7 +226,7 @@ static enum media_result step(struct recorder *recorder)
 
     if (recorder->flush_ns && flush_in_ns <= 0) {
         recorder->flush_ns = 0;
-        return recording_flush(&recorder->series.writer);
+        return file_series_flush(&recorder->series);
     }
 
     int error = gpuring_set_next(recorder->set,

@@ -95,7 +95,8 @@ static enum media_result get_channel(struct recording_writer *writer, enum schem
 
 static enum media_result begin_file(struct mcap_writer *mcap)
 {
-    if (mcap_write_header(mcap, "ros2", text_format("gpuring %s", gpuring_version()).chars) ||
+    if (mcap_write_header(mcap, PROFILE,
+                          text_format(LIBRARY_PREFIX "%s", gpuring_version()).chars) ||
         mcap_write_schema(mcap, PACKET_SCHEMA_NAME, "ros2msg", PACKET_SCHEMA))
         return MEDIA_ERROR;
     return mcap_write_schema(mcap, IMAGE_SCHEMA_NAME, "ros2msg", ros_image_schema);

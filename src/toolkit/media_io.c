@@ -2,6 +2,7 @@
 
 #include "toolkit/console.h"
 #include "toolkit/signals.h"
+#include "toolkit/text.h"
 
 static void print_notice(void *user, enum media_notice kind, const char *text)
 {
@@ -60,10 +61,17 @@ enum status media_io_open_gpu(struct media_context *context, enum decode_choice 
 
 enum status media_io_write_frame(struct output *output, const struct picture *picture)
 {
+    const struct gpuring_desc *desc = &picture->desc;
+
+    if (!output->file.started && desc->content == GPURING_IMAGE &&
+        desc->image.orientation > GPURING_UPRIGHT)
+        say("only PNG, JPEG and videos are turned upright: in other programs, %s",
+            text_orientation(desc->image.orientation));
+
     enum status status = check_media(output->context, output_write_frame(output, picture));
 
     if (output->cut_back)
-        say("%s ends at the last whole frame", output->name);
+        say("%s ends at the last whole frame", output->file.name);
     return status;
 }
 

@@ -14,6 +14,8 @@ check_LTLIBRARIES += slow_lookup.la
 slow_lookup_la_LDFLAGS = $(fake_webcam_la_LDFLAGS)
 check_LTLIBRARIES += slow_close.la
 slow_close_la_LDFLAGS = $(fake_webcam_la_LDFLAGS)
+check_LTLIBRARIES += slow_sync.la
+slow_sync_la_LDFLAGS = $(fake_webcam_la_LDFLAGS)
 
 TESTS = run.sh
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
@@ -24,4 +26,5 @@ EXTRA_DIST = run.sh conftest.py frames.py harness.py \
 	test_groups.py test_replacement.py test_stalled_log.py
 EXTRA_DIST += grey_camera.py outages.py test_camera_list.py test_cameras.py
 EXTRA_DIST += inputs.py mock_cameras.py test_file_input.py test_live_input.py
-EXTRA_DIST += test_counting.py test_growth.py test_passwords.py test_video_files.py
+EXTRA_DIST += test_counting.py test_growth.py test_output_files.py test_passwords.py
+EXTRA_DIST += test_snapshot_age.py test_video_files.py test_y4m_tags.py

@@ -168,7 +168,7 @@ class Tool:
 
     def carry(self, *send, to="out.y4m", code=0, **options):
         """Sends to one reader. Gives the bytes that it wrote, and the sender."""
-        reader = self.start("recv", "cam", "-o", to)
+        reader = self.start("recv", "cam", "-o", to, "--overwrite")
         sender = self.run("send", "cam", "--wait-consumers", 1, *send, code=code, **options)
         reader.finish(4 if code else 0)
         return self.read(to), sender

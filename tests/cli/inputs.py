@@ -68,7 +68,7 @@ def logged(tool, *send, code=0, **options):
 
 def pixels(tool, *send, code=0, **options):
     """The same, for the frames' bytes. The reader's own ending does not matter."""
-    reader = tool.start("recv", "cam", "-o", "out.raw")
+    reader = tool.start("recv", "cam", "-o", "out.raw", "--overwrite")
     flags = ["--wait-consumers", 1, "--slots", 40]
     sender = tool.run("send", "cam", *flags, *send, code=code, **options)
     reader.wait()

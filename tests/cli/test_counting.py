@@ -22,7 +22,7 @@ def lines_of(reader):
 def test_a_reader_that_was_waiting_gets_every_frame(tool):
     source = tool.file("in.y4m", clip(60))
     for _ in range(3):
-        reader = tool.waiting_reader("-o", "out.y4m")
+        reader = tool.waiting_reader("-o", "out.y4m", "--overwrite")
         tool.run("send", "cam", source)
         reader.finish()
         assert (reader.frames, tool.read("out.y4m")) == (60, clip(60))

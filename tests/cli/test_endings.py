@@ -164,12 +164,12 @@ def test_a_file_that_fills_up_ends_at_a_whole_frame(host):
 
 def test_an_existing_file_stays_until_there_is_something_to_write(host):
     host.file("out.y4m", noise(9999))
-    host.run("recv", "cam", "-o", "out.y4m", "--timeout", 0, code=3)
-    host.start("recv", "cam", "-o", "out.y4m").interrupt()
+    host.run("recv", "cam", "-o", "out.y4m", "--overwrite", "--timeout", 0, code=3)
+    host.start("recv", "cam", "-o", "out.y4m", "--overwrite").interrupt()
     host.start(
         "send", "rgb", *SMALL_PATTERN, "--format", "rgb24", "--count", 1, "--wait-consumers=1"
     )
-    assert "--raw" in host.run("recv", "rgb", "-o", "out.y4m", code=1).messages
+    assert "--raw" in host.run("recv", "rgb", "-o", "out.y4m", "--overwrite", code=1).messages
     assert host.read("out.y4m") == noise(9999)
     assert host.carry(data=clip(1))[0] == clip(1)
 

@@ -45,13 +45,14 @@ def test_rtsp_gives_every_frame_over_tcp_or_udp(host, tcp_status):
 def test_a_camera_that_hangs_up_is_a_failure(host):
     with RtspCamera(access_units("hevc"), "hevc", "close").running() as url:
         out, messages = pixels(host, url, code=1)
-    assert f"lost {url}" in messages and out == reference(host, "hevc")
+    assert f"lost {url.removesuffix('/live')}" in messages and out == reference(host, "hevc")
 
 
 def test_silence_is_noticed_without_being_asked(host):
     with RtspCamera(access_units("h264"), ending="silence").running() as url:
         assert (
-            f"nothing came from {url} for 10.0 s" in host.run("send", "cam", url, code=3).messages
+            f"nothing came from {url.removesuffix('/live')} for 10.0 s"
+            in host.run("send", "cam", url, code=3).messages
         )
 
 
@@ -74,7 +75,7 @@ def test_a_camera_of_which_nothing_can_be_decoded_is_a_failure(host):
     without_parameter_sets = access_units("h264")[0][-1:]
     with RtspCamera([without_parameter_sets] * 1000, pause=0.01).running() as url:
         sender = host.run("send", "cam", url, "--timeout", 1, code=1)
-    assert f"cannot decode any frame of {url}" in sender.messages
+    assert f"cannot decode any frame of {url.removesuffix('/live')}" in sender.messages
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ COMMANDS = [
     "recv",
     "record",
     "replay",
+    "repair",
     "export",
     "import",
     "hold",

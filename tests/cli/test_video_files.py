@@ -83,7 +83,7 @@ def test_y4m_warns_once_when_its_rate_misleads(host):
     uneven = ["-vf", "select='not(mod(n,5))'", frame_rate_option(), "vfr"]
     ffmpeg(*SOURCE, "-t", 3, *uneven, "-c:v", "ffv1", source)
     for send, warnings in [(source, 1), (host.file("in.y4m", clip(60)), 0)]:
-        reader = host.start("recv", "cam", "-o", "out.y4m")
+        reader = host.start("recv", "cam", "-o", "out.y4m", "--overwrite")
         host.run("send", "cam", send, "--wait-consumers", 1)
         assert reader.finish().count("Y4M has no timestamps") == warnings
 
@@ -141,12 +141,10 @@ def test_what_was_written_before_a_kill_or_a_full_disk_plays(host, name, ending)
 
 
 def test_what_cannot_be_encoded_leaves_an_old_file_alone(host, peer):
-    host.file("a.mp4", b"old")
+    recv = ["recv", "cam", "-o", host.file("a.mp4", b"old"), "--overwrite"]
     for encoder, cause in [("aac", "no video encoder"), ("mpeg4:no=1", "does not take 'no=1'")]:
-        assert (
-            cause in host.run("recv", "cam", "-o", "a.mp4", "--encoder", encoder, code=2).messages
-        )
-    reader = host.start("recv", "cam", "-o", "a.mp4")
+        assert cause in host.run(*recv, "--encoder", encoder, code=2).messages
+    reader = host.start(*recv)
     host.run("cam", "host", "bytes", program=peer, data=noise(9))
     assert "gpuring record" in reader.finish(1)
     assert host.read("a.mp4") == b"old"

@@ -12,13 +12,14 @@ static size_t read_input(void *input, void *bytes, size_t size)
 
 static void check_round_trip(const struct gpuring_desc *desc)
 {
-    char text[Y4M_MAX_LINE + sizeof(Y4M_FRAME_LINE)];
+    char text[2 * Y4M_MAX_LINE], frame_line[Y4M_MAX_LINE];
     size_t length = y4m_format_header(text, &desc->image);
-    struct input input = {(const uint8_t *)text, length + strlen(Y4M_FRAME_LINE)};
+    size_t more = y4m_format_frame(frame_line, &desc->image, text);
+    struct input input = {(const uint8_t *)text, length + more};
     struct y4m_reader again = {.read = read_input, .context = &input};
 
     REQUIRE(length > 0 && length <= Y4M_MAX_LINE);
-    memcpy(text + length, Y4M_FRAME_LINE, sizeof(Y4M_FRAME_LINE));
+    memcpy(text + length, frame_line, more);
     REQUIRE(y4m_next_frame(&again) == 1);
     REQUIRE(!memcmp((const char *)&again.desc, (const char *)desc, sizeof(*desc)));
 }

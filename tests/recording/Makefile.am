@@ -32,4 +32,4 @@ AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
 
 EXTRA_DIST = run.sh conftest.py fuzz_reader.c recordings.py version-1.mcap version-1.txt \
 	test_counting.py test_damage.py test_files.py test_other_tools.py test_record.py test_replay.py \
-	test_round_trip.py
+	test_repair.py test_round_trip.py

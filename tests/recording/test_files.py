@@ -7,7 +7,17 @@ import zlib
 
 import pytest
 from harness import PATIENCE, eventually, files_up_to
-from recordings import CHUNK, MAGIC, STREAMS, record_streams, records, replay, send
+from recordings import (
+    CHUNK,
+    MAGIC,
+    SAMPLE,
+    STREAMS,
+    copy_sample,
+    record_streams,
+    records,
+    replay,
+    send,
+)
 
 LARGE = "256x256"  # of which each frame has a chunk to itself
 
@@ -98,6 +108,34 @@ def test_only_its_own_oldest_files_are_removed(host):
     assert files(host) == sorted(strangers + kept)
     assert all(host.read(name) == b"mine" for name in strangers)
     assert replay(host, *kept, rings=["cam"]).numbers() == [4, 5]
+
+
+def test_keep_counts_the_files_of_earlier_runs(host):
+    host.file("run-000001.mcap", MAGIC + b"another program's")
+    os.symlink(SAMPLE, host.folder / "run-000002.mcap")
+    copy_sample(host, "run-0000003.mcap")
+    strangers = files(host)
+    for _ in range(3):
+        send(host, "cam", "--fps", 500, count=2)
+        host.run("record", "cam", "-o", "run.mcap", "--split-time", 1e-06, "--keep", 3)
+    assert files(host) == sorted(strangers + [f"run-00000{n}.mcap" for n in (6, 7, 8)])
+
+
+def test_a_series_has_one_recorder_and_an_idle_ones_kill_costs_no_file(host):
+    record = ["record", "cam", "-o", "run.mcap", "--split-time", 60, "--keep", 2]
+    send(host)
+    host.run(*record)
+    idle = host.start(*record)
+    eventually(lambda: any("gpuring-index" in path for path, _ in idle.open_files()))
+    assert "being written by another" in host.run(*record, code=1).messages
+    idle.kill()
+    idle.wait(PATIENCE)
+    assert "replayed 5 frames" in host.run("replay", *files(host), "--speed", 0, code=1).messages
+
+    send(host)
+    host.run(*record)
+    assert files(host) == ["run-000001.mcap", "run-000003.mcap"]
+    assert "replayed 10 frames" in host.run("replay", *files(host), "--speed", 0).messages
 
 
 @pytest.mark.parametrize("size", ["16x16", LARGE])

@@ -8,6 +8,7 @@ extern const struct command cameras_command;
 extern const struct command recv_command;
 extern const struct command record_command;
 extern const struct command replay_command;
+extern const struct command repair_command;
 extern const struct command export_command;
 extern const struct command import_command;
 extern const struct command hold_command;

@@ -37,7 +37,7 @@ static const struct flag flags[] = {
      .target = &options.files.split_size},
     {"split-time", "SECS", "write numbered files of up to this many seconds", parse_seconds,
      .target = &options.files.split_ns},
-    {"keep", "N", "delete all but the newest N of the files that it writes", parse_number,
+    {"keep", "N", "keep only the newest N files, counting earlier runs'", parse_number,
      .target = &options.files.keep, .min = 1, .max = 100000},
     {0},
 };

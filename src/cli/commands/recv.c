@@ -20,11 +20,12 @@ static struct video_writer *video;
 static struct frame_clock frame_clock;
 static const char *path, *encoder;
 static uint64_t count = UINT64_MAX;
-static bool raw, lossy, latest, json;
+static bool overwrite, raw, lossy, latest, json;
 
 static const struct flag flags[] = {
     {"output", "FILE", "a video (.mp4, .mov, .mkv), Y4M (.y4m, -) or raw frames", parse_string,
      .target = &path, .letter = 'o'},
+    {"overwrite", NULL, "replace FILE if it exists", parse_switch, .target = &overwrite},
     {"raw", NULL, "write packed raw frames whatever the name", parse_switch, .target = &raw},
     {"encoder", "NAME", "FFmpeg's encoder for a video, such as libx264:crf=18", parse_string,
      .target = &encoder},
@@ -78,6 +79,7 @@ static enum status write_frame(struct output *output)
     struct frame_times times = {reader.facts.source_time_ns, reader.facts.publish_time_ns};
     int64_t step_ns = frame_clock_step(&frame_clock, times);
 
+    output_file_note_ring(&output->file, reader.ring);
     if (video)
         return check_media(output->context, ffmpeg->write_video(video, &reader.picture, step_ns));
 
@@ -138,6 +140,8 @@ static enum status run(char **operands)
         return fail_usage("--durable needs --group");
     if (raw && !path)
         return fail_usage("--raw needs -o FILE");
+    if (overwrite && !path)
+        return fail_usage("--overwrite needs -o FILE");
     if (json && path && strcmp(path, "-") == 0)
         return fail_usage("--json and -o - cannot share standard output");
     bool is_video = path && !raw && video_muxer_for(path);
@@ -158,7 +162,9 @@ static enum status run(char **operands)
     enum status status = media_io_begin(&context);
     if (status)
         return status;
-    status = check_media(&context, output_open(&output, &context, path, !raw && names_y4m(path)));
+    status = check_media(&context, output_open(&output, &context, path,
+                                               overwrite ? EXISTING_OVERWRITE : EXISTING_REFUSE,
+                                               !raw && names_y4m(path)));
     reader.download = true;
     if (!status && is_video)
         status = check_media(&context, ffmpeg->open_video(&output, encoder, &video));
@@ -166,8 +172,8 @@ static enum status run(char **operands)
         status = receive_all(&output);
     if (video && exit_code(check_media(&context, ffmpeg->close_video(video))))
         status = STATUS_ERROR;
-    if (!output.started && exit_code(status) == 0)
-        say("no frame came, so nothing was written to %s", output.name);
+    if (!output.file.started && exit_code(status) == 0)
+        say("no frame came, so nothing was written to %s", output.file.name);
     status = media_io_close_output(&output, status);
     media_io_end(&context);
     return status;

@@ -5,6 +5,8 @@
 #include "toolkit/media_io.h"
 #include "toolkit/signals.h"
 
+#include <errno.h>
+
 static struct stats stats;
 static struct reader reader = {
     .role = GPURING_LATEST,
@@ -15,31 +17,69 @@ static struct reader reader = {
     .stats = &stats,
 };
 static const char *path;
+static bool allow_stale;
 
 static const struct flag flags[] = {
     {"output", "FILE", "a .png, .jpg, .y4m or .raw file, or - for Y4M", parse_string,
      .target = &path, .letter = 'o'},
     {"timeout", "SECONDS", "how long to wait for the ring and a frame (default 5)", parse_seconds,
      .target = &reader.timeout_ns},
+    {"allow-stale", NULL, "save the last picture of a source that crashed or is off", parse_switch,
+     .target = &allow_stale},
     {0},
 };
 
-static enum status take_frame(void)
+/* The ending that follows the newest frame comes next. */
+static bool has_crashed(void)
+{
+    struct gpuring_frame *frame;
+    int result = gpuring_acquire(reader.consumer, GPURING_NO_STREAM, 0, &frame);
+
+    if (result == 0)
+        gpuring_release(frame, GPURING_NO_STREAM);
+    return result == -EOWNERDEAD;
+}
+
+static bool all_sources_are_retrying(void)
+{
+    struct gpuring_status ring = {.struct_size = sizeof ring};
+    struct gpuring_source_info source = {.struct_size = sizeof source};
+    uint32_t count = 0;
+
+    gpuring_get_status(reader.ring, &ring);
+    for (uint32_t id = 0; id < ring.member_ids; id++)
+        count += gpuring_get_source(reader.ring, id, &source) == 0 &&
+                 source.state == GPURING_SOURCE_RETRYING;
+    return count && count >= ring.producers;
+}
+
+static enum status check_source(void)
+{
+    struct text age = text_duration(now_ns() - reader.facts.publish_time_ns);
+    bool must_check = !allow_stale && reader.facts.publish_time_ns < reader.joined_ns;
+    bool crashed = must_check && has_crashed();
+
+    if (!crashed && !(must_check && all_sources_are_retrying())) {
+        say("the picture is %s old", age.chars);
+        return STATUS_OK;
+    }
+    fail("the source of ring '%s' %s, and its last picture is %s old; --allow-stale saves that",
+         reader.name, crashed ? "crashed or failed" : "is off and being retried", age.chars);
+    return crashed ? STATUS_CRASHED : STATUS_ERROR;
+}
+
+static enum status take_frame(struct output *output)
 {
     enum status status = reader_next(&reader);
 
+    if (!status) {
+        output_file_note_ring(&output->file, reader.ring);
+        status = check_source();
+    }
     reader_leave(&reader);
     if (status == STATUS_END && !stop_requested)
         return fail("the stream has ended, and ring '%s' holds no frame", reader.name);
     return status;
-}
-
-static enum status write_as_stored(struct output *output, const struct picture *picture)
-{
-    if (picture->desc.content == GPURING_IMAGE && picture->desc.image.orientation > GPURING_UPRIGHT)
-        say("only PNG and JPEG are turned upright: %s to see this frame so",
-            text_orientation(picture->desc.image.orientation));
-    return media_io_write_frame(output, picture);
 }
 
 static enum status run(char **operands)
@@ -64,14 +104,14 @@ static enum status run(char **operands)
     enum status status = media_io_begin(&context);
     if (status)
         return status;
-    status = check_media(&context, output_open(&output, &context, path, names_y4m(path)));
-    output.whole_or_nothing = true;
+    status = check_media(&context,
+                         output_open(&output, &context, path, EXISTING_REPLACE, names_y4m(path)));
     if (!status)
-        status = take_frame();
+        status = take_frame(&output);
     if (!status && encoded)
         status = check_media(&context, ffmpeg->write_image(&output, &reader.picture));
     else if (!status)
-        status = write_as_stored(&output, &reader.picture);
+        status = media_io_write_frame(&output, &reader.picture);
     reader_close(&reader);
     if (status == STATUS_END && stop_requested)
         status = fail("interrupted before a frame was saved");
@@ -86,8 +126,8 @@ const struct command snapshot_command = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "save the newest frame as an image",
-    .details = "Saves the newest frame of the ring NAME, without slowing its stream. PNG and\n"
-               "JPEG are turned upright, and need FFmpeg's libraries.\n",
+    .details = "Saves the newest frame of the ring NAME, without slowing its stream, and says\n"
+               "how old it is. PNG and JPEG are turned upright, and need FFmpeg's libraries.\n",
     .examples = "  gpuring snapshot cam0 -o now.png\n"
                 "  gpuring snapshot cam0 -o now.y4m --timeout 30\n",
     .flags = {flags},

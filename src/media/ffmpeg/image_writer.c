@@ -72,7 +72,7 @@ enum media_result image_write(struct output *output, const struct picture *pictu
 {
     struct media_context *context = output->context;
     struct text what = text_desc(&picture->desc, picture->size);
-    bool png = has_extension(output->name, ".png");
+    bool png = has_extension(output->file.name, ".png");
     struct log_capture log = {0};
 
     if (picture->desc.content != GPURING_IMAGE)
@@ -85,7 +85,7 @@ enum media_result image_write(struct output *output, const struct picture *pictu
     int result = packet ? encode(picture, png, packet) : AVERROR(ENOMEM);
     log_capture_end();
     if (result >= 0)
-        media_say(context, MEDIA_EVENT, "writing %s to %s as %s", what.chars, output->name,
+        media_say(context, MEDIA_EVENT, "writing %s to %s as %s", what.chars, output->file.name,
                   png ? "PNG" : "JPEG");
 
     enum media_result status = result >= 0

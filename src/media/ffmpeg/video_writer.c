@@ -45,16 +45,16 @@ static int64_t seek(void *opaque, int64_t offset, int whence)
 
     if (whence != SEEK_SET)
         return AVERROR(ENOSYS);
-    if (!video->output_result && lseek(video->output->fd, offset, SEEK_SET) < 0)
+    if (!video->output_result && lseek(video->output->file.fd, offset, SEEK_SET) < 0)
         video->output_result = media_fail(video->output->context, "cannot seek in %s: %s",
-                                          video->output->name, strerror(errno));
+                                          video->output->file.name, strerror(errno));
     return video->output_result ? AVERROR(EIO) : offset;
 }
 
 static enum media_result open_muxer(struct video_writer *video)
 {
     const struct output *output = video->output;
-    const char *muxer = video_muxer_for(output->name);
+    const char *muxer = video_muxer_for(output->file.name);
     const AVCodec *codec = video->encoder.codec->codec;
 
     if (avformat_alloc_output_context2(&video->muxer, NULL, muxer, NULL) < 0)
@@ -62,12 +62,12 @@ static enum media_result open_muxer(struct video_writer *video)
     if (avformat_query_codec(video->muxer->oformat, codec->id, FF_COMPLIANCE_NORMAL) == 0 &&
         av_opt_find(video->muxer->priv_data, "movflags", NULL, 0, 0))
         return media_fail_usage(output->context, "%s cannot hold %s; name a .mkv file",
-                                output->name, codec->name);
+                                output->file.name, codec->name);
 
     uint8_t *buffer = av_malloc(BUFFER_SIZE);
     if (buffer)
         video->muxer->pb = avio_alloc_context(buffer, BUFFER_SIZE, 1, video, NULL, write_bytes,
-                                              output->fd < 0 || output->regular ? seek : NULL);
+                                              output->file.can_cut ? seek : NULL);
     if (!video->muxer->pb)
         av_free(buffer);
     video->packet = av_packet_alloc();
@@ -147,7 +147,7 @@ static void say_what_is_written(struct video_writer *video, const struct picture
 
     if (!last->format)
         media_say(video->output->context, MEDIA_EVENT, "writing %s to %s with %s, as %s %dx%d",
-                  what.chars, video->output->name, codec->codec->name,
+                  what.chars, video->output->file.name, codec->codec->name,
                   av_get_pix_fmt_name(codec->pix_fmt), codec->width, codec->height);
     else if (image->width != last->width || image->height != last->height)
         media_say(video->output->context, MEDIA_EVENT,
@@ -160,8 +160,9 @@ static enum media_result outcome(struct video_writer *video, int error)
 {
     if (video->output_result || error >= 0)
         return video->output_result;
-    return media_fail(video->output->context, "cannot encode %s with %s: %s", video->output->name,
-                      video->encoder.name, log_explain(&video->log, error).chars);
+    return media_fail(video->output->context, "cannot encode %s with %s: %s",
+                      video->output->file.name, video->encoder.name,
+                      log_explain(&video->log, error).chars);
 }
 
 enum media_result video_writer_write(struct video_writer *video, const struct picture *picture,
@@ -189,8 +190,8 @@ enum media_result video_writer_write(struct video_writer *video, const struct pi
         result = encode(video, frame);
     av_frame_free(&frame);
     log_capture_end();
-    if (result >= 0 && !video->output_result && video->output->regular)
-        video->output->whole_size = lseek(video->output->fd, 0, SEEK_CUR);
+    if (result >= 0 && !video->output_result && video->output->file.can_cut)
+        video->output->whole_size = lseek(video->output->file.fd, 0, SEEK_CUR);
     return outcome(video, result);
 }
 
