@@ -55,7 +55,7 @@ void command_print_help(const struct command *command)
         struct text form = text_format("%s--%s %s", letter.chars, flag->name,
                                        flag->value_name ? flag->value_name : "");
 
-        printf("  %-20s%s\n", form.chars, flag->help);
+        printf("  %-19s %s\n", form.chars, flag->help);
         takes_format |= flag->parse == parse_format || flag->parse == parse_camera_format;
     }
     if (takes_format)

@@ -42,8 +42,8 @@ enum status address_resolve(const char *text, union address *address)
     struct authority parts;
 
     if (!split(text, &parts) || !parts.port)
-        return fail_usage(
-            "--listen takes HOST:PORT, such as 127.0.0.1:8080 or [::1]:8080, not '%s'", text);
+        return fail_usage("an address is HOST:PORT, such as 127.0.0.1:8080 or [::1]:8080, not '%s'",
+                          text);
     int error = getaddrinfo(parts.host, parts.port, &hints, &found);
     if (error)
         return fail("cannot find the address of '%s': %s", parts.host, gai_strerror(error));

@@ -172,6 +172,11 @@ int gr_settings_match(struct gr_settings *settings, const struct gpuring *ring,
          memcmp(existing->gpu_uuid, wanted.gpu_uuid, sizeof wanted.gpu_uuid) == 0))
         return 0;
 
+    if (existing->grows && existing->max_slot_size < given->slot_size)
+        return gr_fail(EEXIST,
+                       "ring '%s' grows only to slots of %" PRIu64 " bytes, and %" PRIu64
+                       " are needed: replace it, or use another name",
+                       ring->dir.name, existing->max_slot_size, given->slot_size);
     struct gr_uuid_text gpu = settings->inherited_gpu;
     if (!*gpu.text && *ring->gpu.name)
         gpu = gr_uuid_text(wanted.gpu_uuid);
