@@ -90,7 +90,7 @@ static int await_answers(struct gpuring_set *set, struct ring_state *rings, size
 
 static void look_at(struct ring_state *rings, size_t count, int64_t timeout_ns)
 {
-    const char *names[GPURING_SET_MAX_RINGS];
+    const char *names[GPURING_SET_MAX_RINGS] = {0};
     struct gpuring_set_options options = {.struct_size = sizeof options,
                                           .flags = GPURING_SET_EVENTS | GPURING_SET_EXACT_NAMES,
                                           .ring_flags = GPURING_OBSERVE | GPURING_NO_CUDA |

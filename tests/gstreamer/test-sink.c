@@ -243,8 +243,9 @@ END_TEST
 START_TEST(a_failed_pipeline_is_a_failed_stream)
 {
     static const char *const sinks[] = {SINK, "queue ! " SINK, "( identity ! " SINK ")"};
-    g_autofree char *description =
-        g_strconcat("videotestsrc ! " GRAY " ! identity error-after=4 ! ", sinks[_i], NULL);
+    /* Live, since an error while it prerolls would keep the pipeline from playing at all. */
+    g_autofree char *description = g_strconcat(
+        "videotestsrc is-live=true ! " GRAY " ! identity error-after=4 ! ", sinks[_i], NULL);
     struct reading reading = start_reading(10, description);
 
     for (int n = 0; n < 3; n++)

@@ -72,7 +72,7 @@ static ACTION(open_the_rings_of_a_camera)
     for (int i = 0; i < RINGS; i++)
         OK(open_ring(text("%d", i), SIZED(gpuring_options), PATIENCE));
     EVENTUALLY(open_descriptors() - descriptors <= 6 * RINGS + 4); /* and some for the process */
-    ck_assert_int_le(count_descriptors("pidfd"), 1);
+    EVENTUALLY(count_descriptors("pidfd") <= 1);
 }
 
 static ACTION(create_rings_that_grow)

@@ -1,7 +1,6 @@
 /* Easy mistakes with the API give what was meant, or a refusal. */
 #include "harness/harness.h"
 
-
 #include <gpuring_batch.h>
 #include <gpuring_set.h>
 #include <sys/resource.h>

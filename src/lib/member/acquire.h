@@ -12,7 +12,7 @@ struct gr_consumer {
     /* For a follower, which gives -ESTALE only once its joiner has news. Otherwise NULL. */
     bool (*has_news)(void *joined);
     void *joined;
-    bool is_at_replacement;             /* its last -ESTALE was for that, and not for growth */
+    bool is_at_replacement; /* its last -ESTALE was for that, and not for growth */
 };
 
 /* Checks options for a ring with so many stages. */

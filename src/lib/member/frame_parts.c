@@ -158,7 +158,7 @@ static int open_to_write(struct gpuring_frame *frame, struct gr_hold **hold, str
 int gpuring_make_room(struct gpuring_frame *frame, uint64_t size)
 {
     struct gr_hold *hold;
-    struct gr_parts parts;
+    struct gr_parts parts = {0};
     struct gr_memory memory;
     uint32_t left;
     int64_t offset = open_to_write(frame, &hold, &parts);

@@ -89,8 +89,8 @@ void gr_inputs_collect(struct gr_inputs *inputs);
 /* As gr_finder_reuse_indexes(). */
 int gr_inputs_reuse(struct gr_inputs *inputs);
 
-/* Lists the input with an index as changed. */
-void gr_inputs_mark(void *inputs, uint32_t index);
+/* Lists the input with an index as changed. context is the inputs. */
+void gr_inputs_mark(void *context, uint32_t index);
 
 /* Gives -ENOBUFS if the caller's holds keep it from every running ring. */
 int gr_inputs_check_holds(struct gr_inputs *inputs);

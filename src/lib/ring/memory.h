@@ -40,6 +40,6 @@ void gr_memory_prefer(struct gpuring *ring, uint32_t generation);
 void gr_memory_note_slot_left(struct gpuring *ring, uint32_t generations);
 
 /* The service's handler, for when generations are finished. */
-void gr_memory_free_finished(void *ring);
+void gr_memory_free_finished(void *context);
 
 #endif
