@@ -79,7 +79,7 @@ TEST(a_creator_that_needs_larger_slots_joins_and_grows_the_ring, ANYWHERE)
     ck_assert_uint_eq(ring_memory().slot_size, 50 * KIB);
     ck_assert_uint_eq(reserve(producer())->capacity, 50 * KIB);
     publish(me.frame);
-    FAILS(try_create(.slot_size = 101 * KIB), -EEXIST, "up to 102400");
+    FAILS(try_create(.slot_size = 101 * KIB), -EEXIST, "only to slots of 102400");
 }
 
 TEST(running_out_of_memory_leaves_the_ring_running, ANYWHERE)

@@ -84,10 +84,10 @@ def test_metrics_alone_can_be_made_public(host):
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [
-        (["--listen", "9470"], 2, "takes HOST:PORT"),
-        (["--listen", ":9470"], 2, "takes HOST:PORT"),
-        (["--listen", "127.0.0.1:65536"], 2, "takes HOST:PORT"),
-        (["--listen", "::1:9470"], 2, "takes HOST:PORT"),
+        (["--listen", "9470"], 2, "is HOST:PORT"),
+        (["--listen", ":9470"], 2, "is HOST:PORT"),
+        (["--listen", "127.0.0.1:65536"], 2, "is HOST:PORT"),
+        (["--listen", "::1:9470"], 2, "is HOST:PORT"),
         (["--token-file", "/dev/null"], 2, "16 to 256 characters"),
         (["--token-file", "/dev/zero"], 2, "16 to 256 characters"),
         (["--token-file", TOKEN], 1, "cannot read the token's file"),
