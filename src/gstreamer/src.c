@@ -115,6 +115,21 @@ static void label(GstGpuringSrc *self, const struct gpuring_frame *frame, GArray
     self->flushed = FALSE;
 }
 
+/* After an error, a pipeline that is still starting never plays the frames that are in it. One that
+ * needs more of them to start, or is meant to stay paused, is given only a second. */
+static void let_pipeline_start(GstGpuringSrc *self)
+{
+    GstPad *pad = GST_BASE_SRC_PAD(self);
+    GstState state = GST_STATE_PAUSED;
+
+    for (int i = 0; i < 100 && gst_pad_has_current_caps(pad) && gst_pad_is_active(pad); i++) {
+        gst_element_get_state(GST_ELEMENT(self), &state, NULL, 0);
+        if (state == GST_STATE_PLAYING)
+            return;
+        g_usleep(G_USEC_PER_SEC / 100);
+    }
+}
+
 static GstFlowReturn create(GstPushSrc *push, GstBuffer **buffer)
 {
     GstGpuringSrc *self = GST_GPURING_SRC(push);
@@ -134,6 +149,7 @@ static GstFlowReturn create(GstPushSrc *push, GstBuffer **buffer)
     if (result == -EPIPE)
         return GST_FLOW_EOS;
     if (result != 0) {
+        let_pipeline_start(self);
         GST_ELEMENT_ERROR(self, RESOURCE, READ, ("%s", gpuring_error()), (NULL));
         return GST_FLOW_ERROR;
     }
