@@ -40,6 +40,7 @@ static enum media_result open_writer(struct file_series *series)
                  .fd = file->fd,
                  .can_cut = file->can_cut,
                  .compress = series->options->compress},
+        .number = series->numbered.number,
         .log_time = log_time,
     };
     return mcap_writer_open(&series->writer.mcap);

@@ -3,7 +3,8 @@
 #define RECORDING_FORMAT_H
 
 #define PROFILE "ros2"
-#define LIBRARY_PREFIX "gpuring " /* in the header, before the version */
+#define LIBRARY_PREFIX "gpuring "   /* in the header, before the version */
+#define SERIES_MARK " series file " /* after it, and then the file's number */
 #define PACKET_SCHEMA_NAME "gpuring_msgs/msg/Packet"
 #define IMAGE_SCHEMA_NAME "sensor_msgs/msg/Image"
 #define MESSAGE_ENCODING "cdr"

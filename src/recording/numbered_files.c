@@ -16,6 +16,7 @@
 
 #define EXTENSION ".mcap"
 #define DIGITS 6
+#define FIRST_LONG_NUMBER 1000000
 
 struct numbered_file {
     uint64_t number;
@@ -47,9 +48,11 @@ static enum media_result examine(struct numbered_files *files, uint64_t number, 
 {
     int fd = open(name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat info = {0};
+    bool is_own = fd >= 0 && recording_has_number(fd, number);
 
-    if (number > files->highest)
-        files->highest = number;
+    /* A longer number on some other file is more likely a date. */
+    if (number > files->number && (is_own || number < FIRST_LONG_NUMBER))
+        files->number = number;
     if (fd < 0)
         return MEDIA_OK;
 
@@ -59,8 +62,8 @@ static enum media_result examine(struct numbered_files *files, uint64_t number, 
     close(fd);
     if (is_claimed)
         return media_fail(files->context, "%s is being written by another process", name);
-    if (state != RECORDING_FOREIGN)
-        put_object(state == RECORDING_EMPTY ? &files->empty : &files->kept, file);
+    if (is_own || state == RECORDING_EMPTY)
+        put_object(is_own ? &files->kept : &files->empty, file);
     if (state == RECORDING_UNFINISHED)
         put_object(&files->unfinished, file);
     return MEDIA_OK;
@@ -144,7 +147,7 @@ void numbered_files_next(struct numbered_files *files, char name[PATH_MAX])
 
     /* Two recorders that start at once must choose the same name, so that one is refused. */
     do
-        name_file(files, ++files->highest, name);
+        name_file(files, ++files->number, name);
     while (lstat(name, &info) == 0 && (info.st_size || !S_ISREG(info.st_mode)));
 }
 
@@ -177,7 +180,7 @@ enum media_result numbered_files_add(struct numbered_files *files, int fd, uint6
         return MEDIA_OK;
     fstat(fd, &info);
 
-    struct numbered_file file = {files->highest, info.st_ino};
+    struct numbered_file file = {files->number, info.st_ino};
     put_object(&files->kept, file);
     if (files->kept.failed)
         return media_fail(files->context, "out of memory");

@@ -1,5 +1,6 @@
 /* The numbered files of a series on the disk, with those of earlier runs: finding them, repairing
- * them and removing the oldest. Files that gpuring did not write are never touched. */
+ * them and removing the oldest. Only a file that was written under its present number is removed.
+ */
 #ifndef RECORDING_NUMBERED_FILES_H
 #define RECORDING_NUMBERED_FILES_H
 
@@ -14,7 +15,7 @@ struct numbered_files {
     struct media_context *context;
     const char *path; /* run.mcap stands for run-000001.mcap and so on */
 
-    uint64_t highest;                      /* number in use, by anyone */
+    uint64_t number;                       /* the highest in use */
     struct buffer kept, empty, unfinished; /* of struct numbered_file, oldest first */
 
     bool is_repairing;

@@ -93,10 +93,14 @@ static enum media_result get_channel(struct recording_writer *writer, enum schem
     return add_channel(writer, schema, ring, topic);
 }
 
-static enum media_result begin_file(struct mcap_writer *mcap)
+static enum media_result begin_file(struct recording_writer *writer)
 {
-    if (mcap_write_header(mcap, PROFILE,
-                          text_format(LIBRARY_PREFIX "%s", gpuring_version()).chars) ||
+    struct mcap_writer *mcap = &writer->mcap;
+    struct text library = text_format(LIBRARY_PREFIX "%s", gpuring_version());
+
+    if (writer->number)
+        library = text_format("%s" SERIES_MARK "%" PRIu64, library.chars, writer->number);
+    if (mcap_write_header(mcap, PROFILE, library.chars) ||
         mcap_write_schema(mcap, PACKET_SCHEMA_NAME, "ros2msg", PACKET_SCHEMA))
         return MEDIA_ERROR;
     return mcap_write_schema(mcap, IMAGE_SCHEMA_NAME, "ros2msg", ros_image_schema);
@@ -155,7 +159,7 @@ enum media_result recording_write(struct recording_writer *writer, struct packet
     struct ros_image images[GPURING_MAX_PARTS];
     uint16_t channel = 0, image_channels[GPURING_MAX_PARTS] = {0};
     uint32_t parts = packet_part_count(packet);
-    enum media_result result = writer->mcap.size ? MEDIA_OK : begin_file(&writer->mcap);
+    enum media_result result = writer->mcap.size ? MEDIA_OK : begin_file(writer);
 
     if (!result)
         result = get_channel(writer, SCHEMA_PACKET, &packet->ring, "", &channel);

@@ -9,6 +9,7 @@
 /* Set the first fields of mcap, and zero the rest. */
 struct recording_writer {
     struct mcap_writer mcap;
+    uint64_t number;   /* in its series, or 0 */
     uint64_t log_time; /* of the last message. Set it to carry on from another file. */
 
     /* How far the packets' clock was set since the file began. Log times do not follow it, since

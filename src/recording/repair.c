@@ -1,11 +1,13 @@
 #include "recording/repair.h"
 
 #include "media/output_file.h"
+#include "media/text.h"
 #include "recording/format.h"
 #include "recording/mcap.h"
 #include "recording/mcap_writer.h"
 #include "recording/recording_reader.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,8 +27,12 @@ static struct cursor peek(int fd, uint64_t offset, uint8_t *bytes, size_t size)
     return (struct cursor){.rest = {bytes, count < 0 ? 0 : (size_t)count}};
 }
 
-/* Gives 0 unless gpuring wrote the header. */
-static uint64_t end_of_header(int fd)
+struct header {
+    uint64_t end; /* 0 unless gpuring wrote it */
+    uint64_t number;
+};
+
+static struct header read_header(int fd)
 {
     uint8_t bytes[256];
     struct cursor in = peek(fd, 0, bytes, sizeof bytes);
@@ -34,12 +40,22 @@ static uint64_t end_of_header(int fd)
         slice_is(take_slice(&in, MCAP_MAGIC_SIZE), MCAP_MAGIC) && take_u8(&in) == MCAP_HEADER;
     uint64_t size = take_u64(&in);
     bool has_profile = slice_is(take_block(&in), PROFILE);
-    struct cursor library = {.rest = take_block(&in)};
+    struct slice block = take_block(&in);
 
-    return is_mcap && has_profile &&
-                   slice_is(take_slice(&library, strlen(LIBRARY_PREFIX)), LIBRARY_PREFIX)
-               ? MCAP_MAGIC_SIZE + MCAP_PREFIX_SIZE + size
-               : 0;
+    if (!is_mcap || !has_profile || !block.size)
+        return (struct header){0};
+
+    struct text library = text_format("%.*s", (int)block.size, (const char *)block.data);
+    const char *mark = strstr(library.chars, SERIES_MARK);
+    if (strncmp(library.chars, LIBRARY_PREFIX, strlen(LIBRARY_PREFIX)) != 0)
+        return (struct header){0};
+    return (struct header){MCAP_MAGIC_SIZE + MCAP_PREFIX_SIZE + size,
+                           mark ? strtoull(mark + strlen(SERIES_MARK), NULL, 10) : 0};
+}
+
+bool recording_has_number(int fd, uint64_t number)
+{
+    return number && read_header(fd).number == number;
 }
 
 enum recording_state recording_state(int fd)
@@ -51,7 +67,7 @@ enum recording_state recording_state(int fd)
         return RECORDING_FOREIGN;
     if (!info.st_size)
         return RECORDING_EMPTY;
-    if (!end_of_header(fd))
+    if (!read_header(fd).end)
         return RECORDING_FOREIGN;
 
     struct cursor end = peek(fd, (uint64_t)info.st_size - sizeof bytes, bytes, sizeof bytes);
@@ -155,7 +171,7 @@ static enum media_result finish(struct repair *repair)
     repair->writer = (struct mcap_writer){.context = file->context,
                                           .name = file->name,
                                           .fd = file->fd,
-                                          .size = end_of_header(file->fd),
+                                          .size = read_header(file->fd).end,
                                           .is_retracing = true};
 
     enum media_result result = mcap_reader_open(&repair->reader);

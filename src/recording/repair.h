@@ -14,6 +14,9 @@ enum recording_state {
 /* Judges by the two ends of the file. */
 enum recording_state recording_state(int fd);
 
+/* Whether the file says that it was written as this one of a series. */
+bool recording_has_number(int fd, uint64_t number);
+
 /* Works in place, and drops only a last record that is not whole. The file then says that it was
  * cut. After a failure, an interrupt or a kill, it still has every frame. */
 enum media_result recording_repair(struct media_context *context, const char *path);

@@ -114,6 +114,10 @@ def test_keep_counts_the_files_of_earlier_runs(host):
     host.file("run-000001.mcap", MAGIC + b"another program's")
     os.symlink(SAMPLE, host.folder / "run-000002.mcap")
     copy_sample(host, "run-0000003.mcap")
+    copy_sample(host, "run-20261231.mcap")
+    send(host)
+    host.run("record", "cam", "-o", "other.mcap", "--split-time", 60)
+    (host.folder / "other-000001.mcap").rename(host.folder / "run-20261230.mcap")
     strangers = files(host)
     for _ in range(3):
         send(host, "cam", "--fps", 500, count=2)
