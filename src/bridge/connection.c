@@ -122,6 +122,7 @@ static const char *collect(struct connection *connection, bool *has_news)
 
 /* News is only given while the socket is still up. On one machine, UCX may read a slot without its
  * holder's help, and an exporter hangs up before it lets go of unfinished frames. */
+/* The deadline is for the other end, unless there is a descriptor. */
 static enum media_result wait_until(struct connection *connection, int fd, int64_t deadline_ns)
 {
     enum { SOCKET, CALLER, INTERRUPT, TRANSPORT, WATCHES };
@@ -162,13 +163,14 @@ static enum media_result wait_until(struct connection *connection, int fd, int64
         if (has_news || watches[CALLER].revents)
             return MEDIA_OK;
         if (now > deadline_ns)
-            return peer_lost(connection->context, transport->calls->silence);
+            return fd >= 0 ? MEDIA_OK : peer_lost(connection->context, transport->calls->silence);
     }
 }
 
 enum media_result connection_wait(struct connection *connection, int fd)
 {
-    return wait_until(connection, fd, NEVER);
+    return wait_until(connection, fd,
+                      fd < 0 ? NEVER : now_ns() + LONGEST_SLEEP_MS * MILLISECOND / 2);
 }
 
 enum media_result connection_connect(struct connection *connection, struct slice address)

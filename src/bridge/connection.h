@@ -53,7 +53,8 @@ void connection_next(struct connection *connection);
 void connection_carry(struct connection *connection, enum direction direction, uint8_t *data,
                       size_t size, bool on_device);
 
-/* Works until a message comes, a transfer finishes, or fd is readable. fd may be -1. */
+/* Works until a message comes, a transfer finishes, or fd is readable. fd may be -1. With one,
+ * it also returns about twice a second. */
 enum media_result connection_wait(struct connection *connection, int fd);
 
 /* Sends a last message, and gives the other end a moment to read it and hang up. */

@@ -15,7 +15,8 @@ struct exporter {
     struct window window;
     uint64_t confirmed; /* packets, as the window counts them */
     bool has_joined;
-    bool has_ending; /* in message, and not yet sent */
+    bool has_said_off; /* since the last packet */
+    bool has_ending;   /* in message, and not yet sent */
     struct exporter_outcome *outcome;
     struct message message;
 };
@@ -88,6 +89,7 @@ static enum media_result take_event(struct exporter *exporter, const struct gpur
         return media_fail(exporter->context, "cannot export ring '%s': %s", event->name,
                           gpuring_error());
     exporter->message.kind = MESSAGE_PACKET;
+    exporter->has_said_off = false;
     exporter->has_ending = !event->frame;
     return event->frame ? send_frame(exporter, event)
                         : packet_from_event(exporter->context, event, &exporter->keeper, NULL,
@@ -119,6 +121,19 @@ static enum media_result take_confirmations(struct exporter *exporter)
     return MEDIA_OK;
 }
 
+/* Otherwise a dead camera's last picture would pass for a live one's at the far end. */
+static enum media_result watch_source(struct exporter *exporter, int set_fd)
+{
+    struct gpuring_set_info info = {.struct_size = sizeof info};
+
+    if (!exporter->has_joined || exporter->has_said_off || window_count(&exporter->window) ||
+        gpuring_set_describe(exporter->set, 0, &info) ||
+        info.source_state != GPURING_SOURCE_RETRYING)
+        return connection_wait(exporter->connection, set_fd);
+    exporter->has_said_off = true;
+    return connection_send_kind(exporter->connection, MESSAGE_SOURCE_OFF);
+}
+
 /* Does what can be done, and waits if that was nothing. */
 static enum media_result step(struct exporter *exporter, int set_fd)
 {
@@ -138,7 +153,7 @@ static enum media_result step(struct exporter *exporter, int set_fd)
 
     int error = gpuring_set_next(exporter->set, 0, &event);
     if (error == -ETIMEDOUT)
-        return connection_wait(exporter->connection, set_fd);
+        return watch_source(exporter, set_fd);
     return error ? media_check(exporter->context, error) : take_event(exporter, &event);
 }
 

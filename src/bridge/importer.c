@@ -8,11 +8,12 @@ static enum media_result out_of_turn(const struct importer *importer)
 }
 
 /* For `gpuring stat` and the web page. */
-static void show_state(const struct importer *importer, enum gpuring_source_state state)
+static void show_state(struct importer *importer, enum gpuring_source_state state)
 {
     struct gpuring_source_info info = {
         .struct_size = sizeof info, .state = state, .reconnections = importer->connections - 1};
 
+    importer->is_retrying = state == GPURING_SOURCE_RETRYING;
     if (importer->ring.producer)
         gpuring_producer_set_source(importer->ring.producer, &info);
 }
@@ -170,6 +171,8 @@ static enum media_result publish(struct importer *importer, struct flight *fligh
         return MEDIA_ERROR;
     importer->stats->damaged += flight->frame->damaged != 0;
     stats_count(importer->stats, flight->size, -1); /* the two machines have no clock in common */
+    if (importer->is_retrying)
+        show_state(importer, GPURING_SOURCE_RUNNING);
 
     int error = gpuring_publish(flight->frame, GPURING_NO_STREAM);
     importer->window.removed += error != -EINVAL;
@@ -195,7 +198,10 @@ static enum media_result take_message(struct importer *importer, const struct me
         return take_joined(importer, message);
     if (message->kind == MESSAGE_PACKET && importer->has_joined)
         return take_ending(importer, &message->packet);
-    return out_of_turn(importer);
+    if (message->kind != MESSAGE_SOURCE_OFF || !importer->has_joined)
+        return out_of_turn(importer);
+    show_state(importer, GPURING_SOURCE_RETRYING);
+    return MEDIA_OK;
 }
 
 /* Does one thing that can be done, or waits. */

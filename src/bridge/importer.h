@@ -20,6 +20,7 @@ struct importer {
     struct connection *connection;
     struct window window;
     bool has_joined;
+    bool is_retrying; /* as its ring shows */
 };
 
 /* Receives until the connection ends, and closes it. The end of the stream gives MEDIA_END. */

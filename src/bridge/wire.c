@@ -139,7 +139,7 @@ const char *message_decode(struct slice bytes, struct message *message)
     if (!bytes.size)
         return "a message is empty";
     message->kind = bytes.data[--bytes.size];
-    if (message->kind < MESSAGE_HELLO || message->kind > MESSAGE_FAILURE)
+    if (message->kind < MESSAGE_HELLO || message->kind > MESSAGE_SOURCE_OFF)
         return "a message is of an unknown kind";
     if (message->kind == MESSAGE_PACKET)
         return take_packet(bytes, &message->packet);

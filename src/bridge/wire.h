@@ -50,6 +50,7 @@ enum message_kind {
     MESSAGE_JOINED,    /* the exporter is now a reader of the ring */
     MESSAGE_PACKET,    /* an ending, or a frame whose parts follow, each in a transfer of its own */
     MESSAGE_FAILURE,
+    MESSAGE_SOURCE_OFF, /* the ring's camera is being retried, until the next packet */
 };
 
 struct message {

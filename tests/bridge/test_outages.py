@@ -4,6 +4,8 @@ import signal
 
 import pytest
 from harness import eventually
+from inputs import access_units
+from mock_cameras import RtspCamera
 from recordings import Counter, Source, frames, old_memory_is_freed
 
 
@@ -141,3 +143,22 @@ def test_a_group_counts_the_frames_of_a_lost_connection(host, machines, transpor
     bridge.exporter.says("2 were in flight")
     bridge.source("put 1 8")
     assert "2 lost" in worker.finish()
+
+
+def test_a_camera_that_is_off_is_off_at_the_far_end(host, machines, codecs):
+    near, far = machines(host)
+    camera = RtspCamera(access_units("h264"), ending="close")
+    answer = camera.answer
+
+    def far_state_becomes(state):
+        far.ring_when(lambda r: r["published"] and [s["state"] for s in r["sources"]] == [state])
+
+    with camera.running() as url:
+        far.start("import", near.export().at, "cam")
+        near.start("cameras", f"cam={url}")
+        far_state_becomes("running")
+        camera.answer = lambda *_: (503, "", "")
+        far_state_becomes("retrying")
+        assert "is off" in far.run("snapshot", "cam", "-o", "a.y4m", code=1).messages
+        camera.answer = answer
+        far_state_becomes("running")
