@@ -482,6 +482,20 @@ def test_a_fixed_tensor_loses_the_pictures_of_dead_cameras():
         assert levels_after("frozen")[3] == 0
 
 
+def test_a_timeout_takes_the_last_cameras_picture_from_a_fixed_tensor():
+    only, out, fresh = camera("only"), np.zeros((1, 3, 4, 4), np.uint8), np.zeros(1, bool)
+    with gpuring.watch("only") as cameras:
+        joined(cameras, 1)
+        only.publish(np.zeros((4, 4, 3), np.uint8), "rgb24")
+        next(cameras.batches(out=out, fresh=fresh, timeout=PATIENCE))
+        for level in (0, 114):
+            with pytest.raises(TimeoutError):
+                next(cameras.batches(out=out, fresh=fresh, timeout=0.05))
+            assert out.max() == level and not fresh[0]
+            if not level:
+                only.fail()
+
+
 def test_a_later_producer_hides_no_crash_from_a_lossless_set():
     ring = gpuring.create("job", memory="host")
     with gpuring.watch("job", lossless=True) as jobs:

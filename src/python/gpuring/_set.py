@@ -96,8 +96,14 @@ class Batches:
     """
 
     def __init__(
-        self, taker: Taker[Batch], request: bytes, timeout: float | None, delays: bool
+        self,
+        taker: Taker[Batch],
+        request: bytes,
+        timeout: float | None,
+        delays: bool,
+        outdate: Callable[[], None],
     ) -> None:
+        self._outdate = outdate
         self._taker, self._request, self._timeout, self._delays = taker, request, timeout, delays
 
     def __iter__(self) -> Self:
@@ -108,6 +114,9 @@ class Batches:
             return self._taker.get(self._request, self._timeout, self._delays)
         except (EndOfStream, ClosedError):
             raise StopIteration from None
+        except TimeoutError:
+            self._outdate()
+            raise
 
     def __aiter__(self) -> Self:
         return self
@@ -117,6 +126,9 @@ class Batches:
             return await self._taker.get_async(self._request, self._timeout)
         except (EndOfStream, ClosedError):
             raise StopAsyncIteration from None
+        except TimeoutError:
+            self._outdate()
+            raise
 
 
 class RingSet(Member[_native.Set]):
@@ -212,11 +224,11 @@ class RingSet(Member[_native.Set]):
         request = _request(max_frames, max_delay, max_age, within, by, min_frames)
         options.setdefault("stream", self._stream)
         conversion = Conversion(*like(out, size, options), keeps_frames=False)
-        take = functools.partial(
-            self._troubles.take, conversion.native.take, self._member, conversion.target(out, fresh)
-        )
+        target = conversion.target(out, fresh)
+        take = functools.partial(self._troubles.take, conversion.native.take, self._member, target)
+        outdate = functools.partial(conversion.native.outdate, self._member, target)
         taker = Taker(self._member, self._tasks, take, self._troubles.batch, self._lossless)
-        return Batches(taker, request, timeout, max_delay > 0)
+        return Batches(taker, request, timeout, max_delay > 0, outdate)
 
     @property
     def rings(self) -> dict[str, RingState]:

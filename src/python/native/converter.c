@@ -180,6 +180,39 @@ static PyObject *converter_take(struct converter *self, PyObject *args)
     return wait_outcome(set, result);
 }
 
+static int outdate(struct converter *self, struct member *set,
+                   const struct gpuring_convert_request *request)
+{
+    struct gpuring_batch *batch;
+    int result = convert(self, NULL, 0, request, false, &batch);
+
+    wait_end(set);
+    return result < 0 ? result : gpuring_batch_release(batch, self->pool.work_stream);
+}
+
+/* Converts no frame into the caller's tensor, which fills the rows of a set's dead rings. */
+static PyObject *converter_outdate(struct converter *self, PyObject *args)
+{
+    HOLD_MODULE_LOCK();
+    struct gpuring_convert_request request;
+    struct member *set;
+    PyObject *target;
+    int64_t timeout_ns = 0;
+
+    if (!PyArg_ParseTuple(args, "O!O", set_type, &set, &target) || !begin(self, target, &request))
+        return NULL;
+    /* Another thread that has the turn will do it. */
+    if (!request.tensor || wait_begin(set, TURN_IN_ORDER, &timeout_ns) < 0)
+        return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+    request.indexes = &(uint32_t){0};
+    request.set = set->set;
+
+    int result;
+    WITHOUT_GIL_ON(set, result = outdate(self, set, &request));
+    stop_if_exiting();
+    return none_or_error(result);
+}
+
 /* Reads (hold, box) pairs. Gives their number, or -1 with an exception. */
 static int read_sources(PyObject *sources, struct hold **holds, struct gpuring_frame **frames,
                         struct gpuring_box *boxes)
@@ -236,6 +269,7 @@ static PyObject *converter_convert(struct converter *self, PyObject *args)
 
 static PyMethodDef methods[] = {
     {"convert", (PyCFunction)converter_convert, METH_VARARGS, NULL},
+    {"outdate", (PyCFunction)converter_outdate, METH_VARARGS, NULL},
     {"take", (PyCFunction)converter_take, METH_VARARGS, NULL},
     {0},
 };
