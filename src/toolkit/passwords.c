@@ -32,14 +32,24 @@ static size_t overwrite(char *copy, const char *address)
     return length;
 }
 
+/* An encoder's options, or a file's name with a time in it, stay as they are. */
+static bool must_hide(const char *address)
+{
+    size_t host = strcspn(address, "/");
+    bool has_port = memchr(address, '.', host) && memchr(address, ':', host);
+
+    return may_be_address(address) &&
+           (strstr(address, ":/") || strpbrk(address, "@?&") ||
+            (address[host] && (has_port || strchr(address + host, '='))));
+}
+
 bool passwords_hide(char **argv)
 {
     for (; *argv; argv++) {
         char *address = address_in(*argv);
         size_t size = strlen(*argv) + 1;
 
-        /* An encoder's options, or a file's name with a time in it, stay as they are. */
-        if (!may_be_address(address) || !(strstr(address, ":/") || strpbrk(address, "@?&")))
+        if (!must_hide(address))
             continue;
         struct secret *secret = malloc(sizeof *secret + size), **place = &secrets;
         if (!secret)

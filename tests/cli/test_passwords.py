@@ -40,6 +40,8 @@ pytestmark = pytest.mark.usefixtures("codecs")
         "'rtsp://admin:SECRET@HOST/'",
         "admin:SECRET@HOST/%d",
         "HOST/video?p=SECRET",
+        "HOST/user=viewer_password=SECRET_channel=1",
+        "HOST/login/admin/pass/SECRET",
     ],
 )
 def test_no_spelling_of_an_address_shows_its_password(host, spelling):
@@ -92,6 +94,15 @@ def test_a_running_camera_shows_only_its_host(host, command, reader):
     assert "/live/SECRET?x=SECRET" in camera.requests[0]
     assert plain.removesuffix("/live").encode() + b"\0" in words and b"SECRET" not in words
     assert "SECRET" not in state + process.interrupt()
+
+
+@pytest.mark.parametrize("path", ["user=admin_password=SECRET_channel=1", "login/admin/SECRET"])
+def test_an_address_that_lacks_its_scheme_leaves_the_command_line_too(host, path):
+    with serving(website({})) as port:
+        process = host.start("cameras", f"a=http://127.0.0.1:{port}", f"b=127.0.0.1:{port}/{path}")
+        process.says("cannot open")
+        words = Path(f"/proc/{process.pid}/cmdline").read_bytes()
+    assert b"b=127.0.0.1" in words and b"SECRET" not in words
 
 
 @pytest.fixture
