@@ -58,6 +58,25 @@ def test_the_colour_description_and_the_aspect_are_kept(host):
     assert "bt709/bt2020/smpte2084" in said and "SAR 4:3" in said
 
 
+@pytest.mark.parametrize(("name", "encoder"), [("a.mp4", "libx264"), ("a.mkv", "ffv1")])
+@pytest.mark.parametrize("order", ["It", "Ib"])
+def test_fields_are_kept(host, name, encoder, order):
+    if encoder not in encoders():
+        pytest.skip(f"needs {encoder}")
+    data = f"YUV4MPEG2 W32 H32 F25:1 {order} C420jpeg\n".encode() + (b"FRAME\n" + bytes(1536)) * 2
+    save(host, name, recv=["--encoder", encoder], data=data)
+    save(host, "again.y4m", name)
+    assert order.encode() in host.read("again.y4m").split(b"\n")[0].split()
+
+
+def test_a_snapshot_of_hdr_white_is_white(tool):
+    header = b"YUV4MPEG2 W64 H48 F25:1 C420p10 XCICP=9,16,9\nFRAME\n"
+    tool.hold()
+    tool.run("send", "cam", data=header + struct.pack("<4608H", *[573] * 3072, *[512] * 1536))
+    tool.run("snapshot", "cam", "-o", "a.png")
+    assert min(decoded(tool.folder / "a.png", *AS_RGB)) > 250
+
+
 def test_a_change_of_range_or_size_is_converted(host):
     def white(side, level, tag):
         planes = bytes([level]) * side**2 + b"\x80" * (side**2 // 2)

@@ -101,6 +101,7 @@ static enum status run(char **operands)
         return fail("cannot write PNG or JPEG, since %s. Name a .y4m or .raw file", problem.text);
 
     reader.name = operands[0];
+    reader.needs_sdr = encoded;
     enum status status = media_io_begin(&context);
     if (status)
         return status;

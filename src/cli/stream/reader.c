@@ -4,6 +4,7 @@
 #include "toolkit/signals.h"
 
 #include <errno.h>
+#include <gpuring_batch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -91,22 +92,78 @@ void reader_close(struct reader *reader)
     reader->ring = NULL;
 }
 
-static enum status download(struct reader *reader, const struct gpuring_frame *frame)
+static enum status make_room(struct reader *reader)
+{
+    struct picture *picture = &reader->picture;
+    void *bytes;
+
+    if (picture->size <= reader->buffer_size)
+        return STATUS_OK;
+    free_buffer(reader);
+
+    int result = gpuring_buffer_new(reader->ring, GPURING_MEMORY_HOST, picture->size, &bytes);
+    if (result < 0)
+        return check(result);
+    picture->bytes = bytes;
+    reader->buffer_size = picture->size;
+    return STATUS_OK;
+}
+
+static enum status download_row(struct reader *reader, const struct gpuring_batch *batch)
 {
     struct picture *picture = &reader->picture;
 
-    if (!picture->size)
-        return STATUS_OK;
-    if (picture->size > reader->buffer_size) {
-        void *bytes;
+    if (batch->failed)
+        return fail("%s", batch->rows[0]->reason);
+    picture->desc.image = (struct gpuring_image){.height = (uint32_t)batch->tensor.shape[1],
+                                                 .width = (uint32_t)batch->tensor.shape[2]};
 
-        free_buffer(reader);
-        int result = gpuring_buffer_new(reader->ring, GPURING_MEMORY_HOST, picture->size, &bytes);
-        if (result < 0)
-            return check(result);
-        picture->bytes = bytes;
-        reader->buffer_size = picture->size;
-    }
+    enum status status = check(picture_pack(picture, GPURING_RGB24));
+    if (!status)
+        status = make_room(reader);
+    return status ? status
+                  : check(gpuring_batch_download(batch, picture->bytes, picture->size,
+                                                 GPURING_NO_STREAM));
+}
+
+static enum status download_as_sdr(struct reader *reader, struct gpuring_frame *frame)
+{
+    struct gpuring_memory memory = {.struct_size = sizeof memory};
+    struct gpuring_converter *converter = NULL;
+    struct gpuring_batch *batch = NULL;
+
+    gpuring_describe_memory(reader->ring, &memory);
+
+    struct text gpu = text_format("%d", memory.gpu_ordinal);
+    struct gpuring_converter_options options = {
+        .struct_size = sizeof options,
+        .flags = GPURING_CONVERT_NHWC | GPURING_CONVERT_KEEP_FRAMES,
+        .element = GPURING_UINT8,
+        .fit = GPURING_FIT_STRETCH,
+        .memory = memory.kind,
+        .gpu = memory.kind == GPURING_MEMORY_DEVICE ? gpu.chars : NULL};
+    enum status status = check(gpuring_converter_new(&options, &converter));
+    if (!status)
+        status = check(gpuring_convert(converter, &frame, 1, NULL, GPURING_NO_STREAM, &batch));
+    if (!status)
+        status = download_row(reader, batch);
+    gpuring_batch_release(batch, GPURING_NO_STREAM);
+    gpuring_converter_free(converter);
+    return status;
+}
+
+static enum status download(struct reader *reader, struct gpuring_frame *frame)
+{
+    enum { PQ = 16, HLG = 18 }; /* in H.273 */
+    struct picture *picture = &reader->picture;
+    uint8_t transfer = frame->desc.content == GPURING_IMAGE ? frame->desc.image.transfer : 0;
+
+    if (reader->needs_sdr && (transfer == PQ || transfer == HLG))
+        return download_as_sdr(reader, frame);
+
+    enum status status = make_room(reader);
+    if (status || !picture->size)
+        return status;
     return check(gpuring_copy_out(frame, picture->bytes, picture->size, NULL, GPURING_NO_STREAM));
 }
 

@@ -17,6 +17,7 @@ struct reader {
     bool follow;
     bool lossless_if_crowded; /* on a ring with no slot to spare for the role */
     bool download;            /* without it, CUDA is never loaded */
+    bool needs_sdr;           /* a downloaded HDR picture then becomes upright RGB */
     int64_t timeout_ns;
     struct stats *stats;
 

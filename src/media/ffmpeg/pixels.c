@@ -82,6 +82,16 @@ static uint8_t interlace_of(const AVFrame *frame)
     return top_first ? GPURING_TOP_FIELD_FIRST : GPURING_BOTTOM_FIELD_FIRST;
 }
 
+void pixels_mark_fields(AVFrame *frame, bool top_first)
+{
+#ifdef AV_FRAME_FLAG_INTERLACED
+    frame->flags |= AV_FRAME_FLAG_INTERLACED | (top_first ? AV_FRAME_FLAG_TOP_FIELD_FIRST : 0);
+#else
+    frame->interlaced_frame = 1;
+    frame->top_field_first = top_first;
+#endif
+}
+
 int pixels_describe(const AVFrame *frame, struct picture *picture)
 {
     struct gpuring_image *image = &picture->desc.image;

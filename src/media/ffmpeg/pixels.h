@@ -34,6 +34,8 @@ bool pixels_must_pass_rgb(const AVFrame *source, const struct pixels_target *tar
 enum media_result pixels_refuse_odd_mosaic(struct media_context *context, const char *action,
                                            const struct picture *picture);
 
+void pixels_mark_fields(AVFrame *frame, bool top_first);
+
 /* Gives a new frame, or an error code and NULL. */
 int pixels_from_picture(const struct picture *picture, AVFrame **frame);
 

@@ -110,6 +110,14 @@ static AVRational rate_of(const struct gpuring_image *image)
     return rate;
 }
 
+/* Turning leaves no fields. */
+static bool has_fields(const struct gpuring_image *image)
+{
+    return image->orientation <= GPURING_UPRIGHT &&
+           (image->interlace == GPURING_TOP_FIELD_FIRST ||
+            image->interlace == GPURING_BOTTOM_FIELD_FIRST);
+}
+
 static int open_codec(struct video_encoder *encoder, const struct gpuring_image *image,
                       const AVFrame *upright)
 {
@@ -135,6 +143,13 @@ static int open_codec(struct video_encoder *encoder, const struct gpuring_image 
     codec->time_base = (AVRational){1, TICKS_PER_SECOND};
     codec->framerate = rate_of(image);
     codec->flags |= AV_CODEC_FLAG_GLOBAL_HEADER; /* as MP4 and Matroska both need */
+    if (has_fields(image)) {
+        codec->field_order =
+            image->interlace == GPURING_TOP_FIELD_FIRST ? AV_FIELD_TT : AV_FIELD_BB;
+        /* H.264 marks only fields that are coded as such, and those need pairs of chroma rows. */
+        if (codec->codec_id == AV_CODEC_ID_H264 && codec->height % 4 == 0)
+            codec->flags |= AV_CODEC_FLAG_INTERLACED_DCT;
+    }
     if (encoder->needs_bit_rate && !codec->bit_rate)
         codec->bit_rate = (int64_t)FFMIN(
             BITS_PER_PIXEL * codec->width * codec->height * av_q2d(codec->framerate), INT32_MAX);
@@ -181,6 +196,8 @@ int video_encoder_prepare(struct video_encoder *encoder, const struct picture *p
         result = pixels_scale(&encoder->scaler, frame, &encoder->target);
     if (result < 0)
         return result;
+    if (has_fields(image))
+        pixels_mark_fields(*frame, image->interlace == GPURING_TOP_FIELD_FIRST);
     (*frame)->color_primaries = codec->color_primaries;
     (*frame)->color_trc = codec->color_trc;
     (*frame)->sample_aspect_ratio = codec->sample_aspect_ratio;
