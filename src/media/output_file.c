@@ -78,9 +78,30 @@ static int open_once(struct output_file *file)
                                       : open(file->name, flags | O_WRONLY | O_CREAT, PRIVATE_MODE);
 }
 
+static enum media_result refuse_as_foreign(const struct output_file *file)
+{
+    return media_fail(file->context,
+                      "%s belongs to another user, who could read it: remove it first", file->name);
+}
+
+/* Root's are trusted, as /dev/stdout must be. */
+static bool is_foreign_link_or_fifo(const char *path)
+{
+    struct stat info;
+
+    return lstat(path, &info) == 0 && (S_ISLNK(info.st_mode) || S_ISFIFO(info.st_mode)) &&
+           info.st_uid != geteuid() && info.st_uid != 0;
+}
+
 static enum media_result open_name(struct output_file *file)
 {
-    while ((file->fd = open_once(file)) < 0) {
+    for (;;) {
+        file->fd = -1;
+        if (is_foreign_link_or_fifo(file->name))
+            return refuse_as_foreign(file);
+        file->fd = open_once(file);
+        if (file->fd >= 0)
+            return MEDIA_OK;
         if (errno == ENOENT && file->if_exists == EXISTING_REPLACE && can_create(file->name))
             return MEDIA_OK;
         if (errno != ENXIO || !is_fifo(file->name))
@@ -89,7 +110,6 @@ static enum media_result open_name(struct output_file *file)
         if (media_sleep(file->context, FIFO_RETRY))
             return MEDIA_END;
     }
-    return MEDIA_OK;
 }
 
 /* Files that are replaced in one step do each other no harm, so their writers share the lock. */
@@ -116,11 +136,7 @@ static enum media_result check_existing(const struct output_file *file)
         return output_file_fail(file);
     if (info.st_size && file->if_exists == EXISTING_REFUSE)
         return media_fail(file->context, "%s exists; add --overwrite to replace it", file->name);
-    if (!file->is_new && info.st_uid != geteuid())
-        return media_fail(file->context,
-                          "%s belongs to another user, who could read it: remove it first",
-                          file->name);
-    return MEDIA_OK;
+    return file->is_new || info.st_uid == geteuid() ? MEDIA_OK : refuse_as_foreign(file);
 }
 
 static enum media_result claim(struct output_file *file)
@@ -196,6 +212,20 @@ static enum media_result begin_replacement(struct output_file *file)
     return MEDIA_OK;
 }
 
+/* No new mode binds those who have the old file open, so a new one takes its name if it can. */
+static void shut_out_readers(struct output_file *file)
+{
+    struct atomic_file fresh = {0};
+    int fd = atomic_file_begin(&fresh, file->name);
+
+    if (fd < 0)
+        return;
+    lock(fd, LOCK_EX);
+    if (atomic_file_end(&fresh, true) == 0)
+        dup3(fd, file->fd, O_CLOEXEC);
+    close(fd);
+}
+
 /* A disk such as a FAT one has no modes, and must still take a recording. */
 static void make_private(const struct output_file *file)
 {
@@ -219,6 +249,9 @@ enum media_result output_file_start(struct output_file *file)
     if (fstat(file->fd, &info) < 0)
         return output_file_fail(file);
     if (S_ISREG(info.st_mode) && file->if_exists != EXISTING_AMEND) {
+        if (file->can_cut && !file->is_new && !file->atomic_file.path[0] &&
+            info.st_mode & (S_IRGRP | S_IROTH))
+            shut_out_readers(file);
         make_private(file);
         if (file->can_cut && info.st_size && ftruncate(file->fd, 0) < 0)
             return output_file_fail(file);

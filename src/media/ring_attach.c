@@ -62,6 +62,16 @@ static void say_memory_chosen(struct media_context *context, const char *name, s
         say_why_host(context);
 }
 
+static void say_who_shares(struct media_context *context, const char *name, struct gpuring *ring)
+{
+    struct gpuring_status status = {.struct_size = sizeof status, .unix_group = UINT32_MAX};
+
+    gpuring_get_status(ring, &status);
+    if (status.unix_group != UINT32_MAX)
+        media_say(context, MEDIA_EVENT, "the existing ring '%s' is shared with Unix group %u", name,
+                  status.unix_group);
+}
+
 enum media_result ring_attach(struct media_context *context, struct ring_request *request,
                               struct gpuring **ring)
 {
@@ -97,5 +107,7 @@ enum media_result ring_attach(struct media_context *context, struct ring_request
                           gpuring_error());
     if (!request->error && given->memory == MEMORY_AUTO && !given->gpu && !request->quiet)
         say_memory_chosen(context, request->name, *ring);
+    if (!request->error && !given->unix_group)
+        say_who_shares(context, request->name, *ring);
     return ring_check(context, request->error);
 }

@@ -151,6 +151,31 @@ def test_a_file_that_another_user_has_put_there_gets_no_frame(host):
     assert path.stat().st_size and not stranger_reads(path)
 
 
+@needs_root
+@each("recv -o a.y4m", "record -o a.mcap", "snapshot -o a.y4m")
+@pytest.mark.parametrize("kind", ["fifo", "link"])
+def test_another_users_fifo_or_link_gets_no_frame(host, words, kind):
+    path = host.folder / words[-1]
+    os.mkfifo(path) if kind == "fifo" else path.symlink_to(host.file("notes", b""))
+    os.lchown(path, STRANGER, STRANGER)
+    assert "another user" in host.run(*words, code=1).messages
+
+
+@each(*WRITERS)
+def test_whoever_has_an_old_readable_file_open_gets_no_frame(host, words):
+    path = host.folder / host.file(words[-1], b"old")
+    path.chmod(0o644)
+    with path.open("rb") as old:
+        write(host, [*words, "--overwrite"])
+        assert old.read() == b"old" and path.stat().st_size > 100
+
+
+@needs_root
+def test_a_sender_says_so_when_its_ring_is_shared_already(host):
+    host.hold("--unix-group", GROUP)
+    assert f"shared with Unix group {GROUP}" in host.run("send", "cam", data=clip(1)).messages
+
+
 def on_slow_disk():
     return {"LD_PRELOAD": str(helper("slow_sync.so")), "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
