@@ -118,6 +118,8 @@ enum gpuring_source_state {
 
 enum gpuring_decoder { GPURING_DECODER_NONE, GPURING_DECODER_CPU, GPURING_DECODER_GPU };
 
+enum gpuring_decoder_api { GPURING_THROUGH_CUDA = 1, GPURING_THROUGH_VULKAN };
+
 /* What a producer says of the camera or file behind it. */
 struct gpuring_source_info {
     uint32_t struct_size;
@@ -126,6 +128,9 @@ struct gpuring_source_info {
     uint32_t width, height;
     uint32_t reconnections;
     double rate; /* frames a second, as measured lately */
+
+    uint32_t decoder_api; /* for GPURING_DECODER_GPU: enum gpuring_decoder_api, or 0 */
+    uint32_t reserved;
 };
 
 enum gpuring_stall_cause {
@@ -184,6 +189,9 @@ int gpuring_get_slot_part(struct gpuring *ring, uint32_t slot, uint32_t index,
 /* Tries a GPU, named as in gpuring_options, and gives 0 if it can hold a ring. On failure, info
  * has what was learnt so far. info may be NULL. This starts CUDA in the calling process. */
 int gpuring_probe(const char *gpu, struct gpuring_gpu_info *info);
+
+/* The same, as far as it goes without a context: it leaves stream_ops, mps and the memory zero. */
+int gpuring_find_gpu(const char *gpu, struct gpuring_gpu_info *info);
 
 #ifdef __cplusplus
 }

@@ -84,6 +84,9 @@ enum gpuring_flag {
     GPURING_OBSERVE = 1 << 8,
     /* slot_size is only where a new ring starts: it grows, as one with no slot_size does. */
     GPURING_GROW = 1 << 9,
+    /* Make no CUDA context, which saves hundreds of MiB, for a producer that writes through another
+     * API. A device ring is as with GPURING_NO_CUDA, but can be created and can grow. */
+    GPURING_NO_CONTEXT = 1 << 10,
 };
 
 /* An upload of a few KiB takes a turn on the compute engine, which costs other processes
@@ -334,6 +337,11 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
 /* Leaves the ring once every reserved frame is published or cancelled, and waits for the GPU
  * work behind them. When the last producer leaves, the stream ends. producer may be NULL. */
 void gpuring_producer_free(struct gpuring_producer *producer);
+
+/* Gives a handle with GPURING_NO_CONTEXT its context after all, so that later frames have a data
+ * pointer and take streams. The handle must have no other member and no buffer, and the producer no
+ * frame, or this gives -EBUSY. On any other handle it does nothing. */
+int gpuring_producer_start_cuda(struct gpuring_producer *producer);
 
 /* Makes the producer's leaving a failure, which readers see as they see a crash. The
  * frames that it has published still arrive. Free it as usual. producer may be NULL. */

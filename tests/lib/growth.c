@@ -377,3 +377,21 @@ TEST(a_host_ring_grows_beneath_a_gpu_reader, NEEDS_CUDA)
         expect_size(me.consumer, size);
     }
 }
+
+TEST(a_producer_with_no_context_makes_and_grows_a_ring_and_can_start_cuda_later, NEEDS_CUDA)
+{
+    struct gpuring_frame *frame;
+
+    create(.flags = GPURING_NO_CONTEXT | GPURING_GROW);
+    OK(gpuring_reserve_size(producer(), 1 << 20, 0, &frame));
+    ck_assert(!frame->data && newest_memory().gpu_ordinal == -1 && newest_memory().generation == 1);
+    FAILS(gpuring_producer_start_cuda(me.producer), -EBUSY);
+    OK(gpuring_cancel(frame, GPURING_NO_STREAM));
+
+    OK(gpuring_producer_start_cuda(me.producer));
+    ck_assert_int_ge(newest_memory().gpu_ordinal, 0);
+    OK(try_consumer());
+    send_frames(me.producer, 3);
+    expect(me.consumer, 0, 3);
+    leave(me.producer);
+}

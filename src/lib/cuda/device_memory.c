@@ -21,6 +21,12 @@ static int explain_shortage(const struct gr_gpu *gpu, uint64_t size)
 {
     size_t available = 0, total = 0;
 
+    if (!gpu->context)
+        return gr_fail(
+            ENOMEM,
+            "the slots need %" PRIu64
+            " bytes of GPU memory, and %s has less free (%s): use fewer or smaller slots",
+            size, gpu->name, gpuring_error());
     gr_cu.cuMemGetInfo(&available, &total);
     return gr_fail(ENOMEM,
                    "the slots need %" PRIu64 " bytes of GPU memory, and %s has %zu free of %zu "

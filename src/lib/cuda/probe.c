@@ -45,7 +45,7 @@ static int try_context(const struct gr_gpu *gpu, struct gpuring_gpu_info *info)
     return error;
 }
 
-int gr_probe(struct gr_gpu *gpu, const char *wanted, struct gpuring_gpu_info *info)
+int gr_probe_without_context(struct gr_gpu *gpu, const char *wanted, struct gpuring_gpu_info *info)
 {
     int error = gr_driver_load();
 
@@ -60,12 +60,19 @@ int gr_probe(struct gr_gpu *gpu, const char *wanted, struct gpuring_gpu_info *in
     memcpy(info->name, gpu->name, sizeof info->name);
     error = gr_gpu_check_export(gpu);
     info->can_export = !error;
+    return error;
+}
+
+int gr_probe(struct gr_gpu *gpu, const char *wanted, struct gpuring_gpu_info *info)
+{
+    int error = gr_probe_without_context(gpu, wanted, info);
+
     if (!error)
         error = gr_context_bind(gpu);
     return error ? error : try_context(gpu, info);
 }
 
-int gpuring_probe(const char *gpu, struct gpuring_gpu_info *info)
+static int probe(const char *gpu, bool makes_context, struct gpuring_gpu_info *info)
 {
     struct gpuring_gpu_info found = {.ordinal = -1};
     struct gr_gpu tried = {0};
@@ -73,10 +80,20 @@ int gpuring_probe(const char *gpu, struct gpuring_gpu_info *info)
     if (info && gr_struct_size_write(info, &found, sizeof found))
         return -EINVAL;
     int cancel_state = gr_cancel_disable();
-    int error = gr_probe(&tried, gpu, &found);
+    int error = (makes_context ? gr_probe : gr_probe_without_context)(&tried, gpu, &found);
     gr_context_unbind(&tried);
     gr_cancel_restore(cancel_state);
     if (info)
         gr_struct_size_write(info, &found, sizeof found);
     return error;
+}
+
+int gpuring_probe(const char *gpu, struct gpuring_gpu_info *info)
+{
+    return probe(gpu, true, info);
+}
+
+int gpuring_find_gpu(const char *gpu, struct gpuring_gpu_info *info)
+{
+    return probe(gpu, false, info);
 }

@@ -8,4 +8,7 @@
 /* As gpuring_probe(), but the GPU stays bound, whatever the result, until the caller unbinds it. */
 int gr_probe(struct gr_gpu *gpu, const char *wanted, struct gpuring_gpu_info *info);
 
+/* Its first steps. */
+int gr_probe_without_context(struct gr_gpu *gpu, const char *wanted, struct gpuring_gpu_info *info);
+
 #endif

@@ -12,6 +12,7 @@
 #include "member/stall_report.h"
 #include "protocol/writer.h"
 #include "ring/head_start.h"
+#include "ring/mapping.h"
 
 struct gpuring_producer {
     struct gr_member member;
@@ -298,6 +299,29 @@ int gpuring_producer_info(struct gpuring_producer *producer, struct gpuring_memb
     return gr_member_info(member_of(producer), info);
 }
 
+int gpuring_producer_start_cuda(struct gpuring_producer *producer)
+{
+    struct gr_member *member = member_of(producer);
+    struct gr_memory read_only;
+    int error = gr_member_check_handle(member);
+
+    if (error)
+        return error;
+    struct gpuring *ring = member->ring;
+    if (!(ring->flags & GPURING_NO_CONTEXT) || member->memory.base)
+        return 0;
+    if (atomic_load(&ring->references) > 2 || ring->buffers || atomic_load(&member->references) > 1)
+        return gr_fail(EBUSY,
+                       "CUDA can start only for a handle's one member, while it holds nothing");
+    int cancel_state = gr_cancel_disable();
+    if (!gr_ring_has_cuda(ring) && !(error = gr_mapping_start_late(ring)))
+        gr_context_check_add(member);
+    gr_cancel_restore(cancel_state);
+    if (!error)
+        error = gr_memory_use(ring, GR_USUAL_GENERATION, false, &read_only);
+    return error ? error : gr_memory_use(ring, GR_USUAL_GENERATION, true, &member->memory);
+}
+
 int gpuring_producer_set_source(struct gpuring_producer *producer,
                                 const struct gpuring_source_info *info)
 {
@@ -313,6 +337,7 @@ int gpuring_producer_set_source(struct gpuring_producer *producer,
     struct gr_source *source =
         &producer->member.control->header->members[producer->member.id].source;
     atomic_store(&source->decoder, known.decoder);
+    atomic_store(&source->decoder_api, known.decoder_api);
     atomic_store(&source->width, known.width);
     atomic_store(&source->height, known.height);
     atomic_store(&source->reconnections, known.reconnections);

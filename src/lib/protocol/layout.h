@@ -65,7 +65,7 @@ enum gr_sleep { GR_ON_SEMAPHORE, GR_ON_STANDBY, GR_ON_EVENTFD, GR_WAYS_TO_SLEEP 
 
 /* A struct gpuring_source_info. */
 struct gr_source {
-    _Atomic uint32_t state, decoder, width, height, reconnections, millihertz;
+    _Atomic uint32_t state, decoder, decoder_api, width, height, reconnections, millihertz;
 };
 
 struct gr_member_entry {

@@ -11,7 +11,7 @@
 #define KNOWN_FLAGS                                                                                \
     (GPURING_REPLACE | GPURING_NO_CUDA | GPURING_SYNC_STREAMS | GPURING_AUTO_MEMORY |              \
      GPURING_INHERIT | GPURING_PAD_SLOTS | GPURING_FOR_GPU | GPURING_INTERRUPTIBLE |               \
-     GPURING_OBSERVE | GPURING_GROW)
+     GPURING_OBSERVE | GPURING_GROW | GPURING_NO_CONTEXT)
 #define FIRST_PAUSE (250 * GR_US)
 #define LONGEST_PAUSE (20 * GR_MS)
 

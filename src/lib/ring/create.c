@@ -37,7 +37,8 @@ static int bind_gpu(struct gpuring *ring, const struct gr_settings *settings)
         if (error)
             return error;
     }
-    return gr_ring_has_cuda(ring) ? 0 : gr_context_bind(&ring->gpu);
+    return gr_ring_has_cuda(ring) || ring->flags & GPURING_NO_CONTEXT ? 0
+                                                                      : gr_context_bind(&ring->gpu);
 }
 
 /* Gives the attachment the files of a new ring. Its listener is open. */

@@ -123,6 +123,7 @@ int gpuring_get_source(struct gpuring *ring, uint32_t id, struct gpuring_source_
     struct gpuring_source_info found = {
         .state = atomic_load(&source->state),
         .decoder = atomic_load(&source->decoder),
+        .decoder_api = atomic_load(&source->decoder_api),
         .width = atomic_load(&source->width),
         .height = atomic_load(&source->height),
         .reconnections = atomic_load(&source->reconnections),

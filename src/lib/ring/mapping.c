@@ -96,19 +96,25 @@ static int bind_any_gpu(struct gpuring *ring)
 }
 
 /* Ordinals differ between processes, so the GPU is matched by UUID. */
-static int bind_rings_gpu(struct gpuring *ring)
+static int find_rings_gpu(struct gpuring *ring)
 {
     const struct gr_shape *shape = &ring->files.control.shape;
 
-    if (gr_ring_has_cuda(ring) && !memcmp(&ring->gpu.uuid, shape->gpu_uuid, sizeof ring->gpu.uuid))
+    if (*ring->gpu.name && !memcmp(&ring->gpu.uuid, shape->gpu_uuid, sizeof ring->gpu.uuid))
         return 0;
     gr_context_unbind(&ring->gpu);
     struct gr_uuid_text uuid = gr_uuid_text(shape->gpu_uuid);
     int error = gr_gpu_find(&ring->gpu, uuid.text);
-    if (error)
-        return gr_fail(-error, "ring '%s' is on %s (%s): %s", ring->dir.name, shape->gpu_name,
-                       uuid.text, gpuring_error());
-    return gr_context_bind(&ring->gpu);
+    return error ? gr_fail(-error, "ring '%s' is on %s (%s): %s", ring->dir.name, shape->gpu_name,
+                           uuid.text, gpuring_error())
+                 : 0;
+}
+
+static int bind_rings_gpu(struct gpuring *ring)
+{
+    int error = find_rings_gpu(ring);
+
+    return error || gr_ring_has_cuda(ring) ? error : gr_context_bind(&ring->gpu);
 }
 
 static int start_cuda(struct gpuring *ring)
@@ -135,9 +141,25 @@ int gr_mapping_start(struct gpuring *ring)
         return 0;
     if (is_on_host(ring) && !(ring->flags & GPURING_FOR_GPU))
         gr_context_unbind(&ring->gpu); /* which a creator bound before it found this ring */
+    else if (ring->flags & GPURING_NO_CONTEXT)
+        error = find_rings_gpu(ring);
     else if (!(ring->flags & GPURING_NO_CUDA))
         error = start_cuda(ring);
     ring->is_mapped = !error;
+    return error;
+}
+
+int gr_mapping_start_late(struct gpuring *ring)
+{
+    struct gr_gpu found = ring->gpu;
+
+    pthread_mutex_lock(&ring->lock);
+    int error = start_cuda(ring);
+    if (error) {
+        gr_context_unbind(&ring->gpu);
+        ring->gpu = found;
+    }
+    pthread_mutex_unlock(&ring->lock);
     return error;
 }
 

@@ -17,4 +17,7 @@ void gr_mapping_remove(struct gpuring *ring, const struct gr_mapping *mapping);
 /* Undoes it all, or as much as was done. It may block likewise. */
 void gr_mapping_end(struct gpuring *ring);
 
+/* Gives a device ring with GPURING_NO_CONTEXT a context, or leaves it as it was. */
+int gr_mapping_start_late(struct gpuring *ring);
+
 #endif

@@ -17,6 +17,8 @@ int gr_memory_allocate(struct gpuring *ring, uint32_t kind, struct gr_extent *ex
 {
     if (kind == GPURING_MEMORY_HOST)
         return gr_shared_files_create_host_memory(extent->size);
+    if (ring->flags & GPURING_NO_CONTEXT && !gr_ring_has_cuda(ring))
+        return gr_device_memory_create(&ring->gpu, &extent->size);
     if (!gr_ring_has_cuda(ring))
         return gr_fail(ENODEV, "a device ring opened with GPURING_NO_CUDA cannot grow");
     int entered = gr_context_enter(&ring->gpu);
@@ -136,11 +138,12 @@ static void free_in_background(void *context)
     gr_loop_unlock(&gr_service_thread);
     for (uint64_t left = finished; left;) {
         struct gr_mapping *mapping = &ring->mappings[gr_pop_member(&left)];
-        old[count++] = *mapping;
+        if (mapping->base || mapping->writable_base)
+            old[count++] = *mapping;
         *mapping = (struct gr_mapping){0};
     }
     pthread_mutex_unlock(&ring->lock);
-    if (gr_ring_has_cuda(ring))
+    if (count && gr_ring_has_cuda(ring))
         gr_context_relax_capture();
     while (count > 0)
         gr_mapping_remove(ring, &old[--count]);

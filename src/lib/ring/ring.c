@@ -20,6 +20,9 @@ int gr_ring_check_flags(uint32_t flags)
 {
     if (flags & GPURING_FOR_GPU && flags & GPURING_NO_CUDA)
         return gr_fail(EINVAL, "GPURING_FOR_GPU needs CUDA: not GPURING_NO_CUDA");
+    if (flags & GPURING_NO_CONTEXT && flags & (GPURING_FOR_GPU | GPURING_NO_CUDA))
+        return gr_fail(EINVAL,
+                       "GPURING_NO_CONTEXT goes with neither GPURING_FOR_GPU nor GPURING_NO_CUDA");
     return 0;
 }
 

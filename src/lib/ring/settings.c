@@ -70,6 +70,8 @@ static int try_gpu(struct gpuring *ring)
 
     if (ring->flags & GPURING_NO_CUDA)
         return gr_fail(ENODEV, "GPURING_NO_CUDA is set");
+    if (ring->flags & GPURING_NO_CONTEXT)
+        return gr_probe_without_context(&ring->gpu, NULL, &info);
     int error = gr_probe(&ring->gpu, NULL, &info);
     bool only_lacks_stream_ops = info.memory_total && !info.stream_ops;
     return only_lacks_stream_ops && ring->flags & GPURING_SYNC_STREAMS ? 0 : error;
