@@ -15,6 +15,6 @@ noinst_HEADERS = include/private/cuda_api.h
 EXTRA_DIST = quickstart .ci/check .ci/gstreamer .ci/lint .ci/packages .ci/run .clang-format .clang-tidy .gitattributes .gitignore
 EXTRA_DIST += .ci/browser .ci/cycles .ci/conda .ci/ffmpeg .ci/layers .ci/tidy-cuda.h .ci/wheels tests/conftest.py tests/pytest.ini tests/tally tests/tap.sh
 EXTRA_DIST += pyproject.toml setup.py MANIFEST.in bench/scripts/handoff.py tests/gpu/pack tests/gpu/run
-EXTRA_DIST += bench/recording/ring_cost.py bench/recording/write_rate.py tests/gpu/make-clips tests/gpu/small-ffmpeg tests/gpu/test_decode.py
+EXTRA_DIST += bench/recording/ring_cost.py bench/recording/write_rate.py tests/gpu/make-clips tests/gpu/small-ffmpeg tests/gpu/test_decode.py tests/gpu/test_camera_kills.py
 EXTRA_DIST += $(addprefix tests/compat/,conftest.py programs.py releases.py releases.toml \
 	old_values.c python_examples.py test_abi.py test_binaries.py test_refusal.py test_sources.py)

@@ -69,7 +69,7 @@ _gpuring() {
     if [[ $option == --memory ]]; then
         _gpuring_offer "$current" < <(printf '%s\n' auto device host)
     elif [[ $option == --decode ]]; then
-        _gpuring_offer "$current" < <(printf '%s\n' auto gpu cpu)
+        _gpuring_offer "$current" < <(printf '%s\n' auto gpu vulkan cuda cpu)
     elif [[ $option == --format || $option == --convert ]]; then
         _gpuring_offer "$current" < <(_gpuring_section Formats <<<"$help" | grep -o '[^ ]\+')
     elif [[ $option == --unix-group ]]; then

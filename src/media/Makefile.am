@@ -11,7 +11,8 @@ libmedia_base_la_SOURCES = \
 	picture.c picture.h text.c text.h url.c url.h y4m.h y4m_header.c
 
 libmedia_la_SOURCES = \
-	camera_list.c camera_list.h feed.c feed.h ffmpeg_module.c ffmpeg_module.h \
+	camera_list.c camera_list.h decode_gpu.c decode_gpu.h \
+	feed.c feed.h ffmpeg_module.c ffmpeg_module.h \
 	frame_clock.c frame_clock.h pace.c pace.h pattern_source.c raw_source.c \
 	ring_attach.c ring_attach.h ring_writer.c ring_writer.h source.c source.h source_spec.h \
 	y4m_reader.c y4m_source.c
@@ -28,6 +29,14 @@ ffmpeg_la_SOURCES = \
 	ffmpeg/orientation.c ffmpeg/orientation.h ffmpeg/packet.h ffmpeg/pixels.c ffmpeg/pixels.h \
 	ffmpeg/still.c ffmpeg/still.h ffmpeg/v4l2_demuxer.c ffmpeg/video_encoder.c ffmpeg/video_encoder.h \
 	ffmpeg/video_writer.c ffmpeg/video_writer.h ffmpeg/whole_file.c ffmpeg/whole_file.h
+ffmpeg_la_SOURCES += ffmpeg/hardware.c ffmpeg/hardware.h ffmpeg/vulkan.h
+if HAVE_VULKAN
+ffmpeg_la_SOURCES += \
+	ffmpeg/vulkan.c ffmpeg/vulkan_copy.c ffmpeg/vulkan_copy.h ffmpeg/vulkan_device.c ffmpeg/vulkan_device.h \
+	ffmpeg/vulkan_work.c ffmpeg/vulkan_work.h
+else
+ffmpeg_la_SOURCES += ffmpeg/no_vulkan.c
+endif
 ffmpeg_la_LIBADD = libmedia-base.la $(top_builddir)/src/lib/libgpuring.la $(FFMPEG_LIBS)
 ffmpeg_la_LDFLAGS = -module -avoid-version -shared -export-symbols-regex '^gpuring_ffmpeg_module$$'
 

@@ -54,6 +54,7 @@ enum media_result feed_init(struct feed *feed, struct media_context *context,
 void feed_close(struct feed *feed)
 {
     ring_writer_leave(&feed->writer, false);
+    gpu_close(feed->ring_gpu);
     pthread_mutex_destroy(&feed->lock);
 }
 
@@ -150,7 +151,8 @@ static enum media_result load(struct feed *feed)
     enum media_result result = MEDIA_OK;
 
     /* Replacing a ring destroys its frames, so first make sure of a whole one to put there. */
-    if (may_replace && !picture->queue && picture->size > feed->writer.memory.max_slot_size)
+    if (may_replace && !gpu_of_picture(picture) &&
+        picture->size > feed->writer.memory.max_slot_size)
         result = source_read_ahead(&feed->source);
     if (!result)
         result = make_room(feed);
@@ -203,8 +205,9 @@ static enum media_result wait_to_decode(struct feed *feed)
 {
     int64_t early_ns = feed->pace.next_ns - now_ns();
 
-    return feed->source.picture.queue && early_ns > 0 ? media_sleep(feed->context, early_ns)
-                                                      : MEDIA_OK;
+    return gpu_of_picture(&feed->source.picture) && early_ns > 0
+               ? media_sleep(feed->context, early_ns)
+               : MEDIA_OK;
 }
 
 /* Carries numbers and times over an outage, as if the frames of it had been lost on the way. */
@@ -223,12 +226,21 @@ static void span_outage(struct feed *feed, const struct picture_facts *next)
     feed->status.source.reconnections++;
 }
 
+static const char *how_decoded(const struct gpuring_source_info *info)
+{
+    if (info->decoder != GPURING_DECODER_GPU)
+        return info->decoder ? ", decoded on the CPU" : "";
+    return info->decoder_api == GPURING_THROUGH_VULKAN ? ", decoded on the GPU through Vulkan"
+                                                       : ", decoded on the GPU through CUDA";
+}
+
 static void note_picture(struct feed *feed)
 {
     const struct gpuring_desc *desc = &feed->source.picture.desc;
     struct gpuring_source_info *info = &feed->status.source;
     uint32_t decoder = feed->source.decoded_by;
     bool changed = info->state != GPURING_SOURCE_RUNNING || info->decoder != decoder ||
+                   info->decoder_api != feed->source.decoder_api ||
                    info->width != desc->image.width || info->height != desc->image.height;
 
     if (info->state != GPURING_SOURCE_RUNNING) {
@@ -239,13 +251,12 @@ static void note_picture(struct feed *feed)
     }
     info->state = GPURING_SOURCE_RUNNING;
     info->decoder = decoder;
+    info->decoder_api = feed->source.decoder_api;
     info->width = desc->image.width;
     info->height = desc->image.height;
     if (changed && (feed->options.reconnect || feed->options.writer.owns_name))
         media_say(feed->context, MEDIA_EVENT, "running: %s%s", text_desc(desc, 0).chars,
-                  decoder == GPURING_DECODER_GPU   ? ", decoded on the GPU"
-                  : decoder == GPURING_DECODER_CPU ? ", decoded on the CPU"
-                                                   : "");
+                  how_decoded(info));
 }
 
 static void count_frame(struct feed *feed)
@@ -339,11 +350,25 @@ static bool cannot_wait(const struct feed *feed)
            (source->is_camera || (source->live && feed->options.writer.drop));
 }
 
+/* If that GPU cannot be opened, pictures reach it through host memory. */
+static void decode_on_rings_gpu(struct feed *feed)
+{
+    struct ring_writer *writer = &feed->writer;
+    struct gpu *gpu;
+
+    if (!writer->source_gpu || !writer->ring || writer->memory.kind != GPURING_MEMORY_DEVICE ||
+        feed->ring_gpu || gpu_holds(writer->source_gpu, &writer->memory) ||
+        gpu_open_like(feed->context, writer->source_gpu, &writer->memory, &gpu))
+        return;
+    writer->source_gpu = feed->options.source.gpu = feed->ring_gpu = gpu;
+}
+
 /* Close the source whatever the result. */
 static enum media_result run_connection(struct feed *feed)
 {
     feed->writer.error = 0;
     feed->thinning = (struct thinning){0};
+    decode_on_rings_gpu(feed);
     enter_source(feed);
     enum media_result result =
         leave_source(feed, source_open(&feed->source, feed->context, &feed->options.source));
@@ -360,7 +385,8 @@ static enum media_result run_connection(struct feed *feed)
 
 static bool may_retry(const struct feed *feed, enum media_result result)
 {
-    if (!feed->options.reconnect || result == MEDIA_END || result == MEDIA_USAGE)
+    if (!feed->options.reconnect || result == MEDIA_END || result == MEDIA_USAGE ||
+        gpu_has_failed(feed->writer.source_gpu))
         return false;
 
     int error = feed->writer.error;
@@ -428,7 +454,7 @@ static void leave_ring(struct feed *feed, bool failed)
 
     feed->status.unread =
         feed->writer.ring && gpuring_get_status(feed->writer.ring, &ring) == 0 && !ring.consumers;
-    feed->status.gpu_failed = feed->writer.error == -EIO;
+    feed->status.gpu_failed = feed->writer.error == -EIO || gpu_has_failed(feed->writer.source_gpu);
     feed->status.source.rate = 0;
     report_missed(feed);
     ring_writer_leave(&feed->writer, failed);

@@ -49,7 +49,8 @@ struct feed {
     struct feed_options options;
     struct ring_writer writer;
     struct source source;
-    _Atomic int place; /* enum feed_place */
+    struct gpu *ring_gpu; /* which decodes, if the ring lies elsewhere than on the options' */
+    _Atomic int place;    /* enum feed_place */
 
     struct pace pace;
     struct thinning thinning;

@@ -5,10 +5,11 @@
 #define MEDIA_FFMPEG_MODULE_H
 
 #include "media/output.h"
+#include "media/text.h"
 
 /* The two sides share structs, so a module serves only its own release. Raise the number when the
  * table, or a struct that passes through it, changes. */
-#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/7"
+#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/8"
 
 struct SwsContext;
 struct video_writer;
@@ -17,6 +18,10 @@ struct ffmpeg_module {
     const char *version; /* stays first */
 
     const struct source_kind *encoded_source;
+
+    /* Starts Vulkan on a GPU, and gives the codecs that it decodes. Or it fails, and says why. */
+    enum media_result (*start_vulkan)(struct media_context *context, const struct gpu *gpu,
+                                      struct text *codecs);
 
     /* Converts a picture whose bytes are from picture_allocate(). The scaler starts as NULL. */
     enum media_result (*convert)(struct media_context *context, struct SwsContext **scaler,

@@ -2,6 +2,7 @@
 
 #include "private/cuda_api.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,19 +10,33 @@
 struct gpu {
     struct cu_driver cu;
     int device;
-    cu_context context;
     uint8_t uuid[16];
+    bool sleeps, is_for_vulkan;
+
+    /* These change under those who were given a constant gpu. Their operations are all sequentially
+     * consistent. */
+    pthread_mutex_t starting;
+    _Atomic cu_context context;
+    atomic_bool has_failed;
 };
+
+static enum media_result check(struct media_context *context, const struct gpu *gpu,
+                               const char *call, cu_result result)
+{
+    return result ? media_fail(context, "%s gave %s", call, cu_name_of(&gpu->cu, result).text)
+                  : MEDIA_OK;
+}
 
 static enum media_result leave_and_check(struct media_context *context, const struct gpu *gpu,
                                          const char *call, cu_result result)
 {
     gpu_leave(gpu);
-    return result ? media_fail(context, "%s gave %s", call, cu_name_of(&gpu->cu, result).text)
-                  : MEDIA_OK;
+    return check(context, gpu, call, result);
 }
 
-/* Calls the driver, with the GPU's context current if it has one yet. */
+/* Calls the driver, with the GPU's context current or without it. */
+#define CALL_OUTSIDE(context, gpu, name, ...)                                                      \
+    check(context, gpu, #name, (gpu)->cu.name(__VA_ARGS__))
 #define CALL(context, gpu, name, ...)                                                              \
     (gpu_enter(gpu), leave_and_check(context, gpu, #name, (gpu)->cu.name(__VA_ARGS__)))
 
@@ -36,42 +51,89 @@ static void shrink(const struct gpu *gpu)
     gpu_leave(gpu);
 }
 
-static enum media_result open_ordinal(struct media_context *context, int ordinal,
-                                      const uint8_t *uuid, bool sleeps, struct gpu **result)
+static enum media_result retain_context(struct media_context *context, struct gpu *gpu)
 {
-    struct gpu *gpu = calloc(1, sizeof *gpu);
     cu_context primary = NULL;
+
+    if ((gpu->sleeps &&
+         CALL_OUTSIDE(context, gpu, cuDevicePrimaryCtxSetFlags, gpu->device, CU_CONTEXT_SLEEPS)) ||
+        CALL_OUTSIDE(context, gpu, cuDevicePrimaryCtxRetain, &primary, gpu->device))
+        return MEDIA_ERROR;
+    gpu->context = primary;
+    shrink(gpu);
+    return MEDIA_OK;
+}
+
+enum media_result gpu_start_cuda(struct media_context *context, const struct gpu *gpu)
+{
+    struct gpu *changing = (struct gpu *)gpu;
+
+    pthread_mutex_lock(&changing->starting);
+    enum media_result status = gpu->context ? MEDIA_OK : retain_context(context, changing);
+    pthread_mutex_unlock(&changing->starting);
+    return status;
+}
+
+static enum media_result open_ordinal(struct media_context *context, int ordinal,
+                                      const uint8_t *uuid, bool sleeps, bool is_for_vulkan,
+                                      struct gpu **result)
+{
+    struct gpu *gpu = malloc(sizeof *gpu);
     char why[256];
 
     if (!gpu)
         return media_fail(context, "out of memory");
-    if (!cu_load(&gpu->cu, CU_PROGRAM, why, sizeof why)) {
-        free(gpu);
-        return media_fail(context, "%s", why);
-    }
-    enum media_result status = CALL(context, gpu, cuDeviceGet, &gpu->device, ordinal);
-    if (!status && sleeps)
-        status = CALL(context, gpu, cuDevicePrimaryCtxSetFlags, gpu->device, CU_CONTEXT_SLEEPS);
-    if (!status)
-        status = CALL(context, gpu, cuDevicePrimaryCtxRetain, &primary, gpu->device);
-    if (status) {
-        free(gpu);
-        return status;
-    }
-    gpu->context = primary;
+    *gpu = (struct gpu){
+        .sleeps = sleeps, .is_for_vulkan = is_for_vulkan, .starting = PTHREAD_MUTEX_INITIALIZER};
     memcpy(gpu->uuid, uuid, sizeof gpu->uuid);
-    shrink(gpu);
-    *result = gpu;
-    return MEDIA_OK;
+    enum media_result status = cu_load(&gpu->cu, CU_PROGRAM, why, sizeof why)
+                                   ? CALL_OUTSIDE(context, gpu, cuDeviceGet, &gpu->device, ordinal)
+                                   : media_fail(context, "%s", why);
+    if (!status && !is_for_vulkan)
+        status = gpu_start_cuda(context, gpu);
+    if (status)
+        free(gpu);
+    else
+        *result = gpu;
+    return status;
+}
+
+static enum media_result open_named(struct media_context *context, const char *name,
+                                    bool is_for_vulkan, struct gpu **gpu)
+{
+    struct gpuring_gpu_info info = {.struct_size = sizeof info};
+    enum media_result status =
+        media_check(context, (is_for_vulkan ? gpuring_find_gpu : gpuring_probe)(name, &info));
+
+    *gpu = NULL;
+    return status ? status
+                  : open_ordinal(context, info.ordinal, info.uuid, true, is_for_vulkan, gpu);
 }
 
 enum media_result gpu_open(struct media_context *context, const char *name, struct gpu **gpu)
 {
-    struct gpuring_gpu_info info = {.struct_size = sizeof info};
-    enum media_result status = media_check(context, gpuring_probe(name, &info));
+    return open_named(context, name, false, gpu);
+}
 
-    *gpu = NULL;
-    return status ? status : open_ordinal(context, info.ordinal, info.uuid, true, gpu);
+enum media_result gpu_open_for_vulkan(struct media_context *context, const char *name,
+                                      struct gpu **gpu)
+{
+    return open_named(context, name, true, gpu);
+}
+
+enum media_result gpu_open_like(struct media_context *context, const struct gpu *model,
+                                const struct gpuring_memory *memory, struct gpu **gpu)
+{
+    char name[48] = "GPU";
+
+    for (size_t i = 0; i < sizeof memory->gpu_uuid; i++) {
+        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        size_t end = strlen(name);
+
+        snprintf(name + end, sizeof name - end, "%s%02x", starts_group ? "-" : "",
+                 memory->gpu_uuid[i]);
+    }
+    return open_named(context, name, gpu_is_for_vulkan(model), gpu);
 }
 
 enum media_result gpu_open_for_ring(struct media_context *context, struct gpuring *ring,
@@ -79,7 +141,6 @@ enum media_result gpu_open_for_ring(struct media_context *context, struct gpurin
 {
     struct gpuring_memory memory = {.struct_size = sizeof memory};
     enum media_result status = media_check(context, gpuring_describe_memory(ring, &memory));
-    char name[48] = "GPU";
 
     *gpu = NULL;
     if (status)
@@ -87,23 +148,42 @@ enum media_result gpu_open_for_ring(struct media_context *context, struct gpurin
     if (memory.kind != GPURING_MEMORY_DEVICE)
         return media_fail(context, "the ring lies in host memory");
     if (memory.gpu_ordinal >= 0)
-        return open_ordinal(context, memory.gpu_ordinal, memory.gpu_uuid, false, gpu);
-
-    for (size_t i = 0; i < sizeof memory.gpu_uuid; i++) {
-        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        size_t end = strlen(name);
-
-        snprintf(name + end, sizeof name - end, "%s%02x", starts_group ? "-" : "",
-                 memory.gpu_uuid[i]);
-    }
-    return gpu_open(context, name, gpu);
+        return open_ordinal(context, memory.gpu_ordinal, memory.gpu_uuid, false, false, gpu);
+    return gpu_open_like(context, NULL, &memory, gpu);
 }
 
 void gpu_close(struct gpu *gpu)
 {
-    if (gpu)
+    if (gpu && gpu->context)
         gpu->cu.cuDevicePrimaryCtxRelease(gpu->device);
     free(gpu);
+}
+
+bool gpu_is_for_vulkan(const struct gpu *gpu)
+{
+    return gpu && gpu->is_for_vulkan;
+}
+
+const uint8_t *gpu_uuid(const struct gpu *gpu)
+{
+    return gpu->uuid;
+}
+
+const struct gpu *gpu_of_picture(const struct picture *picture)
+{
+    if (picture->surface)
+        return picture->surface->gpu;
+    return picture->queue ? picture->queue->gpu : NULL;
+}
+
+void gpu_mark_failed(const struct gpu *gpu)
+{
+    ((struct gpu *)gpu)->has_failed = true;
+}
+
+bool gpu_has_failed(const struct gpu *gpu)
+{
+    return gpu && gpu->has_failed;
 }
 
 void gpu_enter(const struct gpu *gpu)
@@ -129,6 +209,9 @@ bool gpu_holds(const struct gpu *gpu, const struct gpuring_memory *memory)
 enum media_result gpu_queue_open(struct media_context *context, const struct gpu *gpu,
                                  struct gpu_queue *queue)
 {
+    *queue = (struct gpu_queue){0};
+    if (gpu_start_cuda(context, gpu))
+        return MEDIA_ERROR;
     *queue = (struct gpu_queue){.gpu = gpu, .context = gpu->context};
     enum media_result status = CALL(context, gpu, cuStreamCreate, &queue->stream, CU_NON_BLOCKING);
     if (!status)
@@ -189,7 +272,9 @@ enum media_result gpu_copy_picture(struct media_context *context, const struct p
 
 enum media_result gpu_download(struct media_context *context, const struct picture *picture)
 {
-    enum media_result status = gpu_copy_picture(context, picture, picture->bytes);
+    if (picture->surface)
+        return picture->surface->download(context, picture);
 
+    enum media_result status = gpu_copy_picture(context, picture, picture->bytes);
     return status ? status : gpu_queue_wait(context, picture->queue);
 }

@@ -6,13 +6,25 @@
 
 #include <gpuring.h>
 
+struct gpu;
+struct picture;
+
+/* A picture that a decoder has left on the GPU, out of CUDA's reach. A copy is over on return. */
+struct gpu_surface {
+    const struct gpu *gpu;
+    enum media_result (*copy_to_slot)(struct media_context *context, const struct picture *picture,
+                                      uint64_t ring_id, const struct gpuring_frame *slot);
+    enum media_result (*download)(struct media_context *context, const struct picture *picture);
+};
+
 struct picture {
     struct gpuring_desc desc;
     uint8_t *bytes; /* in host memory */
     size_t size;
 
     /* A decoder may leave a picture on the GPU. It stays there until the decoder's next call. */
-    struct gpu_queue *queue; /* that makes it, or NULL */
+    struct gpu_surface *surface; /* or else, for CUDA: */
+    struct gpu_queue *queue;     /* that makes it, or NULL */
     struct {
         const uint8_t *start;
         size_t pitch;

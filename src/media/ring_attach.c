@@ -80,6 +80,7 @@ enum media_result ring_attach(struct media_context *context, struct ring_request
         .struct_size = sizeof options,
         .flags = GPURING_GROW | GPURING_INHERIT | (given->sync_streams ? GPURING_SYNC_STREAMS : 0) |
                  (given->replace ? GPURING_REPLACE : 0) |
+                 (request->needs_no_context ? GPURING_NO_CONTEXT : 0) |
                  (given->slot_size ? 0 : GPURING_PAD_SLOTS) |
                  (given->memory == MEMORY_AUTO ? GPURING_AUTO_MEMORY : 0),
         .interrupt = request->interrupt,

@@ -23,6 +23,7 @@ struct ring_request {
     uint64_t frame_size;           /* that the slots must hold, or 0 */
     uint32_t metadata_size;        /* or 0 */
     const volatile int *interrupt; /* as in struct gpuring_options */
+    bool needs_no_context;         /* see GPURING_NO_CONTEXT */
     bool quiet;                    /* do not say which memory was chosen */
     int error;                     /* set to the library's result */
 };

@@ -140,6 +140,7 @@ static enum media_result move_to_ring(struct ring_writer *writer, struct ring_op
                                    .given = given,
                                    .frame_size = frame_size,
                                    .interrupt = &writer->interrupted,
+                                   .needs_no_context = gpu_is_for_vulkan(writer->source_gpu),
                                    .quiet = writer->ring != NULL};
     struct gpuring_producer_options role = {.struct_size = sizeof role,
                                             .flags = (options->live ? GPURING_PRODUCER_LIVE : 0) |
@@ -165,6 +166,7 @@ static enum media_result move_to_ring(struct ring_writer *writer, struct ring_op
     set_producer(writer, producer);
 
     gpuring_get_status(ring, &status);
+    writer->ring_id = status.id;
     bool replaced = status.origin == GPURING_REPLACED_ANOTHER;
     if (replaced && !options->owns_name)
         media_sleep(writer->context, TIME_TO_MOVE_OVER);
@@ -230,7 +232,7 @@ static enum media_result replace_ring(struct ring_writer *writer, const struct p
     return move_to_ring(writer, given, picture->size, writer->options->owns_name);
 }
 
-enum media_result ring_writer_make_room(struct ring_writer *writer, const struct picture *picture)
+static enum media_result find_room(struct ring_writer *writer, const struct picture *picture)
 {
     const struct ring_writer_options *options = writer->options;
     /* Joining first shows that a ring has no producer, and differs in nothing but its size. */
@@ -248,11 +250,35 @@ enum media_result ring_writer_make_room(struct ring_writer *writer, const struct
     return check(writer, 0);
 }
 
+/* A process whose pictures all come from Vulkan never needs a context. */
+static enum media_result start_cuda_for(struct ring_writer *writer, const struct picture *picture)
+{
+    if (writer->memory.kind != GPURING_MEMORY_DEVICE || writer->memory.gpu_ordinal >= 0 ||
+        (picture->surface && ring_writer_shares_gpu(writer, picture)))
+        return MEDIA_OK;
+    writer->error = -ENODEV;
+    if (gpu_holds(writer->source_gpu, &writer->memory) &&
+        gpu_start_cuda(writer->context, writer->source_gpu))
+        return MEDIA_ERROR;
+
+    enum media_result result = check(writer, gpuring_producer_start_cuda(writer->producer));
+    if (!result)
+        gpuring_describe_memory(writer->ring, &writer->memory);
+    return result;
+}
+
+enum media_result ring_writer_make_room(struct ring_writer *writer, const struct picture *picture)
+{
+    enum media_result result = find_room(writer, picture);
+
+    return result ? result : start_cuda_for(writer, picture);
+}
+
 /* == Pictures == */
 
 bool ring_writer_shares_gpu(const struct ring_writer *writer, const struct picture *picture)
 {
-    return picture->queue && gpu_holds(picture->queue->gpu, &writer->memory);
+    return gpu_holds(gpu_of_picture(picture), &writer->memory);
 }
 
 static size_t upload_size(const struct ring_writer *writer, const struct picture *picture)
@@ -305,6 +331,10 @@ enum media_result ring_writer_lend_buffer(struct ring_writer *writer, struct pic
 static enum media_result fill(struct ring_writer *writer, const struct picture *picture,
                               struct gpuring_frame *slot, gpuring_stream *stream)
 {
+    if (ring_writer_shares_gpu(writer, picture) && picture->surface) {
+        *stream = GPURING_NO_STREAM;
+        return picture->surface->copy_to_slot(writer->context, picture, writer->ring_id, slot);
+    }
     if (ring_writer_shares_gpu(writer, picture)) {
         *stream = picture->queue->stream;
         return gpu_copy_picture(writer->context, picture, slot->data);
@@ -351,6 +381,8 @@ enum media_result ring_writer_publish(struct ring_writer *writer, const struct p
         return *dropped ? MEDIA_OK : check(writer, error);
 
     enum media_result unfilled = fill(writer, picture, slot, &stream);
+    if (unfilled && gpu_has_failed(writer->source_gpu))
+        return unfilled; /* and the slot stays held, since the copy may yet run */
     describe(slot, picture, facts, stamp);
     enum media_result result = unfilled ? unfilled : check(writer, gpuring_publish(slot, stream));
     /* After any other failure to publish, the slot is no longer held. */

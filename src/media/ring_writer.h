@@ -24,7 +24,8 @@ struct ring_writer {
 
     struct gpuring *ring;         /* NULL until one is joined */
     struct gpuring_memory memory; /* as it was then, so its sizes are out of date */
-    int error;                    /* the library's result, after a failure that came from it */
+    uint64_t ring_id;
+    int error; /* the library's result, after a failure that came from it */
     uint64_t published;
 
     /* The last notice that something holds the frames back. */

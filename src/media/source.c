@@ -263,7 +263,8 @@ enum media_result source_read(struct source *source)
     const struct picture *picture = &source->picture;
 
     if (!source->read_ahead)
-        return picture->queue ? gpu_download(source->context, picture) : source->kind->read(source);
+        return gpu_of_picture(picture) ? gpu_download(source->context, picture)
+                                       : source->kind->read(source);
     memcpy(picture->bytes, source->read_ahead, picture->size);
     return MEDIA_OK;
 }

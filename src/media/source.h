@@ -22,6 +22,7 @@ struct source {
     struct picture_facts facts;
     uint64_t missed; /* frames lost just before it; its number has jumped over them */
     enum gpuring_decoder decoded_by;
+    uint32_t decoder_api; /* as in struct gpuring_source_info */
 
     /* For the kind. */
     struct media_context *context;

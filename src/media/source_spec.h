@@ -20,6 +20,8 @@ enum decode_choice {
     DECODE_CPU,
     DECODE_AUTO, /* the GPU where it can, else the CPU, with a notice that says why */
     DECODE_GPU,  /* or fail */
+    DECODE_VULKAN,
+    DECODE_CUDA,
 };
 
 struct source_spec {
@@ -34,7 +36,7 @@ struct source_spec {
     enum decode_choice decode;
     const struct gpu *gpu; /* outlives the source; without one, DECODE_AUTO is DECODE_CPU */
     uint32_t threads;      /* for decoding on the CPU */
-    /* Unless 0, frames wait for the next multiple of this before the GPU decodes them. Sources then
+    /* Unless 0, frames wait for the next multiple of this before CUDA decodes them. Sources then
      * use the GPU together, which costs other processes fewer context switches. */
     int64_t gpu_tick_ns;
 

@@ -190,7 +190,8 @@ enum status parse_memory(const struct flag *flag, const char *value)
 enum status parse_decode(const struct flag *flag, const char *value)
 {
     static const char *const names[] = {
-        [DECODE_CPU] = "cpu", [DECODE_AUTO] = "auto", [DECODE_GPU] = "gpu", NULL};
+        [DECODE_CPU] = "cpu",       [DECODE_AUTO] = "auto", [DECODE_GPU] = "gpu",
+        [DECODE_VULKAN] = "vulkan", [DECODE_CUDA] = "cuda", NULL};
 
     return choose(flag, value, names);
 }

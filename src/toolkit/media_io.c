@@ -1,5 +1,6 @@
 #include "toolkit/media_io.h"
 
+#include "media/decode_gpu.h"
 #include "toolkit/console.h"
 #include "toolkit/signals.h"
 #include "toolkit/text.h"
@@ -52,11 +53,7 @@ enum status media_io_open_gpu(struct media_context *context, enum decode_choice 
         say("decoding on the CPU, since the frames go to host memory");
         return STATUS_OK;
     }
-    result = gpu_open(context, ring->gpu, gpu);
-    if (!result || decode == DECODE_GPU)
-        return check_media(context, result);
-    say("decoding on the CPU: %s", context->message);
-    return STATUS_OK;
+    return check_media(context, decode_gpu_open(context, decode, ring->gpu, gpu));
 }
 
 enum status media_io_write_frame(struct output *output, const struct picture *picture)

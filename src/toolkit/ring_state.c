@@ -58,6 +58,14 @@ const char *decoder_name(uint32_t decoder)
     return NAME_IN(names, decoder);
 }
 
+const char *decoder_api_name(uint32_t api)
+{
+    static const char *const names[] = {
+        [GPURING_THROUGH_CUDA] = "cuda", [GPURING_THROUGH_VULKAN] = "vulkan"};
+
+    return api ? NAME_IN(names, api) : NULL;
+}
+
 const char *orientation_name(uint32_t orientation)
 {
     static const char *const names[] = {

@@ -50,6 +50,7 @@ const char *role_name(uint32_t role);
 const char *slot_state_name(uint32_t state);
 const char *source_state_name(uint32_t state);
 const char *decoder_name(uint32_t decoder);
+const char *decoder_api_name(uint32_t api); /* NULL for 0 */
 const char *orientation_name(uint32_t orientation);
 bool slot_has_frame(const struct gpuring_slot_info *slot);
 

@@ -88,6 +88,7 @@ static void put_source(struct json *json, const struct member_state *member)
     json_uint(json, "producer", member->info.id);
     json_string(json, "state", source_state_name(source->state));
     json_string(json, "decoder", decoder_name(source->decoder));
+    json_string(json, "decoder_api", decoder_api_name(source->decoder_api));
     put_optional(json, "width", source->width, source->width);
     put_optional(json, "height", source->height, source->height);
     json_double(json, "rate", source->rate, RATE_DECIMALS);

@@ -16,6 +16,12 @@ check_LTLIBRARIES += slow_close.la
 slow_close_la_LDFLAGS = $(fake_webcam_la_LDFLAGS)
 check_LTLIBRARIES += slow_sync.la
 slow_sync_la_LDFLAGS = $(fake_webcam_la_LDFLAGS)
+if HAVE_VULKAN
+check_LTLIBRARIES += libvulkan.la
+libvulkan_la_SOURCES = fake_vulkan.c
+libvulkan_la_CPPFLAGS = $(AM_CPPFLAGS) $(FFMPEG_CFLAGS)
+libvulkan_la_LDFLAGS = -version-info 1 -rpath /nowhere
+endif
 
 TESTS = run.sh
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
@@ -27,4 +33,4 @@ EXTRA_DIST = run.sh conftest.py frames.py harness.py \
 EXTRA_DIST += grey_camera.py outages.py test_camera_list.py test_cameras.py
 EXTRA_DIST += inputs.py mock_cameras.py test_file_input.py test_live_input.py
 EXTRA_DIST += test_counting.py test_growth.py test_output_files.py test_passwords.py
-EXTRA_DIST += test_snapshot_age.py test_video_files.py test_y4m_tags.py
+EXTRA_DIST += test_snapshot_age.py test_video_files.py test_vulkan.py test_y4m_tags.py

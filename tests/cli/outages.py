@@ -205,7 +205,8 @@ def test_four_cameras_through_mediamtx(host, monkeypatch):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("tool", ["gpu"], indirect=True)
-def test_thirty_two_cameras_through_nvdec(tool, monkeypatch):
+def test_thirty_two_cameras_on_the_gpu(tool, monkeypatch):
     monkeypatch.setenv("GPURING_DIR", str(tool.rings))
     cameras = {name: GreyCamera(tool, 50 + n, rate=30) for n, name in enumerate(names(32))}
     endure(tool, cameras, (1280, 720), (1920, 1080), "gpu")
+    assert "through CUDA" not in tool.processes[len(cameras)].messages

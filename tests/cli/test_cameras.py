@@ -309,3 +309,14 @@ def test_send_converts_when_asked_and_decodes_with_threads(host):
     camera = GreyCamera(host, shade=235).start()
     out, _ = host.carry(camera.url, "--convert", "rgb24", "--threads", 2, "--count", 1, to="out")
     assert len(out) == 160 * 96 * 3 and min(out) >= 253
+
+
+def test_a_gpu_without_vulkan_is_explained_once_for_all_cameras(driver):
+    driver.env["VK_DRIVER_FILES"] = driver.env["VK_ICD_FILENAMES"] = "/nonexistent"
+    name = driver.file("a.y4m", clip(1))
+    assert (
+        driver.run("cameras", f"a={name}", f"b={name}").messages.count("through CUDA, which") == 1
+    )
+    assert "through CUDA" not in driver.run("cameras", f"a={name}", "--decode", "cuda").messages
+    said = driver.run("cameras", f"a={name}", "--decode", "vulkan", code=1).messages
+    assert "cannot decode through Vulkan" in said

@@ -28,7 +28,7 @@ static struct feed_options options = {
 static const struct flag flags[] = {
     {"list", "FILE", "read one NAME=SOURCE a line, and again at SIGHUP", parse_string,
      .target = &list_path},
-    {"decode", "WHERE", "auto (the default): the GPU where it can; gpu or cpu", parse_decode,
+    {"decode", "WHERE", "auto (the default), gpu, vulkan, cuda or cpu", parse_decode,
      .target = &options.source.decode},
     {"gpu-tick", "MS", "decode together every MS ms, to slow other GPU work less", parse_number,
      .target = &tick_ms, .min = 0, .max = 100},

@@ -1,4 +1,5 @@
 #include "commands/commands.h"
+#include "media/decode_gpu.h"
 #include "media/ffmpeg_module.h"
 #include "stream/self_test.h"
 #include "toolkit/console.h"
@@ -196,6 +197,38 @@ static enum status check_sharing(const struct probe *probe)
     return status;
 }
 
+struct vulkan_probe {
+    struct text codecs;
+    char error[GPURING_ERROR_SIZE];
+};
+
+static enum status probe_vulkan(void *bytes)
+{
+    struct vulkan_probe *probe = bytes;
+    struct media_context context;
+    struct gpu *gpu;
+
+    if (media_context_init(&context, NULL, NULL) ||
+        decode_gpu_open_vulkan(&context, gpu_choice, &gpu, &probe->codecs))
+        snprintf(probe->error, sizeof probe->error, "%.*s", (int)sizeof probe->error - 1,
+                 context.message);
+    return STATUS_OK;
+}
+
+static enum status check_decoding(void)
+{
+    struct vulkan_probe probe = {.error = "the driver crashed"};
+    enum status status = run_in_children(probe_vulkan, &probe, sizeof probe, 1);
+
+    if (*probe.codecs.chars)
+        report(PASS, "decoding", "%s through Vulkan, which takes no GPU time from other processes",
+               probe.codecs.chars);
+    else if (status != STATUS_END)
+        report(NOTE, "decoding", "through CUDA, which takes GPU time from other processes: %s",
+               probe.error);
+    return status;
+}
+
 /* An exit status of 0 would say that every check had passed. */
 static enum status interrupted(void)
 {
@@ -226,11 +259,14 @@ static enum status run(char **operands)
         return interrupted();
 
     struct ffmpeg_problem problem;
-    if (!ffmpeg_module_load(&problem))
+    bool has_ffmpeg = ffmpeg_module_load(&problem);
+    if (!has_ffmpeg)
         report(NOTE, "ffmpeg", "%s, so only Y4M and raw frames can be read", problem.text);
     else
         report(PASS, "ffmpeg",
                "send reads video, images and cameras; snapshot writes PNG and JPEG");
+    if (has_ffmpeg && probe.gpu.can_export && check_decoding() == STATUS_END)
+        return interrupted();
 
     if (failures)
         printf("\n%s failed.\n", text_count(failures, "check").chars);

@@ -12,7 +12,7 @@ static const struct flag flags[] = {
     {"format", "FORMAT", "pixel format of raw input, a camera or the pattern", parse_camera_format,
      .target = &options.source},
     {"size", "WxH", "frame size of the same", parse_dimensions, .target = &options.source.size},
-    {"decode", "WHERE", "cpu (the default), gpu, or auto: the GPU where it can", parse_decode,
+    {"decode", "WHERE", "cpu (the default), auto, gpu, vulkan or cuda", parse_decode,
      .target = &options.source.decode},
     {"threads", "N", "threads for decoding on the CPU", parse_number, .target = &threads, .min = 1,
      .max = 64},

@@ -103,6 +103,8 @@ static void print_source(FILE *out, const struct member_state *member)
     fprintf(out, LABEL "%s", "source", source_state_name(source->state));
     if (source->decoder != GPURING_DECODER_NONE)
         fprintf(out, ", %s decoder", decoder_name(source->decoder));
+    if (source->decoder_api)
+        fprintf(out, " through %s", decoder_api_name(source->decoder_api));
     if (source->width)
         fprintf(out, ", %ux%u", source->width, source->height);
     fprintf(out, ", %.1f frames/s, %" PRIu64 " dropped, %s\n", source->rate, member->info.dropped,

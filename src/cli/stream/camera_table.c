@@ -33,8 +33,11 @@ static void print_row(FILE *out, const struct row *row, int name_width)
 
     print_padded(out, row->name, name_width);
     fprintf(out, "  %-10s  %-7s  %-9s  %6.1f  %7" PRIu64 "  %6u\n", row->state,
-            source->decoder ? decoder_name(source->decoder) : "-", source->width ? size.chars : "-",
-            source->rate, row->status.dropped, source->reconnections);
+            source->decoder_api ? decoder_api_name(source->decoder_api)
+            : source->decoder   ? decoder_name(source->decoder)
+                                : "-",
+            source->width ? size.chars : "-", source->rate, row->status.dropped,
+            source->reconnections);
 }
 
 /* Where there is no room for all, cameras in trouble come first. */

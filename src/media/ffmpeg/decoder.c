@@ -48,8 +48,7 @@ static void choose_cpu_settings(const struct decoder *decoder, AVCodecContext *c
 void decoder_close(struct decoder *decoder)
 {
     av_frame_free(&decoder->frame);
-    avcodec_free_context(&decoder->codec);
-    nvdec_close(&decoder->nvdec, decoder->context);
+    hardware_close(&decoder->hardware, &decoder->codec);
     sws_freeContext(decoder->scaler);
     decoder->scaler = NULL;
 }
@@ -73,9 +72,9 @@ static enum media_result open_codec(struct decoder *decoder, const struct gpu *g
         context->err_recognition |= AV_EF_EXPLODE;
 
     if (gpu)
-        codec = nvdec_attach(&decoder->nvdec, decoder->context, gpu, context);
-    if (!codec && decoder->nvdec.required)
-        return refuse(decoder, gpu ? decoder->nvdec.refusal.chars : "there is none");
+        codec = hardware_attach(&decoder->hardware, context);
+    if (!codec && hardware_is_required(&decoder->hardware))
+        return refuse(decoder, gpu ? decoder->hardware.refusal.chars : "there is none");
     if (!codec) {
         codec = avcodec_find_decoder(context->codec_id);
         choose_cpu_settings(decoder, context);
@@ -95,9 +94,12 @@ enum media_result decoder_start(struct decoder *decoder, struct packet_stream st
     decoder->keeps_codec = decoder->drained = false;
     if (!decoder->resumed) {
         decoder_close(decoder);
-        decoder->nvdec = (struct nvdec){.required = spec->decode == DECODE_GPU};
+        decoder->hardware = (struct hardware){
+            .context = decoder->context, .gpu = spec->gpu, .choice = spec->decode};
         return open_codec(decoder, spec->decode == DECODE_CPU ? NULL : spec->gpu);
     }
+    if (hardware_settle(&decoder->hardware))
+        return MEDIA_ERROR;
     if (stream.codec->codec_id != AV_CODEC_ID_H264)
         avcodec_flush_buffers(decoder->codec);
     decoder->codec->pkt_timebase = stream.time_base;
@@ -110,10 +112,10 @@ enum media_result decoder_start(struct decoder *decoder, struct packet_stream st
  * thread. FFmpeg's own AV1 decoder cannot, and holds none. */
 static bool needs_new_codec(const struct decoder *decoder)
 {
-    const struct nvdec *nvdec = &decoder->nvdec;
+    const struct hardware *hardware = &decoder->hardware;
 
-    return *nvdec->refusal.chars && decoder->codec->hw_device_ctx &&
-           (!nvdec->has_decoded || decoder->codec->codec_id == AV_CODEC_ID_AV1);
+    return *hardware->refusal.chars && hardware->is_attached &&
+           (!hardware->has_decoded || decoder->codec->codec_id == AV_CODEC_ID_AV1);
 }
 
 /* Waiting would only make a backlog longer. */
@@ -129,24 +131,30 @@ static void wait_for_tick(struct decoder *decoder)
 /* As avcodec_send_packet(), whose result goes to error, but it may move to the CPU. */
 static enum media_result send_to_codec(struct decoder *decoder, const AVPacket *packet, int *error)
 {
-    struct nvdec *nvdec = &decoder->nvdec;
+    struct hardware *hardware = &decoder->hardware;
 
     wait_for_tick(decoder);
-    enum media_result status = nvdec_settle(nvdec, decoder->context);
+    enum media_result status = hardware_settle(hardware);
     if (status)
         return status;
 
     *error = avcodec_send_packet(decoder->codec, packet);
+    if (hardware_must_restart(hardware)) {
+        status = open_codec(decoder, decoder->spec->gpu);
+        if (status)
+            return status;
+        *error = avcodec_send_packet(decoder->codec, packet);
+    }
     decoder->last_packet_ns = now_ns();
-    if (*nvdec->refusal.chars && nvdec->required)
-        return refuse(decoder, nvdec->refusal.chars);
+    if (*hardware->refusal.chars && hardware_is_required(hardware))
+        return refuse(decoder, hardware->refusal.chars);
     if (needs_new_codec(decoder)) {
         status = open_codec(decoder, NULL);
         if (!status)
             *error = avcodec_send_packet(decoder->codec, packet);
-    } else if (*error < 0 && decoder->codec->hw_device_ctx) {
-        /* A failed context would pass for damaged data, for ever. */
-        status = gpu_queue_mark(decoder->context, &nvdec->queue);
+    } else if (*error < 0) {
+        /* A failed GPU would pass for damaged data, for ever. */
+        status = hardware_check(hardware);
     }
     return status;
 }
@@ -257,9 +265,10 @@ static enum media_result convert(struct decoder *decoder, struct picture *pictur
 
     if (pixels_same_format(wanted) == pixels_same_format(format))
         return MEDIA_OK;
-    if (picture->queue && download(decoder->context, *picture, decoder->frame))
+    if (gpu_of_picture(picture) && download(decoder->context, *picture, decoder->frame))
         return MEDIA_ERROR;
     picture->queue = NULL;
+    picture->surface = NULL;
 
     int result = pixels_convert(&decoder->scaler, &decoder->frame, wanted);
     if (result < 0)
@@ -273,16 +282,17 @@ static enum media_result convert(struct decoder *decoder, struct picture *pictur
 
 static enum media_result describe(struct decoder *decoder, struct picture *picture)
 {
-    struct nvdec *nvdec = &decoder->nvdec;
-    bool by_gpu = decoder->frame->format == AV_PIX_FMT_CUDA;
+    struct hardware *hardware = &decoder->hardware;
+    bool by_gpu = hardware_api_of(decoder->frame);
 
     decoder->failed_keys = 0;
-    nvdec->has_decoded = true;
-    decoder->decoded_by = by_gpu ? GPURING_DECODER_GPU : GPURING_DECODER_CPU;
-    if (!by_gpu && *nvdec->refusal.chars &&
-        strcmp(nvdec->refusal.chars, decoder->said.why_cpu.chars) != 0) {
-        media_say(decoder->context, MEDIA_EVENT, "decoding on the CPU: %s", nvdec->refusal.chars);
-        decoder->said.why_cpu = nvdec->refusal;
+    hardware->has_decoded = true;
+    decoder->api = hardware_api_of(decoder->frame);
+    if (!by_gpu && *hardware->refusal.chars &&
+        strcmp(hardware->refusal.chars, decoder->said.why_cpu.chars) != 0) {
+        media_say(decoder->context, MEDIA_EVENT, "decoding on the CPU: %s",
+                  hardware->refusal.chars);
+        decoder->said.why_cpu = hardware->refusal;
     }
     if (still_would_clip(decoder->frame))
         return media_fail(decoder->context,
@@ -290,8 +300,7 @@ static enum media_result describe(struct decoder *decoder, struct picture *pictu
                           "publish it from a program, as a float32 tensor",
                           decoder->name);
 
-    enum media_result status =
-        by_gpu ? nvdec_take(nvdec, decoder->context, decoder->frame, picture) : MEDIA_OK;
+    enum media_result status = by_gpu ? hardware_take(hardware, decoder->frame, picture) : MEDIA_OK;
     if (!status)
         status = convert(decoder, picture);
     return status ? status
@@ -301,6 +310,7 @@ static enum media_result describe(struct decoder *decoder, struct picture *pictu
 enum media_result decoder_receive(struct decoder *decoder, struct picture *picture)
 {
     *picture = (struct picture){0};
+    vulkan_enter(decoder->hardware.vulkan);
     for (;;) {
         int result = avcodec_receive_frame(decoder->codec, decoder->frame);
 

@@ -3,8 +3,8 @@
 #define MEDIA_FFMPEG_DECODER_H
 
 #include "media/ffmpeg/damage.h"
+#include "media/ffmpeg/hardware.h"
 #include "media/ffmpeg/log.h"
-#include "media/ffmpeg/nvdec.h"
 #include "media/source_spec.h"
 
 /* Set the first four fields, and zero the rest. It must not move. The caller captures FFmpeg's log
@@ -16,13 +16,13 @@ struct decoder {
     struct log_capture *log;
 
     AVFrame
-        *frame; /* the last one received; it has the pixels of a picture that is not on the GPU */
-    enum gpuring_decoder decoded_by;
+        *frame;   /* the last one received; it has the pixels of a picture that is not on the GPU */
+    uint32_t api; /* of that frame, as from hardware_api_of() */
     struct damage damage;
 
     struct packet_stream stream;
     AVCodecContext *codec;
-    struct nvdec nvdec;
+    struct hardware hardware;
     struct SwsContext *scaler;
     int64_t last_packet_ns;
     bool drained;

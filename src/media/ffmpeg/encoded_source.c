@@ -131,7 +131,8 @@ static void set_facts(struct source *source, struct encoded *encoded)
                        &damage->packet, facts);
     facts->damaged = damage->damaged;
     source->missed = damage_count_missed(damage, facts->source_time_ns, period_ns);
-    source->decoded_by = decoder->decoded_by;
+    source->decoded_by = decoder->api ? GPURING_DECODER_GPU : GPURING_DECODER_CPU;
+    source->decoder_api = decoder->api;
 }
 
 static enum media_result next_encoded(struct source *source)

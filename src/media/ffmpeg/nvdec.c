@@ -9,46 +9,11 @@ typedef struct CUctx_st *CUcontext;
 typedef struct CUstream_st *CUstream;
 #include <libavutil/hwcontext_cuda.h>
 
-static bool is_wanted(enum AVCodecID id)
-{
-    return id == AV_CODEC_ID_H264 || id == AV_CODEC_ID_HEVC || id == AV_CODEC_ID_VP9 ||
-           id == AV_CODEC_ID_AV1 || id == AV_CODEC_ID_MJPEG;
-}
-
-/* FFmpeg's own decoder has the codec's name. Its first choice may be a library's, such as dav1d. */
-static const AVCodec *find_accelerated(enum AVCodecID id)
-{
-    const AVCodec *codec = avcodec_find_decoder_by_name(avcodec_get_name(id));
-    const AVCodecHWConfig *config;
-
-    for (int i = 0; codec && (config = avcodec_get_hw_config(codec, i)); i++) {
-        if (config->device_type == AV_HWDEVICE_TYPE_CUDA)
-            return codec;
-    }
-    return NULL;
-}
-
 static bool has_driver(void)
 {
     void *library = dlopen("libnvcuvid.so.1", RTLD_LAZY | RTLD_NODELETE);
 
     return library && dlclose(library) == 0;
-}
-
-/* NV12 and P010 hold these whole, but for the 4:2:2 JPEG of USB cameras, which NVDEC subsamples. */
-static bool suits_output(const AVCodecContext *codec)
-{
-    switch (codec->sw_pix_fmt) {
-    case AV_PIX_FMT_YUV420P:
-    case AV_PIX_FMT_YUVJ420P:
-    case AV_PIX_FMT_YUV420P10:
-        return true;
-    case AV_PIX_FMT_YUV422P:
-    case AV_PIX_FMT_YUVJ422P:
-        return codec->codec_id == AV_CODEC_ID_MJPEG;
-    default:
-        return false;
-    }
 }
 
 static void free_placeholders(AVHWFramesContext *frames)
@@ -58,11 +23,11 @@ static void free_placeholders(AVHWFramesContext *frames)
 
 /* Left to itself, libavcodec adds three surfaces for filters, each with an output buffer. Frames
  * point into those buffers, so the pool needs only placeholders. */
-static bool ask_for_surfaces(AVCodecContext *codec)
+bool nvdec_give_surfaces(struct nvdec *nvdec, AVCodecContext *codec)
 {
     AVBufferRef *reference = NULL;
 
-    if (avcodec_get_hw_frames_parameters(codec, codec->hw_device_ctx, AV_PIX_FMT_CUDA, &reference))
+    if (avcodec_get_hw_frames_parameters(codec, nvdec->device, AV_PIX_FMT_CUDA, &reference))
         return false;
 
     AVHWFramesContext *frames = (AVHWFramesContext *)reference->data;
@@ -77,121 +42,48 @@ static bool ask_for_surfaces(AVCodecContext *codec)
     return true;
 }
 
-/* Runs at the first picture and at each change of format. If the GPU's decoder then does not start,
- * it runs again, without that choice. */
-static enum AVPixelFormat choose_format(AVCodecContext *codec, const enum AVPixelFormat *choices)
-{
-    struct nvdec *nvdec = codec->opaque;
-    const char *name = avcodec_get_name(codec->codec_id);
-    const char *format = av_get_pix_fmt_name(codec->sw_pix_fmt);
-    bool possible = false;
-
-    for (const enum AVPixelFormat *choice = choices; *choice != AV_PIX_FMT_NONE; choice++)
-        possible |= *choice == AV_PIX_FMT_CUDA;
-
-    if (!suits_output(codec)) {
-        nvdec->refusal = text_format("%s in %s does not fit NV12 or P010", name, format);
-    } else if (codec->coded_width % 2 || codec->coded_height % 2) {
-        /* libavcodec would look for the chroma in the wrong place. */
-        nvdec->refusal = text_format("%dx%d is an odd size", codec->width, codec->height);
-    } else if (!possible || !ask_for_surfaces(codec)) {
-        nvdec->refusal = text_format("this GPU has no decoder, or no memory, for %s at %dx%d in %s",
-                                     name, codec->width, codec->height, format);
-    } else {
-        nvdec->refusal = (struct text){0};
-        return AV_PIX_FMT_CUDA;
-    }
-
-    for (; !nvdec->required && *choices != AV_PIX_FMT_NONE; choices++) {
-        if (!(av_pix_fmt_desc_get(*choices)->flags & AV_PIX_FMT_FLAG_HWACCEL))
-            return *choices;
-    }
-    return AV_PIX_FMT_NONE;
-}
-
 /* FFmpeg would make a context for each decoder, and refuses a primary one that is in use. */
-static bool share_context(struct nvdec *nvdec, AVCodecContext *codec)
+static bool share_context(struct nvdec *nvdec)
 {
-    nvdec->in_use = av_frame_alloc();
     nvdec->device = av_hwdevice_ctx_alloc(AV_HWDEVICE_TYPE_CUDA);
-    if (!nvdec->in_use || !nvdec->device)
+    if (!nvdec->device)
         return false;
 
     AVCUDADeviceContext *cuda = ((AVHWDeviceContext *)nvdec->device->data)->hwctx;
     cuda->cuda_ctx = nvdec->queue.context;
     cuda->stream = nvdec->queue.stream;
-    if (av_hwdevice_ctx_init(nvdec->device) < 0)
-        return false;
-    codec->hw_device_ctx = av_buffer_ref(nvdec->device);
-    return codec->hw_device_ctx;
+    return av_hwdevice_ctx_init(nvdec->device) >= 0;
 }
 
-const AVCodec *nvdec_attach(struct nvdec *nvdec, struct media_context *context,
-                            const struct gpu *gpu, AVCodecContext *codec)
+struct text nvdec_open(struct nvdec *nvdec, struct media_context *context, const struct gpu *gpu)
 {
-    const char *name = avcodec_get_name(codec->codec_id);
-    const AVCodec *found = find_accelerated(codec->codec_id);
+    struct text refusal = {0};
 
-    if (!is_wanted(codec->codec_id)) {
-        nvdec->refusal = text_format("it is %s, not H.264, HEVC, VP9, AV1 or MJPEG", name);
-    } else if (!found) {
-        nvdec->refusal = text_format("this FFmpeg was built without NVDEC for %s", name);
-    } else if (!has_driver()) {
-        nvdec->refusal = text_format("the driver's libnvcuvid.so.1 is missing (a container needs "
-                                     "'video' in NVIDIA_DRIVER_CAPABILITIES)");
-    } else if (gpu_queue_open(context, gpu, &nvdec->queue)) {
-        nvdec->refusal = text_format("%.100s", context->message);
-    } else if (!share_context(nvdec, codec)) {
-        nvdec->refusal = text_format("FFmpeg cannot use this NVIDIA driver");
-    } else {
-        codec->opaque = nvdec;
-        codec->get_format = choose_format;
-        codec->thread_count = 1;
-#ifdef AV_HWACCEL_FLAG_UNSAFE_OUTPUT
-        codec->hwaccel_flags |= AV_HWACCEL_FLAG_UNSAFE_OUTPUT; /* or each frame is copied twice */
-#endif
-        return found;
-    }
-    return NULL;
+    if (nvdec->device)
+        return refusal;
+    if (!has_driver())
+        refusal = text_format("the driver's libnvcuvid.so.1 is missing (a container needs "
+                              "'video' in NVIDIA_DRIVER_CAPABILITIES)");
+    else if (gpu_queue_open(context, gpu, &nvdec->queue))
+        refusal = text_format("%.100s", context->message);
+    else if (!share_context(nvdec))
+        refusal = text_format("FFmpeg cannot use this NVIDIA driver");
+    if (*refusal.chars)
+        nvdec_close(nvdec);
+    return refusal;
 }
 
-enum media_result nvdec_settle(struct nvdec *nvdec, struct media_context *context)
+void nvdec_close(struct nvdec *nvdec)
 {
-    if (!nvdec->in_use || !nvdec->in_use->buf[0])
-        return MEDIA_OK;
-
-    enum media_result status = gpu_queue_wait(context, &nvdec->queue);
-    av_frame_unref(nvdec->in_use);
-    return status;
-}
-
-void nvdec_close(struct nvdec *nvdec, struct media_context *context)
-{
-    nvdec_settle(nvdec, context);
-    av_frame_free(&nvdec->in_use);
     av_buffer_unref(&nvdec->device);
     gpu_queue_close(&nvdec->queue);
 }
 
-enum media_result nvdec_take(struct nvdec *nvdec, struct media_context *context, AVFrame *frame,
-                             struct picture *picture)
+void nvdec_lend(struct nvdec *nvdec, const AVFrame *surface, struct picture *picture)
 {
-    const AVFrame *surface = nvdec->in_use;
-    enum media_result status = nvdec_settle(nvdec, context);
+    const AVPixFmtDescriptor *format =
+        av_pix_fmt_desc_get(((AVHWFramesContext *)surface->hw_frames_ctx->data)->sw_format);
 
-    if (status)
-        return status;
-    av_frame_move_ref(nvdec->in_use, frame);
-    if (av_frame_copy_props(frame, surface) < 0)
-        return media_fail(context, "out of memory");
-
-    /* libavcodec crops a surface only at its right and bottom. */
-    frame->format = ((AVHWFramesContext *)surface->hw_frames_ctx->data)->sw_format;
-    frame->width = surface->width - (int)surface->crop_left;
-    frame->height = surface->height - (int)surface->crop_top;
-    frame->crop_left = frame->crop_top = 0;
-
-    const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(frame->format);
     picture->queue = &nvdec->queue;
     for (int i = 0; i < 2; i++) {
         size_t pitch = picture->gpu_planes[i].pitch = (size_t)surface->linesize[i];
@@ -199,5 +91,4 @@ enum media_result nvdec_take(struct nvdec *nvdec, struct media_context *context,
         picture->gpu_planes[i].start = surface->data[i] + (surface->crop_top >> i) * pitch +
                                        (surface->crop_left >> i) * (size_t)format->comp[i].step;
     }
-    return MEDIA_OK;
 }
