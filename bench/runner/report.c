@@ -53,6 +53,7 @@ static const struct {
     [CPUS] = {"cpus", "CPUs", 7, 3},
     [GPU_MIB_PER_CAMERA] = {"gpu_mib_per_camera", "MiB/camera", 10, 1},
     [LOSS_PERCENT] = {"loss_percent", "loss %", 7, 1},
+    [START_S] = {"start_s", "start, s", 8, 1},
 };
 
 /* Methods that gave no result. JSON lists them after the results. */
@@ -169,6 +170,8 @@ static void put_json_result(const struct result *result)
     }
     if (result->case_name)
         json_string(&json, "case", result->case_name);
+    if (!begun && result->method)
+        json_string(&json, "method", result->method);
     for (unsigned field = 0; field < FIELDS; field++) {
         double value = result->values[field];
         int decimals = fields[field].decimals;

@@ -49,6 +49,7 @@ enum field {
     CPUS,
     GPU_MIB_PER_CAMERA,
     LOSS_PERCENT,
+    START_S,
     FIELDS,
 };
 

@@ -1,11 +1,14 @@
 /* The cameras run the loop of `gpuring cameras`. */
 #include "scenarios/cameras.h"
 
+#include "media/decode_gpu.h"
 #include "media/feed.h"
 #include "runner/children.h"
 #include "runner/worker.h"
+#include "toolkit/console.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { RATE = 30, SLOTS = 4 };
@@ -18,6 +21,8 @@ struct camera {
     struct media_context context;
     struct feed feed;
 };
+
+static _Thread_local struct camera *this_camera;
 
 /* Only one thread may exit the process. */
 static noreturn void fail_thread(const char *cause)
@@ -60,11 +65,19 @@ static void on_publish(void *user, size_t size, int64_t latency_ns)
 
     (void)size, (void)latency_ns;
     note_start(camera);
+    camera->all->api = camera->feed.source.decoder_api;
     if (camera->in_phase || camera->all->reading < camera->all->count)
         return;
     kit_sleep(period - now_ns() % period + period * camera->index / camera->all->count);
     camera->feed.pace = (struct pace){0};
     camera->in_phase = true;
+}
+
+/* A paced camera decodes a packet when it is due, as if it had just arrived. */
+static uint64_t stamp_due_time(const struct picture *picture)
+{
+    (void)picture;
+    return (uint64_t)(this_camera->feed.pace.next_ns - SECOND / RATE);
 }
 
 static void on_drop(void *user)
@@ -80,6 +93,7 @@ static void decode_only(struct camera *camera, const struct source_spec *spec)
         return;
     while (!source_next(&source)) {
         note_start(camera);
+        camera->all->api = source.decoder_api;
         camera->all->frames++;
     }
 }
@@ -94,7 +108,7 @@ static void *run_camera(void *argument)
         .source = {.path = all->clip,
                    .timeout_ns = GPURING_FOREVER,
                    .loop = true,
-                   .decode = all->cpu ? DECODE_CPU : DECODE_GPU,
+                   .decode = all->decoder,
                    .threads = 1,
                    .gpu = camera->gpu,
                    .gpu_tick_ns = all->tick_ns},
@@ -103,11 +117,13 @@ static void *run_camera(void *argument)
                    .drop = !all->flat_out,
                    .timeout_ns = GPURING_FOREVER},
         .rate = {all->flat_out ? 0 : RATE, 1},
+        .stamp = stamp_due_time,
         .on_publish = on_publish,
         .on_drop = on_drop,
         .user = camera,
     };
 
+    this_camera = camera;
     if (media_context_init(&camera->context, NULL, NULL) == MEDIA_OK) {
         if (all->no_ring)
             decode_only(camera, &options.source);
@@ -117,18 +133,21 @@ static void *run_camera(void *argument)
     fail_thread(camera->context.message);
 }
 
+static void print_notice(void *user, enum media_notice kind, const char *text)
+{
+    (void)user, (void)kind;
+    say("%s", text);
+}
+
 void cameras_play(struct cameras *all)
 {
-    struct gpuring_gpu_info info = {.struct_size = sizeof info};
     struct media_context context;
     struct gpu *gpu = NULL;
 
-    if (media_context_init(&context, NULL, NULL) || (on_device() && gpu_open(&context, NULL, &gpu)))
+    if (media_context_init(&context, print_notice, NULL) ||
+        decode_gpu_open(&context, all->decoder, NULL, &gpu))
         fail_trial("%s", context.message);
     start_threads((struct camera){.all = all, .gpu = gpu}, run_camera, &all->started);
-    kit_sleep(all->duration_ns / 4);
-    if (gpu && gpuring_probe(NULL, &info) == 0)
-        all->gpu_bytes = info.memory_total - info.memory_free;
     for (;;)
         pause();
 }
@@ -144,11 +163,15 @@ static void *run_reader(void *argument)
 
     if (gpuring_open(ring_name(camera->index).chars, &options, GPURING_FOREVER, &ring) == 0 &&
         gpuring_consumer_new(ring, NULL, &consumer) == 0) {
-        while (gpuring_acquire(consumer, GPURING_NO_STREAM, GPURING_FOREVER, &frame) == 0 &&
-               gpuring_release(frame, GPURING_NO_STREAM) == 0) {
+        while (gpuring_acquire(consumer, GPURING_NO_STREAM, GPURING_FOREVER, &frame) == 0) {
+            int64_t due_ns;
+
+            memcpy(&due_ns, frame->metadata, sizeof due_ns);
+            camera->all->delays_ns[camera->all->frames++ % CAMERAS_MOST_DELAYS] = now_ns() - due_ns;
             camera->all->reading += !camera->started;
             camera->started = true;
-            camera->all->frames++;
+            if (gpuring_release(frame, GPURING_NO_STREAM))
+                break;
         }
     }
     fail_thread(gpuring_error());

@@ -20,19 +20,26 @@
 static const struct decode_case {
     const char *name;
     unsigned cameras;
-    bool flat_out, no_ring, cpu, ticks; /* as in struct cameras */
-    bool peer;                          /* another program decodes */
-    bool neighbour;                     /* another process keeps the GPU full */
+    bool flat_out, no_ring, ticks; /* as in struct cameras */
+    bool cpu, cuda;                /* in place of the first choice */
+    bool peer;                     /* another program decodes */
+    bool neighbour;                /* another process keeps the GPU full */
 } cases[] = {
     /* The flat-out cases come first, and take turns. */
     {"no-ring", 16, .flat_out = true, .no_ring = true},
     {"flat-out", 16, .flat_out = true},
+    {"flat-out-cuda", 16, .flat_out = true, .cuda = true},
     {"peer", 16, .flat_out = true, .peer = true},
     {"many", .cameras = 128},
+    {"many-cuda", 128, .cuda = true},
     {"gpu", .cameras = 16},
+    {"gpu-cuda", 16, .cuda = true},
     {"cpu", 16, .cpu = true},
     {"neighbour", 16, .neighbour = true},
-    {"neighbour-tick", 16, .neighbour = true, .ticks = true},
+    {"neighbour-cuda", 16, .neighbour = true, .cuda = true},
+    {"neighbour-tick", 16, .neighbour = true, .cuda = true, .ticks = true},
+    {"neighbour-many", 128, .neighbour = true},
+    {"neighbour-many-cuda", 128, .neighbour = true, .cuda = true},
 };
 enum { CASES = sizeof cases / sizeof *cases, ROUNDS = 3 };
 
@@ -48,6 +55,7 @@ static struct decode_trial {
     const struct decode_case *what;
     struct cameras cameras;
     _Atomic uint64_t kernels; /* that the neighbour has finished */
+    uint64_t gpu_bytes;       /* in use on the whole GPU, beside the context of the one who asked */
     struct result result;
 } * trial;
 
@@ -105,6 +113,23 @@ static void run_readers(void)
     cameras_read(&trial->cameras);
 }
 
+static void run_memory_probe(void)
+{
+    struct gpuring_gpu_info info = {.struct_size = sizeof info};
+
+    gpuring_probe(NULL, &info);
+    trial->gpu_bytes = info.memory_total - info.memory_free;
+    child_ready();
+}
+
+static double gpu_mib_in_use(void)
+{
+    if (!on_device() || trial->what->neighbour)
+        return NAN;
+    child_wait(child_start(run_memory_probe));
+    return (double)trial->gpu_bytes / (1 << 20);
+}
+
 struct reading {
     double seconds, cpu_seconds, frames, drops, kernels;
 };
@@ -135,6 +160,19 @@ static struct reading measure(int64_t duration_ns, pid_t process)
                             (last.kernels - first.kernels) / seconds};
 }
 
+/* Of the last frames that were read. */
+static void note_delays(uint64_t count)
+{
+    const struct cameras *cameras = &trial->cameras;
+    struct samples samples = {0};
+    uint64_t end = cameras->frames - cameras->count; /* the rest may not be stored yet */
+
+    for (uint64_t back = 1; back <= count && back <= end && back < CAMERAS_MOST_DELAYS / 2; back++)
+        samples_add(&samples, (double)cameras->delays_ns[(end - back) % CAMERAS_MOST_DELAYS]);
+    result_set_quantiles(&trial->result, &samples);
+    samples_free(&samples);
+}
+
 static void cameras_job(void)
 {
     const struct cameras *cameras = &trial->cameras;
@@ -143,17 +181,23 @@ static void cameras_job(void)
     raise_descriptor_limit();
     if (trial->what->neighbour)
         kernels_alone = measure(cameras->duration_ns / 2, child_start(run_neighbour)).kernels;
+    double mib_before = gpu_mib_in_use();
+    int64_t began_ns = now_ns();
     pid_t player = child_start(run_cameras);
+    values[START_S] = (double)(now_ns() - began_ns) / 1e9;
     if (!cameras->no_ring)
         child_start(run_readers);
     struct reading rates = measure(cameras->duration_ns, player);
 
+    if (!cameras->flat_out && !trial->what->cpu)
+        note_delays((uint64_t)(rates.frames * rates.seconds));
+    if (cameras->api)
+        trial->result.method = cameras->api == GPURING_THROUGH_VULKAN ? "vulkan" : "cuda";
     values[FRAMES_PER_S] = rates.frames;
     values[DROPS] = cameras->flat_out ? NAN : rates.drops;
     values[CPUS] = rates.cpu_seconds;
     values[LOSS_PERCENT] = 100 * (1 - rates.kernels / kernels_alone);
-    if (cameras->gpu_bytes && !trial->what->neighbour)
-        values[GPU_MIB_PER_CAMERA] = (double)(cameras->gpu_bytes >> 20) / cameras->count;
+    values[GPU_MIB_PER_CAMERA] = (gpu_mib_in_use() - mib_before) / cameras->count;
     children_kill();
     clear_dead_rings();
 }
@@ -200,7 +244,9 @@ static bool run_trial(const struct decode_case *what)
         .what = what,
         .cameras = {.clip = request.clip,
                     .count = settings.quick ? 2 : what->cameras,
-                    .cpu = what->cpu,
+                    .decoder = what->cpu    ? DECODE_CPU
+                               : what->cuda ? DECODE_CUDA
+                                            : DECODE_GPU,
                     .flat_out = what->flat_out,
                     .no_ring = what->no_ring,
                     .tick_ns = what->ticks ? (int64_t)request.tick_ms * MILLISECOND : 0,
@@ -250,7 +296,8 @@ void run_decode(void)
     shared->memory = request.host ? GPURING_MEMORY_HOST : GPURING_MEMORY_DEVICE;
     report_scenario("decode", NULL,
                     SHOW_CASE | SHOW(CAMERAS) | SHOW(FRAMES_PER_S) | SHOW(DROPS) | SHOW(CPUS) |
-                        SHOW(GPU_MIB_PER_CAMERA) | SHOW(LOSS_PERCENT));
+                        SHOW(GPU_MIB_PER_CAMERA) | SHOW(LOSS_PERCENT) | SHOW(P50_US) |
+                        SHOW(P99_US) | SHOW(START_S));
     for (unsigned round = 0; round < ROUNDS; round++)
         for (unsigned i = 0; cases[i].flat_out; i++)
             run_round(i, round);

@@ -42,7 +42,7 @@ def decode(tmp_path):
 
 def test_the_host_case_gives_its_figures_and_leaves_no_ring(decode, tmp_path):
     result = json.loads(decode("--host", "--json", "clip.y4m").stdout)
-    assert result.keys() == {"case", "cameras", "frames_per_s", "drops", "cpus"}
+    assert result.keys() == {"case", "cameras", "frames_per_s", "drops", "cpus", "start_s"}
     assert (result["case"], result["cameras"]) == ("cpu", 2)
     assert result["frames_per_s"] > 0
     assert not list((tmp_path / "rings").iterdir())

@@ -25,11 +25,12 @@ import psutil
 import torch.multiprocessing
 from common import Service, Sources
 from feed import RATE, Feed
-from on_gpuring import OnDeviceRings, OnHostRings
+from on_gpuring import OnDeviceRings, OnHostRings, ThroughCuda
 from rivals import OnSharedMemory, OnTorchMultiprocessing
 
 SERVICES: dict[str, type[Service]] = {
     "gpuring": OnDeviceRings,
+    "gpuring-cuda": ThroughCuda,
     "torch.multiprocessing": OnTorchMultiprocessing,
     "gpuring-host": OnHostRings,
     "shared-memory": OnSharedMemory,

@@ -12,7 +12,7 @@ import gpuring
 
 
 class OnDeviceRings(Service):
-    """`gpuring cameras` decodes with NVDEC."""
+    """`gpuring cameras` decodes on the GPU, through Vulkan if it can."""
 
     options: tuple[str, ...] = ("--decode", "gpu")
 
@@ -34,6 +34,12 @@ class OnDeviceRings(Service):
     def results(self) -> Iterator[Sources]:
         for frame in gpuring.open("classes").consumer():
             yield json.loads(frame.metadata)
+
+
+class ThroughCuda(OnDeviceRings):
+    """The same, through CUDA."""
+
+    options = ("--decode", "cuda")
 
 
 class OnHostRings(OnDeviceRings):
