@@ -96,7 +96,7 @@ def test_a_source_and_its_damaged_sideways_frame_are_shown(host, peer, terminal)
     ring = host.ring_when(lambda ring: ring["sources"])
     (producer,) = [member["id"] for member in ring["members"] if member["pid"] == camera.pid]
     source = {"producer": producer, "state": "retrying", "decoder": "cpu", "width": 64}
-    source |= {"height": 48, "rate": 12.5, "dropped": 1, "reconnections": 3}
+    source |= {"height": 48, "rate": 12.5, "dropped": 1, "reconnections": 3, "decoder_api": None}
     assert ring["sources"] == json.loads(host.run("ls", "--json").output)[0]["sources"] == [source]
     assert ring["newest"]["orientation"] == "rotate-90"
 

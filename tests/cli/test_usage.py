@@ -104,7 +104,7 @@ def test_help_has_examples_and_agrees_with_the_manual(host, command):
         ("send cam --pattern in.y4m", "either --pattern or a FILE"),
         ("send cam --format gray", "both --format and --size"),
         ("send cam --loop", "regular file"),
-        ("send cam --decode nvdec", "cpu, auto or gpu"),
+        ("send cam --decode nvdec", "gpu, vulkan or cuda"),
         ("send cam --threads 65", "from 1 to 64"),
         ("send cam --convert mjpeg", "pixel format"),
         ("send cam --realtime --fps 5", "either --fps or --realtime"),
