@@ -133,6 +133,7 @@ def test_the_address_may_be_that_of_a_network_bridge(pair):
 
 def test_a_killed_exporter_can_be_restarted(stream):
     stream.exporter.kill()
+    stream.exporter.wait()
     stream.importer.says("lost the connection")
     stream.wait_for_the_producer_to_be_freed()
     stream.near.export(at=stream.exporter.at)
@@ -169,6 +170,7 @@ def test_a_stopped_importer_frees_the_producer(stream):
 
 def test_a_stream_that_ends_in_an_outage_is_a_failure(stream):
     stream.exporter.kill()
+    stream.exporter.wait()
     end(stream.writer)
     stream.near.export(at=stream.exporter.at)
     assert "ended while the connection was down" in stream.importer.finish(4)

@@ -125,6 +125,7 @@ def test_a_kill_tears_no_frame(tool, machines, victim, transport):
     reader.gets_more()
     if victim == "exporter":
         exporter.kill()
+        exporter.wait()
         importer.says("lost the connection")
         near.export(at=exporter.at)
     else:

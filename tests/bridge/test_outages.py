@@ -28,6 +28,7 @@ class Bridge:
 
     def outage(self, *orders):
         self.exporter.kill()
+        self.exporter.wait()
         self.importer.says("lost the connection")
         self.source(*orders)
         self.exporter = self.near.export(at=self.exporter.at)
@@ -108,6 +109,7 @@ def test_an_import_outlasts_a_replacement_that_cannot_be_joined(host, machines, 
     bridge.exporter.says("cannot export ring 'cam' yet")
     if has_outage:
         bridge.exporter.kill()
+        bridge.exporter.wait()
         near.export(at=bridge.exporter.at)
         bridge.importer.says("the exporter says")
     bridge.source("create 10", "wait 1", "put 1 8", "end")

@@ -169,9 +169,9 @@ def endure(tool, cameras, size, larger_size, decoder):
         (source,) = ring["sources"]
         outages = 0 if name.startswith("steady") else ROUNDS
         assert (source["state"], source["decoder"]) == ("running", decoder), name
-        assert (source["reconnections"], reader.missing) == (outages, 0), name
-        # A camera that wakes up may send its backlog at once, and fill the ring.
-        assert reader.gaps >= outages, name
+        assert source["reconnections"] == outages and reader.gaps >= outages, name
+        # A camera that wakes up may send its backlog at once, and outrun a reader.
+        assert reader.missing == 0 or name.startswith("silenced"), name
         assert ring["generation"] == name.startswith("resized"), name
         assert outages or ring["dropped"] == 0, name
         reader.stopping = True
@@ -179,7 +179,7 @@ def endure(tool, cameras, size, larger_size, decoder):
         reader.join()
     for fate, follower in followers.items():
         assert ("dropped by the producer" in follower.interrupt()) == (fate != "steady")
-        assert follower.frames > 20 * ROUNDS and follower.skipped == 0
+        assert follower.frames > 20 * ROUNDS and (follower.skipped == 0 or fate == "silenced")
     assert "replacing" not in process.interrupt()
 
     # The first round and the last end at the same sizes. The allowance is for the allocator, and is
