@@ -4,6 +4,8 @@
 #define GPURING_HPP
 
 #include "gpuring_batch.hpp"
+#include "gpuring_call.hpp"
+#include "gpuring_drive.hpp"
 #include "gpuring_ring.hpp"
 #include "gpuring_set.hpp"
 

@@ -91,6 +91,20 @@ struct gpuring_box {
     double left, top, right, bottom;
 };
 
+/* The boxes to cut out of one frame, as a detector leaves them. */
+struct gpuring_cuts {
+    const void *edges; /* left, top, right and bottom of each box */
+    uint32_t count;
+    uint32_t element; /* enum gpuring_element, but not GPURING_UINT8; default GPURING_FLOAT32 */
+    uint32_t box_stride, edge_stride; /* in elements; default 4 and 1 */
+    /* The row of an earlier batch whose coordinates they are in, or NULL for the stored image's. */
+    const struct gpuring_batch_row *row;
+    /* 1 if they are in device memory. The kernel then reads them in the order of the stream, so the
+     * CPU waits for no detector. Those rows have no to_source, and an empty box is no error. */
+    uint32_t on_gpu;
+    uint32_t reserved;
+};
+
 /* What may differ from call to call. */
 struct gpuring_convert_request {
     uint32_t struct_size;
@@ -113,6 +127,10 @@ struct gpuring_convert_request {
     /* The set that gave the indexes. The rows of its rings that have ended, crashed or gone stale
      * are then filled. */
     struct gpuring_set *set;
+    /* One for each frame, in place of crops, boxes and indexes. The batch then has a row for each
+     * box, frame after frame. The first call with boxes in device memory loads a kernel, as
+     * gpuring_converter_new() does. */
+    const struct gpuring_cuts *cuts;
 };
 
 /* What became of one frame. The library allocates this struct, which grows at its end. */
@@ -129,6 +147,8 @@ struct gpuring_batch_row {
     /* Maps a point (x, y) of the row to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]) in the
      * stored image. Pixel (0, 0) covers 0 to 1. */
     double to_source[6];
+    struct gpuring_frame_origin
+        origin; /* for results: as gpuring_origin_of(), or zero if that fails */
 };
 
 /* The library allocates this struct, which grows at its end. */
@@ -137,7 +157,7 @@ struct gpuring_batch {
     struct gpuring_tensor tensor;
     uint32_t memory;     /* enum gpuring_memory_kind */
     int32_t gpu_ordinal; /* -1 in host memory */
-    uint32_t count;      /* frames, in the order given */
+    uint32_t count;      /* frames, or boxes of cuts, in the order given */
     uint32_t failed;     /* those of them with an error */
     const struct gpuring_batch_row *const *rows;
 };

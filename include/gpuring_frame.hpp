@@ -251,6 +251,12 @@ inline int take_failure(member *shared)
     return failure ? -failure->code().value() : 0;
 }
 
+// Of a call that finds a frame: one that is gone is no failure.
+inline void check_found(int result)
+{
+    check(result == -ENODATA || result == -ENOENT ? 0 : result);
+}
+
 inline std::error_code error_of(int result) noexcept
 {
     return result ? std::error_code(-result, std::generic_category()) : std::error_code();
@@ -333,7 +339,7 @@ class frame
         stream_ = other;
     }
 
-    // Which of a set's rings it came from. It is 0 for any other frame.
+    // Which of a set's rings it was acquired from. It is 0 for any other frame.
     std::uint32_t ring_index() const noexcept
     {
         return ring_index_;
@@ -353,6 +359,14 @@ class frame
     void release()
     {
         finish(gpuring_release(held_, stream_));
+    }
+
+    // The origin for a result of this frame, as in result->origin = picture.as_origin().
+    gpuring_frame_origin as_origin() const
+    {
+        gpuring_frame_origin origin;
+        check(gpuring_origin_of(get(), &origin));
+        return origin;
     }
 
     // As gpuring_frame_memory().
@@ -408,6 +422,8 @@ class frame
     friend class producer;
     friend class consumer;
     friend class ring_set;
+    friend class client;
+    friend class request;
 
     frame(gpuring_frame *held, gpuring_stream on, const std::shared_ptr<detail::member> &from,
           std::uint32_t index = 0)

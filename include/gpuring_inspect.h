@@ -73,6 +73,8 @@ struct gpuring_member_info {
     /* For a consumer: what producers dropped before its last frame or ending. With received,
      * skipped and lost, it accounts for all that the source made. */
     uint64_t source_dropped;
+
+    char label[64]; /* see gpuring_label_process() */
 };
 
 enum gpuring_slot_state {
@@ -192,6 +194,104 @@ int gpuring_probe(const char *gpu, struct gpuring_gpu_info *info);
 
 /* The same, as far as it goes without a context: it leaves stream_ops, mps and the memory zero. */
 int gpuring_find_gpu(const char *gpu, struct gpuring_gpu_info *info);
+
+/* == Histories ==
+ *
+ * Each member keeps a history of 40 KiB in /dev/shm, or does without if there is no room. Times are
+ * on CLOCK_MONOTONIC, and 0 when there is none.
+ */
+
+/* Labels the members that this process makes from now on, unless their options or $GPURING_LABEL
+ * do. The default, which NULL brings back, is the program's name. The text is cut to
+ * GPURING_MAX_LABEL bytes, and what is not printable UTF-8 becomes "?". */
+void gpuring_label_process(const char *label);
+
+#define GPURING_BUCKETS 112
+
+struct gpuring_histogram {
+    uint64_t count, sum_ns, max_ns;
+    uint64_t buckets[GPURING_BUCKETS]; /* each counts only its own times */
+};
+
+/* The nanoseconds that a bucket's times are below. The first four are 256 ns wide, each doubling
+ * then has four, and the last gives INT64_MAX. Every power of two from 256 to 2^36 is an end. */
+int64_t gpuring_bucket_end(uint32_t bucket);
+
+/* One member's own times since it joined, even in a group. A frame counts once it is given back. */
+struct gpuring_activity {
+    uint32_t struct_size;
+    uint32_t reserved;
+    int64_t joined_ns;
+    int64_t waiting_since_ns;        /* for a slot or a frame, which it has yet to get */
+    int64_t holding_since_ns;        /* the frame that it has held longest */
+    uint64_t cancelled;              /* of holds.count, which is all its frames */
+    struct gpuring_histogram waits;  /* from finding no slot or frame, to getting one */
+    struct gpuring_histogram holds;  /* from getting it, to giving it back */
+    struct gpuring_histogram delays; /* from a frame's publishing, to this consumer getting it */
+};
+
+/* Gives the activity of the member with an id, or -ENOENT. */
+int gpuring_get_activity(struct gpuring *ring, uint32_t id, struct gpuring_activity *activity);
+
+enum gpuring_span_flag {
+    GPURING_SPAN_CANCELLED = 1 << 0, /* the frame was cancelled, or giving it back failed */
+    /* The frame has no origin, so parent is the one that the publishing thread acquired last. */
+    GPURING_SPAN_GUESSED = 1 << 1,
+    GPURING_SPAN_OBSERVER = 1 << 2, /* the member was made with GPURING_OBSERVE */
+    GPURING_SPAN_FOUND = 1 << 3,    /* the frame was found by an origin, and so did not queue */
+    GPURING_SPAN_DIED = 1 << 4,     /* the member's death cancelled it */
+    GPURING_SPAN_PACED = 1 << 5,    /* the member has GPURING_PRODUCER_PACED */
+};
+
+/* One member's hold of one frame, with the wait before it. */
+struct gpuring_span {
+    uint32_t struct_size;
+    uint32_t flags; /* enum gpuring_span_flag */
+
+    /* Who it was. The member may have left since. Its id and joined_ns tell it from any other. */
+    uint32_t member, role, stage;
+    int32_t pid;
+    int64_t joined_ns;
+    char label[64];
+    uint32_t thread; /* a number for the one that got the frame, from 1 in each process */
+
+    uint32_t slot;
+    struct gpuring_frame_id frame; /* its ring is 0 unless the frame was published */
+    int64_t published_ns;
+    int64_t asked_ns;  /* when the wait began, which is taken_ns if there was none */
+    int64_t on_gpu_ns; /* when this consumer last had to wait for a writer's GPU work */
+    int64_t taken_ns;
+    int64_t ended_ns; /* 0 while the frame is held */
+    uint64_t fence;   /* 0 unless it ended behind a stream: see gpuring_verify_span() */
+
+    /* From the frame's origin, or zero. */
+    struct gpuring_frame_id parent, origin;
+    int64_t origin_published_ns;
+    /* The origin's, or else the frame's own, from the Unix epoch. 0 unless this machine took it. */
+    int64_t capture_time_ns;
+};
+
+/* Calls visit with every span that a ring's members have kept, in no order: each one's last 256,
+ * its slowest in each two seconds of its last minute, and up to 32 that have not ended. A member's
+ * spans stay after it has gone, and age among those of the next member with its id. A non-zero
+ * result from visit ends the walk, and is returned. */
+int gpuring_list_spans(struct gpuring *ring,
+                       int (*visit)(const struct gpuring_span *span, void *context), void *context);
+
+/* A place in one ring's spans. All zero is their beginning. */
+struct gpuring_span_cursor {
+    uint64_t missed;         /* spans that were overwritten before the cursor came to them */
+    uint64_t turn, next[64]; /* the library's */
+};
+
+/* Gives a span that has ended and that the cursor has yet to pass, or -EAGAIN. Each member's come
+ * in the order in which they ended. */
+int gpuring_next_span(struct gpuring *ring, struct gpuring_span_cursor *cursor,
+                      struct gpuring_span *span);
+
+/* Gives 0 once the GPU has finished the work that a span ended behind, and -EINPROGRESS until then.
+ * It needs no CUDA. */
+int gpuring_verify_span(struct gpuring *ring, const struct gpuring_span *span);
 
 #ifdef __cplusplus
 }

@@ -33,9 +33,10 @@ typedef struct CUstream_st *gpuring_stream;
  * is the pointer -2. */
 #define GPURING_ALL_STREAMS ((gpuring_stream)(intptr_t)-2)
 
-/* Bytes of a ring's name, and of a group's. */
+/* Bytes of a ring's name, of a group's, and of a member's label. */
 #define GPURING_MAX_NAME 200
 #define GPURING_MAX_GROUP_NAME 63
+#define GPURING_MAX_LABEL 63
 
 /* Bytes of one slot, which is 1 TiB, and of one frame's metadata. */
 #define GPURING_MAX_SLOT_SIZE 0x10000000000ULL
@@ -191,6 +192,19 @@ struct gpuring_frame_id {
     uint64_t sequence;
 };
 
+/* Where a result comes from: the first frame of its chain, such as a camera's. It is a plain value,
+ * which may be kept or sent anywhere. All zero is no origin. */
+struct gpuring_frame_origin {
+    struct gpuring_frame_id id;        /* of the first frame */
+    struct gpuring_frame_id source_id; /* as that frame's */
+    struct gpuring_frame_id parent;    /* the step before this one, which may be the first */
+    /* The first frame's. Its publish time is GPURING_NO_TIME if that was on another machine, or
+     * in an earlier run that was recorded. */
+    int64_t publish_time_ns, capture_time_ns;
+    uint32_t capture_clock;
+    char ring[GPURING_MAX_NAME + 4]; /* its ring's name */
+};
+
 /* A slot that the caller holds. The library allocates this struct, and it stays valid until the
  * frame is published, cancelled or released, even after its producer, consumer and ring are freed.
  */
@@ -229,7 +243,17 @@ struct gpuring_frame {
     struct gpuring_frame_id id; /* acquiring sets it */
     uint32_t generation;        /* of the memory that it lies in */
     uint32_t reserved_3;
+
+    /* The id that a replayed or imported frame had where it was first published, or zero. */
+    struct gpuring_frame_id source_id;
+    struct gpuring_frame_origin
+        origin; /* a producer or stage may set it: see gpuring_origin_of() */
 };
+
+/* Gives the origin for a result that is made from an acquired frame: the frame's own origin, or
+ * else the frame itself, and with the frame as parent. Call it while the frame is held, as in
+ * gpuring_origin_of(picture, &result->origin). A batch's row has its own ready. */
+int gpuring_origin_of(const struct gpuring_frame *frame, struct gpuring_frame_origin *origin);
 
 /* As gpuring_get_memory(), for the memory that a held frame lies in. Ask whenever a frame's
  * generation is not the one that you know. The addresses serve for every frame of that generation,
@@ -311,6 +335,12 @@ int gpuring_get_part(const struct gpuring_frame *frame, uint32_t index, struct g
 int gpuring_find_part(const struct gpuring_frame *frame, const char *name,
                       struct gpuring_part *part);
 
+/* Makes a reader's frame stand for the parts whose names start with prefix, which must be its last
+ * ones, and not its first. They lose that prefix, and the first of them becomes the frame itself.
+ * With no such part the frame becomes empty. No byte moves, and other readers see no change. It can
+ * be done once for each frame. */
+int gpuring_select_parts(struct gpuring_frame *frame, const char *prefix);
+
 /* == Producing == */
 
 enum gpuring_producer_flag {
@@ -319,6 +349,9 @@ enum gpuring_producer_flag {
     GPURING_PRODUCER_LIVE = 1 << 0,
     /* Refuse to join, with -EBUSY, if the ring has another producer. */
     GPURING_PRODUCER_ALONE = 1 << 1,
+    /* It fills frames early and keeps them until they are due, as a player does. `gpuring why` then
+     * counts its holds as no delay. */
+    GPURING_PRODUCER_PACED = 1 << 2,
 };
 
 struct gpuring_producer_options {
@@ -326,6 +359,7 @@ struct gpuring_producer_options {
     uint32_t max_holds; /* frames reserved at once, up to the slots; default 1 */
     int64_t spin_ns;    /* how long a wait spins before it sleeps */
     uint64_t flags;     /* enum gpuring_producer_flag */
+    const char *label;  /* its name in the tools; default as gpuring_label_process() says */
 };
 
 /* Joins a ring as a producer. options may be NULL. It gives -EUSERS when the ring has 62
@@ -367,6 +401,10 @@ int gpuring_reserve_size(struct gpuring_producer *producer, uint64_t size, int64
  * After -EINVAL (a description that does not fit, a capturing stream) the caller still holds the
  * frame; after any other result it does not. */
 int gpuring_publish(struct gpuring_frame *frame, gpuring_stream stream);
+
+/* Gives the id of the frame that this producer published last, or -ENOENT. Asking must not overlap
+ * with its publishing. */
+int gpuring_producer_last_id(struct gpuring_producer *producer, struct gpuring_frame_id *id);
 
 /* Gives a reserved frame back unpublished. For a stage, drops the frame from the stream. For a
  * worker, says that its job failed: the group counts the frame as lost. The slot is reused after
@@ -427,8 +465,13 @@ enum gpuring_consumer_flag {
     GPURING_START_OLDEST = 1 << 4,
     /* max_holds is only the most that is of use. In each ring, take at least one slot, and at most
        half, or less beside other blocking readers. A lossy or latest reader takes two or a third of
-       them, as far as they can be spared. */
+       them, as far as they can be spared. A stage may take them all. */
     GPURING_FIT_HOLDS = 1 << 5,
+    /* Tell of trouble without waiting for the next frame. Where gpuring_acquire() would wait, it
+     * first gives -ENOMSG if frames were lost or skipped, which the next frame then does not count.
+     * It gives -ENOLINK once each time that the last stage is left with no member, after the frames
+     * that had passed it. Not with GPURING_FOLLOW. */
+    GPURING_TELL_LOSSES = 1 << 6,
 };
 
 struct gpuring_consumer_options {
@@ -444,6 +487,7 @@ struct gpuring_consumer_options {
      * ended, and all have left. Each producer's crash then gives -EOWNERDEAD once, even while
      * others go on, and the end always gives -EPIPE. */
     uint64_t producers;
+    const char *label; /* as a producer's */
 };
 
 /* Joins a ring as a consumer. options may be NULL. It fails as gpuring_producer_new() does. With
@@ -462,9 +506,26 @@ void gpuring_consumer_free(struct gpuring_consumer *consumer);
 int gpuring_acquire(struct gpuring_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
                     struct gpuring_frame **frame);
 
+/* Lends the frame that an origin names, wherever the reader has got to, and leaves its place and
+ * counts as they are. Release it as any other. It counts against max_holds, and never slows a
+ * producer. A frame that the reader already holds comes as the same pointer, to be released once
+ * more. Not for stages and workers, and not while another thread acquires.
+ *
+ * It waits only for a frame that is in a stage, on the GPU or yet to be imported. One that is
+ * overwritten gives -ENODATA, and how many slots would have kept it, unless slots_needed is NULL.
+ * It gives -ENOENT for any other that the ring does not have, and -ENOSPC if a lossless reader's
+ * ring cannot spare the slot. The other failures are those of gpuring_reserve(). */
+int gpuring_consumer_find(struct gpuring_consumer *consumer,
+                          const struct gpuring_frame_origin *origin, int64_t timeout_ns,
+                          struct gpuring_frame **frame, uint64_t *slots_needed);
+
 /* Gives a frame back, ordered after the work queued on stream, without waiting for it. A stage
  * passes the frame on, with its changes. It fails as gpuring_publish() does. */
 int gpuring_release(struct gpuring_frame *frame, gpuring_stream stream);
+
+/* Passes a stage's frame on as gpuring_release() does, but keeps it for reading. Release it
+ * afterwards, to free the slot. After any result but -EINVAL it has been passed on, or lost. */
+int gpuring_pass_on(struct gpuring_frame *frame, gpuring_stream stream);
 
 /* Releases the frames of any number of readers and rings, in far less time than one by
  * one. They must not be a stage's, or in different CUDA contexts. After -EINVAL the caller still
@@ -475,6 +536,10 @@ int gpuring_release_many(struct gpuring_frame *const *frames, size_t count, gpur
  * finished, -EINPROGRESS, or -EOWNERDEAD if its writer crashed, so that results made from it
  * must be discarded. It gives -ENODATA when a much later crash has erased the record. */
 int gpuring_consumer_verify(struct gpuring_consumer *consumer, uint64_t sequence);
+
+/* Has a reader count the frames before sequence as skipped, even those that a stage or the GPU
+ * still has. Any thread may call it. Not for stages and workers, nor with GPURING_FOLLOW. */
+int gpuring_consumer_skip_to(struct gpuring_consumer *consumer, uint64_t sequence);
 
 /* The ring that the consumer reads, which changes when gpuring_acquire() gives -ESTALE
  * with GPURING_FOLLOW. Its slots, and even its kind of memory, may differ. Close the handle when

@@ -2,6 +2,7 @@
 #ifndef GPURING_RING_HPP
 #define GPURING_RING_HPP
 
+#include "gpuring_drive.h"
 #include "gpuring_frame.hpp"
 
 #include <cstddef>
@@ -185,20 +186,23 @@ class consumer
     // Gives an empty frame at a clean end of the stream. A producer's crash throws EOWNERDEAD.
     [[nodiscard]] frame acquire(time_limit timeout = forever)
     {
-        gpuring_frame *held = nullptr;
-        detail::throw_failure(member_.get());
-        check(next(timeout, held));
-        return frame(held, stream_, member_);
+        return acquire_by(nullptr, timeout);
     }
 
     // Where the other would throw, this sets error and gives an empty frame.
     [[nodiscard]] frame acquire(time_limit timeout, std::error_code &error)
     {
+        return acquire_by(nullptr, timeout, error);
+    }
+
+    // As gpuring_consumer_find(). It gives an empty frame for one that is gone.
+    [[nodiscard]] frame find(const gpuring_frame_origin &origin, time_limit timeout,
+                             std::uint64_t *slots_needed = nullptr)
+    {
         gpuring_frame *held = nullptr;
-        int result = detail::take_failure(member_.get());
-        if (result == 0)
-            result = next(timeout, held);
-        error = detail::error_of(result);
+        detail::throw_failure(member_.get());
+        detail::check_found(
+            gpuring_consumer_find(get(), &origin, timeout.ns(), &held, slots_needed));
         return frame(held, stream_, member_);
     }
 
@@ -217,19 +221,43 @@ class consumer
     }
 
   private:
-    int next(time_limit timeout, gpuring_frame *&held)
+    friend class drive;
+
+    // In each of these, through may be null.
+    int next(gpuring_drive *through, time_limit timeout, gpuring_frame *&held)
     {
-        const int result = gpuring_acquire(get(), stream_, timeout.ns(), &held);
+        const int result = through ? gpuring_drive_next(through, timeout.ns(), &held)
+                                   : gpuring_acquire(get(), stream_, timeout.ns(), &held);
         return result == -EPIPE ? 0 : result;
     }
 
-    frame acquire_across_rings()
+    frame acquire_by(gpuring_drive *through, time_limit timeout)
+    {
+        gpuring_frame *held = nullptr;
+        detail::throw_failure(member_.get());
+        check(next(through, timeout, held));
+        return frame(held, stream_, member_);
+    }
+
+    frame acquire_by(gpuring_drive *through, time_limit timeout, std::error_code &error)
+    {
+        gpuring_frame *held = nullptr;
+        int result = detail::take_failure(member_.get());
+        if (result == 0)
+            result = next(through, timeout, held);
+        error = detail::error_of(result);
+        return frame(held, stream_, member_);
+    }
+
+    iterator begin_by(gpuring_drive *through);
+
+    frame acquire_across_rings(gpuring_drive *through)
     {
         gpuring_frame *held = nullptr;
         detail::throw_failure(member_.get());
         int result;
         do
-            result = next(forever, held);
+            result = next(through, forever, held);
         while (result == -ESTALE && follows_);
         check(result);
         return frame(held, stream_, member_);
@@ -268,7 +296,7 @@ class consumer::iterator
     {
         if (frame_)
             frame_.release();
-        frame_ = source_->acquire_across_rings();
+        frame_ = source_->acquire_across_rings(through_);
         if (!frame_)
             source_ = nullptr;
         return *this;
@@ -292,17 +320,23 @@ class consumer::iterator
   private:
     friend class consumer;
 
-    explicit iterator(consumer *source) noexcept : source_(source)
+    iterator(consumer *source, gpuring_drive *through) noexcept : source_(source), through_(through)
     {
     }
 
     consumer *source_;
+    gpuring_drive *through_;
     mutable frame frame_;
 };
 
 inline consumer::iterator consumer::begin()
 {
-    iterator first(this);
+    return begin_by(nullptr);
+}
+
+inline consumer::iterator consumer::begin_by(gpuring_drive *through)
+{
+    iterator first(this, through);
     ++first;
     return first;
 }

@@ -31,6 +31,8 @@ enum gpuring_set_flag {
     /* gpuring_set_acquire() gives -ENXIO once for each ring that cannot be joined, and once for
      * each name that has matched no ring after 5 s. Log the message, and carry on. */
     GPURING_SET_WARN = 1 << 3,
+    /* A lossless set gives no ending, and waits for the next producers as any other set does. */
+    GPURING_SET_FOREVER = 1 << 4,
 };
 
 struct gpuring_set_options {
@@ -41,17 +43,20 @@ struct gpuring_set_options {
     /* How long to stay in a ring that has no producer; default 10 s. The set then leaves, once that
      * would free the memory, and any new producer brings it back. */
     int64_t linger_ns;
-    /* With GPURING_SET_EVENTS, how to read each ring, in place of max_holds and
-     * GPURING_SET_LOSSLESS. A ring that appears later is read from its oldest frame. With NULL the
-     * set only attaches, and its events are those of joining, leaving and failing. */
+    /* How to read each ring, in place of max_holds and GPURING_SET_LOSSLESS. A set of batches takes
+     * a stage or a worker here, and is then lossless, with the other members of its stage or group.
+     *
+     * A set of events takes any role, and reads a ring that appears later from its oldest frame.
+     * With NULL it only attaches, and its events are those of joining, leaving and failing. */
     const struct gpuring_consumer_options *reader;
 };
 
 /* Starts to read the rings with these names, without waiting for any. options may be NULL.
  *
- * A name with *, ? or [ is a pattern, as in a shell. Each ring has an index: plain names come
- * first, as given, then the rings that match now, in order of name, and then others as they appear.
- * When every index is in use, a new ring takes that of the matched ring that has been gone longest.
+ * A name with *, ? or [ is a pattern, as in a shell: only a dot matches a leading dot. Each ring
+ * has an index: plain names come first, as given, then the rings that match now, in order of name,
+ * and then others as they appear. When every index is in use, a new ring takes that of the matched
+ * ring that has been gone longest.
  *
  * Rings are opened on the library's threads, as if by the calling thread: its CUDA context, if it
  * has one, must outlive the set. */
@@ -107,7 +112,7 @@ enum gpuring_event_kind {
     GPURING_EVENT_CRASHED, /* or frames were missed that cannot be counted */
     GPURING_EVENT_JOINED,  /* a ring, or the one that replaces it */
     GPURING_EVENT_LEFT,    /* a ring that has gone or has no producer, or was not there at first */
-    GPURING_EVENT_FAILED,  /* to join, as gpuring_error() says; the set keeps trying */
+    GPURING_EVENT_FAILED,  /* to join or to map, as gpuring_error() says; the set keeps trying */
 };
 
 struct gpuring_event {
@@ -137,6 +142,11 @@ struct gpuring_event {
  * frames of different rings in order of publishing, as far as they are finished. Its cost does not
  * grow with the rings. It fails as gpuring_set_acquire() does, but never gives an ending. */
 int gpuring_set_next(struct gpuring_set *set, int64_t timeout_ns, struct gpuring_event *event);
+
+/* As gpuring_consumer_find(), in whichever of the set's rings has the frame. It also waits for a
+ * ring that is being joined. */
+int gpuring_set_find(struct gpuring_set *set, const struct gpuring_frame_origin *origin,
+                     int64_t timeout_ns, struct gpuring_frame **frame, uint64_t *slots_needed);
 
 /* Gives the ring that a held frame lies in. Close the handle when done. */
 int gpuring_frame_ring(const struct gpuring_frame *frame, struct gpuring **ring);

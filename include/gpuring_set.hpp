@@ -88,6 +88,16 @@ class ring_set
         return error ? std::nullopt : std::optional(std::move(event));
     }
 
+    // As gpuring_set_find(). It gives an empty frame for one that is gone.
+    [[nodiscard]] frame find(const gpuring_frame_origin &origin, time_limit timeout,
+                             std::uint64_t *slots_needed = nullptr)
+    {
+        gpuring_frame *held = nullptr;
+        detail::throw_failure(member_.get());
+        detail::check_found(gpuring_set_find(get(), &origin, timeout.ns(), &held, slots_needed));
+        return frame(held, stream_, member_);
+    }
+
     // Gives nothing past the last ring.
     std::optional<gpuring_set_info> describe(std::uint32_t index) const
     {

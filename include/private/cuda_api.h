@@ -18,6 +18,9 @@ typedef struct CUstream_st *cu_stream;
 typedef struct CUevent_st *cu_event;
 typedef struct CUmod_st *cu_module;
 typedef struct CUfunc_st *cu_function;
+typedef struct CUgraph_st *cu_graph;
+typedef struct CUgraphNode_st *cu_node;
+typedef struct CUgraphExec_st *cu_executable;
 
 /* X(our name, cuda.h's name, value) */
 #define CU_CONSTANTS(X)                                                                            \
@@ -25,6 +28,7 @@ typedef struct CUfunc_st *cu_function;
     X(CU_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                                               \
     X(CU_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED, 3)                                           \
     X(CU_STUB_LIBRARY, CUDA_ERROR_STUB_LIBRARY, 34)                                                \
+    X(CU_NOT_SUPPORTED, CUDA_ERROR_NOT_SUPPORTED, 801)                                             \
     X(CU_NOT_READY, CUDA_ERROR_NOT_READY, 600)                                                     \
     X(CU_FIRST_CAPTURE_ERROR, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)                          \
     X(CU_LAST_CAPTURE_ERROR, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908)                          \
@@ -48,6 +52,11 @@ typedef struct CUfunc_st *cu_function;
     X(CU_WAIT_AT_LEAST, CU_STREAM_WAIT_VALUE_GEQ, 0)                                               \
     X(CU_NOT_CAPTURING, CU_STREAM_CAPTURE_STATUS_NONE, 0)                                          \
     X(CU_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                       \
+    X(CU_KERNEL_NODE, CU_GRAPH_NODE_TYPE_KERNEL, 0)                                                \
+    X(CU_CHILD_NODE, CU_GRAPH_NODE_TYPE_GRAPH, 4)                                                  \
+    X(CU_CONDITIONAL_NODE, CU_GRAPH_NODE_TYPE_CONDITIONAL, 13)                                     \
+    X(CU_IF, CU_GRAPH_COND_TYPE_IF, 0)                                                             \
+    X(CU_CAPTURE_LOCAL, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                                    \
     X(CU_MULTIPROCESSORS, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                            \
     X(CU_MULTIPROCESSOR_THREADS, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)           \
     X(CU_STACK_SIZE, CU_LIMIT_STACK_SIZE, 0)                                                       \
@@ -105,6 +114,27 @@ union cu_memory_operation { /* CUstreamBatchMemOpParams */
     } write;
     uint64_t whole[6];
 };
+
+struct cu_node_parameters { /* CUgraphNodeParams */
+    unsigned type, reserved[3];
+    union {
+        long long whole[30];
+        struct {
+            cu_function function;
+            unsigned grid[3], block[3], shared_bytes;
+            void **arguments;
+        } kernel;
+        cu_graph child;
+        struct {
+            uint64_t handle;
+            unsigned type, size;
+            cu_graph *bodies;
+            cu_context context;
+        } conditional;
+    };
+};
+
+struct CUgraphEdgeData_st;
 
 struct cu_ipc_memory { /* CUipcMemHandle */
     char bytes[64];
@@ -177,11 +207,28 @@ struct cu_ipc_event { /* CUipcEventHandle */
     X(cuCtxSetCurrent, "", (cu_context))                                                           \
     X(cuCtxSetLimit, "", (unsigned, size_t))
 
-/* These may be NULL. The second and third came with CUDA 12.5, and the rest are the benchmark's. */
+/* A drive needs these, which are all there from CUDA 12.4. */
+#define CU_GRAPH_FUNCTIONS(X)                                                                      \
+    X(cuGraphCreate, "", (cu_graph *, unsigned))                                                   \
+    X(cuGraphClone, "", (cu_graph *, cu_graph))                                                    \
+    X(cuGraphDestroy, "", (cu_graph))                                                              \
+    X(cuGraphConditionalHandleCreate, "", (uint64_t *, cu_graph, cu_context, unsigned, unsigned))  \
+    X(cuGraphAddNode, "_v2",                                                                       \
+      (cu_node *, cu_graph, const cu_node *, const struct CUgraphEdgeData_st *, size_t,            \
+       struct cu_node_parameters *))                                                               \
+    X(cuGraphInstantiateWithFlags, "", (cu_executable *, cu_graph, unsigned long long))            \
+    X(cuGraphLaunch, "", (cu_executable, cu_stream))                                               \
+    X(cuGraphExecDestroy, "", (cu_executable))
+
+/* These may be NULL. The two on contexts came with CUDA 12.5, and those after them are the
+ * benchmark's. */
 #define CU_OPTIONAL_FUNCTIONS(X)                                                                   \
+    CU_GRAPH_FUNCTIONS(X)                                                                          \
     X(cuStreamBatchMemOp, "_v2", (cu_stream, unsigned, union cu_memory_operation *, unsigned))     \
     X(cuCtxRecordEvent, "", (cu_context, cu_event))                                                \
     X(cuCtxWaitEvent, "", (cu_context, cu_event))                                                  \
+    X(cuStreamBeginCapture, "_v2", (cu_stream, unsigned))                                          \
+    X(cuStreamEndCapture, "", (cu_stream, cu_graph *))                                             \
     X(cuMemsetD8Async, "", (cu_pointer, unsigned char, size_t, cu_stream))                         \
     X(cuMemcpyHtoDAsync, "_v2", (cu_pointer, const void *, size_t, cu_stream))                     \
     X(cuMemcpyDtoHAsync, "_v2", (void *, cu_pointer, size_t, cu_stream))                           \

@@ -97,6 +97,12 @@ ConverterOptions = struct(
 )
 Box = struct((c_double, "left top right bottom"))
 lib.gpuring_box_to_source.restype = Box
+Cuts = struct(
+    (c_void_p, "edges"),
+    (u32, "count element box_stride edge_stride"),
+    (c_void_p, "row"),
+    (u32, "on_gpu reserved"),
+)
 Request = struct(
     (u32, "struct_size tensor_rows"),
     (c_void_p, "tensor"),
@@ -104,6 +110,8 @@ Request = struct(
     (c_void_p, "fresh"),
     (POINTER(i32), "crops"),
     (POINTER(Box), "boxes"),
+    (c_void_p, "set"),
+    (POINTER(Cuts), "cuts"),
 )
 Row = struct(
     (i32, "error"),

@@ -12,9 +12,9 @@ import pytest
 from library import *
 from pictures import Picture
 from reference import assert_close, reference
-from test_calls import EXPECTED, PICTURE, SIZE, assert_released, fails
 
 import driver
+from test_calls import EXPECTED, PICTURE, SIZE, assert_released, fails
 
 pytestmark = [pytest.mark.device, pytest.mark.parametrize("place", ["device"])]
 
@@ -207,3 +207,16 @@ def test_any_driver_call_may_fail_and_nothing_leaks(new_ring, streams, test_driv
         if not failed:
             break
     assert number > 20
+
+
+def test_boxes_on_the_gpu_are_read_behind_the_detector(new_ring, new_converter, streams):
+    ring, converter, stream = new_ring(), new_converter(SIZE), streams[0]
+    boxes, found = Own("device", np.zeros(4, "f")), Own("device", np.array([0, 0, 99, 99], "f"))
+    cuts = ctypes.pointer(Cuts(boxes.ptr, 1, on_gpu=1))
+    converter.convert([ring.frame(OTHER)], cuts=cuts).release()  # which loads the kernel
+    frame = ring.frame(PICTURE)
+    with held_back(stream):
+        stream.copy(boxes.ptr, found.ptr, 16)
+        batch = converter.convert([frame], stream, cuts=cuts)
+    with batch:
+        assert_close(batch.array()[0], EXPECTED)

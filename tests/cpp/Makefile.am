@@ -7,7 +7,7 @@ if HAVE_CXX17
 check_PROGRAMS = wrappers
 endif
 endif
-wrappers_SOURCES = batches.cpp failures.cpp fixture.hpp frames.cpp main.cpp sets.cpp
+wrappers_SOURCES = batches.cpp calls.cpp failures.cpp fixture.hpp frames.cpp main.cpp sets.cpp
 wrappers_LDADD = $(top_builddir)/bench/kit/libkit.la $(top_builddir)/src/lib/libgpuring.la \
 	$(CHECK_LIBS)
 

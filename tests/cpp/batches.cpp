@@ -179,6 +179,30 @@ START_TEST(a_batch_that_cannot_go_back_says_so)
     end_capture();
 }
 
+START_TEST(a_drive_runs_its_graph_on_each_frame)
+{
+    camera source;
+    volatile std::uint64_t *runs;
+    gpuring_graph graph;
+    void *input;
+
+    ck_assert_int_eq(kit_words_new(work, 1, &runs), 0);
+    ck_assert_int_eq(kit_graph_begin(work, stream), 0);
+    ck_assert_int_eq(kit_count(work, stream, runs), 0);
+    ck_assert_int_eq(kit_graph_end(work, stream, &graph), 0);
+    gx::check(gpuring_buffer_new(source.ring.get(), GPURING_MEMORY_DEVICE, slot_size, &input));
+    gx::drive drive(source.consumer, graph, input, slot_size);
+    ck_assert_int_eq(thrown_by([&] { (void)drive.acquire(1ms); }), ETIMEDOUT);
+    send(source.producer, 0);
+    send(source.producer, 1);
+    source.producer = {};
+    for (gx::frame &frame : drive)
+        assert_pattern(input, slot_size, frame->source_number);
+    ck_assert_uint_eq(*runs, 2);
+    gpuring_buffer_free(source.ring.get(), input);
+    kit_graph_free(work, graph);
+}
+
 void add_batch_tests(TCase *any, TCase *cuda)
 {
     tcase_add_test(any, converting_releases_the_frames);
@@ -192,4 +216,5 @@ void add_batch_tests(TCase *any, TCase *cuda)
         tcase_add_test(cuda, a_tensor_is_not_reused_before_its_stream_has_run);
         tcase_add_test(cuda, a_batch_that_cannot_go_back_says_so);
     }
+    tcase_add_test(cuda, a_drive_runs_its_graph_on_each_frame);
 }

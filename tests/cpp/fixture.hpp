@@ -26,6 +26,7 @@ extern gpuring_stream stream;
 void add_frame_tests(TCase *any, TCase *cuda);
 void add_failure_tests(TCase *any, TCase *cuda);
 void add_set_tests(TCase *any, TCase *cuda);
+void add_call_tests(TCase *any, TCase *cuda);
 void add_batch_tests(TCase *any, TCase *cuda);
 
 // These make a ring on the backend's memory. The second is named "cpp".

@@ -152,6 +152,7 @@ int main(int argc, char **argv)
     add_frame_tests(any, cuda);
     add_failure_tests(any, cuda);
     add_set_tests(any, cuda);
+    add_call_tests(any, cuda);
     add_batch_tests(any, cuda);
 
     SRunner *runner = srunner_create(suite);

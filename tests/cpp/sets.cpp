@@ -41,6 +41,26 @@ START_TEST(a_set_gives_a_frame_of_each_ring_and_takes_them_back)
     ck_assert(!set.describe(2));
 }
 
+START_TEST(a_results_origin_finds_its_frame_until_that_is_overwritten)
+{
+    const gx::ring left = make_ring("left", 8), results = make_ring(2);
+    gx::producer camera(left, stream), model(results, stream);
+    gx::consumer pictures = make_consumer(left, GPURING_LATEST);
+    gx::consumer reader = make_consumer(results, GPURING_LOSSLESS);
+    gx::ring_set set = make_set(0);
+    std::uint64_t slots_needed = 0;
+
+    send(camera, 7);
+    model.reserve()->origin = pictures.acquire(patience).as_origin();
+    const gpuring_frame_origin origin = reader.acquire(patience)->origin;
+    assert_pattern(pictures.find(origin, patience)->data, slot_size, 7);
+    assert_pattern(set.find(origin, patience)->data, slot_size, 7);
+    for (std::uint64_t seed = 0; seed < 40; seed++)
+        send(camera, seed);
+    ck_assert(!set.find(origin, patience, &slots_needed));
+    ck_assert_uint_ge(slots_needed, 42);
+}
+
 START_TEST(a_sets_frames_keep_their_index_and_outlive_it)
 {
     gx::ring_set set = make_set(GPURING_SET_LOSSLESS);
@@ -149,6 +169,7 @@ START_TEST(a_set_reports_a_frame_that_could_not_go_back)
 
 void add_set_tests(TCase *any, TCase *cuda)
 {
+    tcase_add_test(any, a_results_origin_finds_its_frame_until_that_is_overwritten);
     tcase_add_test(any, a_set_gives_a_frame_of_each_ring_and_takes_them_back);
     tcase_add_test(any, a_sets_frames_keep_their_index_and_outlive_it);
     tcase_add_loop_test(any, a_lossless_set_ends_with_no_frames_or_throws_a_failure, 0, 2);

@@ -4,7 +4,7 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 # -rpath makes libtool build a shared library, although it is never installed.
 noinst_LTLIBRARIES = libcuda.la
 libcuda_la_SOURCES = api.h calls.c context.c converter.c copy.c internal.h kernel.c linger.c \
-	memory.c order.c ranges.c stream.c test-driver.h
+	delivery.c graph.c memory.c order.c ranges.c stream.c test-driver.h
 # The prototypes are cuda.h's.
 libcuda_la_CFLAGS = $(AM_CFLAGS) -Wno-missing-prototypes
 libcuda_la_LIBADD = $(top_builddir)/bench/kit/libkit.la

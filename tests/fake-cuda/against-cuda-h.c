@@ -14,6 +14,7 @@
 #define cu_ipc_memory our_ipc_memory
 #define cu_ipc_event our_ipc_event
 #define cu_memory_operation our_memory_operation
+#define cu_node_parameters our_node_parameters
 #include "private/cuda_api.h"
 #undef cu_uuid
 #undef cu_allocation
@@ -22,6 +23,8 @@
 #undef cu_ipc_memory
 #undef cu_ipc_event
 #undef cu_memory_operation
+#undef cu_node_parameters
+#define cu_node_parameters CUgraphNodeParams_st
 #define cu_memory_operation CUstreamBatchMemOpParams_union
 #define cu_uuid CUuuid_st
 #define cu_allocation CUmemAllocationProp_st
@@ -65,6 +68,18 @@ SAME_FIELD(our_allocation, location.type, CUmemAllocationProp, location.type);
 SAME_FIELD(our_allocation, location.id, CUmemAllocationProp, location.id);
 SAME_FIELD(our_allocation, win32_metadata, CUmemAllocationProp, win32HandleMetaData);
 SAME_FIELD(our_allocation, flags, CUmemAllocationProp, allocFlags);
+
+/* NOLINTBEGIN(bugprone-sizeof-expression): some of these fields are handles */
+SAME_SIZE(our_node_parameters, CUgraphNodeParams);
+SAME_FIELD(our_node_parameters, kernel.function, CUgraphNodeParams, kernel.func);
+SAME_FIELD(our_node_parameters, kernel.grid[0], CUgraphNodeParams, kernel.gridDimX);
+SAME_FIELD(our_node_parameters, kernel.block[2], CUgraphNodeParams, kernel.blockDimZ);
+SAME_FIELD(our_node_parameters, kernel.arguments, CUgraphNodeParams, kernel.kernelParams);
+SAME_FIELD(our_node_parameters, child, CUgraphNodeParams, graph.graph);
+SAME_FIELD(our_node_parameters, conditional.size, CUgraphNodeParams, conditional.size);
+SAME_FIELD(our_node_parameters, conditional.bodies, CUgraphNodeParams, conditional.phGraph_out);
+SAME_FIELD(our_node_parameters, conditional.context, CUgraphNodeParams, conditional.ctx);
+/* NOLINTEND(bugprone-sizeof-expression) */
 
 SAME_SIZE(our_access, CUmemAccessDesc);
 SAME_FIELD(our_access, location, CUmemAccessDesc, location);

@@ -28,6 +28,29 @@ typedef int CUmemAllocationGranularity_flags, CUmemAllocationHandleType, CUmemor
 typedef int CUlimit, CUstreamCaptureMode;
 typedef unsigned long long CUmemGenericAllocationHandle;
 typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphNode_st *CUgraphNode;
+typedef struct CUgraphExec_st *CUgraphExec;
+typedef struct CUgraphEdgeData_st CUgraphEdgeData;
+typedef cuuint64_t CUgraphConditionalHandle;
+
+typedef struct {
+    int type, reserved[3];
+    union {
+        struct {
+            CUfunction func;
+            unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
+            void **kernelParams;
+        } kernel;
+        struct {
+            CUgraph graph;
+        } graph;
+        struct {
+            CUgraphConditionalHandle handle;
+            unsigned type, size;
+            CUgraph *phGraph_out;
+        } conditional;
+    };
+} CUgraphNodeParams;
 
 typedef struct {
     char bytes[16];
@@ -111,6 +134,9 @@ typedef union {
     X(CU_DEVICE_ATTRIBUTE_MPS_ENABLED, 133)                                                        \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)                                      \
+    X(CU_GRAPH_NODE_TYPE_KERNEL, 0)                                                                \
+    X(CU_GRAPH_NODE_TYPE_GRAPH, 4)                                                                 \
+    X(CU_GRAPH_NODE_TYPE_CONDITIONAL, 13)                                                          \
     X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
     X(CU_STREAM_WAIT_VALUE_GEQ, 0)                                                                 \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                            \

@@ -79,6 +79,7 @@ static void lock_and_configure(void)
     driver.linger_ms = setting("TEST_DRIVER_LINGER_MS", 0);
     driver.stream_ops = !setting("TEST_DRIVER_NO_STREAM_OPS", 0);
     driver.can_export = !setting("TEST_DRIVER_NO_EXPORT", 0);
+    driver.pins_read_only = !setting("TEST_DRIVER_NO_READ_ONLY", 0);
     driver.rdma = setting("TEST_DRIVER_RDMA", 0);
     driver.init_result = (CUresult)setting("TEST_DRIVER_INIT_RESULT", CUDA_SUCCESS);
     driver.tells_mps = !setting("TEST_DRIVER_NO_MPS_QUERY", 0);

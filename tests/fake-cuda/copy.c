@@ -48,7 +48,7 @@ static CUresult copy_rows(CUdeviceptr target, size_t target_pitch, CUdeviceptr s
         !prepare(from))
         return CUDA_ERROR_INVALID_VALUE;
     if (from->bytes) {
-        task.staging = malloc(from->size);
+        task.staging = malloc(task.staging_size = from->size);
         if (!task.staging)
             return CUDA_ERROR_OUT_OF_MEMORY;
         from->bytes = memcpy(task.staging, from->bytes, from->size);

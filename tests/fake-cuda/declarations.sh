@@ -14,6 +14,6 @@ if ! printf '#include <cuda.h>\n#if CUDA_VERSION < 13000\n#error\n#endif\n' | co
 fi
 here=$top_srcdir/tests/fake-cuda
 compile "$here/against-cuda-h.c"
-for file in calls context copy kernel memory order ranges stream; do
+for file in calls context copy graph kernel memory order ranges stream; do
     compile -DWITH_CUDA_H -I"$top_srcdir/bench/kit" "$here/$file.c"
 done

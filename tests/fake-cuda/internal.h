@@ -20,7 +20,7 @@ struct driver {
     int visible[MAX_GPUS], visible_count;
     int64_t memory, linger_ms;
     CUresult init_result;
-    bool stream_ops, can_export, rdma, tells_mps, mps, strict_capture;
+    bool stream_ops, can_export, rdma, tells_mps, mps, strict_capture, pins_read_only;
     int64_t counts[TEST_DRIVER_RESOURCES][MAX_GPUS];
 };
 
@@ -147,13 +147,16 @@ struct task {
     CUstream stream, awaited;
     void (*callback)(void *argument);
     void *staging;
-    uint64_t start_ns; /* 0 until it starts */
-    bool once;         /* repeating a half-done step would change the result */
+    size_t staging_size;
+    atomic_bool *condition; /* it does nothing while this is false */
+    uint64_t start_ns;      /* 0 until it starts */
+    bool once;              /* repeating a half-done step would change the result */
 };
 
 struct CUstream_st {
     CUcontext context;
-    bool open, running, blocking, capturing;
+    bool open, running, blocking;
+    CUgraph capturing;
     struct task *_Atomic head, *tail;
     pthread_cond_t queued;
     /* These run on when the entry is reused, so that an old event stays complete. */
@@ -173,21 +176,48 @@ CUresult stream_synchronize(CUstream handle);
 /* Looks a task's operands up, and says whether all are mapped. */
 bool task_start(struct task *task);
 
+/* Does some of its work, and says whether that was the last. */
+bool task_step(struct task *task);
+
 /* These release the lock while they wait. */
 CUresult stream_await(CUstream stream, uint64_t count);
 CUresult streams_drain(CUcontext context);
 bool streams_are_capturing(CUcontext context);
 void streams_close(CUcontext context);
 
+/* == kernel.c == */
+
+CUresult kernel_launch(CUfunction function, const unsigned grid[3], const unsigned block[3],
+                       CUstream stream, void **arguments);
+
+/* == graph.c == */
+
+/* While this is set, it takes every task, as a capturing stream's graph does. */
+extern CUgraph graph_recording;
+
+CUgraph graph_new(void);
+void graph_add(CUgraph graph, const struct task *task);
+atomic_bool *graph_condition(uint64_t handle);
+
+/* == delivery.c == */
+
+extern const char delivery_name[];
+extern const size_t delivery_size; /* of its parameter */
+
+/* Gives false if it must be run again. */
+bool delivery_run(const void *parameter, void *(*reach)(uint64_t address));
+
 /* == converter.c == */
 
-/* The plain kernel, and the one with light. */
-extern const char *const converter_names[2];
+enum converter_kernel { PLAIN_KERNEL, LIGHT_KERNEL, BOXES_KERNEL, CONVERTER_KERNELS };
+extern const char *const converter_names[CONVERTER_KERNELS];
+
+extern const size_t converter_size; /* of what the next gives */
 
 /* Copies a launch into memory that free() takes. */
-void *converter_prepare(bool has_light, const unsigned grid[3], const unsigned block[3],
-                        const void *parameter);
-void converter_run(void *prepared, void *(*reach)(uint64_t address));
+void *converter_prepare(enum converter_kernel kernel, const unsigned grid[3],
+                        const unsigned block[3], const void *parameter);
+void converter_run(void *argument, void *(*reach)(uint64_t address));
 
 /* == linger.c == */
 

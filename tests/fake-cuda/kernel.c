@@ -20,7 +20,7 @@ struct CUfunc_st {
 
 /* The kit's kernels come first, in the order of enum kit_op. */
 static struct CUfunc_st functions[MAX_FUNCTIONS];
-static struct CUfunc_st converters[2];
+static struct CUfunc_st converters[CONVERTER_KERNELS], delivery;
 
 static _Thread_local CUcontext running_in;
 
@@ -55,9 +55,11 @@ static CUresult get_function(CUfunction *function, CUmodule module, const char *
 
     if (!strstr(module->ptx, name))
         return CUDA_ERROR_NOT_FOUND;
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < CONVERTER_KERNELS; i++)
         if (!strcmp(name, converter_names[i]))
             return ANSWER(function, &converters[i]);
+    if (!strcmp(name, delivery_name))
+        return ANSWER(function, &delivery);
     for (int op = 0; op < KIT_OPS; op++)
         if (!strcmp(name, kit_ops[op].name))
             return ANSWER(function, &functions[op]);
@@ -105,13 +107,33 @@ static bool step_converter(struct task *task)
     return true;
 }
 
-static CUresult launch_converter(bool has_light, const unsigned grid[3], const unsigned block[3],
-                                 CUstream stream, void **arguments)
+static CUresult launch_converter(enum converter_kernel kernel, const unsigned grid[3],
+                                 const unsigned block[3], CUstream stream, void **arguments)
 {
     struct task task = {.step = step_converter,
                         .once = true,
-                        .staging = converter_prepare(has_light, grid, block, arguments[0])};
+                        .staging_size = converter_size,
+                        .staging = converter_prepare(kernel, grid, block, arguments[0])};
 
+    return stream_submit(stream, &task);
+}
+
+static bool step_delivery(struct task *task)
+{
+    running_in = task->stream->context;
+    return delivery_run(task->staging, reach);
+}
+
+static CUresult launch_delivery(CUstream stream, void **arguments)
+{
+    struct task task = {.step = step_delivery,
+                        .once = true,
+                        .staging = malloc(delivery_size),
+                        .staging_size = delivery_size};
+
+    if (!task.staging)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    memcpy(task.staging, arguments[0], delivery_size);
     return stream_submit(stream, &task);
 }
 
@@ -170,21 +192,29 @@ static CUresult launch(CUfunction function, CUstream stream, void **arguments)
     return stream_submit(stream, &task);
 }
 
+CUresult kernel_launch(CUfunction function, const unsigned grid[3], const unsigned block[3],
+                       CUstream stream, void **arguments)
+{
+    uint64_t threads = (uint64_t)block[0] * block[1] * block[2];
+
+    if (!function || !grid[0] || !grid[1] || !grid[2] || !threads || threads > MAX_THREADS)
+        return CUDA_ERROR_INVALID_VALUE;
+    for (int kernel = 0; kernel < CONVERTER_KERNELS; kernel++)
+        if (function == &converters[kernel])
+            return launch_converter(kernel, grid, block, stream, arguments);
+    return function == &delivery ? launch_delivery(stream, arguments)
+                                 : launch(function, stream, arguments);
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                         CUstream stream, void **arguments, void **extra)
 {
-    uint64_t threads = (uint64_t)block_x * block_y * block_z;
-    bool valid = function && grid_x && grid_y && grid_z && threads && threads <= MAX_THREADS;
+    const unsigned grid[] = {grid_x, grid_y, grid_z}, block[] = {block_x, block_y, block_z};
 
     (void)shared;
-    if (valid && (function == &converters[0] || function == &converters[1]))
-        return CALL(NEEDS_HEALTH,
-                    launch_converter(function == &converters[1],
-                                     (unsigned[]){grid_x, grid_y, grid_z},
-                                     (unsigned[]){block_x, block_y, block_z}, stream, arguments));
-    return CALL(NEEDS_HEALTH,
-                valid && !extra ? launch(function, stream, arguments) : CUDA_ERROR_INVALID_VALUE);
+    return CALL(NEEDS_HEALTH, extra ? CUDA_ERROR_INVALID_VALUE
+                                    : kernel_launch(function, grid, block, stream, arguments));
 }
 
 static bool step_callback(struct task *task)

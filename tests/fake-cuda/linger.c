@@ -40,7 +40,7 @@ static void step_orphan(CUstream stream)
     while ((task = stream->head) && !stream->context->fault) {
         if (task->callback || (task->once && task->start_ns))
             return;
-        if ((!task->start_ns && !task_start(task)) || !task->step(task))
+        if ((!task->start_ns && !task_start(task)) || !task_step(task))
             return;
         stream->head = task->next;
         stream->completed++;

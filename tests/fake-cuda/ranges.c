@@ -1,8 +1,11 @@
 /* The address space as the GPU sees it, and pinned host memory. */
 #include "internal.h"
 
+#include <linux/futex.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static struct range *ranges;
 
@@ -134,9 +137,21 @@ CUresult cuMemFreeHost(void *host)
                 drain_and_remove(HOST_ALLOCATED, (uintptr_t)host, CUDA_ERROR_INVALID_VALUE));
 }
 
-static CUresult register_host(CUdeviceptr base, size_t size)
+/* It changes no byte, though others may be writing. */
+static bool is_writable(void *host)
 {
-    if (!base || !size)
+    return syscall(SYS_futex, host, FUTEX_WAKE_OP, 0, 0, host, FUTEX_OP(FUTEX_OP_ADD, 0, 0, 0)) >=
+           0;
+}
+
+static CUresult register_host(void *host, size_t size, unsigned flags)
+{
+    enum { READ_ONLY = 8 };
+    CUdeviceptr base = (uintptr_t)host;
+
+    if (!driver.pins_read_only && flags & READ_ONLY)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (!base || !size || (!driver.pins_read_only && !is_writable(host)))
         return CUDA_ERROR_INVALID_VALUE;
     if (range_overlapping(false, base, size))
         return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
@@ -146,8 +161,7 @@ static CUresult register_host(CUdeviceptr base, size_t size)
 
 CUresult cuMemHostRegister_v2(void *host, size_t size, unsigned flags)
 {
-    (void)flags;
-    return CALL(NEEDS_HEALTH, register_host((uintptr_t)host, size));
+    return CALL(NEEDS_HEALTH, register_host(host, size, flags));
 }
 
 CUresult cuMemHostUnregister(void *host)

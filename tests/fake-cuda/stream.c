@@ -30,13 +30,18 @@ bool task_start(struct task *task)
     return true;
 }
 
+bool task_step(struct task *task)
+{
+    return (task->condition && !*task->condition) || task->step(task);
+}
+
 static void run_task(struct task *task)
 {
     CUcontext context = task->stream->context;
     bool mapped = context->fault || task_start(task);
 
     pthread_mutex_unlock(&driver.lock);
-    while (mapped && !context->fault && !task->step(task)) {
+    while (mapped && !context->fault && !task_step(task)) {
         bool quick = kit_now_ns() - task->start_ns < QUICK_PERIOD_NS;
 
         nanosleep(&(struct timespec){.tv_nsec = quick ? QUICK_POLL_NS : SLOW_POLL_NS}, NULL);
@@ -82,7 +87,7 @@ static CUresult open_stream(CUstream *opened, bool blocking)
             stream->context = context_current();
             stream->open = true;
             stream->blocking = blocking;
-            stream->capturing = false;
+            stream->capturing = NULL;
             pthread_cond_init(&stream->queued, NULL);
             return ANSWER(opened, stream);
         }
@@ -167,14 +172,17 @@ static struct task wait_task(CUstream awaited, uint64_t count)
 CUresult stream_submit(CUstream handle, const struct task *task)
 {
     CUstream stream = NULL;
-    CUresult result = find_uncaptured(handle, &stream);
+    CUresult result = graph_recording ? CUDA_SUCCESS : find_uncaptured(handle, &stream);
 
+    if (!result && (graph_recording || stream->capturing)) {
+        graph_add(graph_recording ? graph_recording : stream->capturing, task);
+        return CUDA_SUCCESS;
+    }
     if (!result && !stream->running) {
         stream->running = start_thread(run_stream, stream);
         result = stream->running ? CUDA_SUCCESS : CUDA_ERROR_OPERATING_SYSTEM;
     }
-    /* Captured work belongs to a graph, and graphs never run here. */
-    if (result || stream->capturing) {
+    if (result) {
         free(task->staging);
         return result;
     }
@@ -301,7 +309,8 @@ CUresult cuStreamDestroy_v2(CUstream stream)
     return CALL(NEEDS_CONTEXT | GIVES_BACK, destroy(stream));
 }
 
-static CUresult set_capturing(CUstream handle, bool capturing)
+/* Ends a capture if graph is not NULL, and else begins one. */
+static CUresult set_capturing(CUstream handle, CUgraph *graph)
 {
     CUstream stream = NULL;
     CUresult result = stream_find(handle, &stream);
@@ -310,26 +319,22 @@ static CUresult set_capturing(CUstream handle, bool capturing)
         return result;
     if (stream == stream->context->legacy)
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    if (stream->capturing == capturing)
+    if (!stream->capturing != !graph)
         return CUDA_ERROR_ILLEGAL_STATE;
-    return ANSWER(&stream->capturing, capturing);
+    if (graph)
+        *graph = stream->capturing;
+    return ANSWER(&stream->capturing, graph ? NULL : graph_new());
 }
 
 CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
 {
     (void)mode;
-    return CALL(NEEDS_HEALTH, set_capturing(stream, true));
+    return CALL(NEEDS_HEALTH, set_capturing(stream, NULL));
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
 {
-    *graph = (CUgraph)stream;
-    return CALL(NEEDS_HEALTH, set_capturing(stream, false));
-}
-
-CUresult cuGraphDestroy(CUgraph graph)
-{
-    return CALL(NEEDS_INIT | GIVES_BACK, graph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
+    return CALL(NEEDS_HEALTH, set_capturing(stream, graph));
 }
 
 static CUresult is_capturing(CUstream handle, CUstreamCaptureStatus *status)

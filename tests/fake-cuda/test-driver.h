@@ -13,6 +13,7 @@
  *   TEST_DRIVER_FAIL=WHAT        as test_driver_fail()
  *   TEST_DRIVER_NO_STREAM_OPS=1  stream writes and waits give CUDA_ERROR_NOT_SUPPORTED
  *   TEST_DRIVER_NO_EXPORT=1      no sharing of memory as POSIX descriptors
+ *   TEST_DRIVER_NO_READ_ONLY=1   pin only host memory that the CPU can write, and refuse that flag
  *   TEST_DRIVER_MPS=1            claim to be an MPS client
  *   TEST_DRIVER_RDMA=1           claim GPUDirect RDMA, and refuse memory that is not made for it
  *   TEST_DRIVER_INIT_RESULT=N    cuInit gives N

@@ -1,6 +1,6 @@
 # The targets need clang's instrumentation, so they do not use $(CC) or the library's objects.
 AM_CPPFLAGS = $(GPURING_CPPFLAGS) -I$(top_srcdir)/src/lib -I$(top_srcdir)/src
-AM_CPPFLAGS += -DGR_KERNEL_PTX='"$(top_srcdir)/src/lib/batch/kernel.ptx"'
+AM_CPPFLAGS += -DGR_LIBRARY_SOURCE='"$(top_srcdir)/src/lib"'
 fuzz_compile = $(FUZZ_CC) $(AM_CPPFLAGS) $(GPURING_CFLAGS) -g -O1 -fno-sanitize-recover=all
 
 targets = fuzz-control fuzz-handshake fuzz-y4m

@@ -112,14 +112,15 @@ static void produce(struct member *member, uint8_t choice)
     if (choice & 2)
         gr_fence_signal(control, member->slot, member->id, fence);
     if (choice < 224)
-        gr_writer_publish(&member->writer, member->slot, fence);
+        gr_writer_announce(&member->writer, member->slot,
+                           gr_writer_publish(&member->writer, member->slot, fence));
     else
         gr_writer_cancel(&member->writer, member->slot);
 }
 
 static void check_record(uint32_t slot)
 {
-    struct gpuring_frame frame;
+    struct gpuring_frame frame = {0};
 
     REQUIRE(slot < control->shape.slots);
     if (gr_slot_fields_read(&frame, control, slot, GR_SLOT_ALIGN))

@@ -49,7 +49,8 @@ static void set_up(void)
     atexit(close_dir);
     files = GR_SHARED_FILES_CLOSED;
     REQUIRE(!gr_shared_files_create_control(&files, &shape, (uint64_t)getpid()));
-    gr_generations_add(&files.generations, 0, gr_shared_files_create_host_memory(GR_SLOT_ALIGN));
+    gr_generations_add(&files.generations, 0,
+                       gr_shared_files_create_host_memory(GR_SLOT_ALIGN, false));
     REQUIRE(files.generations.fds[0] >= 0);
     /* The lock keeps the thread out for good, so that each input takes the same steps. */
     REQUIRE(!gr_loop_retain(&gr_service_thread));

@@ -102,6 +102,7 @@ TEST(a_capturing_stream_is_refused_and_the_frame_is_kept, NEEDS_CUDA)
     FAILS(gpuring_release(read, capturing), -EINVAL, "captur");
     FAILS(gpuring_acquire(me.consumer, capturing, 0, &me.frame), -EINVAL, "captur");
     ck_assert_int_eq(DRIVER(cuStreamEndCapture, gpuring_stream, void **)(capturing, &graph), 0);
+    ck_assert_int_eq(DRIVER(cuGraphDestroy, void *)(graph), 0);
     ck_assert_int_eq(DRIVER(cuCtxSetCurrent, void *)(NULL), 0);
 
     unstall(WRITING);

@@ -2,6 +2,7 @@
 #include "harness/harness.h"
 
 #include <signal.h>
+#include <sys/random.h>
 
 #define HOST .memory = GPURING_MEMORY_HOST
 
@@ -61,6 +62,18 @@ TEST(kernels_write_and_read_a_host_ring_across_a_replacement, NEEDS_CUDA)
     FAILS(try_acquire(me.consumer, PATIENCE), -ESTALE);
     send_frames(producer(), 4);
     expect(me.consumer, 0, 4);
+}
+
+TEST(a_gpu_that_cannot_pin_read_only_memory_reads_a_host_ring, NEEDS_TEST_DRIVER)
+{
+    SYS(setenv("TEST_DRIVER_NO_READ_ONLY", "1", 1));
+    kit();
+    create(HOST, .slots = 3, .flags = GPURING_FOR_GPU);
+    OK(try_consumer());
+    send_frames(producer(), 3);
+    expect(me.consumer, 0, 2);
+    ck_assert_int_eq(getrandom(acquire(me.consumer)->data, 8, 0), -1);
+    ck_assert_int_eq(errno, EFAULT);
 }
 
 static ACTION(linger_and_hold_a_frame)

@@ -235,11 +235,14 @@ TEST(the_table_costs_nothing_until_used_and_is_checked, ANYWHERE)
     struct stat file;
 
     create(.slots = 1);
-    OK(try_consumer());
     int fd = (int)SYS(find_descriptor(getpid(), "gpuring-control", &path));
     size_t block = ring_status().control_size;
     SYS(fstat(fd, &file));
     ck_assert_uint_eq(file.st_size, block);
+    OK(try_consumer());
+    attach(); /* which must not fill the hole before the member's history */
+    SYS(fstat(fd, &file));
+    ck_assert_uint_le(file.st_blocks * 512, block + 65536);
     reserve(producer());
     add("a", 1), add("b", 1);
     OK(gpuring_publish(me.frame, NO_STREAM));

@@ -95,7 +95,7 @@ static void produce_one(struct actor *actor, uint32_t slot, bool dying)
     uint64_t value = (uint64_t)gr_now(), fence = gr_fence_issue(&control, slot, actor->id);
 
     control.slots[slot].source_number = value;
-    gr_writer_publish(&actor->writer, slot, fence);
+    gr_writer_announce(&actor->writer, slot, gr_writer_publish(&actor->writer, slot, fence));
     if (dying)
         return;
     write_payload(slot, value);

@@ -2,7 +2,6 @@
 #include "harness/harness.h"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #define REPLACE GPURING_REPLACE
 
@@ -59,17 +58,7 @@ TEST(automatic_memory_says_why_it_fell_back, NEEDS_TEST_DRIVER)
 
 static ACTION(fail_to_map_a_replacement)
 {
-    struct rlimit limit;
-    unsigned long pages;
-    char line[64];
-    FILE *usage = fopen("/proc/self/statm", "re");
-
-    ck_assert_ptr_nonnull(fgets(line, sizeof line, usage));
-    fclose(usage);
-    pages = strtoul(line, NULL, 10);
-    SYS(getrlimit(RLIMIT_AS, &limit));
-    limit.rlim_cur = pages * getpagesize() + (n << 20);
-    SYS(setrlimit(RLIMIT_AS, &limit));
+    limit_new_mappings(n << 20);
     FAILS(try_create(.memory = GPURING_MEMORY_HOST, .slots = 1, .slot_size = 64 << 20,
                      .flags = REPLACE),
           -ENOMEM, "cannot map the slots");

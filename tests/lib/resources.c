@@ -58,6 +58,28 @@ TEST(a_member_with_no_descriptors_left_answers_once_it_has_some, ANYWHERE)
     attach();
 }
 
+/* On waking, it sees members whose greetings it has yet to read, and greets them too. */
+TEST(a_peer_that_answers_late_keeps_one_link_to_each_newcomer, ANYWHERE)
+{
+    const int newcomers = 12;
+    char descriptors[64];
+
+    create_host_ring(0);
+    struct peer *late = in(spawn(), attach_only, 0);
+    (void)snprintf(descriptors, sizeof descriptors, "/proc/%d/fd", late->pid);
+    nap(MOMENT);
+    int before = count_entries(descriptors);
+    stop_peer(late);
+    for (int i = 0; i < newcomers; i++) {
+        attach();
+        OK(try_consumer());
+    }
+    continue_peer(late);
+    EVENTUALLY(count_entries(descriptors) >= before + newcomers);
+    nap(5 * MOMENT);
+    EVENTUALLY(count_entries(descriptors) <= before + newcomers + LATE_DESCRIPTORS);
+}
+
 static ACTION(attach_without_standard_streams)
 {
     int output = SYS(dup(STDOUT_FILENO)), errors = SYS(dup(STDERR_FILENO)), taken = 0, failure;

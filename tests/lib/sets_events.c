@@ -254,3 +254,33 @@ TEST(events_and_batches_do_not_mix, ANYWHERE)
     FAILS(try_take(0, ROOM), -EINVAL, "GPURING_SET_EVENTS");
     unwatch();
 }
+
+TEST_EACH(a_ring_whose_grown_memory_cannot_be_mapped_fails_alone, NEEDS_NO_SANITIZER, 2)
+{
+    struct gpuring_frame *frame;
+
+    create(.memory = GPURING_MEMORY_HOST, .flags = GPURING_GROW, .slots = 4);
+    struct gpuring_producer *grower = producer();
+    watch("*", .flags = EVENTS, .reader = READER(.role = _i ? GPURING_LOSSY : GPURING_LOSSLESS));
+    expect_events(text("%s:joined", RING));
+    struct camera b = plug_in("b");
+    expect_events("b:joined");
+    OK(gpuring_reserve_size(grower, 32 << 20, PATIENCE, &frame));
+    OK(gpuring_publish(frame, GPURING_NO_STREAM));
+    shoot(&b, 1);
+
+    limit_new_mappings(64 << 20);
+    expect_events(text("%s:failed", RING));
+    ck_assert_int_eq(event.error, -ENOMEM);
+    ck_assert_ptr_nonnull(strstr(gpuring_error(), "cannot map"));
+    expect_events("b:0");
+    FAILS(try_next(120 * MS), -ETIMEDOUT); /* it is tried again, and told once */
+    shoot(&b, 1);
+    expect_events("b:1");
+
+    limit_new_mappings(-1);
+    OK(try_next(PATIENCE));
+    ck_assert(event.frame && event.frame->sequence == 0 && ring_info(0).error == 0);
+    OK(gpuring_release(event.frame, GPURING_NO_STREAM));
+    unwatch();
+}

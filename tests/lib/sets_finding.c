@@ -318,7 +318,8 @@ static ACTION(read_256_rings)
         OK(gpuring_publish(reserve(cameras[i].producer), GPURING_NO_STREAM));
     }
     EVENTUALLY(has_index(count - 1));
-    ck_assert_int_eq(try_take(PATIENCE, ROOM, .fill_ns = GPURING_FOREVER), count);
+    ck_assert_int_eq(
+        try_take(PATIENCE, ROOM, .fill_ns = GPURING_FOREVER, .max_age_ns = GPURING_FOREVER), count);
     OK(gpuring_release_many(batch.frames, count, GPURING_NO_STREAM));
     unwatch();
     for (int i = 0; i < count; i++) {

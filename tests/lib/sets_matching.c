@@ -55,6 +55,35 @@ TEST(the_newest_match_is_found_though_one_camera_lags, ANYWHERE)
     unwatch();
 }
 
+TEST(a_camera_that_lags_past_the_slots_is_named_with_the_cure, ANYWHERE)
+{
+    watch_a_pair(GPURING_SET_WARN);
+    for (int time = 10; time <= 150; time += 10)
+        shoot_at(&a, time);
+    for (int time = 10; time <= 30; time += 10) {
+        shoot_at(&b, time);
+        if (time < 30)
+            FAILS(try_take(MOMENT, ROOM, BY_CAPTURE), -ETIMEDOUT, "'b' is", "'a', whose 10 slots");
+    }
+    FAILS(try_take(MOMENT, ROOM, BY_CAPTURE), -ENXIO, "give it 17 slots");
+    FAILS(try_take(MOMENT, ROOM, BY_CAPTURE), -ETIMEDOUT, "give it 17 slots");
+    shoot_at(&b, 150);
+    expect_batch("a:150 b:150", BY_CAPTURE);
+    FAILS(try_take(MOMENT, ROOM, BY_CAPTURE), -ETIMEDOUT, "no frame that matches");
+    unwatch();
+}
+
+TEST(a_slow_caller_is_not_taken_for_a_lagging_camera, ANYWHERE)
+{
+    watch_a_pair(GPURING_SET_WARN);
+    for (int time = 10; time <= 100; time += 10)
+        shoot_at(&b, time);
+    for (int time = 10; time <= 250; time += 10)
+        shoot_at(&a, time);
+    FAILS(try_take(MOMENT, ROOM, BY_CAPTURE), -ETIMEDOUT, "no frame that matches");
+    unwatch();
+}
+
 TEST(a_lossless_set_gives_every_match_and_strands_no_producer, ANYWHERE)
 {
     watch_a_pair(GPURING_SET_LOSSLESS);

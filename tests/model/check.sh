@@ -1,5 +1,5 @@
 #!/bin/sh
-# Verifies every scenario of ring.pml, joining.pml and growth.pml, and that each seeded bug breaks one.
+# Verifies every scenario of the four models, and that each seeded bug breaks one.
 #
 # To see how a run fails, keep the verifier and replay its trail:
 #   KEEP=dir make check; cd dir; export SCENARIO=7 BUG=9; ./ring -E; ./ring -r ring.pml.trail
@@ -87,6 +87,10 @@ catch 25 LATE_ENDING_COVERS_CRASH
 catch 26 TRUST_FRAME_BEFORE_PIN
 catch 27 LIVE_WAITS_FOR_READERS
 catch 28 LIVE_OVERRUNS_STAGE
+catch 29 TRUST_FRAME_BEFORE_PIN
+catch 29 FIND_WITH_PENDING_FENCE
+catch 29 LOOK_AT_OWN_FENCE_FIRST
+catch 29 EVERY_USER_UNPINS
 
 build joining '-a -w20'
 verify_all joining_scenarios.pml
@@ -122,5 +126,18 @@ catch 4 STAGE_LEAVES_OLD_MEMORY
 catch 6 STAGE_DOES_NOT_GATHER
 catch 1 MOVE_WITHOUT_TELLING
 catch 7 GROW_WITHOUT_TELLING
+
+build offer -w21 -DSAFETY
+verify_all offer.pml
+catch 1 OFFER_KEEPS_NO_SLOT
+catch 3 RING_BEFORE_FENCE
+catch 4 OPEN_BEFORE_QUIET
+catch 1 TRUST_OWN_ORDER
+catch 1 BELL_BEFORE_ORDER
+catch 4 OFFER_WITHOUT_CAS
+catch 4 OFFER_OVERTAKES_ENDING
+catch 1 TRUST_ANY_TICKET
+catch 1 ONLY_PRODUCER_RINGS
+catch 2 IGNORE_THE_WATCH
 
 finish

@@ -16,6 +16,8 @@
  *   - a durable group misses no frame while it has no member;
  *   - a reader is told of a replacement after the frames from before it, and a follower has
  *     received or counted every frame;
+ *   - a frame that is found is the one asked for, stays whole for all its users, and holds up no
+ *     producer;
  *   - every member that is still running finishes, so no wake-up is missed.
  *
  * Bounds: at most 4 members, 3 slots, 4 frames, 2 runs, 1 stage, 1 group, 1 victim and 2 survivors;
@@ -74,6 +76,9 @@
 #define LATE_ENDING_COVERS_CRASH 31
 #define LIVE_WAITS_FOR_READERS 32
 #define LIVE_OVERRUNS_STAGE 33
+#define FIND_WITH_PENDING_FENCE 34
+#define LOOK_AT_OWN_FENCE_FIRST 35
+#define EVERY_USER_UNPINS 36
 
 /* Set once, before anything runs. */
 hidden byte scenario, bug, slots, stages, producer_entries, stage_entries;
@@ -111,6 +116,8 @@ hidden byte has_endings, has_durable_group, has_replacer, has_standby, has_timer
 #include "follow.pml"
 
 #include "reader.pml"
+
+#include "find.pml"
 
 #include "recovery.pml"
 

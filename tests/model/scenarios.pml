@@ -44,6 +44,14 @@ inline add_consumer(entry, role, traits)
     add_member(entry, role, traits)
 }
 
+inline add_finder(entry, tries, traits)
+{
+    run borrower(entry);
+    last = run finder(entry, 0, tries);
+    its_cursor = entry;
+    add_member(entry, LOSSY, traits)
+}
+
 /* These befall the member that was added last. */
 inline kill(entry)
 {
@@ -242,6 +250,15 @@ init
             stages = 1;
             add_producer(0, 3, CANNOT_WAIT);
             add_consumer(1, STAGE, 0)
+        :: scenario == 29 -> /* a producer comes round to a frame that is being found */
+            slots = 2;
+            add_producer(0, 3, 0);
+            add_finder(1, 2, 0)
+        :: scenario == 30 -> /* a reader is stopped as it finds, and the producer goes on */
+            slots = 3;
+            add_producer(0, 4, 0);
+            add_finder(1, 1, 0);
+            stop(1)
         fi;
         run gpu();
         run scheduler()

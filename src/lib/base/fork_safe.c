@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/select.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -18,6 +20,7 @@ unsigned gr_process_generation;
 static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool *ours; /* by descriptor */
 static size_t ours_length;
+static bool has_raised_limit;
 
 static struct mapping {
     void *address;
@@ -97,6 +100,11 @@ int gr_fd_adopt(int fd)
     }
     if (fd < 0)
         return -1;
+    int high = has_raised_limit && fd < FD_SETSIZE ? fcntl(fd, F_DUPFD_CLOEXEC, FD_SETSIZE) : -1;
+    if (high >= 0) {
+        close(fd);
+        fd = high;
+    }
     if (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || !make_room(fd)) {
         close_keeping_errno(fd);
         return -1;
@@ -110,6 +118,40 @@ int gr_fd_end(int fd)
     fd = gr_fd_adopt(fd);
     pthread_mutex_unlock(&fork_lock);
     return fd;
+}
+
+bool gr_fd_raise_limit(int limit)
+{
+    struct rlimit limits = {0};
+
+    pthread_mutex_lock(&fork_lock);
+    getrlimit(RLIMIT_NOFILE, &limits);
+    bool is_higher = limits.rlim_cur > (rlim_t)limit; /* another thread may have raised it */
+    if (!is_higher && limits.rlim_cur && limits.rlim_cur < limits.rlim_max) {
+        limits.rlim_cur =
+            2 * limits.rlim_cur < limits.rlim_max ? 2 * limits.rlim_cur : limits.rlim_max;
+        is_higher = setrlimit(RLIMIT_NOFILE, &limits) == 0;
+        has_raised_limit |= is_higher;
+    }
+    pthread_mutex_unlock(&fork_lock);
+    return is_higher;
+}
+
+void gr_fd_make_selectable(int *fd)
+{
+    if (*fd < FD_SETSIZE)
+        return;
+    pthread_mutex_lock(&fork_lock);
+    int low = fcntl(*fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (low >= 0 && low < *fd) {
+        ours[low] = true;
+        ours[*fd] = false;
+        close(*fd);
+        *fd = low;
+    } else if (low >= 0) {
+        close(low);
+    }
+    pthread_mutex_unlock(&fork_lock);
 }
 
 void gr_fd_close(int *fd)
@@ -133,14 +175,14 @@ struct gr_fd_path gr_fd_path(int fd, const char *name)
     return path;
 }
 
-void *gr_map(int fd, size_t size, int protection, int flags)
+void *gr_map(int fd, off_t offset, size_t size, int protection, int flags)
 {
     struct mapping *mapping = malloc(sizeof *mapping);
 
     if (!mapping)
         return NULL;
     pthread_mutex_lock(&fork_lock);
-    void *address = mmap(NULL, size, protection, MAP_SHARED | flags, fd, 0);
+    void *address = mmap(NULL, size, protection, MAP_SHARED | flags, fd, offset);
     if (address != MAP_FAILED) {
         madvise(address, size, MADV_DONTFORK);
         *mapping = (struct mapping){address, size, mappings};

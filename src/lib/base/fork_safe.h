@@ -4,7 +4,9 @@
 #define GR_FORK_SAFE_H
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 /* Changes in a forked child. A handle made under another value is the parent's. */
 extern unsigned gr_process_generation;
@@ -21,6 +23,13 @@ int gr_fd_end(int fd);
 /* Takes on one more descriptor before gr_fd_end(). */
 int gr_fd_adopt(int fd);
 
+/* Doubles the soft limit on descriptors, as far as the hard one allows, and gives whether it is now
+ * above limit. From then on ours lie beyond those that select() can take. */
+bool gr_fd_raise_limit(int limit);
+
+/* Gives a new descriptor the lowest number, because the program may put it in select(). */
+void gr_fd_make_selectable(int *fd);
+
 /* Closes *fd unless it is -1, and sets it to -1. errno survives. */
 void gr_fd_close(int *fd);
 
@@ -31,9 +40,10 @@ struct gr_fd_path {
 };
 struct gr_fd_path gr_fd_path(int fd, const char *name);
 
-/* A shared mapping of a whole file, or NULL with errno set. In a forked child its addresses fault.
+/* A shared mapping of part of a file, or NULL with errno set. In a forked child its addresses
+ * fault.
  */
-void *gr_map(int fd, size_t size, int protection, int flags);
+void *gr_map(int fd, off_t offset, size_t size, int protection, int flags);
 
 /* address may be NULL. */
 void gr_unmap(void *address, size_t size);

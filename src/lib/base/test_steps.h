@@ -30,6 +30,8 @@
     X(PUBLISH_READABLE)                                                                            \
     X(PUBLISH_LOGGED)                                                                              \
     X(PUBLISH_UNPINNED)                                                                            \
+    X(OFFER_CHOSEN)                                                                                \
+    X(OFFER_MADE)                                                                                  \
     X(ACQUIRE_CHOSEN)                                                                              \
     X(ACQUIRE_PINNED)                                                                              \
     X(ACQUIRE_STAGE_TAKEN)                                                                         \

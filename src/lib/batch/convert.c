@@ -4,7 +4,9 @@
 #include "base/cancel.h"
 #include "base/struct_size.h"
 #include "batch/converter.h"
+#include "batch/cuts.h"
 #include "member/hold.h"
+#include "member/origin.h"
 #include "member/release_many.h"
 
 #define METADATA_ALIGN 64
@@ -81,6 +83,7 @@ static int describe_rows(struct gr_batch *batch, const struct gr_job *job)
         struct record *record = &records[i];
         record->row = job->entries[i].row;
         record->row.frame = &record->copy.frame;
+        record->row.origin = gr_hold_origin(hold);
         record->copy = (struct gr_hold){.frame = hold->frame};
         record->copy.frame.data = NULL;
         record->copy.frame.metadata_used = record->copy.frame.metadata_capacity =
@@ -133,6 +136,18 @@ static int run(struct gpuring_converter *converter, struct gr_job *job,
     return error ? error : finished;
 }
 
+static void list_boxes(const struct gpuring_cuts *cuts, struct gpuring_frame *const *frames,
+                       uint32_t count, struct gr_entry *entries)
+{
+    for (uint32_t frame = 0; frame < count; frame++) {
+        for (uint32_t box = 0; box < cuts[frame].count; box++, entries++) {
+            entries->hold = (const struct gr_hold *)frames[frame];
+            entries->cuts = &cuts[frame];
+            entries->box = box;
+        }
+    }
+}
+
 static int make_batch(struct gpuring_converter *converter, struct gpuring_frame *const *frames,
                       uint32_t count, const struct gpuring_convert_request *request,
                       gpuring_stream stream, struct gr_batch **result)
@@ -140,13 +155,16 @@ static int make_batch(struct gpuring_converter *converter, struct gpuring_frame 
     cu_context context = converter->gpu.context;
     struct gr_batch *batch = NULL;
     struct gr_job job;
-    int error = gr_block_fit(&converter->entries, count * sizeof *job.entries);
+    int rows = request->cuts ? gr_cuts_count(&converter->options, request, count) : (int)count;
+    int error = rows < 0 ? rows : gr_block_fit(&converter->entries, rows * sizeof *job.entries);
 
     if (error)
         return error;
     job.entries = (void *)converter->entries.address;
-    job.count = count;
-    for (uint32_t i = 0; i < count; i++)
+    job.count = rows;
+    if (request->cuts)
+        list_boxes(request->cuts, frames, count, job.entries);
+    for (uint32_t i = 0; !request->cuts && i < count; i++)
         job.entries[i].hold = (const struct gr_hold *)frames[i];
     error = gr_job_plan(&job, &converter->options, context, request);
     if (!error)
@@ -159,7 +177,7 @@ static int make_batch(struct gpuring_converter *converter, struct gpuring_frame 
         .tensor = job.tensor,
         .memory = converter->options.memory,
         .gpu_ordinal = context ? converter->gpu.ordinal : -1,
-        .count = count,
+        .count = job.count,
         .failed = job.failed,
     };
     job.launch.output.address = (uintptr_t)batch->public.data;

@@ -1,6 +1,6 @@
+/* boxes.cu compiles this for the GPU too, so it calls no library. Run make-ptx after changing it.
+ */
 #include "batch/geometry.h"
-
-#include <string.h>
 
 #define MOST_PIXELS (INT64_C(1) << 48) /* along an axis, whatever the shape of a pixel */
 
@@ -127,14 +127,16 @@ void gr_geometry_fit(const struct gr_view *view, const struct gr_grids *grids, u
     resize(view, fit, size, resized);
     if (view->transposed)
         transpose(item);
-    memset(to_source, 0, 6 * sizeof *to_source);
+    item->is_plain_nv12 &= !view->transposed && view->axes[GR_ACROSS].length > 2;
+    __builtin_memset(to_source, 0, 6 * sizeof *to_source);
     for (size_t a = 0; a < 2; a++) {
         const struct gr_view_axis *axis = &view->axes[a];
         size_t stored = a ^ view->transposed;
         int64_t margin = (size[a] - resized[a]) / 2; /* the odd pixel goes to the far side */
         double step = (axis->reversed ? -1.0 : 1.0) * axis->length / (double)resized[a];
         double edge = axis->start + (axis->reversed ? axis->length : 0) - (double)margin * step;
-        struct gr_span picture = {clip(margin, 0, size[a]), clip(resized[a], 0, size[a])};
+        struct gr_span picture = {(uint32_t)clip(margin, 0, size[a]),
+                                  (uint32_t)clip(resized[a], 0, size[a])};
         double centre = edge + (picture.start + 0.5) * step - 0.5;
 
         to_source[3 * stored + a] = step;
@@ -148,13 +150,12 @@ void gr_geometry_fit(const struct gr_view *view, const struct gr_grids *grids, u
     }
 }
 
-struct gpuring_box gpuring_box_to_source(const struct gpuring_batch_row *row,
-                                         struct gpuring_box box)
+struct gpuring_box gr_geometry_map(const double to_source[6], struct gpuring_box box)
 {
     double low[2] = {0, 0}, high[2] = {0, 0};
 
-    for (size_t a = 0; row && a < 2; a++) {
-        const double *map = &row->to_source[3 * a];
+    for (size_t a = 0; a < 2; a++) {
+        const double *map = &to_source[3 * a];
         bool is_across = map[GR_ACROSS] != 0;
         double step = map[is_across ? GR_ACROSS : GR_DOWN];
         double near = (is_across ? box.left : box.top) * step + map[2];

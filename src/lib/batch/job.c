@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "batch/block.h"
-#include "batch/geometry.h"
+#include "batch/cuts.h"
 #include "batch/light.h"
 #include "multi/set.h"
 
@@ -73,7 +73,6 @@ static void plan_entry(struct gr_entry *entry, struct gr_launch *launch,
     const struct gpuring_desc *desc = &entry->hold->frame.desc;
     int64_t span = desc->content == GPURING_IMAGE ? gpuring_desc_size(desc) : -1;
     uint32_t index = entry->row.index;
-    struct gr_grids grids;
     struct gr_view view;
 
     entry->route = route_of(member, context);
@@ -90,7 +89,7 @@ static void plan_entry(struct gr_entry *entry, struct gr_launch *launch,
             context
                 ? "the frame is not in the converter's CUDA context: open its ring on the same GPU"
                 : "the frame is in device memory, and the converter works in host memory");
-    else if (!gr_colour_describe(&desc->image, options->flags, &entry->item, &grids))
+    else if (!gr_colour_describe(&desc->image, options->flags, &entry->item, &entry->grids))
         refuse(entry, ENOTSUP,
                "the image's matrix is not BT.601, BT.709, BT.2020, FCC or SMPTE 240M");
     else if (entry->light == GR_UNKNOWN_LIGHT)
@@ -109,10 +108,11 @@ static void plan_entry(struct gr_entry *entry, struct gr_launch *launch,
         size[GR_ACROSS] = gr_geometry_own_size(&view, GR_ACROSS);
         size[GR_DOWN] = gr_geometry_own_size(&view, GR_DOWN);
     }
-    gr_geometry_fit(&view, &grids, options->fit, size, &entry->item, entry->row.to_source);
     entry->item.index = index;
-    entry->item.is_plain_nv12 =
-        desc->image.format == GPURING_NV12 && !view.transposed && view.axes[GR_ACROSS].length > 2;
+    entry->item.is_plain_nv12 = desc->image.format == GPURING_NV12;
+    if (!gr_entry_box_is_on_gpu(entry))
+        gr_geometry_fit(&view, &entry->grids, options->fit, size, &entry->item,
+                        entry->row.to_source);
     entry->start = (uintptr_t)gr_hold_data(entry->hold);
     add_row(launch->written, index);
 }
@@ -171,8 +171,16 @@ static int plan_tensor(struct gr_job *job, const struct gpuring_converter_option
 
 /* Gives NULL for the whole image. */
 static const struct gpuring_rectangle *crop_of(const struct gpuring_convert_request *request,
-                                               uint32_t frame, struct gpuring_rectangle *room)
+                                               const struct gr_entry *entry, uint32_t frame,
+                                               struct gpuring_rectangle *room)
 {
+    if (gr_entry_box_is_on_gpu(entry))
+        return NULL;
+    if (entry->cuts) {
+        struct gr_boxes boxes = gr_cuts_boxes(entry->cuts);
+        *room = gr_boxes_crop(&boxes, entry->box);
+        return room;
+    }
     if (!request->boxes)
         return request->crops ? &request->crops[frame] : NULL;
     *room = gr_geometry_crop_of(&request->boxes[frame]);
@@ -184,13 +192,15 @@ int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *opti
 {
     struct gr_launch *launch = &job->launch;
     uint32_t size[2] = {options->width, options->height};
-    bool may_repeat = options->flags & GPURING_CONVERT_KEEP_FRAMES;
+    bool may_repeat = request->cuts || options->flags & GPURING_CONVERT_KEEP_FRAMES;
     int error = check_request(options, request);
 
     if (error)
         return error;
     job->is_pooled = !request->tensor;
     job->is_bgr = options->flags & GPURING_CONVERT_BGR;
+    job->fit = options->fit;
+    job->has_boxes_on_gpu = false;
     job->failed = job->lights = 0;
     launch->rows = job->is_pooled ? job->count : request->tensor_rows;
     launch->fresh = (uintptr_t)request->fresh;
@@ -202,9 +212,11 @@ int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *opti
     for (uint32_t i = 0; i < job->count; i++) {
         struct gr_entry *entry = &job->entries[i];
         struct gpuring_rectangle crop;
+        entry->cuts = request->cuts ? entry->cuts : NULL;
         entry->row = (struct gpuring_batch_row){.index = request->indexes ? request->indexes[i] : i,
                                                 .reason = ""};
-        plan_entry(entry, launch, options, context, crop_of(request, i, &crop), size);
+        plan_entry(entry, launch, options, context, crop_of(request, entry, i, &crop), size);
+        job->has_boxes_on_gpu |= gr_entry_box_is_on_gpu(entry);
         job->failed += entry->row.error != 0;
         if (!entry->row.error)
             job->lights |= 1U << entry->light;
@@ -251,7 +263,7 @@ static struct gr_item *next_item(struct launcher *launcher)
 static void add_frames(struct launcher *launcher, const struct gr_job *job, int light)
 {
     for (const struct gr_entry *entry = job->entries; entry < job->entries + job->count; entry++) {
-        if (entry->row.error || entry->light != light)
+        if (entry->row.error || entry->light != light || gr_entry_box_is_on_gpu(entry))
             continue;
         struct gr_item *item = next_item(launcher);
         *item = entry->item;

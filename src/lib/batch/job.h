@@ -2,7 +2,7 @@
 #ifndef GR_JOB_H
 #define GR_JOB_H
 
-#include "batch/launch.h"
+#include "batch/colour.h"
 #include "member/hold.h"
 
 /* How a frame's pixels reach the kernel. */
@@ -16,19 +16,29 @@ enum gr_route {
 
 struct gr_entry {
     const struct gr_hold *hold;
+    const struct gpuring_cuts *cuts; /* its frame's, if the request has any */
+    uint32_t box;                    /* its place among those */
     struct gpuring_batch_row row;
     struct gr_item item; /* whose addresses count from start */
+    struct gr_grids grids;
     enum gr_route route;
     int light;             /* its kind, as in light.h */
     uint64_t start;        /* of the frame, where the kernel reads it */
     uint64_t size, staged; /* of an upload, and its offset in the staging memory */
 };
 
+/* Its item is then yet to be fitted to the box, which the kernel does. */
+static inline bool gr_entry_box_is_on_gpu(const struct gr_entry *entry)
+{
+    return entry->cuts && entry->cuts->on_gpu;
+}
+
 struct gr_job {
     struct gr_launch launch;
     struct gpuring_tensor tensor;
     size_t tensor_size;
-    bool is_pooled, is_bgr;
+    bool is_pooled, is_bgr, has_boxes_on_gpu;
+    uint32_t fit;
     uint32_t
         filled[GPURING_BATCH_MAX_ROWS / 32]; /* rows to fill, unless a frame is written there */
     uint32_t lights;                         /* a bit for each kind among the entries */
@@ -37,7 +47,8 @@ struct gr_job {
     size_t copied_size, staged_size; /* the copied frames come first in the staging memory */
 };
 
-/* Plans a job whose entries have their holds. context is the converter's, or NULL for the CPU. */
+/* Plans a job whose entries have their holds, and any cuts. context is the converter's, or NULL for
+ * the CPU. */
 int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *options,
                 cu_context context, const struct gpuring_convert_request *request);
 

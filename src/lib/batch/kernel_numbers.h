@@ -31,6 +31,14 @@ GR_INLINE uint32_t gr_bits_of(float value)
     return bits;
 }
 
+GR_INLINE float gr_float_of(uint32_t bits)
+{
+    float value;
+
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 /* Drops the low bits, rounding to nearest even. */
 GR_INLINE uint32_t gr_round_off(uint32_t bits, unsigned dropped)
 {
@@ -106,14 +114,6 @@ GR_INLINE float gr_clamp(float value, float low, float high)
 GR_INLINE float gr_saturate(float value)
 {
     return gr_clamp(value, 0, 1);
-}
-
-GR_INLINE float gr_float_of(uint32_t bits)
-{
-    float value;
-
-    __builtin_memcpy(&value, &bits, sizeof value);
-    return value;
 }
 
 /* Takes out the power of two that leaves a number near 1, and sums the series of atanh. */

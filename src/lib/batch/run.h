@@ -3,6 +3,7 @@
 #define GR_RUN_H
 
 #include "batch/pool.h"
+#include "batch/run_boxes.h"
 #include "batch/staging.h"
 
 int gr_run_on_cpu(struct gr_job *job);
@@ -11,6 +12,7 @@ int gr_run_on_cpu(struct gr_job *job);
 struct gr_gpu_runner {
     cu_module module;
     cu_function kernel, light_kernel;
+    struct gr_boxes_kernel boxes_kernel;
     struct gr_side_stream side;
     struct gr_staging staging;
 };

@@ -1,19 +1,9 @@
 /* Loading the kernel, and queuing a job on a stream. */
 #include "batch/run.h"
 
-#ifndef GR_KERNEL_PTX
-#define GR_KERNEL_PTX                                                                              \
-    "src/lib/batch/kernel.ptx" /* for a compiler that runs at the project's top                    \
-                                */
-#endif
+#include "cuda/ptx.h"
 
-__asm__(".pushsection .rodata\n"
-        ".globl gr_kernel_ptx\n"
-        ".hidden gr_kernel_ptx\n"
-        "gr_kernel_ptx: .incbin \"" GR_KERNEL_PTX "\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char gr_kernel_ptx[];
+GR_INCLUDE_PTX(gr_kernel_ptx, "batch/kernel.ptx");
 
 _Static_assert(sizeof(struct gr_launch) <= GR_MOST_PARAMETER_BYTES, "a launch is one parameter");
 
@@ -43,6 +33,8 @@ void gr_gpu_runner_free(struct gr_gpu_runner *runner)
         gr_cu.cuEventDestroy(runner->side.link);
     if (runner->module)
         gr_cu.cuModuleUnload(runner->module);
+    if (runner->boxes_kernel.module)
+        gr_cu.cuModuleUnload(runner->boxes_kernel.module);
     gr_context_restore_capture(mode);
 }
 
@@ -78,14 +70,18 @@ static int first_of(int error, int later)
 int gr_run_on_gpu(struct gr_gpu_runner *runner, struct gr_job *job, const struct gr_batch *batch,
                   cu_stream stream)
 {
-    int error = job->is_pooled ? wait_for_tensor(batch, stream) : 0;
+    int error = gr_boxes_prepare(&runner->boxes_kernel, job);
 
+    if (!error && job->is_pooled)
+        error = wait_for_tensor(batch, stream);
     if (error)
         return error;
     if (job->staged_size)
         error = gr_staging_begin(&runner->staging, job, stream, runner->side);
     if (!error)
         error = gr_job_launch(job, run, &(struct target){runner, stream});
+    if (!error && job->has_boxes_on_gpu)
+        error = gr_run_boxes(&runner->boxes_kernel, job, stream);
     /* After a failure too, since part of the work may be queued. */
     if (job->staged_size)
         error = first_of(error, gr_staging_end(&runner->staging, stream));

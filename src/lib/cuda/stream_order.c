@@ -8,7 +8,36 @@
 /* No member has this column. */
 #define PROBE_MEMBER GPURING_MAX_MEMBERS
 
-static cu_pointer word_of(const struct gr_fence_table *fences, uint32_t slot, uint32_t member)
+/* Calls on the streams that every thread shares. The counts order nothing. */
+enum { ALL, LEGACY, SHARED_STREAMS };
+static _Atomic uint64_t uses[SHARED_STREAMS];
+static _Thread_local uint64_t own_uses[SHARED_STREAMS];
+
+static bool is_legacy(cu_stream stream)
+{
+    return (uintptr_t)stream <= 1; /* NULL, or CU_STREAM_LEGACY */
+}
+
+static void note_use(cu_stream stream)
+{
+    if (stream != GPURING_ALL_STREAMS && !is_legacy(stream))
+        return;
+    int which = is_legacy(stream) ? LEGACY : ALL;
+    own_uses[which]++;
+    atomic_fetch_add_explicit(&uses[which], 1, memory_order_relaxed);
+}
+
+static uint64_t uses_by_others(int which)
+{
+    return atomic_load_explicit(&uses[which], memory_order_relaxed) - own_uses[which];
+}
+
+uint64_t gr_stream_uses_by_others(cu_stream stream)
+{
+    return uses_by_others(ALL) + (is_legacy(stream) ? uses_by_others(LEGACY) : 0);
+}
+
+cu_pointer gr_fence_address(const struct gr_fence_table *fences, uint32_t slot, uint32_t member)
 {
     return fences->device + slot * sizeof(struct gr_fence_row) + member * sizeof(gr_word);
 }
@@ -80,6 +109,7 @@ int gr_stream_check(cu_stream stream)
 {
     unsigned status = CU_NOT_CAPTURING;
 
+    note_use(stream);
     if (stream == GPURING_ALL_STREAMS)
         return 0; /* the driver refuses those calls itself */
     cu_result result = gr_cu.cuStreamIsCapturing(stream, &status);
@@ -100,13 +130,15 @@ int gr_stream_sync(cu_stream stream)
 
 int gr_stream_record(const struct gr_gpu *gpu, cu_stream stream, cu_event event)
 {
-    if (stream == GPURING_ALL_STREAMS)
-        return gr_cu.cuCtxRecordEvent
-                   ? check_all_streams(gr_cu.cuCtxRecordEvent(gpu->context, event),
-                                       "cuCtxRecordEvent")
-                   : gr_stream_sync(stream);
     int error = gr_stream_check(stream);
-    return error ? error : GR_CU(cuEventRecord, event, stream);
+
+    if (error)
+        return error;
+    if (stream != GPURING_ALL_STREAMS)
+        return GR_CU(cuEventRecord, event, stream);
+    return gr_cu.cuCtxRecordEvent
+               ? check_all_streams(gr_cu.cuCtxRecordEvent(gpu->context, event), "cuCtxRecordEvent")
+               : gr_stream_sync(stream);
 }
 
 int gr_stream_link(cu_event event, cu_stream first, cu_stream then)
@@ -149,7 +181,7 @@ void gr_signals_add(struct gr_signals *signals, const struct gr_fence_table *fen
 
     *operation = (union cu_memory_operation){.whole = {0}};
     operation->write.operation = CU_WRITE_64;
-    operation->write.address = word_of(fences, slot, member);
+    operation->write.address = gr_fence_address(fences, slot, member);
     operation->write.value = fence;
 }
 
@@ -163,12 +195,12 @@ int gr_signals_queue(struct gr_signals *signals, cu_stream stream)
 int gr_stream_signal_fence(const struct gr_fence_table *fences, cu_stream stream, uint32_t slot,
                            uint32_t member, uint64_t fence)
 {
-    return GR_CU(cuStreamWriteValue64, stream, word_of(fences, slot, member), fence, 0);
+    return GR_CU(cuStreamWriteValue64, stream, gr_fence_address(fences, slot, member), fence, 0);
 }
 
 int gr_stream_wait_fence(const struct gr_fence_table *fences, cu_stream stream, uint32_t slot,
                          uint32_t member, uint64_t fence)
 {
-    return GR_CU(cuStreamWaitValue64, stream, word_of(fences, slot, member), fence,
+    return GR_CU(cuStreamWaitValue64, stream, gr_fence_address(fences, slot, member), fence,
                  CU_WAIT_AT_LEAST);
 }

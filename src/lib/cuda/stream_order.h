@@ -16,11 +16,18 @@ int gr_fence_table_register(struct gr_fence_table *fences, const struct gr_gpu *
                             struct gr_fence_row *rows, size_t size);
 void gr_fence_table_unregister(struct gr_fence_table *fences, const struct gr_gpu *gpu);
 
+/* Where the GPU finds a fence. */
+cu_pointer gr_fence_address(const struct gr_fence_table *fences, uint32_t slot, uint32_t member);
+
 /* Queues a write that nobody reads. It brings the driver's code back into the CPU's caches. */
 int gr_fence_table_touch(const struct gr_fence_table *fences, const struct gr_gpu *gpu);
 
 /* Refuses a capturing stream: a graph would replay one fence for ever. */
 int gr_stream_check(cu_stream stream);
+
+/* Counts the calls of other threads that a wait in a stream would have held up: those on all
+ * streams, and on the legacy stream if it is that one. It needs no context. */
+uint64_t gr_stream_uses_by_others(cu_stream stream);
 
 /* Waits for a stream, or for GPURING_ALL_STREAMS. */
 int gr_stream_sync(cu_stream stream);

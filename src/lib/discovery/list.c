@@ -28,6 +28,8 @@ static int find_anyone(const char *name)
 
     if (!error)
         error = gr_listener_probe(&dir);
+    if (error == -ENOENT)
+        gr_listener_probe_packets(&dir);
     gr_cancel_restore(cancel_state);
     return error;
 }

@@ -253,6 +253,14 @@ int gr_listener_probe(const struct gr_ring_dir *closed)
     return error;
 }
 
+void gr_listener_probe_packets(const struct gr_ring_dir *frames)
+{
+    struct gr_ring_dir packets;
+
+    if (gr_ring_dir_of_packets(&packets, frames) == 0)
+        gr_listener_probe(&packets);
+}
+
 void gr_listener_remove(const struct gr_ring_dir *dir, uint64_t id)
 {
     unlink(path_of(dir, id).text);

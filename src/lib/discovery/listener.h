@@ -57,6 +57,9 @@ int gr_listener_find_anyone(const struct gr_ring_dir *dir);
 /* The same, for a directory that is closed. It may also give -EACCES. */
 int gr_listener_probe(const struct gr_ring_dir *closed);
 
+/* Clears up after a crashed keeper of a ring's packets, once that ring has nobody left. */
+void gr_listener_probe_packets(const struct gr_ring_dir *frames);
+
 /* Takes a listener's name away, whether or not its owner lives. */
 void gr_listener_remove(const struct gr_ring_dir *dir, uint64_t id);
 

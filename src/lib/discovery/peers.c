@@ -38,7 +38,7 @@ static const struct gr_control *control_of(const struct gr_peers *peers)
 }
 
 void gr_peers_init(struct gr_peers *peers, const struct gr_ring_dir *dir,
-                   const struct gr_shared_files *files, uint64_t self)
+                   struct gr_shared_files *files, uint64_t self)
 {
     *peers = (struct gr_peers){.dir = dir,
                                .files = files,
@@ -97,7 +97,7 @@ static struct gr_link *add_link(struct gr_peers *peers, uint64_t id, int socket)
     return link;
 }
 
-/* Two that greet each other at once have two links. This prefers one that is connected. */
+/* Two that greet each other at once have two links at first. This prefers one that is connected. */
 static struct gr_link *find_link(struct gr_peers *peers, uint64_t id)
 {
     struct gr_link *found = NULL;
@@ -230,6 +230,15 @@ static bool is_peer_id(const struct gr_peers *peers, uint64_t id)
     return id != 0 && id <= UINT64_MAX >> GR_OWNER_SHIFT && id != peers->self;
 }
 
+/* The peer knows us by the link that it has just spoken on, so review() at both ends lets any other
+ * go. Only one end chooses, or each might close a different one. */
+static void hang_up_twins(const struct gr_peers *peers, const struct gr_link *kept)
+{
+    for (struct gr_link *link = peers->links; link && peers->self < kept->id; link = link->next)
+        if (link != kept && link->id == kept->id && link->socket >= 0)
+            gr_link_hang_up(link);
+}
+
 static void obey(const struct gr_peers *peers, struct gr_link *link,
                  const struct gr_message *message, int *pidfd)
 {
@@ -247,6 +256,7 @@ static void obey(const struct gr_peers *peers, struct gr_link *link,
         link->hung_up_ns = 0;
         gr_link_identify(link, message->process, pidfd);
         answer_greeting(link, message);
+        hang_up_twins(peers, link);
     }
 }
 
@@ -290,12 +300,20 @@ static void forget_departed(struct gr_link *link)
     forget(link);
 }
 
+static void tell_of_death(const struct gr_peers *peers, uint64_t id)
+{
+    if (peers->on_death)
+        peers->on_death(peers->files, id);
+}
+
 static void on_exit_of_peer(void *context)
 {
     struct gr_link *link = context;
 
-    if (link->id)
+    if (link->id) {
+        tell_of_death(link->peers, link->id);
         gr_recovery_reclaim(control_of(link->peers), link->id);
+    }
     forget_departed(link);
     review(link->peers);
 }
@@ -345,6 +363,7 @@ static int64_t examine(struct gr_peers *peers, struct gr_link *link, int64_t now
     }
     if (!link->gone_ns) {
         link->gone_ns = now;
+        tell_of_death(peers, link->id);
         gr_recovery_mark_gone(control, link->id);
     }
     if (may_have_gpu_work(peers, link->id) && now < link->gone_ns + QUIESCENCE_GRACE)

@@ -9,9 +9,12 @@
 
 #define GR_MAX_LINKS 1024
 
+/* Hears of a dead attachment before its members' slots are freed, and perhaps more than once. */
+typedef void gr_death_handler(struct gr_shared_files *files, uint64_t id);
+
 struct gr_peers {
     const struct gr_ring_dir *dir;
-    const struct gr_shared_files *files;
+    struct gr_shared_files *files;
     uint64_t self;
     struct gr_link *links;
     size_t count;
@@ -19,10 +22,11 @@ struct gr_peers {
     int64_t next_connect_ns;
     struct gr_timer review, sweep;
     struct gr_handler after_review; /* which follows each message and each death */
+    gr_death_handler *on_death;
 };
 
 void gr_peers_init(struct gr_peers *peers, const struct gr_ring_dir *dir,
-                   const struct gr_shared_files *files, uint64_t self);
+                   struct gr_shared_files *files, uint64_t self);
 void gr_peers_close(struct gr_peers *peers);
 
 /* Links to every listener in the directory that has no link yet, and recovers from any death that

@@ -69,6 +69,17 @@ int gr_ring_dir_init(struct gr_ring_dir *dir, const char *name)
     return error ? error : gr_ring_dir_locate(dir, root, name);
 }
 
+int gr_ring_dir_of_packets(struct gr_ring_dir *dir, const struct gr_ring_dir *frames)
+{
+    int root_length = (int)(strrchr(frames->path, '/') - frames->path);
+
+    *dir = gr_ring_dir_closed_copy(frames);
+    if (snprintf(dir->path, sizeof dir->path, "%.*s/" GR_PACKETS_DIR_PREFIX "%s", root_length,
+                 frames->path, frames->name) >= (int)sizeof dir->path)
+        return gr_fail(ENAMETOOLONG, "the path in GPURING_DIR is too long");
+    return 0;
+}
+
 struct gr_ring_dir gr_ring_dir_closed_copy(const struct gr_ring_dir *dir)
 {
     struct gr_ring_dir copy = {.fd = -1, .group = GR_NO_GROUP};

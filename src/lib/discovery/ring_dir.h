@@ -9,6 +9,7 @@
 #include "gpuring.h"
 
 #define GR_RING_DIR_PREFIX "gpuring."
+#define GR_PACKETS_DIR_PREFIX "gpuring-packets."
 #define GR_NO_GROUP ((gid_t)-1)
 
 struct gr_ring_dir {
@@ -27,6 +28,9 @@ int gr_ring_dir_init(struct gr_ring_dir *dir, const char *name);
 
 /* The same, in a root that is known. */
 int gr_ring_dir_locate(struct gr_ring_dir *dir, const char *root, const char *name);
+
+/* The directory of the ring that carries another's packets. No name leads to it, and no pattern. */
+int gr_ring_dir_of_packets(struct gr_ring_dir *dir, const struct gr_ring_dir *frames);
 
 /* The same name and path, for a thread that must not share the descriptor. */
 struct gr_ring_dir gr_ring_dir_closed_copy(const struct gr_ring_dir *dir);

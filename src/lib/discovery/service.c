@@ -139,7 +139,7 @@ void gr_service_announce_memory(struct gr_service *service)
 
 int gr_service_start(struct gr_service **result, struct gr_ring_dir *dir,
                      struct gr_listener *listener, struct gr_shared_files *files,
-                     struct gr_handler on_memory)
+                     struct gr_handler on_memory, gr_death_handler *on_death)
 {
     struct gr_service *service = malloc(sizeof *service);
     int error = service ? gr_loop_retain(&gr_service_thread) : gr_fail(ENOMEM, "out of memory");
@@ -161,6 +161,7 @@ int gr_service_start(struct gr_service **result, struct gr_ring_dir *dir,
     };
     gr_peers_init(&service->peers, dir, files, listener->id);
     service->peers.after_review = (struct gr_handler){look_at_memory, service};
+    service->peers.on_death = on_death;
 
     gr_loop_lock(&gr_service_thread);
     /* Here and not on the thread: the peers must know of us before we have a member, and a

@@ -5,6 +5,7 @@
 
 #include "base/event_loop.h"
 #include "discovery/listener.h"
+#include "discovery/peers.h"
 #include "discovery/shared_files.h"
 
 struct gr_service;
@@ -13,7 +14,7 @@ struct gr_service;
  * stopped. It runs on_memory whenever a generation may have become finished. */
 int gr_service_start(struct gr_service **result, struct gr_ring_dir *dir,
                      struct gr_listener *listener, struct gr_shared_files *files,
-                     struct gr_handler on_memory);
+                     struct gr_handler on_memory, gr_death_handler *on_death);
 
 /* Unlocks the files and hangs up on the peers. service may be NULL. */
 void gr_service_stop(struct gr_service *service);

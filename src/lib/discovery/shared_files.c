@@ -18,6 +18,8 @@
 #include "base/test_steps.h"
 
 #define LARGEST_BLOCK (INT64_C(1) << 30)
+/* A multiple of every page size. */
+#define HISTORY_STRIDE 65536
 #define RESERVE_STEP (UINT64_C(16) << 20)
 
 struct shm_name {
@@ -32,19 +34,26 @@ static struct shm_name shm_name_of(uint64_t id)
     return name;
 }
 
-/* Takes every page now, so that a full tmpfs is an error here and never a SIGBUS later. */
-static int reserve_pages(int fd, uint64_t size, const char *what)
+/* Going over this limit would raise SIGXFSZ. */
+static int check_file_size(uint64_t size, const char *what)
 {
     struct rlimit limit;
 
-    /* Going over this limit would raise SIGXFSZ. */
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
         return gr_fail(EFBIG, "%s needs %" PRIu64 " bytes: raise RLIMIT_FSIZE (ulimit -f)", what,
                        size);
+    return 0;
+}
+
+/* Takes every page now, so that a full tmpfs is an error here and never a SIGBUS later. */
+static int reserve_pages(int fd, uint64_t offset, uint64_t size, const char *what)
+{
+    if (check_file_size(offset + size, what))
+        return -EFBIG;
     /* In steps, since a signal undoes all of one call. */
     for (uint64_t done = 0; done < size;) {
         uint64_t step = size - done < RESERVE_STEP ? size - done : RESERVE_STEP;
-        int error = posix_fallocate(fd, (off_t)done, (off_t)step);
+        int error = posix_fallocate(fd, (off_t)(offset + done), (off_t)step);
         if (error && error != EINTR)
             return gr_fail_errno(error, "%s needs %" PRIu64 " bytes", what, size);
         done += error ? 0 : step;
@@ -54,7 +63,7 @@ static int reserve_pages(int fd, uint64_t size, const char *what)
 
 static int map_block(struct gr_shared_files *files, size_t size)
 {
-    files->block = gr_map(files->control_fd, size, PROT_READ | PROT_WRITE, MAP_POPULATE);
+    files->block = gr_map(files->control_fd, 0, size, PROT_READ | PROT_WRITE, MAP_POPULATE);
     files->block_size = size;
     return files->block ? 0 : gr_fail_errno(errno, "cannot map the control block");
 }
@@ -74,7 +83,9 @@ int gr_shared_files_create_control(struct gr_shared_files *files, const struct g
     size_t size = gr_control_size(shape);
 
     gr_fd_begin();
-    files->control_fd = gr_fd_end(shm_open(shm_name_of(id).text, O_RDWR | O_CREAT | O_EXCL, 0600));
+    files->control_fd =
+        gr_fd_end(!id ? memfd_create("gpuring-control", MFD_CLOEXEC)
+                      : shm_open(shm_name_of(id).text, O_RDWR | O_CREAT | O_EXCL, 0600));
     int error = files->control_fd < 0 ? errno : 0;
     GR_STEP(CREATE_SHM_NAMED);
     gr_shared_files_remove_name(id);
@@ -84,7 +95,7 @@ int gr_shared_files_create_control(struct gr_shared_files *files, const struct g
     /* Only a descriptor reaches it now, and members of any uid reopen theirs to lock it. */
     if (fchmod(files->control_fd, 0666) < 0)
         return gr_fail_errno(errno, "cannot set the control block's mode");
-    error = reserve_pages(files->control_fd, size, "the control block in /dev/shm");
+    error = reserve_pages(files->control_fd, 0, size, "the control block in /dev/shm");
     if (!error)
         error = map_block(files, size);
     if (!error)
@@ -97,9 +108,9 @@ int gr_shared_files_create_control(struct gr_shared_files *files, const struct g
     return bind_block(files);
 }
 
-int gr_shared_files_create_host_memory(uint64_t size)
+int gr_shared_files_create_host_memory(uint64_t size, bool sparse)
 {
-    int error = gr_host_memory_check(size);
+    int error = sparse ? check_file_size(size, "the memory") : gr_host_memory_check(size);
 
     if (error)
         return error;
@@ -107,7 +118,10 @@ int gr_shared_files_create_host_memory(uint64_t size)
     int fd = gr_fd_end(memfd_create("gpuring-slots", MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (fd < 0)
         return gr_fail_errno(errno, "cannot make the slots' memory");
-    error = reserve_pages(fd, size, "the slots' memory");
+    if (!sparse)
+        error = reserve_pages(fd, 0, size, "the slots' memory");
+    else if (ftruncate(fd, (off_t)size) < 0)
+        error = gr_fail_errno(errno, "cannot size the memory");
     if (!error && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
         error = gr_fail_errno(errno, "cannot seal the slots' memory");
     if (error)
@@ -161,8 +175,13 @@ static off_t size_of(int fd)
 
 int gr_shared_files_map(struct gr_shared_files *files)
 {
-    off_t size = size_of(files->control_fd);
-    int error = size ? map_block(files, size < LARGEST_BLOCK ? size : LARGEST_BLOCK) : 0;
+    struct gr_shape shape;
+    int64_t size = gr_earlier(size_of(files->control_fd), LARGEST_BLOCK);
+
+    /* The rest of the file has holes, which mapping it would fill. */
+    if (size && pread(files->control_fd, &shape, sizeof shape, 0) == sizeof shape)
+        size = gr_earlier(size, (int64_t)gr_control_size(&shape));
+    int error = size ? map_block(files, (size_t)size) : 0;
 
     if (!error)
         error = bind_block(files);
@@ -185,15 +204,16 @@ static int map_part_tables(struct gr_shared_files *files, bool to_write)
     size_t size = size_with_part_tables(&files->control);
     int error = 0;
 
-    if ((size_t)size_of(files->control_fd) < size)
-        error = to_write ? reserve_pages(files->control_fd, size, "the table of parts in /dev/shm")
-                         : gr_fail(EPROTO, "the control block is damaged: it has no part table");
+    if (to_write)
+        error = reserve_pages(files->control_fd, 0, size, "the table of parts in /dev/shm");
+    else if ((size_t)size_of(files->control_fd) < size)
+        error = gr_fail(EPROTO, "the control block is damaged: it has no part table");
     if (error) /* -ENOSPC would say that the part does not fit its slot */
         return error == -ENOSPC ? -ENOMEM : error;
     int fd = reopen_control(files);
     if (fd < 0)
         return fd;
-    char *file = gr_map(fd, size, PROT_READ | PROT_WRITE, 0);
+    char *file = gr_map(fd, 0, size, PROT_READ | PROT_WRITE, 0);
     gr_fd_close(&fd);
     if (!file)
         return gr_fail_errno(errno, "cannot map the table of parts");
@@ -215,6 +235,44 @@ int gr_shared_files_part_tables(struct gr_shared_files *files, bool to_write,
         gr_cancel_restore(cancel_state);
     }
     *tables = atomic_load(&files->part_tables);
+    return error;
+}
+
+static int map_history(struct gr_shared_files *files, uint32_t member, bool to_write)
+{
+    uint64_t offset = gr_round_up(size_with_part_tables(&files->control), HISTORY_STRIDE) +
+                      (uint64_t)member * HISTORY_STRIDE;
+    int error = 0;
+
+    if (to_write)
+        error = reserve_pages(files->control_fd, offset, GR_HISTORY_SIZE, "a history in /dev/shm");
+    else if ((uint64_t)size_of(files->control_fd) < offset + GR_HISTORY_SIZE)
+        error = gr_fail(EPROTO, "the control block is damaged: a history is missing");
+    int fd = error ? error : reopen_control(files);
+    if (fd < 0)
+        return fd;
+    void *ours = gr_map(fd, (off_t)offset, GR_HISTORY_SIZE, PROT_READ | PROT_WRITE, MAP_POPULATE);
+    void *none = NULL;
+    gr_fd_close(&fd);
+    if (!ours)
+        return gr_fail_errno(errno, "cannot map a member's history");
+    /* Partner: gr_shared_files_history(). Another thread may have been quicker. */
+    if (!atomic_compare_exchange_strong(&files->histories[member], &none, ours))
+        gr_unmap(ours, GR_HISTORY_SIZE);
+    return 0;
+}
+
+int gr_shared_files_history(struct gr_shared_files *files, uint32_t member, bool to_write,
+                            void **history)
+{
+    int error = 0;
+
+    if (!atomic_load(&files->histories[member])) { /* partner: map_history() */
+        int cancel_state = gr_cancel_disable();
+        error = map_history(files, member, to_write);
+        gr_cancel_restore(cancel_state);
+    }
+    *history = atomic_load(&files->histories[member]);
     return error;
 }
 
@@ -281,6 +339,8 @@ void gr_shared_files_close(struct gr_shared_files *files)
 {
     gr_shared_files_keep_only_mapping(files);
     unmap_part_tables(&files->control, atomic_load(&files->part_tables));
+    for (int member = 0; member < GPURING_MAX_MEMBERS; member++)
+        gr_unmap(atomic_load(&files->histories[member]), GR_HISTORY_SIZE);
     gr_unmap(files->block, files->block_size);
     *files = GR_SHARED_FILES_CLOSED;
 }

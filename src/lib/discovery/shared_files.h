@@ -14,18 +14,21 @@ struct gr_shared_files {
     void *block;
     size_t block_size;
     struct gr_control control;
-    struct gr_part_table *_Atomic part_tables; /* NULL until they are first used */
+    struct gr_part_table *_Atomic part_tables;    /* NULL until they are first used */
+    void *_Atomic histories[GPURING_MAX_MEMBERS]; /* likewise */
 };
 
 #define GR_SHARED_FILES_CLOSED                                                                     \
     ((struct gr_shared_files){.control_fd = -1, .generations.mailbox_fd = -1, .wake_fd = -1})
 
-/* Makes and maps a control block. The attachment's id names it for a moment. */
+/* Makes and maps a control block. The attachment's id names it for a moment. With an id of 0 it
+ * spares /dev/shm, which is small in a container. No GPU must need to reach such a block. */
 int gr_shared_files_create_control(struct gr_shared_files *files, const struct gr_shape *shape,
                                    uint64_t id);
 
-/* Makes the slot memory of a host ring, and gives its descriptor. */
-int gr_shared_files_create_host_memory(uint64_t size);
+/* Makes the slot memory of a host ring, and gives its descriptor. Sparse memory has no pages yet.
+ */
+int gr_shared_files_create_host_memory(uint64_t size, bool sparse);
 
 /* Lists the descriptors for a welcome, and gives how many there are, or an error. Close the first.
  */
@@ -41,6 +44,10 @@ int gr_shared_files_map(struct gr_shared_files *files);
 /* Gives the slots' tables of parts, which it maps at first use. A writer also makes them. */
 int gr_shared_files_part_tables(struct gr_shared_files *files, bool to_write,
                                 struct gr_part_table **tables);
+
+/* Likewise for the history of a member's id. It gives NULL with an error. */
+int gr_shared_files_history(struct gr_shared_files *files, uint32_t member, bool to_write,
+                            void **history);
 
 /* Takes the lock that shows an attachment alive. Unlike its socket, this cannot be deleted, and
  * a stopped process keeps it. */

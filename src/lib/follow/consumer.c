@@ -1,4 +1,6 @@
 /* The consumer's public calls. The handle outlives each ring that a follower passes through. */
+#include "follow/consumer.h"
+
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -6,7 +8,7 @@
 #include "base/cancel.h"
 #include "base/struct_size.h"
 #include "discovery/service_thread.h"
-#include "follow/follower.h"
+#include "follow/find.h"
 #include "member/hold.h"
 #include "member/poll_fd.h"
 #include "protocol/group.h"
@@ -34,6 +36,12 @@ static int end_use(struct gpuring_consumer *consumer, int result)
     if (consumer)
         gr_follower_end_use(&consumer->follower);
     return result;
+}
+
+int gr_consumer_follower(struct gpuring_consumer *consumer, struct gr_follower **follower)
+{
+    *follower = consumer ? &consumer->follower : NULL;
+    return end_use(consumer, gr_member_check_handle(use(consumer)));
 }
 
 static void wake_caller(struct gr_joiner *joiner)
@@ -182,6 +190,40 @@ int gpuring_acquire(struct gpuring_consumer *consumer, gpuring_stream stream, in
                : gr_acquire(gr_follower_consumer(&consumer->follower), stream, timeout_ns, frame);
 }
 
+struct search {
+    struct gr_follower *follower;
+    struct gr_loan loan;
+};
+
+static int try_find(struct gr_member *member, void *request)
+{
+    struct search *search = request;
+
+    (void)member;
+    return gr_follower_find(search->follower, &search->loan);
+}
+
+int gpuring_consumer_find(struct gpuring_consumer *consumer,
+                          const struct gpuring_frame_origin *origin, int64_t timeout_ns,
+                          struct gpuring_frame **frame, uint64_t *slots_needed)
+{
+    struct gr_member *member = use(consumer);
+    struct search search;
+    int error = gr_find_begin(&search.loan, member ? member->role : 0, origin, frame, slots_needed);
+
+    error = end_use(consumer, error ? error : gr_member_check_handle(member));
+    if (error)
+        return error;
+    if (atomic_exchange(&consumer->acquiring, true)) /* partner: stop_acquiring() */
+        return gr_fail(EBUSY, "another thread is already waiting on this producer or consumer");
+    search.follower = &consumer->follower;
+    pthread_cleanup_push(stop_acquiring, consumer);
+    error = gr_wait_as_caller(&gr_follower_consumer(search.follower)->member, timeout_ns, try_find,
+                              &search);
+    pthread_cleanup_pop(true);
+    return gr_find_end(&search.loan, error, frame, slots_needed);
+}
+
 int gpuring_release(struct gpuring_frame *frame, gpuring_stream stream)
 {
     struct gr_hold *hold;
@@ -192,6 +234,22 @@ int gpuring_release(struct gpuring_frame *frame, gpuring_stream stream)
     if (hold->member->role == GPURING_PRODUCER)
         return gr_fail(EINVAL, "this frame was reserved: publish it or cancel it");
     return gr_give_back(hold, stream, GR_QUEUED);
+}
+
+int gpuring_pass_on(struct gpuring_frame *frame, gpuring_stream stream)
+{
+    struct gr_hold *hold;
+    int error = gr_hold_of(frame, &hold);
+
+    if (error)
+        return error;
+    if (hold->member->role != GPURING_STAGE || hold->is_passed_on)
+        return gr_fail(EINVAL, "only a stage passes a frame on, and only once");
+    error = gr_pass_on(hold, stream, GR_QUEUED);
+    if (error && error != -EINVAL)
+        gr_group_count_lost(hold->member->control,
+                            gr_cursor_index(hold->member->control, hold->member->id), 1);
+    return error;
 }
 
 static int verify(const struct gr_member *member, uint64_t sequence)
@@ -213,6 +271,25 @@ static int verify(const struct gr_member *member, uint64_t sequence)
 int gpuring_consumer_verify(struct gpuring_consumer *consumer, uint64_t sequence)
 {
     return end_use(consumer, verify(use(consumer), sequence));
+}
+
+static int skip_to(struct gpuring_consumer *consumer, struct gr_member *member, uint64_t sequence)
+{
+    int error = gr_member_check_handle(member);
+
+    if (error)
+        return error;
+    if (gr_role_shares_cursor(member->role) || consumer->follower.joiner)
+        return gr_fail(EINVAL, "a stage, a worker or a reader that follows cannot skip frames");
+    /* Partner: find_next() in reader.c. */
+    gr_raise(&gr_follower_consumer(&consumer->follower)->reader.first_wanted, sequence);
+    gr_member_wake(member);
+    return 0;
+}
+
+int gpuring_consumer_skip_to(struct gpuring_consumer *consumer, uint64_t sequence)
+{
+    return end_use(consumer, skip_to(consumer, use(consumer), sequence));
 }
 
 int gpuring_consumer_ring(struct gpuring_consumer *consumer, struct gpuring **ring)

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/deadline.h"
 #include "base/error.h"
+#include "base/fork_safe.h"
 
 #define PROGRAMS_SHARE 16 /* of the limit */
 #define MOST_FOR_PROGRAM 64
@@ -44,20 +45,26 @@ static bool has_free(int limit, int wanted)
     return wanted <= 0;
 }
 
-int gr_descriptor_room_begin(const int *interrupt)
+static int soft_limit(void)
 {
-    struct gr_deadline deadline = {.at_ns = GR_NEVER, .interrupt = interrupt};
     struct rlimit limits = {.rlim_cur = INT_MAX};
 
     getrlimit(RLIMIT_NOFILE, &limits);
-    int limit = limits.rlim_cur < INT_MAX ? (int)limits.rlim_cur : INT_MAX;
-    int for_program = (int)gr_earlier(limit / PROGRAMS_SHARE, MOST_FOR_PROGRAM);
+    return limits.rlim_cur < INT_MAX ? (int)limits.rlim_cur : INT_MAX;
+}
+
+int gr_descriptor_room_begin(const int *interrupt)
+{
+    struct gr_deadline deadline = {.at_ns = GR_NEVER, .interrupt = interrupt};
+
     for (;; gr_nap(5 * GR_MS)) {
+        int limit = soft_limit();
+        int for_program = (int)gr_earlier(limit / PROGRAMS_SHARE, MOST_FOR_PROGRAM);
         int others = atomic_load(&joins); /* partner: the exchange below, and the end of a join */
         bool has_room = has_free(limit, for_program + (others + 1) * FOR_A_JOIN);
         if (has_room && atomic_compare_exchange_strong(&joins, &others, others + 1))
             return 0;
-        if (!has_room && !others)
+        if (!has_room && !gr_fd_raise_limit(limit) && !others)
             return gr_fail(
                 EMFILE,
                 "the program needs the rest of its %d descriptors: raise RLIMIT_NOFILE (ulimit -n)",

@@ -59,19 +59,24 @@ static void look_behind(struct gr_follower *follower, bool closes_all)
     }
 }
 
+void gr_follower_after_acquire(struct gr_follower *follower, struct gpuring_frame *frame)
+{
+    if (follower->behind)
+        look_behind(follower, false);
+    if (frame) {
+        frame->skipped += follower->untold.skipped;
+        frame->lost += follower->untold.lost;
+        frame->dropped += follower->untold.dropped;
+        follower->untold.skipped = follower->untold.lost = follower->untold.dropped = 0;
+    }
+}
+
 int gr_follower_acquire(struct gr_follower *follower, gpuring_stream stream, int64_t timeout_ns,
                         struct gpuring_frame **frame)
 {
     int error = gr_acquire(gr_follower_consumer(follower), stream, timeout_ns, frame);
 
-    if (follower->behind)
-        look_behind(follower, false);
-    if (!error) {
-        (*frame)->skipped += follower->untold.skipped;
-        (*frame)->lost += follower->untold.lost;
-        (*frame)->dropped += follower->untold.dropped;
-        follower->untold.skipped = follower->untold.lost = follower->untold.dropped = 0;
-    }
+    gr_follower_after_acquire(follower, error ? NULL : *frame);
     return error;
 }
 

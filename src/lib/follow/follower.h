@@ -39,6 +39,9 @@ void gr_follower_interrupt(struct gr_follower *follower, int on);
 int gr_follower_acquire(struct gr_follower *follower, gpuring_stream stream, int64_t timeout_ns,
                         struct gpuring_frame **frame);
 
+/* What follows any acquiring by its consumer. frame is NULL if that failed. */
+void gr_follower_after_acquire(struct gr_follower *follower, struct gpuring_frame *frame);
+
 /* Takes the counts that its next frame would report, up to an ending or its leaving a ring. */
 struct gr_take gr_follower_take_untold(struct gr_follower *follower);
 

@@ -29,6 +29,10 @@ int gr_opener_init(struct gr_opener *opener, const struct gpuring *model, uint32
         (void)snprintf(opener->group, sizeof opener->group, "%s", reader->group);
         opener->reader.group = opener->group;
     }
+    if (reader && reader->label) {
+        (void)snprintf(opener->label, sizeof opener->label, "%s", reader->label);
+        opener->reader.label = opener->label;
+    }
     /* Each ring must bind the context that the program's streams belong to. If that is the primary
      * one, it must take its own reference, and does so when none is current. */
     if (model && gr_ring_has_cuda(model)) {

@@ -15,7 +15,7 @@ struct gr_opener {
                        */
     bool reads;       /* otherwise it only attaches */
     struct gpuring_consumer_options reader;
-    char group[GPURING_MAX_GROUP_NAME + 1];
+    char group[GPURING_MAX_GROUP_NAME + 1], label[GPURING_MAX_LABEL + 1];
     struct gr_background *background;
     int giving_up;          /* ends every open that is under way */
     atomic_uint unreported; /* readers that producers may see, and that the owner cannot yet */

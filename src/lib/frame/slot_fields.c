@@ -31,6 +31,8 @@ int64_t gr_slot_fields_check(const struct gpuring_frame *frame, const struct gr_
                        frame->metadata_used, shape->metadata_size);
     if (frame->capture_clock > UINT8_MAX)
         return gr_fail(EINVAL, "%u is not a capture clock", frame->capture_clock);
+    if (frame->origin.id.ring && !memchr(frame->origin.ring, '\0', GPURING_MAX_NAME + 1))
+        return gr_fail(EINVAL, "the origin's ring has a name of over %d bytes", GPURING_MAX_NAME);
     return used;
 }
 
@@ -53,10 +55,18 @@ static void clear_reserved(struct gpuring_desc *desc)
     if (slot->name != (type)fields.name)                                                           \
         slot->name = (type)fields.name;
 
-void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used)
+static int64_t shift(int64_t time_ns, int64_t offset)
 {
-    struct gpuring_frame fields = *frame;
+    return time_ns == GPURING_NO_TIME ? time_ns : (int64_t)((uint64_t)time_ns + (uint64_t)offset);
+}
 
+void gr_slot_fields_rewrite(const struct gr_control *control, uint32_t index,
+                            const struct gpuring_frame *frame, uint64_t used)
+{
+    struct gr_slot *slot = &control->slots[index];
+    struct gpuring_frame fields;
+
+    memcpy(&fields, frame, offsetof(struct gpuring_frame, origin));
     fields.used = used;
     fields.damaged = fields.damaged != 0;
     if (!fields.capture_clock)
@@ -69,6 +79,14 @@ void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *fr
     STORE_IF_CHANGED(uint32_t, parts)
     if (memcmp((const char *)&slot->desc, (const char *)&fields.desc, sizeof fields.desc) != 0)
         slot->desc = fields.desc;
+    STORE_IF_CHANGED(uint64_t, source_id.ring)
+    STORE_IF_CHANGED(uint64_t, source_id.sequence)
+    if (slot->has_origin != (frame->origin.id.ring != 0))
+        slot->has_origin = frame->origin.id.ring != 0;
+    if (frame->origin.id.ring) {
+        slot->origin = frame->origin;
+        slot->origin.publish_time_ns = shift(frame->origin.publish_time_ns, -control->clock_offset);
+    }
 }
 
 void gr_slot_fields_publish(const struct gr_control *control, uint32_t index,
@@ -80,7 +98,7 @@ void gr_slot_fields_publish(const struct gr_control *control, uint32_t index,
         slot->producer = producer;
     slot->dropped = atomic_load(&control->header->dropped);
     slot->publish_time_ns = gr_now() - control->clock_offset;
-    gr_slot_fields_rewrite(slot, frame, used);
+    gr_slot_fields_rewrite(control, index, frame, used);
 }
 
 void gr_desc_make_safe(struct gpuring_desc *desc, uint64_t used)
@@ -119,6 +137,14 @@ int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_control *co
     frame->producer = slot->producer % GPURING_MAX_MEMBERS;
     frame->parts = gr_slot_fields_read_parts(slot);
     frame->desc = slot->desc;
+    frame->source_id = slot->source_id;
+    if (slot->has_origin) {
+        frame->origin = slot->origin;
+        frame->origin.publish_time_ns = shift(frame->origin.publish_time_ns, control->clock_offset);
+        frame->origin.ring[GPURING_MAX_NAME] = '\0';
+    } else if (frame->origin.id.ring) {
+        frame->origin = (struct gpuring_frame_origin){0};
+    }
     gr_desc_make_safe(&frame->desc, frame->used);
     if (frame->used > slot_size || frame->metadata_used > control->shape.metadata_size)
         return gr_fail(EPROTO, "the control block is damaged: a frame is larger than its slot");

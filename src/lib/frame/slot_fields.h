@@ -16,9 +16,11 @@ void gr_slot_fields_publish(const struct gr_control *control, uint32_t index,
                             const struct gpuring_frame *frame, uint64_t used, uint32_t producer);
 
 /* Stores the fields that a stage may change. */
-void gr_slot_fields_rewrite(struct gr_slot *slot, const struct gpuring_frame *frame, uint64_t used);
+void gr_slot_fields_rewrite(const struct gr_control *control, uint32_t index,
+                            const struct gpuring_frame *frame, uint64_t used);
 
-/* Fills in a frame. Gives -EPROTO if the slot claims more than it holds. */
+/* Fills in a frame, which is zero or was filled in before. Gives -EPROTO if the slot claims more
+ * than it holds. */
 int gr_slot_fields_read(struct gpuring_frame *frame, const struct gr_control *control,
                         uint32_t index, uint64_t slot_size);
 

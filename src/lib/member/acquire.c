@@ -6,11 +6,13 @@
 #include "base/name.h"
 #include "base/test_steps.h"
 #include "frame/slot_fields.h"
+#include "history/label.h"
 #include "member/context_check.h"
 #include "member/frame_parts.h"
 #include "member/hold.h"
 #include "member/lifecycle.h"
 #include "member/poll_fd.h"
+#include "member/share.h"
 #include "member/stall_report.h"
 #include "protocol/fence.h"
 #include "protocol/group.h"
@@ -19,23 +21,48 @@
 
 #define KNOWN_FLAGS                                                                                \
     (GPURING_START_NEWEST | GPURING_EARLY | GPURING_DURABLE | GPURING_FOLLOW |                     \
-     GPURING_START_OLDEST | GPURING_FIT_HOLDS)
+     GPURING_START_OLDEST | GPURING_FIT_HOLDS | GPURING_TELL_LOSSES)
 #define DEFAULT_HOLDS 2
 /* The frame that a reader moved for may be overwritten meanwhile, but not this often. */
 #define MOST_MOVES 1000
-
-struct request {
-    bool early;
-    struct gr_hold *hold;
-};
 
 static struct gr_consumer *consumer_of(struct gr_member *member)
 {
     return (struct gr_consumer *)member;
 }
 
-static int result_of(const struct gr_consumer *consumer, enum gr_outcome outcome)
+/* For GPURING_TELL_LOSSES, when there is no frame. A peek leaves the news for the next try. */
+static int news_of(struct gr_consumer *consumer, enum gr_outcome outcome, bool is_peek)
 {
+    struct gr_reader *reader = &consumer->reader;
+    const struct gr_control *control = reader->control;
+    uint32_t stage = GR_STAGE_CURSORS + control->shape.stages - 1;
+
+    if (reader->lost || reader->skipped) {
+        if (!is_peek)
+            reader->lost = reader->skipped = 0;
+        return gr_fail_quickly(ENOMSG, "frames were lost or skipped");
+    }
+    if (!control->shape.stages)
+        return gr_result_of(outcome);
+    /* In this order: a member goes live before it counts its join, and ends its frames before it
+     * leaves. Partner: gr_reader_start(). */
+    uint32_t joins = atomic_load(&control->header->cursors[stage].position) & GR_LOW_MASK;
+    if (joins == consumer->stage_joins_told || gr_membership_sharing(control, stage))
+        return gr_result_of(outcome);
+    uint64_t next = gr_position(control, gr_cursor_index(control, reader->member));
+    if (next < gr_log_head(control) &&
+        gr_stall_of_frame(control, next, reader->stages_done).absent_stage < 0)
+        return gr_result_of(outcome);
+    if (!is_peek)
+        consumer->stage_joins_told = joins;
+    return gr_fail_quickly(ENOLINK, "the last stage's members have all left or died");
+}
+
+static int result_of(struct gr_consumer *consumer, enum gr_outcome outcome, bool is_peek)
+{
+    if (consumer->tells_losses && (outcome == GR_WAIT_WAKEUP || outcome == GR_WAIT_GPU))
+        return news_of(consumer, outcome, is_peek);
     if (outcome == GR_STALE && consumer->has_news && !consumer->has_news(consumer->joined))
         return GR_AFTER_WAKEUP;
     return gr_result_of(outcome);
@@ -49,20 +76,36 @@ static int peek(struct gr_member *member)
     if (!result)
         result = gr_hold_peek(member);
     return result ? result
-                  : result_of(consumer, gr_reader_peek(&consumer->reader, consumer->early));
+                  : result_of(consumer, gr_reader_peek(&consumer->reader, consumer->early), true);
+}
+
+static int take_found(struct gr_consumer *consumer, uint32_t slot, struct gr_hold **result)
+{
+    struct gr_hold *hold = gr_hold_share(&consumer->member, slot);
+
+    if (!hold)
+        return GR_AFTER_GPU; /* it is on its way back */
+    gr_reader_take_again(&consumer->reader, &hold->take);
+    *result = hold;
+    return 0;
 }
 
 /* A frame is not taken until its memory is mapped, so a failure loses nothing. */
-static int take_frame(struct gr_consumer *consumer, bool early, struct gr_take *take)
+static int take_frame(struct gr_consumer *consumer, bool early, struct gr_hold **hold)
 {
     struct gr_member *member = &consumer->member;
+    struct gr_take *take = &(*hold)->take;
 
     for (int move = 0; move < MOST_MOVES; move++) {
         consumer->reader.generation = member->memory.generation;
         enum gr_outcome outcome = gr_reader_next(&consumer->reader, early, take);
         consumer->is_at_replacement = outcome == GR_STALE;
+        if (outcome == GR_OWN_SLOT)
+            return take_found(consumer, take->slot, hold);
+        if (outcome == GR_READY)
+            gr_hold_begin(*hold);
         if (outcome != GR_OTHER_MEMORY)
-            return result_of(consumer, outcome);
+            return result_of(consumer, outcome, false);
         int error = gr_member_move(member, take->generation);
         if (error && error != -EAGAIN)
             return error;
@@ -70,18 +113,18 @@ static int take_frame(struct gr_consumer *consumer, bool early, struct gr_take *
     return gr_fail(EPROTO, "the control block is damaged: a frame's memory is unknown");
 }
 
-static int try_acquire(struct gr_member *member, void *argument)
+int gr_try_acquire(struct gr_member *member, void *argument)
 {
     struct gr_consumer *consumer = consumer_of(member);
-    struct request *request = argument;
+    struct gr_acquiring *request = argument;
     int result = gr_member_check(member);
 
     if (!result)
         result = gr_hold_find(member, &request->hold);
     if (!result)
-        result = take_frame(consumer, request->early, &request->hold->take);
-    if (!result)
-        gr_hold_begin(request->hold);
+        result = take_frame(consumer, request->early, &request->hold);
+    if (gr_must_wait(result))
+        gr_history_note_wait(&member->history);
     return result;
 }
 
@@ -98,6 +141,9 @@ int gr_consumer_check(const struct gpuring_consumer_options *options, uint32_t s
     if (options->flags & GPURING_EARLY && options->flags & GPURING_FOLLOW)
         return gr_fail(EINVAL, "an early frame cannot be verified once its ring is left behind: "
                                "not both GPURING_EARLY and GPURING_FOLLOW");
+    if (options->flags & GPURING_TELL_LOSSES && options->flags & GPURING_FOLLOW)
+        return gr_fail(EINVAL,
+                       "GPURING_TELL_LOSSES is for a reader of one ring: not GPURING_FOLLOW");
     if (options->flags & GPURING_START_OLDEST &&
         (options->flags & GPURING_START_NEWEST || role > GPURING_LOSSY))
         return gr_fail(EINVAL, "GPURING_START_OLDEST is for lossless and lossy readers, without "
@@ -111,6 +157,8 @@ int gr_consumer_check(const struct gpuring_consumer_options *options, uint32_t s
         return gr_fail(EINVAL, "a group name needs the role GPURING_WORKER");
     if (role != GPURING_WORKER && options->flags & GPURING_DURABLE)
         return gr_fail(EINVAL, "only a group can be durable: that needs the role GPURING_WORKER");
+    if (gr_label_check(options->label))
+        return -EINVAL;
     if (options->producers > GPURING_MAX_MEMBERS)
         return gr_fail(EINVAL, "a reader can expect at most %d producers", GPURING_MAX_MEMBERS);
     return role == GPURING_WORKER
@@ -133,6 +181,8 @@ static uint32_t choose_holds(const struct gr_control *control,
 
     if (!(options->flags & GPURING_FIT_HOLDS))
         return (uint32_t)holds;
+    if (options->role == GPURING_STAGE) /* which holds back even a live producer */
+        return (uint32_t)gr_earlier(holds, slots);
     struct gr_room room = gr_room(control);
     if (gr_role_is_nonblocking(options->role))
         holds = gr_earlier(holds, gr_earlier(gr_later(slots / 3, DEFAULT_HOLDS), room.spare_holds));
@@ -154,6 +204,7 @@ int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options
         return error;
     request.stage = options->stage;
     request.group = options->group;
+    gr_label_choose(request.label, options->label);
     request.follows = options->flags & GPURING_FOLLOW;
     struct gr_consumer *made = calloc(1, sizeof *made);
     if (!made)
@@ -165,6 +216,7 @@ int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options
         return error;
     }
     member->peek = peek;
+    made->tells_losses = options->flags & GPURING_TELL_LOSSES;
     made->early = options->flags & GPURING_EARLY && ring->fences.host;
     /* Partner: the same exchange, for another member of the handle. */
     bool has_waited = atomic_exchange(&ring->has_waited, false);
@@ -225,15 +277,17 @@ static int use_stream(struct gr_member *member, gpuring_stream stream, const str
     return error && error != -EINVAL ? gr_context_check_after_error(member) : error;
 }
 
-static int describe(struct gr_hold *hold)
+int gr_describe_hold(struct gr_hold *hold)
 {
     const struct gr_control *control = hold->member->control;
     struct gpuring_frame *frame = &hold->frame;
 
-    frame->sequence = hold->take.sequence;
     frame->skipped = hold->take.skipped;
     frame->lost = hold->take.lost;
     frame->dropped = hold->take.dropped;
+    if (atomic_load(&hold->users) > 1) /* another has the rest already, and may be reading it */
+        return 0;
+    frame->sequence = hold->take.sequence;
     frame->id = (struct gpuring_frame_id){control->shape.ring_id, frame->sequence};
     int error = gr_slot_fields_read(frame, control, hold->take.slot, hold->memory.extent.slot_size);
     hold->parts = frame->parts;
@@ -248,6 +302,13 @@ static int count_as_skipped(struct gr_member *member, void *take)
     return 0;
 }
 
+void gr_give_back_unseen(struct gr_hold *hold)
+{
+    gr_poll_fd_attempt(hold->member, count_as_skipped, &hold->take);
+    gr_history_forget(&hold->member->history, &hold->span);
+    gr_give_back(hold, GPURING_NO_STREAM, GR_DROPPED);
+}
+
 int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
                struct gpuring_frame **frame)
 {
@@ -255,26 +316,33 @@ int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t time
     int error = gr_ring_check_stream(member->ring, &stream);
     if (error)
         return error;
-    struct request request = {.early = consumer->early && stream != GPURING_NO_STREAM};
+    struct gr_acquiring request = {.early = consumer->early && stream != GPURING_NO_STREAM};
     if (request.early && stream == GPURING_ALL_STREAMS)
         return gr_fail(EINVAL, "early acquire makes one stream wait: not GPURING_ALL_STREAMS");
     if (request.early)
         error = use_stream(member, stream, NULL);
-    if (!error)
-        error = gr_wait_as_caller(member, timeout_ns, try_acquire, &request);
+    return error ? error
+                 : gr_acquire_by(consumer, stream, timeout_ns, gr_try_acquire, &request, frame);
+}
+
+int gr_acquire_by(struct gr_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
+                  gr_attempt *attempt, struct gr_acquiring *request, struct gpuring_frame **frame)
+{
+    struct gr_member *member = &consumer->member;
+    int error = gr_wait_as_caller(member, timeout_ns, attempt, request);
+
     if (error)
         return error == -ETIMEDOUT ? timed_out(consumer, timeout_ns) : error;
-
-    struct gr_hold *hold = request.hold;
+    struct gr_hold *hold = request->hold;
     if (member->role == GPURING_STAGE && gr_ring_has_cuda(member->ring))
         gr_context_check_expect_fence(); /* which it issued with the frame */
-    error = describe(hold);
+    error = gr_describe_hold(hold);
     gr_wait_note_frame(&member->waiter.state, hold->frame.publish_time_ns);
     if (!error && hold->take.on_gpu)
         error = use_stream(member, stream, &hold->take);
     if (error == -EINVAL)
-        gr_poll_fd_attempt(member, count_as_skipped, &hold->take);
-    if (error)
+        gr_give_back_unseen(hold);
+    else if (error)
         gr_give_back(hold, GPURING_NO_STREAM, GR_DROPPED);
     else
         *frame = &hold->frame;
@@ -284,34 +352,55 @@ int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t time
 void gr_give_back_ordered(struct gr_hold *hold)
 {
     GR_STEP(RELEASE_ORDERED);
+    gr_hold_note_end(hold, gr_now(), false);
     gr_reader_release(&consumer_of(hold->member)->reader, hold->take.slot);
     gr_hold_end(hold);
 }
 
-int gr_give_back(struct gr_hold *hold, gpuring_stream stream, enum gr_write_state write_state)
+int gr_pass_on(struct gr_hold *hold, gpuring_stream stream, enum gr_write_state write_state)
 {
     struct gr_member *member = hold->member;
     const struct gr_control *control = member->control;
-    const struct gr_reader *reader = &consumer_of(member)->reader;
     const struct gr_take *take = &hold->take;
-    bool is_stage = member->role == GPURING_STAGE;
-    bool rewrites = is_stage && write_state == GR_QUEUED;
+    bool rewrites = write_state == GR_QUEUED;
     uint64_t used = 0;
     int error = rewrites ? gr_hold_finish(hold, stream, &used) : gr_hold_order(hold, stream);
 
     if (error == -EINVAL)
         return error;
     GR_STEP(RELEASE_ORDERED);
-    if (is_stage) {
-        if (rewrites && !error)
-            gr_slot_fields_rewrite(&control->slots[take->slot], &hold->frame, used);
-        if (!hold->fence)
-            gr_fence_signal(control, take->slot, member->id, take->progress.fence);
-        gr_reader_pass_on(reader, take, error ? GR_LOST : write_state);
+    gr_hold_note_end(hold, gr_now(), error || write_state != GR_QUEUED);
+    if (rewrites && !error)
+        gr_slot_fields_rewrite(control, take->slot, &hold->frame, used);
+    if (!hold->fence)
+        gr_fence_signal(control, take->slot, member->id, take->progress.fence);
+    gr_reader_pass_on(&consumer_of(member)->reader, take, error ? GR_LOST : write_state);
+    hold->is_passed_on = true;
+    return error;
+}
+
+int gr_give_back(struct gr_hold *hold, gpuring_stream stream, enum gr_write_state write_state)
+{
+    struct gr_member *member = hold->member;
+    const struct gr_control *control = member->control;
+    bool was_passed_on = hold->is_passed_on;
+    bool passes_on = member->role == GPURING_STAGE && !was_passed_on;
+    int error = gr_hold_unshare(hold, &stream);
+
+    if (error <= 0)
+        return error;
+    error = passes_on ? gr_pass_on(hold, stream, write_state) : gr_hold_order(hold, stream);
+    if (error == -EINVAL) {
+        gr_hold_keep(hold);
+        return error;
     }
-    gr_reader_release(reader, take->slot);
+    if (!passes_on) {
+        GR_STEP(RELEASE_ORDERED);
+        gr_hold_note_end(hold, gr_now(), error || write_state != GR_QUEUED);
+    }
+    gr_reader_release(&consumer_of(member)->reader, hold->take.slot);
     /* Only now: gr_recovery_reclaim() counts the frames that are still held. */
-    if ((error || write_state == GR_LOST) && gr_role_shares_cursor(member->role))
+    if ((error || write_state == GR_LOST) && gr_role_shares_cursor(member->role) && !was_passed_on)
         gr_group_count_lost(control, gr_cursor_index(control, member->id), 1);
     gr_hold_end(hold);
     return error;

@@ -8,7 +8,8 @@
 struct gr_consumer {
     struct gr_member member;
     struct gr_reader reader;
-    bool early;
+    bool early, tells_losses;
+    uint32_t stage_joins_told; /* how many had joined the last stage, when it last had no member */
     /* For a follower, which gives -ESTALE only once its joiner has news. Otherwise NULL. */
     bool (*has_news)(void *joined);
     void *joined;
@@ -29,10 +30,32 @@ int gr_consumer_join(struct gpuring *ring, const struct gpuring_consumer_options
 int gr_acquire(struct gr_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
                struct gpuring_frame **frame);
 
+/* What an attempt to acquire is asked for, and where it leaves the hold that it has begun. */
+struct gr_acquiring {
+    bool early;
+    struct gr_hold *hold;
+};
+
+/* The usual attempt. */
+gr_attempt gr_try_acquire;
+
+/* The same as gr_acquire(), by any attempt. The stream has been checked. */
+int gr_acquire_by(struct gr_consumer *consumer, gpuring_stream stream, int64_t timeout_ns,
+                  gr_attempt *attempt, struct gr_acquiring *request, struct gpuring_frame **frame);
+
+/* Gives back a frame that was acquired and cannot be delivered, and counts it as skipped. */
+void gr_give_back_unseen(struct gr_hold *hold);
+
+/* Fills in the frame of a hold that has just been taken. */
+int gr_describe_hold(struct gr_hold *hold);
+
 struct gpuring_stall gr_consumer_stall(const struct gr_consumer *consumer);
 
 /* Releases a reader's frame whose fence, if it needs one, is already queued. */
 void gr_give_back_ordered(struct gr_hold *hold);
+
+/* Does a stage's part of gr_give_back(), and keeps the slot. */
+int gr_pass_on(struct gr_hold *hold, gpuring_stream stream, enum gr_write_state write_state);
 
 /* Releases a frame. For a stage, GR_QUEUED passes it on, and GR_DROPPED does not. For a
  * worker, GR_LOST counts it so. */

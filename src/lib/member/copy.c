@@ -1,4 +1,6 @@
 /* Copies between a frame and the caller's memory. */
+#include "member/copy.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -6,20 +8,8 @@
 #include "frame/slot_fields.h"
 #include "member/hold.h"
 
-/* Rows of bytes that lie differently in the slot and outside it. */
-struct block {
-    uint64_t slot_offset, slot_pitch, outer_offset, outer_pitch;
-    uint64_t row_size, rows;
-};
-
-struct plan {
-    struct block blocks[GPURING_MAX_PLANES];
-    int count;
-    uint64_t outer_size;
-};
-
 /* Few, large copies: a small upload runs on the compute engine, and costs a context switch. */
-static void add_block(struct plan *plan, struct block block)
+static void add_block(struct gr_copy_plan *plan, struct gr_copy_block block)
 {
     uint64_t end = block.outer_offset + block.outer_pitch * (block.rows - 1) + block.row_size;
 
@@ -28,7 +18,7 @@ static void add_block(struct plan *plan, struct block block)
         block.row_size *= block.rows;
         block.rows = 1;
     }
-    struct block *last = &plan->blocks[plan->count ? plan->count - 1 : 0];
+    struct gr_copy_block *last = &plan->blocks[plan->count ? plan->count - 1 : 0];
     if (plan->count && last->rows == 1 && block.rows == 1 &&
         last->slot_offset + last->row_size == block.slot_offset &&
         last->outer_offset + last->row_size == block.outer_offset)
@@ -37,7 +27,7 @@ static void add_block(struct plan *plan, struct block block)
         plan->blocks[plan->count++] = block;
 }
 
-static int plan_image(struct plan *plan, const struct gpuring_image *image,
+static int plan_image(struct gr_copy_plan *plan, const struct gpuring_image *image,
                       const struct gpuring_image *layout)
 {
     struct gpuring_desc outer = {.content = GPURING_IMAGE, .image = *image};
@@ -54,14 +44,15 @@ static int plan_image(struct plan *plan, const struct gpuring_image *image,
         return -EINVAL;
     for (uint32_t i = 0; i < image->planes; i++) {
         struct gpuring_plane plane = gr_format_plane(image, i);
-        add_block(plan, (struct block){image->offset[i], image->pitch[i], outer.image.offset[i],
-                                       outer.image.pitch[i], plane.row_size, plane.rows});
+        add_block(plan,
+                  (struct gr_copy_block){image->offset[i], image->pitch[i], outer.image.offset[i],
+                                         outer.image.pitch[i], plane.row_size, plane.rows});
     }
     return 0;
 }
 
-static int plan_copy(struct plan *plan, const struct gpuring_frame *frame,
-                     const struct gr_hold *hold, const struct gpuring_image *layout)
+int gr_copy_plan(struct gr_copy_plan *plan, const struct gpuring_frame *frame,
+                 const struct gr_hold *hold, const struct gpuring_image *layout)
 {
     int64_t used =
         gr_slot_fields_check(frame, &hold->member->control->shape, gr_hold_capacity(hold));
@@ -72,11 +63,11 @@ static int plan_copy(struct plan *plan, const struct gpuring_frame *frame,
         return plan_image(plan, &frame->desc.image, layout);
     if (layout)
         return gr_fail(EINVAL, "a layout is only for images: describe the frame first");
-    add_block(plan, (struct block){.row_size = used, .rows = 1});
+    add_block(plan, (struct gr_copy_block){.row_size = used, .rows = 1});
     return 0;
 }
 
-static int copy_block(const struct block *block, char *slot, char *outer, bool inward,
+static int copy_block(const struct gr_copy_block *block, char *slot, char *outer, bool inward,
                       const struct gr_gpu *gpu, cu_stream stream)
 {
     slot += block->slot_offset;
@@ -102,8 +93,8 @@ static int copy_block(const struct block *block, char *slot, char *outer, bool i
 }
 
 /* early is a frame whose writes may not have finished. Acquiring it made only one stream wait. */
-static int run_plan(const struct plan *plan, const struct gpuring *ring, char *slot, char *outer,
-                    bool inward, const struct gr_take *early, gpuring_stream stream)
+static int run_plan(const struct gr_copy_plan *plan, const struct gpuring *ring, char *slot,
+                    char *outer, bool inward, const struct gr_take *early, gpuring_stream stream)
 {
     const struct gr_gpu *gpu = &ring->gpu;
     int error = gr_ring_check_stream(ring, &stream);
@@ -139,8 +130,8 @@ static int copy(const struct gr_hold *hold, const struct gpuring_frame *fields, 
                 size_t size, const struct gpuring_image *layout, bool inward, gpuring_stream stream)
 {
     const struct gr_member *member = hold->member;
-    struct plan plan = {0};
-    int error = plan_copy(&plan, fields, hold, layout);
+    struct gr_copy_plan plan = {0};
+    int error = gr_copy_plan(&plan, fields, hold, layout);
 
     if (error)
         return error;
@@ -161,7 +152,7 @@ int gpuring_copy_in(struct gpuring_frame *frame, const void *source, size_t size
 
     if (error)
         return error;
-    if (!gr_member_writes(hold->member))
+    if (!gr_hold_writes(hold))
         return gr_fail(EINVAL, "this frame is read-only: only producers and stages write");
     struct gpuring_frame fields = *frame;
     if (frame->desc.content == GPURING_BYTES)
@@ -184,13 +175,13 @@ int gpuring_copy_out(const struct gpuring_frame *frame, void *target, size_t siz
 int gpuring_buffer_copy(struct gpuring *ring, void *target, const void *source, size_t size,
                         gpuring_stream stream)
 {
-    struct plan plan = {0};
+    struct gr_copy_plan plan = {0};
     int error = gr_ring_check(ring);
 
     if (error)
         return error;
     if (size && (!target || !source))
         return gr_fail(EINVAL, "the source or the target of a copy is NULL");
-    add_block(&plan, (struct block){.row_size = size, .rows = 1});
+    add_block(&plan, (struct gr_copy_block){.row_size = size, .rows = 1});
     return run_plan(&plan, ring, target, (char *)source, true, NULL, stream);
 }

@@ -75,10 +75,32 @@ static int open_table(const struct gr_hold *hold, bool to_write, struct gr_parts
     return error;
 }
 
+static int read_selected_part(const struct gr_parts *parts, const struct gr_hold *hold,
+                              uint32_t index, struct gpuring_part *part)
+{
+    const struct gr_selection *selection = &hold->selection;
+    int error = gr_parts_read(parts, &hold->frame, selection->parts + index, part);
+
+    if (error)
+        return error;
+    size_t length = strlen(part->name);
+    if (part->offset < selection->bytes || length < selection->prefix_length)
+        return gr_fail(EINVAL, "part '%s' lies before the first of those selected", part->name);
+    memmove(part->name, part->name + selection->prefix_length,
+            length - selection->prefix_length + 1);
+    part->index = index;
+    part->offset -= selection->bytes;
+    part->data = gr_hold_data(hold) ? gr_hold_data(hold) + part->offset : NULL;
+    return 0;
+}
+
 static int read_part(const struct gr_parts *parts, const struct gr_hold *hold, uint32_t index,
                      struct gpuring_part *part)
 {
     struct gr_memory memory;
+
+    if (hold->selection.parts)
+        return read_selected_part(parts, hold, index, part);
     int error = gr_parts_read(parts, &hold->frame, index, part);
 
     if (error || !is_split(hold))
@@ -150,7 +172,7 @@ static int open_to_write(struct gpuring_frame *frame, struct gr_hold **hold, str
 {
     int error = gr_hold_of(frame, hold);
 
-    if (!error && !gr_member_writes((*hold)->member))
+    if (!error && !gr_hold_writes(*hold))
         return gr_fail(EINVAL, "only producers and stages can add parts");
     return error ? error : open_table(*hold, true, parts);
 }
@@ -242,6 +264,20 @@ int gpuring_get_part(const struct gpuring_frame *frame, uint32_t index, struct g
     return error ? error : describe(&parts, hold, index, part);
 }
 
+/* Gives the count of parts if there is none. */
+static uint32_t find(const struct gr_parts *parts, const struct gr_hold *hold, const char *name)
+{
+    struct gpuring_part part;
+    uint32_t index = 0;
+
+    if (!hold->selection.parts)
+        return gr_parts_find(parts, &hold->frame, name);
+    while (index < hold->frame.parts && !read_part(parts, hold, index, &part) &&
+           strcmp(part.name, name) != 0)
+        index++;
+    return index;
+}
+
 int gpuring_find_part(const struct gpuring_frame *frame, const char *name,
                       struct gpuring_part *part)
 {
@@ -253,8 +289,44 @@ int gpuring_find_part(const struct gpuring_frame *frame, const char *name,
         error = open_table(hold, false, &parts);
     if (error)
         return error;
-    uint32_t index = frame->parts ? gr_parts_find(&parts, frame, name) : 0;
+    uint32_t index = frame->parts ? find(&parts, hold, name) : 0;
     if (index == frame->parts)
         return gr_fail(ENOENT, "the frame has no part '%s'", name);
     return describe(&parts, hold, index, part);
+}
+
+int gpuring_select_parts(struct gpuring_frame *frame, const char *prefix)
+{
+    struct gpuring_part first = {0};
+    struct gr_hold *hold;
+    struct gr_parts parts;
+    int error = prefix ? gr_hold_of(frame, &hold) : gr_fail(EINVAL, "the prefix is NULL");
+
+    if (!error && (gr_member_writes(hold->member) || hold->selection.parts))
+        return gr_fail(EINVAL, "only a reader can select parts, and only once for each frame");
+    if (!error && frame->parts)
+        error = open_table(hold, false, &parts);
+    if (error)
+        return error;
+    size_t length = strlen(prefix);
+    uint32_t count = frame->parts ? frame->parts : 1, index = count;
+    for (; index > 1; index--) {
+        struct gpuring_part part;
+        error = read_part(&parts, hold, index - 1, &part);
+        if (error)
+            return error;
+        if (strncmp(part.name, prefix, length) != 0)
+            break;
+        first = part;
+    }
+    uint64_t bytes =
+        first.offset < hold->memory.extent.slot_size ? first.offset : hold->memory.extent.slot_size;
+    hold->selection = (struct gr_selection){index, (uint32_t)length, bytes};
+    hold->parts = frame->parts = count - index == 1 && !first.name[length] ? 0 : count - index;
+    frame->data = gr_hold_data(hold);
+    frame->offset += bytes;
+    frame->capacity = gr_hold_capacity(hold);
+    frame->desc = first.desc;
+    frame->used = first.used;
+    return 0;
 }

@@ -64,11 +64,20 @@ struct gpuring_frame *gr_hold_begin(struct gr_hold *hold)
     uint32_t slot = hold->take.slot;
 
     frame->slot = slot;
+    hold->is_passed_on = false;
+    hold->selection = (struct gr_selection){0};
     gr_hold_place(hold, &member->memory);
     frame->metadata = control->metadata + slot * control->metadata_stride;
     frame->metadata_capacity = control->shape.metadata_size;
     hold->parts = 0;
+    hold->is_driven = hold->is_found = false;
+    /* Published by the store to held. */
+    atomic_store_explicit(&hold->users, 1, memory_order_relaxed);
+    atomic_store_explicit(&hold->has_other_streams, false, memory_order_relaxed);
     hold->placement = (struct gr_part_placement){0};
+    hold->span.slot = slot;
+    hold->span.on_gpu = hold->take.on_gpu_ns;
+    gr_history_begin(&member->history, &hold->span, hold->take.sequence);
     member->unused = hold->next;
     /* Partner: gr_hold_of(). */
     atomic_store_explicit(&hold->held, true, memory_order_release);
@@ -114,14 +123,25 @@ static int queue_fence(struct gr_hold *hold, gpuring_stream stream)
 {
     struct gr_member *member = hold->member;
     const struct gr_control *control = member->control;
-    bool is_stage = member->role == GPURING_STAGE; /* which issued its fence with the frame */
+    /* A stage issued its first fence with the frame. */
+    bool is_stage = member->role == GPURING_STAGE && !hold->is_passed_on;
     uint32_t slot = hold->take.slot;
     struct gr_gpu *gpu = &member->ring->gpu;
     bool after_all = stream == GPURING_ALL_STREAMS;
+    int error = hold->is_driven && !after_all && stream != hold->driven_on
+                    ? gr_stream_chain(gpu, hold->driven_on, stream)
+                    : 0;
 
+    if (error)
+        return error;
     if (member->ring->flags & GPURING_SYNC_STREAMS)
         return gr_stream_sync(stream);
-    int error = after_all ? gr_stream_chain(gpu, stream, gpu->follower) : gr_stream_check(stream);
+    error = after_all ? gr_stream_chain(gpu, stream, gpu->follower) : gr_stream_check(stream);
+    /* Its second must not overtake the first, which readers would take for finished. */
+    if (!error && hold->is_passed_on && !after_all &&
+        !gr_fence_is_signalled(control, slot, member->id, hold->take.progress.fence))
+        error = gr_stream_wait_fence(&member->ring->fences, stream, slot, member->id,
+                                     hold->take.progress.fence);
     if (error)
         return error;
     uint64_t fence =
@@ -148,12 +168,20 @@ int gr_hold_order(struct gr_hold *hold, gpuring_stream stream)
         return error;
     if (atomic_load(&member->failed))
         return gr_fail_quickly(EIO, GR_CONTEXT_FAILED);
+    if (stream == GPURING_NO_STREAM && hold->is_driven)
+        stream = hold->driven_on;
     if (stream == GPURING_NO_STREAM)
         return 0;
     int entered = gr_context_enter(&member->ring->gpu);
     error = entered < 0 ? entered : queue_fence(hold, stream);
     gr_context_leave(entered);
     return error && error != -EINVAL ? gr_context_check_after_error(member) : error;
+}
+
+void gr_hold_note_end(struct gr_hold *hold, int64_t now, bool is_cancelled)
+{
+    gr_history_end(&hold->member->history, &hold->span,
+                   &(struct gr_span_end){&hold->frame, hold->fence, now, is_cancelled});
 }
 
 void gr_hold_end(struct gr_hold *hold)

@@ -41,6 +41,9 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_joi
     gr_ring_retain(ring);
     member->control = control;
     member->id = id;
+    void *history;
+    gr_shared_files_history(&ring->files, member->id, true, &history); /* or do without */
+    gr_history_start(&member->history, history, control, member->id);
     member->max_holds = request->max_holds;
     member->side = role == GPURING_PRODUCER ? GR_PRODUCERS : GR_CONSUMERS;
     member->waiter.wakeup = gr_wakeup_of(control, id, member->side, GR_ON_SEMAPHORE);
@@ -48,6 +51,7 @@ int gr_member_join(struct gr_member *member, struct gpuring *ring, struct gr_joi
     atomic_init(&member->references, 1);
     for (uint32_t i = member->max_holds; i-- > 0;) {
         member->holds[i].member = member;
+        member->holds[i].span.index = i;
         member->holds[i].next = member->unused;
         member->unused = &member->holds[i];
     }

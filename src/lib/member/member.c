@@ -8,6 +8,7 @@ int gr_result_of(enum gr_outcome outcome)
     case GR_WAIT_WAKEUP:
         return GR_AFTER_WAKEUP;
     case GR_WAIT_GPU:
+    case GR_OWN_SLOT:
         return GR_AFTER_GPU;
     case GR_ENDED:
         return gr_fail_quickly(EPIPE, "end of stream");

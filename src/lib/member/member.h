@@ -5,6 +5,7 @@
 
 #include "base/background.h"
 #include "frame/parts.h"
+#include "history/history_writer.h"
 #include "protocol/membership.h"
 #include "protocol/reader.h"
 #include "protocol/wakeup.h"
@@ -16,19 +17,34 @@
 struct gr_member;
 struct gr_poll_fd;
 
+/* What gpuring_select_parts() has left out of a reader's frame. */
+struct gr_selection {
+    uint32_t parts; /* before the first that is left; 0 if it was never called */
+    uint32_t prefix_length;
+    uint64_t bytes;
+};
+
 struct gr_hold {
     struct gpuring_frame frame; /* first, so that a frame leads back to its hold */
     struct gr_member *member;
     atomic_bool held;
-    struct gr_hold *next; /* in one of the member's lists, while it is not held */
-    struct gr_take take;  /* a producer uses only the slot */
+    atomic_uint users;             /* see share.h; 0 once it is on its way back */
+    atomic_bool has_other_streams; /* those of users that have left */
+    bool is_found;                 /* and not acquired */
+    struct gr_hold *next;          /* in one of the member's lists, while it is not held */
+    struct gr_take take;           /* a producer uses only the slot */
     uint64_t fence;
+    bool is_driven; /* so that its release must follow driven_on */
+    gpuring_stream driven_on;
+    struct gr_span_start span;
     uint32_t parts; /* the frame's count, as the library last set it */
     struct gr_part_placement placement;
     uint64_t blank_size;                      /* what a reserved frame's used started as */
     struct gr_memory memory;                  /* where the frame began */
     uint32_t generations;                     /* that, and any that gpuring_make_room() has added */
     uint8_t generation_of[GPURING_MAX_PARTS]; /* each part's, once there is more than one */
+    bool is_passed_on;                        /* by a stage, which may still read it */
+    struct gr_selection selection;
 };
 
 /* The state of the caller's waits. */
@@ -63,6 +79,7 @@ struct gr_member {
     struct gr_hold *draining; /* a non-blocking reader's, until their fences are signalled */
     struct gr_hold *_Atomic returned; /* by any thread, newest first, and yet to be sorted */
     struct gr_waiter waiter;
+    struct gr_history_writer history;
     struct gr_poll_fd *poll_fd;
     struct gr_background *leaves_in; /* or NULL, to leave on the thread that lets it go */
     atomic_uint references;          /* the user's handle, and each held frame */

@@ -113,6 +113,7 @@ int gr_poll_fd_get(struct gr_member *member)
         return member->poll_fd->fd;
     int cancel_state = gr_cancel_disable();
     error = gr_eventfd_open(&fd);
+    gr_fd_make_selectable(&fd);
     if (!error)
         error = start(member, fd);
     if (error)

@@ -1,15 +1,19 @@
 #include <stdlib.h>
 
 #include "base/cancel.h"
+#include "base/clock.h"
 #include "base/struct_size.h"
 #include "frame/slot_fields.h"
+#include "history/label.h"
 #include "member/acquire.h"
 #include "member/context_check.h"
 #include "member/frame_parts.h"
 #include "member/hold.h"
 #include "member/lifecycle.h"
 #include "member/poll_fd.h"
+#include "member/ring_bells.h"
 #include "member/stall_report.h"
+#include "protocol/offer.h"
 #include "protocol/writer.h"
 #include "ring/head_start.h"
 #include "ring/mapping.h"
@@ -17,6 +21,8 @@
 struct gpuring_producer {
     struct gr_member member;
     struct gr_writer writer;
+    /* One more than the last frame's number. Any thread may publish; it orders nothing. */
+    _Atomic uint64_t after_last;
 };
 
 static struct gr_member *member_of(struct gpuring_producer *producer)
@@ -80,6 +86,8 @@ static int try_reserve(struct gr_member *member, void *request)
         result = gr_result_of(gr_writer_claim(writer_of(member), &hold->take.slot));
     if (!result && member->control->shape.grows)
         result = move_slot(member, hold->take.slot);
+    if (gr_must_wait(result))
+        gr_history_note_wait(&member->history);
     if (result)
         return result;
     hold->blank_size = reservation->has_size ? reservation->size : member->memory.extent.slot_size;
@@ -100,13 +108,17 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
     int error = gr_ring_check(ring);
     if (!error)
         error = gr_struct_size_read(&known, sizeof known, options);
+    if (!error)
+        error = gr_label_check(known.label);
     if (error)
         return error;
-    if (known.flags & ~(uint64_t)(GPURING_PRODUCER_LIVE | GPURING_PRODUCER_ALONE))
+    if (known.flags &
+        ~(uint64_t)(GPURING_PRODUCER_LIVE | GPURING_PRODUCER_ALONE | GPURING_PRODUCER_PACED))
         return gr_fail(EINVAL, "a producer's flag is set that this library does not know");
 
     struct gr_join_request request =
         gr_join_request(ring->listener.id, GPURING_PRODUCER, known.max_holds ? known.max_holds : 1);
+    gr_label_choose(request.label, known.label);
     request.is_live = known.flags & GPURING_PRODUCER_LIVE;
     request.is_alone = known.flags & GPURING_PRODUCER_ALONE;
     struct gpuring_producer *made = calloc(1, sizeof *made);
@@ -120,6 +132,7 @@ int gpuring_producer_new(struct gpuring *ring, const struct gpuring_producer_opt
         return error;
     }
     made->member.peek = peek;
+    made->member.history.flags = known.flags & GPURING_PRODUCER_PACED ? GPURING_SPAN_PACED : 0;
     gr_writer_start(&made->writer, made->member.control, made->member.id);
     gr_context_check_add(&made->member);
     atomic_store(&ring->has_waited, false); /* partner: gr_consumer_join() */
@@ -207,13 +220,38 @@ int gpuring_publish(struct gpuring_frame *frame, gpuring_stream stream)
         return error;
 
     if (error) {
+        gr_hold_note_end(hold, gr_now(), true);
         gr_writer_cancel(writer_of(member), hold->take.slot);
     } else {
         gr_slot_fields_publish(control, hold->take.slot, frame, used, member->id);
-        gr_writer_publish(writer_of(member), hold->take.slot, hold->fence);
+        frame->publish_time_ns = gr_slot_fields_publish_time(control, hold->take.slot);
+        uint64_t sequence = gr_writer_publish(writer_of(member), hold->take.slot, hold->fence);
+        if (gr_offer_readers(control))
+            gr_ring_bells(hold, sequence, stream);
+        gr_writer_announce(writer_of(member), hold->take.slot, sequence);
+        frame->id.sequence = sequence;
+        atomic_store_explicit(&((struct gpuring_producer *)member)->after_last, sequence + 1,
+                              memory_order_relaxed);
+        gr_hold_note_end(hold, frame->publish_time_ns, false);
     }
     gr_hold_end(hold);
     return error;
+}
+
+int gpuring_producer_last_id(struct gpuring_producer *producer, struct gpuring_frame_id *id)
+{
+    int error = gr_member_check_handle(member_of(producer));
+
+    if (error)
+        return error;
+    if (!id)
+        return gr_fail(EINVAL, "the pointer for the result is NULL");
+    uint64_t after_last = atomic_load_explicit(&producer->after_last, memory_order_relaxed);
+    *id = (struct gpuring_frame_id){0};
+    if (!after_last)
+        return gr_fail(ENOENT, "this producer has published no frame");
+    *id = (struct gpuring_frame_id){member_of(producer)->control->shape.ring_id, after_last - 1};
+    return 0;
 }
 
 int gpuring_cancel(struct gpuring_frame *frame, gpuring_stream stream)
@@ -232,6 +270,7 @@ int gpuring_cancel(struct gpuring_frame *frame, gpuring_stream stream)
     error = gr_hold_order(hold, stream);
     if (error == -EINVAL)
         return error;
+    gr_hold_note_end(hold, gr_now(), true);
     gr_writer_cancel(writer_of(hold->member), hold->take.slot);
     gr_hold_end(hold);
     return error;
@@ -246,6 +285,7 @@ int gpuring_producer_drop_many(struct gpuring_producer *producer, uint64_t count
     if (count > UINT64_C(1) << 48)
         return gr_fail(EINVAL, "one call counts up to 2^48 dropped frames");
     struct gr_header *header = producer->member.control->header;
+    gr_history_set_wait(&producer->member.history, 0); /* the next frame has not waited */
     atomic_fetch_add(&header->dropped, count);
     atomic_fetch_add(&header->members[producer->member.id].dropped, count);
     return 0;

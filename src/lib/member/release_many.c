@@ -4,6 +4,7 @@
 #include "member/acquire.h"
 #include "member/context_check.h"
 #include "member/hold.h"
+#include "member/share.h"
 #include "protocol/fence.h"
 
 static struct gr_hold *hold_of(struct gpuring_frame *frame)
@@ -44,7 +45,8 @@ static size_t run_length(struct gpuring_frame *const *frames, size_t count)
 
     for (; length < count && length < GR_MOST_SIGNALS; length++) {
         const struct gr_member *member = hold_of(frames[length])->member;
-        if (!member->ring->fences.host || atomic_load(&member->failed)) /* partner: fail_all_in() */
+        if (!member->ring->fences.host || hold_of(frames[length])->is_driven ||
+            atomic_load(&member->failed)) /* partner: fail_all_in() */
             break;
     }
     return length;
@@ -74,16 +76,31 @@ static int queue_fences(struct gpuring_frame *const *frames, size_t count, gpuri
     return error;
 }
 
-/* Gives false, and leaves the frames held, if the driver would not take the call. */
+static void keep(struct gpuring_frame *const *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        gr_hold_keep(hold_of(frames[i]));
+}
+
+/* Gives false, and leaves the frames held, if one has other users or the driver refuses the call.
+ */
 static bool release_together(struct gpuring_frame *const *frames, size_t count,
                              gpuring_stream stream)
 {
+    for (size_t i = 0; i < count; i++) {
+        if (!gr_hold_unshare_if_alone(hold_of(frames[i]))) {
+            keep(frames, i);
+            return false;
+        }
+    }
     int entered = gr_context_enter(&hold_of(frames[0])->member->ring->gpu);
     int error = entered < 0 ? entered : queue_fences(frames, count, stream);
 
     gr_context_leave(entered);
-    if (error)
+    if (error) {
+        keep(frames, count);
         return false;
+    }
     gr_context_check_expect_fence();
     for (size_t i = 0; i < count; i++)
         gr_give_back_ordered(hold_of(frames[i]));

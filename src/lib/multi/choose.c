@@ -5,7 +5,7 @@
 
 #define JUST_NOW (100 * GR_MS)
 
-int gr_choice_check(const struct gr_choice *choice, bool is_lossless)
+int gr_choice_check(const struct gr_choice *choice, const struct gr_inputs *inputs)
 {
     const struct gpuring_set_request *request = &choice->request;
 
@@ -18,7 +18,9 @@ int gr_choice_check(const struct gr_choice *choice, bool is_lossless)
         return gr_fail(EINVAL, "max_age_ns and within_ns cannot be negative");
     if (!request->match && (request->within_ns || request->min_frames))
         return gr_fail(EINVAL, "within_ns and min_frames need a time to match by");
-    if (request->max_age_ns > 0 && is_lossless)
+    if (request->match && inputs->shares_frames)
+        return gr_fail(EINVAL, "a stage or a group cannot match frames: its members share them");
+    if (request->max_age_ns > 0 && inputs->is_lossless)
         return gr_fail(EINVAL, "a lossless set gives every frame, however old: not max_age_ns");
     return 0;
 }
@@ -179,7 +181,8 @@ static int end_of_streams(struct gr_inputs *inputs)
 }
 
 /* With too few frames for a batch: gives 0 if waiting may help. */
-static int check_prospects(struct gr_inputs *inputs, struct gr_choice *choice, int64_t now)
+static int check_prospects(const struct gr_chooser *chooser, struct gr_inputs *inputs,
+                           struct gr_choice *choice, int64_t now)
 {
     uint32_t over = inputs->is_lossless || choice->request.match ? count_over(inputs) : 0;
 
@@ -189,7 +192,7 @@ static int check_prospects(struct gr_inputs *inputs, struct gr_choice *choice, i
         if (count_inputs(inputs, GR_INPUT_HAS_FRAME))
             choice->due = now;
     }
-    if (inputs->is_lossless && over && over == inputs->count)
+    if (inputs->is_lossless && !chooser->never_ends && over && over == inputs->count)
         return end_of_streams(inputs);
     return gr_inputs_check_holds(inputs);
 }
@@ -201,7 +204,7 @@ static int try_batch(struct gr_chooser *chooser, struct gr_inputs *inputs, struc
 
     if (ready < fewest_frames(inputs, &choice->request)) {
         chooser->filling_since = 0;
-        return check_prospects(inputs, choice, now);
+        return check_prospects(chooser, inputs, choice, now);
     }
     if (ready < choice->max_frames && keeps_filling(chooser, inputs, choice, now))
         return 0;
@@ -254,6 +257,8 @@ int gr_choice_timed_out(struct gr_inputs *inputs, const struct gr_choice *choice
 {
     if (!inputs->count)
         return gr_fail(ETIMEDOUT, "timed out: no ring matches the set's patterns");
+    if (choice->request.match && inputs->lag.late && !gr_input_is_over(inputs->lag.late))
+        return gr_match_explain_lag(&inputs->lag, ETIMEDOUT, "timed out: ");
     for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
         if (choice->request.match && input->status != GR_INPUT_HAS_FRAME)
             return gr_fail(ETIMEDOUT, "timed out: ring '%s' has no frame that matches",

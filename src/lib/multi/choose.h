@@ -10,6 +10,7 @@ struct gr_chooser {
     struct gr_warnings warnings; /* all zero without GPURING_SET_WARN */
     int64_t max_age_ns;          /* of the last request */
     int64_t filling_since;       /* when there was first a batch to give, or 0 */
+    bool never_ends;
 };
 
 /* One call's wishes, and the place for its batch. */
@@ -23,7 +24,7 @@ struct gr_choice {
     int64_t due;      /* after -EAGAIN: when to try again if nothing signals */
 };
 
-int gr_choice_check(const struct gr_choice *choice, bool is_lossless);
+int gr_choice_check(const struct gr_choice *choice, const struct gr_inputs *inputs);
 
 /* Gives the number of frames taken, -EAGAIN, or an error with a message. */
 int gr_choose(struct gr_chooser *chooser, struct gr_inputs *inputs, struct gr_choice *choice,

@@ -177,7 +177,7 @@ static void discard(struct gr_joiner *joiner)
 
 static bool fits(const char *pattern, const char *name)
 {
-    return fnmatch(pattern, name, 0) == 0 || strcmp(pattern, name) == 0;
+    return fnmatch(pattern, name, FNM_PERIOD) == 0 || strcmp(pattern, name) == 0;
 }
 
 static bool matches(const struct gr_finder *finder, const char *name)
@@ -323,7 +323,8 @@ static int init(struct gr_finder *finder, const struct gpuring_set_options *opti
         .is_set = true,
         .mark_fd = -1,
         .linger_ns = options->linger_ns,
-        .later_start = gives_events ? GR_START_OLDEST : finder->start,
+        .later_start =
+            gives_events || options->flags & GPURING_SET_LOSSLESS ? GR_START_OLDEST : finder->start,
         .admit = admit,
         .discard = discard,
     };

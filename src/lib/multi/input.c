@@ -312,15 +312,15 @@ static enum gr_frame_state read_stamp(const struct gr_reader *reader, uint32_t s
 {
     const struct gr_control *control = reader->control;
     struct gr_progress progress;
-    struct gpuring_frame frame;
+    const struct gr_slot *shared = &control->slots[slot];
     enum gr_frame_state state =
         gr_frame_state(control, slot, sequence, reader->stages_done, &progress);
 
     if (state != GR_FRAME_FINISHED)
         return state;
-    gr_slot_fields_read(&frame, control, slot, control->shape.max_slot_size);
-    *stamp = (struct gr_stamp){sequence, frame.publish_time_ns, frame.source_time_ns,
-                               frame.capture_time_ns, frame.capture_clock};
+    *stamp =
+        (struct gr_stamp){sequence, gr_slot_fields_publish_time(control, slot),
+                          shared->source_time_ns, shared->capture_time_ns, shared->capture_clock};
     /* Again, to catch a producer that came in between. */
     return gr_frame_state(control, slot, sequence, reader->stages_done, &progress);
 }
@@ -328,7 +328,7 @@ static enum gr_frame_state read_stamp(const struct gr_reader *reader, uint32_t s
 bool gr_input_stamp(const struct gr_input *input, uint64_t from, struct gr_stamp *stamp)
 {
     const struct gr_reader *reader = &input->consumer->reader;
-    uint64_t next = gr_position(reader->control, reader->member);
+    uint64_t next = gr_position(reader->control, gr_cursor_index(reader->control, reader->member));
 
     for (uint64_t sequence = from > next ? from : next;; sequence++) {
         int slot = gr_log_find(reader->control, sequence);
@@ -341,10 +341,11 @@ bool gr_input_stamp(const struct gr_input *input, uint64_t from, struct gr_stamp
     }
 }
 
-/* As when its new memory cannot be mapped. A set of live frames carries on with the other rings. */
+/* As when its new memory cannot be mapped. The ring rests, or its frame would stay the oldest and
+ * starve the others. Only a lossless batch cannot do without it. */
 static void fail_to_take(struct gr_input *input, int error)
 {
-    if (input->all->is_lossless || input->all->gives_events || error == -EIO) {
+    if ((input->all->is_lossless && !input->all->gives_events) || error == -EIO) {
         input->all->error = error;
         gr_error_save(&input->all->message);
         return;
@@ -352,6 +353,8 @@ static void fail_to_take(struct gr_input *input, int error)
     gr_loop_lock(&gr_service_thread);
     gr_error_save(&input->follower.joiner->message);
     gr_loop_unlock(&gr_service_thread);
+    if (input->all->gives_events && error != input->error)
+        note_event(input, GPURING_EVENT_FAILED, error);
     set_error(input, error);
     input->rests_until = gr_now() + REST;
 }
@@ -359,6 +362,8 @@ static void fail_to_take(struct gr_input *input, int error)
 struct gpuring_frame *gr_input_take(struct gr_input *input)
 {
     struct gpuring_frame *frame = NULL;
+
+    gr_history_set_wait(&input->consumer->member.history, input->all->waiting_since);
     int error = gr_follower_acquire(&input->follower, GPURING_NO_STREAM, 0, &frame);
 
     if (error == -ESTALE) /* for growth, which a set's caller sees in the frame's generation */
@@ -383,6 +388,7 @@ void gr_input_put_back(struct gr_input *input, struct gpuring_frame *frame)
         .skipped = frame->skipped, .lost = frame->lost, .dropped = frame->dropped};
 
     gr_reader_count_as_skipped(&input->consumer->reader, &take);
+    gr_history_forget(&input->consumer->member.history, &((struct gr_hold *)frame)->span);
     gpuring_release(frame, GPURING_NO_STREAM);
 }
 

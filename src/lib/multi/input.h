@@ -57,15 +57,26 @@ struct gr_input {
 
 TAILQ_HEAD(gr_input_list, gr_input);
 
+/* One ring's frames come so late that another has overwritten their partners. See match.h. */
+struct gr_lag {
+    const struct gr_input *late, *early; /* or NULL, since the last match */
+    uint64_t behind_ns;
+    uint32_t slots, slots_needed; /* of the early ring; the second is 0 if none would do */
+    uint64_t misses;              /* frames that it has cost, in all */
+};
+
 struct gr_inputs {
     struct gr_finder *finder;
     struct gr_set_wait wait;
     bool is_lossless, gives_events;
-    bool wants_newest; /* otherwise frames come in order, and matching picks among them */
+    bool shares_frames; /* as a stage or a worker, so a frame that it has seen may go to a fellow */
+    bool wants_newest;  /* otherwise frames come in order, and matching picks among them */
     bool has_cuda, has_new_failure;
     int error; /* from taking a frame, as when its memory cannot be mapped; for the next look */
     struct gr_message_copy message;
+    int64_t waiting_since;        /* when a caller first found nothing, or 0 */
     struct gr_input_list changed; /* those that a set of events must look at */
+    struct gr_lag lag;
     uint32_t count;
     struct gr_input input[GPURING_SET_MAX_RINGS];
 };

@@ -1,5 +1,11 @@
 #include "multi/match.h"
 
+#include "base/clock.h"
+#include "protocol/log.h"
+
+/* Beyond the frames that wait for a partner: the one being written, those held, and some jitter. */
+#define SPARE_SLOTS 4
+
 enum clock { NO_CLOCK, SOURCE_CLOCK, MACHINE_CLOCK, CAMERA_CLOCK };
 
 /* The extent of some frames' times. */
@@ -71,10 +77,68 @@ static int refuse(const struct gpuring_set_request *request, struct gr_input *fi
                    gr_input_name(clock == CAMERA_CLOCK ? first : input));
 }
 
+static bool is_overwritten(const struct gr_reader *reader, uint64_t sequence)
+{
+    struct gr_progress progress;
+    int slot = gr_log_find(reader->control, sequence);
+
+    return slot < 0 || gr_frame_state(reader->control, (uint32_t)slot, sequence,
+                                      reader->stages_done, &progress) == GR_FRAME_OVERWRITTEN;
+}
+
+/* For a frame that is about to be skipped. A caller that is merely slow skips frames too, but never
+ * one that is both its ring's newest and younger than what it was to be matched with. */
+static void note_lag(const struct gpuring_set_request *request, const struct gr_input *late,
+                     const struct gr_input *early)
+{
+    const struct gr_control *control = early->consumer->reader.control;
+    const struct gr_stamp *oldest = &early->stamp;
+    struct gr_lag *lag = &late->all->lag;
+    struct gr_stamp newest = *oldest, next;
+
+    if (late->all->is_lossless || late->stamp.publish_ns < oldest->publish_ns ||
+        !oldest->sequence || !is_overwritten(&early->consumer->reader, oldest->sequence - 1) ||
+        gr_input_stamp(late, late->stamp.sequence + 1, &next))
+        return;
+    while (newest.sequence - oldest->sequence < control->shape.slots &&
+           gr_input_stamp(early, newest.sequence + 1, &next))
+        newest = next;
+    if (time_of(request, &newest) <= time_of(request, oldest))
+        return;
+
+    uint64_t extent_ns = (uint64_t)time_of(request, &newest) - (uint64_t)time_of(request, oldest);
+    lag->late = late;
+    lag->early = early;
+    lag->behind_ns = (uint64_t)time_of(request, &newest) - (uint64_t)time_of(request, &late->stamp);
+    lag->slots = control->shape.slots;
+    lag->misses++;
+
+    double frames =
+        (double)lag->behind_ns / (double)extent_ns * (double)(newest.sequence - oldest->sequence);
+    lag->slots_needed =
+        frames + SPARE_SLOTS < GPURING_MAX_SLOTS ? (uint32_t)frames + 1 + SPARE_SLOTS : 0;
+}
+
+int gr_match_explain_lag(const struct gr_lag *lag, int error, const char *prefix)
+{
+    double seconds = (double)lag->behind_ns / GR_SECOND;
+
+    if (!lag->slots_needed)
+        return gr_fail(error,
+                       "%sthe times of ring '%s' are %.3f s behind those of ring '%s', which no "
+                       "number of slots covers: their clocks must agree",
+                       prefix, gr_input_name(lag->late), seconds, gr_input_name(lag->early));
+    return gr_fail(error,
+                   "%sring '%s' is %.3f s behind ring '%s', whose %u slots are overwritten sooner: "
+                   "to match them, give it %u slots",
+                   prefix, gr_input_name(lag->late), seconds, gr_input_name(lag->early), lag->slots,
+                   lag->slots_needed);
+}
+
 static int align_once(struct gr_inputs *inputs, const struct gpuring_set_request *request)
 {
     struct spread spread = {.request = request};
-    struct gr_input *first = NULL;
+    struct gr_input *first = NULL, *ahead = NULL;
 
     for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++) {
         if (!has_frame(input))
@@ -86,10 +150,14 @@ static int align_once(struct gr_inputs *inputs, const struct gpuring_set_request
         first = first ? first : input;
         if (!widen(&spread, &input->stamp))
             return refuse(request, first, input);
+        ahead = time_of(request, &input->stamp) == spread.latest ? input : ahead;
     }
-    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++)
-        if (has_frame(input) && is_behind(&spread, time_of(request, &input->stamp)))
+    for (struct gr_input *input = inputs->input; input < gr_inputs_end(inputs); input++) {
+        if (ahead && has_frame(input) && is_behind(&spread, time_of(request, &input->stamp))) {
+            note_lag(request, input, ahead);
             gr_input_skip(input);
+        }
+    }
     return is_behind(&spread, spread.earliest) ? -EAGAIN : 0;
 }
 
@@ -125,6 +193,7 @@ static bool step(struct gr_inputs *inputs, const struct gpuring_set_request *req
 
 void gr_match_catch_up(struct gr_inputs *inputs, const struct gpuring_set_request *request)
 {
+    inputs->lag.late = NULL;
     for (int round = 0; round < GPURING_MAX_SLOTS && step(inputs, request); round++) {
     }
     /* By publish time too, since sequence numbers start again in a replacement. */

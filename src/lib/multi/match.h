@@ -12,6 +12,9 @@
  * -EAGAIN if it needs another go. */
 int gr_match_align(struct gr_inputs *inputs, const struct gpuring_set_request *request);
 
+/* For a lag that aligning has noted: fails with a message that says how many slots would do. */
+int gr_match_explain_lag(const struct gr_lag *lag, int error, const char *prefix);
+
 /* Skips on from aligned inputs to the newest frames of the same inputs that agree. */
 void gr_match_catch_up(struct gr_inputs *inputs, const struct gpuring_set_request *request);
 

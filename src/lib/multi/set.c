@@ -11,13 +11,17 @@
 #include "member/hold.h"
 #include "multi/choose.h"
 #include "multi/events.h"
+#include "multi/lookup.h"
 
 #define SET_FLAGS                                                                                  \
-    (GPURING_SET_LOSSLESS | GPURING_SET_EVENTS | GPURING_SET_EXACT_NAMES | GPURING_SET_WARN)
+    (GPURING_SET_LOSSLESS | GPURING_SET_EVENTS | GPURING_SET_EXACT_NAMES | GPURING_SET_WARN |      \
+     GPURING_SET_FOREVER)
 #define RING_FLAGS                                                                                 \
     (GPURING_NO_CUDA | GPURING_SYNC_STREAMS | GPURING_FOR_GPU | GPURING_INTERRUPTIBLE |            \
      GPURING_OBSERVE)
 #define DEFAULT_LINGER (10 * GR_SECOND)
+/* A frame that is looked for is seldom yet to come, so nothing is armed for it. */
+#define FIND_PERIOD (250 * GR_US)
 
 struct gpuring_set {
     unsigned generation;
@@ -58,21 +62,27 @@ static void unlock(struct gpuring_set *set, int cancel_state)
 static int read_reader(struct gpuring_set_options *options, struct gpuring_consumer_options *reader)
 {
     bool is_lossless = options->flags & GPURING_SET_LOSSLESS;
+    bool gives_events = options->flags & GPURING_SET_EVENTS;
     int error = gr_struct_size_read(reader, sizeof *reader, options->reader);
 
     if (error)
         return error;
-    if (options->flags & GPURING_SET_EVENTS ? is_lossless || options->max_holds : !!options->reader)
-        return gr_fail(EINVAL, "a set of events takes a reader, and a set of batches takes "
-                               "max_holds and GPURING_SET_LOSSLESS");
-    if (!(options->flags & GPURING_SET_EVENTS))
+    if ((options->reader || gives_events) && (is_lossless || options->max_holds))
+        return gr_fail(EINVAL,
+                       "a set of events, or any that takes a reader, has no use for max_holds "
+                       "and GPURING_SET_LOSSLESS");
+    if (!options->reader && gives_events)
+        return 0;
+    if (!options->reader)
         *reader = (struct gpuring_consumer_options){
             .role = is_lossless ? GPURING_LOSSLESS : GPURING_LATEST,
             .flags = is_lossless ? GPURING_START_OLDEST : GPURING_START_NEWEST,
             .max_holds = options->max_holds,
         };
-    else if (!options->reader)
-        return 0;
+    else if (!gives_events && !gr_role_shares_cursor(reader->role))
+        return gr_fail(EINVAL, "a set of batches takes a reader only for a stage or a worker");
+    else if (!gives_events)
+        options->flags |= GPURING_SET_LOSSLESS;
     options->reader = reader;
     reader->flags |= GPURING_FOLLOW;
     if (reader->max_holds > GPURING_MAX_SLOTS)
@@ -108,6 +118,8 @@ static int start(struct gpuring_set *set, const char *const *names, uint32_t cou
     TAILQ_INIT(&inputs->changed);
     inputs->is_lossless = options.flags & GPURING_SET_LOSSLESS;
     inputs->gives_events = options.flags & GPURING_SET_EVENTS;
+    inputs->shares_frames = options.reader && gr_role_shares_cursor(reader.role);
+    set->chooser.never_ends = options.flags & GPURING_SET_FOREVER;
     if (options.flags & GPURING_SET_WARN)
         set->chooser.warnings = gr_warnings_start();
     error = gr_set_wait_open(&inputs->wait);
@@ -168,9 +180,10 @@ static bool sleep_unlocked(struct gpuring_set *set, int64_t until, int cancel_st
     return was_signalled;
 }
 
-/* One call that waits: for a batch, or else for an event. */
+/* One call that waits: for a batch, for an origin's frame, or else for an event. */
 struct call {
     struct gr_choice *choice;
+    struct gr_loan *loan;
     struct gpuring_event *event;
     int64_t due; /* when to try again if nothing signals */
 };
@@ -179,6 +192,10 @@ static int try_call(struct gpuring_set *set, struct call *call, bool is_last_try
 {
     if (atomic_load(&set->interrupted)) /* partner: gpuring_set_interrupt() */
         return gr_fail_quickly(ECANCELED, "interrupted");
+    if (call->loan) {
+        call->due = now + FIND_PERIOD;
+        return gr_lookup(&set->chooser, &set->inputs, call->loan, now);
+    }
     if (!call->choice)
         return gr_events_next(&set->inputs, &set->ready, call->event, now, &call->due);
     call->choice->is_last_try = is_last_try;
@@ -194,11 +211,13 @@ static int keep_trying(struct gpuring_set *set, struct call *call, int64_t timeo
     int64_t deadline = gr_time_after(gr_now(), timeout_ns);
 
     /* A batch looks at every ring, so its first try needs no system call. */
-    for (bool drains = !call->choice;; drains = true) {
+    for (bool drains = call->event;; drains = true) {
         int64_t now = gr_now();
         if (drains)
             gr_set_wait_drain(&inputs->wait, gr_inputs_mark, inputs);
         int result = try_call(set, call, timeout_ns != 0 && now >= deadline, now);
+        if (result >= 0 || !inputs->waiting_since)
+            inputs->waiting_since = result == -EAGAIN ? now : 0;
         if (result != -EAGAIN)
             return result;
         call->due = gr_earlier(call->due, gr_context_check_poll(inputs->has_cuda, now));
@@ -216,7 +235,7 @@ static int keep_trying(struct gpuring_set *set, struct call *call, int64_t timeo
 
 static int wait_as_caller(struct gpuring_set *set, struct call *call, int64_t timeout_ns)
 {
-    if (set->inputs.gives_events != !call->choice)
+    if (!call->loan && set->inputs.gives_events != !call->choice)
         return gr_fail(EINVAL, "a set gives events with GPURING_SET_EVENTS, and batches without");
     int cancel_state = lock(set);
     if (set->is_acquiring) {
@@ -225,7 +244,7 @@ static int wait_as_caller(struct gpuring_set *set, struct call *call, int64_t ti
     }
     set->is_acquiring = true;
     int result = keep_trying(set, call, timeout_ns, cancel_state);
-    if (result == -ETIMEDOUT)
+    if (result == -ETIMEDOUT && !call->loan)
         gr_set_wait_raise_at(&set->inputs.wait, call->due);
     else
         gr_set_wait_raise(&set->inputs.wait);
@@ -245,7 +264,7 @@ int gpuring_set_acquire(struct gpuring_set *set, const struct gpuring_set_reques
     if (!error)
         error = gr_struct_size_read(&choice.request, sizeof choice.request, request);
     if (!error)
-        error = gr_choice_check(&choice, set->inputs.is_lossless);
+        error = gr_choice_check(&choice, &set->inputs);
     return error ? error : wait_as_caller(set, &(struct call){.choice = &choice}, timeout_ns);
 }
 
@@ -259,6 +278,21 @@ int gpuring_set_next(struct gpuring_set *set, int64_t timeout_ns, struct gpuring
     if (!error)
         error = wait_as_caller(set, &(struct call){.event = &found}, timeout_ns);
     return error ? error : gr_struct_size_write(event, &found, sizeof found);
+}
+
+int gpuring_set_find(struct gpuring_set *set, const struct gpuring_frame_origin *origin,
+                     int64_t timeout_ns, struct gpuring_frame **frame, uint64_t *slots_needed)
+{
+    struct gr_loan loan;
+    int error = gr_find_begin(&loan, set && set->inputs.shares_frames ? GPURING_WORKER : 0, origin,
+                              frame, slots_needed);
+
+    if (!error)
+        error = check_handle(set);
+    if (error)
+        return error;
+    error = wait_as_caller(set, &(struct call){.loan = &loan}, timeout_ns);
+    return gr_find_end(&loan, error, frame, slots_needed);
 }
 
 int gpuring_frame_ring(const struct gpuring_frame *frame, struct gpuring **ring)

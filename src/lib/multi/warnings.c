@@ -1,8 +1,10 @@
 #include "multi/warnings.h"
 
 #include "base/clock.h"
+#include "multi/match.h"
 
 #define LONG_ABSENCE (5 * GR_SECOND)
+#define LASTING_LAG 3 /* frames that were not matched */
 
 struct gr_warnings gr_warnings_start(void)
 {
@@ -39,5 +41,9 @@ int gr_warnings_next(struct gr_warnings *warnings, struct gr_inputs *inputs, int
         if (input->error && !input->is_failure_told)
             return tell_failure(input);
     inputs->has_new_failure = false;
+    if (inputs->lag.late && inputs->lag.misses >= LASTING_LAG && !warnings->is_lag_told) {
+        warnings->is_lag_told = true;
+        return gr_match_explain_lag(&inputs->lag, ENXIO, "");
+    }
     return now < warnings->absence_due ? 0 : tell_absence(warnings, inputs);
 }

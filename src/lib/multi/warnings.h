@@ -7,6 +7,7 @@
 struct gr_warnings {
     int64_t absence_due; /* when to name what has no ring, or GR_NEVER once that is done */
     uint32_t next_index, next_pattern;
+    bool is_lag_told;
 };
 
 struct gr_warnings gr_warnings_start(void);

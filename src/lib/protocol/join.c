@@ -11,6 +11,7 @@
 #include "protocol/end_of_stream.h"
 #include "protocol/fence.h"
 #include "protocol/log.h"
+#include "protocol/offer.h"
 #include "protocol/slot.h"
 #include "protocol/wakeup.h"
 
@@ -63,6 +64,7 @@ static void init_entry(const struct gr_control *control, uint32_t member, uint32
         if (atomic_load(&control->slots[slot].holders) & gr_bit(member))
             gr_slot_unpin(control, slot, member);
     gr_wakeup_reset(control, member);
+    gr_door_answer(control, member);
 
     atomic_store(&entry->role, request->role);
     atomic_store(&entry->cursor, cursor);
@@ -76,6 +78,7 @@ static void init_entry(const struct gr_control *control, uint32_t member, uint32
     atomic_store(&entry->is_live, request->is_live);
     entry->pid = request->pid;
     memcpy(entry->process, request->process, sizeof entry->process);
+    memcpy(entry->label, request->label, sizeof entry->label);
     (void)snprintf(entry->group, sizeof entry->group, "%s", request->group ? request->group : "");
 
     atomic_store(&header->cursors[member].position, gr_log_head(control) << GR_LOW_BITS);

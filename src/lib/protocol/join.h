@@ -11,6 +11,7 @@ struct gr_join_request {
     bool follows, uses_gpu, is_live, is_alone;
     int32_t pid;
     char process[16];
+    char label[GPURING_MAX_LABEL + 1];
 };
 
 /* A request from this process. */

@@ -35,7 +35,7 @@ static struct plan plan_block(const struct gr_shape *shape)
     plan.issued = plan.slots + slots * sizeof(struct gr_slot);
     plan.metadata = plan.issued + slots * sizeof(struct gr_fence_row);
     plan.signalled = gr_round_up(plan.metadata + slots * plan.metadata_stride, PAGE_ALIGN);
-    plan.size = plan.signalled + gr_round_up(slots * sizeof(struct gr_fence_row), PAGE_ALIGN);
+    plan.size = plan.signalled + gr_round_up((slots + 1) * sizeof(struct gr_fence_row), PAGE_ALIGN);
     return plan;
 }
 

@@ -14,12 +14,14 @@
 #include "gpuring.h"
 
 #define GR_MAGIC UINT64_C(0x00676e6972757067) /* "gpuring" */
-#define GR_LAYOUT_VERSION 3
+#define GR_LAYOUT_VERSION 4
 
 #define GR_MAX_GROUPS 256
 #define GR_ENDINGS 128
 #define GR_SLOT_ALIGN 4096
 #define GR_LINE 64
+/* Of a member's history, which follows the tables of parts in the file. */
+#define GR_HISTORY_SIZE 40960
 /* Enough to double from GR_SLOT_ALIGN to GPURING_MAX_SLOT_SIZE. */
 #define GR_MAX_GENERATIONS 32
 
@@ -73,6 +75,7 @@ struct gr_member_entry {
     _Atomic uint32_t role, cursor, max_holds;
     int32_t pid;
     char process[16];
+    char label[GPURING_MAX_LABEL + 1];
     char group[GPURING_MAX_GROUP_NAME + 1];
     gr_word crashes;        /* of all the producers that have had this entry */
     gr_word crashes_before; /* that count when the present one joined */
@@ -99,6 +102,12 @@ struct gr_cursor {
     gr_word inherited_skipped, inherited_dropped, inherited_crash;
 };
 
+/* Where a reader takes offers, which offer.h explains. */
+struct gr_door {
+    alignas(GR_LINE) gr_word word;
+    gr_word kind, ticket;
+};
+
 struct gr_header {
     struct gr_shape shape;
     gr_word lineage;          /* the id of the first ring in a line of replacements, or 0 */
@@ -111,6 +120,7 @@ struct gr_header {
     alignas(GR_LINE) gr_word newest;   /* the log entry of the newest frame known to be finished */
     alignas(GR_LINE) gr_word blocking; /* members that the producers wait for */
     gr_word nonblocking;               /* lossy and latest readers */
+    gr_word at_doors;                  /* readers that may have an open door or an offer */
     gr_word joins; /* counts them, so that a scan of the members can tell that it was overtaken */
     gr_word replaced;
     gr_word generation;  /* the latest */
@@ -118,6 +128,7 @@ struct gr_header {
     gr_word crashed_run; /* the value of runs when a producer last crashed */
     gr_word ended_run;   /* the last run that has an ending */
     gr_word crashes;     /* the sum of the members' counts */
+    gr_word histories;   /* the member ids that have ever had one */
     struct {
         alignas(GR_LINE) gr_word members[GR_WAYS_TO_SLEEP];
     } sleepers[GR_SIDES];
@@ -129,6 +140,7 @@ struct gr_header {
     gr_word group_keys[GR_MAX_GROUPS];
     struct gr_member_entry members[GPURING_MAX_MEMBERS];
     struct gr_cursor cursors[GR_CURSORS];
+    struct gr_door doors[GPURING_MAX_MEMBERS];
 };
 
 #define GR_DECLARE_FACT(type, name) type name;
@@ -148,7 +160,10 @@ struct gr_slot {
     uint64_t used;
     uint64_t first_part_room; /* where the second part was put, if there are two or more */
     uint32_t metadata_used, producer, parts;
+    uint32_t has_origin; /* so that other frames never touch its cache lines */
     struct gpuring_desc desc;
+    struct gpuring_frame_id source_id;
+    struct gpuring_frame_origin origin;
 };
 
 /* The first part's entry has only its name, since the slot describes it. */
@@ -173,7 +188,7 @@ struct gr_fence_row {
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work across processes");
 _Static_assert(GPURING_MAX_SLOTS <= GR_LOW_MASK + 1, "a log entry holds a slot index");
 _Static_assert(GPURING_MAX_MEMBERS <= 62, "a slot's holder word keeps two bits for flags");
-_Static_assert(sizeof(struct gr_header) == 63680 && sizeof(struct gr_slot) == 320 &&
+_Static_assert(sizeof(struct gr_header) == 71616 && sizeof(struct gr_slot) == 640 &&
                    sizeof(struct gr_part) == 272,
                "a new layout needs a new version");
 
@@ -206,6 +221,17 @@ void gr_control_format(void *block, const struct gr_shape *shape);
 
 /* Checks a block from anywhere, and makes a view of it. Gives -EPROTO with a message. */
 int gr_control_bind(struct gr_control *control, void *block, size_t size);
+
+/* The readers' bells follow the signalled fences, as if they were one more slot's. */
+static inline uint32_t gr_bell_row(const struct gr_control *control)
+{
+    return control->shape.slots;
+}
+
+static inline gr_word *gr_bell(const struct gr_control *control, uint32_t reader)
+{
+    return &control->signalled[gr_bell_row(control)].member[reader];
+}
 
 static inline uint64_t gr_round_up(uint64_t value, uint64_t step)
 {

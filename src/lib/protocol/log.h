@@ -37,7 +37,7 @@ static inline int gr_log_find(const struct gr_control *control, uint64_t sequenc
 /* The next sequence number. It never depends on a publisher living to update the hint. */
 static inline uint64_t gr_log_head(const struct gr_control *control)
 {
-    /* Partner: the release store in gr_writer_publish(); entries below the hint exist. */
+    /* Partner: the release store in gr_writer_announce(); entries below the hint exist. */
     uint64_t head = atomic_load_explicit(&control->header->head, memory_order_acquire);
 
     for (head &= UINT64_MAX >> GR_LOW_BITS;;) {

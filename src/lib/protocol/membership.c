@@ -28,7 +28,7 @@ void gr_membership_describe(const struct gr_control *control, uint32_t member, c
     }
     (void)snprintf(text, size, "%s %u (%.*s, pid %d)",
                    role <= GPURING_PRODUCER ? roles[role] : "member", member,
-                   (int)sizeof entry->process, entry->process, entry->pid);
+                   (int)sizeof entry->label, entry->label, entry->pid);
 }
 
 uint64_t gr_membership_live(const struct gr_control *control, enum gr_side side)

@@ -1,5 +1,6 @@
 #include "protocol/reader.h"
 
+#include "base/clock.h"
 #include "base/test_steps.h"
 #include "protocol/end_of_stream.h"
 #include "protocol/fence.h"
@@ -95,17 +96,48 @@ void gr_reader_take_untold(struct gr_reader *reader, uint64_t dropped, struct gr
     }
 }
 
-/* Gives GR_READY, GR_OTHER_MEMORY, or GR_WAIT_WAKEUP if the frame has gone. */
+bool gr_reader_uses(const struct gr_reader *reader, uint32_t slot)
+{
+    /* In this order. Partner: a release on another thread, which issues its fence and then unpins.
+     */
+    return atomic_load(&reader->control->slots[slot].holders) & gr_bit(reader->member) ||
+           gr_fence_pending_members(reader->control, slot) & gr_bit(reader->member);
+}
+
+enum gr_frame_state gr_reader_pin_earlier(struct gr_reader *reader, struct gr_take *take)
+{
+    const struct gr_control *control = reader->control;
+
+    reader->has_found = true;
+    if (!gr_slot_pin(control, take->slot, reader->member))
+        return GR_FRAME_OVERWRITTEN;
+    enum gr_frame_state state =
+        gr_frame_state(control, take->slot, take->sequence, reader->stages_done, &take->progress);
+    take->generation = gr_slot_generation(control, take->slot);
+    if (state != GR_FRAME_FINISHED)
+        gr_reader_release(reader, take->slot);
+    return state;
+}
+
+void gr_reader_take_again(struct gr_reader *reader, struct gr_take *take)
+{
+    consume(reader, atomic_load(&reader->cursor->position), take);
+    gr_reader_take_untold(reader, reader->control->slots[take->slot].dropped, take);
+}
+
+/* Gives GR_READY, GR_OTHER_MEMORY, GR_OWN_SLOT, or GR_WAIT_WAKEUP if the frame has gone. */
 static enum gr_outcome try_take(struct gr_reader *reader, uint64_t position, uint32_t slot,
                                 bool early, struct gr_take *take)
 {
     const struct gr_control *control = reader->control;
 
     GR_STEP(ACQUIRE_CHOSEN);
+    take->slot = slot;
+    if (reader->has_found && gr_reader_uses(reader, slot))
+        return GR_OWN_SLOT;
     if (!gr_slot_pin(control, slot, reader->member))
         return GR_WAIT_WAKEUP;
     GR_STEP(ACQUIRE_PINNED);
-    take->slot = slot;
     take->sequence = position >> GR_LOW_BITS;
     enum gr_frame_state state =
         gr_frame_state(control, slot, take->sequence, reader->stages_done, &take->progress);
@@ -118,6 +150,7 @@ static enum gr_outcome try_take(struct gr_reader *reader, uint64_t position, uin
     }
     GR_STEP(ACQUIRE_ADVANCED);
     take->on_gpu = state == GR_FRAME_ON_GPU;
+    take->on_gpu_ns = reader->on_gpu_ns;
     gr_reader_take_untold(reader, control->slots[slot].dropped, take);
     return GR_READY;
 }
@@ -235,18 +268,26 @@ static enum gr_outcome find_next(struct gr_reader *reader, bool early, uint64_t 
         if (target.slot == GR_UNPUBLISHED)
             return replaced ? GR_STALE : GR_WAIT_WAKEUP;
 
-        enum gr_frame_state state = target.slot == GR_FORGOTTEN
+        /* Partner: skip_to() in consumer.c, which then wakes the reader. */
+        bool is_unwanted = target.sequence < atomic_load(&reader->first_wanted);
+        enum gr_frame_state state = target.slot == GR_FORGOTTEN || is_unwanted
                                         ? GR_FRAME_OVERWRITTEN
                                         : gr_frame_state(control, target.slot, target.sequence,
                                                          reader->stages_done, &progress);
         if (deliverable(state, early)) {
             *slot = target.slot;
-            return GR_READY;
+            /* A member has one fence on a slot, which two streams must not signal out of order. */
+            return reader->has_found &&
+                           gr_fence_pending_members(control, *slot) & gr_bit(reader->member)
+                       ? GR_WAIT_GPU
+                       : GR_READY;
         }
         /* The second look: the stage may have passed the frame on, and only then left. */
         if (replaced && state == GR_FRAME_IN_STAGE && waits_for_absent_stage(control, progress) &&
             is_unchanged(control, target.slot, progress))
             state = GR_FRAME_DROPPED;
+        if (state == GR_FRAME_ON_GPU)
+            reader->on_gpu_ns = gr_now();
         if (state == GR_FRAME_ON_GPU || state == GR_FRAME_IN_STAGE)
             return state == GR_FRAME_ON_GPU || target.on_gpu ? GR_WAIT_GPU : GR_WAIT_WAKEUP;
         pass_over(reader, position, 1, state);
@@ -286,6 +327,16 @@ enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_t
     if (outcome == GR_ENDED || outcome == GR_CRASHED)
         gr_reader_pass_ending(reader, outcome);
     return outcome;
+}
+
+enum gr_outcome gr_reader_take_offer(struct gr_reader *reader, uint32_t slot, struct gr_take *take)
+{
+    uint64_t position = atomic_load(&reader->cursor->position);
+
+    if (gr_frame_state(reader->control, slot, position >> GR_LOW_BITS, reader->stages_done,
+                       &take->progress) == GR_FRAME_ON_GPU)
+        return GR_WAIT_GPU;
+    return try_take(reader, position, slot, false, take);
 }
 
 enum gr_outcome gr_reader_peek(struct gr_reader *reader, bool early)

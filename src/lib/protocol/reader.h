@@ -8,11 +8,14 @@ struct gr_reader {
     const struct gr_control *control;
     struct gr_cursor *cursor;
     uint32_t member, role;
-    uint32_t stages_done;   /* stages that come before it */
-    uint32_t generation;    /* it takes only frames in this one */
-    uint64_t run;           /* the first run whose ending it has not been told */
-    uint64_t skipped, lost; /* since its last frame */
-    bool has_missed_crash;  /* whose ending is not in this ring, or no longer */
+    uint32_t stages_done;          /* stages that come before it */
+    uint32_t generation;           /* it takes only frames in this one */
+    uint64_t run;                  /* the first run whose ending it has not been told */
+    uint64_t skipped, lost;        /* since its last frame */
+    int64_t on_gpu_ns;             /* when it last found a writer's GPU work unfinished */
+    _Atomic uint64_t first_wanted; /* it skips earlier frames. Any thread may raise it. */
+    bool has_missed_crash;         /* whose ending is not in this ring, or no longer */
+    bool has_found; /* a frame out of turn, so that its cursor may meet a slot that it uses */
 
     /* For a reader that expects a number of producers. */
     uint32_t producers;
@@ -27,11 +30,26 @@ struct gr_take {
     struct gr_progress progress; /* for a stage, its own */
     bool on_gpu;                 /* taken early: progress has the fence to wait for */
     uint64_t skipped, lost, dropped;
+    int64_t on_gpu_ns; /* the reader's */
 };
 
 /* Pins the next frame, or reports an ending once. After GR_OTHER_MEMORY, take has the frame's
- * generation. One thread at a time. */
+ * generation, and after GR_OWN_SLOT its slot. One thread at a time. */
 enum gr_outcome gr_reader_next(struct gr_reader *reader, bool early, struct gr_take *take);
+
+/* Pins the frame at the cursor, whose slot the reader has been offered. Gives GR_WAIT_WAKEUP if a
+ * crash has spoilt it. */
+enum gr_outcome gr_reader_take_offer(struct gr_reader *reader, uint32_t slot, struct gr_take *take);
+
+/* After GR_OWN_SLOT: moves past that frame, which the reader holds. */
+void gr_reader_take_again(struct gr_reader *reader, struct gr_take *take);
+
+/* Whether the reader has pinned a slot, or has a pending fence on it. */
+bool gr_reader_uses(const struct gr_reader *reader, uint32_t slot);
+
+/* Pins the frame with take's sequence number and slot if it is finished, wherever the cursor is.
+ * The reader must not be using that slot, nor share its cursor. */
+enum gr_frame_state gr_reader_pin_earlier(struct gr_reader *reader, struct gr_take *take);
 
 /* What gr_reader_next() would give. It takes nothing, though it does pass over frames that will
  * never be delivered. */

@@ -4,6 +4,7 @@
 #include "protocol/fence.h"
 #include "protocol/log.h"
 #include "protocol/membership.h"
+#include "protocol/offer.h"
 
 bool gr_slot_pin(const struct gr_control *control, uint32_t slot, uint32_t member)
 {
@@ -124,7 +125,7 @@ enum gr_outcome gr_slot_reusable(const struct gr_control *control, uint32_t slot
     uint64_t sequence = atomic_load(&control->slots[slot].sequence);
     bool has_frame = !(holders & GR_EMPTY);
 
-    if (gr_slot_holders(control, holders))
+    if (gr_slot_holders(control, holders | gr_offer_holders(control, slot)))
         return GR_WAIT_WAKEUP;
     /* The log has the last word: a producer that died while publishing leaves a number here. */
     if (has_frame && gr_log_find(control, sequence) == (int)slot &&

@@ -13,6 +13,7 @@ enum gr_outcome {
     GR_CRASHED,
     GR_STALE,        /* the ring was replaced, and has nothing more to give */
     GR_OTHER_MEMORY, /* the next frame is not in the reader's generation */
+    GR_OWN_SLOT,     /* the reader has found that frame, and still uses it */
 };
 
 enum gr_write_state {

@@ -3,6 +3,7 @@
 #include "protocol/fence.h"
 #include "protocol/log.h"
 #include "protocol/membership.h"
+#include "protocol/offer.h"
 #include "protocol/slot.h"
 
 static const struct gr_stall no_stall = {.absent_stage = -1};
@@ -73,7 +74,7 @@ struct gr_stall gr_stall_of_producers(const struct gr_control *control)
         uint64_t word = atomic_load(&control->slots[slot].holders);
         if (gr_slot_reusable(control, slot, word, is_live) == GR_READY)
             return no_stall;
-        holders |= gr_slot_holders(control, word);
+        holders |= gr_slot_holders(control, word | gr_offer_holders(control, slot));
         pending_members |= gr_fence_pending_members(control, slot);
     }
     uint64_t oldest_unread = gr_membership_oldest_unread(control, is_live);

@@ -220,7 +220,7 @@ static bool append(const struct gr_control *control, uint64_t sequence, uint32_t
            atomic_compare_exchange_strong(word, &entry, gr_entry(sequence, slot));
 }
 
-void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t fence)
+uint64_t gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t fence)
 {
     const struct gr_control *control = writer->control;
     struct gr_slot *shared = &control->slots[slot];
@@ -241,6 +241,13 @@ void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t f
         atomic_store_explicit(&shared->sequence, sequence, memory_order_release);
     }
     GR_STEP(PUBLISH_LOGGED);
+    return sequence;
+}
+
+void gr_writer_announce(const struct gr_writer *writer, uint32_t slot, uint64_t sequence)
+{
+    const struct gr_control *control = writer->control;
+
     gr_slot_unpin(control, slot, writer->member);
     GR_STEP(PUBLISH_UNPINNED);
     /* Partner: gr_log_head(), which repairs a stale hint. */

@@ -26,8 +26,10 @@ enum gr_outcome gr_writer_claim(struct gr_writer *writer, uint32_t *slot);
 /* What gr_writer_claim() would give. It claims nothing. */
 enum gr_outcome gr_writer_peek(struct gr_writer *writer);
 
-/* Publishes a claimed slot, whose record is written and whose fence (0 for none) is queued. */
-void gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t fence);
+/* Publishes a claimed slot, whose record is written and whose fence (0 for none) is queued. Gives
+ * the frame's sequence number. The slot stays pinned until gr_writer_announce(). */
+uint64_t gr_writer_publish(const struct gr_writer *writer, uint32_t slot, uint64_t fence);
+void gr_writer_announce(const struct gr_writer *writer, uint32_t slot, uint64_t sequence);
 
 /* Gives a claimed slot back, empty. */
 void gr_writer_cancel(const struct gr_writer *writer, uint32_t slot);

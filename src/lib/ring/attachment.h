@@ -14,6 +14,9 @@
 #define GR_LINGER (UINT32_C(1) << 31)
 /* Likewise: a reader that producers will wait for has been waiting for this ring. */
 #define GR_HAS_WAITED (UINT32_C(1) << 30)
+/* Likewise, for a creator: the ring's memory is a store of packets, which takes pages as it fills.
+ */
+#define GR_CARRIES_PACKETS (UINT32_C(1) << 29)
 
 struct gr_buffer;
 struct gr_poll_group;

@@ -1,4 +1,6 @@
 /* Creating a ring, joining the one that has its name, or replacing that one. */
+#include "ring/create.h"
+
 #include <string.h>
 
 #include "base/random.h"
@@ -59,7 +61,8 @@ static int allocate(struct gpuring *ring, const struct gr_settings *settings)
     ring->files.generations.extents[0] = extent;
     shape.ring_id = gr_random() | 1;
     shape.created_ns = gr_now() - gr_clock_offset();
-    error = gr_shared_files_create_control(&ring->files, &shape, ring->listener.id);
+    error = gr_shared_files_create_control(
+        &ring->files, &shape, ring->flags & GR_CARRIES_PACKETS ? 0 : ring->listener.id);
     if (!error)
         gr_growth_complete(&ring->files.control, 0, extent);
     GR_STEP(CREATE_ALLOCATED);
@@ -193,7 +196,7 @@ static int create_ring(struct gr_attach *attach, void *unused)
         error = gr_ring_start(attach->ring);
     if (!error)
         error = gr_memory_grow(attach->ring, attach->options.slot_size);
-    if (!error)
+    if (!error && !(attach->ring->flags & GR_CARRIES_PACKETS))
         await_readers(&creation);
     gr_shared_files_close(&creation.replaced);
     if (!error && *creation.settings.why_host.text)
@@ -204,4 +207,10 @@ static int create_ring(struct gr_attach *attach, void *unused)
 int gpuring_create(const char *name, const struct gpuring_options *options, struct gpuring **ring)
 {
     return gr_attach_run(name, options, create_ring, NULL, ring);
+}
+
+int gr_ring_create(const struct gr_ring_dir *dir, const struct gpuring_options *options,
+                   struct gpuring **ring)
+{
+    return gr_attach_run_in(dir, options, create_ring, NULL, ring);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "discovery/service_thread.h"
+#include "history/label.h"
 #include "protocol/join.h"
 #include "protocol/wakeup.h"
 
@@ -14,6 +15,7 @@ void gr_head_start_begin(struct gpuring *ring)
 {
     const struct gr_control *control = &ring->files.control;
     struct gr_join_request request = gr_join_request(ring->listener.id, GPURING_LOSSLESS, 0);
+    gr_label_choose(request.label, NULL);
     int member = gr_join(control, &request);
 
     /* Stand-ins must not take the ids that their readers will need. One protects them all. */

@@ -100,6 +100,7 @@ int gpuring_get_member(struct gpuring *ring, uint32_t id, struct gpuring_member_
         .dropped = atomic_load(&entry->dropped),
     };
     memcpy(found.process, entry->process, sizeof found.process - 1);
+    memcpy(found.label, entry->label, sizeof found.label - 1);
     memcpy(found.group, entry->group, sizeof found.group - 1);
     for (uint32_t slot = 0; slot < control->shape.slots; slot++)
         found.holds += (atomic_load(&control->slots[slot].holders) & gr_bit(id)) != 0;
@@ -166,7 +167,7 @@ int gpuring_get_slot(struct gpuring *ring, uint32_t slot, struct gpuring_slot_in
 
     const struct gr_slot *shared = &control->slots[slot];
     struct gpuring_slot_info found = {.sequence = atomic_load(&shared->sequence)};
-    struct gpuring_frame frame;
+    struct gpuring_frame frame = {0};
     bool is_damaged = gr_slot_fields_read(&frame, control, slot, control->shape.max_slot_size);
     found.publish_time_ns = frame.publish_time_ns;
     found.used = frame.used;

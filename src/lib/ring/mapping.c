@@ -5,9 +5,26 @@
 
 #include "cuda/device_memory.h"
 
+#define PIN (CU_REGISTER_PORTABLE | CU_REGISTER_DEVICE_MAP)
+
 static bool is_on_host(const struct gpuring *ring)
 {
     return ring->files.control.shape.memory_kind == GPURING_MEMORY_HOST;
+}
+
+/* A GPU without CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED refuses the flag, and may pin
+ * only what the CPU can write. The pages stay pinned when the CPU gives that up again. */
+static int pin_read_only(void *base, size_t size)
+{
+    unsigned result = gr_cu.cuMemHostRegister(base, size, PIN | CU_REGISTER_READ_ONLY);
+
+    if (result != CU_NOT_SUPPORTED)
+        return gr_driver_check(result, "cuMemHostRegister");
+    if (mprotect(base, size, PROT_READ | PROT_WRITE) < 0)
+        return gr_fail_errno(errno, "cannot make them writable");
+    int error = GR_CU(cuMemHostRegister, base, size, PIN);
+    mprotect(base, size, PROT_READ);
+    return error;
 }
 
 static int map_host_slots(const struct gpuring *ring, int fd, size_t size, bool writable,
@@ -15,15 +32,13 @@ static int map_host_slots(const struct gpuring *ring, int fd, size_t size, bool 
 {
     int error = 0;
 
-    *base = gr_map(fd, size, PROT_READ | (writable ? PROT_WRITE : 0), 0);
+    *base = gr_map(fd, 0, size, PROT_READ | (writable ? PROT_WRITE : 0), 0);
     if (!*base)
         return gr_fail_errno(errno, "cannot map the slots");
     /* A crashing member holds the ring up for as long as its core takes to write. */
     madvise(*base, size, MADV_DONTDUMP);
     if (gr_ring_has_cuda(ring))
-        error = GR_CU(cuMemHostRegister, *base, size,
-                      CU_REGISTER_PORTABLE | CU_REGISTER_DEVICE_MAP |
-                          (writable ? 0 : CU_REGISTER_READ_ONLY));
+        error = writable ? GR_CU(cuMemHostRegister, *base, size, PIN) : pin_read_only(*base, size);
     if (!error)
         return 0;
     gr_unmap(*base, size);

@@ -16,7 +16,7 @@
 int gr_memory_allocate(struct gpuring *ring, uint32_t kind, struct gr_extent *extent)
 {
     if (kind == GPURING_MEMORY_HOST)
-        return gr_shared_files_create_host_memory(extent->size);
+        return gr_shared_files_create_host_memory(extent->size, ring->flags & GR_CARRIES_PACKETS);
     if (ring->flags & GPURING_NO_CONTEXT && !gr_ring_has_cuda(ring))
         return gr_device_memory_create(&ring->gpu, &extent->size);
     if (!gr_ring_has_cuda(ring))

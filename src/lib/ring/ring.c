@@ -4,6 +4,8 @@
 
 #include "base/cancel.h"
 #include "discovery/service_thread.h"
+#include "history/history_writer.h"
+#include "protocol/membership.h"
 #include "ring/head_start.h"
 #include "ring/mapping.h"
 #include "ring/memory.h"
@@ -68,11 +70,25 @@ void gr_ring_drop_files(struct gpuring *ring)
     gr_shared_files_close(&ring->files);
 }
 
+static void end_histories(struct gr_shared_files *files, uint64_t dead)
+{
+    const struct gr_control *control = &files->control;
+    void *history;
+
+    /* Partner: gr_history_start(), after the history's pages were made. */
+    for (uint64_t left = atomic_load(&control->header->histories) & GR_MEMBER_MASK; left;) {
+        uint32_t member = gr_pop_member(&left);
+        if (gr_owner(control, member) == dead &&
+            !gr_shared_files_history(files, member, false, &history))
+            gr_history_end_for_dead(history, control, member, dead);
+    }
+}
+
 int gr_ring_start_service(struct gpuring *ring)
 {
     ring->has_served = true;
     return gr_service_start(&ring->service, &ring->dir, &ring->listener, &ring->files,
-                            (struct gr_handler){gr_memory_free_finished, ring});
+                            (struct gr_handler){gr_memory_free_finished, ring}, end_histories);
 }
 
 static void let_memory_be_freed(struct gpuring *ring, bool frees)
@@ -130,8 +146,9 @@ static void detach(struct gpuring *ring)
     gr_listener_close(&ring->listener, &ring->dir);
     gr_shared_files_close(&ring->files);
     /* So that the last to leave clears up after crashes. */
-    if (ring->has_served && ring->dir.fd < 0 && gr_ring_dir_open(&ring->dir) == 0)
-        gr_listener_find_anyone(&ring->dir);
+    if (ring->has_served && ring->dir.fd < 0 && gr_ring_dir_open(&ring->dir) == 0 &&
+        gr_listener_find_anyone(&ring->dir) == -ENOENT)
+        gr_listener_probe_packets(&ring->dir);
     gr_ring_dir_close(&ring->dir);
     gr_context_unbind(&ring->gpu);
     pthread_mutex_destroy(&ring->lock);

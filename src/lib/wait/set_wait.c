@@ -20,6 +20,7 @@ int gr_set_wait_open(struct gr_set_wait *wait)
     *wait = (struct gr_set_wait){.news_fd = -1, .timer = -1, .timer_due = GR_NEVER};
     gr_fd_begin();
     wait->epoll_fd = gr_fd_end(epoll_create1(EPOLL_CLOEXEC));
+    gr_fd_make_selectable(&wait->epoll_fd);
     int error = wait->epoll_fd < 0 ? gr_fail_errno(errno, "cannot open an epoll descriptor")
                                    : gr_eventfd_open(&wait->news_fd);
     return error ? error : gr_set_wait_add(wait, wait->news_fd, NO_INDEX);

@@ -20,6 +20,8 @@ int64_t gr_wait_step(struct gr_wait_state *state, struct gpuring *ring, bool on_
     int64_t pause = GR_NEVER;
 
     state->is_waiting = true;
+    if (state->is_queued_ahead && !on_gpu)
+        return GR_NEVER;
     if (on_gpu || rings == 1 || spin_policy->spin_ns > 0)
         pause = gr_spin_policy_pause(spin_policy, on_gpu, now);
     else

@@ -12,7 +12,8 @@ struct gr_wait_state {
     struct gr_spin_policy spin_policy;
     struct gr_cadence cadence;
     bool is_waiting;
-    int64_t ended_ns; /* when the wait for the next frame to be noted ended, or 0 */
+    bool is_queued_ahead; /* so that a frame starts its work whether or not the thread is awake */
+    int64_t ended_ns;     /* when the wait for the next frame to be noted ended, or 0 */
 };
 
 /* For a thread that has other work, and so spins for a frame only if spin_ns asks it to. */

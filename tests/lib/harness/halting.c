@@ -23,7 +23,7 @@ void gpuring_test_step(enum step step)
     if (steps_to_go <= 0 || !(board->word[WATCHED] & 1L << step) || --steps_to_go > 0)
         return;
     /* The test driver's streams stop with their process, which a real GPU's do not. */
-    if (board->word[FATE] == STOPPED && (1L << step & STREAMING))
+    if (board->word[FATE] == STOPPED && (1L << step & (STREAMING | OFFERING)))
         for (int i = 0; i < STREAMS; i++)
             kit_stream_sync(kit(), stream(i));
     board->word[HALTED_AT] = step;

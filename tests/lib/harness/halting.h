@@ -14,8 +14,10 @@
 #define GROWING                                                                                    \
     (BIT(GROW_ALLOCATED) | BIT(GROW_POSTED) | BIT(GROW_RECEIVED) | BIT(GROW_COMPLETED) |           \
      BIT(GROW_SLOT_CHOSEN) | BIT(GROW_SLOT_MOVED))
+#define OFFERING (BIT(OFFER_CHOSEN) | BIT(OFFER_MADE))
 #define STREAMING                                                                                  \
-    (EVERY_STEP & ~(CREATING | BIT(REPLACE_MARKED) | BIT(JOIN_MADE_DURABLE) | RECOVERING | GROWING))
+    (EVERY_STEP &                                                                                  \
+     ~(CREATING | BIT(REPLACE_MARKED) | BIT(JOIN_MADE_DURABLE) | RECOVERING | GROWING | OFFERING))
 
 enum fate { KILLED, STOPPED, FATES };
 enum { WATCHED, HALTED_AT, FATE, READY }; /* the board's words */

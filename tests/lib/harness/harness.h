@@ -251,6 +251,7 @@ ACTION(fork_a_sleeper);  /* it wakes when word[0] is set, sets word[1] and exits
 /* == The system: system.c == */
 
 void nap(int64_t ns);
+void limit_new_mappings(int64_t bytes); /* or with -1, lifts the limit */
 bool readable(int fd, int64_t timeout_ns);
 int count_entries(const char *directory);
 #define open_descriptors() count_entries("/proc/self/fd")

@@ -6,12 +6,26 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdarg.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #define OPEN_DIRECTORIES 8
 #define MAX_DESCRIPTORS 2048
 
 static int files_seen;
+
+void limit_new_mappings(int64_t bytes)
+{
+    struct rlimit limit;
+    char line[64];
+    FILE *usage = fopen("/proc/self/statm", "re");
+
+    ck_assert_ptr_nonnull(fgets(line, sizeof line, usage));
+    fclose(usage);
+    SYS(getrlimit(RLIMIT_AS, &limit));
+    limit.rlim_cur = bytes < 0 ? limit.rlim_max : strtoul(line, NULL, 10) * getpagesize() + bytes;
+    SYS(setrlimit(RLIMIT_AS, &limit));
+}
 
 void nap(int64_t ns)
 {
