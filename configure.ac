@@ -40,3 +40,4 @@ GPURING_CPP
 
 AC_CONFIG_FILES([Makefile src/lib/Makefile src/lib/gpuring.pc])
 AC_OUTPUT
+GPURING_SUMMARY

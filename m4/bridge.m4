@@ -12,6 +12,8 @@ AS_IF([test "$have_bridge" = yes && test "x$with_ucx" != xno],
 AS_IF([test "x$with_ucx,$have_ucx" = xyes,no],
       [AC_MSG_ERROR([--with-ucx needs the development files of UCX 1.13 or later])])
 AM_CONDITIONAL([HAVE_BRIDGE], [test "$have_bridge" = yes])
+AC_DEFINE_UNQUOTED([HAVE_UCX], [$(test "$have_ucx" = yes && echo 1 || echo 0)],
+    [1 if the bridge has UCX, or else 0.])
 AM_CONDITIONAL([HAVE_UCX], [test "$have_ucx" = yes])
-AC_CONFIG_FILES([src/bridge/Makefile bench/bridge/Makefile tests/bridge/Makefile])
+AC_CONFIG_FILES([src/bridge/Makefile bench/bridge/Makefile bench/calls/Makefile tests/bridge/Makefile])
 ])

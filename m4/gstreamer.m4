@@ -7,6 +7,8 @@ AS_IF([test "x$with_gstreamer" != xno],
                          [have_gstreamer=yes], [:])])
 AS_IF([test "x$with_gstreamer,$have_gstreamer" = xyes,no],
       [AC_MSG_ERROR([the GStreamer plugin needs the development files of GStreamer 1.20 or later])])
+AC_DEFINE_UNQUOTED([HAVE_GSTREAMER], [$(test "$have_gstreamer" = yes && echo 1 || echo 0)],
+    [1 if the GStreamer plugin is built, or else 0.])
 AM_CONDITIONAL([HAVE_GSTREAMER], [test "$have_gstreamer" = yes])
 
 AC_ARG_WITH([gstreamer-plugin-dir],

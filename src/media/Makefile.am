@@ -6,14 +6,16 @@ noinst_LTLIBRARIES = libmedia.la libmedia-base.la
 
 # These keep no state of their own, so the program and the module can each have a copy.
 libmedia_base_la_SOURCES = \
+	annex_b.c annex_b.h history.c history.h \
 	atomic_file.c atomic_file.h clock.h context.c context.h file_sync.c file_sync.h \
-	gpu.c gpu.h input.c input.h output.c output.h output_file.c output_file.h \
+	frame_clock.c frame_clock.h gpu.c gpu.h input.c input.h output.c output.h output_file.c output_file.h \
 	picture.c picture.h text.c text.h url.c url.h y4m.h y4m_header.c
 
 libmedia_la_SOURCES = \
-	camera_list.c camera_list.h decode_gpu.c decode_gpu.h \
+	camera_list.c camera_list.h \
+	clip.c clip.h clip_file.c clip_file.h clip_report.h decode_gpu.c decode_gpu.h \
 	feed.c feed.h ffmpeg_module.c ffmpeg_module.h \
-	frame_clock.c frame_clock.h pace.c pace.h pattern_source.c raw_source.c \
+	pace.c pace.h pattern_source.c raw_source.c \
 	ring_attach.c ring_attach.h ring_writer.c ring_writer.h source.c source.h source_spec.h \
 	y4m_reader.c y4m_source.c
 libmedia_la_LIBADD = libmedia-base.la
@@ -30,6 +32,11 @@ ffmpeg_la_SOURCES = \
 	ffmpeg/still.c ffmpeg/still.h ffmpeg/v4l2_demuxer.c ffmpeg/video_encoder.c ffmpeg/video_encoder.h \
 	ffmpeg/video_writer.c ffmpeg/video_writer.h ffmpeg/whole_file.c ffmpeg/whole_file.h
 ffmpeg_la_SOURCES += ffmpeg/hardware.c ffmpeg/hardware.h ffmpeg/vulkan.h
+ffmpeg_la_SOURCES += coded_packet.h ffmpeg/packet_decoder.c ffmpeg/packet_decoder.h
+ffmpeg_la_SOURCES += ffmpeg/heif.c ffmpeg/heif.h ffmpeg/tile_grid.c ffmpeg/tile_grid.h
+ffmpeg_la_SOURCES += ffmpeg/tiff.c ffmpeg/tiff.h ffmpeg/web_pictures.c ffmpeg/web_pictures.h
+ffmpeg_la_SOURCES += ffmpeg/muxer.c ffmpeg/muxer.h ffmpeg/packet_muxer.c ffmpeg/packet_muxer.h \
+	ffmpeg/packet_tap.c ffmpeg/packet_tap.h
 if HAVE_VULKAN
 ffmpeg_la_SOURCES += \
 	ffmpeg/vulkan.c ffmpeg/vulkan_copy.c ffmpeg/vulkan_copy.h ffmpeg/vulkan_device.c ffmpeg/vulkan_device.h \

@@ -18,6 +18,12 @@ static const char *const spaces[] = {
     " ", "\t", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x8b", "\xe3\x80\x80", BYTE_ORDER_MARK,
 };
 
+/* Word processors curl them. */
+static const struct {
+    const char *open, *close;
+} quotes[] = {
+    {"\"", "\""}, {"'", "'"}, {"\xe2\x80\x9c", "\xe2\x80\x9d"}, {"\xe2\x80\x98", "\xe2\x80\x99"}};
+
 static size_t space_length(const char *text)
 {
     for (size_t i = 0; i < sizeof spaces / sizeof *spaces; i++) {
@@ -34,13 +40,18 @@ static char *skip_spaces(char *text)
     return text;
 }
 
-/* Ends the text before its trailing spaces and, if asked, before a # that follows a space. */
+static bool starts_comment(const char *text)
+{
+    return *text == '#' || *text == ';';
+}
+
+/* Ends the text before its trailing spaces and, if asked, before a comment that follows a space. */
 static void cut_tail(char *text, bool at_comment)
 {
     char *end = text;
 
     for (char *next = skip_spaces(text); *next; next = skip_spaces(end)) {
-        if (at_comment && *next == '#' && next > end)
+        if (at_comment && starts_comment(next) && next > end)
             break;
         end = next + 1;
     }
@@ -115,33 +126,47 @@ static enum media_result append(struct camera_list *list, struct media_context *
     return MEDIA_OK;
 }
 
+/* Gives a name or a source without its spaces and quotes, or NULL if a quote does not end it. */
+static char *trim(char *text, bool may_have_comment)
+{
+    char *start = skip_spaces(text);
+
+    for (size_t i = 0; i < sizeof quotes / sizeof *quotes; i++) {
+        if (strncmp(start, quotes[i].open, strlen(quotes[i].open)) != 0)
+            continue;
+        start += strlen(quotes[i].open);
+
+        char *end = strstr(start, quotes[i].close);
+        const char *rest = end ? skip_spaces(end + strlen(quotes[i].close)) : NULL;
+        if (!rest || (*rest && !(may_have_comment && starts_comment(rest))))
+            return NULL;
+        *end = '\0';
+        return start;
+    }
+    cut_tail(text, may_have_comment);
+    return skip_spaces(text);
+}
+
 static enum media_result add_line(struct camera_list *list, struct media_context *context,
                                   char *text, unsigned line)
 {
     char *name = skip_spaces(text);
     char *equals = strchr(name, '=');
 
-    if (!*name || *name == '#')
+    if (!*name || starts_comment(name))
         return MEDIA_OK;
     if (mbstowcs(NULL, name, 0) == (size_t)-1)
         return media_fail(context, "it is not UTF-8: save the list as UTF-8");
     if (!equals)
         return media_fail(context, "it is not NAME=SOURCE");
     *equals = '\0';
-    cut_tail(name, false);
+    name = trim(name, false);
 
-    char *source = skip_spaces(equals + 1);
-    if (*source == '"' || *source == '\'') {
-        char *quote = strchr(source + 1, *source);
-        const char *rest = quote ? skip_spaces(quote + 1) : NULL;
-
-        if (!rest || (*rest && *rest != '#'))
-            return media_fail(context, "a source that starts with a quote must end with it");
-        *quote = '\0';
-        return append(list, context, name, source + 1, line);
-    }
-    cut_tail(equals + 1, true);
-    return append(list, context, name, skip_spaces(equals + 1), line);
+    const char *source = trim(equals + 1, true);
+    if (!name || !source)
+        return media_fail(context, "a %s that starts with a quote must end with it",
+                          name ? "source" : "name");
+    return append(list, context, name, source, line);
 }
 
 static void say_where(struct media_context *context, const char *path, struct text place)

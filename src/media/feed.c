@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 /* From the start of one attempt to connect to the start of the next. */
@@ -13,11 +14,15 @@
 #define LONGEST_BACK_OFF (2 * SECOND)
 #define STEADY_CONNECTION (10 * SECOND) /* after which the back-off starts afresh */
 
+/* After each timeout, a camera gets this many times as long, up to a limit. */
+#define PATIENCE_GROWTH 3
+#define LONGEST_PATIENCE (60 * SECOND)
+
 #define RATE_PERIOD SECOND
 #define LONGEST_GAP 1e7 /* frames */
 #define LIKELY_FRAME_SIZE (1920 * 1080 * 3 / 2)
 
-/* Whoever moves a feed out of IN_SOURCE has its writer. */
+/* Whoever moves a feed out of IN_SOURCE has its writer, and the ring's side of its history. */
 enum feed_place { WITH_WRITER, IN_SOURCE, ABANDONED, FINISHED };
 
 bool names_device(const char *path)
@@ -47,12 +52,16 @@ enum media_result feed_init(struct feed *feed, struct media_context *context,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     feed->shown = feed->status;
+    history_init(&feed->history, context, &options->history);
+    feed->options.source.history = &feed->history;
     feed->options.reconnect &= may_come_back(options->source.path);
+    feed->options.source.asks_again = feed->options.reconnect;
     return ring_options_check(context, &options->writer.ring);
 }
 
 void feed_close(struct feed *feed)
 {
+    history_close(&feed->history);
     ring_writer_leave(&feed->writer, false);
     gpu_close(feed->ring_gpu);
     pthread_mutex_destroy(&feed->lock);
@@ -67,8 +76,10 @@ void feed_interrupt(struct feed *feed)
 void feed_abandon(struct feed *feed)
 {
     /* Partner: the store in enter_source(). */
-    if (atomic_compare_exchange_strong(&feed->place, &(int){IN_SOURCE}, ABANDONED))
+    if (atomic_compare_exchange_strong(&feed->place, &(int){IN_SOURCE}, ABANDONED)) {
+        history_leave_ring(&feed->history);
         ring_writer_leave(&feed->writer, false);
+    }
 }
 
 bool feed_has_left_ring(struct feed *feed)
@@ -282,6 +293,34 @@ static void report_missed(struct feed *feed)
     feed->missed = 0;
 }
 
+static void carry_on_counting(struct feed *feed)
+{
+    struct picture_facts *facts = &feed->source.facts;
+
+    facts->source_number += feed->number_offset;
+    if (facts->source_time_ns != GPURING_NO_TIME)
+        facts->source_time_ns = (int64_t)((uint64_t)facts->source_time_ns + feed->time_offset_ns);
+}
+
+static void add_to_history(struct feed *feed, bool published)
+{
+    const struct source *source = &feed->source;
+    struct gpuring_packet frame = {.flags = source->facts.damaged ? GPURING_PACKET_DAMAGED : 0,
+                                   .capture_clock = source->facts.capture_clock,
+                                   .capture_time_ns = source->facts.capture_time_ns,
+                                   .source_time_ns = source->facts.source_time_ns,
+                                   .source_number = source->facts.source_number,
+                                   .publish_time_ns = now_ns(),
+                                   .image = source->picture.desc.image};
+
+    if (published) {
+        gpuring_producer_last_id(feed->writer.producer, &frame.id);
+        frame.dropped = feed->status.dropped - feed->dropped_before;
+        feed->dropped_before = feed->status.dropped;
+    }
+    history_add_picture(&feed->history, source->packet, &frame);
+}
+
 static enum media_result publish(struct feed *feed)
 {
     const struct feed_options *options = &feed->options;
@@ -296,15 +335,15 @@ static enum media_result publish(struct feed *feed)
     note_picture(feed);
     report_missed(feed);
 
-    facts->source_number += feed->number_offset;
-    if (facts->source_time_ns != GPURING_NO_TIME)
-        facts->source_time_ns = (int64_t)((uint64_t)facts->source_time_ns + feed->time_offset_ns);
+    carry_on_counting(feed);
+    history_follow_ring(&feed->history, feed->writer.ring, feed->writer.ring_id);
     enum media_result result = ring_writer_publish(&feed->writer, picture, facts,
                                                    options->stamp ? &stamp : NULL, &dropped);
     if (result)
         return result;
     feed->last = *facts;
     feed->status.dropped += dropped;
+    add_to_history(feed, !dropped);
     count_frame(feed);
     if (dropped && options->on_drop)
         options->on_drop(options->user);
@@ -326,8 +365,11 @@ static enum media_result take_frame(struct feed *feed)
         return result;
 
     feed->missed += source->missed;
-    if (!thin(feed))
+    if (!thin(feed)) {
+        carry_on_counting(feed);
+        add_to_history(feed, false);
         return MEDIA_OK;
+    }
     result = load(feed);
     if (!result)
         result = keep_pace(feed);
@@ -377,10 +419,24 @@ static enum media_result run_connection(struct feed *feed)
         feed->options.writer.live = true;
     while (!result)
         result = has_enough(feed) ? MEDIA_END : take_frame(feed);
-    if (result == MEDIA_END && feed->options.reconnect && feed->source.live && !has_enough(feed) &&
-        !media_interrupted(feed->context))
-        result = media_fail(feed->context, "the stream has ended");
+    if (feed->place != ABANDONED)
+        history_end_stream(&feed->history);
+    if (result != MEDIA_END || !feed->options.reconnect || has_enough(feed) ||
+        media_interrupted(feed->context))
+        return result;
+    if (feed->source.live)
+        return media_fail(feed->context, "the stream has ended");
+    if (feed->source.next_number == 1)
+        return media_fail(feed->context, "it gave only one picture");
     return result;
+}
+
+static void grow_patience(struct feed *feed)
+{
+    int64_t patience_ns = MIN(feed->source.waited_ns, LONGEST_PATIENCE) * PATIENCE_GROWTH;
+
+    feed->options.source.patience_ns =
+        MAX(feed->options.source.patience_ns, MIN(patience_ns, LONGEST_PATIENCE));
 }
 
 static bool may_retry(const struct feed *feed, enum media_result result)
@@ -405,6 +461,7 @@ static enum media_result tend_ring(struct feed *feed)
     if (!feed->options.writer.owns_name)
         return result;
     if (writer->error == -ESTALE) {
+        history_leave_ring(&feed->history);
         ring_writer_leave(writer, false);
         feed->options.writer.ring.replace = false; /* or two would take turns for ever */
     }
@@ -433,6 +490,7 @@ static enum media_result run_connections(struct feed *feed)
         }
         if (info->state == GPURING_SOURCE_RUNNING && now_ns() - began_ns > STEADY_CONNECTION)
             back_off_ns = FIRST_BACK_OFF;
+        grow_patience(feed);
 
         enter_source(feed);
         source_close(&feed->source);
@@ -457,6 +515,7 @@ static void leave_ring(struct feed *feed, bool failed)
     feed->status.gpu_failed = feed->writer.error == -EIO || gpu_has_failed(feed->writer.source_gpu);
     feed->status.source.rate = 0;
     report_missed(feed);
+    history_leave_ring(&feed->history);
     ring_writer_leave(&feed->writer, failed);
     show_status(feed);
     feed->place = FINISHED; /* partner: feed_has_left_ring() */

@@ -19,6 +19,7 @@
 struct feed_options {
     struct source_spec source;
     struct ring_writer_options writer;
+    struct history_options history;
     struct ratio rate; /* unless zero, paces a file and thins a live source */
     bool realtime;     /* play a file by its own times, unless there is a rate */
     bool backpressure; /* even a camera waits for slow readers, unless writer.live is set */
@@ -49,14 +50,16 @@ struct feed {
     struct feed_options options;
     struct ring_writer writer;
     struct source source;
+    struct history history;
     struct gpu *ring_gpu; /* which decodes, if the ring lies elsewhere than on the options' */
     _Atomic int place;    /* enum feed_place */
 
     struct pace pace;
     struct thinning thinning;
-    uint64_t taken;         /* frames published or dropped */
-    uint64_t missed;        /* frames that readers have yet to be told of */
-    uint64_t number_offset; /* these two keep numbers and times rising across connections */
+    uint64_t taken;          /* frames published or dropped */
+    uint64_t missed;         /* frames that readers have yet to be told of */
+    uint64_t dropped_before; /* the last frame that was published */
+    uint64_t number_offset;  /* these two keep numbers and times rising across connections */
     uint64_t time_offset_ns;
     struct picture_facts last; /* of the newest frame */
     int64_t last_taken_ns;

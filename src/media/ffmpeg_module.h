@@ -4,15 +4,26 @@
 #ifndef MEDIA_FFMPEG_MODULE_H
 #define MEDIA_FFMPEG_MODULE_H
 
+#include "media/coded_packet.h"
 #include "media/output.h"
 #include "media/text.h"
 
+#include <gpuring_packets.h>
+
 /* The two sides share structs, so a module serves only its own release. Raise the number when the
  * table, or a struct that passes through it, changes. */
-#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/8"
+#define FFMPEG_MODULE_VERSION PACKAGE_VERSION "/12"
 
 struct SwsContext;
+struct packet_decoder;
+struct packet_muxer;
 struct video_writer;
+
+#define MUXED_TICKS_A_SECOND 90000
+
+struct muxed_times {
+    int64_t shown, decoded, duration;
+};
 
 struct ffmpeg_module {
     const char *version; /* stays first */
@@ -39,6 +50,25 @@ struct ffmpeg_module {
     enum media_result (*write_video)(struct video_writer *video, const struct picture *picture,
                                      int64_t step_ns);
     enum media_result (*close_video)(struct video_writer *video);
+
+    /* Copies packets, of which the first is a key, to the same kind of output. Whatever the result,
+     * close a muxer that is not NULL. The file plays only if that finishes it. */
+    enum media_result (*open_muxer)(struct output *output, struct packet_muxer **result);
+    enum media_result (*mux_packet)(struct packet_muxer *muxer, const struct gpuring_packet *packet,
+                                    struct muxed_times times);
+    enum media_result (*close_muxer)(struct packet_muxer *muxer, bool finish);
+
+    /* Decodes packets in memory. A failure to open leaves NULL. After each packet, and after the
+     * NULL that follows the last, receive until the picture has a size of 0 or there is no more.
+     * MEDIA_ERROR then means that a frame was left out, and the decoder can go on. */
+    enum media_result (*open_decoder)(const struct packet_format *format,
+                                      struct packet_decoder **result);
+    enum media_result (*send_packet)(struct packet_decoder *decoder,
+                                     const struct coded_packet *packet);
+    enum media_result (*receive_decoded)(struct packet_decoder *decoder, struct decoded *decoded);
+    enum media_result (*read_decoded)(struct packet_decoder *decoder,
+                                      const struct picture *picture);
+    void (*close_decoder)(struct packet_decoder *decoder);
 };
 
 /* The module's only exported symbol. */

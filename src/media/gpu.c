@@ -207,13 +207,14 @@ bool gpu_holds(const struct gpu *gpu, const struct gpuring_memory *memory)
 }
 
 enum media_result gpu_queue_open(struct media_context *context, const struct gpu *gpu,
-                                 struct gpu_queue *queue)
+                                 enum gpu_queue_order order, struct gpu_queue *queue)
 {
     *queue = (struct gpu_queue){0};
     if (gpu_start_cuda(context, gpu))
         return MEDIA_ERROR;
     *queue = (struct gpu_queue){.gpu = gpu, .context = gpu->context};
-    enum media_result status = CALL(context, gpu, cuStreamCreate, &queue->stream, CU_NON_BLOCKING);
+    enum media_result status = CALL(context, gpu, cuStreamCreate, &queue->stream,
+                                    order == GPU_QUEUE_ALONE ? CU_NON_BLOCKING : 0);
     if (!status)
         status = CALL(context, gpu, cuEventCreate, &queue->mark, CU_EVENT_SLEEPS | CU_NO_TIMING);
     return status;

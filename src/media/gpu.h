@@ -59,9 +59,11 @@ struct gpu_queue {
     bool marked; /* since the last wait */
 };
 
+enum gpu_queue_order { GPU_QUEUE_ALONE, GPU_QUEUE_AFTER_DEFAULT_STREAM };
+
 /* Close the queue whatever the result. */
 enum media_result gpu_queue_open(struct media_context *context, const struct gpu *gpu,
-                                 struct gpu_queue *queue);
+                                 enum gpu_queue_order order, struct gpu_queue *queue);
 void gpu_queue_close(struct gpu_queue *queue);
 
 /* Marks the work queued so far, and sleeps until the marked work has run. */

@@ -17,6 +17,28 @@ bool names_y4m(const char *path)
     return strcmp(path, "-") == 0 || has_extension(path, ".y4m");
 }
 
+bool names_picture(const char *path)
+{
+    return has_extension(path, ".png") || has_extension(path, ".jpg") ||
+           has_extension(path, ".jpeg");
+}
+
+bool names_other_format(const char *path)
+{
+    static const char *const extensions[] = {
+        ".264",  ".265",  ".3gp",  ".apng", ".avi",   ".avif", ".bag",  ".bmp", ".exr",
+        ".flv",  ".gif",  ".h264", ".h265", ".heic",  ".heif", ".hevc", ".ivf", ".jxl",
+        ".m2ts", ".m3u8", ".m4v",  ".mcap", ".mjpeg", ".mjpg", ".mpeg", ".mpg", ".mts",
+        ".mxf",  ".npy",  ".npz",  ".ogv",  ".pam",   ".pgm",  ".pnm",  ".ppm", ".tga",
+        ".tif",  ".tiff", ".ts",   ".webm", ".webp",  ".wmv"};
+
+    for (size_t i = 0; i < sizeof extensions / sizeof *extensions; i++) {
+        if (has_extension(path, extensions[i]))
+            return true;
+    }
+    return false;
+}
+
 const char *video_muxer_for(const char *path)
 {
     if (has_extension(path, ".mp4"))

@@ -21,6 +21,12 @@ struct output {
 /* Whether a path asks for Y4M: "-" or a name that ends in .y4m. */
 bool names_y4m(const char *path);
 
+/* Whether it ends in .png, .jpg or .jpeg. */
+bool names_picture(const char *path);
+
+/* Whether it promises a well-known format that gpuring does not write from frames. */
+bool names_other_format(const char *path);
+
 /* FFmpeg's name for the container of a .mp4, .mov or .mkv file, or NULL for any other path. */
 const char *video_muxer_for(const char *path);
 

@@ -299,7 +299,7 @@ static enum media_result open_uploads(struct ring_writer *writer)
     if (!result)
         result = gpu_queue_open(writer->context,
                                 writer->ring_gpu ? writer->ring_gpu : writer->source_gpu,
-                                &writer->uploads);
+                                GPU_QUEUE_ALONE, &writer->uploads);
     writer->error = result ? -ENODEV : 0;
     return result;
 }

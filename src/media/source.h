@@ -3,6 +3,7 @@
 #ifndef MEDIA_SOURCE_H
 #define MEDIA_SOURCE_H
 
+#include "media/history.h"
 #include "media/input.h"
 #include "media/picture.h"
 #include "media/source_spec.h"
@@ -21,8 +22,10 @@ struct source {
     struct picture picture; /* its bytes are for the caller to set */
     struct picture_facts facts;
     uint64_t missed; /* frames lost just before it; its number has jumped over them */
+    struct packet_mark packet;
     enum gpuring_decoder decoded_by;
     uint32_t decoder_api; /* as in struct gpuring_source_info */
+    int64_t waited_ns;    /* in vain, if a camera or a network source has timed out */
 
     /* For the kind. */
     struct media_context *context;

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 struct gpu;
+struct history;
 
 struct ratio {
     uint32_t num, den;
@@ -48,8 +49,12 @@ struct source_spec {
     /* How long a camera or a network source may send nothing before it gives MEDIA_TIMEOUT. The
      * default is timeout_ns, or 10 s where that is for ever. */
     int64_t silence_ns;
-    bool insecure;                 /* accept any TLS certificate */
+    int64_t patience_ns; /* if it is longer, the limit until the source has shown itself quick */
+    bool asks_again;     /* an address that gives one picture is a camera */
+    bool insecure;       /* accept any TLS certificate */
     const char *compressed_format; /* for a V4L2 camera, in place of format: "mjpeg" or "h264" */
+
+    struct history *history; /* is offered the packets, unless it is NULL */
 };
 
 #endif

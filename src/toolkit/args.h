@@ -2,6 +2,7 @@
 #ifndef TOOLKIT_ARGS_H
 #define TOOLKIT_ARGS_H
 
+#include "media/clock.h"
 #include "media/ring_attach.h"
 #include "media/source_spec.h"
 #include "toolkit/status.h"
@@ -39,18 +40,20 @@ struct command {
 };
 
 /* Each names the type of the flag's target. */
-enum status parse_switch(const struct flag *flag, const char *value);     /* bool */
-enum status parse_string(const struct flag *flag, const char *value);     /* const char * */
-enum status parse_number(const struct flag *flag, const char *value);     /* uint64_t */
-enum status parse_bytes(const struct flag *flag, const char *value);      /* uint64_t */
-enum status parse_seconds(const struct flag *flag, const char *value);    /* int64_t, in ns */
-enum status parse_rate(const struct flag *flag, const char *value);       /* struct ratio */
-enum status parse_speed(const struct flag *flag, const char *value);      /* double */
-enum status parse_dimensions(const struct flag *flag, const char *value); /* struct dimensions */
-enum status parse_format(const struct flag *flag, const char *value);     /* uint32_t */
-enum status parse_choice(const struct flag *flag, const char *value);     /* int: the index */
-enum status parse_memory(const struct flag *flag, const char *value);     /* enum memory_choice */
-enum status parse_decode(const struct flag *flag, const char *value);     /* enum decode_choice */
+enum status parse_switch(const struct flag *flag, const char *value);      /* bool */
+enum status parse_string(const struct flag *flag, const char *value);      /* const char * */
+enum status parse_number(const struct flag *flag, const char *value);      /* uint64_t */
+enum status parse_bytes(const struct flag *flag, const char *value);       /* uint64_t */
+enum status parse_seconds(const struct flag *flag, const char *value);     /* int64_t, in ns */
+enum status parse_moment(const struct flag *flag, const char *value);      /* struct moment */
+enum status parse_time_of_day(const struct flag *flag, const char *value); /* struct moment */
+enum status parse_rate(const struct flag *flag, const char *value);        /* struct ratio */
+enum status parse_speed(const struct flag *flag, const char *value);       /* double */
+enum status parse_dimensions(const struct flag *flag, const char *value);  /* struct dimensions */
+enum status parse_format(const struct flag *flag, const char *value);      /* uint32_t */
+enum status parse_choice(const struct flag *flag, const char *value);      /* int: the index */
+enum status parse_memory(const struct flag *flag, const char *value);      /* enum memory_choice */
+enum status parse_decode(const struct flag *flag, const char *value);      /* enum decode_choice */
 /* struct source_spec: a pixel format, or one of a V4L2 camera's compressed formats */
 enum status parse_camera_format(const struct flag *flag, const char *value);
 

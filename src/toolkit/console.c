@@ -49,6 +49,7 @@ void console_init_program(const char *name)
     const char *term = getenv("TERM");
 
     program = text_format("%s", name);
+    gpuring_label_process(name);
     on_terminal = isatty(STDERR_FILENO) && !(term && strcmp(term, "dumb") == 0);
 }
 

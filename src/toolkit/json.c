@@ -15,6 +15,8 @@ static void print_string(FILE *out, const char *text)
 
         if (!length || is_control(code))
             fprintf(out, "\\u%04x", length ? code : 0xfffd);
+        else if (length == 1 && code != '"' && code != '\\')
+            fputc(*text, out); /* far quicker */
         else
             fprintf(out, "%s%.*s", code == '"' || code == '\\' ? "\\" : "", length, text);
         text += length ? length : 1;

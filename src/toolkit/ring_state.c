@@ -104,6 +104,23 @@ int64_t member_delay_ns(const struct ring_state *state, const struct gpuring_mem
     return state->time_ns - oldest_ns;
 }
 
+int64_t histogram_quantile(const struct gpuring_histogram *histogram, double share)
+{
+    uint64_t seen = histogram->buckets[0];
+    uint32_t bucket = 0;
+
+    while (bucket + 1 < GPURING_BUCKETS && (double)seen < share * (double)histogram->count)
+        seen += histogram->buckets[++bucket];
+    int64_t start = bucket ? gpuring_bucket_end(bucket - 1) : 0;
+    int64_t middle = bucket ? start + (gpuring_bucket_end(bucket) - start) / 2 : 0;
+    return (uint64_t)middle < histogram->max_ns ? middle : (int64_t)histogram->max_ns;
+}
+
+int64_t time_since(const struct ring_state *state, int64_t since_ns)
+{
+    return since_ns > 0 && since_ns < state->time_ns ? state->time_ns - since_ns : 0;
+}
+
 bool ring_is_held_up(const struct ring_state *state)
 {
     return state->status.full && state->status.producers;
@@ -155,6 +172,17 @@ static void read_members(struct ring_state *state, struct gpuring *ring)
         if (member->info.role == GPURING_PRODUCER)
             gpuring_get_source(ring, id, &member->source);
         state->member_count++;
+    }
+}
+
+static void read_activities(struct ring_state *state, struct gpuring *ring)
+{
+    struct gpuring_activity *activity = (void *)(state->slots + state->memory.slots);
+
+    for (uint32_t i = 0; i < state->member_count; i++, activity++) {
+        activity->struct_size = sizeof *activity;
+        if (gpuring_get_activity(ring, state->members[i].info.id, activity) == 0)
+            state->members[i].activity = activity;
     }
 }
 
@@ -227,13 +255,15 @@ void ring_state_read(struct ring_state *state, struct gpuring *ring)
     state->newest = NULL;
     state->result = 0;
     state->memory = memory_of(ring);
-    state->slots = calloc(state->memory.slots, sizeof *state->slots);
+    state->status = status_of(ring);
+    read_members(state, ring);
+    state->slots = calloc(1, state->memory.slots * sizeof *state->slots +
+                                 state->member_count * sizeof(struct gpuring_activity));
     if (!state->slots) {
         ring_state_fail(state, -ENOMEM, "out of memory");
         return;
     }
-    state->status = status_of(ring);
-    read_members(state, ring);
+    read_activities(state, ring);
     read_slots(state, ring);
     read_parts(state, ring);
     state->time_ns = now_ns();

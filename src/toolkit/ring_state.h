@@ -13,7 +13,8 @@
 struct member_state {
     struct gpuring_member_info info;
     struct gpuring_source_info source; /* its state is 0 unless a producer has described one */
-    bool stopped;                      /* as far as this PID namespace can see */
+    const struct gpuring_activity *activity; /* NULL if it has no history */
+    bool stopped;                            /* as far as this PID namespace can see */
 };
 
 struct ring_state {
@@ -28,8 +29,8 @@ struct ring_state {
     struct gpuring_status status;
     struct member_state members[GPURING_MAX_MEMBERS];
     uint32_t member_count;
-    struct gpuring_slot_info *slots;
-    const struct gpuring_slot_info *newest;       /* NULL without a frame */
+    struct gpuring_slot_info *slots;        /* its allocation has the members' activities too */
+    const struct gpuring_slot_info *newest; /* NULL without a frame */
     struct gpuring_part parts[GPURING_MAX_PARTS]; /* of the newest frame */
     uint32_t part_count;
     double rate; /* frames a second */
@@ -59,6 +60,12 @@ uint64_t member_lag(const struct ring_state *state, const struct gpuring_member_
 
 /* The age of the oldest frame that waits for a consumer. None waits for a latest reader. */
 int64_t member_delay_ns(const struct ring_state *state, const struct gpuring_member_info *member);
+
+/* The time that a share of a histogram's do not exceed, within an eighth. 0 if it is empty. */
+int64_t histogram_quantile(const struct gpuring_histogram *histogram, double share);
+
+/* How long ago one of an activity's times was, or 0 if it has none. */
+int64_t time_since(const struct ring_state *state, int64_t since_ns);
 
 /* "streaming", "held up", "idle", "no producer", or the state of a source that is not running. */
 const char *ring_state_name(const struct ring_state *state);

@@ -131,6 +131,45 @@ static void put_summary(struct json *json, const struct ring_state *state)
     json_end_array(json);
 }
 
+static void put_histogram(struct json *json, const char *key,
+                          const struct gpuring_histogram *histogram)
+{
+    json_begin_object(json, key);
+    json_uint(json, "count", histogram->count);
+    json_uint(json, "sum_ns", histogram->sum_ns);
+    json_int(json, "p50_ns", histogram_quantile(histogram, 0.5));
+    json_int(json, "p99_ns", histogram_quantile(histogram, 0.99));
+    json_uint(json, "max_ns", histogram->max_ns);
+    json_begin_array(json, "buckets");
+    for (uint32_t i = 0; i < GPURING_BUCKETS; i++) {
+        if (!histogram->buckets[i])
+            continue;
+        json_begin_array(json, NULL);
+        put_optional(json, NULL, i + 1 < GPURING_BUCKETS, (uint64_t)gpuring_bucket_end(i));
+        json_uint(json, NULL, histogram->buckets[i]);
+        json_end_array(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void put_activity(struct json *json, const struct ring_state *state,
+                         const struct member_state *member)
+{
+    const struct gpuring_activity *activity = member->activity;
+
+    json_begin_object(json, "activity");
+    json_uint(json, "frames", activity->holds.count);
+    json_uint(json, "cancelled", activity->cancelled);
+    json_int(json, "waiting_ns", time_since(state, activity->waiting_since_ns));
+    json_int(json, "holding_ns", time_since(state, activity->holding_since_ns));
+    put_histogram(json, "waits", &activity->waits);
+    put_histogram(json, "holds", &activity->holds);
+    if (member->info.role != GPURING_PRODUCER)
+        put_histogram(json, "delays", &activity->delays);
+    json_end_object(json);
+}
+
 static void put_member(struct json *json, const struct ring_state *state, uint32_t index)
 {
     const struct gpuring_member_info *info = &state->members[index].info;
@@ -142,6 +181,7 @@ static void put_member(struct json *json, const struct ring_state *state, uint32
     json_bool(json, "durable", info->durable);
     json_bool(json, "absent", info->absent);
     json_string(json, "process", info->absent ? NULL : info->process);
+    json_string(json, "label", info->absent ? NULL : info->label);
     put_optional(json, "pid", !info->absent, (uint32_t)info->pid);
     json_bool(json, "stopped", state->members[index].stopped);
     json_bool(json, "leaving", info->leaving);
@@ -158,6 +198,10 @@ static void put_member(struct json *json, const struct ring_state *state, uint32
         json_uint(json, "skipped", info->skipped);
         json_uint(json, "lost", info->lost);
     }
+    if (state->members[index].activity)
+        put_activity(json, state, &state->members[index]);
+    else
+        json_null(json, "activity");
 }
 
 static void put_slot(struct json *json, const struct ring_state *state, uint32_t index)

@@ -48,11 +48,14 @@ static int add_ring(const char *name, void *context)
     return 0;
 }
 
-static void take_answer(struct ring_state *state, const struct gpuring_event *event)
+static void take_answer(const struct ring_states *options, struct ring_state *state,
+                        const struct gpuring_event *event)
 {
     if (event->kind == GPURING_EVENT_JOINED) {
         ring_state_read(state, event->ring);
         ring_state_find_stopped(state);
+        if (options->visit && state->result == 0)
+            options->visit(state, event->ring, options->context);
     } else if (event->kind == GPURING_EVENT_FAILED) {
         ring_state_fail(state, event->error, "%s", gpuring_error());
     } else {
@@ -64,8 +67,9 @@ static void take_answer(struct ring_state *state, const struct gpuring_event *ev
 /* Each answer renews the timeout, so that many rings on a busy machine are not taken for stopped.
  */
 static int await_answers(struct gpuring_set *set, struct ring_state *rings, size_t count,
-                         int64_t timeout_ns)
+                         const struct ring_states *options)
 {
+    int64_t timeout_ns = options->timeout_ns ? options->timeout_ns : SECOND;
     int64_t answered_ns = now_ns();
     size_t awaited = 0; /* for the whole timeout */
 
@@ -80,7 +84,7 @@ static int await_answers(struct gpuring_set *set, struct ring_state *rings, size
             return result;
         if (result < 0 || rings[event.index].result != -EINPROGRESS)
             continue;
-        take_answer(&rings[event.index], &event);
+        take_answer(options, &rings[event.index], &event);
         answered_ns = now_ns();
         awaited -= !rings[event.index].was_silent;
         count--;
@@ -88,7 +92,7 @@ static int await_answers(struct gpuring_set *set, struct ring_state *rings, size
     return -ETIMEDOUT;
 }
 
-static void look_at(struct ring_state *rings, size_t count, int64_t timeout_ns)
+static void look_at(struct ring_state *rings, size_t count, const struct ring_states *old)
 {
     const char *names[GPURING_SET_MAX_RINGS] = {0};
     struct gpuring_set_options options = {.struct_size = sizeof options,
@@ -103,7 +107,7 @@ static void look_at(struct ring_state *rings, size_t count, int64_t timeout_ns)
     }
     int result = gpuring_set_new(names, (uint32_t)count, &options, &set);
     if (result == 0)
-        result = await_answers(set, rings, count, timeout_ns ? timeout_ns : SECOND);
+        result = await_answers(set, rings, count, old);
     for (struct ring_state *state = rings; state < rings + count; state++) {
         if (state->result == -EINPROGRESS && result == -ETIMEDOUT)
             ring_state_fail(state, result,
@@ -122,17 +126,16 @@ int ring_states_take(const struct ring_states *old, struct ring_states *fresh)
     size_t at_once = affordable < GPURING_SET_MAX_RINGS ? affordable : GPURING_SET_MAX_RINGS;
     size_t kept = 0;
 
-    *fresh =
-        (struct ring_states){old->name, old->max_rings, old->timeout_ns, .last_id = old->last_id};
+    *fresh = (struct ring_states){old->name,  old->max_rings, old->timeout_ns,
+                                  old->visit, old->context,   .last_id = old->last_id};
     int result = old->name ? add_ring(old->name, &listing) : gpuring_list(add_ring, &listing);
     if (result < 0)
         return result;
     for (size_t i = 0; i < fresh->count; i += at_once)
-        look_at(&fresh->rings[i], fresh->count - i < at_once ? fresh->count - i : at_once,
-                old->timeout_ns);
+        look_at(&fresh->rings[i], fresh->count - i < at_once ? fresh->count - i : at_once, old);
     for (struct ring_state *state = fresh->rings; state < fresh->rings + fresh->count; state++) {
         if (state->result == -EMFILE || state->result == -ENOMEM || state->result == -EAGAIN)
-            look_at(state, 1, old->timeout_ns);
+            look_at(state, 1, old);
         if (state->result != -ENOENT || old->name) /* otherwise it ended after it was listed */
             fresh->rings[kept++] = *state;
     }

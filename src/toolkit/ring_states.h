@@ -11,6 +11,9 @@ struct ring_states {
     const char *name;   /* of the only ring, which is then there even if it does not exist */
     size_t max_rings;   /* or 0 */
     int64_t timeout_ns; /* for a ring to answer; default 1 s */
+    /* Called for each ring that answers, while it is attached. It may be NULL. */
+    void (*visit)(const struct ring_state *state, struct gpuring *ring, void *context);
+    void *context;
 
     struct ring_state *rings; /* in order of name */
     size_t count;

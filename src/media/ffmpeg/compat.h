@@ -58,6 +58,33 @@ static inline const int32_t *stream_display_matrix(const AVStream *stream)
 #endif
 }
 
+/* Gives a new stream a display matrix to fill in, or NULL. */
+static inline int32_t *stream_new_display_matrix(AVStream *stream)
+{
+#if LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(60, 15, 100)
+    AVPacketSideData *data = av_packet_side_data_new(
+        &stream->codecpar->coded_side_data, &stream->codecpar->nb_coded_side_data,
+        AV_PKT_DATA_DISPLAYMATRIX, 9 * sizeof(int32_t), 0);
+    return data ? (void *)data->data : NULL;
+#else
+    return (void *)av_stream_new_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, 9 * sizeof(int32_t));
+#endif
+}
+
+/* What the container cuts from the top, bottom, left and right, as 32-bit little-endian numbers, or
+ * NULL. */
+static inline const uint8_t *container_crop(const AVCodecParameters *codec)
+{
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 10, 100)
+    const AVPacketSideData *data = av_packet_side_data_get(
+        codec->coded_side_data, codec->nb_coded_side_data, AV_PKT_DATA_FRAME_CROPPING);
+    return data && data->size >= 16 ? data->data : NULL;
+#else
+    (void)codec;
+    return NULL;
+#endif
+}
+
 static inline bool is_key_frame(const AVFrame *frame)
 {
 #ifdef AV_FRAME_FLAG_KEY

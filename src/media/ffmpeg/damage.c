@@ -54,6 +54,11 @@ void damage_note_error(struct damage *damage, const AVCodecContext *codec)
     }
 }
 
+void damage_note_earlier_loss(struct damage *damage)
+{
+    facts_of(damage, damage->last_serial)->after_loss = true;
+}
+
 /* FFmpeg's H.264 decoder holds such frames back by itself. Others paint them on grey. */
 static bool precedes_first_key(const struct damage *damage, const AVCodecContext *codec,
                                const AVFrame *frame, uint64_t serial)
@@ -62,6 +67,19 @@ static bool precedes_first_key(const struct damage *damage, const AVCodecContext
 
     return !damage->started && predicted && codec->codec_id != AV_CODEC_ID_H264 &&
            (!damage->first_key_serial || serial < damage->first_key_serial);
+}
+
+/* A frame that is shown just after a lost one may have been decoded before it, or may lead the next
+ * key frame. Either is whole. */
+static bool is_near_loss(struct damage *damage, const AVCodecContext *codec, uint64_t serial)
+{
+    uint64_t first = serial - FFMIN(serial - 1, LONGEST_REORDERING);
+
+    for (uint64_t near = first; codec->has_b_frames && near <= damage->last_serial; near++) {
+        if (facts_of(damage, near)->after_loss || facts_of(damage, near)->broken)
+            return true;
+    }
+    return false;
 }
 
 static bool follows_damage(struct damage *damage, uint64_t serial)
@@ -101,8 +119,8 @@ bool damage_judge_frame(struct damage *damage, const AVCodecContext *codec, cons
     facts->key |= is_key_frame(frame);
     damage->packet = *facts;
     damage->damaged = (damage->spreading && !facts->key) || follows_damage(damage, serial);
-    damage->after_loss =
-        damage->damaged || damage->spreading || damage->failed || facts->after_loss;
+    damage->after_loss = damage->damaged || damage->spreading || damage->failed ||
+                         facts->after_loss || is_near_loss(damage, codec, serial);
     damage->spreading = damage->damaged;
     return true;
 }

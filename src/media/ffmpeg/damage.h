@@ -33,6 +33,9 @@ void damage_note_packet(struct damage *damage, AVCodecContext *codec, struct pac
 /* Call it when the codec refuses a packet, or gives an error for a frame. */
 void damage_note_error(struct damage *damage, const AVCodecContext *codec);
 
+/* Call it when the codec finds that a packet is missing before the last. */
+void damage_note_earlier_loss(struct damage *damage);
+
 /* Gives false for a frame to leave out. */
 bool damage_judge_frame(struct damage *damage, const AVCodecContext *codec, const AVFrame *frame);
 

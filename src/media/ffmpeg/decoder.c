@@ -2,8 +2,8 @@
 
 #include "media/clock.h"
 #include "media/ffmpeg/pixels.h"
-#include "media/ffmpeg/still.h"
 
+#include <libavutil/intreadwrite.h>
 #include <string.h>
 
 /* A packet that comes this soon after the last was decoded is part of a backlog. */
@@ -23,6 +23,15 @@ static enum media_result fail(struct decoder *decoder, const char *action, int c
 static enum media_result refuse(struct decoder *decoder, const char *reason)
 {
     return media_fail(decoder->context, "cannot decode %s on the GPU: %s", decoder->name, reason);
+}
+
+static enum media_result refuse_samples(struct decoder *decoder, const char *what)
+{
+    bool is_tiff = decoder->codec->codec_id == AV_CODEC_ID_TIFF;
+
+    return media_fail(
+        decoder->context, "%s has %s: publish it from a program, as a tensor%s", decoder->name,
+        what, is_tiff ? ". In Python, that is producer.publish(tifffile.imread(FILE))" : "");
 }
 
 /* == The codec == */
@@ -159,6 +168,15 @@ static enum media_result send_to_codec(struct decoder *decoder, const AVPacket *
     return status;
 }
 
+static void note_error(struct decoder *decoder, int error)
+{
+    damage_note_error(&decoder->damage, decoder->codec);
+    if (!decoder->first_error) {
+        decoder->first_error = error;
+        decoder->first_complaint = decoder->log->last_error;
+    }
+}
+
 /* A drained codec must be flushed, and H.264 then starts the GPU's decoder afresh. Without
  * reordering it holds no frames, and needs neither. */
 static enum media_result drain(struct decoder *decoder)
@@ -172,7 +190,15 @@ static enum media_result drain(struct decoder *decoder)
                            decoder->damage.first_key_serial == 1 &&
                            !(codec->active_thread_type & FF_THREAD_FRAME) &&
                            (holds_none || codec->codec_id == AV_CODEC_ID_HEVC);
-    return decoder->keeps_codec && holds_none ? MEDIA_OK : send_to_codec(decoder, NULL, &error);
+    if (decoder->keeps_codec && holds_none)
+        return MEDIA_OK;
+
+    /* With frame threads, this may be where a packet's failure shows. */
+    enum media_result status = send_to_codec(decoder, NULL, &error);
+    if (!status && error < 0 && error != AVERROR_EOF &&
+        decoder->codec->active_thread_type & FF_THREAD_FRAME)
+        note_error(decoder, error);
+    return status;
 }
 
 /* The parameter sets in a file's header may have been replaced during the last pass. */
@@ -186,10 +212,22 @@ static bool add_parameter_sets(AVPacket *packet, const AVCodecParameters *header
     return sets && memcpy(sets, header->extradata, (size_t)header->extradata_size);
 }
 
+enum media_result decoder_explain_no_frames(struct decoder *decoder)
+{
+    if (decoder->still.samples == SAMPLES_FLOAT)
+        return refuse_samples(decoder, STILL_UNREAD_FLOATS);
+    if (decoder->still.sample_bits > 16)
+        return refuse_samples(decoder, STILL_UNREAD_INTEGERS);
+    decoder->log->last_error = decoder->first_complaint;
+    return media_fail(decoder->context,
+                      "%s is damaged or cut off, or of a kind that FFmpeg cannot decode: %s",
+                      decoder->name, log_explain(decoder->log, decoder->first_error).chars);
+}
+
 /* A live source never ends, so one of which nothing can be decoded would wait without a word. */
 static enum media_result note_refusal(struct decoder *decoder, bool key, int error)
 {
-    damage_note_error(&decoder->damage, decoder->codec);
+    note_error(decoder, error);
     if (!decoder->stream.silence_ns || !key)
         return MEDIA_OK;
     if (!decoder->failed_keys++)
@@ -211,6 +249,23 @@ static void mention_rescaling(struct decoder *decoder, const AVPacket *packet)
     decoder->said.rescaled_from = largest;
 }
 
+static enum media_result check_still(struct decoder *decoder)
+{
+    const struct tiff_facts *still = &decoder->still;
+
+    if (still->unread_form)
+        return media_fail(decoder->context,
+                          "%s is %s, which FFmpeg does not read: convert it, as with 'tiffcp -s -c "
+                          "lzw FILE plain.tif'",
+                          decoder->name, still->unread_form);
+    if (still->has_more_pages && !decoder->said.more_pages)
+        media_say(decoder->context, MEDIA_EVENT,
+                  "%s has several pages, and only the first is read; 'tiffsplit' parts them",
+                  decoder->name);
+    decoder->said.more_pages |= still->has_more_pages;
+    return MEDIA_OK;
+}
+
 enum media_result decoder_send(struct decoder *decoder, struct packet *packet)
 {
     int error = AVERROR_INVALIDDATA;
@@ -220,13 +275,17 @@ enum media_result decoder_send(struct decoder *decoder, struct packet *packet)
     if (decoder->resumed && !add_parameter_sets(packet->data, decoder->stream.codec))
         return fail(decoder, "decode", AVERROR(ENOMEM));
     decoder->resumed = false;
+    decoder->still = still_facts(decoder->codec->codec_id, packet->data);
+    packet->facts.orientation = decoder->still.orientation;
     damage_note_packet(&decoder->damage, decoder->codec, packet);
 
     /* V4L2 gives an empty packet for a spoilt frame, which a codec would take for the end. */
     if (!packet->data->size)
         return note_refusal(decoder, packet->facts.key, error);
     mention_rescaling(decoder, packet->data);
-    enum media_result status = send_to_codec(decoder, packet->data, &error);
+    enum media_result status = check_still(decoder);
+    if (!status)
+        status = send_to_codec(decoder, packet->data, &error);
     return status || error >= 0 ? status : note_refusal(decoder, packet->facts.key, error);
 }
 
@@ -273,11 +332,30 @@ static enum media_result convert(struct decoder *decoder, struct picture *pictur
     int result = pixels_convert(&decoder->scaler, &decoder->frame, wanted);
     if (result < 0)
         return fail(decoder, "convert the pixels of", result);
-    if (!spec->output_format && !spec->gpu_formats && name != decoder->said.converted_from)
+    if (!spec->output_format && !spec->gpu_formats && name != decoder->said.converted_from &&
+        !decoder->said.all_conversions)
         media_say(decoder->context, MEDIA_EVENT, "converting %s, which rings do not have, to %s",
                   name, av_get_pix_fmt_name(wanted));
     decoder->said.converted_from = name;
     return MEDIA_OK;
+}
+
+/* The GPU copies whole pairs of rows and columns. */
+static void crop_as_container_says(const AVCodecParameters *header, AVFrame *frame, bool by_gpu)
+{
+    const uint8_t *crop = container_crop(header);
+    size_t mask = by_gpu ? ~(size_t)1 : ~(size_t)0;
+
+    if (!crop || frame->width - (int)frame->crop_left != header->width ||
+        frame->height - (int)frame->crop_top != header->height ||
+        (int64_t)AV_RL32(crop) + AV_RL32(crop + 4) >= header->height ||
+        (int64_t)AV_RL32(crop + 8) + AV_RL32(crop + 12) >= header->width)
+        return;
+    frame->crop_top += AV_RL32(crop) & mask;
+    frame->crop_bottom += AV_RL32(crop + 4) & mask;
+    frame->crop_left += AV_RL32(crop + 8) & mask;
+    frame->crop_right += AV_RL32(crop + 12) & mask;
+    av_frame_apply_cropping(frame, AV_FRAME_CROP_UNALIGNED);
 }
 
 static enum media_result describe(struct decoder *decoder, struct picture *picture)
@@ -294,13 +372,15 @@ static enum media_result describe(struct decoder *decoder, struct picture *pictu
                   hardware->refusal.chars);
         decoder->said.why_cpu = hardware->refusal;
     }
-    if (still_would_clip(decoder->frame))
-        return media_fail(decoder->context,
-                          "%s has floating-point samples outside 0 to 1, which would be clipped: "
-                          "publish it from a program, as a float32 tensor",
-                          decoder->name);
+    const char *unfit = still_unfit_samples(decoder->frame, decoder->still.samples);
+    if (unfit)
+        return refuse_samples(decoder, unfit);
+    crop_as_container_says(decoder->stream.codec, decoder->frame, by_gpu);
 
     enum media_result status = by_gpu ? hardware_take(hardware, decoder->frame, picture) : MEDIA_OK;
+    /* As nvdec_lend() gives it. */
+    if (by_gpu && decoder->frame->format == AV_PIX_FMT_NV16)
+        decoder->frame->format = AV_PIX_FMT_NV12;
     if (!status)
         status = convert(decoder, picture);
     return status ? status
@@ -319,7 +399,7 @@ enum media_result decoder_receive(struct decoder *decoder, struct picture *pictu
         if (result == AVERROR(ENOMEM) || media_interrupted(decoder->context))
             return fail(decoder, "decode", result);
         if (result < 0)
-            damage_note_error(&decoder->damage, decoder->codec);
+            note_error(decoder, result);
         else if (damage_judge_frame(&decoder->damage, decoder->codec, decoder->frame))
             return describe(decoder, picture);
     }

@@ -5,6 +5,7 @@
 #include "media/ffmpeg/damage.h"
 #include "media/ffmpeg/hardware.h"
 #include "media/ffmpeg/log.h"
+#include "media/ffmpeg/still.h"
 #include "media/source_spec.h"
 
 /* Set the first four fields, and zero the rest. It must not move. The caller captures FFmpeg's log
@@ -30,11 +31,15 @@ struct decoder {
     bool resumed;         /* with that codec, which has yet to get a packet */
     unsigned failed_keys; /* key frames that the codec has refused since it last gave a frame */
     int64_t failing_since_ns;
+    int first_error; /* that the codec gave, or 0 */
+    struct text first_complaint;
+    struct tiff_facts still; /* of the last packet */
 
     struct {
         struct text why_cpu;
         const char *converted_from;
         unsigned rescaled_from;
+        bool more_pages, all_conversions;
     } said; /* in the last notices */
 };
 
@@ -49,5 +54,8 @@ enum media_result decoder_send(struct decoder *decoder, struct packet *packet);
 /* Describes the next picture, in the format that the spec wants, or gives MEDIA_END once it is
  * drained. A picture of size 0 means that it needs another packet. */
 enum media_result decoder_receive(struct decoder *decoder, struct picture *picture);
+
+/* Fails with the reason why a decoder that has a first_error has given no picture. */
+enum media_result decoder_explain_no_frames(struct decoder *decoder);
 
 #endif

@@ -1,12 +1,15 @@
 #include "media/ffmpeg/demuxer.h"
 
 #include "media/clock.h"
+#include "media/ffmpeg/heif.h"
 #include "media/ffmpeg/still.h"
+#include "media/ffmpeg/tile_grid.h"
 
 #include <libavutil/avstring.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define IO_BUFFER_SIZE 65536
 #define DEFAULT_SILENCE (10 * SECOND)
 
 /* Some cameras start their encoder only when they are asked for the stream. */
@@ -14,6 +17,9 @@
 
 /* For RTSP's TEARDOWN, without which a camera keeps one of its few sessions for a minute. */
 #define TIME_TO_CLOSE (100 * MILLISECOND)
+
+/* Reading what has come already takes less. */
+#define SHORTEST_WAIT (5 * MILLISECOND)
 
 /* The sum or difference of two such times cannot overflow. */
 #define LARGEST_TIME (INT64_MAX / 2)
@@ -32,6 +38,18 @@ void demuxer_limit_silence(struct demuxer *demuxer)
         silence->limit_ns = spec->timeout_ns < 0 ? DEFAULT_SILENCE : FFMAX(spec->timeout_ns, 1);
         silence->allowed_ns = silence->limit_ns;
     }
+    silence->allowed_ns = FFMAX(silence->allowed_ns, spec->patience_ns);
+}
+
+/* A source that has been too slow before may be as slow between its frames. */
+static void note_packet_came(struct silence *silence, bool was_slow)
+{
+    int64_t now = now_ns();
+
+    if (!silence->quick_since_ns || now - silence->since_ns > silence->limit_ns)
+        silence->quick_since_ns = now;
+    if (!was_slow || now - silence->quick_since_ns > silence->limit_ns)
+        silence->allowed_ns = silence->limit_ns;
 }
 
 int demuxer_should_give_up(void *demuxer)
@@ -57,8 +75,13 @@ enum media_result demuxer_fail(struct demuxer *demuxer, const char *action, int 
         return source->input.status;
     if (media_interrupted(source->context))
         return MEDIA_END;
-    if (demuxer->silence.timed_out)
-        return media_timed_out(source->context, source->name, demuxer->silence.allowed_ns);
+    if (demuxer->silence.timed_out) {
+        media_timed_out(source->context, source->name, demuxer->silence.allowed_ns);
+        av_strlcat(source->context->message, "; --timeout sets that limit",
+                   sizeof source->context->message);
+        demuxer->source->waited_ns = demuxer->silence.allowed_ns;
+        return MEDIA_TIMEOUT;
+    }
     return media_fail(source->context, "cannot %s %s: %s%s", action, source->name,
                       log_explain(demuxer->log, code).chars, remedy);
 }
@@ -100,6 +123,8 @@ void demuxer_close(struct demuxer *demuxer)
     demuxer->silence =
         (struct silence){.allowed_ns = TIME_TO_CLOSE, .since_ns = now_ns(), .closing = true};
     avformat_close_input(&demuxer->container);
+    if (demuxer->kind->close)
+        demuxer->kind->close(demuxer);
     if (demuxer->io)
         av_free(demuxer->io->buffer);
     avio_context_free(&demuxer->io);
@@ -114,6 +139,22 @@ int demuxer_new_container(struct demuxer *demuxer)
     if (!demuxer->container)
         return AVERROR(ENOMEM);
     demuxer->container->interrupt_callback = (AVIOInterruptCB){demuxer_should_give_up, demuxer};
+    return 0;
+}
+
+int demuxer_use_own_io(struct demuxer *demuxer, void *user, int (*read)(void *, uint8_t *, int),
+                       int64_t (*seek)(void *, int64_t, int))
+{
+    uint8_t *buffer = av_malloc(IO_BUFFER_SIZE);
+
+    if (buffer)
+        demuxer->io = avio_alloc_context(buffer, IO_BUFFER_SIZE, 0, user, read, NULL, seek);
+    if (!demuxer->io) {
+        av_free(buffer);
+        return AVERROR(ENOMEM);
+    }
+    demuxer->container->pb = demuxer->io;
+    demuxer->container->flags |= AVFMT_FLAG_CUSTOM_IO;
     return 0;
 }
 
@@ -152,8 +193,16 @@ enum media_result demuxer_fail_to_find_video(struct demuxer *demuxer, int code)
 
 enum media_result demuxer_find_video(struct demuxer *demuxer, bool probe)
 {
-    int result = 0;
+    demuxer->orientation = heif_orientation(demuxer->container);
 
+    int result = tile_grid_join(demuxer->container, &demuxer->stream, &demuxer->ahead[0].data);
+    if (result < 0)
+        return demuxer_fail(demuxer, "join the tiles of", result, "");
+    if (demuxer->stream) {
+        demuxer->ahead[demuxer->count++].facts.key = true;
+        demuxer->error = AVERROR_EOF;
+        return MEDIA_OK;
+    }
     if (probe) {
         demuxer->silence.since_ns = now_ns();
         demuxer->silence.probed_io = demuxer->container->pb;
@@ -214,7 +263,8 @@ static int read_video(struct demuxer *demuxer, AVPacket *packet)
 {
     demuxer->silence.since_ns = now_ns();
     while (!demuxer_should_give_up(demuxer)) {
-        int result = av_read_frame(demuxer->container, packet);
+        int result = demuxer->kind->read ? demuxer->kind->read(demuxer, packet)
+                                         : av_read_frame(demuxer->container, packet);
 
         if (result == AVERROR(EAGAIN)) {
             media_sleep(demuxer->source->context, MILLISECOND);
@@ -255,9 +305,10 @@ static int read_another(struct demuxer *demuxer, struct packet *packet)
                                 demuxer_time_ns(demuxer, packet->data->pts));
         /* Silence flushes out the frame that came before it. */
         packet->facts.arrival_ns = silence->timed_out ? silence->since_ns : now_ns();
+        packet->facts.awaited = packet->facts.arrival_ns - silence->since_ns > SHORTEST_WAIT;
     }
     if (!silence->timed_out)
-        silence->allowed_ns = silence->limit_ns;
+        note_packet_came(silence, demuxer->source->spec.patience_ns);
     return 0;
 }
 
@@ -287,7 +338,8 @@ static bool is_between_segments(struct demuxer *demuxer)
 
 struct packet *demuxer_next(struct demuxer *demuxer)
 {
-    bool has_photos = demuxer_reads(demuxer, "jpeg_pipe") || demuxer_reads(demuxer, "mjpeg");
+    bool has_photos = demuxer_reads(demuxer, "jpeg_pipe") || demuxer_reads(demuxer, "mjpeg") ||
+                      demuxer_reads(demuxer, "mpjpeg");
     struct packet *next;
 
     while (!media_interrupted(demuxer->source->context) && (next = demuxer_peek(demuxer, 0))) {

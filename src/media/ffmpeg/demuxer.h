@@ -17,6 +17,11 @@ struct demuxer_kind {
     enum media_result (*open)(struct demuxer *demuxer);
     /* After the last packet: MEDIA_OK if the input ended as it should, and otherwise the cause. */
     enum media_result (*finish)(struct demuxer *demuxer);
+
+    /* These may be NULL. The first stands in for av_read_frame(), and the second follows the
+     * container's closing. */
+    int (*read)(struct demuxer *demuxer, AVPacket *packet);
+    void (*close)(struct demuxer *demuxer);
 };
 
 extern const struct demuxer_kind file_demuxer, series_demuxer, network_demuxer, v4l2_demuxer;
@@ -24,8 +29,9 @@ extern const struct demuxer_kind file_demuxer, series_demuxer, network_demuxer, 
 /* The deadline of a camera or a network address. A file or a pipe times its own reads. */
 struct silence {
     int64_t limit_ns;
-    int64_t allowed_ns; /* for the present wait: longer until the first packet */
+    int64_t allowed_ns; /* for the present wait: longer at the start */
     int64_t since_ns;
+    int64_t quick_since_ns; /* no wait has been over the limit since then */
     bool timed_out, closing;
     const AVIOContext *probed_io; /* during a probe, which goes on as long as bytes come */
     int64_t probed_bytes;
@@ -38,6 +44,7 @@ struct demuxer {
     AVIOContext *io; /* only if the kind makes its own */
     AVFormatContext *container;
     AVStream *stream;
+    uint8_t orientation; /* if it is not in the stream */
     struct silence silence;
     struct camera_clock camera_clock;
 
@@ -80,6 +87,10 @@ int demuxer_should_give_up(void *demuxer);
 int demuxer_new_container(struct demuxer *demuxer);
 int demuxer_open_container(struct demuxer *demuxer, const char *url, input_format *format,
                            AVDictionary *settings);
+
+/* Makes the new container read through these functions, of which seek may be NULL. */
+int demuxer_use_own_io(struct demuxer *demuxer, void *user, int (*read)(void *, uint8_t *, int),
+                       int64_t (*seek)(void *, int64_t, int));
 
 /* Chooses the stream. Without a probe, little is known of it but its codec. */
 enum media_result demuxer_find_video(struct demuxer *demuxer, bool probe);

@@ -4,11 +4,13 @@
 #include "media/ffmpeg/decoder.h"
 #include "media/ffmpeg/live.h"
 #include "media/ffmpeg/orientation.h"
+#include "media/ffmpeg/packet_tap.h"
 #include "media/ffmpeg/pixels.h"
 
 struct encoded {
     struct log_capture log;
     struct demuxer *demuxer;
+    struct packet_tap tap;
     struct decoder decoder;
     struct live_clock clock;
     uint8_t orientation; /* of the last picture */
@@ -35,6 +37,8 @@ static enum media_result open_encoded(struct source *source)
         demuxer_open(kinds[source->path_type], source, &encoded->log, &encoded->demuxer);
     if (!status)
         status = decoder_start(decoder, demuxer_stream(encoded->demuxer));
+    if (!status)
+        packet_tap_start(&encoded->tap, encoded->demuxer);
     log_capture_end();
     return status;
 }
@@ -44,6 +48,7 @@ static void close_encoded(struct source *source)
     struct encoded *encoded = source->state;
 
     decoder_close(&encoded->decoder);
+    packet_tap_close(&encoded->tap);
     demuxer_close(encoded->demuxer);
 }
 
@@ -54,6 +59,9 @@ static enum media_result finish(struct source *source, struct encoded *encoded)
     struct text left_out = text_count(damage->left_out, "frame");
     enum media_result status = encoded->demuxer->kind->finish(encoded->demuxer);
 
+    if (!status && !damage->started && encoded->decoder.first_error &&
+        (damage->first_key_serial || damage->last_serial == 1))
+        return decoder_explain_no_frames(&encoded->decoder);
     if (source->path_type == PATH_URL || source->path_type == PATH_CAMERA) {
         if (damage->left_out && (status == MEDIA_OK || status == MEDIA_ERROR))
             media_say(source->context, MEDIA_EVENT, "%s could not be decoded", left_out.chars);
@@ -76,6 +84,8 @@ static enum media_result decode(struct source *source, struct encoded *encoded)
             return status == MEDIA_END ? finish(source, encoded) : status;
 
         struct packet *packet = demuxer_next(encoded->demuxer);
+        if (packet)
+            packet_tap_take(&encoded->tap, encoded->demuxer, packet);
         status = decoder_send(&encoded->decoder, packet);
         if (packet)
             demuxer_release(encoded->demuxer);
@@ -104,7 +114,11 @@ static void describe_from_stream(struct source *source, struct encoded *encoded)
     store_ratio(rate, &image->rate_num, &image->rate_den);
     store_ratio(av_guess_sample_aspect_ratio(demuxer->container, demuxer->stream, frame),
                 &image->aspect_num, &image->aspect_den);
-    image->orientation = orientation_of(demuxer->stream, frame);
+    image->orientation = demuxer->orientation > GPURING_UPRIGHT
+                             ? demuxer->orientation
+                             : orientation_of(demuxer->stream, frame);
+    if (!image->orientation)
+        image->orientation = encoded->decoder.damage.packet.orientation;
     if (image->orientation > GPURING_UPRIGHT && image->orientation != encoded->orientation)
         media_say(source->context, MEDIA_EVENT,
                   "the pixels stay as stored, and their orientation says: %s to see them upright",
@@ -131,6 +145,10 @@ static void set_facts(struct source *source, struct encoded *encoded)
                        &damage->packet, facts);
     facts->damaged = damage->damaged;
     source->missed = damage_count_missed(damage, facts->source_time_ns, period_ns);
+    source->packet = (struct packet_mark){.serial = damage->packet.serial,
+                                          .key = damage->packet.key,
+                                          .after_gap = source->missed,
+                                          .reorders = decoder->codec->has_b_frames};
     source->decoded_by = decoder->api ? GPURING_DECODER_GPU : GPURING_DECODER_CPU;
     source->decoder_api = decoder->api;
 }

@@ -1,11 +1,11 @@
 /* A file, a pipe or a series of numbered images, and whether it was whole. */
 #include "media/ffmpeg/demuxer.h"
+#include "media/ffmpeg/heif.h"
 #include "media/ffmpeg/whole_file.h"
 
 #include <libavutil/avstring.h>
 #include <string.h>
 
-#define IO_BUFFER_SIZE 65536
 #define LARGEST_FIRST_NUMBER 10000
 
 struct file {
@@ -79,6 +79,28 @@ static bool is_playlist(struct input *input)
            input_has_signature(input, 0, "ffconcat version");
 }
 
+static bool is_heif(struct input *input)
+{
+    for (const char *brand = HEIF_BRANDS;; brand += strlen("heic,")) {
+        if (input_has_signature(input, 4, text_format("ftyp%.4s", brand).chars))
+            return true;
+        if (!brand[4])
+            return false;
+    }
+}
+
+static enum media_result refuse_heif(struct demuxer *demuxer, int code)
+{
+    const char *remedy = LIBAVFORMAT_VERSION_MAJOR < 62
+                             ? ". Before release 8, FFmpeg reads few HEIC and AVIF photos: convert "
+                               "it, as with 'heif-convert FILE photo.png'"
+                         : demuxer->source->input.seekable
+                             ? ""
+                             : ". A HEIC or AVIF photo must be given as FILE";
+
+    return demuxer_fail(demuxer, "read", code, remedy);
+}
+
 /* FFmpeg's probe knows only some of the ways to write a Netpbm header. */
 static input_format *netpbm_format(struct input *input)
 {
@@ -121,20 +143,13 @@ static struct text name_of_image(const struct input *input)
 static enum media_result open_input(struct demuxer *demuxer)
 {
     struct input *input = &demuxer->source->input;
-    uint8_t *buffer = av_malloc(IO_BUFFER_SIZE);
     AVDictionary *settings = NULL;
 
-    if (buffer)
-        demuxer->io = avio_alloc_context(buffer, IO_BUFFER_SIZE, 0, demuxer, read_input, NULL,
-                                         input->seekable ? seek_input : NULL);
-    if (!demuxer->io)
-        av_free(buffer);
-    if (!demuxer->io || demuxer_new_container(demuxer) < 0)
+    if (demuxer_new_container(demuxer) < 0 ||
+        demuxer_use_own_io(demuxer, demuxer, read_input, input->seekable ? seek_input : NULL) < 0)
         return media_fail(demuxer->source->context, "out of memory");
-    demuxer->container->pb = demuxer->io;
-    demuxer->container->flags |= AVFMT_FLAG_CUSTOM_IO;
 
-    bool playlist = is_playlist(input);
+    bool playlist = is_playlist(input), heif = is_heif(input);
     input_format *format = netpbm_format(input);
     struct text name = {""};
     if (!playlist && !format && !probe(demuxer->io, &format))
@@ -152,6 +167,8 @@ static enum media_result open_input(struct demuxer *demuxer)
         av_dict_set(&settings, "protocol_whitelist", "none", 0);
         result = demuxer_open_container(demuxer, name.chars, format, settings);
     }
+    if (result < 0 && heif)
+        return refuse_heif(demuxer, result);
     return result < 0 ? demuxer_fail_to_find_video(demuxer, result)
                       : demuxer_find_video(demuxer, true);
 }
@@ -179,5 +196,7 @@ static enum media_result open_series(struct demuxer *demuxer)
                       : demuxer_find_video(demuxer, true);
 }
 
-const struct demuxer_kind file_demuxer = {sizeof(struct file), open_input, finish};
-const struct demuxer_kind series_demuxer = {sizeof(struct file), open_series, finish};
+const struct demuxer_kind file_demuxer = {
+    .size = sizeof(struct file), .open = open_input, .finish = finish};
+const struct demuxer_kind series_demuxer = {
+    .size = sizeof(struct file), .open = open_series, .finish = finish};

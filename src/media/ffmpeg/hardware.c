@@ -39,7 +39,7 @@ static struct text open_cuda(struct hardware *hardware, enum AVCodecID id)
 {
     if (!find_accelerated(id, AV_HWDEVICE_TYPE_CUDA))
         return text_format("this FFmpeg was built without NVDEC for %s", avcodec_get_name(id));
-    return nvdec_open(&hardware->nvdec, hardware->context, hardware->gpu);
+    return nvdec_open(&hardware->nvdec, hardware->context, hardware->gpu, id);
 }
 
 /* == Choosing, for each format == */

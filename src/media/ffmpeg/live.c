@@ -46,33 +46,73 @@ static double period_of(const int64_t *times_ns, unsigned count)
     return rising ? (double)(times_ns[count - 1] - times_ns[0]) / (count - 1) : (double)least_ns;
 }
 
-/* Many cameras state no rate, or one that they do not keep. The next few packets show. */
-static AVRational measure_rate(struct demuxer *demuxer, AVRational codec_rate)
+static bool agrees(double rate, double other)
+{
+    return rate > 0.8 * other && rate < 1.25 * other;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return FFDIFFSIGN(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+/* The rate at which the first packets came, or 0 if that was a burst. A single stall is no rate. */
+static double steady_arrival_rate(struct demuxer *demuxer, unsigned packets)
+{
+    int64_t steps_ns[MAX_PACKETS_AHEAD];
+    unsigned count = 0;
+
+    for (unsigned i = 1; i < packets; i++) {
+        const struct packet_facts *facts = &demuxer_peek(demuxer, i)->facts;
+
+        steps_ns[count++] =
+            facts->awaited ? facts->arrival_ns - demuxer_peek(demuxer, i - 1)->facts.arrival_ns : 0;
+    }
+    qsort(steps_ns, count, sizeof *steps_ns, compare_times);
+
+    int64_t median_ns = count > 1 ? steps_ns[(count - 1) / 2] : 0;
+    return median_ns ? 1e9 / (double)median_ns : 0;
+}
+
+/* Many cameras state no rate, or one that they do not keep. The next few packets show, and may also
+ * show that it is the clock that is wrong. */
+static AVRational measure_rate(struct live_clock *clock, struct demuxer *demuxer,
+                               AVRational codec_rate)
 {
     bool by_arrival = is_timed_by_arrival(demuxer, codec_rate);
     AVRational stated =
         is_plausible(codec_rate) || by_arrival ? codec_rate : demuxer->stream->avg_frame_rate;
+    double stated_rate = is_plausible(stated) ? av_q2d(stated) : 0, rate = 0;
     const struct packet *packet;
     int64_t times_ns[MAX_PACKETS_AHEAD];
-    unsigned count = 0;
-    double rate = 0;
+    unsigned packets = 0, count = 0;
 
-    for (unsigned i = 0; (packet = demuxer_peek(demuxer, i)); i++) {
+    while ((packet = demuxer_peek(demuxer, packets))) {
+        packets++;
         times_ns[count] =
             by_arrival ? packet->facts.arrival_ns : demuxer_time_ns(demuxer, packet->data->pts);
-        if (times_ns[count] == GPURING_NO_TIME && is_plausible(stated))
-            break;
+        if (times_ns[count] == GPURING_NO_TIME && stated_rate)
+            return stated;
         if (times_ns[count] == GPURING_NO_TIME || ++count < 2)
             continue;
         rate = SECOND / FFMAX(period_of(times_ns, count), 1);
-        if (is_plausible(stated) && rate > 0.8 * av_q2d(stated) && rate < 1.25 * av_q2d(stated))
+        if (agrees(rate, stated_rate))
             return stated;
-        if (times_ns[count - 1] - times_ns[0] >= LONGEST_MEASUREMENT)
+        if (packet->facts.arrival_ns - demuxer_peek(demuxer, 0)->facts.arrival_ns >=
+            LONGEST_MEASUREMENT)
             break;
+    }
+
+    /* Frames come too fast from any camera that has some in store, but never too slowly. */
+    double seen = demuxer->source->is_camera ? steady_arrival_rate(demuxer, packets) : 0;
+    if (seen && !by_arrival && !agrees(rate, seen) &&
+        (agrees(seen, stated_rate) || rate > 1.5 * seen)) {
+        clock->frames.doubted = true;
+        return agrees(seen, stated_rate) ? stated : usual_rate(seen);
     }
     if (rate > 0 && rate <= FASTEST_RATE)
         return usual_rate(rate);
-    return is_plausible(stated) ? stated : (AVRational){0, 1};
+    return stated_rate ? stated : (AVRational){0, 1};
 }
 
 AVRational live_rate(struct live_clock *clock, struct demuxer *demuxer, AVRational codec_rate)
@@ -81,24 +121,15 @@ AVRational live_rate(struct live_clock *clock, struct demuxer *demuxer, AVRation
     if (demuxer->source->path_type == PATH_CAMERA && demuxer->stream->avg_frame_rate.num > 0)
         clock->rate = demuxer->stream->avg_frame_rate;
     if (!clock->rate.den)
-        clock->rate = measure_rate(demuxer, codec_rate);
+        clock->rate = measure_rate(clock, demuxer, codec_rate);
     return clock->rate;
 }
 
-void live_set_times(struct live_clock *clock, const struct demuxer *demuxer, AVRational codec_rate,
-                    const struct packet_facts *packet, struct picture_facts *facts)
+/* time_ns is the stream's own, or GPURING_NO_TIME if that is not to be trusted. */
+static void set_capture_time(const struct demuxer *demuxer, const struct packet_facts *packet,
+                             int64_t time_ns, struct picture_facts *facts)
 {
-    struct timespec wall;
-
-    clock_gettime(CLOCK_REALTIME, &wall);
-    int64_t wall_ns = wall.tv_sec * SECOND + wall.tv_nsec, steady_ns = now_ns();
-
-    if (!clock->first_arrival_ns)
-        clock->first_arrival_ns = packet->arrival_ns;
-    if (is_timed_by_arrival(demuxer, codec_rate))
-        facts->source_time_ns = packet->arrival_ns - clock->first_arrival_ns;
-
-    int64_t time_ns = facts->source_time_ns;
+    int64_t wall_ns = time_of_day_ns(), steady_ns = now_ns();
     bool timed = time_ns != GPURING_NO_TIME;
     bool by_driver = timed && demuxer->source->path_type == PATH_CAMERA;
     if (timed && packet->camera_clock_ns) {
@@ -114,4 +145,23 @@ void live_set_times(struct live_clock *clock, const struct demuxer *demuxer, AVR
         facts->capture_time_ns = wall_ns - (steady_ns - packet->arrival_ns);
         facts->capture_clock = GPURING_CLOCK_ARRIVAL;
     }
+}
+
+void live_set_times(struct live_clock *clock, const struct demuxer *demuxer, AVRational codec_rate,
+                    const struct packet_facts *packet, struct picture_facts *facts)
+{
+    bool by_arrival = is_timed_by_arrival(demuxer, codec_rate);
+    int64_t time_ns = by_arrival ? GPURING_NO_TIME : facts->source_time_ns;
+
+    if (by_arrival || time_ns != GPURING_NO_TIME) {
+        if (!clock->frames.frames) {
+            clock->frames.is_camera = demuxer->source->is_camera;
+            clock->start_ns = by_arrival ? 0 : time_ns;
+        }
+        frame_clock_step(&clock->frames,
+                         (struct frame_times){time_ns, packet->arrival_ns, packet->awaited});
+        facts->source_time_ns = clock->start_ns + clock->frames.elapsed_ns;
+    }
+    bool trusted = !clock->frames.doubted && clock->frames.frames >= clock->frames.unsteady_until;
+    set_capture_time(demuxer, packet, trusted ? time_ns : GPURING_NO_TIME, facts);
 }

@@ -21,6 +21,8 @@ static const struct {
     {"Last chunk received", LOG_GOODBYE},
     {"Failed to reload playlist", LOG_PLAYLIST_LOST},
     {"Protocol '%s' on blacklist", LOG_BARRED_PROTOCOL},
+    {"Frame num gap", LOG_REFERENCE_LOST},
+    {"Could not find ref with POC", LOG_REFERENCE_LOST},
 };
 
 static void note_events(const char *format)
@@ -40,6 +42,7 @@ __attribute__((format(printf, 3, 0))) static void on_log(void *object, int level
     if (!current)
         return;
     note_events(format);
+    current->late_packets += av_strstart(format, "RTP: dropping old packet", NULL) != 0;
     if (current->before_connecting && av_strstart(format, "No default whitelist set", NULL))
         current->before_connecting(object, current->user);
     if (av_strstart(format, "Successfully connected to %s", NULL)) {

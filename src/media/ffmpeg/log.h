@@ -13,6 +13,7 @@ enum log_event {
     LOG_PLAYLIST_LOST = 1 << 2,
     LOG_BAD_CERTIFICATE = 1 << 3,
     LOG_BARRED_PROTOCOL = 1 << 4,
+    LOG_REFERENCE_LOST = 1 << 5, /* the decoder made up a frame to predict from */
 };
 
 /* Zero it first. */
@@ -21,6 +22,7 @@ struct log_capture {
     bool discreet;
     struct text last_error;
     unsigned events;
+    unsigned late_packets; /* of RTP, which FFmpeg has dropped */
 
     /* Some containers skip damage, or end early, with no sign but an error in the log. */
     const void *container;

@@ -1,4 +1,6 @@
 #include "media/ffmpeg/image_writer.h"
+#include "media/ffmpeg/packet_decoder.h"
+#include "media/ffmpeg/packet_muxer.h"
 #include "media/ffmpeg/pixels.h"
 #include "media/ffmpeg/video_writer.h"
 #include "media/ffmpeg/vulkan.h"
@@ -15,4 +17,12 @@ const struct ffmpeg_module gpuring_ffmpeg_module = {
     .open_video = video_writer_open,
     .write_video = video_writer_write,
     .close_video = video_writer_close,
+    .open_muxer = packet_muxer_open,
+    .mux_packet = packet_muxer_write,
+    .close_muxer = packet_muxer_close,
+    .open_decoder = packet_decoder_open,
+    .send_packet = packet_decoder_send,
+    .receive_decoded = packet_decoder_receive,
+    .read_decoded = packet_decoder_read,
+    .close_decoder = packet_decoder_close,
 };

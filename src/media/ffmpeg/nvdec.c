@@ -21,6 +21,12 @@ static void free_placeholders(AVHWFramesContext *frames)
     av_buffer_pool_uninit(&frames->pool);
 }
 
+/* From release 8 on, FFmpeg asks NVDEC for all the chroma of a 4:2:2 JPEG. */
+static bool can_lend(enum AVPixelFormat format)
+{
+    return format == AV_PIX_FMT_NV12 || format == AV_PIX_FMT_P010 || format == AV_PIX_FMT_NV16;
+}
+
 /* Left to itself, libavcodec adds three surfaces for filters, each with an output buffer. Frames
  * point into those buffers, so the pool needs only placeholders. */
 bool nvdec_give_surfaces(struct nvdec *nvdec, AVCodecContext *codec)
@@ -33,8 +39,7 @@ bool nvdec_give_surfaces(struct nvdec *nvdec, AVCodecContext *codec)
     AVHWFramesContext *frames = (AVHWFramesContext *)reference->data;
     frames->free = free_placeholders;
     frames->pool = av_buffer_pool_init(1, NULL);
-    if ((frames->sw_format != AV_PIX_FMT_NV12 && frames->sw_format != AV_PIX_FMT_P010) ||
-        !frames->pool || av_hwframe_ctx_init(reference) < 0) {
+    if (!can_lend(frames->sw_format) || !frames->pool || av_hwframe_ctx_init(reference) < 0) {
         av_buffer_unref(&reference);
         return false;
     }
@@ -55,8 +60,13 @@ static bool share_context(struct nvdec *nvdec)
     return av_hwdevice_ctx_init(nvdec->device) >= 0;
 }
 
-struct text nvdec_open(struct nvdec *nvdec, struct media_context *context, const struct gpu *gpu)
+struct text nvdec_open(struct nvdec *nvdec, struct media_context *context, const struct gpu *gpu,
+                       enum AVCodecID id)
 {
+    /* The driver finishes a JPEG on the default stream, whichever it was given. A copy that did not
+     * wait for that would get the picture before. */
+    enum gpu_queue_order order =
+        id == AV_CODEC_ID_MJPEG ? GPU_QUEUE_AFTER_DEFAULT_STREAM : GPU_QUEUE_ALONE;
     struct text refusal = {0};
 
     if (nvdec->device)
@@ -64,7 +74,7 @@ struct text nvdec_open(struct nvdec *nvdec, struct media_context *context, const
     if (!has_driver())
         refusal = text_format("the driver's libnvcuvid.so.1 is missing (a container needs "
                               "'video' in NVIDIA_DRIVER_CAPABILITIES)");
-    else if (gpu_queue_open(context, gpu, &nvdec->queue))
+    else if (gpu_queue_open(context, gpu, order, &nvdec->queue))
         refusal = text_format("%.100s", context->message);
     else if (!share_context(nvdec))
         refusal = text_format("FFmpeg cannot use this NVIDIA driver");
@@ -86,7 +96,8 @@ void nvdec_lend(struct nvdec *nvdec, const AVFrame *surface, struct picture *pic
 
     picture->queue = &nvdec->queue;
     for (int i = 0; i < 2; i++) {
-        size_t pitch = picture->gpu_planes[i].pitch = (size_t)surface->linesize[i];
+        size_t pitch = picture->gpu_planes[i].pitch = (size_t)surface->linesize[i]
+                                                      << (i && !format->log2_chroma_h);
 
         picture->gpu_planes[i].start = surface->data[i] + (surface->crop_top >> i) * pitch +
                                        (surface->crop_left >> i) * (size_t)format->comp[i].step;

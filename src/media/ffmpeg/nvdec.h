@@ -14,13 +14,15 @@ struct nvdec {
 
 /* Gives why it cannot be opened, or no text. It may be open already. Close it whatever the result,
  * after the codec. */
-struct text nvdec_open(struct nvdec *nvdec, struct media_context *context, const struct gpu *gpu);
+struct text nvdec_open(struct nvdec *nvdec, struct media_context *context, const struct gpu *gpu,
+                       enum AVCodecID id);
 void nvdec_close(struct nvdec *nvdec);
 
 /* For a codec that is choosing its format. */
 bool nvdec_give_surfaces(struct nvdec *nvdec, AVCodecContext *codec);
 
-/* Points a picture at the visible part of a surface. */
+/* Points a picture at the visible part of a surface. NV16 becomes NV12, by leaving out every
+ * other row of chroma. */
 void nvdec_lend(struct nvdec *nvdec, const AVFrame *surface, struct picture *picture);
 
 #endif

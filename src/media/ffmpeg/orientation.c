@@ -13,16 +13,47 @@ static const struct turn {
     [GPURING_TRANSVERSE] = {true, true, true},  [GPURING_ROTATE_270] = {true, false, true},
 };
 
-/* The matrix takes (x, y) to (m[0] x + m[3] y, m[1] x + m[4] y). Other angles are rounded. */
-static uint8_t from_matrix(const int32_t *m)
+static uint8_t from_turn(struct turn turn)
 {
-    bool swap = llabs(m[1]) > llabs(m[0]);
-    struct turn turn = {swap, m[swap ? 3 : 0] < 0, m[swap ? 1 : 4] < 0};
     uint8_t orientation = GPURING_UPRIGHT;
 
     while (memcmp(&turns[orientation], &turn, sizeof turn) != 0)
         orientation++;
     return orientation;
+}
+
+/* The matrix takes (x, y) to (m[0] x + m[3] y, m[1] x + m[4] y). Other angles are rounded. */
+static uint8_t from_matrix(const int32_t *m)
+{
+    bool swap = llabs(m[1]) > llabs(m[0]);
+
+    return from_turn((struct turn){swap, m[swap ? 3 : 0] < 0, m[swap ? 1 : 4] < 0});
+}
+
+int orientation_tag(AVStream *stream, uint8_t orientation)
+{
+    const int32_t one = 1 << 16;
+
+    if (orientation <= GPURING_UPRIGHT || orientation > GPURING_ROTATE_270)
+        return 0;
+    struct turn turn = turns[orientation];
+    int32_t *m = stream_new_display_matrix(stream);
+    if (!m)
+        return AVERROR(ENOMEM);
+    memset(m, 0, 9 * sizeof *m);
+    m[turn.swap ? 3 : 0] = turn.mirror_x ? -one : one;
+    m[turn.swap ? 1 : 4] = turn.mirror_y ? -one : one;
+    m[8] = 1 << 30;
+    return 0;
+}
+
+uint8_t orientation_then(uint8_t first, uint8_t second)
+{
+    struct turn a = turns[first], b = turns[second];
+
+    return from_turn((struct turn){a.swap != b.swap,
+                                   (b.swap ? a.mirror_y : a.mirror_x) != b.mirror_x,
+                                   (b.swap ? a.mirror_x : a.mirror_y) != b.mirror_y});
 }
 
 uint8_t orientation_of(const AVStream *stream, const AVFrame *frame)

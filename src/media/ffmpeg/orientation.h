@@ -9,6 +9,12 @@
 /* What the frame's EXIF or display matrix says, or else the stream's. */
 uint8_t orientation_of(const AVStream *stream, const AVFrame *frame);
 
+/* Makes a stream that is to be written say so. Gives FFmpeg's result. */
+int orientation_tag(AVStream *stream, uint8_t orientation);
+
+/* One turn and then another, as a single one. Both must be known. */
+uint8_t orientation_then(uint8_t first, uint8_t second);
+
 /* The shape of a pixel once the image is upright, or 0:1 if that is not known. */
 AVRational orientation_upright_aspect(const struct gpuring_image *image);
 

@@ -15,11 +15,14 @@ struct packet_stream {
 
 struct packet_facts {
     bool key;
-    bool broken;     /* part of it is missing, or may be */
-    bool after_loss; /* whole packets before it may be missing */
+    bool broken;         /* part of it is missing, or may be */
+    bool after_loss;     /* whole packets before it may be missing */
+    uint8_t orientation; /* that a still's own bytes give, or 0; the decoder sets it */
+    uint64_t serial;     /* in the source's history, or 0 */
 
     /* Only for a live source. */
     int64_t arrival_ns;      /* by now_ns() */
+    bool awaited;            /* so it arrived then, and not earlier */
     int64_t camera_clock_ns; /* the camera's wall clock at the stream's time 0, or 0 */
 };
 

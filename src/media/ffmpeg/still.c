@@ -1,6 +1,7 @@
 #include "media/ffmpeg/still.h"
 
 #include <ctype.h>
+#include <gpuring.h>
 #include <libavutil/intreadwrite.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,8 @@
 #define JPEG_APP1 0xe1
 #define JPEG_APP2 0xe2
 #define JPEG_START_OF_SCAN 0xda
+#define PNG_SIGNATURE_SIZE 8
+#define PNG_CHUNK_FRAME 12 /* its length, its type and its checksum */
 #define LONGEST_NETPBM_HEADER 4096
 
 /* The first place where some bytes lie in a JPEG's segments of one kind, with at least `after`
@@ -90,6 +93,31 @@ unsigned still_rescaled_from(enum AVCodecID codec, const AVPacket *packet)
     return maxval == UINT8_MAX || maxval >= UINT16_MAX ? 0 : (unsigned)maxval;
 }
 
+static uint8_t png_orientation(const AVPacket *packet)
+{
+    for (int64_t at = PNG_SIGNATURE_SIZE; at + PNG_CHUNK_FRAME <= packet->size;) {
+        const uint8_t *chunk = packet->data + at;
+
+        at += PNG_CHUNK_FRAME + (int64_t)AV_RB32(chunk);
+        if (at <= packet->size && !memcmp(chunk + 4, "eXIf", 4))
+            return tiff_read_facts(chunk + 8, AV_RB32(chunk)).orientation;
+    }
+    return GPURING_ORIENTATION_UNKNOWN;
+}
+
+struct tiff_facts still_facts(enum AVCodecID codec, const AVPacket *packet)
+{
+    if (codec == AV_CODEC_ID_TIFF)
+        return tiff_read_facts(packet->data, (size_t)packet->size);
+    return (struct tiff_facts){.orientation =
+                                   codec == AV_CODEC_ID_PNG ? png_orientation(packet) : 0};
+}
+
+static bool is_not_negative(const uint8_t *sample, int depth, bool big_endian)
+{
+    return !(sample[big_endian || depth <= 8 ? 0 : 1] & 0x80);
+}
+
 /* Floats of one sign are ordered as their bits are. Lossy coding overshoots a little, so the
  * bounds are -0.01 and 1.01. */
 static bool is_in_unit_range(const uint8_t *sample, int depth, bool big_endian)
@@ -102,12 +130,10 @@ static bool is_in_unit_range(const uint8_t *sample, int depth, bool big_endian)
     return bits <= 0x3f8147ae || (bits >= 0x80000000 && bits <= 0xbc23d70a);
 }
 
-bool still_would_clip(const AVFrame *frame)
+static bool all_samples(const AVFrame *frame, bool (*test)(const uint8_t *, int, bool))
 {
     const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(frame->format);
 
-    if (!format || !(format->flags & AV_PIX_FMT_FLAG_FLOAT))
-        return false;
     for (int i = 0; i < format->nb_components; i++) {
         const AVComponentDescriptor *component = &format->comp[i];
 
@@ -116,10 +142,27 @@ bool still_would_clip(const AVFrame *frame)
                                     row * frame->linesize[component->plane];
 
             for (int column = 0; column < frame->width; column++, sample += component->step) {
-                if (!is_in_unit_range(sample, component->depth, format->flags & AV_PIX_FMT_FLAG_BE))
-                    return true;
+                if (!test(sample, component->depth, format->flags & AV_PIX_FMT_FLAG_BE))
+                    return false;
             }
         }
     }
-    return false;
+    return true;
+}
+
+const char *still_unfit_samples(const AVFrame *frame, enum sample_kind kind)
+{
+    const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(frame->format);
+    bool has_floats = format && format->flags & AV_PIX_FMT_FLAG_FLOAT;
+
+    if (kind && has_floats != (kind == SAMPLES_FLOAT))
+        return has_floats ? STILL_UNREAD_INTEGERS : STILL_UNREAD_FLOATS;
+    if (has_floats && !sws_isSupportedInput(frame->format))
+        return STILL_UNREAD_FLOATS;
+    if (has_floats && !all_samples(frame, is_in_unit_range))
+        return "floating-point samples outside 0 to 1, which would be clipped";
+    if (kind == SAMPLES_SIGNED && format && format->comp[0].depth >= 8 &&
+        !all_samples(frame, is_not_negative))
+        return "negative samples, which no pixel format holds";
+    return NULL;
 }

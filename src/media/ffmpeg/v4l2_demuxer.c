@@ -149,4 +149,5 @@ static enum media_result open_camera(struct demuxer *demuxer)
     return demuxer_find_video(demuxer, false);
 }
 
-const struct demuxer_kind v4l2_demuxer = {sizeof(struct demuxer), open_camera, finish};
+const struct demuxer_kind v4l2_demuxer = {
+    .size = sizeof(struct demuxer), .open = open_camera, .finish = finish};

@@ -65,8 +65,10 @@ enum media_result video_encoder_choose(struct video_encoder *encoder, struct med
     if (!encoder->codec)
         return media_fail(context, "out of memory");
 
-    /* An encoder that has no constant quality starts at a rate that takes no account of size. */
-    encoder->needs_bit_rate = encoder->codec->bit_rate > 0;
+    /* An encoder that has no constant quality starts at a rate that takes no account of size.
+     * libopenh264 has such a rate too, but shows it as 0. */
+    encoder->needs_bit_rate =
+        encoder->codec->bit_rate > 0 || strcmp(codec->name, "libopenh264") == 0;
     encoder->codec->bit_rate = 0;
     encoder->codec->gop_size = KEY_FRAME_INTERVAL;
     encoder->codec->thread_count = 0;

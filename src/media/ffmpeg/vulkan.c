@@ -12,9 +12,9 @@
 
 #define LARGEST_BLOCK 64 /* of H.264 and HEVC, in pixels */
 
-/* The driver takes a process's submissions one at a time, and each takes longer as its sessions
- * multiply. With twice this many, it no longer keeps up with 30 frames/s. */
-#define MOST_DECODERS 64
+/* A GPU with no CUDA context lowers its clocks, and then decodes little more than half as fast. An
+ * idle context keeps them up, and beyond this many decoders its memory is worth that. */
+#define MOST_DECODERS_WITH_NO_CONTEXT 64
 
 struct vulkan_decoder {
     struct vulkan_work work;
@@ -232,15 +232,13 @@ struct text vulkan_open(struct media_context *context, const struct gpu *gpu, en
     struct vulkan_decoder *decoder = calloc(1, sizeof *decoder);
     if (!decoder)
         return text_format("out of memory");
-    bool is_too_many = device->decoders++ >= MOST_DECODERS;
+    if (device->decoders++ == MOST_DECODERS_WITH_NO_CONTEXT)
+        gpu_start_cuda(context, gpu); /* a failure only costs speed */
     vulkan_enter(decoder);
     vulkan_copier_init(&decoder->copier, gpu, &decoder->work);
-    if (vulkan_work_open(&decoder->work, device) || is_too_many ||
-        !show_device_to_ffmpeg(decoder)) {
+    if (vulkan_work_open(&decoder->work, device) || !show_device_to_ffmpeg(decoder)) {
         vulkan_close(decoder);
-        return is_too_many
-                   ? text_format("Vulkan takes at most %d streams of a process", MOST_DECODERS)
-                   : text_format("FFmpeg cannot use this Vulkan driver");
+        return text_format("FFmpeg cannot use this Vulkan driver");
     }
     *result = decoder;
     return (struct text){0};
