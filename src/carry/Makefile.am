@@ -5,4 +5,5 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 noinst_LTLIBRARIES = libcarry.la
 libcarry_la_SOURCES = \
 	bytes.c bytes.h packet.c packet.h packet_frame.c packet_frame.h ring_names.c ring_names.h \
-	tally.c tally.h target_ring.c target_ring.h
+	new_ids.c new_ids.h packet_copy.c packet_copy.h tally.c tally.h target_ring.c target_ring.h \
+	video_decoder.c video_decoder.h video_tap.c video_tap.h

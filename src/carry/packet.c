@@ -3,14 +3,13 @@
 #include <string.h>
 
 #define MAGIC "GRPK"
-#define MAX_COUNT (UINT64_C(1) << 60) /* of frames, so that no sum of them overflows */
 
 _Static_assert(GPURING_MAX_PLANES == 4 && GPURING_MAX_DIMS == 8, "the stored layout has these");
 _Static_assert(sizeof(struct written_facts) == 32, "store a new fact at the end of its block");
 
 uint32_t packet_part_count(const struct packet *packet)
 {
-    if (packet->kind != PACKET_FRAME)
+    if (packet->kind != PACKET_FRAME && packet->kind != PACKET_VIDEO)
         return 0;
     return packet->parts ? packet->parts : 1;
 }
@@ -134,7 +133,7 @@ bool packet_lay_ring(struct layout *outer, struct ring_shape *ring)
 
 static void lay_count(struct layout *layout, uint64_t *count)
 {
-    layout->in.failed |= lay_number(layout, *count) > MAX_COUNT;
+    layout->in.failed |= lay_number(layout, *count) > PACKET_MAX_COUNT;
 }
 
 void packet_lay_tally(struct layout *layout, struct tally *tally)
@@ -145,6 +144,28 @@ void packet_lay_tally(struct layout *layout, struct tally *tally)
     lay_count(layout, &tally->published);
     lay_count(layout, &tally->dropped);
     lay_count(layout, &tally->ended_at);
+}
+
+static void lay_id(struct layout *layout, struct gpuring_frame_id *id)
+{
+    lay_number(layout, id->ring);
+    lay_number(layout, id->sequence);
+}
+
+/* The block is empty for a frame that has none. */
+static void lay_origin(struct layout *outer, struct gpuring_frame_origin *origin)
+{
+    struct layout block = lay_begin(outer);
+
+    if (block.out ? origin->id.ring != 0 : lay_has_more(&block)) {
+        lay_id(&block, &origin->id);
+        lay_id(&block, &origin->source_id);
+        lay_id(&block, &origin->parent);
+        lay_number(&block, origin->capture_time_ns);
+        lay_number(&block, origin->capture_clock);
+        lay_text(&block, origin->ring, RING_NAME_ROOM);
+    }
+    lay_end(&block);
 }
 
 static bool lay_event(struct layout *outer, struct packet *packet)
@@ -168,8 +189,27 @@ static bool lay_event(struct layout *outer, struct packet *packet)
     if (lay_has_more(&block))
         lay_number(&block, packet->ring_id);
     packet_lay_tally(&block, &packet->tally);
+    if (packet->kind != PACKET_ENDING && lay_has_more(&block)) {
+        lay_id(&block, &packet->source_id);
+        lay_origin(&block, &packet->origin);
+    }
     return lay_end(&block) && packet->parts <= GPURING_MAX_PARTS &&
            packet->metadata.size <= GPURING_MAX_METADATA;
+}
+
+static bool lay_video(struct layout *outer, struct packet *packet)
+{
+    struct video_fields *video = &packet->video;
+    struct layout block = lay_begin(outer);
+
+    lay_number(&block, video->codec);
+    lay_number(&block, video->flags);
+    lay_number(&block, video->serial);
+    lay_number(&block, video->late_ns);
+    lay_desc(&block, &video->desc);
+    if (!block.out && (video->desc.content != GPURING_IMAGE || gpuring_desc_size(&video->desc) < 0))
+        memset(&video->desc, 0, sizeof video->desc);
+    return lay_end(&block) && !packet->parts;
 }
 
 size_t packet_encode(struct packet *packet, struct buffer *head,
@@ -180,10 +220,12 @@ size_t packet_encode(struct packet *packet, struct buffer *head,
 
     head->size = 0;
     put_bytes(head, slice_of(MAGIC));
-    put_u16(head, PACKET_VERSION);
+    put_u16(head, packet->kind == PACKET_VIDEO ? PACKET_VERSION : 1);
     put_u16(head, packet->kind);
     packet_lay_ring(&layout, &packet->ring);
     lay_event(&layout, packet);
+    if (packet->kind == PACKET_VIDEO)
+        lay_video(&layout, packet);
     for (uint32_t i = 0; i < packet_part_count(packet); i++) {
         struct packet_part *part = &packet->part[i];
         struct span kept[PACKET_MAX_SPANS + 1];
@@ -211,11 +253,14 @@ const char *packet_decode(struct slice bytes, struct packet *packet)
         return "a packet has a damaged header";
     if (version > PACKET_VERSION)
         return "a packet is of a later version of the format, which needs a newer gpuring";
+    if (packet->kind == PACKET_VIDEO && version < PACKET_VERSION)
+        packet->kind = 0; /* which that version does not know */
     if (!packet_is_known(packet))
         return NULL;
     if (!packet_lay_ring(&layout, &packet->ring))
         return "a packet's ring has a damaged name or size";
-    if (!lay_event(&layout, packet))
+    if (!lay_event(&layout, packet) ||
+        (packet->kind == PACKET_VIDEO && !lay_video(&layout, packet)))
         return "a packet has damaged fields";
 
     struct packet_part *end = packet->part + packet_part_count(packet);

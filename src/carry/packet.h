@@ -1,19 +1,21 @@
-/* A packet is one frame, with all that a reader sees of it, or one ending, as bytes that stand on
- * their own. It knows nothing of what carries it. doc/recording.md has the layout. */
+/* A packet is one frame, with all that a reader sees of it, or the same as video, or one ending, as
+ * bytes that stand on their own. It knows nothing of what carries it. doc/recording.md has the
+ * layout. */
 #ifndef CARRY_PACKET_H
 #define CARRY_PACKET_H
 
 #include "carry/bytes.h"
 
-#include <gpuring.h>
+#include <gpuring_packets.h>
 
-#define PACKET_VERSION 1
+#define PACKET_VERSION 2                     /* only video needs it, so the other kinds stay at 1 */
+#define PACKET_MAX_COUNT (UINT64_C(1) << 60) /* of frames, so that no sum of them overflows */
 #define PACKET_MAX_CONTENT (UINT64_C(1) << 30) /* bytes, in all of a frame's parts */
 #define PACKET_MAX_SPANS 4
 #define RING_NAME_ROOM (GPURING_MAX_NAME + 1)
 #define PART_NAME_ROOM sizeof((struct gpuring_part){0}.name)
 
-enum packet_kind { PACKET_FRAME = 1, PACKET_ENDING };
+enum packet_kind { PACKET_FRAME = 1, PACKET_ENDING, PACKET_VIDEO };
 
 enum packet_ending { ENDING_CLEAN = 1, ENDING_CRASHED };
 
@@ -66,6 +68,31 @@ struct written_facts {
     GPURING_WRITTEN_FACTS(DECLARE_FACT)
 };
 
+enum video_flag {
+    VIDEO_PACKET_FLAGS = 0xffff, /* enum gpuring_packet_flag */
+    VIDEO_PUBLISHED = 1 << 16,   /* it gave a frame, which has the packet's id */
+    VIDEO_SHOWN = 1 << 17,       /* that frame is carried; or else it is here only for later ones */
+    VIDEO_REORDERS = 1 << 18,    /* the stream has B-frames */
+    VIDEO_BY_CPU = 1 << 19,      /* where it was first decoded */
+};
+
+/* A video packet is like a frame whose one part is the camera's bytes. */
+struct video_fields {
+    uint32_t codec; /* enum gpuring_codec */
+    uint32_t flags;
+    uint64_t serial;          /* one more than that of the packet which was decoded before it */
+    uint64_t late_ns;         /* how long after its publishing a recording has it, by log time */
+    struct gpuring_desc desc; /* of the frame, or of plain bytes if that is not known */
+};
+
+/* Whether a packet came before the last one, as those do that a new file begins with. */
+static inline bool video_is_repeat(uint64_t serial, uint64_t last)
+{
+    return last - serial < UINT64_C(1) << 20;
+}
+
+struct video_decoder;
+
 /* Each number is stored as wide as it is here. */
 struct packet {
     uint16_t kind; /* enum packet_kind, or a later release's, which has no other field */
@@ -79,15 +106,25 @@ struct packet {
 
     uint64_t sequence;
     struct written_facts facts;
+    struct gpuring_frame_id source_id;
+    struct gpuring_frame_origin origin; /* without its publish time */
     uint32_t producer;
     struct slice metadata;
-    uint32_t parts; /* as the frame's. With 0, the frame itself is still part[0]. */
+    struct video_fields video;
+    struct video_decoder *decoder; /* has the frame's pixels, in place of its part; or NULL */
+    uint32_t parts;                /* as the frame's. With 0, the frame itself is still part[0]. */
     struct packet_part part[GPURING_MAX_PARTS];
 };
 
 static inline bool packet_is_known(const struct packet *packet)
 {
-    return packet->kind == PACKET_FRAME || packet->kind == PACKET_ENDING;
+    return packet->kind >= PACKET_FRAME && packet->kind <= PACKET_VIDEO;
+}
+
+static inline bool packet_has_frame(const struct packet *packet)
+{
+    return packet->kind == PACKET_FRAME ||
+           (packet->kind == PACKET_VIDEO && packet->video.flags & VIDEO_SHOWN);
 }
 
 /* How many entries of part[] are in use. */

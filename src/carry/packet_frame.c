@@ -110,6 +110,8 @@ enum media_result packet_from_event(struct media_context *context,
     packet->producer = frame->producer;
     packet->metadata = (struct slice){frame->metadata, frame->metadata_used};
     packet->parts = frame->parts;
+    packet->source_id = frame->source_id;
+    packet->origin = frame->origin;
 #define FROM_FRAME(type, field) packet->facts.field = frame->field;
     GPURING_WRITTEN_FACTS(FROM_FRAME)
 
@@ -145,6 +147,22 @@ static int add_part(struct gpuring_frame *frame, const struct packet_part *part,
     struct gpuring_desc desc = desc_of(part);
 
     return gpuring_add_part(frame, part->name, &desc, added);
+}
+
+/* A carried frame gets a new id, so origins find it by the one that it had at first. */
+static void give_identity(const struct packet *packet, struct gpuring_frame *frame)
+{
+    struct gpuring_frame_origin *origin = &frame->origin;
+
+    frame->source_id = packet->source_id;
+    if (!frame->source_id.ring && packet->ring_id)
+        frame->source_id = (struct gpuring_frame_id){packet->ring_id, packet->sequence};
+    if (!packet->origin.id.ring)
+        return;
+    *origin = packet->origin;
+    origin->publish_time_ns = GPURING_NO_TIME;
+    if (!origin->source_id.ring)
+        origin->source_id = origin->id;
 }
 
 enum media_result packet_to_frame(struct media_context *context, struct gpuring *ring,
@@ -185,6 +203,7 @@ enum media_result packet_to_frame(struct media_context *context, struct gpuring 
 
 #define TO_FRAME(type, field) frame->field = packet->facts.field;
     GPURING_WRITTEN_FACTS(TO_FRAME)
+    give_identity(packet, frame);
     frame->metadata_used = packet->metadata.size;
     if (packet->metadata.size)
         memcpy(frame->metadata, packet->metadata.data, packet->metadata.size);

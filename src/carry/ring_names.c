@@ -23,5 +23,6 @@ enum media_result ring_names_check(struct media_context *context, char *const *n
 
 bool ring_name_matches(const char *name, const char *ring)
 {
-    return strcmp(name, ring) == 0 || (ring_name_is_pattern(name) && fnmatch(name, ring, 0) == 0);
+    return strcmp(name, ring) == 0 ||
+           (ring_name_is_pattern(name) && fnmatch(name, ring, FNM_PERIOD) == 0);
 }

@@ -1,6 +1,8 @@
 #include "carry/target_ring.h"
 
+#include "carry/video_decoder.h"
 #include "media/clock.h"
+#include "media/gpu.h"
 #include "media/text.h"
 
 #include <errno.h>
@@ -92,13 +94,15 @@ enum media_result target_ring_produce(struct target_ring *ring)
     if (ring->producer)
         return MEDIA_OK;
     gpuring_get_status(ring->handle, &status);
+    ring->new_ids.next = (struct gpuring_frame_id){status.id, status.published};
 
     /* A ring always keeps one hold for a producer. Most of its slots are left to readers. */
     uint64_t room = MIN(status.spare_holds + 1, ring->made.slots / 3);
     struct gpuring_producer_options options = {
         .struct_size = sizeof options,
         .max_holds = (uint32_t)MIN(ring->options->max_holds, room),
-        .flags = GPURING_PRODUCER_ALONE | (ring->options->is_live ? GPURING_PRODUCER_LIVE : 0)};
+        .flags = GPURING_PRODUCER_ALONE | (ring->options->is_live ? GPURING_PRODUCER_LIVE : 0) |
+                 (ring->options->is_paced ? GPURING_PRODUCER_PACED : 0)};
     int error = gpuring_producer_new(ring->handle, &options, &ring->producer);
 
     return error == -EBUSY ? refuse_second_producer(ring) : media_check(ring->context, error);
@@ -187,15 +191,33 @@ static void copy_spans(uint8_t *target, const uint8_t *source, const struct span
         memcpy(target + span->offset, source, span->size);
 }
 
+static enum media_result copy_on_gpu(struct target_ring *ring, const struct picture *picture,
+                                     const struct gpuring_frame *frame)
+{
+    if (picture->surface)
+        return picture->surface->copy_to_slot(ring->context, picture, ring->new_ids.next.ring,
+                                              frame);
+
+    enum media_result result = gpu_copy_picture(ring->context, picture, frame->data);
+    return result ? result : gpu_queue_wait(ring->context, picture->queue);
+}
+
 static enum media_result write_frame(struct target_ring *ring, const struct packet *packet,
                                      struct gpuring_frame *frame)
 {
-    struct staging *staging = ring->made.kind == GPURING_MEMORY_HOST ? NULL : &ring->staging;
+    const struct picture *picture = packet->decoder ? &packet->decoder->picture : NULL;
+    bool shares_gpu = picture && gpu_holds(gpu_of_picture(picture), &ring->made);
+    struct staging *staging =
+        ring->made.kind == GPURING_MEMORY_HOST || shares_gpu ? NULL : &ring->staging;
     uint8_t *targets[GPURING_MAX_PARTS];
 
     if (packet_to_frame(ring->context, ring->handle, staging, packet, frame, targets))
         return MEDIA_ERROR;
-    for (uint32_t i = 0; i < packet_part_count(packet); i++) {
+    if (shares_gpu)
+        return copy_on_gpu(ring, picture, frame);
+    if (picture && video_decoder_read(packet->decoder, targets[0]))
+        return MEDIA_ERROR;
+    for (uint32_t i = 0; !picture && i < packet_part_count(packet); i++) {
         const struct packet_part *part = &packet->part[i];
         struct span kept[PACKET_MAX_SPANS + 1];
 
@@ -217,14 +239,50 @@ enum media_result target_ring_fill(struct target_ring *ring, const struct packet
     if (result)
         return result;
     ring->frame = frame;
+    ring->recorded_id = (struct gpuring_frame_id){packet->ring_id, packet->sequence};
     ring->is_open = true;
     return write_frame(ring, packet, frame);
 }
 
+/* Looks first in a ring that is likely to have it, which may be NULL or have been left. */
+static const struct new_id *find_new_id(struct target_ring *const *open, size_t count,
+                                        struct gpuring_frame_id recorded,
+                                        const struct target_ring **ring)
+{
+    const struct new_id *found = *ring ? new_ids_find(&(*ring)->new_ids, recorded) : NULL;
+
+    for (size_t i = 0; !found && i < count; i++) {
+        *ring = open[i];
+        found = new_ids_find(&(*ring)->new_ids, recorded);
+    }
+    return found;
+}
+
+void target_ring_renew_origin(struct target_ring *filled, const struct target_ring *named,
+                              struct target_ring *const *open, size_t count)
+{
+    struct gpuring_frame_origin *origin = &filled->frame->origin;
+    const struct target_ring *ring = named;
+    const struct new_id *found = find_new_id(open, count, origin->parent, &ring);
+
+    if (found)
+        origin->parent = found->id;
+    ring = named;
+    found = find_new_id(open, count, origin->id, &ring);
+    if (found) {
+        origin->id = found->id;
+        origin->publish_time_ns = found->publish_time_ns;
+        memcpy(origin->ring, ring->name, GPURING_MAX_NAME);
+    }
+}
+
 enum media_result target_ring_publish(struct target_ring *ring)
 {
+    uint32_t slot = ring->frame->slot;
     int error = gpuring_publish(ring->frame, GPURING_NO_STREAM);
 
+    if (!error)
+        new_ids_add(&ring->new_ids, ring->handle, slot, ring->recorded_id);
     if (error != -EINVAL)
         ring->frame = NULL;
     ring->frames += !error;

@@ -3,6 +3,7 @@
 #ifndef CARRY_TARGET_RING_H
 #define CARRY_TARGET_RING_H
 
+#include "carry/new_ids.h"
 #include "carry/packet_frame.h"
 #include "media/ring_attach.h"
 
@@ -13,6 +14,7 @@ struct target_options {
     const char *renaming;          /* tells the user how to choose another name */
     uint32_t max_holds;            /* the most that are of use */
     bool is_live;                  /* the source does not wait, so no reader may hold it up */
+    bool is_paced;                 /* frames are filled before they are due */
     uint64_t consumers;            /* to wait for in each new ring */
     const volatile int *interrupt; /* as in struct gpuring_options */
 };
@@ -28,7 +30,9 @@ struct target_ring {
     struct gpuring *handle;     /* NULL before it is made, and once it is left */
     struct staging staging;
     struct gpuring_producer *producer;
-    struct gpuring_frame *frame; /* filled, and not yet published */
+    struct gpuring_frame *frame;         /* filled, and not yet published */
+    struct gpuring_frame_id recorded_id; /* of that frame */
+    struct new_ids new_ids;
     uint64_t frames;
     struct tally tally; /* up to which the source's frames are published or counted */
     bool is_open;       /* frames were filled or counted since the last ending */
@@ -58,6 +62,11 @@ enum media_result target_ring_drop(struct target_ring *ring, const struct gap *g
 enum media_result target_ring_fill(struct target_ring *ring, const struct packet *packet,
                                    bool may_wait);
 enum media_result target_ring_publish(struct target_ring *ring);
+
+/* Makes the origin of a filled frame name the frames that were replayed, if they are in any open
+ * ring, or in the one that was recorded under the origin's name. That may be NULL. */
+void target_ring_renew_origin(struct target_ring *filled, const struct target_ring *named,
+                              struct target_ring *const *open, size_t count);
 
 /* Ends the stream. Another frame starts a new one. */
 enum media_result target_ring_end(struct target_ring *ring, bool failed);

@@ -1,6 +1,8 @@
 #include "recording/compression.h"
 
 #define WRONG_SIZE "the compressed data does not have the size that it claims"
+#define ZSTD_DAMAGED "the zstd data is damaged"
+#define ZSTD_MARK "\x28\xb5\x2f\xfd"
 
 #if HAVE_ZSTD
 #include <zstd.h>
@@ -44,11 +46,53 @@ static const char *decompress_zstd(struct slice in, uint8_t *out, size_t size)
     size_t result = ZSTD_decompress(out, size, in.data, in.size);
 
     if (ZSTD_isError(result))
-        return "the zstd data is damaged";
+        return ZSTD_DAMAGED;
     return result == size ? NULL : WRONG_SIZE;
+}
+
+const char *unpack_zstd(struct unpacker *unpacker, struct slice *in, uint8_t *out, size_t *size)
+{
+    ZSTD_inBuffer input = {in->data, in->size, 0};
+    ZSTD_outBuffer output = {out, *size, 0};
+
+    if (!unpacker->zstd)
+        unpacker->zstd = ZSTD_createDCtx();
+    if (!unpacker->zstd)
+        return "out of memory";
+    while (input.pos < input.size || !unpacker->is_whole) {
+        size_t result = ZSTD_decompressStream(unpacker->zstd, &output, &input);
+
+        if (ZSTD_isError(result))
+            return ZSTD_DAMAGED;
+        unpacker->is_whole = !result;
+        if (input.pos == input.size || output.pos == output.size)
+            break;
+    }
+    *in = (struct slice){in->data + input.pos, in->size - input.pos};
+    *size = output.pos;
+    return NULL;
+}
+
+const char *measure_zstd(struct slice in, uint64_t limit, uint64_t *size)
+{
+    uint8_t piece[1 << 16];
+    struct unpacker unpacker = {0};
+    const char *problem = NULL;
+
+    *size = ZSTD_getFrameContentSize(in.data, in.size);
+    if (*size != ZSTD_CONTENTSIZE_UNKNOWN)
+        return *size == ZSTD_CONTENTSIZE_ERROR ? ZSTD_DAMAGED : NULL;
+    *size = 0;
+    for (size_t made = sizeof piece; !problem && made == sizeof piece && *size <= limit;) {
+        problem = unpack_zstd(&unpacker, &in, piece, &made);
+        *size += made;
+    }
+    unpacker_free(&unpacker);
+    return problem;
 }
 #else
 #define ZSTD_freeCCtx(context)
+#define ZSTD_freeDCtx(context) ((void)(context))
 #define decompress_zstd(in, out, size) ((void)(in), (void)(out), (void)(size), NO_ZSTD)
 
 const char *compress_zstd(struct compressor *compressor, const struct slice *pieces, size_t count)
@@ -56,7 +100,29 @@ const char *compress_zstd(struct compressor *compressor, const struct slice *pie
     (void)compressor, (void)pieces, (void)count;
     return NO_ZSTD;
 }
+
+const char *unpack_zstd(struct unpacker *unpacker, struct slice *in, uint8_t *out, size_t *size)
+{
+    (void)unpacker, (void)in, (void)out, (void)size;
+    return NO_ZSTD;
+}
+
+const char *measure_zstd(struct slice in, uint64_t limit, uint64_t *size)
+{
+    (void)in, (void)limit, (void)size;
+    return NO_ZSTD;
+}
 #endif
+
+bool is_zstd(struct slice bytes)
+{
+    return slice_is(take_slice(&(struct cursor){.rest = bytes}, sizeof ZSTD_MARK - 1), ZSTD_MARK);
+}
+
+void unpacker_free(struct unpacker *unpacker)
+{
+    ZSTD_freeDCtx(unpacker->zstd);
+}
 
 void compressor_free(struct compressor *compressor)
 {

@@ -91,6 +91,7 @@ static enum media_result open_next_file(struct file_series *series)
     }
     series->file = next;
     series->is_open = true;
+    series->is_begun = false;
     return open_writer(series);
 }
 
@@ -139,45 +140,69 @@ static void follow_clock(struct file_series *series)
     }
 }
 
-static bool needs_new_file(const struct file_series *series, const struct packet *packet)
+/* A file begins with the video that its first frames need, which must not be what fills it. */
+static bool needs_new_file(const struct file_series *series, int64_t time_ns, uint64_t size)
 {
     const struct series_options *options = series->options;
     const struct recording_writer *writer = &series->writer;
-    uint64_t size = packet_slot_size(packet) + packet->metadata.size +
-                    (uint64_t)OVERHEAD_PER_PART * packet_part_count(packet);
+    uint64_t closed_size = mcap_closed_size(&writer->mcap);
 
-    if (packet->kind != PACKET_FRAME || writer->frames + writer->unwritten_frames == 0)
+    if (!size || writer->frames + writer->unwritten_frames == 0)
         return false;
     return (is_split(series) && writer->clock_step_ns) ||
-           (options->split_ns && packet->time_ns - series->first_time_ns >= options->split_ns) ||
-           (options->split_size && mcap_closed_size(&writer->mcap) + size > options->split_size);
+           (options->split_ns && time_ns - series->first_time_ns >= options->split_ns) ||
+           (options->split_size && closed_size + size > options->split_size &&
+            (writer->lead_in_size < options->split_size / 2 ||
+             closed_size > 2 * writer->lead_in_size));
 }
 
-static enum media_result begin_file(struct file_series *series, const struct packet *packet)
+static enum media_result begin_file(struct file_series *series, int64_t time_ns)
 {
-    series->first_time_ns = packet->time_ns;
+    series->first_time_ns = time_ns;
+    series->is_begun = true;
+    series->files++;
     if (output_file_start(&series->file))
         return MEDIA_ERROR;
     media_say(series->context, MEDIA_EVENT, "writing to %s", series->file.name);
     return numbered_files_add(&series->numbered, series->file.fd, series->options->keep);
 }
 
-enum media_result file_series_write(struct file_series *series, struct packet *packet,
-                                    struct gpuring *ring)
+/* With a size of 0, it begins only the first file. */
+enum media_result file_series_prepare(struct file_series *series, int64_t time_ns, uint64_t size)
 {
     enum media_result result = MEDIA_OK;
 
     follow_clock(series);
 
     bool was_clock_set = series->writer.clock_step_ns;
-    if (needs_new_file(series, packet))
+    if (needs_new_file(series, time_ns, size ? size + OVERHEAD_PER_PART : 0))
         result = open_next_file(series);
-    if (!result && !series->writer.mcap.size) {
-        if (was_clock_set)
-            series->writer.log_time = 0;
-        series->writer.clock_step_ns = 0;
-        result = begin_file(series, packet);
-    }
+    if (result || series->is_begun)
+        return result;
+    if (was_clock_set)
+        series->writer.log_time = 0;
+    series->writer.clock_step_ns = 0;
+    return begin_file(series, time_ns);
+}
+
+void file_series_pass_time(struct file_series *series, int64_t time_ns)
+{
+    struct recording_writer *writer = &series->writer;
+    int64_t log_time = time_ns + series->epoch_offset_ns - writer->clock_step_ns;
+
+    if (log_time > (int64_t)writer->log_time)
+        writer->log_time = (uint64_t)log_time;
+}
+
+enum media_result file_series_write(struct file_series *series, struct packet *packet,
+                                    struct gpuring *ring)
+{
+    uint32_t parts = packet->kind == PACKET_FRAME ? packet_part_count(packet) : 0;
+    uint64_t size = parts ? 1 + packet_slot_size(packet) + packet->metadata.size +
+                                (uint64_t)OVERHEAD_PER_PART * (parts - 1)
+                          : 0;
+    enum media_result result = file_series_prepare(series, packet->time_ns, size);
+
     packet->time_ns += series->epoch_offset_ns;
     if (ring)
         output_file_note_ring(&series->file, ring);

@@ -32,8 +32,7 @@ enum media_result mcap_fail(struct mcap_reader *reader, const char *format, ...)
                       reader->record_start, problem);
 }
 
-/* The bytes lie within the file, and are left in reader->stored. */
-static enum media_result read_at(struct mcap_reader *reader, uint64_t offset, uint64_t size)
+enum media_result mcap_read_at(struct mcap_reader *reader, uint64_t offset, uint64_t size)
 {
     if (size > reader->limit)
         return mcap_fail(reader, "a record of %" PRIu64 " bytes is beyond the limit of %" PRIu64,
@@ -61,7 +60,7 @@ static enum media_result check_summary(struct mcap_reader *reader, uint64_t star
     uint32_t sum = 0;
 
     for (uint64_t at = start; crc && at < end; at += reader->stored.size) {
-        if (read_at(reader, at, MIN(end - at, SUMMED_AT_ONCE)))
+        if (mcap_read_at(reader, at, MIN(end - at, SUMMED_AT_ONCE)))
             return MEDIA_ERROR;
         sum = crc32_add(sum, buffer_slice(&reader->stored));
     }
@@ -74,7 +73,7 @@ static enum media_result read_tail(struct mcap_reader *reader)
 {
     if (reader->size < MCAP_MAGIC_SIZE + TAIL_SIZE)
         return MEDIA_OK;
-    if (read_at(reader, reader->size - TAIL_SIZE, TAIL_SIZE))
+    if (mcap_read_at(reader, reader->size - TAIL_SIZE, TAIL_SIZE))
         return MEDIA_ERROR;
 
     struct cursor in = {.rest = buffer_slice(&reader->stored)};
@@ -100,14 +99,10 @@ enum media_result mcap_reader_open(struct mcap_reader *reader)
     reader->is_cut = true;
     if (!reader->size && reader->may_be_empty)
         return MEDIA_OK;
-    if (read_at(reader, 0, reader->size < MCAP_MAGIC_SIZE ? 0 : MCAP_MAGIC_SIZE))
+    if (mcap_read_at(reader, 0, reader->size < MCAP_MAGIC_SIZE ? 0 : MCAP_MAGIC_SIZE))
         return MEDIA_ERROR;
 
     struct slice magic = buffer_slice(&reader->stored);
-    if (slice_is(magic, "SQLite f") || slice_is(magic, "#ROSBAG "))
-        return media_fail(reader->context,
-                          "%s is not an MCAP file; 'mcap convert' makes one of such a ROS bag",
-                          reader->name);
     if (!slice_is(magic, MCAP_MAGIC))
         return media_fail(reader->context, "%s is %s", reader->name,
                           reader->size ? "not an MCAP file" : "empty");
@@ -128,6 +123,14 @@ void mcap_rewind(struct mcap_reader *reader)
     reader->unpacked = reader->messages = 0;
 }
 
+void mcap_seek(struct mcap_reader *reader, uint64_t position)
+{
+    reader->position = position;
+    reader->chunk = (struct cursor){0};
+    reader->last_opcode = MCAP_CHUNK;
+    reader->has_count = false;
+}
+
 /* Steps over the next record outside a chunk. Gives MEDIA_END at the footer, or at a cut. */
 static enum media_result step(struct mcap_reader *reader, uint8_t *opcode, uint64_t *size)
 {
@@ -139,7 +142,7 @@ static enum media_result step(struct mcap_reader *reader, uint8_t *opcode, uint6
     if (media_interrupted(reader->context))
         return MEDIA_END;
     if (left >= MCAP_PREFIX_SIZE) {
-        if (read_at(reader, reader->position, MCAP_PREFIX_SIZE))
+        if (mcap_read_at(reader, reader->position, MCAP_PREFIX_SIZE))
             return MEDIA_ERROR;
 
         struct cursor in = {.rest = buffer_slice(&reader->stored)};
@@ -164,7 +167,7 @@ static enum media_result step(struct mcap_reader *reader, uint8_t *opcode, uint6
 static enum media_result read_content(struct mcap_reader *reader, uint64_t size,
                                       struct mcap_record *record)
 {
-    enum media_result result = read_at(reader, reader->record_start + MCAP_PREFIX_SIZE, size);
+    enum media_result result = mcap_read_at(reader, reader->record_start + MCAP_PREFIX_SIZE, size);
 
     record->content = buffer_slice(&reader->stored);
     return result;
@@ -202,6 +205,7 @@ static enum media_result enter_chunk(struct mcap_reader *reader, struct slice co
     if (crc && crc != crc32_add(0, records))
         return mcap_fail(reader, "the file is damaged: a chunk has the wrong checksum");
     reader->chunk = (struct cursor){.rest = records};
+    reader->is_compressed = method.size;
     return MEDIA_OK;
 }
 
@@ -275,7 +279,8 @@ static enum media_result check_end(struct mcap_reader *reader)
     return MEDIA_END;
 }
 
-enum media_result mcap_next(struct mcap_reader *reader, struct mcap_record *record)
+enum media_result mcap_next_before(struct mcap_reader *reader, uint64_t end,
+                                   struct mcap_record *record)
 {
     enum media_result result = MEDIA_OK;
 
@@ -285,12 +290,19 @@ enum media_result mcap_next(struct mcap_reader *reader, struct mcap_record *reco
             record->content = take_slice(&reader->chunk, take_u64(&reader->chunk));
             if (reader->chunk.failed)
                 return mcap_fail(reader, "the file is damaged: a record runs past its chunk");
+        } else if (reader->position >= end) {
+            return MEDIA_END;
         } else {
             result = read_outer(reader, record);
         }
     } while (!result && !is_data(record->opcode));
     reader->messages += !result && record->opcode == MCAP_MESSAGE;
     return result == MEDIA_END ? check_end(reader) : result;
+}
+
+enum media_result mcap_next(struct mcap_reader *reader, struct mcap_record *record)
+{
+    return mcap_next_before(reader, UINT64_MAX, record);
 }
 
 void mcap_begin_outline(struct mcap_reader *reader)
@@ -305,15 +317,33 @@ enum media_result mcap_next_in_outline(struct mcap_reader *reader, struct mcap_r
     for (;;) {
         uint64_t size;
         enum media_result result = step(reader, &record->opcode, &size);
+        bool in_summary = reader->summary_start && reader->record_start >= reader->summary_start;
 
         if (result)
             return result;
-        if (record->opcode == MCAP_SCHEMA || record->opcode == MCAP_CHANNEL)
+        if (record->opcode == MCAP_CHUNK || record->opcode == MCAP_MESSAGE)
+            return read_content(reader, MIN(size, MCAP_MESSAGE_FIELDS_SIZE), record);
+        if (record->opcode == MCAP_MESSAGE_INDEX && reader->outlines_indexes)
+            return read_content(reader, MIN(size, INDEX_HEAD_SIZE), record);
+        if (is_data(record->opcode) || (in_summary && record->opcode == MCAP_CHUNK_INDEX))
             return read_content(reader, size, record);
-        if (record->opcode == MCAP_STATISTICS && reader->summary_start &&
-            size >= sizeof reader->count) {
-            reader->has_count = !read_content(reader, sizeof reader->count, record);
+        if (in_summary && record->opcode == MCAP_STATISTICS && size >= sizeof reader->count) {
+            result = read_content(reader, size, record);
+            reader->has_count = !result;
             reader->count = take_u64(&(struct cursor){.rest = record->content});
+            return result;
         }
     }
+}
+
+bool mcap_parse_message(struct slice content, struct mcap_message *message)
+{
+    struct cursor in = {.rest = content};
+
+    message->channel = (uint16_t)take_u16(&in);
+    message->sequence = (uint32_t)take_u32(&in);
+    message->log_time = take_u64(&in);
+    message->publish_time = take_u64(&in);
+    message->data = in.rest;
+    return !in.failed;
 }

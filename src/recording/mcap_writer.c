@@ -3,11 +3,11 @@
 #include "media/clock.h"
 #include "recording/crc32.h"
 #include "recording/mcap.h"
+#include "recording/unnamed_file.h"
 
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #define FULL_CHUNK (UINT64_C(256) << 10)
+#define SMALL_MESSAGE 8192 /* bytes, beside which its fields are worth compressing */
 #define WORTH_A_THREAD (UINT64_C(1) << 20)
 #define CHUNK_CRC_OFFSET (MCAP_PREFIX_SIZE + 3 * sizeof(uint64_t))
 #define PIECES_PER_WRITE 64
@@ -45,33 +46,13 @@ static void end_record(struct buffer *out, size_t start, uint64_t more)
     patch_number(out, start - sizeof more, out->size - start + more, sizeof more);
 }
 
-static FILE *unnamed_file_in(const char *folder)
-{
-    char path[PATH_MAX];
-
-    if (!folder || !*folder ||
-        snprintf(path, sizeof path, "%s/.gpuring-index-XXXXXX", folder) >= (int)sizeof path)
-        return NULL;
-
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    unlink(path);
-
-    FILE *file = fdopen(fd, "w+");
-    if (!file)
-        close(fd);
-    return file;
-}
-
 enum media_result mcap_writer_open(struct mcap_writer *writer)
 {
-    char name[PATH_MAX];
+    int fd = unnamed_file_open(P_tmpdir, writer->name);
 
-    snprintf(name, sizeof name, "%s", writer->name);
-    const char *folders[] = {getenv("TMPDIR"), P_tmpdir, dirname(name)};
-    for (size_t i = 0; !writer->index && i < sizeof folders / sizeof *folders; i++)
-        writer->index = unnamed_file_in(folders[i]);
+    writer->index = fd < 0 ? NULL : fdopen(fd, "w+");
+    if (fd >= 0 && !writer->index)
+        close(fd);
     if (writer->index)
         return MEDIA_OK;
     return media_fail(writer->context,
@@ -377,6 +358,10 @@ static enum media_result seal_chunk(struct mcap_writer *writer)
 
     if (!count)
         return fail(writer, "out of memory");
+
+    if (writer->compresses_small)
+        writer->compress =
+            writer->chunk_size / SMALL_MESSAGE < writer->entries.size / sizeof(struct entry);
 
     struct checksum sum = {.pieces = pieces + 1, .count = count};
     if (!writer->compress && writer->can_cut && writer->chunk_size >= WORTH_A_THREAD &&

@@ -18,6 +18,9 @@ struct mcap_writer {
     bool can_cut; /* fd is at the start of an empty, regular file */
     bool compress;
 
+    /* May be set later: it then compresses just the chunks whose messages are small. */
+    bool compresses_small;
+
     FILE *index;
     uint64_t size;       /* of the records that are wholly written */
     uint64_t index_size; /* likewise */

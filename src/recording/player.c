@@ -7,10 +7,8 @@
 #include "media/clock.h"
 #include "media/text.h"
 #include "recording/name_map.h"
-#include "recording/recording_reader.h"
+#include "recording/timeline.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <gpuring_set.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,6 +16,7 @@
 #define LEAD (100 * MILLISECOND)         /* a slot is filled no sooner than this before its time */
 #define MAX_CATCH_UP (250 * MILLISECOND) /* after a longer delay, the clock starts afresh */
 #define LONG_PAUSE (10 * SECOND)
+#define CLOCK_JUMP (3600 * SECOND)
 #define DEFAULT_STEP (40 * MILLISECOND)
 #define FAR_FUTURE 1e18
 #define MAX_RINGS GPURING_SET_MAX_RINGS /* at one time, which no recorder exceeds */
@@ -31,8 +30,8 @@ struct player {
     struct media_context *context;
     const struct player_options *options;
     struct recording_reader reader;
+    struct timeline timeline;
     const char *cut_path;
-    uint64_t total_size, played_size; /* of all files, and of those that this pass has finished */
 
     struct name_map rings; /* struct target_ring, by recorded name */
     struct target_ring *open[MAX_RINGS];
@@ -55,12 +54,25 @@ static int64_t bounded(double ns)
     return (int64_t)(ns < FAR_FUTURE ? ns : FAR_FUTURE);
 }
 
-/* Pauses within a file are kept. Between files, only what could be a split's is. */
-static void advance_clock(struct player *player, bool starts_file)
+/* A bag's clock may be set while it is recorded, or stay at 0 until a simulator starts. */
+static bool is_clock_jump(const struct player *player, uint64_t step)
 {
+    return player->reader.is_bag && step > (uint64_t)(player->log_time ? CLOCK_JUMP : SECOND);
+}
+
+/* Pauses within a file are kept. Between files, only what could be a split's is. */
+static void advance_clock(struct player *player)
+{
+    bool starts_file = player->reader.follows_seam;
     uint64_t time = player->reader.log_time;
     uint64_t step = player->has_time && time > player->log_time ? time - player->log_time : 0;
 
+    player->reader.follows_seam = false;
+    if (!starts_file && is_clock_jump(player, step)) {
+        media_say(player->context, MEDIA_EVENT, "the bag's clock jumps by %.0f s: not pausing",
+                  (double)step / SECOND);
+        step = DEFAULT_STEP;
+    }
     if (starts_file && player->has_time && (!step || step > LONG_PAUSE))
         step = (uint64_t)(player->seam_ns ? player->seam_ns : DEFAULT_STEP);
     if (starts_file || time > player->log_time)
@@ -100,6 +112,10 @@ static enum media_result publish_first(struct player *player)
     enum media_result result = sleep_until(player, due_ns);
     int64_t now = now_ns();
 
+    if (!result && next->ring->frame->origin.id.ring)
+        target_ring_renew_origin(next->ring,
+                                 name_map_find(&player->rings, next->ring->frame->origin.ring),
+                                 player->open, player->open_count);
     if (!result)
         result = target_ring_publish(next->ring);
     if (result)
@@ -135,9 +151,14 @@ static enum media_result publish_all(struct player *player)
 static enum media_result play_gap(struct player *player, struct target_ring *ring)
 {
     const struct packet *packet = &player->reader.packet;
+    struct tally last = ring->tally;
     struct gap gap =
         tally_advance(&ring->tally, &packet->tally, packet->gap, packet->kind == PACKET_FRAME);
 
+    /* Video that was written late may overtake an ending, and is not missing for that. */
+    if (packet->kind == PACKET_ENDING && last.lineage == ring->tally.lineage &&
+        last.published > ring->tally.published)
+        ring->tally = last;
     return target_ring_drop(ring, &gap);
 }
 
@@ -160,13 +181,11 @@ static enum media_result play_frame(struct player *player, struct target_ring *r
     }
     if (result)
         return result;
-
-    uint64_t position = player->played_size + player->reader.mcap.position;
     player->queue[(player->first + player->queued++) % MAX_RINGS] =
         (struct queued){ring,
                         {.size = packet_slot_size(packet),
                          .played_ns = player->played_ns,
-                         .fraction = (double)position / (double)player->total_size}};
+                         .fraction = player->reader.fraction}};
     return publish_until(player, now_ns());
 }
 
@@ -262,8 +281,9 @@ static enum media_result prepare_ring(struct player *player, struct target_ring 
     return result || !is_new ? result : target_ring_wait_consumers(ring);
 }
 
-static enum media_result play_packet(struct player *player, bool *starts_file)
+static enum media_result play_packet(void *user)
 {
+    struct player *player = user;
     const struct packet *packet = &player->reader.packet;
     struct target_ring *ring;
     enum media_result result = find_ring(player, packet->ring.name, &ring);
@@ -273,8 +293,7 @@ static enum media_result play_packet(struct player *player, bool *starts_file)
     /* A loop keeps only an ending's gap. */
     if (packet->kind == PACKET_ENDING && player->options->loop && !gap_size(&packet->gap))
         return MEDIA_OK;
-    advance_clock(player, *starts_file);
-    *starts_file = false;
+    advance_clock(player);
     result = publish_until(player, due_at(player, player->played_ns) - LEAD);
     if (!result)
         result = sleep_until(player, due_at(player, player->played_ns) - LEAD);
@@ -289,45 +308,16 @@ static enum media_result play_packet(struct player *player, bool *starts_file)
     return packet->kind == PACKET_FRAME ? play_frame(player, ring) : play_ending(player, ring);
 }
 
-/* Call close_file() whatever the result. */
-static enum media_result open_file(struct player *player, const char *path)
+static enum media_result take_packet(void *user)
 {
-    player->reader = (struct recording_reader){
-        .mcap = {.context = player->context,
-                 .name = path,
-                 .fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
-                 .limit = RECORDING_MAX_CHUNK,
-                 .may_be_empty = player->options->paths[1] != NULL}};
-    if (player->reader.mcap.fd < 0)
-        return media_fail(player->context, "cannot open %s: %s", path, strerror(errno));
-    return mcap_reader_open(&player->reader.mcap);
+    return timeline_take(&((struct player *)user)->timeline);
 }
 
-static void close_file(struct player *player)
+static enum media_result play_cut(void *user, const char *path)
 {
-    recording_reader_close(&player->reader);
-    if (player->reader.mcap.fd >= 0)
-        close(player->reader.mcap.fd);
-}
+    struct player *player = user;
+    enum media_result result = timeline_flush(&player->timeline);
 
-static enum media_result play_file(struct player *player, const char *path)
-{
-    enum media_result result = open_file(player, path), reading = MEDIA_OK;
-    bool starts_file = true;
-
-    while (!result && !(reading = recording_read(&player->reader)))
-        result = play_packet(player, &starts_file);
-    close_file(player);
-    player->played_size += player->reader.mcap.size;
-    if (reading == MEDIA_ERROR) {
-        /* The frames before the damage are good. */
-        publish_all(player);
-        return MEDIA_ERROR;
-    }
-    if (!result && media_interrupted(player->context))
-        return MEDIA_END;
-    if (result || !player->reader.mcap.is_cut)
-        return result;
     player->cut_path = path;
     for (size_t i = 0; !result && i < player->open_count; i++) {
         if (player->open[i]->is_open)
@@ -336,25 +326,41 @@ static enum media_result play_file(struct player *player, const char *path)
     return result;
 }
 
+/* Those frames are good. The message stays that of the damage. */
+static void play_before_damage(struct player *player)
+{
+    char message[sizeof player->context->message];
+
+    memcpy(message, player->context->message, sizeof message);
+    timeline_flush(&player->timeline);
+    publish_all(player);
+    memcpy(player->context->message, message, sizeof message);
+}
+
 /* Leaves a loop the pause that its busiest ring has between frames, on average. */
 static enum media_result play_pass(struct player *player)
 {
-    enum media_result result = MEDIA_OK;
-
-    player->played_size = 0;
     for (size_t i = 0; i < player->open_count; i++)
         player->open[i]->tally = (struct tally){0};
-    for (char *const *path = player->options->paths; !result && *path; path++)
-        result = play_file(player, *path);
+
+    enum media_result result = recording_read(&player->reader);
+    if (result == MEDIA_ERROR && !player->reader.is_stopped)
+        play_before_damage(player);
     if (!result)
-        result = publish_all(player);
+        result = timeline_flush(&player->timeline);
+    if (!result)
+        result = media_interrupted(player->context) ? MEDIA_END : publish_all(player);
 
     uint64_t most = player->most_frames;
+    if (!result && !most && player->reader.playlist.has_span)
+        return media_fail(player->context, "there is no frame between --start and --end%s",
+                          player->options->only ? " of a ring whose name --only matches" : "");
     if (!result && !most)
-        return media_fail(player->context, "%s no whole frame of a ring, and no raw ROS image%s",
-                          player->options->paths[1] ? "the files have"
-                          : player->cut_path        ? "the file is cut short, and has"
-                                                    : "the file has",
+        return media_fail(player->context,
+                          "%s no whole frame of a ring, and no ROS image that plays%s",
+                          player->reader.playlist.count > 1 ? "the files have"
+                          : player->cut_path                ? "the file is cut short, and has"
+                                                            : "the file has",
                           player->options->only ? ", whose name --only matches" : "");
     player->seam_ns = most > 1 ? player->played_ns / (int64_t)(most - 1) : 0;
     return result;
@@ -376,15 +382,23 @@ static enum media_result note_ring(void *user, const struct ring_shape *shape)
 
 static enum media_result begin(struct player *player)
 {
+    static const struct recording_visitor visitor = {note_ring, take_packet, play_cut};
     enum media_result result = ring_options_check(player->context, &player->options->rings.ring);
 
-    for (char *const *path = player->options->paths; !result && *path; path++) {
-        result = open_file(player, *path);
-        if (!result)
-            result = recording_survey(&player->reader, note_ring, player);
-        player->total_size += player->reader.mcap.size;
-        close_file(player);
-    }
+    player->reader = (struct recording_reader){.context = player->context,
+                                               .only = player->options->only,
+                                               .start = player->options->start,
+                                               .end = player->options->end,
+                                               .limit = RECORDING_MAX_CHUNK,
+                                               .visitor = &visitor,
+                                               .user = player};
+    player->timeline = (struct timeline){
+        .reader = &player->reader,
+        .on_packet = play_packet,
+        .user = player,
+        .decoding = {player->context, player->options->decode, &player->options->rings.ring}};
+    if (!result)
+        result = recording_open(&player->reader, player->options->paths);
     for (size_t i = 0; !result && i < player->open_count; i++)
         result = make_ring(player, player->open[i]);
     for (size_t i = 0; !result && i < player->open_count; i++)
@@ -400,10 +414,14 @@ enum media_result player_run(struct media_context *context, const struct player_
     for (bool again = true; !result && again; again = options->loop)
         result = play_pass(&player);
     if (!result && player.cut_path)
-        result =
-            media_fail(context, "%s is cut short; its whole frames were replayed", player.cut_path);
+        result = media_fail(context, "%s is %s", player.cut_path,
+                            access(player.cut_path, F_OK) < 0
+                                ? "missing; the rest was replayed"
+                                : "cut short; its whole frames were replayed");
+    recording_close(&player.reader);
     for (size_t i = 0; i < player.open_count; i++)
         target_ring_leave(player.open[i], result != MEDIA_OK && result != MEDIA_END);
     name_map_free(&player.rings);
+    timeline_close(&player.timeline);
     return result;
 }

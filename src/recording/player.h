@@ -3,6 +3,8 @@
 #define RECORDING_PLAYER_H
 
 #include "carry/target_ring.h"
+#include "media/clock.h"
+#include "media/source_spec.h"
 
 struct player_progress {
     uint64_t size;     /* of the frame */
@@ -14,8 +16,10 @@ struct player_progress {
 struct player_options {
     char *const *paths; /* they end at NULL */
     const char *only;   /* a pattern for the recorded names, or NULL */
+    struct moment start, end;
     struct target_options rings;
-    double speed; /* 0 is flat out */
+    enum decode_choice decode; /* for a recording's video */
+    double speed;              /* 0 is flat out */
     bool loop;
 
     /* Called for each frame that is published. */

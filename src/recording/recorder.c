@@ -4,12 +4,17 @@
 #include "carry/ring_names.h"
 #include "media/clock.h"
 #include "recording/name_map.h"
+#include "recording/video_recorder.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
 
 #define FLUSH_DELAY (100 * MILLISECOND) /* the longest that small frames wait for company */
+
+/* A chunk costs some 250 bytes, so the video of a slow camera gathers for longer. */
+#define VIDEO_FLUSH_DELAY SECOND
+#define WORTHWHILE_VIDEO 16384
 
 /* After an interrupt, for a ring that is still being joined, which may take starting CUDA. */
 #define TIME_TO_JOIN (5 * SECOND)
@@ -30,12 +35,35 @@ struct recorder {
     enum ring_state states[GPURING_SET_MAX_RINGS + 1]; /* by index; the last stays awaited */
     struct staging stagings[GPURING_SET_MAX_RINGS];
     struct tally_keeper keepers[GPURING_SET_MAX_RINGS];
+    struct video_recorder video;                   /* all zero without --encoded */
     bool is_past_interrupt[GPURING_SET_MAX_RINGS]; /* so that no more of it is written */
     bool may_end; /* something was written, or a ring that was named has failed */
 
     int64_t flush_ns; /* or 0 when nothing waits to be written */
-    int64_t look_ns;  /* when to look again for rings that are being joined */
+    int64_t gathering_since_ns;
+    int64_t look_ns; /* when to look again for rings that are being joined */
 };
+
+static enum media_result write_packet(void *user, struct gpuring *ring)
+{
+    struct recorder *recorder = user;
+    const struct recorder_options *options = recorder->options;
+    int64_t time_ns = recorder->packet.time_ns;
+    enum media_result result = file_series_write(&recorder->series, &recorder->packet, ring);
+    int64_t now = now_ns();
+
+    if (result)
+        return result;
+    options->on_packet(options->user, &recorder->packet, now - time_ns);
+    recorder->may_end = true;
+    if (!recorder->series.writer.mcap.chunk_size)
+        recorder->gathering_since_ns = 0;
+    else if (!recorder->gathering_since_ns)
+        recorder->gathering_since_ns = now;
+    if (!recorder->flush_ns)
+        recorder->flush_ns = now + FLUSH_DELAY;
+    return MEDIA_OK;
+}
 
 static enum media_result begin(struct recorder *recorder)
 {
@@ -62,35 +90,67 @@ static enum media_result begin(struct recorder *recorder)
     recorder->set_fd = error ? error : gpuring_set_fd(recorder->set);
     if (media_check(recorder->context, recorder->set_fd))
         return MEDIA_ERROR;
+    if (recorder->options->encoded) {
+        recorder->video =
+            (struct video_recorder){recorder->context, recorder->set, &recorder->series,
+                                    &recorder->packet, write_packet,  .user = recorder};
+        if (video_recorder_open(&recorder->video))
+            return MEDIA_ERROR;
+    }
     return file_series_open(&recorder->series);
+}
+
+static enum media_result flush(struct recorder *recorder)
+{
+    const struct recording_writer *writer = &recorder->series.writer;
+    enum media_result result = video_recorder_catch_up(&recorder->video, 0);
+    int64_t now = now_ns();
+
+    recorder->flush_ns = 0;
+    if (result || !writer->mcap.chunk_size)
+        return result;
+    if (!writer->has_raw && writer->mcap.chunk_size < WORTHWHILE_VIDEO &&
+        now + FLUSH_DELAY - recorder->gathering_since_ns < VIDEO_FLUSH_DELAY) {
+        recorder->flush_ns = now + FLUSH_DELAY;
+        return MEDIA_OK;
+    }
+    recorder->gathering_since_ns = 0;
+    return file_series_flush(&recorder->series);
+}
+
+/* A frame's packet may come after its event, and is then written at the next flush. */
+static enum media_result follow_video(struct recorder *recorder, const struct gpuring_event *event,
+                                      bool *has_frame)
+{
+    if (!recorder->options->encoded)
+        return MEDIA_OK;
+    if (event->frame && !recorder->flush_ns)
+        recorder->flush_ns = now_ns() + FLUSH_DELAY;
+    return video_recorder_follow(&recorder->video, event, &recorder->keepers[event->index],
+                                 has_frame);
 }
 
 static enum media_result write_event(struct recorder *recorder, const struct gpuring_event *event)
 {
-    const struct recorder_options *options = recorder->options;
     struct packet *packet = &recorder->packet;
-    enum media_result result =
-        packet_from_event(recorder->context, event, &recorder->keepers[event->index],
-                          &recorder->stagings[event->index], packet);
+    bool is_video = false;
+    enum media_result result = follow_video(recorder, event, &is_video);
 
-    packet->time_ns = event->time_ns;
-    if (!result)
-        result = file_series_write(&recorder->series, packet, event->ring);
-    if (result)
+    if (result || is_video)
         return result;
-
-    options->on_packet(options->user, packet, now_ns() - event->time_ns);
-    if (packet->ending == ENDING_CRASHED) {
+    result = packet_from_event(recorder->context, event, &recorder->keepers[event->index],
+                               &recorder->stagings[event->index], packet);
+    packet->time_ns = event->time_ns;
+    if (recorder->options->encoded)
+        video_recorder_pass(&recorder->video, event->index, packet);
+    if (!result)
+        result = write_packet(recorder, event->ring);
+    if (!result && packet->ending == ENDING_CRASHED) {
         media_say(recorder->context, MEDIA_EVENT, "the producer of ring '%s' crashed or failed",
                   event->name);
         recorder->outcome->saw_crash = true;
     }
-    recorder->may_end = true;
-    if (!recorder->series.writer.mcap.chunk_size)
-        recorder->flush_ns = 0;
-    else if (!recorder->flush_ns)
-        recorder->flush_ns = now_ns() + FLUSH_DELAY;
-    return MEDIA_OK;
+    return result;
 }
 
 struct search {
@@ -188,6 +248,13 @@ static enum media_result take_event(struct recorder *recorder, const struct gpur
             return result;
     }
 
+    bool moves = event->kind == GPURING_EVENT_JOINED || event->kind == GPURING_EVENT_LEFT;
+    if (moves && !recorder->is_past_interrupt[event->index] &&
+        follow_video(recorder, event, &(bool){false}))
+        return MEDIA_ERROR;
+    if (recorder->options->encoded && event->kind == GPURING_EVENT_LEFT)
+        video_recorder_leave(&recorder->video, event->index);
+
     /* A ring that was named is waited for, however long it is absent or silent. */
     bool named = is_named(recorder, event->name);
     if (event->kind == GPURING_EVENT_JOINED) {
@@ -224,10 +291,8 @@ static enum media_result step(struct recorder *recorder)
     bool was_interrupted = media_interrupted(context);
     int64_t flush_in_ns = recorder->flush_ns ? recorder->flush_ns - now_ns() : GPURING_FOREVER;
 
-    if (recorder->flush_ns && flush_in_ns <= 0) {
-        recorder->flush_ns = 0;
-        return file_series_flush(&recorder->series);
-    }
+    if (recorder->flush_ns && flush_in_ns <= 0)
+        return flush(recorder);
 
     int error = gpuring_set_next(recorder->set,
                                  was_interrupted && recorder->look_ns ? LOOK_PERIOD : 0, &event);
@@ -264,6 +329,9 @@ enum media_result recorder_run(struct media_context *context,
 
     /* The rings go first, so that no producer waits while the index is written. */
     gpuring_set_free(recorder.set);
+    if (result == MEDIA_END && options->encoded && video_recorder_finish(&recorder.video))
+        result = MEDIA_ERROR;
+    video_recorder_close(&recorder.video);
     for (size_t i = 0; i < GPURING_SET_MAX_RINGS; i++) {
         outcome->missed_ring |= recorder.states[i] == RING_FAILED;
         staging_free(&recorder.stagings[i]);

@@ -8,9 +8,10 @@ struct recorder_options {
     char *const *names; /* of rings, or patterns as in a shell; they end at NULL */
     struct series_options files;
     bool lossy;
-    bool follow; /* do not end when the streams have */
+    bool encoded; /* store the video of rings that keep it, in place of their frames */
+    bool follow;  /* do not end when the streams have */
 
-    /* Called for each frame and ending that is written, with its age. */
+    /* Called for each packet that is written, with its age. */
     void (*on_packet)(void *user, const struct packet *packet, int64_t age_ns);
     void *user;
 };

@@ -12,7 +12,25 @@
 
 #define TOPIC_ROOM (RING_NAME_ROOM + PART_NAME_ROOM + sizeof "/_/_/packets_65535")
 
-enum schema { SCHEMA_PACKET = 1, SCHEMA_IMAGE };
+/* What a topic holds. Those of video come last. */
+enum holding { PACKETS, KEYS, IMAGES, VIDEO, JPEGS, OWN_VIDEO };
+
+enum { SCHEMA_PACKET = 1, SCHEMA_IMAGE };
+
+static const struct {
+    const char *suffix, *schema_name, *schema;
+} holdings[] = {
+    [PACKETS] = {"/packets", PACKET_SCHEMA_NAME, PACKET_SCHEMA},
+    [KEYS] = {"/keys", PACKET_SCHEMA_NAME, PACKET_SCHEMA},
+    [IMAGES] = {"/image", IMAGE_SCHEMA_NAME, ros_image_schema},
+    [VIDEO] = {"/video", VIDEO_SCHEMA_NAME, ros_compressed_schema},
+    [JPEGS] = {"/jpeg", JPEG_SCHEMA_NAME, ros_compressed_schema},
+    [OWN_VIDEO] = {"/coded", OWN_VIDEO_SCHEMA_NAME, ros_own_video_schema},
+};
+
+/* As Foxglove calls them. */
+static const char *const codec_formats[] = {
+    [GPURING_H264] = "h264", [GPURING_HEVC] = "h265", [GPURING_MJPEG] = "jpeg"};
 
 /* Names of rings and parts may keep coming. Once only one topic is left, new images stay in their
  * packets, and new rings share that topic, since each packet names its ring. */
@@ -34,19 +52,37 @@ static char *append_token(char *end, const char *name)
 }
 
 /* part is empty for packets, and for a frame's first part. */
-static void name_topic(const struct recording_writer *writer, enum schema schema, const char *ring,
-                       const char *part, char topic[TOPIC_ROOM])
+static void name_topic(const struct recording_writer *writer, enum holding holding,
+                       const char *ring, const char *part, char topic[TOPIC_ROOM])
 {
     char *end = *ring ? append_token(topic, ring) : topic;
 
     if (*part)
         end = append_token(end, part);
-    end = stpcpy(end, schema == SCHEMA_IMAGE ? "/image" : "/packets");
+    end = stpcpy(end, holdings[holding].suffix);
     if (name_map_find(&writer->topics, topic))
         snprintf(end, (size_t)(topic + TOPIC_ROOM - end), "_%d", writer->mcap.channel_count + 1);
 }
 
-static enum media_result add_channel(struct recording_writer *writer, enum schema schema,
+static enum media_result write_schema(struct recording_writer *writer, enum holding holding)
+{
+    return mcap_write_schema(&writer->mcap, holdings[holding].schema_name, "ros2msg",
+                             holdings[holding].schema);
+}
+
+/* Gives 0 if it cannot be written. Those of video are only in the files that need them. */
+static uint16_t get_schema(struct recording_writer *writer, enum holding holding)
+{
+    if (holding < VIDEO)
+        return holding == IMAGES ? SCHEMA_IMAGE : SCHEMA_PACKET;
+
+    uint16_t *number = &writer->video_schemas[holding - VIDEO];
+    if (!*number && !write_schema(writer, holding))
+        *number = writer->mcap.schema_count;
+    return *number;
+}
+
+static enum media_result add_channel(struct recording_writer *writer, enum holding holding,
                                      const struct ring_shape *ring, const char *topic)
 {
     struct text slot_size = text_format("%" PRIu64, ring->slot_size);
@@ -65,32 +101,36 @@ static enum media_result add_channel(struct recording_writer *writer, enum schem
         metadata_size.chars, //
         KEY_MEMORY,
         ring->on_host ? "host" : "device", //
+        holding == KEYS ? KEY_KEYS : NULL,
+        "true", //
         NULL,
     };
+    uint16_t schema = get_schema(writer, holding);
 
-    return mcap_write_channel(&writer->mcap, schema, topic, MESSAGE_ENCODING, metadata);
+    return schema ? mcap_write_channel(&writer->mcap, schema, topic, MESSAGE_ENCODING, metadata)
+                  : MEDIA_ERROR;
 }
 
 /* Leaves 0 if there is no room for another topic. */
-static enum media_result get_channel(struct recording_writer *writer, enum schema schema,
+static enum media_result get_channel(struct recording_writer *writer, enum holding holding,
                                      const struct ring_shape *ring, const char *part,
                                      uint16_t *channel)
 {
     char key[TOPIC_ROOM], topic[TOPIC_ROOM];
 
-    snprintf(key, sizeof key, "%d/%s/%s", schema, ring->name, part);
+    snprintf(key, sizeof key, "%d/%s/%s", holding, ring->name, part);
     uint16_t *number = name_map_find(&writer->channels, key);
     *channel = number ? *number : 0;
     if (number ||
         (ring != &other_rings && writer->mcap.channel_count >= MCAP_WRITER_MAX_CHANNELS - 1))
         return MEDIA_OK;
 
-    name_topic(writer, schema, ring->name, part, topic);
+    name_topic(writer, holding, ring->name, part, topic);
     number = name_map_add(&writer->channels, key, sizeof *number);
     if (!number || !name_map_add(&writer->topics, topic, 0))
         return media_fail(writer->mcap.context, "out of memory");
     *channel = *number = writer->mcap.channel_count + 1;
-    return add_channel(writer, schema, ring, topic);
+    return add_channel(writer, holding, ring, topic);
 }
 
 static enum media_result begin_file(struct recording_writer *writer)
@@ -100,20 +140,25 @@ static enum media_result begin_file(struct recording_writer *writer)
 
     if (writer->number)
         library = text_format("%s" SERIES_MARK "%" PRIu64, library.chars, writer->number);
-    if (mcap_write_header(mcap, PROFILE, library.chars) ||
-        mcap_write_schema(mcap, PACKET_SCHEMA_NAME, "ros2msg", PACKET_SCHEMA))
+    if (mcap_write_header(mcap, PROFILE, library.chars) || write_schema(writer, PACKETS))
         return MEDIA_ERROR;
-    return mcap_write_schema(mcap, IMAGE_SCHEMA_NAME, "ros2msg", ros_image_schema);
+    return write_schema(writer, IMAGES);
 }
 
 /* No two messages share a log time, so that a tool that sorts them keeps their order. */
+static uint64_t next_log_time(const struct recording_writer *writer, const struct packet *packet)
+{
+    int64_t steady = packet->time_ns - writer->clock_step_ns;
+
+    return steady > (int64_t)writer->log_time ? (uint64_t)steady : writer->log_time + 1;
+}
+
 static void add_message(struct recording_writer *writer, const struct packet *packet,
                         uint16_t channel, const struct slice *pieces, size_t count)
 {
     uint64_t time = packet->time_ns < 0 ? 0 : (uint64_t)packet->time_ns;
-    int64_t steady = packet->time_ns - writer->clock_step_ns;
 
-    writer->log_time = steady > (int64_t)writer->log_time ? (uint64_t)steady : writer->log_time + 1;
+    writer->log_time = next_log_time(writer, packet);
     struct mcap_stamp stamp = {channel, (uint32_t)packet->sequence, writer->log_time, time};
     mcap_add_message(&writer->mcap, &stamp, pieces, count);
 }
@@ -150,27 +195,88 @@ static enum media_result count_written(struct recording_writer *writer, enum med
     if (!result && !writer->mcap.chunk_size)
         writer->frames += writer->unwritten_frames;
     if (!writer->mcap.chunk_size)
-        writer->unwritten_frames = 0;
+        writer->unwritten_frames = writer->has_raw = 0;
     return result;
 }
 
-enum media_result recording_write(struct recording_writer *writer, struct packet *packet)
+static enum media_result get_packet_channel(struct recording_writer *writer, enum holding holding,
+                                            const struct packet *packet, uint16_t *channel)
+{
+    enum media_result result = get_channel(writer, holding, &packet->ring, "", channel);
+
+    return result || *channel ? result : get_channel(writer, PACKETS, &other_rings, "", channel);
+}
+
+static void add_video_message(struct recording_writer *writer, const struct video_message *message,
+                              enum holding holding, uint16_t channel)
+{
+    struct buffer *out = &writer->message_head;
+    size_t array = ros_put_compressed(out, &message->fields, holding == OWN_VIDEO);
+    struct slice pieces[] = {
+        {out->data, array}, message->fields.data, {out->data + array, out->size - array}};
+    struct mcap_stamp stamp = {channel, message->sequence, message->log_time,
+                               message->publish_time};
+
+    writer->log_time = message->log_time;
+    mcap_add_message(&writer->mcap, &stamp, pieces, sizeof pieces / sizeof *pieces);
+}
+
+/* Foxglove's message cannot say that it is late, so then its packet must, if that changes the
+ * order.
+ */
+static enum media_result add_video(struct recording_writer *writer, struct packet *packet)
+{
+    struct video_fields *video = &packet->video;
+    struct video_track *track = video_tracks_find(&writer->tracks, packet->ring.name);
+    enum holding holding = video->codec == GPURING_MJPEG   ? JPEGS
+                           : video->flags & VIDEO_REORDERS ? OWN_VIDEO
+                                                           : VIDEO;
+    bool is_known = video->codec && video->codec < sizeof codec_formats / sizeof *codec_formats;
+    uint16_t channel, video_channel = 0;
+    uint64_t frame_time = (uint64_t)(packet->time_ns - writer->clock_step_ns);
+    struct video_message message = {.log_time = next_log_time(writer, packet)};
+    struct packet predicted;
+
+    if (!track)
+        return media_fail(writer->mcap.context, "out of memory");
+    if (is_known && get_channel(writer, holding, &packet->ring, "", &video_channel))
+        return MEDIA_ERROR;
+    video->late_ns = message.log_time - frame_time;
+    packet->part->omitted[0] = (struct span){0, packet->part->used};
+    packet->part->omitted_count = video_channel > 0;
+
+    bool is_implied = video_channel && video_track_describe(track, packet, &message, &predicted) &&
+                      (holding == OWN_VIDEO || frame_time > writer->raw_log_time);
+    if (!is_implied) {
+        if (get_packet_channel(writer, video->flags & GPURING_PACKET_KEY ? KEYS : PACKETS, packet,
+                               &channel))
+            return MEDIA_ERROR;
+        add_packet(writer, packet, channel);
+        message.log_time++;
+    }
+    if (!video_channel)
+        return MEDIA_OK;
+    message.fields.frame_id = slice_of(packet->ring.name);
+    message.fields.encoding = slice_of(codec_formats[video->codec]);
+    add_video_message(writer, &message, holding, video_channel);
+    writer->mcap.copied.failed |=
+        !video_track_keep(track, &message, is_implied ? &predicted : packet);
+    return MEDIA_OK;
+}
+
+static enum media_result add_raw(struct recording_writer *writer, struct packet *packet)
 {
     struct ros_image images[GPURING_MAX_PARTS];
     uint16_t channel = 0, image_channels[GPURING_MAX_PARTS] = {0};
     uint32_t parts = packet_part_count(packet);
-    enum media_result result = writer->mcap.size ? MEDIA_OK : begin_file(writer);
+    enum media_result result = get_packet_channel(writer, PACKETS, packet, &channel);
 
-    if (!result)
-        result = get_channel(writer, SCHEMA_PACKET, &packet->ring, "", &channel);
-    if (!result && !channel)
-        result = get_channel(writer, SCHEMA_PACKET, &other_rings, "", &channel);
     for (uint32_t i = 0; !result && i < parts; i++) {
         struct packet_part *part = &packet->part[i];
 
         if (ros_image_from_part(part, &images[i]))
-            result = get_channel(writer, SCHEMA_IMAGE, &packet->ring, i ? part->name : "",
-                                 &image_channels[i]);
+            result =
+                get_channel(writer, IMAGES, &packet->ring, i ? part->name : "", &image_channels[i]);
         if (!image_channels[i])
             part->omitted_count = 0;
     }
@@ -182,8 +288,23 @@ enum media_result recording_write(struct recording_writer *writer, struct packet
         if (image_channels[i])
             add_image(writer, packet, &packet->part[i], &images[i], image_channels[i]);
     }
+    writer->raw_log_time = writer->log_time;
+    writer->has_raw = true;
+    return MEDIA_OK;
+}
+
+enum media_result recording_write(struct recording_writer *writer, struct packet *packet)
+{
+    struct mcap_writer *mcap = &writer->mcap;
+    bool is_video = packet->kind == PACKET_VIDEO;
+
+    if ((!mcap->size && begin_file(writer)) || (is_video ? add_video : add_raw)(writer, packet))
+        return MEDIA_ERROR;
+    mcap->compresses_small |= is_video && HAVE_ZSTD && !mcap->compress;
+    if (is_video && packet->video.flags & VIDEO_PUBLISHED && !packet_has_frame(packet))
+        writer->lead_in_size += packet->part->used;
     writer->mcap.copied.failed |= writer->packet_head.failed || writer->message_head.failed;
-    writer->unwritten_frames += packet->kind == PACKET_FRAME;
+    writer->unwritten_frames += packet_has_frame(packet);
     return count_written(writer, mcap_commit(&writer->mcap));
 }
 
@@ -198,6 +319,7 @@ enum media_result recording_writer_close(struct recording_writer *writer)
         recording_flush(writer);
     name_map_free(&writer->channels);
     name_map_free(&writer->topics);
+    video_tracks_free(&writer->tracks);
     buffer_free(&writer->packet_head);
     buffer_free(&writer->message_head);
     return mcap_writer_close(&writer->mcap);

@@ -4,6 +4,7 @@
 #include "media/text.h"
 #include "recording/format.h"
 #include "recording/mcap.h"
+#include "recording/mcap_reader.h"
 #include "recording/mcap_writer.h"
 #include "recording/recording_reader.h"
 

@@ -9,6 +9,7 @@
 #define CDR_HEADER_SIZE 4
 #define CDR_LITTLE_ENDIAN 1
 #define MAX_CV_CHANNELS 512
+#define H273_BT601 6
 #define SEPARATOR                                                                                  \
     "================================================================================\n"
 
@@ -23,6 +24,13 @@ const char ros_image_schema[] = "std_msgs/Header header\n"
                                 "string frame_id\n" SEPARATOR "MSG: builtin_interfaces/Time\n"
                                 "int32 sec\n"
                                 "uint32 nanosec\n";
+
+#define COMPRESSED_FIELDS                                                                          \
+    "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format\n" SEPARATOR  \
+    "MSG: builtin_interfaces/Time\nint32 sec\nuint32 nanosec\n"
+
+const char ros_compressed_schema[] = COMPRESSED_FIELDS;
+const char ros_own_video_schema[] = "uint64 late_ns\n" COMPRESSED_FIELDS;
 
 /* A format is written with its first name, which is the one that most releases of ROS know. */
 static const struct encoding {
@@ -101,16 +109,28 @@ bool ros_image_from_part(struct packet_part *part, struct ros_image *image)
 /* These two give the size of a sample, or an error. */
 static int describe_image(const struct ros_image *image, uint32_t format, struct gpuring_desc *desc)
 {
+    struct gpuring_image *own = &desc->image;
     uint64_t offset = 0;
 
     if (gpuring_desc_image(desc, format, image->width, image->height, 0) < 0)
         return -EINVAL;
-    for (uint32_t i = 0; i < desc->image.planes; i++) {
-        desc->image.offset[i] = offset;
-        desc->image.pitch[i] = image->step;
-        offset += (uint64_t)image->step * plane_of(&desc->image, i).rows;
+
+    /* Some drivers leave the step at 0, and some spread all the planes' bytes over the rows. */
+    bool is_tight = !image->step ||
+                    (own->planes > 1 && (uint64_t)image->step * image->height == image->data.size);
+    for (uint32_t i = 0; i < own->planes; i++) {
+        struct gpuring_plane plane = plane_of(own, i);
+
+        own->offset[i] = offset;
+        own->pitch[i] = is_tight ? plane.row_size : image->step;
+        offset += own->pitch[i] * plane.rows;
     }
-    return (int)plane_of(&desc->image, 0).sample_size;
+    /* As OpenCV takes it, whatever the size. */
+    if (own->planes > 1 || format == GPURING_YUYV422 || format == GPURING_UYVY422) {
+        own->matrix = H273_BT601;
+        own->range = GPURING_RANGE_LIMITED;
+    }
+    return (int)plane_of(own, 0).sample_size;
 }
 
 /* OpenCV's types, such as 32FC1. */
@@ -134,9 +154,11 @@ static int describe_array(const struct ros_image *image, struct gpuring_desc *de
 
     const int64_t shape[] = {image->height, image->width, (int64_t)channels};
     uint32_t sample_size = (uint32_t)bits / 8;
-    if (gpuring_desc_tensor(desc, desc->tensor.dtype, (uint32_t)bits, channels > 1 ? 3 : 2,
-                            shape) ||
-        image->step % sample_size || image->step / sample_size < image->width * channels)
+    if (gpuring_desc_tensor(desc, desc->tensor.dtype, (uint32_t)bits, channels > 1 ? 3 : 2, shape))
+        return -EINVAL;
+    if (!image->step)
+        return (int)sample_size;
+    if (image->step % sample_size || image->step / sample_size < image->width * channels)
         return -EINVAL;
     desc->tensor.strides[0] = image->step / sample_size;
     return (int)sample_size;
@@ -144,7 +166,7 @@ static int describe_array(const struct ros_image *image, struct gpuring_desc *de
 
 static void swap_samples(uint8_t *data, uint64_t size, unsigned sample_size)
 {
-    for (uint8_t *sample = data; sample < data + size; sample += sample_size) {
+    for (uint8_t *sample = data; sample + sample_size <= data + size; sample += sample_size) {
         for (unsigned i = 0; i < sample_size / 2; i++) {
             uint8_t byte = sample[i];
 
@@ -154,16 +176,57 @@ static void swap_samples(uint8_t *data, uint64_t size, unsigned sample_size)
     }
 }
 
-int ros_image_to_part(const struct ros_image *image, struct packet_part *part)
+uint32_t ros_image_format(struct slice name)
 {
     const struct encoding *encoding = encodings;
 
-    memset(part, 0, sizeof *part);
-    while (encoding->name && !slice_is(image->encoding, encoding->name))
+    while (encoding->name && !slice_is(name, encoding->name))
         encoding++;
+    return encoding->format;
+}
 
-    int sample_size = encoding->name ? describe_image(image, encoding->format, &part->desc)
-                                     : describe_array(image, &part->desc);
+static void swap_chroma(const struct packet_part *part)
+{
+    const struct gpuring_image *image = &part->desc.image;
+    struct gpuring_plane plane = plane_of(image, 1);
+
+    for (uint32_t row = 0; row < plane.rows; row++)
+        swap_samples((uint8_t *)part->data + image->offset[1] + row * image->pitch[1],
+                     plane.row_size, 2);
+}
+
+/* NV24 has one plane of pairs, where the part has two planes of the same size in all. */
+static int split_chroma(struct packet_part *part, size_t size, struct buffer *room)
+{
+    const struct gpuring_image *image = &part->desc.image;
+    size_t samples = image->offset[1];
+    const uint8_t *pairs = part->data + samples;
+
+    if (size < 3 * samples)
+        return -EINVAL;
+    room->size = 0;
+    put_bytes(room, (struct slice){part->data, samples});
+
+    uint8_t *planes = buffer_extend(room, 2 * samples);
+    for (size_t i = 0; planes && i < samples; i++) {
+        planes[i] = pairs[2 * i];
+        planes[samples + i] = pairs[2 * i + 1];
+    }
+    part->data = room->data;
+    return planes ? 0 : -ENOMEM;
+}
+
+int ros_image_to_part(const struct ros_image *image, struct packet_part *part, struct buffer *room)
+{
+    bool is_nv21 = slice_is(image->encoding, "nv21"), is_nv24 = slice_is(image->encoding, "nv24");
+    uint32_t format = is_nv21   ? GPURING_NV12
+                      : is_nv24 ? GPURING_YUV444P
+                                : ros_image_format(image->encoding);
+
+    memset(part, 0, sizeof *part);
+
+    int sample_size =
+        format ? describe_image(image, format, &part->desc) : describe_array(image, &part->desc);
     if (sample_size < 0)
         return sample_size;
     int64_t used = gpuring_desc_size(&part->desc);
@@ -173,7 +236,9 @@ int ros_image_to_part(const struct ros_image *image, struct packet_part *part)
     part->data = image->data.data;
     if (image->is_big_endian && sample_size > 1)
         swap_samples((uint8_t *)part->data, part->used, (unsigned)sample_size);
-    return 0;
+    if (is_nv21)
+        swap_chroma(part);
+    return is_nv24 ? split_chroma(part, image->data.size, room) : 0;
 }
 
 /* == CDR. A number is aligned to its size, and a string's length counts its final zero. == */
@@ -216,70 +281,26 @@ void ros_put_image_head(struct buffer *out, const struct ros_image *image)
     put_word(out, (uint32_t)image->data.size);
 }
 
+size_t ros_put_compressed(struct buffer *out, const struct ros_image *image, bool has_lateness)
+{
+    put_cdr_header(out);
+    if (has_lateness)
+        put_u64(out, image->late_ns);
+    put_word(out, (uint32_t)(image->stamp_ns / SECOND));
+    put_word(out, (uint32_t)(image->stamp_ns % SECOND));
+    put_string(out, image->frame_id);
+    put_word(out, (uint32_t)image->data.size);
+
+    size_t array = out->size;
+    put_number(out, 0, -image->data.size % sizeof(uint32_t));
+    put_u32(out, image->encoding.size + 1);
+    put_bytes(out, image->encoding);
+    put_u8(out, 0);
+    return array;
+}
+
 void ros_put_bytes_head(struct buffer *out, uint32_t size)
 {
     put_cdr_header(out);
     put_word(out, size);
-}
-
-struct cdr {
-    struct cursor in;
-    size_t size;
-    bool is_big_endian;
-};
-
-static struct cdr begin_cdr(struct slice message)
-{
-    struct cdr cdr = {.in.rest = message, .size = message.size};
-    uint8_t high = take_u8(&cdr.in), low = take_u8(&cdr.in);
-
-    take_u16(&cdr.in);
-    cdr.in.failed |= high || low > CDR_LITTLE_ENDIAN;
-    cdr.is_big_endian = low != CDR_LITTLE_ENDIAN;
-    return cdr;
-}
-
-static uint32_t take_word(struct cdr *cdr)
-{
-    take_slice(&cdr->in, (cdr->in.rest.size - cdr->size) % sizeof(uint32_t));
-
-    uint32_t value = take_u32(&cdr->in);
-    return cdr->is_big_endian ? __builtin_bswap32(value) : value;
-}
-
-static struct slice take_array(struct cdr *cdr)
-{
-    return take_slice(&cdr->in, take_word(cdr));
-}
-
-static struct slice take_string(struct cdr *cdr)
-{
-    struct slice text = take_array(cdr);
-
-    text.size -= text.size > 0;
-    return text;
-}
-
-bool ros_parse_image(struct slice message, struct ros_image *image)
-{
-    struct cdr cdr = begin_cdr(message);
-
-    image->stamp_ns = (int32_t)take_word(&cdr) * SECOND;
-    image->stamp_ns += take_word(&cdr);
-    image->frame_id = take_string(&cdr);
-    image->height = take_word(&cdr);
-    image->width = take_word(&cdr);
-    image->encoding = take_string(&cdr);
-    image->is_big_endian = take_u8(&cdr.in);
-    image->step = take_word(&cdr);
-    image->data = take_array(&cdr);
-    return !cdr.in.failed;
-}
-
-bool ros_parse_bytes(struct slice message, struct slice *bytes)
-{
-    struct cdr cdr = begin_cdr(message);
-
-    *bytes = take_array(&cdr);
-    return !cdr.in.failed;
 }

@@ -46,11 +46,13 @@ static void check_round_trip(struct packet *packet)
     buffer_free(&whole);
 }
 
-static void check_packet(struct packet *packet)
+static enum media_result check_packet(void *user)
 {
+    struct packet *packet = user;
     uint64_t omitted = 0;
 
     REQUIRE(packet->ring.name[0] && packet->parts <= GPURING_MAX_PARTS);
+    REQUIRE(packet->kind != PACKET_VIDEO || (!packet->parts && !packet->part->omitted_count));
     touch(packet->metadata.data, packet->metadata.size);
     for (uint32_t i = 0; i < packet_part_count(packet); i++) {
         check_part(&packet->part[i]);
@@ -58,6 +60,7 @@ static void check_packet(struct packet *packet)
     }
     if (!omitted)
         check_round_trip(packet);
+    return MEDIA_OK;
 }
 
 static enum media_result check_ring(void *user, const struct ring_shape *ring)
@@ -67,12 +70,37 @@ static enum media_result check_ring(void *user, const struct ring_shape *ring)
     return MEDIA_OK;
 }
 
-static enum media_result open_reader(int fd)
+static enum media_result check_cut(void *user, const char *path)
 {
-    reader = (struct recording_reader){
-        .mcap = {.context = &context, .name = "input", .fd = fd, .limit = LIMIT}};
+    (void)user;
+    REQUIRE(path[0]);
+    return MEDIA_OK;
+}
+
+/* FFmpeg's decoders are fuzzed by their own project. */
+const struct ffmpeg_module *ffmpeg_module_load(struct ffmpeg_problem *problem)
+{
+    *problem = (struct ffmpeg_problem){"there is no decoder"};
+    return NULL;
+}
+
+static void check_file(int fd, struct moment start)
+{
+    static const struct recording_visitor visitor = {check_ring, check_packet, check_cut};
+    struct text path = text_format("/proc/self/fd/%d", fd);
+
+    reader = (struct recording_reader){.context = &context,
+                                       .start = start,
+                                       .limit = LIMIT,
+                                       .visitor = &visitor,
+                                       .user = &reader.packet};
     context.message[0] = '\0';
-    return mcap_reader_open(&reader.mcap);
+
+    enum media_result result = recording_open(&reader, (char *[]){path.chars, NULL});
+    if (!result)
+        result = recording_read(&reader);
+    REQUIRE(result == MEDIA_OK || (result == MEDIA_ERROR && context.message[0]));
+    recording_close(&reader);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -80,15 +108,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int fd = memfd_create("input", 0);
 
     REQUIRE(fd >= 0 && write(fd, data, size) == (ssize_t)size);
-    if (open_reader(fd) == MEDIA_OK)
-        REQUIRE(recording_survey(&reader, check_ring, NULL) == MEDIA_OK);
-    recording_reader_close(&reader);
-
-    enum media_result result = open_reader(fd);
-    while (!result && !(result = recording_read(&reader)))
-        check_packet(&reader.packet);
-    REQUIRE(result == MEDIA_END || (result == MEDIA_ERROR && context.message[0]));
-    recording_reader_close(&reader);
+    check_file(fd, (struct moment){0});
+    check_file(fd, (struct moment){MOMENT_OFFSET, 2 * MILLISECOND});
     close(fd);
     return 0;
 }

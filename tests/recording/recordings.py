@@ -1,5 +1,6 @@
 """Records, replays and watches rings, and takes MCAP files apart without any library."""
 
+import datetime
 import json
 import os
 import re
@@ -146,6 +147,12 @@ def needs_compression(tool):
     said = tool.run("record", "cam", "-o", "no/such/folder", "--compress", code=1).messages
     if "built without" in said:
         pytest.skip("needs libzstd and liblz4")
+
+
+def moment(ns):
+    """A time since the Unix epoch, as --start takes it."""
+    time = datetime.datetime.fromtimestamp(ns // 10**9, datetime.timezone.utc)
+    return f"{time:%Y-%m-%dT%H:%M:%S}.{ns % 10**9:09}Z"
 
 
 def copy_sample(tool, name="run.mcap"):

@@ -9,6 +9,8 @@
  *   streams script NAME host|device
  *   streams count NAME ENDINGS
  *       see counting.c
+ *   streams detect|match
+ *       see results.c
  */
 #include "streams.h"
 
@@ -289,6 +291,10 @@ int main(int argc, char **argv)
     if (argc == 4 && strcmp(argv[1], "count") == 0) {
         setvbuf(stdout, NULL, _IOLBF, 0);
         count_stream(argv[2], number(argv[3]));
+        return 0;
+    }
+    if (argc == 2 && (strcmp(argv[1], "detect") == 0 || strcmp(argv[1], "match") == 0)) {
+        (*argv[1] == 'd' ? detect : match_results)();
         return 0;
     }
     if (argc < 3 || argc > 2 + MAX_RINGS || strcmp(argv[1], "read") != 0)

@@ -10,4 +10,8 @@ void must(int64_t result);
 void obey_script(const char *name, const char *memory);
 void count_stream(const char *name, uint32_t endings);
 
+/* In results.c. */
+void detect(void);
+void match_results(void);
+
 #endif

@@ -4,6 +4,7 @@ import os
 import struct
 from pathlib import Path
 
+import bags
 import pytest
 from recordings import (
     CHUNK,
@@ -30,7 +31,8 @@ def chunks(data):
     [
         (b"", "is empty"),
         (b"YUV4MPEG2 W16 H16", "not an MCAP file"),
-        (b"SQLite format 3\0", "mcap convert"),
+        (b"SQLite format 3\0", "bag"),
+        (b"#ROSBAG V2.0\n", "rosbags-convert"),
         (MAGIC, "cut short, and has no whole frame"),
         (MAGIC + struct.pack("<BQ", CHUNK, 2**62), "runs past its end"),
         (MAGIC + bytes(100), "no record starts here"),
@@ -92,7 +94,7 @@ def patched(offset, kind, value):
 
 
 def test_a_later_version_is_named_and_a_later_kind_is_passed_over(host):
-    assert "newer gpuring" in refusal(host, patched(4, "<H", 2))
+    assert "newer gpuring" in refusal(host, patched(4, "<H", 3))
     data = without_checksums(SAMPLE.read_bytes())
     struct.pack_into("<H", data, data.rindex(b"GRPK") + 6, 99)
     seen = replay(host, host.file("later.mcap", data))
@@ -122,5 +124,7 @@ def test_the_fuzzer_finds_nothing(host):
     host.file("seeds/whole", data)
     host.file("seeds/unchunked", data[:start] + b"".join(messages[:9]))
     host.file("seeds/images", data[:start] + b"".join(m for m in messages[:9] if b"GRPK" not in m))
+    for number, seed in enumerate(bags.seeds(host.folder)):
+        host.file(f"seeds/bag{number}", seed)
     options = "-seed=1 -runs=4000 -timeout=20 -malloc_limit_mb=64 -use_cmp=0 -print_funcs=0"
     assert "Done 4000 runs" in host.run(*options.split(), "seeds", program=fuzzer).messages

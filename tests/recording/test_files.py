@@ -130,7 +130,7 @@ def test_a_series_has_one_recorder_and_an_idle_ones_kill_costs_no_file(host):
     send(host)
     host.run(*record)
     idle = host.start(*record)
-    eventually(lambda: any("gpuring-index" in path for path, _ in idle.open_files()))
+    eventually(lambda: any("/.gpuring-" in path for path, _ in idle.open_files()))
     assert "being written by another" in host.run(*record, code=1).messages
     idle.kill()
     idle.wait(PATIENCE)

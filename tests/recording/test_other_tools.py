@@ -165,7 +165,7 @@ def test_a_bag_replays(host, types):
     mono, depth = random.integers(0, 65535, (4, 3), np.uint16), random.random((4, 7), np.float32)
     images = [("/camera/image_raw", "bgr8", array, False) for array in color]
     images += [("/ir", "mono16", mono, True), ("/depth", "32FC1", depth, False)]
-    images += [("/odd", "nv24", color[0], False)]
+    images += [("/odd", "cmyk", color[0], False)]
 
     seen = replay(host, write_bag(host, types, images), rings=["camera.image_raw", "ir", "depth"])
     for ring, what, arrays in [

@@ -25,6 +25,16 @@ def test_a_pattern_finds_rings_as_they_come(host):
     assert "other" not in seen.messages
 
 
+def test_a_wildcard_does_not_match_a_leading_dot(host):
+    recorder = host.start("record", "*", ".b*", "-o", "run.mcap", "--follow")
+    hidden = send(host, ".a")
+    for name in ("a", ".b"):
+        send(host, name).finish()
+    assert "recorded 10 frames" in recorder.interrupt()
+    assert hidden.poll() is None
+    assert "replayed 5 frames" in host.run("replay", "run.mcap", "--only", "*").messages
+
+
 def test_a_new_ring_is_recorded_from_its_first_frame(host):
     recorder = host.start("record", "cam*", "-o", "run.mcap")
     eventually((host.folder / "run.mcap").exists)
