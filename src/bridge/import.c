@@ -18,7 +18,9 @@ static struct stats stats = {.verb = "imported"};
 static struct target_options options = {.renaming = "--as gives the import another name",
                                         .max_holds = MAX_IN_FLIGHT,
                                         .interrupt = STOP_FLAG};
-static struct importer importer = {.stats = &stats, .ring.options = &options};
+static struct video_decoding decoding = {.choice = DECODE_AUTO, .ring = &options.ring};
+static struct importer importer = {
+    .stats = &stats, .decoder.shared = &decoding, .ring.options = &options};
 static const char *local_name, *group;
 static bool lossy, latest, uses_ucx;
 static int64_t timeout_ns = GPURING_FOREVER;
@@ -31,6 +33,10 @@ static const struct flag flags[] = {
      .target = &latest},
     {"group", "NAME", "share the frames with the other readers of this group", parse_string,
      .target = &group},
+    {"encoded", NULL, "take a camera's own video, and decode it here", parse_switch,
+     .target = &importer.wants_video},
+    {"decode", "WHERE", "for that: auto (the default), gpu, vulkan, cuda or cpu", parse_decode,
+     .target = &decoding.choice},
     {"follow", NULL, "carry on when the stream ends", parse_switch, .target = &importer.follows},
     {"wait-consumers", "N", "start once the ring here has N readers", parse_number,
      .target = &options.consumers, .min = 0, .max = GPURING_MAX_MEMBERS - 1},
@@ -104,6 +110,8 @@ static enum status make_request(struct media_context *context, const char *name,
 {
     if (lossy + latest + (group != NULL) > 1)
         return fail_usage("choose one of --lossy, --latest and --group");
+    if (importer.wants_video && (latest || group))
+        return fail_usage("--encoded needs every packet, so it cannot go with --latest or --group");
     if (group && (!*group || !slice_to_text(slice_of(group), request->group, GROUP_NAME_ROOM)))
         return fail_usage("a group's name has 1 to %d bytes", GPURING_MAX_GROUP_NAME);
     if (!local_name)
@@ -118,6 +126,7 @@ static enum status make_request(struct media_context *context, const char *name,
     snprintf(request->ring, sizeof request->ring, "%s", name);
     snprintf(importer.ring.shape.name, RING_NAME_ROOM, "%s", local_name);
     request->kind = uses_ucx ? GREETING_UCX : GREETING_TLS;
+    request->wants_video = importer.wants_video;
     request->role = lossy ? GPURING_LOSSY : latest ? GPURING_LATEST : GPURING_LOSSLESS;
     if (group)
         request->role = GPURING_WORKER;
@@ -135,7 +144,7 @@ static enum status run(char **operands)
     options.ring = given_ring_options;
     options.is_live = lossy || latest;
     importer.is_worker = group != NULL;
-    importer.ring.context = &context;
+    importer.ring.context = decoding.context = &context;
 
     enum status status = make_request(&context, operands[1], &request);
     if (!status)
@@ -152,6 +161,7 @@ static enum status run(char **operands)
         say(UCX_WARNING);
     status = check_media(&context, import(&context, &address, &request));
     target_ring_leave(&importer.ring, status != STATUS_END);
+    video_decoding_close(&decoding);
     media_io_end(&context);
     if (stats.frames)
         stats_say_summary(&stats);

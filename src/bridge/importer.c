@@ -129,6 +129,14 @@ static enum media_result receive_frame(struct importer *importer, const struct p
     return MEDIA_OK;
 }
 
+static enum media_result wait_for_slot(struct importer *importer)
+{
+    int fd = gpuring_producer_fd(importer->ring.producer);
+
+    return fd < 0 ? media_check(importer->ring.context, fd)
+                  : connection_wait(importer->connection, fd);
+}
+
 /* Starts to receive a frame if there is a slot for it, and otherwise waits. */
 static enum media_result take_frame(struct importer *importer, const struct packet *packet)
 {
@@ -136,6 +144,10 @@ static enum media_result take_frame(struct importer *importer, const struct pack
     uint64_t size = packet_slot_size(packet);
     struct gpuring_frame *frame;
 
+    if (importer->wants_video && !importer->has_said_frames)
+        media_say(ring->context, MEDIA_EVENT,
+                  "the exporter has no video of this ring, and sends its frames");
+    importer->has_said_frames = true;
     if (ring_check_frame_size(ring->context, &ring->options->ring, size))
         return MEDIA_ERROR;
     if (!target_ring_fits(ring, packet)) {
@@ -155,9 +167,18 @@ static enum media_result take_frame(struct importer *importer, const struct pack
         return receive_frame(importer, packet, frame);
     if (error == -ENOBUFS)
         return connection_wait(importer->connection, -1);
+    return error == -ETIMEDOUT ? wait_for_slot(importer) : media_check(ring->context, error);
+}
 
-    int fd = error == -ETIMEDOUT ? gpuring_producer_fd(ring->producer) : error;
-    return fd < 0 ? media_check(ring->context, fd) : connection_wait(importer->connection, fd);
+static enum media_result count_frame(struct importer *importer, const struct flight *flight)
+{
+    if (count_gap(importer, advance(importer, &flight->tally, flight->gap, 1)))
+        return MEDIA_ERROR;
+    importer->stats->damaged += flight->frame->damaged != 0;
+    stats_count(importer->stats, flight->size, -1); /* the two machines have no clock in common */
+    if (importer->is_retrying)
+        show_state(importer, GPURING_SOURCE_RUNNING);
+    return MEDIA_OK;
 }
 
 static enum media_result publish(struct importer *importer, struct flight *flight)
@@ -167,12 +188,8 @@ static enum media_result publish(struct importer *importer, struct flight *fligh
     if (importer->window.route == ROUTE_STAGING &&
         media_check(context, staging_upload(&flight->staging, flight->frame, flight->size)))
         return MEDIA_ERROR;
-    if (count_gap(importer, advance(importer, &flight->tally, flight->gap, 1)))
+    if (count_frame(importer, flight))
         return MEDIA_ERROR;
-    importer->stats->damaged += flight->frame->damaged != 0;
-    stats_count(importer->stats, flight->size, -1); /* the two machines have no clock in common */
-    if (importer->is_retrying)
-        show_state(importer, GPURING_SOURCE_RUNNING);
 
     int error = gpuring_publish(flight->frame, GPURING_NO_STREAM);
     importer->window.removed += error != -EINVAL;
@@ -180,6 +197,80 @@ static enum media_result publish(struct importer *importer, struct flight *fligh
     return error ? media_check(context, error)
                  : connection_send_kind(importer->connection, MESSAGE_DONE);
 }
+
+/* == Video == */
+
+static enum media_result receive_video(struct importer *importer, uint32_t size)
+{
+    if (!importer->wants_video || !size || window_count(&importer->window) == MAX_IN_FLIGHT)
+        return out_of_turn(importer);
+
+    struct flight *flight = window_add(&importer->window, NULL);
+    if (!buffer_extend(&flight->video, size))
+        return media_fail(importer->ring.context, "out of memory");
+    connection_carry(importer->connection, RECEIVE, flight->video.data, size, false);
+    flight->contents = importer->connection->started;
+    importer->has_video = true;
+    return MEDIA_OK;
+}
+
+/* The flight is confirmed when every frame that it allows has been published. */
+static enum media_result decode_flight(struct importer *importer, struct flight *flight)
+{
+    struct packet *packet = &importer->decoded;
+    enum media_result result = MEDIA_OK;
+
+    for (struct cursor in = {.rest = buffer_slice(&flight->video)}; !result && in.rest.size;) {
+        const char *fault = video_decode(&in, packet);
+
+        result = fault ? media_fail(importer->ring.context, "%s", fault)
+                       : video_decoder_add(&importer->decoder, packet, 0);
+    }
+    flight->video.size = 0;
+    if (!result)
+        result = video_decoder_next(&importer->decoder, 0, false, packet);
+    if (result || packet->kind)
+        return result;
+    importer->window.removed++;
+    return connection_send_kind(importer->connection, MESSAGE_DONE);
+}
+
+/* Before a frame or an ending that comes as it is, the decoder gives the frames that it holds. */
+static enum media_result finish_video(struct importer *importer)
+{
+    if (window_count(&importer->window))
+        return connection_wait(importer->connection, -1);
+    video_decoder_end(&importer->decoder);
+
+    enum media_result result = video_decoder_next(&importer->decoder, 0, true, &importer->decoded);
+    importer->has_video = importer->decoded.kind;
+    if (!importer->has_video)
+        video_decoder_close(&importer->decoder);
+    return result;
+}
+
+static enum media_result publish_decoded(struct importer *importer)
+{
+    struct target_ring *ring = &importer->ring;
+    struct packet *packet = &importer->decoded;
+    struct flight flight = {
+        .size = packet_slot_size(packet), .gap = packet->gap, .tally = packet->tally};
+    enum media_result result =
+        ring_check_frame_size(ring->context, &ring->options->ring, flight.size);
+
+    if (!result && !target_ring_fits(ring, packet))
+        result = target_ring_make(ring, true);
+    if (result)
+        return result;
+    result = target_ring_fill(ring, packet, false);
+    if (result)
+        return result == MEDIA_TIMEOUT ? wait_for_slot(importer) : result;
+    packet->kind = 0;
+    flight.frame = ring->frame;
+    return count_frame(importer, &flight) ? MEDIA_ERROR : target_ring_publish(ring);
+}
+
+/* == Messages == */
 
 /* A failure that comes only later may pass, as when a ring was replaced by a smaller one. */
 static enum media_result take_failure(const struct importer *importer, const char *text)
@@ -198,6 +289,8 @@ static enum media_result take_message(struct importer *importer, const struct me
         return take_joined(importer, message);
     if (message->kind == MESSAGE_PACKET && importer->has_joined)
         return take_ending(importer, &message->packet);
+    if (message->kind == MESSAGE_VIDEO && importer->has_joined)
+        return receive_video(importer, message->video_size);
     if (message->kind != MESSAGE_SOURCE_OFF || !importer->has_joined)
         return out_of_turn(importer);
     show_state(importer, GPURING_SOURCE_RETRYING);
@@ -211,10 +304,14 @@ static enum media_result step(struct importer *importer)
     const struct message *message = &connection->message;
     struct flight *flight = window_crossed(&importer->window, connection);
 
+    if (importer->decoded.kind)
+        return publish_decoded(importer);
     if (flight)
-        return publish(importer, flight);
+        return flight->frame ? publish(importer, flight) : decode_flight(importer, flight);
     if (!connection->has_message)
         return connection_wait(connection, -1);
+    if (importer->has_video && message->kind == MESSAGE_PACKET)
+        return finish_video(importer);
     if (importer->has_joined && message->kind == MESSAGE_PACKET &&
         message->packet.kind == PACKET_FRAME)
         return take_frame(importer, &message->packet);
@@ -234,6 +331,9 @@ enum media_result importer_run(struct importer *importer, struct connection *con
         result = step(importer);
     connection_close(connection);
     window_close(&importer->window, gpuring_cancel);
+    video_decoder_close(&importer->decoder);
+    importer->has_video = false;
+    importer->decoded.kind = 0;
     show_state(importer, GPURING_SOURCE_RETRYING);
     return result;
 }

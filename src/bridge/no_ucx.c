@@ -2,7 +2,8 @@
 
 static enum media_result refuse(struct media_context *context)
 {
-    return media_fail(context, "--ucx needs a gpuring-bridge that was built with UCX");
+    return media_fail(context, "--ucx needs a gpuring-bridge that was built with UCX: install "
+                               "libucx-dev, and build gpuring from source");
 }
 
 void ucx_leave_signals(void)

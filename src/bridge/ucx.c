@@ -6,10 +6,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <ucp/api/ucp.h>
 #include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
+#include <unistd.h>
 
 #define CLOSE_TIMEOUT (500 * MILLISECOND)
 #define IDLE_ROUNDS 100
@@ -81,6 +83,8 @@ enum media_result ucx_prepare(struct media_context *context, int address_family,
     /* Each connection has its own buffers of 4 MiB on the GPU. By default they come 128 at a time.
      */
     setenv("UCX_RNDV_FRAG_ALLOC_COUNT", "host:128,cuda:4", 0);
+    /* From 1.22, one end may map the other's slots, and is not told when those are freed. */
+    setenv("UCX_CUDA_IPC_CACHE_MAX_REGIONS", "8", 0);
     /* From 1.17, UCX passes over an interface such as br0, even one that it is told to use. */
     setenv("UCX_TCP_BRIDGE_ENABLE", "y", 0);
     setenv("UCX_TCP_AF_PRIO", address_family == AF_INET6 ? "inet6" : "inet", 1);
@@ -165,6 +169,15 @@ static void begin(struct ucx *ucx, struct transfer *transfer, ucs_status_ptr_t r
         transfer->pending = request;
 }
 
+/* For RDMA, UCX registers even what it sends as writable, which fails on a reader's mapping of a
+ * host ring. Other memory is writable already. */
+static void allow_registration(const struct transfer *transfer)
+{
+    size_t before = (uintptr_t)transfer->data % (size_t)getpagesize();
+
+    mprotect((uint8_t *)transfer->data - before, before + transfer->size, PROT_READ | PROT_WRITE);
+}
+
 static void start(struct transport *transport, struct transfer *transfer)
 {
     struct ucx *ucx = own(transport);
@@ -175,6 +188,8 @@ static void start(struct transport *transport, struct transfer *transfer)
     if (transport->failure)
         return;
     if (transfer->direction == SEND) {
+        if (!transfer->on_device && transfer->tag != MESSAGE_TAG)
+            allow_registration(transfer);
         begin(ucx, transfer,
               ucp_tag_send_nbx(ucx->endpoint, transfer->data, transfer->size, transfer->tag,
                                &params));

@@ -46,7 +46,8 @@ struct flight *window_add(struct window *window, struct gpuring_frame *frame)
 {
     struct flight *flight = &window->flights[window->added++ % MAX_IN_FLIGHT];
 
-    *flight = (struct flight){.frame = frame, .staging = flight->staging};
+    *flight = (struct flight){.frame = frame, .staging = flight->staging, .video = flight->video};
+    flight->video.size = 0;
     return flight;
 }
 
@@ -82,5 +83,7 @@ void window_close(struct window *window, frame_giver *give_back)
 {
     window_give_back(window, window->added, give_back);
     window_leave_other_rings(window, NULL);
+    for (size_t i = 0; i < MAX_IN_FLIGHT; i++)
+        buffer_free(&window->flights[i].video);
     leave_gpu(window);
 }

@@ -13,9 +13,11 @@ enum route {
 };
 
 struct flight {
-    struct gpuring_frame *frame; /* or NULL for an ending */
+    struct gpuring_frame *frame; /* or NULL for an ending, or for video */
     struct staging staging;
-    uint64_t contents; /* it has crossed when the connection has finished this many */
+    struct buffer video; /* the packets, if it is of those */
+    uint64_t frames;     /* that the exporter counts for it */
+    uint64_t contents;   /* it has crossed when the connection has finished this many */
 
     /* The importer keeps these for publishing. */
     uint64_t size;

@@ -16,6 +16,8 @@ static void lay_greeting(struct layout *body, struct greeting *greeting)
     lay_slice(body, &greeting->address);
     lay_number(body, greeting->kind);
     lay_number(body, greeting->lane);
+    if (lay_has_more(body))
+        lay_number(body, greeting->wants_video);
 }
 
 static void put_greeting(struct buffer *out, uint16_t version, struct greeting *greeting)
@@ -79,6 +81,9 @@ const char *greeting_decode(struct slice body, struct greeting *greeting)
     /* No importer may be a stage, which could change or hold back other readers' frames. */
     if (greeting->role > GPURING_WORKER || (greeting->role == GPURING_WORKER) != !!*greeting->group)
         return "a greeting asks for a kind of reader that is not offered";
+    if (greeting->wants_video && greeting->role != GPURING_LOSSLESS &&
+        greeting->role != GPURING_LOSSY)
+        return "a greeting asks for video, and for only some of its frames";
     return NULL;
 }
 
@@ -105,6 +110,8 @@ static bool lay_message(struct layout *layout, struct message *message)
         packet_lay_tally(layout, &message->packet.tally);
     } else if (message->kind == MESSAGE_FAILURE) {
         lay_text(layout, message->text, sizeof message->text);
+    } else if (message->kind == MESSAGE_VIDEO) {
+        layout->in.failed |= lay_number(layout, message->video_size) > PACKET_MAX_CONTENT;
     }
     return !layout->in.failed;
 }
@@ -125,7 +132,7 @@ static const char *take_packet(struct slice bytes, struct packet *packet)
 
     if (fault)
         return fault;
-    if (!packet_is_known(packet))
+    if (packet->kind != PACKET_FRAME && packet->kind != PACKET_ENDING)
         return "a packet is of an unknown kind";
     for (uint32_t i = 0; i < packet_part_count(packet); i++) {
         if (packet_omitted_size(&packet->part[i]) != packet->part[i].used)
@@ -139,9 +146,29 @@ const char *message_decode(struct slice bytes, struct message *message)
     if (!bytes.size)
         return "a message is empty";
     message->kind = bytes.data[--bytes.size];
-    if (message->kind < MESSAGE_HELLO || message->kind > MESSAGE_SOURCE_OFF)
+    if (message->kind < MESSAGE_HELLO || message->kind > MESSAGE_VIDEO)
         return "a message is of an unknown kind";
     if (message->kind == MESSAGE_PACKET)
         return take_packet(bytes, &message->packet);
     return lay_message(&(struct layout){.in.rest = bytes}, message) ? NULL : "a message is damaged";
+}
+
+void video_encode(struct packet *packet, struct buffer *head, struct buffer *out)
+{
+    struct slice pieces[PACKET_MAX_PIECES];
+    size_t count = packet_encode(packet, head, pieces), block = begin_block(out);
+
+    for (size_t i = 0; i < count; i++)
+        put_bytes(out, pieces[i]);
+    end_block(out, block);
+    out->failed |= head->failed;
+}
+
+const char *video_decode(struct cursor *in, struct packet *packet)
+{
+    const char *fault = packet_decode(take_block(in), packet);
+
+    if (!fault && (packet->kind != PACKET_VIDEO || packet->part->omitted_count))
+        return "a packet of video is of another kind, or lacks its content";
+    return fault;
 }

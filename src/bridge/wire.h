@@ -40,6 +40,7 @@ struct greeting {
     struct slice address;         /* of a transport */
     uint8_t kind;                 /* enum greeting_kind */
     uint8_t lane;
+    uint8_t wants_video; /* in place of frames, if the ring has any */
 };
 
 /* The rest goes through the transport. */
@@ -51,6 +52,7 @@ enum message_kind {
     MESSAGE_PACKET,    /* an ending, or a frame whose parts follow, each in a transfer of its own */
     MESSAGE_FAILURE,
     MESSAGE_SOURCE_OFF, /* the ring's camera is being retried, until the next packet */
+    MESSAGE_VIDEO,      /* packets of video follow, as blocks in one transfer */
 };
 
 struct message {
@@ -60,6 +62,7 @@ struct message {
     uint64_t first; /* the sequence number at which the reader starts */
     bool is_flowing;
 
+    uint32_t video_size;       /* MESSAGE_VIDEO */
     char text[WIRE_TEXT_ROOM]; /* MESSAGE_FAILURE */
     struct packet packet;
 };
@@ -68,6 +71,9 @@ struct message {
  * is marked as having no content of its own. */
 void greeting_encode(struct greeting *greeting, struct buffer *out);
 void message_encode(struct message *message, struct buffer *out);
+
+/* Adds a packet of video. head is scratch. */
+void video_encode(struct packet *packet, struct buffer *head, struct buffer *out);
 
 /* The answer to a plain greeting. */
 void plain_refusal_encode(struct buffer *out);
@@ -78,5 +84,8 @@ enum opening opening_of(struct slice first_bytes);
 const char *greeting_decode_header(struct slice header, uint32_t *body_size);
 const char *greeting_decode(struct slice body, struct greeting *greeting);
 const char *message_decode(struct slice bytes, struct message *message);
+
+/* Takes the next packet of those that followed a MESSAGE_VIDEO. */
+const char *video_decode(struct cursor *in, struct packet *packet);
 
 #endif

@@ -24,4 +24,4 @@ TESTS = run.sh
 AM_TESTS_ENVIRONMENT = export PYTHON='$(PYTHON)' BUILD='$(abs_top_builddir)';
 
 EXTRA_DIST = run.sh bridges.py conftest.py fuzz_wire.c machines.py test_loopback.py \
-	test_outages.py test_privacy.py test_refusals.py
+	test_outages.py test_privacy.py test_refusals.py test_video.py

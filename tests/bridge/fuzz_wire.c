@@ -41,6 +41,17 @@ static void check_message(void)
     check_same(&first, &second);
 }
 
+static void check_video(struct packet *packet)
+{
+    struct buffer head = {0}, first = {0}, second = {0};
+
+    video_encode(packet, &head, &first);
+    REQUIRE(!video_decode(&(struct cursor){.rest = buffer_slice(&first)}, packet));
+    video_encode(packet, &head, &second);
+    buffer_free(&head);
+    check_same(&first, &second);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct slice bytes = {data, size};
@@ -56,5 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_greeting(&greeting);
     if (!message_decode(bytes, &message))
         check_message();
+    for (struct cursor in = {.rest = bytes}; in.rest.size && !video_decode(&in, &message.packet);)
+        check_video(&message.packet);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from bridges import (
@@ -36,6 +37,18 @@ def test_large_frames_arrive_exact_across_a_replacement(tool, machines, transpor
     assert reader.numbers == list(range(40)) and not any(reader.dropped)
     assert reader.sizes == [3_000_000] * 25 + [6_000_000] * 15
     assert "imported 40 frames" in importer.finish()
+
+
+@pytest.mark.parametrize("transport", ["tls", "ucx"])
+def test_only_ucx_sends_from_writable_slots_as_rdma_needs(host, machines, transport):
+    near, far = machines(host, transport)
+    reader, exporter = Reader(far), near.export()
+    far.import_from(exporter.at)
+    near.write(size=100_000)
+    reader.gets_more()
+    lines = Path(f"/proc/{exporter.pid}/maps").read_text().splitlines()
+    modes = {line.split()[1] for line in lines if "gpuring-slots" in line}
+    assert modes and ("rw-s" in modes) == (transport == "ucx")
 
 
 @BOTH_TRANSPORTS

@@ -138,6 +138,8 @@ def test_the_fuzzer_finds_nothing(host):
     ring = block(struct.pack("<QIII", 4096, 10, 256, 0) + block(b"cam"))
     frame = struct.pack("<qQQQQQqqIIII", *range(8), 0, 0, 0, 0) + block(b"metadata")
     part = struct.pack("<QQ", 0, 9) + block(b"") + struct.pack("<IQQ", 1, 0, 9) + block(bytes(4))
+    video = block(struct.pack("<IIQQ", 1, 1, 7, 0) + block(bytes(4)))
+    whole = struct.pack("<QQ", 0, 3) + block(b"") + bytes(4) + block(bytes(4))
     seeds = {
         "greeting": greeting_body(role=3, group=b"models"),
         "ucx": greeting_body(kind=1, address=b"worker"),
@@ -146,6 +148,8 @@ def test_the_fuzzer_finds_nothing(host):
         "joined": ring + struct.pack("<QBQQQQB", 7, 1, 9, 7, 0, 0, 4),
         "frame": b"GRPK\1\0\1\0" + ring + block(frame) + block(part) + b"\5",
         "ending": b"GRPK\1\0\2\0" + ring + block(bytes(32) + struct.pack("<I", 1)) + b"\5",
+        "video message": struct.pack("<IB", 9, 8),
+        "video": block(b"GRPK\2\0\3\0" + ring + block(frame) + video + block(whole) + b"abc"),
         "failure": block(b"no") + b"\6",
     }
     (host.folder / "seeds").mkdir()
