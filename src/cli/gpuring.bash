@@ -86,7 +86,7 @@ _gpuring() {
         [[ $current == *=* ]] && compopt -o default 2>/dev/null
     elif [[ $command == import ]]; then
         return 0
-    elif [[ ($operands == 0 || $command =~ ^(record|export)$) && ${help%%$'\n'*} == *NAME* ]]; then
+    elif [[ ($operands == 0 || $command =~ ^(record|export|why|trace)$) && ${help%%$'\n'*} == *NAME* ]]; then
         _gpuring_offer "$current" < <(
             "$tool" ls --names 2>/dev/null | if [[ $options_end ]]; then cat; else grep -av '^-'; fi
         )

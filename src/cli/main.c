@@ -7,12 +7,13 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &send_command,    &cameras_command,  &recv_command,
-    &record_command,  &replay_command,   &repair_command,
-    &export_command,  &import_command,   &hold_command,
-    &rmgroup_command, &ls_command,       &stat_command,
-    &top_command,     &snapshot_command, &serve_command,
-    &doctor_command,  &demo_command,     NULL,
+    &send_command,     &cameras_command, &recv_command,
+    &record_command,   &replay_command,  &repair_command,
+    &export_command,   &import_command,  &hold_command,
+    &rmgroup_command,  &ls_command,      &stat_command,
+    &top_command,      &why_command,     &trace_command,
+    &snapshot_command, &clip_command,    &serve_command,
+    &doctor_command,   &demo_command,    NULL,
 };
 
 static void print_help(FILE *out)

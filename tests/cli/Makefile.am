@@ -7,6 +7,10 @@ peer_LDADD = $(top_builddir)/src/lib/libgpuring.la
 check_PROGRAMS += frame_log
 frame_log_LDADD = $(top_builddir)/src/lib/libgpuring.la
 
+check_PROGRAMS += step
+step_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/bench/kit
+step_LDADD = $(top_builddir)/bench/kit/libkit.la $(top_builddir)/src/lib/libgpuring.la
+
 # The -rpath makes libtool build a shared object, which is never installed.
 check_LTLIBRARIES = fake_webcam.la
 fake_webcam_la_LDFLAGS = -module -avoid-version -rpath /nowhere
@@ -33,4 +37,7 @@ EXTRA_DIST = run.sh conftest.py frames.py harness.py \
 EXTRA_DIST += grey_camera.py outages.py test_camera_list.py test_cameras.py
 EXTRA_DIST += inputs.py mock_cameras.py test_file_input.py test_live_input.py
 EXTRA_DIST += test_counting.py test_growth.py test_output_files.py test_passwords.py
+EXTRA_DIST += chromium.py clips.py clip_trials.py test_clips.py
+EXTRA_DIST += perfetto.py steps.py test_trace.py test_why.py
 EXTRA_DIST += test_snapshot_age.py test_video_files.py test_vulkan.py test_y4m_tags.py
+EXTRA_DIST += test_camera_quirks.py test_photos.py

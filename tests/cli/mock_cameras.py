@@ -49,7 +49,8 @@ class RtspCamera:
 
     lose(frame, packet) says what to leave out. reports gives the wall time, in seconds, of the
     frames before which a sender report goes out. Without tcp, the status is its answer to a request
-    for TCP, and with 200 it offers UDP all the same.
+    for TCP, and with 200 it offers UDP all the same. ticks(frame) is the RTP clock, renumber gives
+    the sequence numbers with which some frames start, and length makes it a recording.
     """
 
     def __init__(self, frames, codec="h264", ending="bye", **quirks):
@@ -60,12 +61,17 @@ class RtspCamera:
         self.rate = quirks.pop("rate", 25)
         self.pause = quirks.pop("pause", 0.002)
         self.first_time = quirks.pop("first_time", 5000)
+        self.ticks = quirks.pop("ticks", lambda number: number * RTP_RATE // self.rate)
+        self.renumber = quirks.pop("renumber", {})
+        self.length = quirks.pop("length", "")
+        self.answer_after = quirks.pop("answer_after", 0)
         assert not quirks
         self.requests = []
 
     def packets(self, number):
         """Each is 0 for RTP or 1 for RTCP, and its bytes."""
-        stamp = (self.first_time + number * RTP_RATE // self.rate) % 2**32
+        stamp = (self.first_time + self.ticks(number)) % 2**32
+        self.sequence = self.renumber.get(number, self.sequence)
         if number in self.reports:
             ntp = (self.reports[number] + NTP_EPOCH) << 32
             yield 1, struct.pack(">BBHIQIII", 0x80, 200, 6, 7, ntp, stamp, 0, 0)
@@ -78,10 +84,11 @@ class RtspCamera:
 
     def play(self, send):
         self.sequence = 100
+        start = time.monotonic()
         for number in range(len(self.frames)):
             for channel, packet in self.packets(number):
                 send(channel, packet)
-            time.sleep(self.pause)
+            time.sleep(max(0, start + (number + 1) * self.pause - time.monotonic()))
         if self.ending == "bye":
             send(1, struct.pack(">BBHII", 0x81, 203, 2, 7, 0))
 
@@ -90,6 +97,8 @@ class RtspCamera:
         if request.startswith("DESCRIBE"):
             name = {"h264": "H264", "hevc": "H265"}[self.codec]
             lines = ["v=0", "s=-", "t=0 0", "m=video 0 RTP/AVP 96", f"a=rtpmap:96 {name}/90000"]
+            lines.insert(3, f"a=range:npt=0-{self.length}")
+            time.sleep(self.answer_after)
             return 200, "", "\r\n".join([*lines, "a=control:track", ""])
         if not request.startswith("SETUP"):
             return 200, "", ""
@@ -128,6 +137,7 @@ class RtspCamera:
         """Gives the URL."""
 
         def handle(link, *_):
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with socket.socket(type=socket.SOCK_DGRAM) as udp:
                 udp.bind(("127.0.0.1", 0))
                 self.talk(link, udp)
@@ -136,17 +146,21 @@ class RtspCamera:
             yield f"{'rtsps' if tls else 'rtsp'}://127.0.0.1:{port}/live"
 
 
-def website(pages, pause=0.0):
+def website(pages, pause=0.0, content_type=None, requests=None):
     """A handler. A page is bytes with a length, or a list of parts that stream out with none. A
-    part of None keeps the connection open and silent."""
+    part of None keeps the connection open and silent. Each request's path is added to requests."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             page = pages.get(self.path)
+            if requests is not None:
+                requests.append(self.path)
             if page is None:
                 self.send_error(404)
                 return
             self.send_response(200)
+            if content_type:
+                self.send_header("Content-Type", content_type)
             if isinstance(page, bytes):
                 self.send_header("Content-Length", len(page))
             self.end_headers()

@@ -32,8 +32,10 @@ def files(host):
         CLEAN.replace("=", "\xa0=\u200b").replace("\n", "\xa0\n\ufeff"),
         CLEAN.replace("y4m", "y4m  # x=y"),
         "door=\"a.y4m\" # quoted\nhof-süd = 'b#1.y4m'",
+        ";yard=a.y4m\n  ; x\n" + CLEAN.replace("y4m", "y4m ; x=y"),
+        "\"door\" = “a.y4m”; quoted\n‘hof-süd’='b#1.y4m'",
     ],
-    ids=["clean", "bom", "crlf", "cr", "unended", "spaces", "pasted", "comments", "quotes"],
+    ids=["clean", "bom", "crlf", "cr", "unended", "spaces", "pasted", "#", "quotes", ";", "names"],
 )
 def test_the_way_a_list_is_saved_changes_nothing(host, files, text):
     messages = host.run("cameras", "--list", host.file("list", text.encode())).messages
@@ -58,6 +60,7 @@ def test_the_way_a_list_is_saved_changes_nothing(host, files, text):
         (b"yard= # later", "no source"),
         (b"yard=-", "standard input"),
         (b'yard="rtsp://me:secret@127.0.0.1/a', "quote"),
+        (b'"yard=secret.y4m"', "a name that starts with a quote"),
         (b"door=rtsp://me:secret@127.0.0.1/a", "'door' is taken by line 2"),
         (b"s\xfcd=b.y4m", "not UTF-8"),
         (b"a\x1b[2J=b.y4m", "control character"),

@@ -83,7 +83,7 @@ def test_a_stopped_reader_loses_its_own_frames_and_nobody_elses(host, kind, stop
     else:
         words = ["send", "cam", "--pattern", "--size", "16x16", "--fps", 100, "--live"]
     host.hold("--slots", 32)
-    slow = host.start(stopped, "cam", "-o", "slow.mcap")
+    slow = host.start(stopped, "cam", "-o", "slow.mcap" if stopped == "record" else "slow.raw")
     host.ring_when(lambda ring: ring["consumers"])
     slow.pause()
     other = host.joined_reader("--count", 60)

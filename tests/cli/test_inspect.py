@@ -30,7 +30,7 @@ def stopped_reader(tool):
 
 
 def blame(process):
-    return rf"held up by lossless reader \d+ \(gpuring, pid {process.pid}, stopped\)"
+    return rf"held up by lossless reader \d+ \(gpuring recv, pid {process.pid}, stopped\)"
 
 
 def test_stat_ls_and_top_name_a_stopped_lossless_reader(tool, stopped_reader, terminal):

@@ -38,6 +38,15 @@ def test_doctor_explains_a_machine_with_no_gpu(host):
     assert b"two processes through host memory, exact" in doctor.output
 
 
+def test_a_machine_with_no_gpu_is_told_how_to_decode(host, codecs):
+    assert re.search(rb"decoding +on the CPU", host.run("doctor", code=1).output)
+    for way in ("gpu", "vulkan", "cuda"):
+        said = host.run(
+            "cameras", "cam=a.mp4", "--decode", way, "--memory", "auto", code=1
+        ).messages
+        assert "cannot decode" in said and "--decode auto" in said
+
+
 @pytest.mark.parametrize(
     "variable, value, topic, memory",
     [

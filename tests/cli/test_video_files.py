@@ -28,11 +28,12 @@ def milliseconds(path):
     return [round((time - times[0]) * 1000 * num / den) for time in times]
 
 
-def test_every_pixel_format_keeps_its_colours_in_one_video(host):
+@pytest.mark.parametrize("encoder", [[], ["--encoder", "mpeg4"]], ids=["default", "mpeg4"])
+def test_every_pixel_format_keeps_its_colours_in_one_video(host, encoder):
     names = host.run("send", "--help").output.decode().split("Formats:")[1].split("Examples:")[0]
     names = sorted(names.split(), key=lambda name: name != "rgb24")
     host.hold("--slot-size", "1M")
-    reader = host.start("recv", "cam", "-o", "a.mp4", "--follow", "--count", len(names))
+    reader = host.start("recv", "cam", "-o", "a.mp4", "--follow", "--count", len(names), *encoder)
     for name in names:
         pattern = ["--pattern", "--format", name, "--size", "256x128", "--count", 1]
         host.run("send", "cam", *pattern, "--wait-consumers", 1)
@@ -172,3 +173,27 @@ def test_what_cannot_be_encoded_leaves_an_old_file_alone(host, peer):
 def test_raw_frames_may_still_have_such_a_name(host):
     save(host, "a.mp4", "--format", "gray", "--size", "3x3", recv=["--raw"], data=noise(9))
     assert host.read("a.mp4") == noise(9)
+
+
+@pytest.mark.parametrize("name, start", [("a.png", b"\x89PNG"), ("a.JPG", b"\xff\xd8")])
+def test_a_pictures_name_gives_a_picture(host, name, start):
+    assert "--count 1" in host.run("recv", "cam", "-o", name, code=2).messages
+    assert save(host, name, recv=["--count", 1], data=clip(1)).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.webm", "a.tiff", "a.mcap"])
+def test_raw_frames_do_not_pass_for_another_format(host, name):
+    assert "--raw" in host.run("recv", "cam", "-o", name, code=2).messages
+    assert not (host.folder / name).exists()
+
+
+def test_openh264_gets_a_bit_rate_that_suits_the_size(host):
+    if "libopenh264" not in encoders():
+        pytest.skip("needs libopenh264")
+    source = ["-f", "lavfi", "-i", "testsrc2=size=1280x720:rate=60", "-frames", 12]
+    data = ffmpeg(*source, "-f", "yuv4mpegpipe", "-")
+    by_default, at_its_own_default = (
+        save(host, f"{n}.mp4", recv=["--encoder", f"libopenh264{option}"], data=data).stat().st_size
+        for n, option in enumerate(["", ":b=2M"])
+    )
+    assert by_default > 1.5 * at_its_own_default

@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 #include "stream/camera_table.h"
+#include "stream/history_flags.h"
 #include "toolkit/console.h"
 #include "toolkit/media_io.h"
 #include "toolkit/program.h"
@@ -7,9 +8,13 @@
 #include "toolkit/signals.h"
 
 #include <limits.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define TABLE_PERIOD (500 * MILLISECOND)
+
+/* For a camera with its history, a few readers and a recorder. */
+#define DESCRIPTORS_A_CAMERA 16
 
 static const char *list_path;
 static struct camera_threads threads;
@@ -61,12 +66,28 @@ static enum media_result read_cameras(struct camera_list *list, struct media_con
                      : media_fail_usage(context, "give NAME=SOURCE, or --list FILE");
 }
 
+/* Histories that nobody asked for must not take the descriptors that later cameras need. */
+static void fit_histories(size_t cameras)
+{
+    struct rlimit limit;
+
+    options.history = given_history_options;
+    if (options.history.keep_ns != HISTORY_DEFAULT || getrlimit(RLIMIT_NOFILE, &limit) < 0 ||
+        limit.rlim_cur >= cameras * DESCRIPTORS_A_CAMERA)
+        return;
+    options.history.keep_ns = 0;
+    say("cameras that start now keep no history for clips: that takes a limit of %zu descriptors "
+        "(ulimit -n), or --history",
+        cameras * DESCRIPTORS_A_CAMERA);
+}
+
 static void reread(struct media_context *context, char **operands)
 {
     struct camera_list list = {0};
     enum media_result result = read_cameras(&list, context, operands);
 
     if (!result) {
+        fit_histories(list.count);
         camera_threads_apply(&threads, &list, true);
         say("reread %s: %s", list_path, text_count(list.count, "camera").chars);
     } else if (result != MEDIA_END) {
@@ -129,6 +150,7 @@ static enum status run(char **operands)
         status = media_io_open_gpu(&context, options.source.decode, &given_ring_options, &gpu);
     options.source.gpu = gpu;
     if (!status) {
+        fit_histories(list.count);
         camera_threads_apply(&threads, &list, false);
         status = watch(&context, operands);
     }
@@ -152,6 +174,6 @@ const struct command cameras_command = {
     .examples = "  gpuring cameras door=rtsp://10.0.0.7/main desk=/dev/video0\n"
                 "  gpuring cameras --list /etc/gpuring/cameras.list --unix-group video\n"
                 "  gpuring cameras a=clip.mp4 b=clip.mp4 --loop --memory host\n",
-    .flags = {flags, ring_option_flags},
+    .flags = {flags, history_flags, ring_option_flags},
     .run = run,
 };

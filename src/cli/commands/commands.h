@@ -16,9 +16,15 @@ extern const struct command rmgroup_command;
 extern const struct command ls_command;
 extern const struct command stat_command;
 extern const struct command top_command;
+extern const struct command why_command;
+extern const struct command trace_command;
 extern const struct command snapshot_command;
+extern const struct command clip_command;
 extern const struct command serve_command;
 extern const struct command doctor_command;
 extern const struct command demo_command;
+
+/* Whether the program gpuring-NAME, which some commands become, is installed with the tool. */
+bool has_external(const char *name);
 
 #endif

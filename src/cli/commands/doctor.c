@@ -229,6 +229,34 @@ static enum status check_decoding(void)
     return status;
 }
 
+/* FFmpeg has a line of its own. The end of configure has the same list. */
+static void check_parts(void)
+{
+    const struct {
+        bool is_there;
+        const char *use, *packages;
+    } parts[] = {
+        {has_external("serve"), "serve", "libmicrohttpd-dev and libturbojpeg0-dev"},
+        {has_external("bridge"), "export and import", "libssl-dev"},
+        {HAVE_UCX, "--ucx of export and import", "libucx-dev"},
+        {HAVE_ISAL, "record and replay", "libisal-dev"},
+        {HAVE_ZSTD, "recordings with zstd", "libzstd-dev"},
+        {HAVE_LZ4, "recordings with LZ4", "liblz4-dev"},
+        {HAVE_SQLITE, "ROS 2 bags in SQLite", "libsqlite3-dev"},
+        {HAVE_YAML, "checking a bag's metadata.yaml", "libyaml-dev"},
+    };
+
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        if (!parts[i].is_there)
+            report(NOTE, "left out", "%s: install %s, and build gpuring from source", parts[i].use,
+                   parts[i].packages);
+    }
+    if (!HAVE_GSTREAMER)
+        report(NOTE, "left out",
+               "the GStreamer plugin: install libgstreamer-plugins-base1.0-dev, and build gpuring "
+               "with ./configure and make");
+}
+
 /* An exit status of 0 would say that every check had passed. */
 static enum status interrupted(void)
 {
@@ -265,8 +293,14 @@ static enum status run(char **operands)
     else
         report(PASS, "ffmpeg",
                "send reads video, images and cameras; snapshot writes PNG and JPEG");
-    if (has_ffmpeg && probe.gpu.can_export && check_decoding() == STATUS_END)
+    if (!HAVE_FFMPEG)
+        remedy("install libavformat-dev, libavdevice-dev and libswscale-dev, and build gpuring "
+               "again");
+    if (has_ffmpeg && !probe.gpu.can_export)
+        report(NOTE, "decoding", "on the CPU, since Vulkan and CUDA need the GPU");
+    else if (has_ffmpeg && check_decoding() == STATUS_END)
         return interrupted();
+    check_parts();
 
     if (failures)
         printf("\n%s failed.\n", text_count(failures, "check").chars);

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define PATH_ROOM (PATH_MAX + 64)
+
 static bool remove_suffix(char *text, const char *suffix)
 {
     size_t length = strlen(text), count = strlen(suffix);
@@ -18,19 +20,35 @@ static bool remove_suffix(char *text, const char *suffix)
     return true;
 }
 
-/* Becomes gpuring-NAME, which lies beside the tool, or in src/NAME of a build tree. words[0] is
- * replaced. It returns only to report a failure. */
-static enum status run_external(const char *name, const char *dependency, char **words)
+/* gpuring-NAME lies beside the tool, or in src/NAME of a build tree. Sets errno if it fails. */
+static bool find_external(const char *name, char path[PATH_ROOM])
 {
-    char folder[PATH_MAX] = "", path[2 * PATH_MAX];
+    char folder[PATH_MAX] = "";
 
     if (readlink("/proc/self/exe", folder, sizeof folder - 1) < 0)
-        return fail("cannot tell where the tool lies: %s", strerror(errno));
+        return false;
     *strrchr(folder, '/') = '\0';
     if (remove_suffix(folder, "/src/cli/.libs") || remove_suffix(folder, "/src/cli"))
-        snprintf(path, sizeof path, "%s/src/%s/gpuring-%s", folder, name, name);
+        snprintf(path, PATH_ROOM, "%s/src/%s/gpuring-%s", folder, name, name);
     else
-        snprintf(path, sizeof path, "%s/gpuring-%s", folder, name);
+        snprintf(path, PATH_ROOM, "%s/gpuring-%s", folder, name);
+    return true;
+}
+
+bool has_external(const char *name)
+{
+    char path[PATH_ROOM];
+
+    return find_external(name, path) && access(path, X_OK) == 0;
+}
+
+/* Becomes gpuring-NAME, and replaces words[0]. It returns only to report a failure. */
+static enum status run_external(const char *name, const char *dependency, char **words)
+{
+    char path[PATH_ROOM];
+
+    if (!find_external(name, path))
+        return fail("cannot tell where the tool lies: %s", strerror(errno));
     words[0] = path;
     execv(path, words);
     if (errno == ENOENT)

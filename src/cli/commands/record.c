@@ -15,9 +15,10 @@ static void count_packet(void *user, const struct packet *packet, int64_t age_ns
     stats.skipped += packet->gap.skipped;
     stats.lost += packet->gap.lost;
     stats.dropped += packet->gap.dropped;
+    if (!packet_has_frame(packet))
+        return;
     stats.damaged += packet->facts.damaged != 0;
-    if (packet->kind == PACKET_FRAME)
-        stats_frame(&stats, packet_slot_size(packet), age_ns);
+    stats_frame(&stats, packet_slot_size(packet), age_ns);
 }
 
 static struct recorder_options options = {.on_packet = count_packet};
@@ -27,6 +28,8 @@ static const struct flag flags[] = {
      .target = &options.files.path, .letter = 'o'},
     {"overwrite", NULL, "replace FILE if it exists", parse_switch,
      .target = &options.files.overwrite},
+    {"encoded", NULL, "store a camera's own video in place of its frames", parse_switch,
+     .target = &options.encoded},
     {"compress", NULL, "compress with zstd, which loses nothing", parse_switch,
      .target = &options.files.compress},
     {"lossy", NULL, "lose the oldest frames rather than slow a producer", parse_switch,
@@ -79,7 +82,8 @@ const struct command record_command = {
     .details = "Records the rings NAME, and waits for them if need be. A NAME may be a pattern,\n"
                "such as 'cam*'. It gets every frame, and ends when all the streams have.\n",
     .examples = "  gpuring record cam0 boxes -o run.mcap\n"
-                "  gpuring record 'cam*' -o run.mcap --lossy --follow --split-time 60 --keep 10\n",
+                "  gpuring record 'cam*' -o run.mcap --lossy --follow --split-time 60 --keep 10\n"
+                "  gpuring record 'cam*' boxes --encoded -o run.mcap --follow --split-time 600\n",
     .flags = {flags},
     .run = run,
 };

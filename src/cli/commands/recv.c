@@ -20,10 +20,10 @@ static struct video_writer *video;
 static struct frame_clock frame_clock;
 static const char *path, *encoder;
 static uint64_t count = UINT64_MAX;
-static bool overwrite, raw, lossy, latest, json;
+static bool overwrite, raw, lossy, latest, json, is_picture;
 
 static const struct flag flags[] = {
-    {"output", "FILE", "a video (.mp4, .mov, .mkv), Y4M (.y4m, -) or raw frames", parse_string,
+    {"output", "FILE", ".mp4, .mov, .mkv, .y4m, - for Y4M, .png, .jpg, or raw", parse_string,
      .target = &path, .letter = 'o'},
     {"overwrite", NULL, "replace FILE if it exists", parse_switch, .target = &overwrite},
     {"raw", NULL, "write packed raw frames whatever the name", parse_switch, .target = &raw},
@@ -76,12 +76,15 @@ static void warn_if_rate_misleads(void)
 
 static enum status write_frame(struct output *output)
 {
-    struct frame_times times = {reader.facts.source_time_ns, reader.facts.publish_time_ns};
+    struct frame_times times = {.source_ns = reader.facts.source_time_ns,
+                                .seen_ns = reader.facts.publish_time_ns};
     int64_t step_ns = frame_clock_step(&frame_clock, times);
 
     output_file_note_ring(&output->file, reader.ring);
     if (video)
         return check_media(output->context, ffmpeg->write_video(video, &reader.picture, step_ns));
+    if (is_picture)
+        return check_media(output->context, ffmpeg->write_image(output, &reader.picture));
 
     enum status status = media_io_write_frame(output, &reader.picture);
     if (!status && output->y4m)
@@ -124,6 +127,19 @@ static enum status receive_all(struct output *output)
     return reader.producer_crashed && exit_code(status) == 0 ? STATUS_CRASHED : status;
 }
 
+/* Raw frames would pass for a broken file of the kind that the name promises. */
+static enum status check_name(void)
+{
+    if (is_picture && count != 1)
+        return fail_usage(
+            "a PNG or JPEG holds one frame: add --count 1, or use 'gpuring snapshot'");
+    if (path && !raw && names_other_format(path))
+        return fail_usage("recv does not write %s files: name a .mp4, .mov, .mkv, .y4m, .png or "
+                          ".jpg file, or add --raw for bare frames",
+                          strrchr(path, '.'));
+    return STATUS_OK;
+}
+
 static enum status run(char **operands)
 {
     struct ffmpeg_problem problem;
@@ -147,9 +163,12 @@ static enum status run(char **operands)
     bool is_video = path && !raw && video_muxer_for(path);
     if (encoder && !is_video)
         return fail_usage("--encoder needs -o with a name that ends in .mp4, .mov or .mkv");
-    if (is_video && !(ffmpeg = ffmpeg_module_load(&problem)))
-        return fail("cannot write a video, since %s. Name a .y4m file, or use 'gpuring record'",
-                    problem.text);
+    reader.needs_sdr = is_picture = path && !raw && names_picture(path);
+    if (check_name())
+        return STATUS_USAGE;
+    if ((is_video || is_picture) && !(ffmpeg = ffmpeg_module_load(&problem)))
+        return fail("cannot write a %s, since %s. Name a .y4m file, or use 'gpuring record'",
+                    is_video ? "video" : "picture", problem.text);
     if (reader.follow && console_never_wait())
         return STATUS_ERROR;
     reader.name = operands[0];

@@ -32,18 +32,27 @@ static void show_frame(void *user, const struct player_progress *frame)
 
 static struct player_options options = {
     .speed = 1,
-    .rings = {.renaming = "--prefix gives the replay other names", .interrupt = STOP_FLAG},
+    .decode = DECODE_AUTO,
+    .rings = {.renaming = "--prefix gives the replay other names",
+              .is_paced = true,
+              .interrupt = STOP_FLAG},
     .on_frame = show_frame};
 
 static const struct flag flags[] = {
     {"speed", "FACTOR", "such as 0.5 or 2; 0 is as fast as possible (default 1)", parse_speed,
      .target = &options.speed},
+    {"start", "TIME", "begin at these seconds, or at 2026-12-31T08:15:00", parse_moment,
+     .target = &options.start},
+    {"end", "TIME", "end there; both count from the file's beginning", parse_moment,
+     .target = &options.end},
     {"loop", NULL, "start again at the end, and never end the streams", parse_switch,
      .target = &options.loop},
     {"prefix", "TEXT", "put this before the name of every ring", parse_string,
      .target = &options.rings.prefix},
     {"only", "PATTERN", "replay only the rings whose recorded names match", parse_string,
      .target = &options.only},
+    {"decode", "WHERE", "for video: auto (default), gpu, vulkan, cuda or cpu", parse_decode,
+     .target = &options.decode},
     {"wait-consumers", "N", "start once every ring has N readers", parse_number,
      .target = &options.rings.consumers, .min = 0, .max = GPURING_MAX_MEMBERS - 1},
     {0},
@@ -75,10 +84,11 @@ const struct command replay_command = {
     .max_operands = INT_MAX,
     .summary = "publish a recording or a ROS 2 bag again, at its own pace",
     .details = "Makes the rings of a recording again, and publishes their frames in the same\n"
-               "order and at the same pace. FILE is MCAP, from 'gpuring record' or a ROS 2 bag,\n"
-               "whose raw image topics become rings. Several files play one after another.\n",
+               "order and at the same pace. Several recordings play one after another. FILE may\n"
+               "also be a ROS 2 bag's folder or files, whose images and video become rings.\n",
     .examples = "  gpuring replay run.mcap --wait-consumers 1\n"
-                "  gpuring replay run-*.mcap --prefix old. --speed 0.5 --loop\n",
+                "  gpuring replay run-*.mcap --prefix old. --speed 0.5 --loop\n"
+                "  gpuring replay my_bag/ --only 'camera.*'\n",
     .flags = {flags, ring_option_flags},
     .run = run,
 };

@@ -1,4 +1,5 @@
 #include "commands/commands.h"
+#include "stream/history_flags.h"
 #include "stream/send_frames.h"
 #include "toolkit/console.h"
 
@@ -60,6 +61,8 @@ static enum status run(char **operands)
     options.source.timeout_ns = options.writer.timeout_ns;
     options.writer.name = operands[0];
     options.writer.ring = given_ring_options;
+    options.history = given_history_options;
+    options.history.only_if_live = true;
 
     enum status status = send_frames(options, &stats);
     if (stats.frames || stats.skipped)
@@ -81,6 +84,6 @@ const struct command send_command = {
                 "  gpuring send cam0 /dev/video0 --size 1280x720 --drop\n"
                 "  gpuring send cam0 frames.nv12 --format nv12 --size 1920x1080 --loop --fps 30\n"
                 "  ffmpeg -i clip.mkv -f yuv4mpegpipe - | gpuring send cam0 -\n",
-    .flags = {flags, ring_option_flags},
+    .flags = {flags, history_flags, ring_option_flags},
     .run = run,
 };

@@ -91,8 +91,7 @@ static enum status run(char **operands)
 
     if (!path)
         return fail_usage("-o FILE is missing");
-    bool encoded =
-        has_extension(path, ".png") || has_extension(path, ".jpg") || has_extension(path, ".jpeg");
+    bool encoded = names_picture(path);
     if (!encoded && !names_y4m(path) && !has_extension(path, ".raw"))
         return fail_usage("the name '%s' must end in .png, .jpg, .jpeg, .y4m or .raw", path);
     if (encoded)

@@ -1,6 +1,7 @@
 #include "inspect/ring_state_text.h"
 
 #include "toolkit/ring_query.h"
+#include "toolkit/signals.h"
 
 #include <inttypes.h>
 
@@ -42,9 +43,9 @@ static struct text kind_of(const struct gpuring_member_info *member)
     return text_format("%s", role_name(member->role));
 }
 
-static const char *process_of(const struct gpuring_member_info *member)
+static const char *label_of(const struct gpuring_member_info *member)
 {
-    return member->absent ? "-" : member->process;
+    return member->absent ? "-" : member->label;
 }
 
 static struct text newest_desc(const struct ring_state *state)
@@ -66,7 +67,7 @@ static void print_blocker(FILE *out, const struct member_state *member)
     }
     print_escaped(out, kind_of(info).chars);
     fprintf(out, "%s %u (", reader ? " reader" : ", member", info->id);
-    print_escaped(out, info->process);
+    print_escaped(out, info->label);
     fprintf(out, ", pid %d%s)\n", info->pid, member->stopped ? ", stopped" : "");
 }
 
@@ -160,7 +161,7 @@ static void print_overview(FILE *out, const struct ring_state *state)
 }
 
 static void print_member(FILE *out, const struct ring_state *state,
-                         const struct member_state *member, int kind_width, int process_width)
+                         const struct member_state *member, int kind_width, int label_width)
 {
     const struct gpuring_member_info *info = &member->info;
     struct text holds = text_format("%u/%u", info->holds, info->max_holds);
@@ -168,7 +169,7 @@ static void print_member(FILE *out, const struct ring_state *state,
 
     fprintf(out, "  %2u  ", info->id);
     print_padded(out, kind_of(info).chars, kind_width + 2);
-    print_padded(out, process_of(info), process_width);
+    print_padded(out, label_of(info), label_width);
     if (info->role == GPURING_PRODUCER)
         fprintf(out, " %7s %5s %5s %9" PRIu64 " %7" PRIu64 " %4s", pid.chars, "-", holds.chars,
                 info->published, info->dropped, "-");
@@ -178,23 +179,54 @@ static void print_member(FILE *out, const struct ring_state *state,
     fprintf(out, "%s%s%s%s%s", info->durable ? " durable" : "", info->absent ? " absent" : "",
             member->stopped ? " stopped" : "", info->leaving ? " leaving" : "",
             info->observer ? " observer" : "");
+    int64_t held_ns = member->activity ? time_since(state, member->activity->holding_since_ns) : 0;
+    if (held_ns >= SECOND)
+        fprintf(out, " holding for %s", text_duration(held_ns).chars);
 }
 
 static void print_members(FILE *out, const struct ring_state *state, bool color)
 {
     int kind_width = wider(0, "producer");
-    int process_width = wider(0, "PROCESS");
+    int label_width = wider(0, "LABEL");
 
     for (uint32_t i = 0; i < state->member_count; i++) {
         kind_width = wider(kind_width, kind_of(&state->members[i].info).chars);
-        process_width = wider(process_width, process_of(&state->members[i].info));
+        label_width = wider(label_width, label_of(&state->members[i].info));
     }
     fprintf(out, "\n  ID  %-*s  %-*s     PID   LAG HOLDS    FRAMES SKIPPED LOST\n", kind_width,
-            "KIND", process_width, "PROCESS");
+            "KIND", label_width, "LABEL");
     for (uint32_t i = 0; i < state->member_count; i++) {
         set_style(out, color && ring_is_held_up(state) && state->members[i].info.blocking, RED);
-        print_member(out, state, &state->members[i], kind_width, process_width);
+        print_member(out, state, &state->members[i], kind_width, label_width);
         set_style(out, color, "0");
+        fputc('\n', out);
+    }
+}
+
+static void print_time(FILE *out, const struct gpuring_histogram *histogram, double share)
+{
+    int64_t ns = share < 1 ? histogram_quantile(histogram, share) : (int64_t)histogram->max_ns;
+
+    fprintf(out, " %8s", histogram->count ? text_duration(ns).chars : "-");
+}
+
+static void print_activities(FILE *out, const struct ring_state *state)
+{
+    fprintf(out, "\n  ID       OWN %8s %8s %8s %8s %8s %8s %8s\n", "WAIT p50", "p99", "HOLD p50",
+            "p99", "max", "AGE p50", "p99");
+    for (uint32_t i = 0; i < state->member_count; i++) {
+        const struct gpuring_activity *activity = state->members[i].activity;
+
+        if (!activity)
+            continue;
+        fprintf(out, "  %2u %9" PRIu64, state->members[i].info.id, activity->holds.count);
+        print_time(out, &activity->waits, 0.5);
+        print_time(out, &activity->waits, 0.99);
+        print_time(out, &activity->holds, 0.5);
+        print_time(out, &activity->holds, 0.99);
+        print_time(out, &activity->holds, 1);
+        print_time(out, &activity->delays, 0.5);
+        print_time(out, &activity->delays, 0.99);
         fputc('\n', out);
     }
 }
@@ -239,8 +271,10 @@ void ring_state_print(FILE *out, const struct ring_state *state, int columns, bo
     }
     print_state(out, state, color);
     print_overview(out, state);
-    if (state->member_count)
+    if (state->member_count) {
         print_members(out, state, color);
+        print_activities(out, state);
+    }
     print_slot_picture(out, state, columns, color);
 }
 
