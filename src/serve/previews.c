@@ -1,6 +1,6 @@
 #include "serve/previews.h"
 
-#include "serve/thumbnail.h"
+#include "serve/results.h"
 #include "toolkit/json.h"
 #include "toolkit/signals.h"
 #include "toolkit/threads.h"
@@ -17,7 +17,8 @@
 static const uint32_t sides[] = {160, 240, 320, 480, 640, 960, 1280, 1920};
 
 struct preview {
-    struct thumbnail_source source; /* the thread's own, but for the name */
+    struct viewed_ring viewed; /* the thread's own, but for the name */
+    struct origins origins;
 
     /* The lock guards the rest. */
     struct preview *next;
@@ -36,6 +37,17 @@ static pthread_cond_t thread_ended = PTHREAD_COND_INITIALIZER;
 static struct preview *previews;
 static unsigned threads;
 
+static bool take_thumbnail(struct preview *preview, uint32_t side, struct thumbnail *thumbnail)
+{
+    struct viewed_ring *viewed = &preview->viewed;
+
+    if (!viewed_ring_attach(viewed))
+        return false;
+    return viewed->state.newest->desc.content == GPURING_IMAGE
+               ? thumbnail_of_newest(viewed, side, &preview->thumbnail, thumbnail)
+               : results_take(viewed, &preview->origins, side, thumbnail);
+}
+
 static void take_picture(struct preview *preview)
 {
     struct thumbnail thumbnail;
@@ -43,9 +55,9 @@ static void take_picture(struct preview *preview)
 
     preview->wanted = false;
     pthread_mutex_unlock(&lock);
-    bool taken = thumbnail_take(&preview->source, side, &preview->thumbnail, &thumbnail);
+    bool taken = take_thumbnail(preview, side, &thumbnail);
     pthread_mutex_lock(&lock);
-    memcpy(preview->problem, preview->source.problem, sizeof preview->problem);
+    memcpy(preview->problem, preview->viewed.problem, sizeof preview->problem);
     if (taken) {
         thumbnail_free(&preview->thumbnail);
         preview->thumbnail = thumbnail;
@@ -55,8 +67,8 @@ static void take_picture(struct preview *preview)
 
 static void free_preview(struct preview *preview)
 {
-    thumbnail_source_detach(&preview->source);
-    free(preview->source.state.slots);
+    viewed_ring_free(&preview->viewed);
+    origins_free(&preview->origins);
     thumbnail_free(&preview->thumbnail);
     pthread_cond_destroy(&preview->asked);
     free(preview);
@@ -73,13 +85,16 @@ static void *keep_previewing(void *argument)
 
         if (preview->wanted && now >= due_ns) {
             take_picture(preview);
-            due_ns = now + (preview->problem[0] ? RETRY_PERIOD : SHORTEST_PERIOD);
+            bool is_stuck =
+                preview->problem[0] && now - (int64_t)preview->stamp * 1000 > RETRY_PERIOD;
+            due_ns = now + (is_stuck ? RETRY_PERIOD : SHORTEST_PERIOD);
         } else {
             wait_until(&preview->asked, &lock,
                        preview->wanted && due_ns < wake_ns ? due_ns : wake_ns);
         }
         pthread_mutex_unlock(&lock);
-        thumbnail_source_check(&preview->source);
+        viewed_ring_check(&preview->viewed);
+        origins_check(&preview->origins);
         pthread_mutex_lock(&lock);
     }
     struct preview **link = &previews;
@@ -100,7 +115,7 @@ static struct preview *find_preview(const char *name)
 {
     struct preview *preview = previews;
 
-    while (preview && strcmp(preview->source.state.name, name) != 0)
+    while (preview && strcmp(preview->viewed.state.name, name) != 0)
         preview = preview->next;
     return preview;
 }
@@ -112,7 +127,7 @@ static struct preview *start_preview(const char *name)
 
     if (!preview)
         return NULL;
-    snprintf(preview->source.state.name, RING_NAME_SIZE, "%s", name);
+    snprintf(preview->viewed.state.name, RING_NAME_SIZE, "%s", name);
     pthread_cond_init(&preview->asked, NULL);
     if (thread_start(&thread, keep_previewing, preview) != 0) {
         free_preview(preview);
@@ -145,6 +160,18 @@ static size_t bytes_to_send(const struct preview *preview, const struct preview_
     return preview && preview->stamp != request->known_stamp ? preview->thumbnail.size : 0;
 }
 
+static void put_overlay(struct json *json, const struct thumbnail *thumbnail)
+{
+    json_string(json, "origin", thumbnail->origin);
+    json_boxes(json, &thumbnail->boxes);
+    if (thumbnail->scale.high) {
+        json_begin_array(json, "scale");
+        json_uint(json, NULL, thumbnail->scale.low);
+        json_uint(json, NULL, thumbnail->scale.high);
+        json_end_array(json);
+    }
+}
+
 static void put_note(struct json *json, const struct preview *preview,
                      const struct preview_request *request)
 {
@@ -161,6 +188,8 @@ static void put_note(struct json *json, const struct preview *preview,
         if (thumbnail->capture_delay_ns != GPURING_NO_TIME)
             json_int(json, "capture_delay_ns", thumbnail->capture_delay_ns);
     }
+    if (bytes_to_send(preview, request))
+        put_overlay(json, &preview->thumbnail);
     json_end_object(json);
 }
 

@@ -22,13 +22,23 @@ struct scaler {
     pthread_mutex_t turn; /* for the fields below */
     int64_t began_ns, rested_ns;
     struct kept {
-        struct extent size;
+        struct conversion conversion;
         struct gpuring_converter *converter;
     } kept[KEPT_CONVERTERS]; /* the most recently used first */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct scaler *scalers; /* which stay, since there are few GPUs */
+
+bool same_size(struct extent a, struct extent b)
+{
+    return a.width == b.width && a.height == b.height;
+}
+
+bool same_conversion(struct conversion a, struct conversion b)
+{
+    return same_size(a.size, b.size) && a.gives_levels == b.gives_levels;
+}
 
 struct scaler *scaler_open(int gpu)
 {
@@ -82,25 +92,29 @@ static int new_converter(const struct scaler *scaler, struct kept *kept)
         .struct_size = sizeof options,
         .flags = GPURING_CONVERT_NHWC | GPURING_CONVERT_KEEP_FRAMES |
                  (on_gpu ? GPURING_CONVERT_ANTIALIAS : 0),
-        .width = kept->size.width,
-        .height = kept->size.height,
+        .width = kept->conversion.size.width,
+        .height = kept->conversion.size.height,
         .element = GPURING_UINT8,
         .fit = GPURING_FIT_STRETCH,
         .memory = on_gpu ? GPURING_MEMORY_DEVICE : GPURING_MEMORY_HOST,
         .gpu = on_gpu ? gpu.chars : NULL,
     };
 
+    if (kept->conversion.gives_levels) { /* whose holes must not be averaged in */
+        options.flags = GPURING_CONVERT_KEEP_FRAMES | GPURING_CONVERT_RAW_LEVELS;
+        options.element = GPURING_FLOAT32;
+    }
     return gpuring_converter_new(&options, &kept->converter);
 }
 
-int scaler_converter(struct scaler *scaler, struct extent size,
+int scaler_converter(struct scaler *scaler, struct conversion conversion,
                      struct gpuring_converter **converter)
 {
-    struct kept *kept = scaler->kept, wanted = {size, NULL};
+    struct kept *kept = scaler->kept, wanted = {conversion, NULL};
     size_t place = 0;
 
     for (; place < KEPT_CONVERTERS && !wanted.converter; place++) {
-        if (kept[place].size.width == size.width && kept[place].size.height == size.height)
+        if (same_conversion(kept[place].conversion, conversion))
             wanted = kept[place];
     }
     if (!wanted.converter) {

@@ -5,12 +5,22 @@
 #define SERVE_SCALER_H
 
 #include <gpuring_batch.h>
+#include <stdbool.h>
 
 struct scaler;
 
 struct extent {
     uint32_t width, height;
 };
+
+/* To upright pictures of a size. They are RGB bytes, or else planes of floats from 0 to 1. */
+struct conversion {
+    struct extent size;
+    bool gives_levels;
+};
+
+bool same_size(struct extent a, struct extent b);
+bool same_conversion(struct conversion a, struct conversion b);
 
 /* Gives the scaler for a GPU's ordinal, or -1 for the host. It is NULL when out of memory. When its
  * last user has closed it, it keeps no CUDA context. */
@@ -21,9 +31,9 @@ void scaler_close(struct scaler *scaler);
 void scaler_enter(struct scaler *scaler);
 void scaler_leave(struct scaler *scaler);
 
-/* Gives a converter to upright RGB of this size, which keeps the frames held. Making one can take
+/* Gives a converter that keeps the frames held. Making one can take
  * long, so the recent ones are kept. Gives the library's result. */
-int scaler_converter(struct scaler *scaler, struct extent size,
+int scaler_converter(struct scaler *scaler, struct conversion conversion,
                      struct gpuring_converter **converter);
 
 #endif

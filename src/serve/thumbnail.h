@@ -1,10 +1,10 @@
-/* Takes small JPEG pictures of one ring. It joins the ring as an observer's latest reader for each
- * picture and leaves again, so that between pictures it takes no slot. */
+/* Takes small JPEG pictures of a ring's frames, with their boxes. */
 #ifndef SERVE_THUMBNAIL_H
 #define SERVE_THUMBNAIL_H
 
-#include "serve/scaler.h"
-#include "toolkit/ring_state.h"
+#include "serve/boxes.h"
+#include "serve/depth.h"
+#include "serve/viewed_ring.h"
 
 struct thumbnail {
     unsigned char *jpeg; /* NULL if there is no picture */
@@ -13,26 +13,29 @@ struct thumbnail {
     int64_t publish_time_ns;
     int64_t capture_delay_ns; /* from capture to publishing, or GPURING_NO_TIME */
     bool damaged;
+    struct depth_scale scale;
+    struct boxes boxes;
+    char origin[RING_NAME_SIZE]; /* the picture's ring, if the boxes are from another */
 };
 
-/* Zero it, and set the state's name. */
-struct thumbnail_source {
-    struct ring_state state;
-    struct gpuring *ring;             /* NULL while detached */
-    struct scaler *scaler;            /* NULL until the handle can read the frames */
-    char problem[GPURING_ERROR_SIZE]; /* why there is no picture, or empty */
+/* A frame that has boxes and no picture. */
+struct result {
+    struct gpuring_frame_origin origin;
+    int64_t publish_time_ns;
+    struct boxes boxes;
 };
 
-/* Takes a picture whose longer side is at most side, unless it would be last again. Gives
- * false if there is none. Free its JPEG with thumbnail_free(). */
-bool thumbnail_take(struct thumbnail_source *source, uint32_t side, const struct thumbnail *last,
-                    struct thumbnail *thumbnail);
+/* These take a picture of an attached ring, whose longer side is at most side. They give false if
+ * there is none. Free its JPEG with thumbnail_free(). */
+
+/* The newest frame, unless it would be last again. */
+bool thumbnail_of_newest(struct viewed_ring *viewed, uint32_t side, const struct thumbnail *last,
+                         struct thumbnail *thumbnail);
+
+/* A result's origin, with the result's boxes and times. */
+bool thumbnail_of_origin(struct viewed_ring *viewed, uint32_t side, const struct result *result,
+                         struct thumbnail *thumbnail);
 
 void thumbnail_free(struct thumbnail *thumbnail);
-
-/* Detaches from a ring whose stream has ended, which the handle would otherwise keep alive. */
-void thumbnail_source_check(struct thumbnail_source *source);
-
-void thumbnail_source_detach(struct thumbnail_source *source);
 
 #endif

@@ -1,39 +1,37 @@
 """The page in a real Chromium. .ci/browser runs this, with what it needs."""
 
 import http.server
-import os
-import shutil
+import re
 import signal
 import threading
 
 import pytest
+from chromium import start_chromium
+from frames import BLUE, RED, Frames, depth, picture, tensor, texts
 from harness import eventually
-from selenium import webdriver
 from selenium.webdriver import Keys
 from server import HOSTILE, Server, camera, pattern, tickets
 
 TILES = """return [...document.querySelectorAll(".tile:not([hidden])")].map((tile) => {
-    const canvas = tile.querySelector("canvas"), {width, height} = canvas;
+    const canvas = tile.querySelector(".pictures:not([hidden]) canvas");
+    const {width, height} = canvas ?? {};
     const pixel = (x, y) => [...canvas.getContext("2d").getImageData(x, y, 1, 1).data];
     return {
         name: tile.querySelector(".name").textContent, text: tile.innerText,
         bottom: tile.getBoundingClientRect().bottom, stale: Boolean(tile.querySelector(".stale")),
-        picture: canvas.hidden ? null : {width, height, corner: pixel(4, 4), stamp: tile.tile.stamp},
+        picture: canvas && {width, height, corner: pixel(4, 4), stamp: tile.tile.stamp},
     };
 })"""
-
-
-def start_chromium():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    flags = ["headless", "disable-gpu", "disable-dev-shm-usage", "window-size=1600,1000"]
-    # Whatever Chromium would fetch for itself, it reaches only the test's server.
-    flags += ["no-proxy-server", "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    flags += ["no-sandbox"] * (os.geteuid() == 0)  # which does not start for root
-    for flag in flags:
-        options.add_argument(f"--{flag}")
-    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
+# For each picture: its caption, and its colours at the middle of the box's left edge and inside it.
+PICTURES = """return [...document.querySelectorAll("figure")].map((figure) => {
+    const canvas = figure.querySelector("canvas");
+    const pixel = (x, y) => [...canvas.getContext("2d")
+        .getImageData(x * canvas.width, y * canvas.height, 1, 1).data.slice(0, 3)];
+    return {text: figure.innerText.trim(), label: canvas.ariaLabel, edge: pixel(0.25, 0.5),
+        inside: pixel(0.5, 0.5)};
+})"""
+CHARTS = """return [...document.querySelectorAll(".minute .line")].map((line) =>
+    [...line.getAttribute("d").matchAll(/,([\\d.]+)/g)].map((y) => 10 - y[1]))"""
 
 
 @pytest.fixture(scope="module")
@@ -161,7 +159,7 @@ def test_rings_come_and_go_upright_and_names_stay_text(host, page):
 
 
 def test_troubles_are_named_and_old_pictures_are_marked(host, page):
-    reader = host.start("recv", "cam", "--group", "<b>x")
+    reader = host.start("recv", "cam", "--group", "<b>x", env={"GPURING_LABEL": "<i>y"})
     pattern(host, "cam", "--wait-consumers", 1)
     pattern(host, "tight", "--slots", 4)
     door = camera(host, "door")
@@ -170,13 +168,72 @@ def test_troubles_are_named_and_old_pictures_are_marked(host, page):
         page.tile("cam", lambda tile: tile["picture"] and "1 reader" in tile["text"])
         reader.pause()
         door.feed(b"\n")
-        culprit = f"Held up by gpuring (worker of <b>x, pid {reader.pid}, stopped)"
+        culprit = f"Held up by <i>y (worker of <b>x, pid {reader.pid}, stopped)"
         page.tile("cam", lambda tile: culprit in tile["text"] and tile["stale"])
         page.tile("door", lambda tile: "retrying" in tile["text"] and " s old" in tile["text"])
         page.tile("tight", lambda tile: "needs 3 spare slots" in tile["text"])
         assert "1 held up" in page.chromium.title
         reader.send_signal(signal.SIGCONT)
         page.tile("cam", lambda tile: "Held up" not in tile["text"] and not tile["stale"])
+
+
+def test_results_are_drawn_over_each_camera_and_their_labels_stay_text(host, page):
+    cameras, label = {"a<b>": RED, "cam": BLUE}, "<img src=x onerror=alert(1)>"
+    results = Frames(host, "found")
+    for name, colour in cameras.items():
+        Frames(host, name).publish(image=picture(colour))
+
+    def both_drawn():
+        for name in cameras:
+            results.publish(name, boxes=tensor([[80, 40, 240, 120]]), labels=texts(label))
+        pictures = page.chromium.execute_script(PICTURES)
+        return [one for one in pictures if one["text"]] if len(pictures) == 4 else None
+
+    with Server(host) as server:
+        page.open(server)
+        pictures = eventually(both_drawn)
+    for one, (name, colour) in zip(pictures, cameras.items(), strict=True):
+        assert one["text"] == name and one["label"].endswith(f"Boxes: 1. {label}")
+        assert one["inside"] == pytest.approx(colour, abs=5)
+        assert one["edge"] != pytest.approx(colour, abs=40)
+    assert not page.chromium.find_elements("tag name", "img")
+
+
+def test_depth_has_its_scale_and_wrong_boxes_are_explained(host, page):
+    Frames(host, "depth").publish(image=depth(lambda x, y: 700 if x < 160 else 3200))
+    wrong = Frames(host, "wrong")
+    with Server(host) as server:
+        page.open(server)
+        page.tile("depth", lambda tile: "700\n3,200" in tile["text"])
+        page.tile(
+            "wrong",
+            lambda tile: (
+                wrong.publish(image=picture(), boxes=tensor([1, 2]))
+                and "left, top, right, bottom" in tile["text"]
+            ),
+        )
+
+
+def test_a_past_stall_stays_in_the_minute_and_members_have_their_own_figures(host, page):
+    slow = host.start("recv", "cam", "--lossy", env={"GPURING_LABEL": "<b>slow"})
+    host.start("recv", "cam", "--group", "g", env={"GPURING_LABEL": "helper"})
+    pattern(host, "cam", "--wait-consumers", 2)
+    with Server(host) as server:
+        page.open(server)
+        page.tile("cam", lambda tile: "Its own" in tile["text"])
+        slow.pause()
+        server.ring(when=lambda ring: any(member.get("lag", 0) > 30 for member in ring["members"]))
+        slow.send_signal(signal.SIGCONT)
+
+        def has_passed():
+            rate, latency, drops = page.chromium.execute_script(CHARTS)
+            return max(rate) == max(latency) == max(drops) == 10 and latency[-1] < 5 > drops[-1]
+
+        eventually(has_passed)
+        text = page.tiles()["cam"]["text"]
+    assert int(re.search(r"(\d+) drops", text)[1]) >= 20
+    assert "<b>slow, lossy reader" in text and "helper, worker of g" in text
+    assert len(re.findall(r"Hold\s+median .*, p99 .*, longest", text)) == 3
 
 
 def test_a_lost_server_is_reported_and_found_again(host, page):

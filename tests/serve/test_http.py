@@ -31,8 +31,10 @@ def test_the_page_is_whole_and_runs_only_its_own_script(host):
     policy, page = first.headers["Content-Security-Policy"], first.body.decode()
     nonce = re.search(r"script-src 'nonce-(\w{32})';", policy)[1]
     assert "unsafe" not in policy and nonce not in second.body.decode()
-    source = Path(__file__).parents[2] / "src/serve/page.html"
-    assert page == source.read_text().replace("{nonce}", nonce)
+    source = Path(__file__).parents[2] / "src/serve/page"
+    text = (source / "page.html").read_text()
+    text = re.sub(r"@include (.*)\n", lambda line: (source / line[1]).read_text(), text)
+    assert page == text.replace("{nonce}", nonce)
 
 
 def test_only_loopback_names_are_answered_on_loopback(host):

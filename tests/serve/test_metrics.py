@@ -1,8 +1,10 @@
 """What /metrics and /rings say of the rings."""
 
+import itertools
 import signal
 
 import pytest
+from frames import Frames, tensor
 from harness import eventually
 from server import HOSTILE, Server, camera, pattern
 
@@ -21,9 +23,13 @@ def scrape(server):
     assert len(series) == len(samples)
     for family in families:
         assert family.name.startswith("gpuring_") and family.documentation
-        assert family.type in ("gauge", "counter")
+        assert family.type in ("gauge", "counter", "histogram")
+    buckets = [sample for sample in samples if "le" in sample.labels]
+    for one, following in itertools.pairwise(buckets):
+        assert one.labels["le"] == "+Inf" or one.value <= following.value
+    assert len(buckets) == 12 * sum(sample.name.endswith("_count") for sample in samples)
     for sample in samples:
-        assert set(sample.labels) <= {"ring", "member", "role", "state", "memory"}
+        assert set(sample.labels) <= {"ring", "member", "role", "state", "memory", "label", "le"}
 
     def value(name, **labels):
         for sample in samples:
@@ -58,6 +64,45 @@ def test_a_reader_that_holds_a_ring_up_is_named(host):
     )
     assert value("reader_received_frames_total", **of_reader) == culprit["received"]
     assert value("reader_delay_seconds", **of_reader) > value("newest_frame_age_seconds") > 0
+
+
+def test_each_worker_has_its_label_and_its_own_count(host):
+    labels = HOSTILE[-40:], "other"
+    for label in labels:
+        host.start("recv", "cam", "--group", "g", env={"GPURING_LABEL": label})
+    sender = Frames(host, "cam")
+    host.ring_when(lambda ring: ring["consumers"] == 2)
+    for _ in range(7):
+        sender.publish(boxes=tensor([1]))
+    with Server(host) as server:
+
+        def all_counted():
+            value = scrape_with(server, "up")
+            return sum(value("member_frames_total", label=label) for label in labels) == 7 and value
+
+        value = eventually(all_counted)
+    assert value("member_frames_total", role="producer", label="frames") == 7
+    for label in labels:
+        assert value("member_info", label=label, role="worker") == 1
+        own = value("member_frames_total", label=label)
+        for name in "wait", "hold", "queue":
+            assert value(f"member_{name}_seconds_count", label=label) == own
+            assert value(f"member_{name}_seconds_bucket", label=label, le="+Inf") == own
+
+
+def test_a_stall_names_its_member_while_it_lasts_and_afterwards(host):
+    sender = Frames(host, "cam").publish(boxes=tensor([1]))
+    with Server(host) as server:
+        sender.process.feed(b"tensor boxes 1 8 0\n")  # which reserves a slot
+        eventually(
+            lambda: scrape_with(server, "up")("member_holding_seconds", label="frames") > 0.3
+        )
+        sender.publish()
+        eventually(lambda: scrape_with(server, "up")("member_frames_total") == 2)
+        value = scrape_with(server, "up")
+    assert value("member_holding_seconds") == 0 and value("member_hold_seconds_sum") > 0.3
+    assert value("member_hold_seconds_bucket", label="frames", le="0.268435456") <= 1
+    assert value("member_hold_seconds_count", label="frames") == 2
 
 
 def test_rings_come_and_go_and_cameras_have_a_state(host):

@@ -179,7 +179,7 @@ def test_a_preview_goes_on_across_growth_and_keeps_no_old_memory(tool):
         pattern(tool, size="2160x3840")
         first.interrupt()
         server.preview(ring, lambda note: note["bytes"] and decode(note).size == (90, 160))
-        assert server.ring()["generation"] == 1
+        server.ring(when=lambda ring: ring["generation"] == 1)
 
         def is_freed():
             assert not server.preview(ring, bool)["problem"]
