@@ -4,7 +4,7 @@ endif
 
 libgstgpuring_la_SOURCES = plugin.c elements.h sink.c src.c age.c age.h annotations.c \
 	annotations.h choose_caps.c choose_caps.h gpu.h lender.c lender.h output.c output.h \
-	parts.c parts.h progress.c progress.h properties.c properties.h reader.c reader.h \
+	parts.c parts.h progress.c progress.h properties.c properties.h reader.c reader.h repack.c repack.h \
 	timeline.c timeline.h video.c video.h watch.c watch.h writer.c writer.h
 if HAVE_GST_CUDA
 libgstgpuring_la_SOURCES += gpu_context.c gpu_memory.c gpu_pool.c

@@ -52,6 +52,9 @@ gboolean gpu_map(GstBuffer *buffer, GstCudaContext *context, GstMapFlags flags, 
 /* Waits for the work that is pending on a buffer, if it is CUDA memory. */
 void gpu_wait(GstBuffer *buffer);
 
+/* Starts to upload what the CPU has written to a buffer, if it is CUDA memory. */
+gboolean gpu_upload(GstBuffer *buffer);
+
 /* == Pools: gpu_pool.c == */
 
 /* Gives a buffer that is a slot, or NULL. */

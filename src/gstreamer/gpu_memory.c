@@ -153,3 +153,18 @@ void gpu_wait(GstBuffer *buffer)
     if (memory)
         gst_cuda_memory_sync(memory);
 }
+
+/* Mapping does it. NVIDIA's encoders map a buffer only when they first meet it, and would otherwise
+ * encode that first picture each time the pool gives the buffer again. */
+gboolean gpu_upload(GstBuffer *buffer)
+{
+    GstCudaMemory *memory = cuda_memory_of(buffer);
+    GstMapInfo map;
+
+    if (!memory)
+        return TRUE;
+    if (!gst_memory_map(&memory->mem, &map, GST_MAP_READ | GST_MAP_CUDA))
+        return FALSE;
+    gst_memory_unmap(&memory->mem, &map);
+    return TRUE;
+}

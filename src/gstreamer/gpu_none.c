@@ -70,6 +70,11 @@ void gpu_wait(GstBuffer *buffer)
 {
 }
 
+gboolean gpu_upload(GstBuffer *buffer)
+{
+    return TRUE;
+}
+
 gboolean gpu_propose_pool(GstQuery *query, GstCudaContext *context, GstElement *owner,
                           gpu_lend *lend)
 {

@@ -90,7 +90,9 @@ static const char *copy_to_host(const struct video *video, const struct gpuring_
         memset(map.data, 0, map.size);
     int result = gpuring_copy_out(frame, map.data, map.size, layout, GPURING_NO_STREAM);
     gst_buffer_unmap(buffer, &map);
-    return result < 0 ? gpuring_error() : NULL;
+    if (result < 0)
+        return gpuring_error();
+    return gpu_upload(buffer) ? NULL : "A buffer cannot be uploaded.";
 }
 
 GstFlowReturn output_copy(const struct output *output, const struct reader *reader,

@@ -6,6 +6,7 @@
 #include "parts.h"
 #include "progress.h"
 #include "properties.h"
+#include "repack.h"
 #include "video.h"
 #include "watch.h"
 #include "writer.h"
@@ -17,7 +18,8 @@ struct _GstGpuringSink {
     struct watch watch;
     GstCudaContext *context;
 
-    struct video video;
+    struct repacker repacker;
+    struct video video; /* as the repacker gives it */
     enum gpuring_orientation orientation;
     uint64_t frames_seen;
     struct gaps gaps;
@@ -91,10 +93,10 @@ static int finish(struct gpuring_frame *frame, int error, gpuring_stream stream)
     return result;
 }
 
-static int publish_copy(GstGpuringSink *self, GstBuffer *buffer, const GstMapInfo *map,
-                        gpuring_stream stream)
+static int publish_copy(GstGpuringSink *self, GstBuffer *buffer, GstBuffer *pixels,
+                        const GstMapInfo *map, gpuring_stream stream)
 {
-    struct gpuring_image layout = video_buffer_layout(&self->video, buffer);
+    struct gpuring_image layout = video_buffer_layout(&self->video, pixels);
     struct gpuring_frame *frame;
     int result = writer_reserve(&self->writer, frame_size(self, buffer), &frame);
 
@@ -115,7 +117,7 @@ static int publish_from_gpu(GstGpuringSink *self, GstBuffer *buffer, const GstMa
         lender_take_back(self->writer.lender, buffer, &self->video.info, frame_size(self, buffer));
 
     if (!frame)
-        return publish_copy(self, buffer, map, stream);
+        return publish_copy(self, buffer, buffer, map, stream);
     GST_LOG_OBJECT(self, "publishing slot %u in place", frame->slot);
     return finish(frame, describe(self, frame, buffer), stream);
 }
@@ -138,15 +140,16 @@ static int send_buffer(GstGpuringSink *self, GstBuffer *buffer)
     if (result < 0)
         return result;
     const struct lender *lender = self->writer.lender;
-    if (gpu_map(buffer, lender->context, GST_MAP_READ, &map, &stream)) {
+    GstBuffer *pixels = repacker_run(&self->repacker, buffer);
+    if (pixels == buffer && gpu_map(buffer, lender->context, GST_MAP_READ, &map, &stream)) {
         result = publish_from_gpu(self, buffer, &map, stream);
         /* The owner of memory that has no stream takes its readers' work to be done. */
         if (result == 0 && !stream)
             result = gpuring_stream_sync(lender->ring, stream);
         gst_memory_unmap(map.memory, &map);
-    } else if (gst_buffer_map(buffer, &map, GST_MAP_READ)) {
-        result = publish_copy(self, buffer, &map, GPURING_NO_STREAM);
-        gst_buffer_unmap(buffer, &map);
+    } else if (pixels && gst_buffer_map(pixels, &map, GST_MAP_READ)) {
+        result = publish_copy(self, buffer, pixels, &map, GPURING_NO_STREAM);
+        gst_buffer_unmap(pixels, &map);
     } else {
         result = CANNOT_MAP;
     }
@@ -193,11 +196,17 @@ static GstCaps *get_caps(GstBaseSink *base, GstCaps *filter)
 static gboolean set_caps(GstBaseSink *base, GstCaps *caps)
 {
     GstGpuringSink *self = GST_GPURING_SINK(base);
+    struct repacker repacker = {0};
+    g_autoptr(GstCaps) repacked = repacker_set_caps(&repacker, caps);
     struct video video;
 
-    if (!video_from_caps(&video, caps) ||
-        (video.on_gpu && !gpu_find_context(GST_ELEMENT(self), &self->context)))
+    if (!video_from_caps(&video, repacked) ||
+        (video.on_gpu && !gpu_find_context(GST_ELEMENT(self), &self->context))) {
+        repacker_clear(&repacker);
         return FALSE;
+    }
+    repacker_clear(&self->repacker);
+    self->repacker = repacker;
     self->video = video;
     return TRUE;
 }
@@ -304,6 +313,7 @@ static GstStateChangeReturn change_state(GstElement *element, GstStateChange cha
         watch_stop(&self->watch);
         count_missing(self, gaps_take_rest(&self->gaps));
         writer_leave(&self->writer);
+        repacker_clear(&self->repacker);
     }
     if (change == GST_STATE_CHANGE_READY_TO_NULL)
         gst_clear_object(&self->context);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gpu.h"
+#include "repack.h"
 
 #define RAW "video/x-raw"
 #define BAYER "video/x-bayer"
@@ -64,6 +65,12 @@ void video_add_pad_template(GstElementClass *class, const char *name, GstPadDire
     if (gpu_is_supported())
         gst_caps_append_structure_full(caps, template_structure(RAW, TRUE),
                                        gst_caps_features_new(GPU_CAPS_FEATURE, NULL));
+    if (direction == GST_PAD_SINK) {
+        GstStructure *repacked = template_structure(RAW, FALSE);
+
+        repack_list_formats(repacked);
+        gst_caps_append_structure(caps, repacked);
+    }
     GST_MINI_OBJECT_FLAG_SET(caps, GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
     gst_element_class_add_pad_template(class,
                                        gst_pad_template_new(name, direction, GST_PAD_ALWAYS, caps));

@@ -14,7 +14,8 @@ struct video {
     gboolean mixed;             /* only buffers flagged as interlaced are */
 };
 
-/* Adds a pad for every kind of video that both GStreamer and a ring can describe. */
+/* Adds a pad for every kind of video that both GStreamer and a ring can describe. A sink
+ * also takes those of repack.h. */
 void video_add_pad_template(GstElementClass *class, const char *name, GstPadDirection direction);
 
 /* Those of the caps that name CUDA memory, or another kind. */

@@ -349,6 +349,10 @@ START_TEST(the_buffer_after_a_flush_is_marked)
         publish_gray(writing.producer, n + 2, (n + 2) * FRAME);
         publish_gray(writing.producer, n + 3, (n + 3) * FRAME);
         WAIT_UNTIL(slots_in_state(writing.ring, GPURING_SLOT_UNREAD) == 0);
+        /* A flush makes the sink preroll again, and the pipeline may still be finishing the last.
+         */
+        ck_assert_int_ne(gst_element_get_state(writing.pipeline, NULL, NULL, PATIENCE),
+                         GST_STATE_CHANGE_ASYNC);
         ck_assert(gst_element_send_event(src, gst_event_new_flush_start()));
         ck_assert(gst_element_send_event(src, gst_event_new_flush_stop(FALSE)));
     }

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import random
 import re
 import shlex
 import signal
@@ -190,6 +191,40 @@ def test_each_format_has_ffmpegs_name_and_layout(start, name):
     succeed(start(f"{send} --memory host --wait-consumers 1"), reader)
     assert same("back.raw", "in.raw")
     assert f"format=(string){name}," in reader.log.read_text()
+
+
+def pick(data, period, *places):
+    return bytes(data[at + place] for at in range(0, len(data), period) for place in places)
+
+
+LUMA = 16 * 8
+REORDERED = {
+    "BGRx": (4, lambda data: pick(data, 4, 0, 1, 2)),
+    "RGBx": (4, lambda data: pick(data, 4, 0, 1, 2)),
+    "xBGR": (4, lambda data: pick(data, 4, 1, 2, 3)),
+    "xRGB": (4, lambda data: pick(data, 4, 1, 2, 3)),
+    "ABGR": (4, lambda data: pick(data, 4, 1, 2, 3, 0)),
+    "ARGB": (4, lambda data: pick(data, 4, 1, 2, 3, 0)),
+    "YV12": (1.5, lambda data: data[:LUMA] + data[-LUMA // 4 :] + data[LUMA : -LUMA // 4]),
+    "NV21": (1.5, lambda data: data[:LUMA] + pick(data[LUMA:], 2, 1, 0)),
+    "YVYU": (2, lambda data: pick(data, 4, 0, 3, 2, 1)),
+    "NV16": (2, lambda data: data[:LUMA] + data[LUMA::2] + data[LUMA + 1 :: 2]),
+    "NV24": (3, lambda data: data[:LUMA] + data[LUMA::2] + data[LUMA + 1 :: 2]),
+    "GRAY16_BE": (2, lambda data: pick(data, 2, 1, 0)),
+}
+
+
+@pytest.mark.parametrize("name", REORDERED)
+def test_formats_that_rings_lack_are_reordered_exactly(start, name):
+    pixel_size, reorder = REORDERED[name]
+    frames = [random.Random(seed).randbytes(int(LUMA * pixel_size)) for seed in (1, 2)]
+    Path("in.raw").write_bytes(b"".join(frames))
+    parse = f"rawvideoparse format={name.lower().replace('_', '-')} width=16 height=8"
+    succeed(
+        start(f"gst filesrc location=in.raw ! {parse} ! {SINK} memory=host"),
+        start("gpuring recv test -o out.raw"),
+    )
+    assert Path("out.raw").read_bytes() == b"".join(map(reorder, frames))
 
 
 @pytest.mark.parametrize(

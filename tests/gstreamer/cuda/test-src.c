@@ -92,7 +92,9 @@ START_TEST(a_host_ring_is_uploaded_for_cuda_caps)
     for (int n = 0; n < 3; n++) {
         publish_nv12(writing.producer, n);
         g_autoptr(GstBuffer) buffer = next_buffer(writing.pipeline);
-        cuda_memory(buffer);
+        /* An encoder would not map it, and so not upload it. */
+        ck_assert(
+            !GST_MEMORY_FLAG_IS_SET(cuda_memory(buffer), GST_CUDA_MEMORY_TRANSFER_NEED_UPLOAD));
         expect_nv12(buffer, n);
     }
     stop_writing(&writing);
