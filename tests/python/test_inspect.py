@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -59,3 +61,45 @@ def test_a_stopped_inspector_keeps_no_name():
         ring.close()
         assert gpuring.ls() == []
         assert gpuring.create("x", 1, slots=3, memory="host").slots == 3
+
+
+def test_members_have_labels_and_their_own_times(host_ring):
+    producer = host_ring.producer(label="é <b>")
+    first, second = (host_ring.consumer("worker", group="g", label=label) for label in "ab")
+    for worker in (first, first, second):
+        producer.publish(b"x")
+        with worker.acquire():
+            time.sleep(0.01)
+    members = {member.label: member for member in gpuring.stat(host_ring.name).members}
+    assert {label: member.activity.frames for label, member in members.items()} == {
+        "é <b>": 3,
+        "a": 2,
+        "b": 1,
+    }
+    holds = members["a"].activity.holds
+    assert holds.sum_ns >= 20e6 and sum(holds.buckets.values()) == 2
+    assert max(holds.buckets) > holds.max_ns
+    with pytest.raises(ValueError, match="label"):
+        host_ring.consumer(label="\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "label"),
+    [
+        (["app/__main__.py"], "__main__.py"),
+        (["app/"], "app"),
+        (["-m", "app", "-m"], "app"),
+        (["-m", "app.detect"], "app.detect"),
+        (["-c", "import gpuring; gpuring.label_process('mine'); import app.detect"], "mine"),
+    ],
+)
+def test_the_default_label_is_the_scripts_name(host_ring, tmp_path, words, label):
+    code = f"""import gpuring
+with gpuring.open({host_ring.name!r}).consumer():
+    print(gpuring.stat({host_ring.name!r}).members[0].label)"""
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/__init__.py").write_text("import gpuring" if "app" in words else "")
+    for name in ("__main__.py", "detect.py"):
+        (tmp_path / "app" / name).write_text(code)
+    output = subprocess.check_output([sys.executable, *words], cwd=tmp_path, text=True)
+    assert output == f"{label}\n"

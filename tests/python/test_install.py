@@ -1,6 +1,7 @@
-"""pip builds a package that stands alone."""
+"""pip builds a package that stands alone, with only a C compiler. tests/wheel has the rest."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ def test_one_abi3_wheel_works_outside_the_checkout(tmp_path):
     if not any(map(can_import, ["setuptools.command.bdist_wheel", "wheel.bdist_wheel"])):
         pytest.skip("setuptools cannot build wheels")
     source = tmp_path / "source"  # pip writes into the tree that it builds
-    for name in ("include", "src/lib", "src/python"):
+    for name in ("include", "m4", "src"):
         shutil.copytree(SOURCE / name, source / name, copy_function=shutil.copyfile)
     for directory in source.glob("**/"):
         directory.chmod(0o755)
@@ -36,7 +37,9 @@ def test_one_abi3_wheel_works_outside_the_checkout(tmp_path):
         return subprocess.check_output(command, cwd=tmp_path, env=env | more, text=True)
 
     offline = "--no-index", "--no-deps", "--no-cache-dir", "--quiet"
-    run("-m", "pip", "wheel", *offline, "--no-build-isolation", source, CFLAGS="-O0 -g0")
+    # No library is found but this one, and its headers are not, as with conda's compiler.
+    machine = {"PKG_CONFIG": "false", "ISAL_CFLAGS": "-nostdinc", "ISAL_LIBS": "-lisal"}
+    run("-m", "pip", "wheel", *offline, "--no-build-isolation", source, CFLAGS="-O0 -g0", **machine)
     (wheel,) = tmp_path.glob(f"gpuring-{gpuring.__version__}-cp311-abi3-*.whl")
     run("-m", "pip", "install", *offline, "--target", "site", wheel)
     shutil.rmtree(source)
@@ -51,6 +54,11 @@ def test_one_abi3_wheel_works_outside_the_checkout(tmp_path):
             print(bytes(next(consumer)).decode())
     """
     assert run("-S", "-c", code, PYTHONPATH="site") == "alone\n"  # -S hides every other package
+
+    assert "verified 3 frames" in run("site/bin/gpuring", "demo", "--count=3", PYTHONPATH="site")
+    doctor = subprocess.getoutput(f"{shlex.quote(str(tmp_path))}/site/gpuring/bin/gpuring doctor")
+    for package in ("libavformat-dev", "libmicrohttpd-dev", "libssl-dev", "libisal-dev"):
+        assert f"install {package}" in doctor
 
 
 def can_import(module):

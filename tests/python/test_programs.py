@@ -105,7 +105,9 @@ def test_the_boxes_example(memory, tmp_path):
 
 
 @either_memory
-@pytest.mark.parametrize(("script", "case"), [("calls.py", "four calls"), ("parts.py", "by-hand")])
+@pytest.mark.parametrize(
+    ("script", "case"), [("call_times.py", "four calls"), ("parts.py", "by-hand")]
+)
 def test_the_benchmarks_of_calls_and_parts(memory, script, case):
     needs("torch")
     options = "--memory", memory, "--frames", "20"

@@ -90,7 +90,8 @@ def test_the_type_hints_list_the_librarys_facts(producer, consumer):
     producer.publish(b"a")
     facts = {name for name in vars(consumer.acquire(PATIENCE)) if not name.startswith("_")}
     zeros = {name for name, value in vars(gpuring._frame.Facts).items() if value == 0}
-    assert facts | zeros == gpuring._frame.Facts.__annotations__.keys() - {"_desc"} | {"_ring_id"}
+    hinted = {name for name in gpuring._frame.Facts.__annotations__ if not name.startswith("_")}
+    assert facts | zeros == hinted | {"_ring_id"}
     assert gpuring._producer.WrittenFacts.__optional_keys__ == gpuring._native.WRITTEN_FACTS
 
 

@@ -8,8 +8,10 @@ from typing import Any
 
 from . import _native
 from ._array import Array
-from ._frame import Facts, contents
+from ._frame import Facts, Frame, contents
 from ._view import CUDA, HOST, Layout, Memory, dense_strides
+
+NOT_KEPT = "this batch has no frames: take it from batches(keep=True)"
 
 
 @functools.lru_cache(maxsize=256)
@@ -20,20 +22,36 @@ def _dense(dtype: tuple[int, int], shape: tuple[int, ...]) -> Layout:
 class Row(Facts):
     """The frame behind one row of a batch: its ring's name, and the attributes of a Frame."""
 
-    def __init__(self, batch: _native.Batch, position: int, name: str, index: int) -> None:
-        self.name, self.index = name, index
+    def __init__(
+        self, batch: _native.Batch, position: int, name: str, index: int, frame: Frame | None
+    ) -> None:
+        self.name, self.index, self._frame = name, index, frame
         held, self.transform = batch.read_facts(position, self)
         self._desc = contents(*held)[0]
+
+    @property
+    def frame(self) -> Frame:
+        """The frame itself, in a batch that keeps its frames."""
+        if self._frame is None:
+            raise AttributeError(NOT_KEPT)
+        return self._frame
 
     def to_source(self, boxes: Any) -> Any:
         """Maps boxes from this row to the frame's pixels as they are stored, without clipping.
 
         A box is left, top, right, bottom. boxes is one, which gives a tuple, or a NumPy, PyTorch or
-        CuPy array with boxes along its last axis. Further columns, such as scores, are kept. To cut
-        the boxes out, give them to a Converter as boxes=.
+        CuPy array with boxes along its last axis. Further columns, such as scores, are kept. Numbers
+        of 16 bits, which cannot count a large image's pixels, become float32.
         """
+        if not any(self.transform[0]):
+            raise ValueError(
+                "this row was cut by a box on the GPU, so its place is not known here: to map"
+                " from it, cut with boxes that are on the host"
+            )
         if not hasattr(boxes, "shape"):
             return (*(boxes[i] * step + start for i, step, start in self._edges()), *boxes[4:])
+        if str(boxes.dtype).endswith("float16"):
+            boxes = boxes.float() if hasattr(boxes, "float") else boxes.astype("float32")
         mapped = boxes * 1.0
         for edge, (index, step, start) in enumerate(self._edges()):
             mapped[..., edge] = boxes[..., index] * step + start
@@ -52,13 +70,16 @@ class Row(Facts):
 
 
 class Batch(Array):
-    """A dense tensor with a row for each frame. It holds no slot.
+    """A dense tensor with a row for each frame. It holds no slot itself.
 
     Array libraries see it as they see a Frame. It stays valid while it or any such view lives.
     """
 
     readonly = False
     _unjoined: Mapping[str, str] = {}
+    _frames: Mapping[str, Frame] | None = None
+    #: In a batch of crops: for each row of the batch that they were cut from, its rows here.
+    spans: tuple[slice, ...] = ()
 
     def __init__(self, batch: _native.Batch, names: Sequence[str]) -> None:
         gpu, self._failures, dtype, shape = batch.fields()
@@ -86,11 +107,19 @@ class Batch(Array):
     @functools.cached_property
     def rows(self) -> tuple[Row, ...]:
         """The rows that got a frame."""
+        frames = self._frames or {}
         return tuple(
-            Row(self._batch, position, name, index)
+            Row(self._batch, position, name, index, frames.get(name))
             for position, (name, (index, reason, _)) in enumerate(self._outcomes)
             if reason is None
         )
+
+    @property
+    def frames(self) -> Mapping[str, Frame]:
+        """With keep=True, the frames by ring. They are closed when the loop goes on."""
+        if self._frames is None:
+            raise AttributeError(NOT_KEPT)
+        return self._frames
 
     @property
     def failed(self) -> dict[str, str]:
@@ -117,7 +146,7 @@ class Batch(Array):
             raise BufferError("a batch is copied only to the host: on the GPU, clone its array")
         nbytes = math.prod(self.shape) * self._layout.dtype[1] // 8
         other, source = Batch(self._batch, self._frame_names), self._storage
-        other._unjoined = self._unjoined
+        other._unjoined, other._frames, other.spans = self._unjoined, self._frames, self.spans
         other._storage, other._device = _native.Buffer(nbytes, None), HOST
         if isinstance(source, _native.Batch):
             source.download(other._storage.address, nbytes)

@@ -4,13 +4,17 @@ import sys
 import threading
 import warnings
 import weakref
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from . import _native
+from ._convert import Options
+from ._drive import Drive
 from ._errors import ClosedError, EndOfStream, ProducerCrashedError
+from ._find import Finder
 from ._frame import Frame
 from ._member import Member, WithDropped
+from ._typing import Self, Unpack
 from ._wait import Taker
 from ._writable import WritableFrame
 
@@ -41,17 +45,19 @@ class ConsumerCounts(WithDropped, _Published):
     """Frames since joining, in every ring followed. Workers and stages show their group's totals."""
 
 
-class Consumer(Member[_native.RingMember], Generic[FrameT]):
+class Consumer(Member[_native.RingMember], Finder, Generic[FrameT]):
     """A reader or a stage, made by Ring.consumer() or Ring.stage().
 
     Iterating, with for or async for, closes each frame before it waits for the next. It stops at
-    the end of the stream, or when the consumer is closed.
+    the end of the stream, unless it was made with forever=True, or when the consumer is closed.
     """
 
     _taker: Taker[FrameT]
     _current: FrameT | None = None
     _looper: object = None  # whoever took that
     _endings_told = 0
+    _drives: "tuple[weakref.ref[Drive], ...]" = ()
+    _passes: tuple[type[Exception], ...] = ()  # the endings that its loop goes on after
 
     def acquire(self, timeout: float | None = None) -> FrameT:
         """Borrows the next frame. After the last one, all who are waiting get EndOfStream."""
@@ -69,6 +75,28 @@ class Consumer(Member[_native.RingMember], Generic[FrameT]):
             self._endings_told = self._member.endings
             raise
 
+    def drive(
+        self,
+        graph: object,
+        into: object = None,
+        *,
+        cell: object = None,
+        convert: bool = False,
+        **options: Unpack[Options],
+    ) -> Drive:
+        """Gives the frames, each with a CUDA graph's run on it queued on the current stream.
+
+        Each frame is first copied to into, the array that the graph reads. With convert=True, or any
+        of a Converter's options, it is converted on the way. Or cell, an array of one int64, gets its
+        address, and nothing is copied.
+
+        graph is PyTorch's or CuPy's, a cudaGraph_t as a number, or any function. The producer's own
+        stream starts it, but for a function, or PyTorch's without keep_graph=True.
+        """
+        drive = Drive(self, graph, into, cell, options if convert or options else None)
+        self._drives = (*(known for known in self._drives if known()), weakref.ref(drive))
+        return drive
+
     def verify(self, sequence: int) -> bool:
         """Whether a frame acquired early is complete by now.
 
@@ -84,6 +112,9 @@ class Consumer(Member[_native.RingMember], Generic[FrameT]):
         """Leaves the ring, and ends any loop. Frames and views stay valid."""
         self._current = None
         super().close()
+        for known in self._drives:
+            if drive := known():
+                drive._stop()
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         try:
@@ -99,20 +130,33 @@ class Consumer(Member[_native.RingMember], Generic[FrameT]):
         return self
 
     def __next__(self) -> FrameT:
+        return self._next_by(self.acquire)
+
+    def _next_by(self, acquire: Callable[[], FrameT]) -> FrameT:
         self._advance()
-        try:
-            frame = self._current = self.acquire()
-        except (EndOfStream, ClosedError):
-            raise StopIteration from None
-        return frame
+        while True:
+            try:
+                frame = self._current = acquire()
+            except self._passes:
+                continue
+            except (EndOfStream, ClosedError):
+                raise StopIteration from None
+            return frame
 
     async def __anext__(self) -> FrameT:
         self._advance()
-        try:
-            frame = self._current = await self.acquire_async()
-        except (EndOfStream, ClosedError):
-            raise StopAsyncIteration from None
-        return frame
+        while True:
+            try:
+                frame = self._current = await self.acquire_async()
+            except self._passes:
+                continue
+            except (EndOfStream, ClosedError):
+                raise StopAsyncIteration from None
+            return frame
+
+    def _lasting(self, forever: bool) -> Self:
+        self._passes = (EndOfStream, ProducerCrashedError) if forever else ()
+        return self
 
     def _advance(self) -> None:
         frame, self._current, self._looper = self._current, None, whoever_runs()

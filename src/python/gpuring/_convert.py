@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import itertools
 import math
 import numbers
 import warnings
@@ -9,7 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from . import _native
-from ._batch import Batch
+from ._batch import NOT_KEPT, Batch
+from ._cuts import boxes_of_rows
 from ._desc import DTYPES, choose, dtype_name, name_of_dtype
 from ._frame import Frame
 from ._options import stream_handle, text_or_none
@@ -84,7 +86,7 @@ class Conversion:
         dtype = name_of_dtype(options.get("dtype", "float32"))
         given: Any = {**options, "dtype": dtype}
         self.native = _start(size=size or (0, 0), keeps_frames=keeps_frames, **given)
-        self._dtype = DTYPES[dtype]
+        self._dtype, self.has_size = DTYPES[dtype], size is not None
         self._row_shape = size and ((*size, 3) if options.get("layout") == "nhwc" else (3, *size))
 
     def target(self, out: object, fresh: object) -> Target | None:
@@ -111,7 +113,7 @@ def like(out: object, size: Size | None, options: Options) -> tuple[Size | None,
     return size or (height, width), {**shown, **options}
 
 
-def checked_batch(taken: tuple[_native.Batch, str]) -> Batch:
+def checked_batch(taken: tuple[_native.Batch, str, object]) -> Batch:
     """Nobody may be looking at batch.failed, and a camera must not go missing in silence."""
     batch = Batch(taken[0], taken[1].split("/"))
     if batch._failures:
@@ -176,7 +178,7 @@ class Converter:
 
     def __call__(
         self,
-        frames: Frame | Sequence[Frame] | Mapping[str, Frame],
+        frames: Batch | Frame | Sequence[Frame] | Mapping[str, Frame],
         *,
         boxes: Any = None,
         crops: Sequence[Crop | None] | None = None,
@@ -189,7 +191,15 @@ class Converter:
         frame, as Row.to_source() gives them. crops has tuples of (x, y, width, height) in their
         place. None is the whole frame, and an empty box gives a filled row. out and fresh are as in
         RingSet.batches(), but frames go to the rows in their order, and the rest are filled.
+
+        frames may also be a Batch from batches(keep=True). boxes then has any number of boxes for
+        each of its rows, in that batch's coordinates, and they may stay on the GPU. The result has
+        a row for each box, and its spans say which came from which.
         """
+        if isinstance(frames, Batch):
+            if crops is not None:
+                raise TypeError("a batch is cut by boxes, not by crops")
+            return self._cut(frames, boxes, self._conversion.target(out, fresh))
         cuts = _boxes_of(crops, boxes)
         if isinstance(frames, Mapping):
             names, chosen = tuple(frames), list(frames.values())
@@ -210,6 +220,32 @@ class Converter:
             if isinstance(frames, Frame) and "0" in batch._left_out:
                 raise ValueError(batch.failed["0"])
             _warn_of_failures(batch, "frame", stacklevel=3)
+        return batch
+
+    def _cut(self, source: Batch, boxes: Any, target: Target | None) -> Batch:
+        if source._frames is None:
+            raise ValueError(NOT_KEPT)
+        native = self._conversion.native
+        rows = sorted(
+            (index, position, name)
+            for position, (name, (index, reason, _)) in enumerate(source._outcomes)
+            if reason is None
+        )
+        reader = native if self._conversion.has_size else None
+        found = boxes_of_rows(boxes, len(source), [index for index, _, _ in rows], reader)
+        counts, cuts, names = [0] * len(source), [], []
+        for (index, position, name), own in zip(rows, found, strict=True):
+            if own.number:
+                counts[index] = own.number
+                cuts.append((_hold_for(native.stream, source._frames[name]), position, own))
+                names += [name] * own.number
+        if target and len(names) > target.rows:
+            raise ValueError(f"there are {len(names)} boxes, and out has {target.rows} rows")
+        batch = Batch(native.cut(source._batch, tuple(cuts), target), names)
+        ends = itertools.accumulate(counts, initial=0)
+        batch.spans = tuple(itertools.starmap(slice, itertools.pairwise(ends)))
+        if batch._failures:
+            _warn_of_failures(batch, "a box of ring", stacklevel=4)
         return batch
 
 

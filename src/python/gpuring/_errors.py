@@ -59,5 +59,5 @@ def from_errno(code: int, message: str) -> Exception:
     if code in (errno.EINVAL, errno.ENAMETOOLONG):
         return ValueError(message)
     if code == errno.ECANCELED:  # the binding interrupts a wait only to close its handle
-        return ClosedError("the producer, consumer or set is closed")
+        return ClosedError("the producer, consumer, set, client or server is closed")
     return _CLASSES.get(code, OSError)(code, message)

@@ -1,7 +1,7 @@
 """Frames, their parts and planes, and their copies."""
 
 import functools
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from . import _native
 from ._array import Array
@@ -90,7 +90,19 @@ class FrameId(NamedTuple):
     sequence: int
 
 
-FrameId.__module__ = "gpuring"  # which stored pickles name
+class Origin(NamedTuple):
+    """The first frame of the chain that led to a result, such as a camera's."""
+
+    ring: str  # its name
+    id: FrameId
+    capture_time_ns: int | None
+    capture_clock: Clock | None
+    publish_time_ns: int | None  # None if that was on another machine, or before a recording
+    parent: FrameId  # the step before the result, which may be the first
+    source_id: FrameId | None  # as the frame's
+
+
+FrameId.__module__ = Origin.__module__ = "gpuring"  # which stored pickles name
 
 
 class Facts:
@@ -110,6 +122,9 @@ class Facts:
     lost: int = 0
     dropped: int = 0
     _ring_id = 0
+    _ring_name: str
+    _source_id: tuple[int, int] | None = None
+    _origin: tuple[Any, ...] | None = None
     _desc: Desc
 
     @property
@@ -120,9 +135,42 @@ class Facts:
         return FrameId(self._ring_id, self.sequence)
 
     @property
+    def source_id(self) -> FrameId | None:
+        """The id that a replayed or imported frame had where it was first published."""
+        return self._source_id and FrameId(*self._source_id)
+
+    @property
+    def origin(self) -> Origin | None:
+        """The frame that this is a result of, through any number of steps."""
+        return origin_from(self._origin)
+
+    @property
     def desc(self) -> Desc:
         """What the frame holds: an Image, a Tensor or Bytes."""
         return self._desc
+
+
+def origin_from(fields: tuple[Any, ...] | None) -> Origin | None:
+    if fields is None:
+        return None
+    ring, first, captured, clock, published, parent, source = fields
+    ids = [found and FrameId(*found) for found in (first, parent, source)]
+    return Origin(ring, ids[0], captured, clock, published, ids[1], ids[2])
+
+
+def origin_for_result(source: Facts | Origin | None) -> tuple[Any, ...] | None:
+    """As gpuring_origin_of(), but it needs no hold: the frame may be closed by now."""
+    if source is None or isinstance(source, Origin):
+        return source
+    if not isinstance(source, Facts):
+        raise TypeError(f"origin is a Frame, a Row or an Origin, not a {type(source).__name__}")
+    if not source._ring_id:
+        raise ValueError("a reserved frame cannot be an origin: it has no id until it is published")
+    own = source._ring_id, source.sequence
+    if first := source._origin:
+        return *first[:5], own, first[6]
+    times = source.capture_time_ns, source.capture_clock, source.publish_time_ns
+    return source._ring_name, own, *times, own, source._source_id
 
 
 class Frame(Facts, Array):

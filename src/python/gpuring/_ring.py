@@ -62,6 +62,7 @@ class Ring:
         max_holds: int = 1,
         stream: object = None,
         spin: float | None = None,
+        label: str | None = None,
     ) -> Producer:
         """Joins as a producer.
 
@@ -69,9 +70,10 @@ class Ring:
         loses its own oldest frames, and counts them as skipped.
 
         By default a frame is handed on after the work on every CUDA stream of this process. stream
-        is a promise that only that one matters. spin is seconds to poll before sleeping.
+        is a promise that only that one matters. spin is seconds to poll before sleeping. label
+        names the member in the tools, in place of the script.
         """
-        member = self._join("producer", max_holds, stream, spin, live=live)
+        member = self._join("producer", max_holds, stream, spin, live=live, label=label)
         return Producer(member, lambda hold: hold, keeps=False)
 
     def consumer(
@@ -82,19 +84,22 @@ class Ring:
         durable: bool = False,
         producers: int = 0,
         follow: bool = False,
+        forever: bool = False,
         newest: bool = False,
         oldest: bool = False,
         early: bool = False,
         max_holds: int | None = None,
         stream: object = None,
         spin: float | None = None,
+        label: str | None = None,
     ) -> Consumer[Frame]:
-        """Joins as a reader. max_holds defaults to 2. stream and spin are as for producer().
+        """Joins as a reader. max_holds defaults to 2. The last three are as for producer().
 
         A worker needs a group, which keeps its frames while it has no member if it is durable.
         producers is how many must come and go before the stream ends. follow moves to the ring that
         replaces this one. newest and oldest start at that frame of the ring, and not the next. early
-        takes a frame before its GPU work ends, and makes stream wait for that work.
+        takes a frame before its GPU work ends, and makes stream wait for that work. With forever, a
+        loop goes on through every ending, crash and replacement.
         """
         choose("role", role, get_args(Role))
         if early and stream is None and self._open().gpu >= 0:
@@ -107,15 +112,16 @@ class Ring:
             group=group,
             durable=durable,
             producers=producers,
-            follow=follow,
+            follow=follow or (forever and not early),
             newest=newest,
             oldest=oldest,
             early=early,
+            label=label,
         )
         reader, frame = (Worker, WorkerFrame) if role == "worker" else (Consumer[Frame], Frame)
         wrap = functools.partial(frame, early=True) if early else frame
         # A latest reader wants the newest frame, not an interrupted call's.
-        return reader(member, wrap, keeps=role != "latest")
+        return reader(member, wrap, keeps=role != "latest")._lasting(forever)
 
     def stage(
         self,
@@ -123,18 +129,27 @@ class Ring:
         *,
         producers: int = 0,
         follow: bool = False,
+        forever: bool = False,
         max_holds: int | None = None,
         stream: object = None,
         spin: float | None = None,
+        label: str | None = None,
     ) -> Consumer[WritableFrame]:
         """Joins as a stage, which changes each frame in place before later stages and readers.
 
         The options are those of consumer().
         """
         member = self._join(
-            "stage", max_holds, stream, spin, stage=number, producers=producers, follow=follow
+            "stage",
+            max_holds,
+            stream,
+            spin,
+            stage=number,
+            producers=producers,
+            follow=follow or forever,
+            label=label,
         )
-        return Stage(member, WritableFrame, keeps=True)
+        return Stage(member, WritableFrame, keeps=True)._lasting(forever)
 
     def remove_group(self, group: str) -> None:
         """Makes a durable group a plain one, for which producers do not wait while it is empty."""

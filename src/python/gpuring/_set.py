@@ -10,14 +10,17 @@ from typing import Any, Literal, NamedTuple
 
 from . import _native
 from ._batch import Batch
+from ._batches import Batches, KeptBatches
 from ._convert import Conversion, Options, Size, checked_batch, like
 from ._desc import choose
-from ._errors import ClosedError, EndOfStream
+from ._find import Finder
 from ._frame import Frame
 from ._member import Member, WithDropped
 from ._options import count_or_zero, nanoseconds, stream_handle
-from ._typing import Self, Unpack
+from ._typing import Unpack
 from ._wait import Taker
+from ._worker import WorkerFrame
+from ._writable import WritableFrame
 
 Match = Literal["source", "capture"]
 
@@ -55,8 +58,8 @@ def _request(
     )
 
 
-def _frames(holds: dict[str, _native.Hold]) -> dict[str, Frame]:
-    return {name: Frame(hold) for name, hold in holds.items()}
+def _frames(kind: type[Frame], holds: dict[str, _native.Hold]) -> dict[str, Frame]:
+    return {name: kind(hold) for name, hold in holds.items()}
 
 
 def _states(rings: _native.Set) -> dict[str, RingState]:
@@ -67,8 +70,8 @@ def _states(rings: _native.Set) -> dict[str, RingState]:
 class _Troubles:
     """Turns a set's warnings into Python's, and gives its batches the rings that it cannot join."""
 
-    def __init__(self, rings: _native.Set) -> None:
-        self._rings, self._may_have_any = rings, False
+    def __init__(self, rings: _native.Set, kind: type[Frame]) -> None:
+        self._rings, self._kind, self._may_have_any = rings, kind, False
 
     def take(self, take: Callable[..., None], *arguments: Any) -> None:
         try:
@@ -79,8 +82,10 @@ class _Troubles:
             self._may_have_any = True
             warnings.warn(str(error.strerror), RuntimeWarning, stacklevel=5)
 
-    def batch(self, taken: tuple[_native.Batch, str]) -> Batch:
+    def batch(self, taken: tuple[_native.Batch, str, dict[str, _native.Hold] | None]) -> Batch:
         batch = checked_batch(taken)
+        if taken[2] is not None:
+            batch._frames = _frames(self._kind, taken[2])
         if self._may_have_any:
             states = _states(self._rings).items()
             batch._unjoined = {name: state.reason for name, state in states if state.reason}
@@ -88,59 +93,20 @@ class _Troubles:
         return batch
 
 
-class Batches:
-    """The iterator that RingSet.batches() makes, for both for and async for.
-
-    It ends when the set is closed, or when a lossless set's streams have all ended. After an
-    exception, such as a timeout, it can go on.
-    """
-
-    def __init__(
-        self,
-        taker: Taker[Batch],
-        request: bytes,
-        timeout: float | None,
-        delays: bool,
-        outdate: Callable[[], None],
-    ) -> None:
-        self._outdate = outdate
-        self._taker, self._request, self._timeout, self._delays = taker, request, timeout, delays
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Batch:
-        try:
-            return self._taker.get(self._request, self._timeout, self._delays)
-        except (EndOfStream, ClosedError):
-            raise StopIteration from None
-        except TimeoutError:
-            self._outdate()
-            raise
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Batch:
-        try:
-            return await self._taker.get_async(self._request, self._timeout)
-        except (EndOfStream, ClosedError):
-            raise StopAsyncIteration from None
-        except TimeoutError:
-            self._outdate()
-            raise
-
-
-class RingSet(Member[_native.Set]):
+class RingSet(Member[_native.Set], Finder):
     """The rings that match some names, made by watch()."""
 
     _taker: Taker[dict[str, Frame]]
 
-    def __init__(self, rings: _native.Set, lossless: bool, stream: object) -> None:
-        super().__init__(rings, _frames, keeps=lossless)
-        self._lossless, self._stream, self._troubles = lossless, stream, _Troubles(rings)
+    def __init__(
+        self, rings: _native.Set, lossless: bool, stream: object, kind: type[Frame]
+    ) -> None:
+        wrap = functools.partial(_frames, kind)
+        super().__init__(rings, wrap, keeps=lossless)
+        self._lossless, self._stream, self._troubles = lossless, stream, _Troubles(rings, kind)
+        self._shares = kind is not Frame
         take = functools.partial(self._troubles.take, rings.take)
-        self._taker = Taker(rings, self._tasks, take, _frames, lossless)
+        self._taker = Taker(rings, self._tasks, take, wrap, lossless)
 
     def newest(
         self,
@@ -204,6 +170,7 @@ class RingSet(Member[_native.Set]):
         self,
         size: Size | None = None,
         *,
+        keep: bool = False,
         out: object = None,
         fresh: object = None,
         timeout: float | None = None,
@@ -220,15 +187,19 @@ class RingSet(Member[_native.Set]):
         size and options are those of Converter(). Each batch has a new tensor with a row for each
         frame, unless it is written to out: there each ring keeps the row that it has in rings.
         fresh then takes a bool for each row, to say which were written. timeout is for each batch.
+
+        keep holds each batch's frames for the loop's body, as row.frame and for a Converter to cut
+        from. A stage or a group always does, and passes them on or finishes them as the loop goes on.
         """
+        keep = keep or self._shares
         request = _request(max_frames, max_delay, max_age, within, by, min_frames)
         options.setdefault("stream", self._stream)
-        conversion = Conversion(*like(out, size, options), keeps_frames=False)
+        conversion = Conversion(*like(out, size, options), keeps_frames=keep)
         target = conversion.target(out, fresh)
         take = functools.partial(self._troubles.take, conversion.native.take, self._member, target)
         outdate = functools.partial(conversion.native.outdate, self._member, target)
         taker = Taker(self._member, self._tasks, take, self._troubles.batch, self._lossless)
-        return Batches(taker, request, timeout, max_delay > 0, outdate)
+        return (KeptBatches if keep else Batches)(taker, request, timeout, max_delay > 0, outdate)
 
     @property
     def rings(self) -> dict[str, RingState]:
@@ -240,6 +211,10 @@ def watch(
     names: str | Iterable[str],
     *,
     lossless: bool = False,
+    stage: int | None = None,
+    group: str | None = None,
+    durable: bool = False,
+    forever: bool = False,
     for_gpu: bool | None = None,
     max_holds: int | None = None,
     linger: float | None = None,
@@ -252,11 +227,27 @@ def watch(
     lossless set gives every frame, and makes producers wait. for_gpu is as in open(), and by default
     true if there is a usable GPU. max_holds is for each ring, and it and stream are as in
     Ring.consumer(). linger is how long to stay in a ring that has no producer: 10 s by default.
+
+    With a stage's number, the set is that stage of each ring, and its frames are writable. With a
+    group, which may be durable, it shares the frames with the group's other members. Both are
+    lossless. A lossless set ends when all its streams have, unless forever is set.
     """
+    if stage is not None and group is not None:
+        raise ValueError("a set is a stage or a group, not both")
+    if durable and group is None:
+        raise ValueError("only a group can be durable")
+    if isinstance(stage, bool):  # True would mean the second
+        raise TypeError("stage is a number, counted from 0")
+    kind: type[Frame] = Frame
+    shared: dict[str, object] = {}
+    if stage is not None:
+        kind, shared = WritableFrame, {"role": "stage", "stage": stage}
+    elif group is not None:
+        kind, shared = WorkerFrame, {"role": "worker", "group": group, "durable": durable}
     gpu = _native.usable_gpu() if for_gpu is None or stream is not None else -1
     rings = _native.Set(
         names=tuple(map(os.fsencode, [names] if isinstance(names, str | bytes) else names)),
-        lossless=lossless,
+        lossless=lossless and not shared,
         for_gpu=gpu >= 0 if for_gpu is None else for_gpu,
         sync_streams=sync_streams,
         max_holds=count_or_zero("max_holds", max_holds),
@@ -264,5 +255,7 @@ def watch(
         stream=stream_handle(stream),
         stream_gpu=gpu,
         stream_owner=stream,
+        forever=forever,
+        **shared,
     )
-    return RingSet(rings, lossless, stream)
+    return RingSet(rings, lossless or bool(shared), stream, kind)

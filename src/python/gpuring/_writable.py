@@ -2,14 +2,14 @@
 
 from . import _native
 from ._desc import Desc, Image, Tensor
-from ._frame import Frame, Part, contents
+from ._frame import Facts, Frame, Origin, Part, contents, origin_for_result, origin_from
 from ._source import Source, check_fit, copy_stream, part_desc, part_name
 
 
 class WritableFrame(Frame):
     """A producer's or a stage's frame.
 
-    desc, metadata, damaged, and the source's and the capture's fields may be set.
+    desc, origin, metadata, damaged, and the source's and the capture's fields may be set.
 
     Closing hands it on at once. Views that remain stay mapped, but must not be used again.
     """
@@ -27,6 +27,15 @@ class WritableFrame(Frame):
         check_fit(desc, hold.ring)
         hold.describe(desc._packed, desc.nbytes)
         self._desc, self._layout = contents(desc._packed, desc.nbytes)
+
+    @property
+    def origin(self) -> Origin | None:
+        """The frame that this is a result of. Set it to a Frame, a batch's Row or an Origin."""
+        return origin_from(self._origin)
+
+    @origin.setter
+    def origin(self, source: Facts | Origin | None) -> None:
+        self._origin = origin_for_result(source)
 
     def add(self, name: str, desc: Image | Tensor) -> Part:
         """Makes room for a part, to be written in place, or describes an existing one anew.

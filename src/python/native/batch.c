@@ -49,6 +49,11 @@ PyObject *batch_new(struct batch_pool *pool, struct gpuring_batch *handle, PyObj
     return (PyObject *)self;
 }
 
+const struct gpuring_batch *batch_handle(PyObject *batch)
+{
+    return ((struct batch *)batch)->handle;
+}
+
 static void batch_dealloc(struct batch *self)
 {
     HOLD_MODULE_LOCK();
@@ -96,7 +101,7 @@ static PyObject *batch_read_facts(struct batch *self, PyObject *args)
 
     const struct gpuring_batch_row *row = self->handle->rows[position];
     const double *map = row->to_source;
-    if (!facts_read(row->frame, object))
+    if (!facts_read(row->frame, row->origin.ring, object))
         return NULL;
     return Py_BuildValue("N((ddd)(ddd))", desc_contents(row->frame), map[0], map[1], map[2], map[3],
                          map[4], map[5]);

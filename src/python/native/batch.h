@@ -21,6 +21,8 @@ extern PyTypeObject *batch_type;
 /* Takes over a handle. target is the caller's tensor, or None. */
 PyObject *batch_new(struct batch_pool *pool, struct gpuring_batch *handle, PyObject *target);
 
+const struct gpuring_batch *batch_handle(PyObject *batch);
+
 /* Tries again to give back the batches that met a graph capture. */
 void batch_retry_parked(struct batch_pool *pool);
 

@@ -124,7 +124,8 @@ static int convert(struct converter *self, struct gpuring_frame *const *frames, 
         result = gpuring_convert(handle, frames, count, request, ours, batch);
     if ((is_refused || result == -EINVAL) && !self->keeps_frames)
         gpuring_release_many(frames, count, GPURING_NO_STREAM);
-    if (result == 0 && is_shared && request->tensor) {
+    /* Boxes may be freed as soon as we return, on whichever stream made them. */
+    if (result == 0 && self->pool.stream == all && (request->tensor || request->cuts)) {
         result = gpuring_converter_order(handle, ours, all);
         if (result < 0)
             gpuring_batch_release(*batch, GPURING_NO_STREAM);
@@ -138,17 +139,21 @@ static int take(struct converter *self, struct member *set, struct taking *takin
                 const struct gpuring_convert_request *request, char **names,
                 struct gpuring_batch **batch)
 {
-    int count = set_acquire(set, taking);
+    int count = taking->count = set_acquire(set, taking);
 
     if (count < 0)
         return count;
     char *end = *names = malloc(count * (GPURING_MAX_NAME + 1));
     for (int i = 0; end && i < count; i++)
         end = stpcpy(stpcpy(end, i ? "/" : ""), gpuring_frame_ring_name(taking->frames[i]));
-    return convert(self, taking->frames, count, request, false, batch);
+    int result = convert(self, taking->frames, count, request, false, batch);
+    for (int i = 0; result < 0 && self->keeps_frames && i < count; i++)
+        hold_give_up(set, taking->frames[i], GPURING_NO_STREAM);
+    return result;
 }
 
-/* Acquires, converts and releases. As Set.take() does, it adds to a list: a batch and its names. */
+/* Acquires and converts. As Set.take() does, it adds to a list: a batch, its names, and the holds
+ * of its frames or None. */
 static PyObject *converter_take(struct converter *self, PyObject *args)
 {
     HOLD_MODULE_LOCK();
@@ -172,10 +177,15 @@ static PyObject *converter_take(struct converter *self, PyObject *args)
         WITHOUT_GIL_ON(set, result = take(self, set, &taking, &request, &names, &batch));
     stop_if_exiting();
     set->taken += result == 0;
-    if (result == 0)
+    if (result == 0) {
+        PyObject *holds = self->keeps_frames
+                              ? set_holds(set, taking.frames, taking.count, self->pool.work_stream)
+                              : Py_NewRef(Py_None);
         append_new(results,
-                   Py_BuildValue("NN", batch_new(&self->pool, batch, target),
-                                 names ? PyUnicode_DecodeFSDefault(names) : PyErr_NoMemory()));
+                   Py_BuildValue("NNN", batch_new(&self->pool, batch, target),
+                                 names ? PyUnicode_DecodeFSDefault(names) : PyErr_NoMemory(),
+                                 holds));
+    }
     free(names);
     return wait_outcome(set, result);
 }
@@ -213,62 +223,114 @@ static PyObject *converter_outdate(struct converter *self, PyObject *args)
     return none_or_error(result);
 }
 
-/* Reads (hold, box) pairs. Gives their number, or -1 with an exception. */
-static int read_sources(PyObject *sources, struct hold **holds, struct gpuring_frame **frames,
-                        struct gpuring_box *boxes)
+/* Gives -1 with an exception for too many. */
+static int count_sources(PyObject *sources)
 {
     Py_ssize_t count = PyTuple_Size(sources);
 
-    if (count > GPURING_BATCH_MAX_ROWS) {
-        PyErr_Format(PyExc_ValueError, "a batch has at most %d frames, not %zd",
-                     GPURING_BATCH_MAX_ROWS, count);
-        return -1;
-    }
+    if (count <= GPURING_BATCH_MAX_ROWS)
+        return (int)count;
+    PyErr_Format(PyExc_ValueError, "a batch has at most %d frames, not %zd", GPURING_BATCH_MAX_ROWS,
+                 count);
+    return -1;
+}
+
+/* Reads (hold, box) pairs. Gives their number, or -1 with an exception. */
+static int read_sources(PyObject *sources, struct hold **holds, struct gpuring_box *boxes)
+{
+    int count = count_sources(sources);
+
     for (int i = 0; i < count; i++)
         if (!PyArg_ParseTuple(PyTuple_GetItem(sources, i), "O!(dddd)", hold_type, &holds[i],
                               &boxes[i].left, &boxes[i].top, &boxes[i].right, &boxes[i].bottom))
             return -1;
-    for (int i = 0; i < count; i++) {
-        if (!hold_is_held(holds[i]))
-            return -1;
-        frames[i] = holds[i]->frame;
-    }
     return count;
 }
 
 /* For a converter that keeps frames. */
-static PyObject *converter_convert(struct converter *self, PyObject *args)
+static PyObject *convert_holds(struct converter *self, struct hold **holds, int count,
+                               const struct gpuring_convert_request *request, PyObject *target)
 {
-    HOLD_MODULE_LOCK();
-    struct hold *holds[GPURING_BATCH_MAX_ROWS];
     struct gpuring_frame *frames[GPURING_BATCH_MAX_ROWS];
-    struct gpuring_box boxes[GPURING_BATCH_MAX_ROWS];
-    struct gpuring_convert_request request;
     struct gpuring_batch *handle = NULL;
-    PyObject *sources, *target;
     bool has_writer = false;
     int result;
 
-    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &sources, &target) ||
-        !begin(self, target, &request))
-        return NULL;
-
-    int count = read_sources(sources, holds, frames, boxes);
-    if (count < 0)
-        return NULL;
-    request.boxes = boxes;
+    for (int i = 0; i < count; i++)
+        if (!hold_is_held(holds[i]))
+            return NULL;
     for (int i = 0; i < count; i++) {
+        frames[i] = holds[i]->frame;
         holds[i]->users++;
         has_writer |= holds[i]->member->writes;
     }
-    WITHOUT_GIL(result = convert(self, frames, count, &request, has_writer, &handle));
+    WITHOUT_GIL(result = convert(self, frames, count, request, has_writer, &handle));
     for (int i = 0; i < count; i++)
         holds[i]->users--;
     return result < 0 ? none_or_error(result) : batch_new(&self->pool, handle, target);
 }
 
+static PyObject *converter_convert(struct converter *self, PyObject *args)
+{
+    HOLD_MODULE_LOCK();
+    struct hold *holds[GPURING_BATCH_MAX_ROWS];
+    struct gpuring_box boxes[GPURING_BATCH_MAX_ROWS];
+    struct gpuring_convert_request request;
+    PyObject *sources, *target;
+
+    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &sources, &target) ||
+        !begin(self, target, &request))
+        return NULL;
+
+    int count = read_sources(sources, holds, boxes);
+    request.boxes = boxes;
+    return count < 0 ? NULL : convert_holds(self, holds, count, &request, target);
+}
+
+/* Reads a hold, its place among an earlier batch's frames, and a gpuring._cuts.Boxes. */
+static bool read_cuts(PyObject *source, const struct gpuring_batch *earlier, struct hold **hold,
+                      struct gpuring_cuts *cuts)
+{
+    PyObject *element, *owner;
+    uint32_t position;
+
+    *cuts = (struct gpuring_cuts){0};
+    if (!PyArg_ParseTuple(source, "O!O&(O&O&OO&O&O&O)", hold_type, hold, to_u32, &position,
+                          to_pointer, &cuts->edges, to_u32, &cuts->count, &element, to_u32,
+                          &cuts->box_stride, to_u32, &cuts->edge_stride, to_u32, &cuts->on_gpu,
+                          &owner))
+        return false;
+    cuts->element = choose("dtype", element, elements);
+    if (position < earlier->count)
+        cuts->row = earlier->rows[position];
+    else
+        PyErr_Format(PyExc_IndexError, "the batch has no frame %u", position);
+    return !PyErr_Occurred();
+}
+
+static PyObject *converter_cut(struct converter *self, PyObject *args)
+{
+    HOLD_MODULE_LOCK();
+    struct hold *holds[GPURING_BATCH_MAX_ROWS];
+    struct gpuring_cuts cuts[GPURING_BATCH_MAX_ROWS];
+    struct gpuring_convert_request request;
+    PyObject *earlier, *sources, *target;
+
+    if (!PyArg_ParseTuple(args, "O!O!O", batch_type, &earlier, &PyTuple_Type, &sources, &target) ||
+        !begin(self, target, &request))
+        return NULL;
+
+    int count = count_sources(sources);
+    for (int i = 0; i < count; i++)
+        if (!read_cuts(PyTuple_GetItem(sources, i), batch_handle(earlier), &holds[i], &cuts[i]))
+            return NULL;
+    request.cuts = cuts;
+    return count < 0 ? NULL : convert_holds(self, holds, count, &request, target);
+}
+
 static PyMethodDef methods[] = {
     {"convert", (PyCFunction)converter_convert, METH_VARARGS, NULL},
+    {"cut", (PyCFunction)converter_cut, METH_VARARGS, NULL},
     {"outdate", (PyCFunction)converter_outdate, METH_VARARGS, NULL},
     {"take", (PyCFunction)converter_take, METH_VARARGS, NULL},
     {0},

@@ -1,5 +1,7 @@
 #include "facts.h"
 
+#include "origin.h"
+
 enum fact_type { METADATA, TIME, U32, U64 };
 
 struct fact {
@@ -21,18 +23,16 @@ enum {
     WRITTEN = sizeof(struct fact[]){WRITTEN_FACTS} / sizeof facts[0],
 };
 
-static PyObject *ring_id_key;
-
-static const struct choice clocks[] = {{"arrival", GPURING_CLOCK_ARRIVAL},
-                                       {"driver", GPURING_CLOCK_DRIVER},
-                                       {"camera", GPURING_CLOCK_CAMERA},
-                                       {0}};
+static PyObject *ring_id_key, *ring_name_key, *origin_key, *source_id_key;
 
 bool facts_start(PyObject *module)
 {
     PyObject *written = PyFrozenSet_New(NULL);
     ring_id_key = PyUnicode_InternFromString("_ring_id");
-    bool ok = written && ring_id_key;
+    ring_name_key = PyUnicode_InternFromString("_ring_name");
+    origin_key = PyUnicode_InternFromString("_origin");
+    source_id_key = PyUnicode_InternFromString("_source_id");
+    bool ok = written && ring_id_key && ring_name_key && origin_key && source_id_key;
 
     for (int i = 0; ok && i < ALL; i++) {
         facts[i].key = PyUnicode_InternFromString(facts[i].name);
@@ -50,8 +50,8 @@ static PyObject *read_fact(const struct gpuring_frame *frame, const struct fact 
     if (field == &frame->damaged)
         return PyBool_FromLong(frame->damaged);
     if (field == &frame->capture_clock)
-        return Py_BuildValue("z", name_of(frame->capture_clock, clocks));
-    if (field == &frame->capture_time_ns && !name_of(frame->capture_clock, clocks))
+        return Py_BuildValue("z", name_of(frame->capture_clock, capture_clocks));
+    if (field == &frame->capture_time_ns && !name_of(frame->capture_clock, capture_clocks))
         return Py_NewRef(Py_None);
     if (fact->type == METADATA)
         return PyBytes_FromStringAndSize(frame->metadata, frame->metadata_used);
@@ -69,7 +69,7 @@ static bool set_new(PyObject *object, PyObject *key, PyObject *value)
     return ok;
 }
 
-bool facts_read(const struct gpuring_frame *frame, PyObject *object)
+bool facts_read(const struct gpuring_frame *frame, const char *ring_name, PyObject *object)
 {
     bool ok = true;
 
@@ -79,8 +79,13 @@ bool facts_read(const struct gpuring_frame *frame, PyObject *object)
         if (facts[i].type != U64 || *(const uint64_t *)field)
             ok = set_new(object, facts[i].key, read_fact(frame, &facts[i]));
     }
-    return ok && (!frame->id.ring ||
-                  set_new(object, ring_id_key, PyLong_FromUnsignedLong(frame->id.ring)));
+    if (ok && frame->id.ring)
+        ok = set_new(object, ring_id_key, PyLong_FromUnsignedLong(frame->id.ring)) &&
+             set_new(object, ring_name_key, PyUnicode_DecodeFSDefault(ring_name));
+    if (ok && frame->source_id.ring)
+        ok = set_new(object, source_id_key, make_frame_id(frame->source_id));
+    return ok &&
+           (!frame->origin.id.ring || set_new(object, origin_key, make_origin(&frame->origin)));
 }
 
 static bool write_metadata(struct gpuring_frame *frame, PyObject *value)
@@ -114,7 +119,7 @@ static bool write_fact(struct gpuring_frame *frame, const struct fact *fact, PyO
     else if (field == &frame->damaged)
         frame->damaged = PyObject_IsTrue(value) > 0;
     else if (field == &frame->capture_clock)
-        frame->capture_clock = choose(fact->name, value, clocks);
+        frame->capture_clock = choose(fact->name, value, capture_clocks);
     else
         (fact->type == U32 ? to_u32 : to_u64)(value, field);
     return !PyErr_Occurred();
@@ -122,6 +127,12 @@ static bool write_fact(struct gpuring_frame *frame, const struct fact *fact, PyO
 
 bool facts_write(struct gpuring_frame *frame, PyObject *values)
 {
+    PyObject *origin = PyDict_GetItem(values, origin_key);
+
+    if (!origin || origin == Py_None)
+        frame->origin.id.ring = 0;
+    else if (!to_origin(origin, &frame->origin))
+        return false;
     for (int i = 0; i < WRITTEN; i++) {
         PyObject *value = PyDict_GetItem(values, facts[i].key);
 
@@ -131,6 +142,6 @@ bool facts_write(struct gpuring_frame *frame, PyObject *values)
     if (frame->capture_time_ns == GPURING_NO_TIME)
         frame->capture_time_ns = frame->capture_clock = GPURING_CLOCK_NONE;
     else if (frame->capture_clock == GPURING_CLOCK_NONE)
-        choose("capture_clock", Py_None, clocks); /* which raises the error */
+        choose("capture_clock", Py_None, capture_clocks); /* which raises the error */
     return !PyErr_Occurred();
 }

@@ -7,8 +7,9 @@
 /* Gives the module WRITTEN_FACTS, the names that facts_write() reads. */
 bool facts_start(PyObject *module);
 
-/* Sets them as attributes of a new gpuring._frame.Facts, whose class has the counts that are 0. */
-bool facts_read(const struct gpuring_frame *frame, PyObject *object);
+/* Sets them as attributes of a new gpuring._frame.Facts, whose class has the counts that are 0.
+ * ring_name matters only for a frame that has an id and no origin. */
+bool facts_read(const struct gpuring_frame *frame, const char *ring_name, PyObject *object);
 
 /* Sets those that a writer may, from a dict. One that is None or missing gets its default. */
 bool facts_write(struct gpuring_frame *frame, PyObject *values);

@@ -29,7 +29,23 @@ PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_fram
     return (PyObject *)self;
 }
 
-int hold_take(struct member *member, uint64_t size, int64_t timeout_ns, PyObject *holds)
+PyObject *hold_in_its_ring(struct member *member, struct gpuring_frame *frame)
+{
+    struct gpuring *handle;
+    int result = gpuring_frame_ring(frame, &handle);
+    PyObject *ring = result < 0 ? none_or_error(result) : ring_wrap(handle);
+
+    if (!ring) {
+        hold_give_up(member, frame, GPURING_NO_STREAM);
+        return NULL;
+    }
+    PyObject *hold = hold_new(member, (struct ring *)ring, frame);
+    Py_DECREF(ring);
+    return hold;
+}
+
+int hold_take(struct member *member, uint64_t size, struct drive *drive, int64_t timeout_ns,
+              PyObject *holds)
 {
     /* Another thread may close the member as soon as the call returns. */
     struct ring *ring = (struct ring *)Py_NewRef((PyObject *)member->ring);
@@ -38,12 +54,15 @@ int hold_take(struct member *member, uint64_t size, int64_t timeout_ns, PyObject
     int result;
 
     timeout_ns += !timeout_ns; /* after a mere poll, the library would not say whom it waited for */
-    WITHOUT_GIL_ON(member,
-                   result = member->producer
-                                ? room_reserve(member->producer, size, timeout_ns, frame)
-                                : gpuring_acquire(member->consumer, stream, timeout_ns, frame));
+    WITHOUT_GIL_ON(
+        member, result = member->producer ? room_reserve(member->producer, size, timeout_ns, frame)
+                         : drive          ? gpuring_drive_next(drive->handle, timeout_ns, frame)
+                                 : gpuring_acquire(member->consumer, stream, timeout_ns, frame));
     stop_if_exiting();
-    if (result == 0 && !append_new(holds, hold_new(member, ring, *frame)))
+    PyObject *hold = result == 0 ? hold_new(member, ring, *frame) : NULL;
+    if (hold && drive)
+        hold_note_run((struct hold *)hold, drive);
+    if (result == 0 && !append_new(holds, hold))
         result = -ENOMEM;
     Py_DECREF(ring);
     return result;
@@ -53,7 +72,7 @@ static void hold_dealloc(struct hold *self)
 {
     HOLD_MODULE_LOCK();
     if (self->member) {
-        if (self->frame && self->member->writes && self->member->consumer &&
+        if (self->frame && self->member->writes && (self->member->consumer || self->member->set) &&
             self->ring->pid == this_process)
             warn_from_deallocator(
                 "a stage never closed a frame, so it was dropped from the stream");
@@ -88,8 +107,10 @@ static PyObject *hold_contents(struct hold *self, PyObject *Py_UNUSED(args))
 static PyObject *hold_read_facts(struct hold *self, PyObject *object)
 {
     HOLD_MODULE_LOCK();
-    return hold_is_held(self) && facts_read(self->frame, object) ? desc_contents(self->frame)
-                                                                 : NULL;
+    return hold_is_held(self) &&
+                   facts_read(self->frame, gpuring_frame_ring_name(self->frame), object)
+               ? desc_contents(self->frame)
+               : NULL;
 }
 
 static PyObject *hold_write_facts(struct hold *self, PyObject *values)
@@ -295,6 +316,7 @@ static PyGetSetDef properties[] = {{.name = "address", .get = (getter)hold_addre
 
 static PyMemberDef members[] = {
     FIELD("ring", T_OBJECT, hold, ring),
+    FIELD("call_failed", T_BOOL, hold, call_failed),
     {"stream", T_LONG, offsetof(struct hold, stream), 0, NULL},
     {0},
 };

@@ -3,6 +3,7 @@
 #ifndef GPURING_NATIVE_HOLD_H
 #define GPURING_NATIVE_HOLD_H
 
+#include "drive.h"
 #include "member.h"
 
 struct hold {
@@ -19,6 +20,9 @@ struct hold {
     bool is_lent;      /* the program has its address */
     bool is_pinned;    /* for a writer's views, which outlive frame as the ring grows */
     uint32_t pinned_generation;
+    unsigned long driven_by; /* the number of the drive that last ran on it, or 0 */
+    bool was_called_on;      /* by that drive's function, to its end */
+    bool call_failed;        /* with an Exception, which would only come again */
     LIST_ENTRY(hold) link;
 };
 
@@ -27,10 +31,37 @@ extern PyTypeObject *hold_type;
 /* Takes over a frame that member has just reserved or acquired. */
 PyObject *hold_new(struct member *member, struct ring *ring, struct gpuring_frame *frame);
 
-/* Reserves a slot with room for size bytes, or acquires, with the turn. It adds the hold to a list,
- * since a returned one would be lost to a KeyboardInterrupt that was waiting for the call to end.
+/* The same for a frame that may be of another ring than the member's, as a set's is. */
+PyObject *hold_in_its_ring(struct member *member, struct gpuring_frame *frame);
+
+/* Gives back a frame that the program will never see. Needs no GIL. */
+static inline void hold_give_up(const struct member *member, struct gpuring_frame *frame,
+                                gpuring_stream stream)
+{
+    (member->writes || member->is_worker ? gpuring_cancel : gpuring_release)(frame, stream);
+}
+
+/* Makes the slot go back after the work on a stream too. */
+static inline void hold_note_use(struct hold *hold, gpuring_stream stream)
+{
+    if (hold->stream != stream && hold->stream != GPURING_NO_STREAM)
+        hold->stream = GPURING_ALL_STREAMS;
+}
+
+static inline void hold_note_run(struct hold *hold, const struct drive *drive)
+{
+    hold->driven_by = drive->number;
+    hold->was_called_on = false;
+    if (hold->stream != drive->stream) /* which may be destroyed before the frame's last view is */
+        hold->stream = GPURING_ALL_STREAMS;
+}
+
+/* Reserves a slot with room for size bytes, or acquires, through drive if there is one, with the
+ * turn. It adds the hold to a list, since a returned one would be lost to a KeyboardInterrupt that
+ * was waiting for the call to end.
  */
-int hold_take(struct member *member, uint64_t size, int64_t timeout_ns, PyObject *holds);
+int hold_take(struct member *member, uint64_t size, struct drive *drive, int64_t timeout_ns,
+              PyObject *holds);
 
 /* Says how a worker's job went, unless that has been said. Uses no Python. */
 void hold_end_job(struct hold *self, bool failed);

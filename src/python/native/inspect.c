@@ -19,6 +19,42 @@ static PyObject *list_rings(PyObject *Py_UNUSED(module), PyObject *names)
     return result > 0 ? NULL : none_or_error(result);
 }
 
+static PyObject *label_process(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    const char *label;
+
+    if (!PyArg_ParseTuple(args, "y", &label))
+        return NULL;
+    gpuring_label_process(label);
+    Py_RETURN_NONE;
+}
+
+/* The fields of a gpuring.Histogram. */
+static PyObject *make_histogram(const struct gpuring_histogram *histogram)
+{
+    PyObject *buckets = PyList_New(0);
+
+    for (uint32_t i = 0; buckets && i < GPURING_BUCKETS; i++) {
+        if (histogram->buckets[i] &&
+            !append_new(buckets, Py_BuildValue("LK", gpuring_bucket_end(i), histogram->buckets[i])))
+            Py_CLEAR(buckets);
+    }
+    return Py_BuildValue("KKN", histogram->sum_ns, histogram->max_ns,
+                         PyObject_CallFunction((PyObject *)&PyDict_Type, "(N)", buckets));
+}
+
+/* Those of a gpuring.Activity, or None. */
+static PyObject *read_activity(struct gpuring *ring, uint32_t id)
+{
+    struct gpuring_activity activity = {.struct_size = sizeof activity};
+
+    if (gpuring_get_activity(ring, id, &activity) < 0)
+        Py_RETURN_NONE;
+    return Py_BuildValue("KKNNN", activity.holds.count, activity.cancelled,
+                         make_histogram(&activity.waits), make_histogram(&activity.holds),
+                         make_histogram(&activity.delays));
+}
+
 /* A list with the fields of each gpuring.MemberStatus. */
 static PyObject *read_members(struct gpuring *ring, uint32_t ids)
 {
@@ -30,11 +66,12 @@ static PyObject *read_members(struct gpuring *ring, uint32_t ids)
         if (gpuring_get_member(ring, id, &info) < 0)
             continue;
         PyObject *member =
-            Py_BuildValue("IziNNINNIKKKKKK", info.id, name_of(info.role, member_roles), info.pid,
+            Py_BuildValue("IziNNINNIKKKKKKNN", info.id, name_of(info.role, member_roles), info.pid,
                           make_text(info.process), make_text(info.group), info.stage,
                           PyBool_FromLong(info.absent), PyBool_FromLong(info.blocking), info.holds,
                           info.next, info.received, info.skipped, info.lost, info.published,
-                          info.role == GPURING_PRODUCER ? info.dropped : info.source_dropped);
+                          info.role == GPURING_PRODUCER ? info.dropped : info.source_dropped,
+                          make_text(info.label), read_activity(ring, id));
         if (!append_new(members, member))
             Py_CLEAR(members);
     }
@@ -77,6 +114,7 @@ static PyObject *inspect_ring(PyObject *Py_UNUSED(module), PyObject *args)
 }
 
 PyMethodDef inspect_functions[] = {
+    {"label_process", label_process, METH_VARARGS, NULL},
     {"list_rings", list_rings, METH_O, NULL},
     {"inspect_ring", inspect_ring, METH_VARARGS, NULL},
     {0},

@@ -42,6 +42,8 @@ void member_update_interrupt(struct member *member)
     gpuring_producer_interrupt(member->producer, on);
     gpuring_consumer_interrupt(member->consumer, on);
     gpuring_set_interrupt(member->set, on);
+    gpuring_client_interrupt(member->client, on);
+    gpuring_server_interrupt(member->server, on);
 }
 
 void member_await_calls(struct member *member)
@@ -56,6 +58,8 @@ void member_free_handle(struct member *member)
     gpuring_producer_free(member->producer);
     gpuring_consumer_free(member->consumer);
     gpuring_set_free(member->set);
+    gpuring_client_free(member->client);
+    gpuring_server_free(member->server);
 }
 
 gpuring_stream member_stream_in(const struct member *member, const struct ring *ring)

@@ -1,9 +1,10 @@
-/* The life of a producer, a consumer or a set, made safe for any mix of Python threads. */
+/* The life of a producer, consumer, set, client or server, made safe for any mix of threads. */
 #ifndef GPURING_NATIVE_MEMBER_H
 #define GPURING_NATIVE_MEMBER_H
 
 #include "ring.h"
 
+#include <gpuring_call.h>
 #include <gpuring_set.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -20,10 +21,12 @@ struct turns {
 
 struct member {
     PyObject base;
-    struct ring *ring; /* NULL once closed, and for a set */
+    struct ring *ring; /* NULL once closed, and for a set or a server */
     struct gpuring_producer *producer;
     struct gpuring_consumer *consumer;
     struct gpuring_set *set;
+    struct gpuring_client *client;
+    struct gpuring_server *server;
     gpuring_stream stream; /* as promised, on stream_gpu */
     int stream_gpu;
     PyObject *stream_owner; /* keeps stream alive until the last hold has ended */
@@ -39,7 +42,7 @@ struct member {
     unsigned long taken; /* frames or batches so far */
     bool writes, is_worker, closed;
     bool spins; /* for long, and so misses signals */
-    bool freed; /* the three handles then only tell which of them it was */
+    bool freed; /* the handles then only tell which of them it was */
 };
 
 extern LIST_HEAD(member_list, member) all_members;

@@ -1,15 +1,20 @@
 /* gpuring._native: the library's handles as Python objects. The package above it sets policy. */
 #include "batch.h"
+#include "drive.h"
 #include "exit.h"
 #include "facts.h"
 #include "hold.h"
 #include "set.h"
 
 /* What each file offers to Python. */
-extern PyType_Spec batch_spec, buffer_spec, converter_spec, exporter_spec, hold_spec, loop_spec,
-    member_spec, ring_member_spec, ring_spec, set_spec;
+extern PyType_Spec batch_spec, buffer_spec, converter_spec, drive_spec, exporter_spec, hold_spec,
+    loop_spec, member_spec, ring_member_spec, ring_spec, set_spec;
+extern PyMethodDef find_functions[];
 extern PyMethodDef desc_functions[], exchange_functions[], exit_functions[], export_functions[],
     inspect_functions[], ring_functions[], set_functions[], source_functions[];
+extern PyType_Spec call_spec, client_spec, packet_reader_spec, server_spec;
+extern PyMethodDef server_functions[];
+extern PyTypeObject *call_type;
 
 /* Does nothing after a failure. The type is never freed: the module cannot be unloaded. */
 static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec, PyTypeObject *base)
@@ -27,6 +32,11 @@ static bool add_types(PyObject *module)
     ring_type = add_type(module, &ring_spec, NULL);
     hold_type = add_type(module, &hold_spec, NULL);
     batch_type = add_type(module, &batch_spec, NULL);
+    call_type = add_type(module, &call_spec, NULL);
+    add_type(module, &client_spec, member);
+    add_type(module, &server_spec, member);
+    add_type(module, &packet_reader_spec, NULL);
+    drive_type = add_type(module, &drive_spec, NULL);
     set_type = add_type(module, &set_spec, member);
     return add_type(module, &ring_member_spec, member) && add_type(module, &buffer_spec, NULL) &&
            add_type(module, &exporter_spec, NULL) && add_type(module, &converter_spec, NULL) &&
@@ -35,9 +45,9 @@ static bool add_types(PyObject *module)
 
 static bool fill_module(PyObject *module)
 {
-    PyMethodDef *lists[] = {desc_functions,   exchange_functions, exit_functions,
-                            export_functions, inspect_functions,  ring_functions,
-                            set_functions,    source_functions};
+    PyMethodDef *lists[] = {find_functions,   desc_functions,    exchange_functions, exit_functions,
+                            export_functions, inspect_functions, ring_functions,     set_functions,
+                            source_functions, server_functions};
 
 #ifdef Py_GIL_DISABLED
     if (PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) < 0)

@@ -14,7 +14,7 @@ struct ring_member {
 static int join(struct member *self, const struct gpuring_consumer_options *options, bool is_live)
 {
     struct gpuring_producer_options own = {sizeof own, options->max_holds, options->spin_ns,
-                                           is_live ? GPURING_PRODUCER_LIVE : 0};
+                                           is_live ? GPURING_PRODUCER_LIVE : 0, options->label};
 
     return options->role == GPURING_PRODUCER
                ? gpuring_producer_new(self->ring->handle, &own, &self->producer)
@@ -31,13 +31,13 @@ static PyObject *ring_member_new(PyTypeObject *type, PyObject *args, PyObject *k
     int follow = 0, newest = 0, oldest = 0, early = 0, durable = 0, live = 0, result;
 
     if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "O!O&OO&LO|$zO&O&pppppp",
+            args, keywords, "O!O&OO&LO|$zO&O&ppppppz",
             KEYWORDS("ring", "stream", "stream_owner", "max_holds", "spin_ns", "role", "group",
-                     "stage", "producers", "follow", "newest", "oldest", "early", "durable",
-                     "live"),
+                     "stage", "producers", "follow", "newest", "oldest", "early", "durable", "live",
+                     "label"),
             ring_type, &ring, to_pointer, &stream, &owner, to_u32, &options.max_holds,
             &options.spin_ns, &role, &options.group, to_u32, &options.stage, to_u64,
-            &options.producers, &follow, &newest, &oldest, &early, &durable, &live))
+            &options.producers, &follow, &newest, &oldest, &early, &durable, &live, &options.label))
         return NULL;
     options.role = choose("role", role, member_roles);
     options.flags = (newest ? GPURING_START_NEWEST : 0) | (oldest ? GPURING_START_OLDEST : 0) |
@@ -77,10 +77,10 @@ static int move(struct member *member)
 }
 
 /* Needs the turn, and ends it. */
-static int take_in_turn(struct ring_member *self, uint64_t size, int64_t timeout_ns,
-                        PyObject *holds)
+static int take_in_turn(struct ring_member *self, uint64_t size, struct drive *drive,
+                        int64_t timeout_ns, PyObject *holds)
 {
-    int result = hold_take(&self->member, size, timeout_ns, holds);
+    int result = hold_take(&self->member, size, drive, timeout_ns, holds);
 
     if (result == -EPIPE || result == -EOWNERDEAD) {
         self->endings++;
@@ -103,8 +103,10 @@ static PyObject *take(struct ring_member *self, PyObject *args)
     unsigned long request;
     int64_t timeout_ns;
     PyObject *holds;
+    struct drive *drive = NULL;
 
-    if (!PyArg_ParseTuple(args, "kO&O!", &request, to_timeout, &timeout_ns, &PyList_Type, &holds))
+    if (!PyArg_ParseTuple(args, "kO&O!|O!", &request, to_timeout, &timeout_ns, &PyList_Type, &holds,
+                          drive_type, &drive))
         return NULL;
 
     unsigned long endings_known = member->producer ? 0 : request;
@@ -112,13 +114,54 @@ static PyObject *take(struct ring_member *self, PyObject *args)
         int result = wait_begin(member, TURN_IN_ORDER, &timeout_ns);
 
         if (result < 0 || endings_known == self->endings) /* one may have come meanwhile */
-            return wait_outcome(
-                member, result < 0 ? result : take_in_turn(self, request, timeout_ns, holds));
+            return wait_outcome(member,
+                                result < 0 ? result
+                                           : take_in_turn(self, request, drive, timeout_ns, holds));
         wait_end(member);
     }
     return raise_error(self->last_ending, self->last_ending == -EPIPE
                                               ? "end of stream"
                                               : "the producer crashed or failed");
+}
+
+static int run_in_turn(struct member *member, struct drive *drive, struct hold *hold)
+{
+    int64_t forever = GPURING_FOREVER;
+    int result = wait_begin(member, TURN_URGENT, &forever);
+
+    if (result < 0)
+        return result;
+    WITHOUT_GIL_ON(member, result = gpuring_drive_run(drive->handle, hold->frame));
+    wait_end(member);
+    if (result == 0)
+        hold_note_run(hold, drive);
+    return result;
+}
+
+/* Does what is left of a drive's work on a frame, which an interrupted call may have taken, of any
+ * drive or of none. In C, no signal handler runs between a step and the note that it is done. */
+static PyObject *finish_run(struct member *self, PyObject *args)
+{
+    HOLD_MODULE_LOCK();
+    struct drive *drive;
+    struct hold *hold;
+    PyObject *function;
+
+    if (!PyArg_ParseTuple(args, "O!O!O", drive_type, &drive, hold_type, &hold, &function) ||
+        !hold_is_held(hold))
+        return NULL;
+    while (hold->driven_by != drive->number) {
+        int result = run_in_turn(self, drive, hold);
+        if (result < 0 && result != -EINTR)
+            return wait_outcome(self, result);
+    }
+    if (function == Py_None || hold->was_called_on)
+        return Py_NewRef(Py_None);
+
+    PyObject *outcome = PyObject_CallNoArgs(function);
+    hold->was_called_on = outcome != NULL;
+    hold->call_failed = !outcome && PyErr_ExceptionMatches(PyExc_Exception);
+    return outcome;
 }
 
 static PyObject *consumer_verify(struct member *self, PyObject *number)
@@ -197,6 +240,7 @@ static PyObject *ring_of(struct member *self, void *Py_UNUSED(closure))
 
 static PyMethodDef methods[] = {
     {"take", (PyCFunction)take, METH_VARARGS, NULL},
+    {"finish_run", (PyCFunction)finish_run, METH_VARARGS, NULL},
     {"counts", (PyCFunction)counts, METH_NOARGS, NULL},
     {"verify", (PyCFunction)consumer_verify, METH_O, NULL},
     {"wait_consumers", (PyCFunction)producer_wait_consumers, METH_VARARGS, NULL},

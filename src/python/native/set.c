@@ -16,28 +16,41 @@ static PyObject *set_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
     HOLD_MODULE_LOCK();
     struct gpuring_set_options options = {.struct_size = sizeof options};
     const char *names[GPURING_SET_MAX_RINGS + 1]; /* the library refuses the one too many */
-    PyObject *patterns, *owner;
+    struct gpuring_consumer_options reader = {.struct_size = sizeof reader};
+    PyObject *patterns, *owner, *role = NULL;
     gpuring_stream stream;
-    int lossless, for_gpu, sync_streams, gpu, count, result;
+    int lossless, forever, durable = 0, for_gpu, sync_streams, gpu, count, result;
 
     if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "O!pppO&LO&iO",
+            args, keywords, "O!pppO&LO&iOp|$OzO&p",
             KEYWORDS("names", "lossless", "for_gpu", "sync_streams", "max_holds", "linger_ns",
-                     "stream", "stream_gpu", "stream_owner"),
+                     "stream", "stream_gpu", "stream_owner", "forever", "role", "group", "stage",
+                     "durable"),
             &PyTuple_Type, &patterns, &lossless, &for_gpu, &sync_streams, to_u32,
-            &options.max_holds, &options.linger_ns, to_pointer, &stream, &gpu, &owner))
+            &options.max_holds, &options.linger_ns, to_pointer, &stream, &gpu, &owner, &forever,
+            &role, &reader.group, to_u32, &reader.stage, &durable))
         return NULL;
     for (count = 0; count < PyTuple_Size(patterns) && count <= GPURING_SET_MAX_RINGS; count++)
         if (!PyArg_Parse(PyTuple_GetItem(patterns, count), "y", &names[count]))
             return NULL;
-    options.flags = GPURING_SET_WARN | (lossless ? GPURING_SET_LOSSLESS : 0);
+    options.flags = GPURING_SET_WARN | (lossless ? GPURING_SET_LOSSLESS : 0) |
+                    (forever ? GPURING_SET_FOREVER : 0);
+    if (role) {
+        reader.role = choose("role", role, member_roles);
+        reader.flags = durable ? GPURING_DURABLE : 0;
+        reader.max_holds = options.max_holds;
+        options.max_holds = 0;
+        options.reader = &reader;
+    }
     options.ring_flags = (for_gpu ? GPURING_FOR_GPU : 0) |
                          (sync_streams ? GPURING_SYNC_STREAMS : 0) | GPURING_INTERRUPTIBLE;
 
-    struct member *self = member_new(type, NULL, stream, owner);
+    struct member *self = PyErr_Occurred() ? NULL : member_new(type, NULL, stream, owner);
     if (!self)
         return NULL;
     self->stream_gpu = gpu;
+    self->writes = reader.role == GPURING_STAGE;
+    self->is_worker = reader.role == GPURING_WORKER;
     WITHOUT_GIL_ON(self, result = gpuring_set_new(names, count, &options, &self->set));
     return object_or_error(self, result);
 }
@@ -77,23 +90,32 @@ int set_acquire(struct member *set, struct taking *taking)
 }
 
 /* Takes over the frame. Gives false with an exception. */
-static bool add_hold(struct member *self, PyObject *holds, struct gpuring_frame *frame)
+static bool add_hold(struct member *self, PyObject *holds, struct gpuring_frame *frame,
+                     gpuring_stream used_on)
 {
-    struct gpuring *handle;
-    int result = gpuring_frame_ring(frame, &handle);
-    PyObject *ring = result < 0 ? none_or_error(result) : ring_wrap(handle);
-
-    if (!ring) {
-        gpuring_release(frame, GPURING_NO_STREAM);
-        return false;
-    }
-    PyObject *hold = hold_new(self, (struct ring *)ring, frame);
+    PyObject *hold = hold_in_its_ring(self, frame);
     PyObject *name = hold ? PyUnicode_DecodeFSDefault(gpuring_frame_ring_name(frame)) : NULL;
-    result = name ? PyDict_SetItem(holds, name, hold) : -1;
+    int result = name ? PyDict_SetItem(holds, name, hold) : -1;
+
+    if (hold && used_on != GPURING_NO_STREAM)
+        hold_note_use((struct hold *)hold, used_on);
     Py_XDECREF(name);
     Py_XDECREF(hold);
-    Py_DECREF(ring);
     return result == 0;
+}
+
+PyObject *set_holds(struct member *set, struct gpuring_frame *const *frames, int count,
+                    gpuring_stream used_on)
+{
+    PyObject *holds = PyDict_New();
+
+    for (int i = 0; i < count; i++) {
+        if (!holds)
+            hold_give_up(set, frames[i], GPURING_NO_STREAM);
+        else if (!add_hold(set, holds, frames[i], used_on))
+            Py_CLEAR(holds);
+    }
+    return holds;
 }
 
 /* Adds a dict of holds to a list, where a KeyboardInterrupt does not lose it. */
@@ -114,13 +136,7 @@ static PyObject *set_take(struct member *self, PyObject *args)
     if (result < 0)
         return wait_outcome(self, result);
 
-    PyObject *holds = PyDict_New();
-    for (int i = 0; i < result; i++) {
-        if (!holds)
-            gpuring_release(taking.frames[i], GPURING_NO_STREAM);
-        else if (!add_hold(self, holds, taking.frames[i]))
-            Py_CLEAR(holds);
-    }
+    PyObject *holds = set_holds(self, taking.frames, result, GPURING_NO_STREAM);
     return append_new(results, holds) ? Py_NewRef(Py_None) : NULL;
 }
 

@@ -16,6 +16,7 @@ struct taking {
     int64_t timeout_ns;
     struct gpuring_frame *frames[GPURING_SET_MAX_RINGS];
     uint32_t indexes[GPURING_SET_MAX_RINGS];
+    int count;
 };
 
 extern PyTypeObject *set_type;
@@ -25,5 +26,10 @@ int to_set_request(PyObject *object, void *target);
 
 /* As gpuring_set_acquire(). Needs the turn, which it ends, but no GIL. */
 int set_acquire(struct member *set, struct taking *taking);
+
+/* Takes over a batch's frames, and gives a dict of holds by ring. Work on them may be queued on a
+ * stream already. */
+PyObject *set_holds(struct member *set, struct gpuring_frame *const *frames, int count,
+                    gpuring_stream used_on);
 
 #endif

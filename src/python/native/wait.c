@@ -80,6 +80,8 @@ static int open_descriptor(struct member *member)
     member_await_calls(member);
     result = member->closed     ? -ECANCELED
              : member->set      ? gpuring_set_fd(member->set)
+             : member->client   ? gpuring_client_fd(member->client)
+             : member->server   ? gpuring_server_fd(member->server)
              : member->producer ? gpuring_producer_fd(member->producer)
                                 : gpuring_consumer_fd(member->consumer);
     wait_end(member);
