@@ -37,6 +37,6 @@ kernels-ptx.c: runner/kernels.ptx
 	    echo '0};'; } > $@.tmp && mv $@.tmp $@
 
 EXTRA_DIST = runner/kernels.ptx scripts/chart.py scripts/nvidia_decoder.py \
-	scripts/batch.py scripts/calls.py scripts/holomq.py scripts/parts.py \
+	scripts/batch.py scripts/call_times.py scripts/holomq.py scripts/loader.py scripts/parts.py \
 	$(addprefix scripts/service/,common.py compare.py feed.py on_gpuring.py rivals.py)
 CLEANFILES = kernels-ptx.c

@@ -8,7 +8,7 @@
 #ifndef KIT_H
 #define KIT_H
 
-#include <gpuring.h>
+#include <gpuring_drive.h>
 #include <stdbool.h>
 
 struct kit;
@@ -69,6 +69,9 @@ int kit_transform(struct kit *kit, gpuring_stream stream, void *data, size_t siz
 int kit_keep_filling(struct kit *kit, gpuring_stream stream, void *data, size_t size, uint64_t seed,
                      uint64_t duration_ns, volatile uint64_t *passes);
 
+/* Adds 1 to a word. */
+int kit_count(struct kit *kit, gpuring_stream stream, volatile uint64_t *count);
+
 /* Keeps the stream busy for a time. */
 int kit_delay(struct kit *kit, gpuring_stream stream, uint64_t duration_ns);
 
@@ -96,6 +99,11 @@ void kit_sleep_until(uint64_t time_ns);
 void kit_sleep(uint64_t duration_ns);
 
 /* == Going further, with a device kit == */
+
+/* The work that this thread queues on a stream between these two becomes a graph. */
+int kit_graph_begin(struct kit *kit, gpuring_stream stream);
+int kit_graph_end(struct kit *kit, gpuring_stream stream, gpuring_graph *graph);
+void kit_graph_free(struct kit *kit, gpuring_graph graph);
 
 /* The driver's functions, as private/cuda_api.h declares them. */
 const struct cu_driver *kit_driver(struct kit *kit);

@@ -1,4 +1,4 @@
-/* Streams, and host memory that kernels can reach. */
+/* Streams, graphs, and host memory that kernels can reach. */
 #include "kit/internal.h"
 
 #include <errno.h>
@@ -34,6 +34,21 @@ int kit_stream_query(struct kit *kit, gpuring_stream stream)
     if (result == CU_NOT_READY)
         return kit_fail(EINPROGRESS, "the stream is busy");
     return kit_result(kit, "cuStreamQuery", result);
+}
+
+int kit_graph_begin(struct kit *kit, gpuring_stream stream)
+{
+    return KIT_CALL(kit, cuStreamBeginCapture, stream, CU_CAPTURE_LOCAL);
+}
+
+int kit_graph_end(struct kit *kit, gpuring_stream stream, gpuring_graph *graph)
+{
+    return KIT_CALL(kit, cuStreamEndCapture, stream, graph);
+}
+
+void kit_graph_free(struct kit *kit, gpuring_graph graph)
+{
+    (void)KIT_TRY(kit, cuGraphDestroy, graph);
 }
 
 int kit_words_new(struct kit *kit, size_t count, volatile uint64_t **words)

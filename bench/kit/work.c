@@ -77,6 +77,11 @@ int kit_keep_filling(struct kit *kit, gpuring_stream stream, void *data, size_t 
         VALUES(POINTER(data), NUMBER(size), NUMBER(seed), NUMBER(duration_ns), POINTER(passes)));
 }
 
+int kit_count(struct kit *kit, gpuring_stream stream, volatile uint64_t *count)
+{
+    return kit_keep_filling(kit, stream, NULL, 0, 0, 0, count);
+}
+
 int kit_delay(struct kit *kit, gpuring_stream stream, uint64_t duration_ns)
 {
     return run(kit, stream, KIT_DELAY, VALUES(NUMBER(duration_ns)));

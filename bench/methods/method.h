@@ -19,6 +19,7 @@ struct method {
     const char *name;
     bool one_process; /* the producer consumes its own frames */
     bool copies;      /* so large frames need a longer period */
+    bool launches;    /* acquire() has queued the consumer's kernel */
     unsigned stages;  /* processes that pass each frame on, and run no kernel */
 
     /* Optional, in the coordinator, around a comparison. Workers start after one and end before
@@ -38,7 +39,8 @@ struct method {
 };
 
 /* ring.c */
-extern const struct method gpuring_default, gpuring_early, gpuring_spin, gpuring_stage;
+extern const struct method gpuring_default, gpuring_early, gpuring_spin, gpuring_stage,
+    gpuring_driven;
 extern const struct method host_gpuring, host_gpuring_sleep;
 /* write_value.c */
 extern const struct method value_floor, write_value, write_wake, same_calls, host_copy, one_process;

@@ -16,8 +16,9 @@ static int ready[2]; /* a pipe, so that a child's death ends the wait for it too
 
 void children_kill(void)
 {
-    for (unsigned i = 0; i < count; i++)
-        kill(children[i], SIGKILL);
+    /* The last first, or a reader could live to report its producer's death. */
+    for (unsigned i = count; i > 0; i--)
+        kill(children[i - 1], SIGKILL);
     while (count)
         if (waitpid(children[count - 1], NULL, 0) >= 0 || errno != EINTR)
             count--;

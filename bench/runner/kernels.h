@@ -21,7 +21,9 @@ struct kernel_arguments {
     struct stamp *stamp;  /* zeroed beforehand */
     uint64_t *signal;     /* bench_consume stores value here; bench_occupy counts switches */
     uint64_t value;
-    uint64_t unused;
+    /* Or NULL. It makes bench_consume count its runs, for a graph, whose arguments never change.
+     * stamp, key and value are then those of frame 0. */
+    uint64_t *runs;
 };
 
 #define PATTERN_STEP UINT64_C(0x9e3779b97f4a7c15)

@@ -12,11 +12,12 @@
 #include <unistd.h>
 
 enum { RATE = 30, SLOTS = 4 };
+enum { KEY_STEP = 37 }; /* a prime, so that neighbours in the period have their key frames apart */
 
 struct camera {
     struct cameras *all;
     const struct gpu *gpu;
-    unsigned index;
+    unsigned index, frames;
     bool started, in_phase;
     struct media_context context;
     struct feed feed;
@@ -57,7 +58,8 @@ static void note_start(struct camera *camera)
     camera->started = true;
 }
 
-/* Real cameras are not in step, so spread these evenly over the period once all of them run. */
+/* Real cameras are not in step. So once all of these run, spread their frames evenly over the
+ * period, and their key frames over the time between two. */
 static void on_publish(void *user, size_t size, int64_t latency_ns)
 {
     struct camera *camera = user;
@@ -66,9 +68,15 @@ static void on_publish(void *user, size_t size, int64_t latency_ns)
     (void)size, (void)latency_ns;
     note_start(camera);
     camera->all->api = camera->feed.source.decoder_api;
+    camera->frames++;
     if (camera->in_phase || camera->all->reading < camera->all->count)
         return;
-    kit_sleep(period - now_ns() % period + period * camera->index / camera->all->count);
+
+    const int64_t cycle = CAMERAS_KEY_INTERVAL * period, count = camera->all->count;
+    int64_t turn = camera->index * KEY_STEP % count * CAMERAS_KEY_INTERVAL / count;
+    int64_t due = (turn + camera->frames) * period + period * camera->index / count;
+    if (!camera->all->flat_out)
+        kit_sleep(cycle - (now_ns() - due) % cycle);
     camera->feed.pace = (struct pace){0};
     camera->in_phase = true;
 }

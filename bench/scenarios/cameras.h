@@ -9,6 +9,8 @@
 #include <stdint.h>
 
 #define CAMERAS_MOST_DELAYS 65536
+#define CAMERAS_KEY_INTERVAL 60           /* frames, as in the clip that the manual names */
+#define CAMERAS_SPREADING_NS (2 * SECOND) /* that many periods */
 
 struct cameras {
     const char *clip;

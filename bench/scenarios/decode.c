@@ -187,6 +187,8 @@ static void cameras_job(void)
     values[START_S] = (double)(now_ns() - began_ns) / 1e9;
     if (!cameras->no_ring)
         child_start(run_readers);
+    if (!cameras->flat_out)
+        kit_sleep(CAMERAS_SPREADING_NS);
     struct reading rates = measure(cameras->duration_ns, player);
 
     if (!cameras->flat_out && !trial->what->cpu)

@@ -28,7 +28,8 @@ static const struct method *const host_methods[] = {
 };
 
 static const struct method *const cadence_methods[] = {
-    &gpuring_default, &gpuring_early, &gpuring_spin, &gpuring_stage, &value_floor, &ipc_event, NULL,
+    &gpuring_default, &gpuring_early, &gpuring_spin, &gpuring_driven,
+    &gpuring_stage,   &value_floor,   &ipc_event,    NULL,
 };
 
 static bool listed(const struct method *const *methods, const char *name)
@@ -139,8 +140,8 @@ static void run_busy(void)
 
     load.busy = true;
     load.period_ns = 10 * MILLISECOND;
-    compare(METHODS(&gpuring_default, &gpuring_early, &value_floor, &stream_sync), load,
-            200 * MILLISECOND);
+    compare(METHODS(&gpuring_default, &gpuring_early, &gpuring_driven, &value_floor, &stream_sync),
+            load, 200 * MILLISECOND);
 }
 
 static void run_cpu(void)

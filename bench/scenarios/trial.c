@@ -83,8 +83,8 @@ static void consume(const struct method *method, struct link *link, uint64_t fra
     uint64_t *data = method->acquire(link, frame);
     uint64_t acquired = kit_now_ns();
 
-    if (link_is_stage(link)) {
-        /* It only passes the frame on. */
+    if (link_is_stage(link) || method->launches) {
+        /* It only gives the frame back. */
     } else if (on_device()) {
         struct counter *checked = load->period_ns ? &self.counters->checked[link->consumer] : NULL;
 

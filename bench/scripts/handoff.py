@@ -64,6 +64,9 @@ class Method:
     def receive(self) -> Any:
         raise NotImplementedError
 
+    def result(self, tensor: Any) -> float:
+        return float(tensor.sum().item())
+
     def empty(self) -> Any:
         return torch.empty(self.elements, device=self.device)
 
@@ -119,6 +122,37 @@ class RingSpinning(RingEarly):
     """Also spends a core on never sleeping, which no rival here does."""
 
     spin = 1.0
+
+
+class RingGraph(Ring):
+    """The consumer's sum is a CUDA graph, which the frame starts."""
+
+    keeps_graph = True
+
+    def join(self) -> None:
+        super().join()
+        tensor, self.total = self.empty(), torch.zeros(()).pin_memory()
+        tensor.sum()
+        graph = torch.cuda.CUDAGraph(keep_graph=self.keeps_graph)
+        with torch.cuda.graph(graph):
+            self.total.copy_(tensor.sum(), non_blocking=True)
+        self.drive, self.own_stream = (
+            self.consumer.drive(graph, tensor),
+            torch.cuda.current_stream(),
+        )
+
+    def receive(self) -> Any:
+        return next(self.drive)
+
+    def result(self, tensor: Any) -> float:
+        self.own_stream.synchronize()
+        return float(self.total.item())
+
+
+class RingReplay(RingGraph):
+    """The same with PyTorch's default graph, which only its replay() can start."""
+
+    keeps_graph = False
 
 
 class RingPublish(Ring):
@@ -223,6 +257,8 @@ METHODS = {
     "gpuring-stream": RingOnStream,
     "gpuring-early": RingEarly,
     "gpuring-spin": RingSpinning,
+    "gpuring-graph": RingGraph,
+    "gpuring-replay": RingReplay,
     "gpuring-publish": RingPublish,
     "torch-queue": Queue,
     "torch-pool": Pool,
@@ -244,7 +280,7 @@ def consume(methods: dict[str, Method], frames: int, results: Any) -> None:
     for name, _, _ in schedule(methods, frames):
         tensor = methods[name].receive()
         arrival = now()
-        total = tensor.sum().item()
+        total = methods[name].result(tensor)
         results.send((arrival, now(), total))
         if not methods[name].keeps_last:
             del tensor
@@ -309,8 +345,10 @@ def main() -> None:
 
     if options.rate is not None and not options.rate > 0:
         parser.error("the rate must be above 0")
-    has_holomq = options.memory == "device" and importlib.util.find_spec("holoscan")
-    names = options.methods or [name for name in METHODS if has_holomq or name != "holomq"]
+    left_out = set() if importlib.util.find_spec("holoscan") else {"holomq"}
+    if options.memory == "host":
+        left_out = {"gpuring-graph", "gpuring-replay", "holomq"}
+    names = options.methods or [name for name in METHODS if name not in left_out]
 
     results = measure(names, options.memory, options.size // 4, options.frames, options.rate)
     gpu = torch.cuda.get_device_name() if options.memory == "device" else None

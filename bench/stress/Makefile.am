@@ -7,7 +7,7 @@ gpuring_stress_SOURCES = \
 	growth.h lane.c lane.h leaks.c leaks.h ledger.c ledger.h main.c member.h member_loop.c \
 	member_loop.h plan.c plan.h process.c process.h produce.c produce.h random.c random.h \
 	recovery.c recovery.h round.c round.h settings.c settings.h supervisor.c supervisor.h \
-	tally.c tally.h
+	driving.c driving.h tally.c tally.h
 gpuring_stress_LDADD = $(top_builddir)/bench/kit/libkit.la \
 	$(top_builddir)/src/toolkit/libtoolkit.la $(top_builddir)/src/media/libmedia.la \
 	$(top_builddir)/src/lib/libgpuring.la

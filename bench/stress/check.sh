@@ -44,6 +44,7 @@ expect 0 "^changes +$some failed .* $some kills .* $some replacements, $some mov
 expect 0 "^growth +$some growths, .* $some parts" host --kills 100 --trials 1
 expect 0 '^faults +60 kills .* [1-9][0-9]* with kernels' test_driver --kills 60 --trials 1 --jobs 2
 expect 0 '^faults +60 kills' with TEST_DRIVER_LINGER_MS=15 test_driver --kills 60 --trials 1
+expect 0 "^driving +30 kills, $some runs" test_driver --kills 0 --trials 0 --drive-kills 30
 
 for run in host test_driver; do
     expect 1 'FAULT.*torn' $run --trials 0 --defect torn

@@ -1,4 +1,5 @@
 /* gpuring-stress: kills, stops and restarts the members of busy rings, and checks every promise. */
+#include "stress/driving.h"
 #include "stress/leaks.h"
 #include "stress/process.h"
 #include "stress/random.h"
@@ -107,6 +108,8 @@ static void run_job(void *argument)
         fault("%s: %s", path, strerror(errno));
     if (job == settings.jobs)
         measure_recovery();
+    else if (job > settings.jobs)
+        stress_driving();
     else
         run_rounds(job, (settings.kills + job) / settings.jobs);
 }
@@ -137,6 +140,11 @@ static bool run(void)
 
     if (settings.trials) {
         jobs[0] = spawn(run_job, &settings.jobs);
+        if (!await_jobs(jobs, 1))
+            return false;
+    }
+    if (settings.drive_kills && settings.memory == GPURING_MEMORY_DEVICE) {
+        jobs[0] = spawn(run_job, &(uint64_t){settings.jobs + 1});
         if (!await_jobs(jobs, 1))
             return false;
     }
@@ -225,6 +233,8 @@ static const struct flag flags[] = {
      .target = &memory},
     {"kills", "N", "SIGKILLs in all (default 200)", parse_number, &settings.kills,
      .max = MAX_KILLS},
+    {"drive-kills", "N", "SIGKILLs of producers that graphs wait for (default 10)", parse_number,
+     &settings.drive_kills, .max = MAX_KILLS},
     {"seed", "N", "picks the rings and the faults (default: a new one, printed)", parse_number,
      &settings.seed, .max = UINT64_MAX},
     {"jobs", "N", "rings to run at once (default 1)", parse_number, &settings.jobs, .min = 1,

@@ -116,3 +116,9 @@ void keep_waiting(uint64_t deadline, const char *what)
         fault("hang: waited %.0f s for %s", (double)settings.timeout_ns / 1e9, what);
     kit_sleep(POLL_NS);
 }
+
+void await_count(const _Atomic uint64_t *count, uint64_t goal, const char *what)
+{
+    for (uint64_t deadline = new_deadline(); *count < goal;)
+        keep_waiting(deadline, what);
+}

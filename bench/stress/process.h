@@ -31,6 +31,7 @@ void await_exit(pid_t child, bool killed, const char *what);
 /* Waiting for another process: while (!done) keep_waiting(deadline, "what for"). */
 uint64_t new_deadline(void);
 void keep_waiting(uint64_t deadline, const char *what);
+void await_count(const _Atomic uint64_t *count, uint64_t goal, const char *what);
 
 /* Ends this process if another has found a fault, or the user has interrupted. */
 void stop_if_over(void);

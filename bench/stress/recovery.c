@@ -55,12 +55,6 @@ static void leave(const struct actor *actor)
     kit_close(actor->kit);
 }
 
-static void await_count(const _Atomic uint64_t *count, uint64_t goal, const char *what)
-{
-    for (uint64_t deadline = new_deadline(); *count < goal;)
-        keep_waiting(deadline, what);
-}
-
 static void note_recovery(int survivor, uint64_t trial)
 {
     uint64_t now = kit_now_ns(), killed = shared->killed_ns;

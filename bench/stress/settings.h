@@ -18,7 +18,7 @@ enum exit_code { EXIT_PASSED, EXIT_FAULT, EXIT_CANNOT_RUN = 3 };
 enum defect { NO_DEFECT, TORN, DUPLICATE, MISSED, HANG, LEAK, ENDING, DURABLE, FOLLOW, HOARD };
 
 struct settings {
-    uint64_t seed, kills, jobs, trials, timeout_ns;
+    uint64_t seed, kills, drive_kills, jobs, trials, timeout_ns;
     uint32_t memory; /* enum gpuring_memory_kind */
     enum defect defect;
 };

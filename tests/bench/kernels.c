@@ -55,14 +55,15 @@ void bench_produce_on_cpu(void **arguments, void *(*reach)(uint64_t address))
 void bench_consume_on_cpu(void **arguments, void *(*reach)(uint64_t address))
 {
     const struct kernel_arguments *given = arguments[0];
-    struct stamp *stamp = reach((uintptr_t)given->stamp);
+    uint64_t run = given->runs ? (*(uint64_t *)reach((uintptr_t)given->runs))++ : 0;
+    struct stamp *stamp = reach((uintptr_t)(given->stamp + run));
 
     stamp->start_ns = now_ns();
     stamp->wrong_words =
-        pattern_wrong_words(reach((uintptr_t)given->data), given->size, given->key);
+        pattern_wrong_words(reach((uintptr_t)given->data), given->size, given->key * (run + 1));
     stamp->end_ns = now_ns();
     if (given->signal)
-        atomic_store((_Atomic uint64_t *)reach((uintptr_t)given->signal), given->value);
+        atomic_store((_Atomic uint64_t *)reach((uintptr_t)given->signal), given->value + run);
 }
 
 void bench_occupy_on_cpu(void **arguments, void *(*reach)(uint64_t address))

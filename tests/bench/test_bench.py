@@ -21,6 +21,7 @@ TEST_DRIVER = {
 }
 NO_GPU = TEST_DRIVER | {"TEST_DRIVER_GPUS": "0"}
 RING = ["gpuring", "gpuring-early", "gpuring-spin"]
+CADENCE = ["gpuring-graph", "gpuring-stage"]
 RIVALS = [
     "floor",
     "write-value",
@@ -85,7 +86,7 @@ def host():
 @pytest.fixture(scope="module")
 def device():
     """Everything but ipc-event, whose calls the test driver lacks."""
-    chosen = only(*RING, *RIVALS, "gpuring-send", "gpuring-kernel", "gpuring-stage")
+    chosen = only(*RING, *RIVALS, "gpuring-send", "gpuring-kernel", *CADENCE)
     return measure("--memory=device", *chosen, "all", env=TEST_DRIVER)
 
 
@@ -109,7 +110,7 @@ def test_every_device_scenario_runs(device):
     assert device["machine"]["gpu"] == "Test GPU 0"
     assert {entry["scenario"] for entry in device["results"]} == ON_DEVICE
     assert methods(device["results"], "latency") == RING + RIVALS
-    assert methods(device["results"], "cadence") == [*RING, "gpuring-stage", "floor"] * 4
+    assert methods(device["results"], "cadence") == [*RING, *CADENCE, "floor"] * 4
     assert methods(device["results"], "switches") == [
         "gpuring",
         "gpuring-send",
