@@ -2,10 +2,14 @@
 
 import functools
 import os
+import signal
 import subprocess
 import sys
 
 import pytest
+
+# A background job starts with SIGINT ignored, and would pass that on to the tests' programs.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 EXIT_SKIPPED = 77
 

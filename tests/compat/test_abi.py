@@ -48,7 +48,8 @@ class Interface:
         return node.get("name")
 
     def may_grow(self, struct):
-        return struct == "gpuring_frame" or min(self.fields[struct])[1] == "struct_size"
+        allocated_by_library = "gpuring_frame", "gpuring_batch", "gpuring_batch_row"
+        return struct in allocated_by_library or min(self.fields[struct])[1] == "struct_size"
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The GPU's frames, as a reader in another process gets them, against the CPU's."""
 
+import json
 import os
 import random
 import signal
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from frames import ffmpeg
 from harness import Tool, eventually
 
 CLIPS = Path(os.environ.get("GPURING_BUILD", "/nonexistent")) / "clips"
@@ -72,6 +74,19 @@ def test_jpeg_differs_only_by_rounding(tool, clip):
     errors = [abs(a - b) for a, b in zip(frames, expected, strict=True)]
     assert max(errors[: 640 * 360]) <= 2
     assert sum(errors) / len(errors) < 0.5
+
+
+@pytest.mark.parametrize("memory", ["device", "host"])
+def test_each_jpeg_of_a_quick_stream_has_its_own_picture(tool, memory):
+    source = ["-f", "lavfi", "-i", "testsrc=size=320x240", "-pix_fmt", "yuvj420p", "-frames", 100]
+    clip = tool.file(
+        "in.mjpeg", ffmpeg(*source, "-c:v", "mjpeg", "-f", "image2", "-update", 1, "-")
+    )
+    clip = tool.folder / clip
+    frames = np.frombuffer(decode(tool, clip, "cuda", memory=memory)[0], np.uint8)
+    expected = np.frombuffer(on_cpu(tool, clip, "nv12"), np.uint8)
+    assert len(frames) == len(expected) == 100 * 320 * 240 * 3 // 2
+    assert abs(frames.astype(int) - expected).max() <= 2
 
 
 @pytest.mark.parametrize(("pixels", "memory"), [("nv12", "host"), ("yuv420p", "device")])
@@ -162,3 +177,25 @@ def test_damaged_streams_harm_no_other_camera_and_recover(tool, clip):
     for number, reader in enumerate(readers):
         assert reader.wait(60) in (0, 4)
         assert_same(tool.read(f"{number}.raw")[-size:], expected[-size:])
+
+
+@pytest.mark.parametrize("clip", ["camera.mp4", "hevc.mp4", "h264.mp4"])
+@APIS
+def test_a_clip_has_the_frame_that_the_gpu_decoded(tool, api, clip):
+    with (tool.folder / "seen.json").open("w") as facts:
+        reader = tool.waiting_reader("--json", "--count", 20, "-o", "seen.raw", stdout=facts)
+    tool.start("cameras", f"cam={CLIPS / clip}", "--loop", "--decode", api, "--slots", 30)
+    reader.finish()
+    # The camera waits for nobody, so the reader may have missed some while it started CUDA.
+    event = json.loads(tool.read("seen.json").splitlines()[19])
+    flags = ["--frame", event["id"], "--before", 60, "--after", 0, "--json"]
+    report = json.loads(tool.run("clip", "cam", "-o", "clip.mp4", *flags).output)
+    assert report["position"] == pytest.approx(event["source_time_ns"] / 1e9, abs=0.002)
+
+    reader = tool.start("recv", "copy", "-o", "copy.raw")
+    tool.run("send", "copy", "clip.mp4", "--convert=nv12", "--memory=host", "--wait-consumers=1")
+    reader.finish()
+    seen = tool.read("seen.raw")
+    size = len(seen) // 20
+    start = event["source_number"] * size
+    assert_same(tool.read("copy.raw")[start : start + size], seen[-size:])

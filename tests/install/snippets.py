@@ -1,6 +1,7 @@
 """The code blocks of a Markdown page."""
 
 import re
+from pathlib import Path
 
 
 def snippets(page, language):
@@ -8,6 +9,17 @@ def snippets(page, language):
     found = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
     assert found
     return found
+
+
+def snippet_with(page, language, text):
+    (found,) = (snippet for snippet in snippets(page, language) if text in snippet)
+    return found
+
+
+def save_programs(page, language):
+    """Saves each snippet under the name in its first line's comment."""
+    for snippet in snippets(page, language):
+        Path(snippet.split()[1]).write_text(snippet)
 
 
 def is_excerpt(snippet, program):
