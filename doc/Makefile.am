@@ -6,7 +6,8 @@ man7_MANS = api/gpuring.7
 EXTRA_DIST = man/api.awk man/gpuring.7.in
 
 headers = $(addprefix $(top_srcdir)/include/,gpuring.h gpuring_desc.h gpuring_ring.h \
-	gpuring_inspect.h gpuring_set.h gpuring_batch.h)
+	gpuring_inspect.h gpuring_set.h gpuring_batch.h gpuring_drive.h gpuring_call.h \
+	gpuring_packets.h)
 
 # One run writes gpuring.7, and a section 3 page for each call and type.
 api/gpuring.7: $(headers) man/gpuring.7.in man/api.awk

@@ -5,13 +5,15 @@ LDADD = $(top_builddir)/src/lib/libgpuring.la
 check_PROGRAMS = producer consumer
 
 if HAVE_CUDA_EXAMPLES
-check_PROGRAMS += image-writer image-resizer cloud-loader cloud-stage cloud-reader
+check_PROGRAMS += image-writer image-resizer image-graph cloud-loader cloud-stage cloud-reader
 endif
 CUDA_LDADD = $(LDADD) -L$(CUDART_LIBDIR) -lcudart_static -lstdc++
 image_writer_SOURCES = image-writer.cu
 image_writer_LDADD = $(CUDA_LDADD)
 image_resizer_SOURCES = image-resizer.cu
 image_resizer_LDADD = $(CUDA_LDADD)
+image_graph_SOURCES = image-graph.cu
+image_graph_LDADD = $(CUDA_LDADD)
 cloud_loader_SOURCES = cloud-loader.cu
 cloud_loader_LDADD = $(CUDA_LDADD)
 cloud_stage_SOURCES = cloud-stage.cu
@@ -22,7 +24,7 @@ cloud_reader_LDADD = $(CUDA_LDADD)
 .cu.o:
 	$(AM_V_GEN)$(NVCC_PATH) $(GPURING_NVCCFLAGS) -O2 -I$(top_srcdir)/include -c -o $@ $<
 
-image-writer.o image-resizer.o cloud-loader.o cloud-stage.o cloud-reader.o: \
+image-writer.o image-resizer.o image-graph.o cloud-loader.o cloud-stage.o cloud-reader.o: \
 	example.h $(top_srcdir)/include/gpuring.h
 
 if HAVE_EGL

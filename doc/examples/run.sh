@@ -40,6 +40,7 @@ else
     no_gpu "1. Plain C, GPU memory"
 fi
 example "2. Resizing with a kernel" ./image-writer ./image-resizer
+example "2. Summing with a graph" ./image-writer ./image-graph
 example "3. Point cloud" ./cloud-reader "./cloud-stage shift" "./cloud-stage rotate" ./cloud-loader
 example "4. OpenGL" ./image-writer "./gl-renderer render.ppm"
 
