@@ -121,8 +121,7 @@ struct gpuring_convert_request {
     /* The part to take of each frame, which is clipped to the image. An empty one gives a filled
      * row, and {0, 0, GPURING_MAX_SIDE, GPURING_MAX_SIDE} is the whole of any image. */
     const struct gpuring_rectangle *crops;
-    /* The same by edges, which are rounded, in place of crops. gpuring_box_to_source() gives them.
-     */
+    /* The same by edges, as from gpuring_box_to_source(), in place of crops. They are rounded. */
     const struct gpuring_box *boxes;
     /* The set that gave the indexes. The rows of its rings that have ended, crashed or gone stale
      * are then filled. */
@@ -147,8 +146,8 @@ struct gpuring_batch_row {
     /* Maps a point (x, y) of the row to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]) in the
      * stored image. Pixel (0, 0) covers 0 to 1. */
     double to_source[6];
-    struct gpuring_frame_origin
-        origin; /* for results: as gpuring_origin_of(), or zero if that fails */
+    /* For results: as gpuring_origin_of() gives it, or zero if that fails. */
+    struct gpuring_frame_origin origin;
 };
 
 /* The library allocates this struct, which grows at its end. */

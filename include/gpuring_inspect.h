@@ -120,7 +120,7 @@ enum gpuring_source_state {
 
 enum gpuring_decoder { GPURING_DECODER_NONE, GPURING_DECODER_CPU, GPURING_DECODER_GPU };
 
-enum gpuring_decoder_api { GPURING_THROUGH_CUDA = 1, GPURING_THROUGH_VULKAN };
+enum gpuring_decoder_api { GPURING_DECODER_API_CUDA = 1, GPURING_DECODER_API_VULKAN };
 
 /* What a producer says of the camera or file behind it. */
 struct gpuring_source_info {
@@ -195,10 +195,10 @@ int gpuring_probe(const char *gpu, struct gpuring_gpu_info *info);
 /* The same, as far as it goes without a context: it leaves stream_ops, mps and the memory zero. */
 int gpuring_find_gpu(const char *gpu, struct gpuring_gpu_info *info);
 
-/* == Histories ==
+/* == Activity ==
  *
- * Each member keeps a history of 40 KiB in /dev/shm, or does without if there is no room. Times are
- * on CLOCK_MONOTONIC, and 0 when there is none.
+ * Each member notes its waits and holds in 40 KiB of /dev/shm, or does without if there is no room.
+ * Times are on CLOCK_MONOTONIC, and 0 when there is none.
  */
 
 /* Labels the members that this process makes from now on, unless their options or $GPURING_LABEL
@@ -206,11 +206,11 @@ int gpuring_find_gpu(const char *gpu, struct gpuring_gpu_info *info);
  * GPURING_MAX_LABEL bytes, and what is not printable UTF-8 becomes "?". */
 void gpuring_label_process(const char *label);
 
-#define GPURING_BUCKETS 112
+#define GPURING_HISTOGRAM_BUCKETS 112
 
 struct gpuring_histogram {
     uint64_t count, sum_ns, max_ns;
-    uint64_t buckets[GPURING_BUCKETS]; /* each counts only its own times */
+    uint64_t buckets[GPURING_HISTOGRAM_BUCKETS]; /* each counts only its own times */
 };
 
 /* The nanoseconds that a bucket's times are below. The first four are 256 ns wide, each doubling

@@ -19,7 +19,7 @@ extern "C" {
  * calls.
  */
 
-enum gpuring_codec { GPURING_H264 = 1, GPURING_HEVC, GPURING_MJPEG };
+enum gpuring_codec { GPURING_CODEC_H264 = 1, GPURING_CODEC_HEVC, GPURING_CODEC_MJPEG };
 
 enum gpuring_packet_flag {
     /* Decoding can start here. Such a packet has every parameter set that it needs. */

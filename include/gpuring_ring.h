@@ -246,8 +246,8 @@ struct gpuring_frame {
 
     /* The id that a replayed or imported frame had where it was first published, or zero. */
     struct gpuring_frame_id source_id;
-    struct gpuring_frame_origin
-        origin; /* a producer or stage may set it: see gpuring_origin_of() */
+    /* A producer or stage may set it: see gpuring_origin_of(). */
+    struct gpuring_frame_origin origin;
 };
 
 /* Gives the origin for a result that is made from an acquired frame: the frame's own origin, or
@@ -262,10 +262,10 @@ int gpuring_frame_memory(const struct gpuring_frame *frame, struct gpuring_memor
 
 /* Keeps a held frame's addresses mapped in this process after it is given back, whatever the ring
  * grows to. Its bytes are not kept. This is for wrappers whose users may keep a pointer. */
-int gpuring_pin_memory(const struct gpuring_frame *frame);
+int gpuring_keep_mapping(const struct gpuring_frame *frame);
 
-/* Ends one such pin, on the handle that the frame came through. */
-void gpuring_unpin_memory(struct gpuring *ring, uint32_t generation);
+/* Undoes one gpuring_keep_mapping(), on the handle that the frame came through. */
+void gpuring_release_mapping(struct gpuring *ring, uint32_t generation);
 
 /* A frame's facts as lists, for code that handles them all: each calls X(type, field). The first
  * has those that a writer sets, beside the content and metadata. The second has those that

@@ -49,6 +49,7 @@ struct gpuring_set_options {
      * A set of events takes any role, and reads a ring that appears later from its oldest frame.
      * With NULL it only attaches, and its events are those of joining, leaving and failing. */
     const struct gpuring_consumer_options *reader;
+    const char *label; /* of its reader in each ring, unless reader has one */
 };
 
 /* Starts to read the rings with these names, without waiting for any. options may be NULL.
@@ -167,8 +168,7 @@ void gpuring_set_interrupt(struct gpuring_set *set, int on);
 int gpuring_set_fd(struct gpuring_set *set);
 
 enum gpuring_set_state {
-    GPURING_SET_WAITING, /* for the ring to exist, to answer, or to have a producer that has its
-                            source */
+    GPURING_SET_WAITING, /* for the ring to exist or answer, or for a producer with a source */
     GPURING_SET_RUNNING,
     GPURING_SET_ENDED,
     GPURING_SET_CRASHED,

@@ -194,7 +194,7 @@ static void cameras_job(void)
     if (!cameras->flat_out && !trial->what->cpu)
         note_delays((uint64_t)(rates.frames * rates.seconds));
     if (cameras->api)
-        trial->result.method = cameras->api == GPURING_THROUGH_VULKAN ? "vulkan" : "cuda";
+        trial->result.method = cameras->api == GPURING_DECODER_API_VULKAN ? "vulkan" : "cuda";
     values[FRAMES_PER_S] = rates.frames;
     values[DROPS] = cameras->flat_out ? NAN : rates.drops;
     values[CPUS] = rates.cpu_seconds;

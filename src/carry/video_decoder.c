@@ -41,7 +41,7 @@ static enum decode_choice choose_place(const struct video_decoder *decoder,
     const struct ring_options *given = decoder->shared->ring;
     bool to_host = given->memory == MEMORY_AUTO ? decoder->shape.on_host && !given->gpu
                                                 : given->memory == MEMORY_HOST;
-    bool prefers_cpu = video->codec == GPURING_MJPEG ? video->flags & VIDEO_BY_CPU : to_host;
+    bool prefers_cpu = video->codec == GPURING_CODEC_MJPEG ? video->flags & VIDEO_BY_CPU : to_host;
 
     return decoder->shared->choice == DECODE_AUTO && prefers_cpu ? DECODE_CPU
                                                                  : decoder->shared->choice;
@@ -55,7 +55,7 @@ static enum media_result open_codec(struct video_decoder *decoder, const struct 
                                    .spec = &decoder->spec,
                                    .name = decoder->shape.name,
                                    .codec = gpuring_codec_name(video->codec),
-                                   .is_video = video->codec != GPURING_MJPEG,
+                                   .is_video = video->codec != GPURING_CODEC_MJPEG,
                                    .reorders = decoder->packets.last->video.flags & VIDEO_REORDERS,
                                    .max_pixels = MAX_PIXELS};
     struct ffmpeg_problem problem;

@@ -113,7 +113,7 @@ static gboolean end_loan(GstMiniObject *memory)
     g_mutex_lock(&lender->lock);
     struct gpuring_frame *frame = g_steal_pointer(&loan->frame);
     if (loan->state == PUBLISHED)
-        gpuring_unpin_memory(lender->ring, loan->generation);
+        gpuring_release_mapping(lender->ring, loan->generation);
     loan->state = UNUSED;
     g_mutex_unlock(&lender->lock);
     give_back(loan, frame);
@@ -203,7 +203,7 @@ struct gpuring_frame *lender_take_back(struct lender *lender, GstBuffer *buffer,
     g_mutex_lock(&lender->lock);
     /* No frame will be held for the buffer, so growth would free the memory under it. */
     if (loan->state == LENT && size <= loan->frame->capacity &&
-        gpuring_pin_memory(loan->frame) == 0) {
+        gpuring_keep_mapping(loan->frame) == 0) {
         GST_MINI_OBJECT_FLAG_SET(memory, GST_MEMORY_FLAG_READONLY);
         frame = g_steal_pointer(&loan->frame);
         loan->state = PUBLISHED;

@@ -32,11 +32,11 @@ static size_t unit_size(const uint8_t *unit, const uint8_t *end)
 
 static enum unit_kind kind_of(uint32_t codec, const uint8_t *unit)
 {
-    unsigned type = codec == GPURING_H264 ? *unit & 31 : *unit >> 1 & 63;
+    unsigned type = codec == GPURING_CODEC_H264 ? *unit & 31 : *unit >> 1 & 63;
 
-    if (type == (codec == GPURING_H264 ? 6 : 39))
+    if (type == (codec == GPURING_CODEC_H264 ? 6 : 39))
         return LEADING_SEI;
-    if (codec == GPURING_H264)
+    if (codec == GPURING_CODEC_H264)
         return type >= 1 && type <= 5 ? SLICE : type >= 7 && type <= 9 ? type - 6 : OTHER_UNIT;
     return type < 32 ? SLICE : type <= 35 ? type - 32 : OTHER_UNIT;
 }
@@ -55,7 +55,7 @@ static unsigned number_at(const uint8_t *unit, size_t size, size_t offset)
 /* HEVC's other ids lie deep inside, and no camera has two of those sets. */
 static unsigned id_of(uint32_t codec, enum unit_kind kind, const uint8_t *unit, size_t size)
 {
-    if (codec == GPURING_H264)
+    if (codec == GPURING_CODEC_H264)
         return number_at(unit, size, kind == SEQUENCE_SET ? 4 : 1);
     return kind == PICTURE_SET ? number_at(unit, size, 2) : 0;
 }
@@ -84,7 +84,7 @@ bool parameter_sets_note(struct parameter_sets *known, const uint8_t *packet, si
     const uint8_t *end = packet + size;
     unsigned found = 0;
 
-    if (known->codec == GPURING_MJPEG)
+    if (known->codec == GPURING_CODEC_MJPEG)
         return true;
     for (const uint8_t *unit = next_unit(packet, end); unit < end; unit = next_unit(unit, end)) {
         enum unit_kind kind = kind_of(known->codec, unit);
@@ -131,12 +131,12 @@ void parameter_sets_free(struct parameter_sets *known)
 static bool opens_frame(uint32_t codec, const uint8_t *unit, const uint8_t *end)
 {
     enum unit_kind kind = kind_of(codec, unit);
-    ptrdiff_t header_size = codec == GPURING_H264 ? 1 : 2;
+    ptrdiff_t header_size = codec == GPURING_CODEC_H264 ? 1 : 2;
 
     if (kind == OTHER_UNIT || end - unit <= header_size)
         return false;
-    if (codec == GPURING_H264 ? (*unit & 31) == 3 || (*unit & 31) == 4
-                              : (*unit & 1) || unit[1] >> 3)
+    if (codec == GPURING_CODEC_H264 ? (*unit & 31) == 3 || (*unit & 31) == 4
+                                    : (*unit & 1) || unit[1] >> 3)
         return false;
     return kind != SLICE || unit[header_size] & 0x80; /* the slice is at the picture's start */
 }

@@ -239,7 +239,8 @@ static bool is_spoilt(struct clip *clip, const struct clip_packet *held)
     if (!(flags & GPURING_PACKET_DAMAGED) || held->resumes || held->leads_to_event ||
         held->is_event)
         return false;
-    return gave_none || (clip->has_loss && clip->reorders && held->packet.codec == GPURING_H264);
+    return gave_none ||
+           (clip->has_loss && clip->reorders && held->packet.codec == GPURING_CODEC_H264);
 }
 
 static enum media_result write_held(struct clip *clip)
@@ -266,7 +267,7 @@ static enum media_result write_held(struct clip *clip)
         if (clip->left_out)
             held->packet.flags |= GPURING_PACKET_AFTER_LOSS;
         clip->left_out = false;
-        if (held->resumes && !is_first && held->packet.codec == GPURING_HEVC)
+        if (held->resumes && !is_first && held->packet.codec == GPURING_CODEC_HEVC)
             hevc_mark_splice(held->bytes, held->packet.size);
         result = clip_file_add(&clip->file, held);
     }
@@ -277,7 +278,7 @@ static enum media_result write_held(struct clip *clip)
 static bool is_usable(const struct clip *clip, const struct gpuring_packet *packet)
 {
     return packet->size && (is_key(packet) || !clip->needs_key) &&
-           (packet->codec != GPURING_MJPEG || packet->flags & GPURING_PACKET_DECODED);
+           (packet->codec != GPURING_CODEC_MJPEG || packet->flags & GPURING_PACKET_DECODED);
 }
 
 static enum media_result hold(struct clip *clip, const struct gpuring_packet *packet)

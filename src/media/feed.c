@@ -241,8 +241,8 @@ static const char *how_decoded(const struct gpuring_source_info *info)
 {
     if (info->decoder != GPURING_DECODER_GPU)
         return info->decoder ? ", decoded on the CPU" : "";
-    return info->decoder_api == GPURING_THROUGH_VULKAN ? ", decoded on the GPU through Vulkan"
-                                                       : ", decoded on the GPU through CUDA";
+    return info->decoder_api == GPURING_DECODER_API_VULKAN ? ", decoded on the GPU through Vulkan"
+                                                           : ", decoded on the GPU through CUDA";
 }
 
 static void note_picture(struct feed *feed)

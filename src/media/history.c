@@ -115,7 +115,7 @@ bool history_start_stream(struct history *history, uint32_t codec, bool live)
 uint64_t history_add_packet(struct history *history, const struct gpuring_packet *packet)
 {
     const uint8_t *data = packet->data;
-    bool key = packet->flags & GPURING_PACKET_KEY || history->sets.codec == GPURING_MJPEG;
+    bool key = packet->flags & GPURING_PACKET_KEY || history->sets.codec == GPURING_CODEC_MJPEG;
     bool needs_sets = !parameter_sets_note(&history->sets, data, packet->size) && key;
     size_t place = needs_sets ? parameter_sets_place(&history->sets, data, packet->size) : 0;
     size_t added = needs_sets ? parameter_sets_write(&history->sets, NULL) : 0;

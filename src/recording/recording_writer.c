@@ -30,7 +30,7 @@ static const struct {
 
 /* As Foxglove calls them. */
 static const char *const codec_formats[] = {
-    [GPURING_H264] = "h264", [GPURING_HEVC] = "h265", [GPURING_MJPEG] = "jpeg"};
+    [GPURING_CODEC_H264] = "h264", [GPURING_CODEC_HEVC] = "h265", [GPURING_CODEC_MJPEG] = "jpeg"};
 
 /* Names of rings and parts may keep coming. Once only one topic is left, new images stay in their
  * packets, and new rings share that topic, since each packet names its ring. */
@@ -228,9 +228,9 @@ static enum media_result add_video(struct recording_writer *writer, struct packe
 {
     struct video_fields *video = &packet->video;
     struct video_track *track = video_tracks_find(&writer->tracks, packet->ring.name);
-    enum holding holding = video->codec == GPURING_MJPEG   ? JPEGS
-                           : video->flags & VIDEO_REORDERS ? OWN_VIDEO
-                                                           : VIDEO;
+    enum holding holding = video->codec == GPURING_CODEC_MJPEG ? JPEGS
+                           : video->flags & VIDEO_REORDERS     ? OWN_VIDEO
+                                                               : VIDEO;
     bool is_known = video->codec && video->codec < sizeof codec_formats / sizeof *codec_formats;
     uint16_t channel, video_channel = 0;
     uint64_t frame_time = (uint64_t)(packet->time_ns - writer->clock_step_ns);

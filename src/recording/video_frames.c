@@ -33,8 +33,8 @@ static size_t first_of_av1(struct slice data)
 size_t video_first_frame(const char *codec, struct slice data)
 {
     if (data.size && !strcmp(codec, "h264"))
-        return annex_b_first_frame(GPURING_H264, data.data, data.size);
+        return annex_b_first_frame(GPURING_CODEC_H264, data.data, data.size);
     if (data.size && !strcmp(codec, "hevc"))
-        return annex_b_first_frame(GPURING_HEVC, data.data, data.size);
+        return annex_b_first_frame(GPURING_CODEC_HEVC, data.data, data.size);
     return strcmp(codec, "av1") ? data.size : first_of_av1(data);
 }

@@ -76,7 +76,7 @@ static void put_histogram(struct scrape *scrape, const char *name, const char *h
 
     if (!is_wanted(scrape, name, help, "histogram"))
         return;
-    for (uint32_t bucket = 0; bucket < GPURING_BUCKETS; bucket++) {
+    for (uint32_t bucket = 0; bucket < GPURING_HISTOGRAM_BUCKETS; bucket++) {
         count += (double)histogram->buckets[bucket];
         if (end_ns <= LAST_END_NS && gpuring_bucket_end(bucket) == end_ns) {
             put_sample(scrape, "_bucket", text_format("%.11g", (double)end_ns / SECOND).chars,

@@ -61,7 +61,7 @@ const char *decoder_name(uint32_t decoder)
 const char *decoder_api_name(uint32_t api)
 {
     static const char *const names[] = {
-        [GPURING_THROUGH_CUDA] = "cuda", [GPURING_THROUGH_VULKAN] = "vulkan"};
+        [GPURING_DECODER_API_CUDA] = "cuda", [GPURING_DECODER_API_VULKAN] = "vulkan"};
 
     return api ? NAME_IN(names, api) : NULL;
 }
@@ -109,7 +109,8 @@ int64_t histogram_quantile(const struct gpuring_histogram *histogram, double sha
     uint64_t seen = histogram->buckets[0];
     uint32_t bucket = 0;
 
-    while (bucket + 1 < GPURING_BUCKETS && (double)seen < share * (double)histogram->count)
+    while (bucket + 1 < GPURING_HISTOGRAM_BUCKETS &&
+           (double)seen < share * (double)histogram->count)
         seen += histogram->buckets[++bucket];
     int64_t start = bucket ? gpuring_bucket_end(bucket - 1) : 0;
     int64_t middle = bucket ? start + (gpuring_bucket_end(bucket) - start) / 2 : 0;

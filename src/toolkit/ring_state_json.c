@@ -141,11 +141,12 @@ static void put_histogram(struct json *json, const char *key,
     json_int(json, "p99_ns", histogram_quantile(histogram, 0.99));
     json_uint(json, "max_ns", histogram->max_ns);
     json_begin_array(json, "buckets");
-    for (uint32_t i = 0; i < GPURING_BUCKETS; i++) {
+    for (uint32_t i = 0; i < GPURING_HISTOGRAM_BUCKETS; i++) {
         if (!histogram->buckets[i])
             continue;
         json_begin_array(json, NULL);
-        put_optional(json, NULL, i + 1 < GPURING_BUCKETS, (uint64_t)gpuring_bucket_end(i));
+        put_optional(json, NULL, i + 1 < GPURING_HISTOGRAM_BUCKETS,
+                     (uint64_t)gpuring_bucket_end(i));
         json_uint(json, NULL, histogram->buckets[i]);
         json_end_array(json);
     }

@@ -161,19 +161,19 @@ TEST(old_memory_goes_everywhere_once_no_slot_uses_it, NEEDS_QUICK_STARTS)
     await_generations(1);
 }
 
-TEST(a_pin_keeps_old_addresses_mapped, NEEDS_QUICK_STARTS)
+TEST(a_kept_mapping_outlasts_growth, NEEDS_QUICK_STARTS)
 {
     create(.flags = GROW, .slots = 1);
     struct gpuring_frame kept = *reserve(producer());
 
-    OK(gpuring_pin_memory(me.frame));
+    OK(gpuring_keep_mapping(me.frame));
     publish(me.frame);
     send_size(me.producer, 10 * KIB);
     nap(MOMENT);
     await_generations(2);
     fill(&kept, WRITING);
     settle();
-    gpuring_unpin_memory(me.ring, kept.generation);
+    gpuring_release_mapping(me.ring, kept.generation);
     await_generations(1);
 }
 

@@ -109,13 +109,13 @@ TEST(workers_count_their_own_frames_and_times, ANYWHERE)
     ck_assert(!first.waiting_since_ns && !first.holding_since_ns);
     ck_assert(first.waits.sum_ns >= MOMENT && first.holds.max_ns >= MOMENT);
     ck_assert(second.waits.buckets[0] == 3 && second.delays.sum_ns >= 3 * MOMENT);
-    for (uint32_t i = 1; i < GPURING_BUCKETS; i++) {
+    for (uint32_t i = 1; i < GPURING_HISTOGRAM_BUCKETS; i++) {
         int64_t ns = (int64_t)first.holds.max_ns;
         ck_assert_int_gt(gpuring_bucket_end(i), gpuring_bucket_end(i - 1));
         ck_assert_uint_eq(first.holds.buckets[i],
                           gpuring_bucket_end(i - 1) <= ns && ns < gpuring_bucket_end(i));
     }
-    ck_assert_int_eq(gpuring_bucket_end(GPURING_BUCKETS - 5), INT64_C(1) << 36);
+    ck_assert_int_eq(gpuring_bucket_end(GPURING_HISTOGRAM_BUCKETS - 5), INT64_C(1) << 36);
     FAILS(gpuring_get_activity(me.ring, 3, &first), -ENOENT, "history");
 }
 

@@ -28,7 +28,7 @@ static int try_write(uint64_t size)
 
     memset(bytes, (int)(number % 251), size);
     return gpuring_write_packet(
-        writer, &SIZED(gpuring_packet, .codec = GPURING_H264, .data = bytes, .size = size,
+        writer, &SIZED(gpuring_packet, .codec = GPURING_CODEC_H264, .data = bytes, .size = size,
                        .flags = number % KEY_PERIOD ? 0 : GPURING_PACKET_KEY,
                        .source_number = number, .image.width = (uint32_t)number + 1));
 }
@@ -301,7 +301,8 @@ TEST(bad_packets_and_options_are_refused, ANYWHERE)
     FAILS(gpuring_packet_reader_new(me.ring, GPURING_FOLLOW, &reader), -EINVAL, "flag");
     OK(try_writer());
     FAILS(gpuring_write_packet(writer, &SIZED(gpuring_packet, .codec = 99)), -EINVAL, "codec");
-    FAILS(gpuring_write_packet(writer, &SIZED(gpuring_packet, .codec = GPURING_HEVC, .size = 1)),
+    FAILS(gpuring_write_packet(writer,
+                               &SIZED(gpuring_packet, .codec = GPURING_CODEC_HEVC, .size = 1)),
           -EINVAL, "data");
     finish_up(0);
 }

@@ -83,6 +83,17 @@ def test_members_have_labels_and_their_own_times(host_ring):
         host_ring.consumer(label="\n")
 
 
+@pytest.mark.parametrize("kind", [{}, {"lossless": True}, {"group": "g"}])
+def test_a_set_has_its_label_in_each_ring(host_ring, kind):
+    def labels():
+        return [member.label for member in gpuring.stat(host_ring.name).members]
+
+    with gpuring.watch(host_ring.name, label="détecteur", for_gpu=False, **kind):
+        until(lambda: labels() == ["détecteur"])
+    with pytest.raises(ValueError, match="label"):
+        gpuring.watch(host_ring.name, label="\n", for_gpu=False, **kind)
+
+
 @pytest.mark.parametrize(
     ("words", "label"),
     [

@@ -48,7 +48,7 @@ struct gr_open_cell {
 
 struct gr_histogram {
     gr_word sum, max;
-    gr_word buckets[GPURING_BUCKETS];
+    gr_word buckets[GPURING_HISTOGRAM_BUCKETS];
 };
 
 /* Whose spans these are. It outlasts the member's entry. */
@@ -115,7 +115,7 @@ static inline uint32_t gr_bucket_of(uint64_t ns)
     uint32_t doublings = 61 - (uint32_t)__builtin_clzll(units | 4);
     uint64_t bucket = UINT64_C(4) * doublings + (units >> doublings);
 
-    return bucket < GPURING_BUCKETS ? (uint32_t)bucket : GPURING_BUCKETS - 1;
+    return bucket < GPURING_HISTOGRAM_BUCKETS ? (uint32_t)bucket : GPURING_HISTOGRAM_BUCKETS - 1;
 }
 
 #endif

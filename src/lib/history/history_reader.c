@@ -25,7 +25,7 @@ bool gr_history_is_current(const struct gr_history_reader *reader)
 static void read_histogram(const struct gr_histogram *shared, struct gpuring_histogram *histogram)
 {
     histogram->count = 0;
-    for (int i = 0; i < GPURING_BUCKETS; i++)
+    for (int i = 0; i < GPURING_HISTOGRAM_BUCKETS; i++)
         histogram->count += histogram->buckets[i] = atomic_load(&shared->buckets[i]);
     histogram->sum_ns = atomic_load(&shared->sum);
     histogram->max_ns = atomic_load(&shared->max);
@@ -60,7 +60,7 @@ void gr_history_read_activity(const struct gr_history_reader *reader,
 
 int64_t gpuring_bucket_end(uint32_t bucket)
 {
-    if (bucket >= GPURING_BUCKETS - 1)
+    if (bucket >= GPURING_HISTOGRAM_BUCKETS - 1)
         return INT64_MAX;
     uint32_t next = bucket + 1;
     int64_t units = next < 4 ? next : (int64_t)(4 + next % 4) << (next / 4 - 1);

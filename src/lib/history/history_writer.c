@@ -42,7 +42,7 @@ static void clear(struct gr_histogram *histogram)
 {
     STORE(&histogram->sum, 0);
     STORE(&histogram->max, 0);
-    for (int i = 0; i < GPURING_BUCKETS; i++)
+    for (int i = 0; i < GPURING_HISTOGRAM_BUCKETS; i++)
         STORE(&histogram->buckets[i], 0);
 }
 

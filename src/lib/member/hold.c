@@ -108,13 +108,13 @@ int gpuring_frame_memory(const struct gpuring_frame *frame, struct gpuring_memor
     return error ? error : gr_memory_get(hold->member->ring, hold->memory.generation, memory);
 }
 
-int gpuring_pin_memory(const struct gpuring_frame *frame)
+int gpuring_keep_mapping(const struct gpuring_frame *frame)
 {
     struct gr_hold *hold;
     int error = gr_hold_of(frame, &hold);
 
     if (!error) /* partner: to_free() in memory.c */
-        atomic_fetch_add(&hold->member->ring->pins[hold->memory.generation], 1);
+        atomic_fetch_add(&hold->member->ring->kept_mappings[hold->memory.generation], 1);
     return error;
 }
 

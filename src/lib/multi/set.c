@@ -85,6 +85,8 @@ static int read_reader(struct gpuring_set_options *options, struct gpuring_consu
         options->flags |= GPURING_SET_LOSSLESS;
     options->reader = reader;
     reader->flags |= GPURING_FOLLOW;
+    if (!reader->label)
+        reader->label = options->label;
     if (reader->max_holds > GPURING_MAX_SLOTS)
         return gr_fail(EINVAL, "max_holds is more than a ring's %d slots", GPURING_MAX_SLOTS);
     return gr_consumer_check(reader, GPURING_MAX_STAGES);

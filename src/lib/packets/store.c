@@ -11,8 +11,9 @@
 
 const char *gpuring_codec_name(uint32_t codec)
 {
-    static const char *const names[] = {
-        [GPURING_H264] = "h264", [GPURING_HEVC] = "hevc", [GPURING_MJPEG] = "mjpeg"};
+    static const char *const names[] = {[GPURING_CODEC_H264] = "h264",
+                                        [GPURING_CODEC_HEVC] = "hevc",
+                                        [GPURING_CODEC_MJPEG] = "mjpeg"};
 
     return codec < sizeof names / sizeof *names ? names[codec] : NULL;
 }

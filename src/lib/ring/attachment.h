@@ -44,7 +44,8 @@ struct gpuring {
 
     atomic_bool has_waited; /* for its name, and has had no member since */
     struct gr_background *background;
-    atomic_uint pins[GR_MAX_GENERATIONS]; /* each keeps later ones too, where a part may lie */
+    atomic_uint
+        kept_mappings[GR_MAX_GENERATIONS]; /* each keeps later ones too, where a part may lie */
 
     /* Under the service thread's lock. */
     bool frees_memory, is_freeing;

@@ -117,9 +117,9 @@ static uint32_t to_free(const struct gpuring *ring)
 
     if (older)
         older &= gr_growth_finished(&ring->files.control);
-    /* Partner: gpuring_pin_memory(), whose frame's slot is in that generation until later. */
+    /* Partner: gpuring_keep_mapping(), whose frame's slot is in that generation until later. */
     for (uint32_t generation = 0; older >> generation; generation++)
-        if (atomic_load(&ring->pins[generation]))
+        if (atomic_load(&ring->kept_mappings[generation]))
             older &= (UINT32_C(1) << generation) - 1;
     return older;
 }
@@ -159,12 +159,12 @@ void gr_memory_free_finished(void *context)
                                              (struct gr_handler){free_in_background, ring}) == 0;
 }
 
-void gpuring_unpin_memory(struct gpuring *ring, uint32_t generation)
+void gpuring_release_mapping(struct gpuring *ring, uint32_t generation)
 {
     if (!ring || gr_ring_is_inherited(ring) || generation >= GR_MAX_GENERATIONS)
         return;
-    /* Partner: to_free(). Either it sees no pin, or we see the growth. */
-    if (atomic_fetch_sub(&ring->pins[generation], 1) > 1 ||
+    /* Partner: to_free(). Either it sees none kept, or we see the growth. */
+    if (atomic_fetch_sub(&ring->kept_mappings[generation], 1) > 1 ||
         generation == gr_growth_latest(&ring->files.control))
         return;
     int cancel_state = gr_cancel_disable();

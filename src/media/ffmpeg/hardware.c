@@ -194,8 +194,8 @@ enum media_result hardware_check(struct hardware *hardware)
 uint32_t hardware_api_of(const AVFrame *frame)
 {
     if (frame->format == AV_PIX_FMT_VULKAN)
-        return GPURING_THROUGH_VULKAN;
-    return frame->format == AV_PIX_FMT_CUDA ? GPURING_THROUGH_CUDA : 0;
+        return GPURING_DECODER_API_VULKAN;
+    return frame->format == AV_PIX_FMT_CUDA ? GPURING_DECODER_API_CUDA : 0;
 }
 
 /* Cameras tend to be alike, so a process gives each reason once. */

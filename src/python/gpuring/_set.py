@@ -220,12 +220,13 @@ def watch(
     linger: float | None = None,
     stream: object = None,
     sync_streams: bool = False,
+    label: str | None = None,
 ) -> RingSet:
     """Starts to read the rings with these names or shell patterns, without waiting for any.
 
     Rings join as they appear, and are followed across crashes, restarts and changes of size. A
     lossless set gives every frame, and makes producers wait. for_gpu is as in open(), and by default
-    true if there is a usable GPU. max_holds is for each ring, and it and stream are as in
+    true if there is a usable GPU. max_holds is for each ring, and it, stream and label are as in
     Ring.consumer(). linger is how long to stay in a ring that has no producer: 10 s by default.
 
     With a stage's number, the set is that stage of each ring, and its frames are writable. With a
@@ -256,6 +257,7 @@ def watch(
         stream_gpu=gpu,
         stream_owner=stream,
         forever=forever,
+        label=label,
         **shared,
     )
     return RingSet(rings, lossless or bool(shared), stream, kind)

@@ -81,8 +81,8 @@ static void hold_dealloc(struct hold *self)
             member_abandon(self->member, self->frame, self->stream, self->cancels);
         Py_DECREF(self->member);
     }
-    if (self->is_pinned)
-        gpuring_unpin_memory(self->ring->handle, self->pinned_generation);
+    if (self->keeps_mapping)
+        gpuring_release_mapping(self->ring->handle, self->kept_generation);
     Py_DECREF(self->ring);
     free_object(self);
 }
@@ -290,8 +290,8 @@ static PyObject *hold_address(struct hold *self, void *Py_UNUSED(closure))
     if (!hold_is_held(self))
         return NULL;
     if (!self->is_lent && self->ring->memory.grows && self->member->writes) {
-        self->is_pinned = gpuring_pin_memory(self->frame) == 0;
-        self->pinned_generation = self->frame->generation;
+        self->keeps_mapping = gpuring_keep_mapping(self->frame) == 0;
+        self->kept_generation = self->frame->generation;
     }
     self->is_lent = true;
     return PyLong_FromVoidPtr(self->frame->data);

@@ -18,8 +18,8 @@ struct hold {
     bool is_open_job;  /* a worker has yet to say how it went */
     bool is_described; /* by the program, since it was taken */
     bool is_lent;      /* the program has its address */
-    bool is_pinned;    /* for a writer's views, which outlive frame as the ring grows */
-    uint32_t pinned_generation;
+    bool keeps_mapping; /* for a writer's views, which outlive frame as the ring grows */
+    uint32_t kept_generation;
     unsigned long driven_by; /* the number of the drive that last ran on it, or 0 */
     bool was_called_on;      /* by that drive's function, to its end */
     bool call_failed;        /* with an Exception, which would only come again */

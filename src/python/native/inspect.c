@@ -34,7 +34,7 @@ static PyObject *make_histogram(const struct gpuring_histogram *histogram)
 {
     PyObject *buckets = PyList_New(0);
 
-    for (uint32_t i = 0; buckets && i < GPURING_BUCKETS; i++) {
+    for (uint32_t i = 0; buckets && i < GPURING_HISTOGRAM_BUCKETS; i++) {
         if (histogram->buckets[i] &&
             !append_new(buckets, Py_BuildValue("LK", gpuring_bucket_end(i), histogram->buckets[i])))
             Py_CLEAR(buckets);

@@ -22,13 +22,13 @@ static PyObject *set_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
     int lossless, forever, durable = 0, for_gpu, sync_streams, gpu, count, result;
 
     if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "O!pppO&LO&iOp|$OzO&p",
+            args, keywords, "O!pppO&LO&iOpz|$OzO&p",
             KEYWORDS("names", "lossless", "for_gpu", "sync_streams", "max_holds", "linger_ns",
-                     "stream", "stream_gpu", "stream_owner", "forever", "role", "group", "stage",
-                     "durable"),
+                     "stream", "stream_gpu", "stream_owner", "forever", "label", "role", "group",
+                     "stage", "durable"),
             &PyTuple_Type, &patterns, &lossless, &for_gpu, &sync_streams, to_u32,
             &options.max_holds, &options.linger_ns, to_pointer, &stream, &gpu, &owner, &forever,
-            &role, &reader.group, to_u32, &reader.stage, &durable))
+            &options.label, &role, &reader.group, to_u32, &reader.stage, &durable))
         return NULL;
     for (count = 0; count < PyTuple_Size(patterns) && count <= GPURING_SET_MAX_RINGS; count++)
         if (!PyArg_Parse(PyTuple_GetItem(patterns, count), "y", &names[count]))
