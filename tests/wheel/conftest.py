@@ -10,6 +10,19 @@ import pytest
 PATIENCE = 120
 
 
+def driver_folders(folder):
+    """A container's driver may lie outside the system's folders, and its Vulkan needs libegl1."""
+    paths = [Path(path) for path in os.environ.get("LD_LIBRARY_PATH", "").split(":") if path]
+    drivers = [path for path in paths if (path / "libnvcuvid.so.1").exists()]
+    egl = next((path for path in paths if (path / "libEGL.so.1").exists()), None)
+    if egl:
+        drivers.append(folder / "egl")  # without the FFmpeg that lies beside it
+        drivers[-1].mkdir()
+        for name in ("libEGL.so.1", "libGLdispatch.so.0"):
+            (drivers[-1] / name).symlink_to(egl / name)
+    return drivers
+
+
 class Environment:
     """Its programs have only its bin/ on PATH, and few of the caller's variables."""
 
@@ -17,11 +30,8 @@ class Environment:
         self.folder, self.started = folder, []
         self.variables = {"PATH": f"{folder}/venv/bin"}
         self.variables |= {"HOME": str(folder), "GPURING_DIR": str(folder)}
-        # A container's driver may lie outside the system's folders.
-        paths = os.environ.get("LD_LIBRARY_PATH", "").split(":")
-        drivers = [path for path in paths if path and Path(path, "libnvcuvid.so.1").exists()]
-        if drivers:
-            self.variables["LD_LIBRARY_PATH"] = ":".join(drivers)
+        if drivers := driver_folders(folder):
+            self.variables["LD_LIBRARY_PATH"] = ":".join(map(str, drivers))
         of_driver = "VK_", "CUDA_", "NVIDIA_", "__EGL_", "XDG_DATA_DIRS", "XDG_CONFIG_DIRS"
         self.variables |= {k: v for k, v in os.environ.items() if k.startswith(of_driver)}
 
