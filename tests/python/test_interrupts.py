@@ -11,7 +11,6 @@ from helpers import finish, python
 # The signal goes to another thread, so the waiting one sees it only as the frame arrives.
 DURING_A_WAIT = """
     import signal, threading, time
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     ring = gpuring.open("ring")
     consumer, producer = ring.consumer(), ring.producer()
 

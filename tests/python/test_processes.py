@@ -22,8 +22,6 @@ WAITS = {
 @pytest.mark.parametrize("wait", WAITS.values(), ids=WAITS)
 def test_ctrl_c_ends_a_wait(host_ring, wait):
     code = f"""
-        import signal
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         ring = gpuring.open("ring")
         print("waiting")
         {wait}
@@ -38,8 +36,6 @@ def test_ctrl_c_ends_a_wait(host_ring, wait):
 def test_ctrl_c_ends_a_wait_for_a_stopped_member():
     owner = "ring = gpuring.create('x', 1, memory='host'); print(); input()"
     joiner = """
-        import signal
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         print()
         gpuring.create("x", 1, memory="host", timeout=None)
     """

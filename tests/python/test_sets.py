@@ -245,8 +245,6 @@ def test_threads_share_a_set_until_it_is_closed():
 
 def test_an_idle_wait_sleeps_until_ctrl_c():
     code = """
-        import signal
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         with gpuring.watch("cam*", for_gpu=False) as cameras:
             try:
                 print(*cameras.newest())

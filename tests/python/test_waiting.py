@@ -30,8 +30,7 @@ WAITS = {
 @pytest.mark.parametrize("wait", WAITS.values(), ids=WAITS)
 def test_an_idle_wait_sleeps_until_ctrl_c(wait):
     code = f"""
-        import signal, time
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        import time
         ring = gpuring.create("x", 1, memory="host")
         consumer, producer = ring.consumer(), ring.producer()
         print("waiting")
