@@ -18,7 +18,7 @@ protocol = \
 	protocol/membership.h protocol/reader.c protocol/reader.h protocol/reader_start.c \
 	protocol/reader_start.h protocol/recovery.c protocol/recovery.h protocol/slot.c \
 	protocol/slot.h protocol/stall.c protocol/stall.h protocol/wakeup.c protocol/wakeup.h \
-	protocol/writer.c protocol/writer.h protocol/bell.h protocol/offer.c protocol/offer.h \
+	protocol/writer.c protocol/writer.h protocol/trigger.h protocol/offer.c protocol/offer.h \
 	protocol/search.c protocol/search.h
 frame = \
 	frame/desc.c frame/format.c frame/format.h frame/parts.c frame/parts.h frame/slot_fields.c \
@@ -49,7 +49,7 @@ wait = \
 	wait/spin_policy.c wait/spin_policy.h wait/step.c wait/step.h
 member = \
 	member/acquire.c member/acquire.h member/context_check.c member/context_check.h \
-	member/copy.h member/ring_bells.c member/ring_bells.h \
+	member/copy.h member/fire_triggers.c member/fire_triggers.h \
 	member/copy.c member/frame_parts.c member/frame_parts.h member/hold.c member/hold.h \
 	member/lifecycle.c member/lifecycle.h member/member.c member/member.h member/poll_fd.c \
 	member/lend.c member/lend.h member/share.c member/share.h \

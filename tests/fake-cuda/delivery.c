@@ -15,11 +15,11 @@ static void copy(const struct gr_stretch *stretch, const char *frame, char *buff
                stretch->length * stretch->unit);
 }
 
-static uint32_t pick_of(const uint64_t *order, const uint64_t *bell)
+static uint32_t pick_of(const uint64_t *order, const uint64_t *trigger)
 {
-    uint64_t rung = bell ? __atomic_load_n(bell, __ATOMIC_SEQ_CST) : 0;
+    uint64_t fired = trigger ? __atomic_load_n(trigger, __ATOMIC_SEQ_CST) : 0;
 
-    return gr_delivery_pick(__atomic_load_n(order, __ATOMIC_SEQ_CST), rung);
+    return gr_delivery_pick(__atomic_load_n(order, __ATOMIC_SEQ_CST), fired);
 }
 
 bool delivery_run(const void *parameter, void *(*reach)(uint64_t address))
@@ -31,10 +31,10 @@ bool delivery_run(const void *parameter, void *(*reach)(uint64_t address))
     if (!orders || !state)
         return true;
     uint32_t pick = pick_of(&orders->order[state->arrivals % GR_ORDERS],
-                            delivery->bell ? reach(delivery->bell) : NULL);
+                            delivery->trigger ? reach(delivery->trigger) : NULL);
     if (pick == GR_UNDECIDED)
         return false;
-    __atomic_store_n(&orders->report, GR_BELL(++state->arrivals, pick), __ATOMIC_SEQ_CST);
+    __atomic_store_n(&orders->report, GR_TRIGGER(++state->arrivals, pick), __ATOMIC_SEQ_CST);
     if (delivery->has_condition)
         *graph_condition(delivery->condition) = pick != GR_NO_FRAME;
     if (pick == GR_NO_FRAME)

@@ -466,7 +466,8 @@ TEST_EACH(a_release_on_any_stream_follows_the_run, NEEDS_CUDA, 2)
     end_drive();
 }
 
-/* The first write of a publish is its fence. Any later ones are the bell and the second fence. */
+/* The first write of a publish is its fence. Any later ones are the trigger and the second fence.
+ */
 static bool send_with_a_failure(int nth_write)
 {
     HOOK(test_driver_fail)(text("cuStreamWriteValue64_v2:%d", nth_write));

@@ -1,4 +1,4 @@
-/* A Spin model of driving a graph: protocol/offer.c, member/ring_bells.c and drive/.
+/* A Spin model of driving a graph: protocol/offer.c, member/fire_triggers.c and drive/.
  *
  * It takes ring.pml's result as given: claiming, publishing and the plain way to take a frame are
  * one step each. The producer is live, so it never waits for the reader's cursor. The reader may
@@ -22,14 +22,14 @@
 /* Mistakes that the checks must catch. Each takes one safeguard out. */
 #define NO_BUG 0
 #define OFFER_KEEPS_NO_SLOT 1
-#define RING_BEFORE_FENCE 2
+#define FIRE_BEFORE_FENCE 2
 #define OPEN_BEFORE_QUIET 3
 #define TRUST_OWN_ORDER 4
-#define BELL_BEFORE_ORDER 5
+#define TRIGGER_BEFORE_ORDER 5
 #define OFFER_WITHOUT_CAS 6
 #define OFFER_OVERTAKES_ENDING 7
 #define TRUST_ANY_TICKET 8
-#define ONLY_PRODUCER_RINGS 9
+#define ONLY_PRODUCER_FIRES 9
 #define IGNORE_THE_WATCH 10
 
 /* Set once, before anything runs. */
@@ -43,15 +43,15 @@ c_decl {
 #define NO_FRAME 0
 #define UNDECIDED 7
 
-mtype = { SHUT, OPEN, OFFERED, ANSWERED, FINISH, RING, SIGNAL, RUN, RELEASE };
+mtype = { IDLE, OPEN, OFFERED, ANSWERED, FINISH, FIRE, SIGNAL, RUN, RELEASE };
 
 /* The control block. */
 byte head, log[FRAMES], sequence[SLOTS] = NONE, runs, ending = NONE;
 byte issued[SLOTS], signalled[SLOTS], fence[SLOTS];
 bool lost[SLOTS];
 byte pinned = NONE, releases[SLOTS]; /* the reader's hold, and its pending fences */
-mtype door = SHUT;
-byte door_value, door_runs, ticket, bell_ticket, bell_pick;
+mtype standby = IDLE;
+byte standby_value, standby_runs, ticket, trigger_ticket, trigger_pick;
 
 /* The reader's own memory. */
 byte order_ticket[RUNS], order_pick[RUNS], queued, last_to_wait = NONE, report_pick;
@@ -66,9 +66,9 @@ bool is_running;
 
 #define is_pending(slot) (signalled[slot] < issued[slot])
 #define is_finished(slot) (signalled[slot] >= fence[slot])
-#define is_offered(slot) (door == OFFERED && door_value == slot && bug != OFFER_KEEPS_NO_SLOT)
+#define is_offered(slot) (standby == OFFERED && standby_value == slot && bug != OFFER_KEEPS_NO_SLOT)
 #define is_free(slot) (pinned != slot && !releases[slot] && !is_pending(slot) && !is_offered(slot))
-#define is_quiet (door == SHUT || !is_pending(door_value) || bug == OPEN_BEFORE_QUIET)
+#define is_quiet (standby == IDLE || !is_pending(standby_value) || bug == OPEN_BEFORE_QUIET)
 
 /* == The producer == */
 
@@ -87,7 +87,7 @@ inline end_run()
 
 proctype producer()
 {
-    byte slot, number, rung;
+    byte slot, number, fired;
     bool is_taker;
 
 again:
@@ -109,25 +109,25 @@ again:
            writing ! FINISH, slot, number
        }
        atomic {
-           is_taker = door == OPEN && door_value == number &&
-                      (door_runs == runs || bug == OFFER_OVERTAKES_ENDING);
-           rung = ticket;
+           is_taker = standby == OPEN && standby_value == number &&
+                      (standby_runs == runs || bug == OFFER_OVERTAKES_ENDING);
+           fired = ticket;
            perhaps_die()
        }
        if
        :: atomic { is_taker -> issued[slot]++ }
           atomic {
-              is_taker = door == OPEN && door_value == number || bug == OFFER_WITHOUT_CAS;
+              is_taker = standby == OPEN && standby_value == number || bug == OFFER_WITHOUT_CAS;
               if
-              :: is_taker -> door = OFFERED; door_value = slot
+              :: is_taker -> standby = OFFERED; standby_value = slot
               :: else
               fi;
               perhaps_die()
           }
           atomic {
               if
-              :: is_taker && bug == RING_BEFORE_FENCE -> bell_ticket = rung; bell_pick = slot + 1
-              :: is_taker && bug != RING_BEFORE_FENCE -> writing ! RING, rung, slot + 1
+              :: is_taker && bug == FIRE_BEFORE_FENCE -> trigger_ticket = fired; trigger_pick = slot + 1
+              :: is_taker && bug != FIRE_BEFORE_FENCE -> writing ! FIRE, fired, slot + 1
               :: else
               fi;
               writing ! SIGNAL, slot, issued[slot];
@@ -164,19 +164,19 @@ proctype producer_stream()
 
     do
     :: d_step { writing ? FINISH, a, b; content[a] = b + 1; signalled[a] = fence[a]; a = 0; b = 0 }
-    :: writing ? RING, bell_ticket, bell_pick
+    :: writing ? FIRE, trigger_ticket, trigger_pick
     :: d_step { writing ? SIGNAL, a, b; signalled[a] = b; a = 0; b = 0 }
     od
 }
 
 /* == The reader == */
 
-inline raise_bell(its)
+inline raise_trigger(its)
 {
     d_step {
-        was_rung = bell_ticket == order_ticket[its] && bell_pick != NO_FRAME;
+        was_fired = trigger_ticket == order_ticket[its] && trigger_pick != NO_FRAME;
         if
-        :: bell_ticket < order_ticket[its] -> bell_ticket = order_ticket[its]; bell_pick = NO_FRAME
+        :: trigger_ticket < order_ticket[its] -> trigger_ticket = order_ticket[its]; trigger_pick = NO_FRAME
         :: else
         fi
     }
@@ -185,7 +185,7 @@ inline raise_bell(its)
 inline give_order(its, wanted)
 {
     if
-    :: bug == BELL_BEFORE_ORDER -> raise_bell(its)
+    :: bug == TRIGGER_BEFORE_ORDER -> raise_trigger(its)
     :: else
     fi;
     d_step {
@@ -193,19 +193,19 @@ inline give_order(its, wanted)
         order_pick[its] = (is_first -> wanted : order_pick[its])
     }
     if
-    :: bug == BELL_BEFORE_ORDER || bug == ONLY_PRODUCER_RINGS && wanted != NO_FRAME
-    :: else -> raise_bell(its)
+    :: bug == TRIGGER_BEFORE_ORDER || bug == ONLY_PRODUCER_FIRES && wanted != NO_FRAME
+    :: else -> raise_trigger(its)
     fi
 }
 
-inline shut_door()
+inline end_standby()
 {
-    door = (door == OPEN -> SHUT : door)
+    standby = (standby == OPEN -> IDLE : standby)
 }
 
-inline answer_door()
+inline answer_standby()
 {
-    door = (door == OFFERED -> ANSWERED : (door == OPEN -> SHUT : door))
+    standby = (standby == OFFERED -> ANSWERED : (standby == OPEN -> IDLE : standby))
 }
 
 inline take(slot)
@@ -225,25 +225,25 @@ inline queue_run(its_ticket, its_pick)
 proctype reader()
 {
     byte next, call, seen_runs;
-    bool is_queued, is_first, was_rung, has_run;
+    bool is_queued, is_first, was_fired, has_run;
 
     for (call : 1 .. CALLS) {
 attempt:
-        shut_door();
+        end_standby();
         if
-        :: atomic { door == OFFERED && !is_finished(door_value) -> skip }
+        :: atomic { standby == OFFERED && !is_finished(standby_value) -> skip }
            if
-           :: is_finished(door_value) -> goto attempt
+           :: is_finished(standby_value) -> goto attempt
            :: goto decide
            fi
         :: atomic {
-               door == OFFERED && is_finished(door_value) ->
+               standby == OFFERED && is_finished(standby_value) ->
                if
-               :: !lost[door_value] && sequence[door_value] == next -> take(door_value)
+               :: !lost[standby_value] && sequence[standby_value] == next -> take(standby_value)
                :: else
                fi
            }
-           answer_door();
+           answer_standby();
            if
            :: pinned != NONE -> goto decide
            :: else
@@ -271,14 +271,14 @@ attempt:
         :: atomic {
                has_run && is_quiet ->
                has_run = false;
-               door = SHUT;
+               standby = IDLE;
                if
                :: !is_queued -> ticket++; last_to_wait = queued; queue_run(ticket, UNDECIDED)
                :: else
                fi;
                is_queued = true
            }
-           d_step { door = OPEN; door_value = next; door_runs = seen_runs }
+           d_step { standby = OPEN; standby_value = next; standby_runs = seen_runs }
            if
            :: head > next || ending != NONE -> goto attempt
            :: skip
@@ -291,7 +291,7 @@ attempt:
         fi;
 
 decide:
-        atomic { has_run = false; seen_runs = 0; shut_door() }
+        atomic { has_run = false; seen_runs = 0; end_standby() }
         if
         :: is_queued ->
            give_order(last_to_wait, (pinned == NONE -> NO_FRAME : pinned + 1));
@@ -299,7 +299,7 @@ decide:
            :: pinned != NONE && (is_first || bug == IGNORE_THE_WATCH) -> has_run = true
            :: else ->
               if
-              :: was_rung && bug != TRUST_OWN_ORDER ->
+              :: was_fired && bug != TRUST_OWN_ORDER ->
                  atomic { empty(reading) && !is_running -> has_run = report_pick != NO_FRAME }
               :: else
               fi
@@ -309,11 +309,11 @@ decide:
         atomic {
             if
             :: has_run && pinned == NONE ->
-               assert(door == OFFERED && sequence[door_value] == next);
-               take(door_value)
+               assert(standby == OFFERED && sequence[standby_value] == next);
+               take(standby_value)
             :: else
             fi;
-            answer_door();
+            answer_standby();
             if
             :: pinned != NONE ->
                assert(ending >= next);
@@ -329,7 +329,7 @@ decide:
             pinned = NONE;
             is_queued = false;
             is_first = false;
-            was_rung = false;
+            was_fired = false;
             has_run = false
         }
     }
@@ -339,7 +339,7 @@ decide:
 proctype watch()
 {
     byte its;
-    bool is_first, was_rung;
+    bool is_first, was_fired;
 
     atomic { last_to_wait != NONE -> its = last_to_wait }
     give_order(its, NO_FRAME)
@@ -347,19 +347,19 @@ proctype watch()
 
 proctype reader_stream()
 {
-    byte a, b, pick, rung;
+    byte a, b, pick, fired;
 
     do
     :: d_step { reading ? RELEASE, a, b; releases[a]--; a = 0 }
     :: d_step { reading ? RUN, a, b; is_running = true }
-       atomic { bell_ticket >= b -> pick = UNDECIDED }
+       atomic { trigger_ticket >= b -> pick = UNDECIDED }
        do
        :: pick == UNDECIDED -> /* The order is read first, which is the harder case. */
           pick = order_pick[a];
           d_step {
-              rung = bell_pick != NO_FRAME && (bell_ticket == b || bug == TRUST_ANY_TICKET);
-              pick = (pick == UNDECIDED && rung -> bell_pick : pick);
-              rung = 0
+              fired = trigger_pick != NO_FRAME && (trigger_ticket == b || bug == TRUST_ANY_TICKET);
+              pick = (pick == UNDECIDED && fired -> trigger_pick : pick);
+              fired = 0
           }
        :: else -> break
        od;

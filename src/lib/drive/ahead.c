@@ -20,7 +20,7 @@ static int take_offer(struct gr_ahead *ahead, struct gr_consumer *consumer, uint
         result = gr_member_check(member);
         return result ? result : GR_AFTER_GPU;
     }
-    gr_door_answer(member->control, member->id);
+    gr_standby_answer(member->control, member->id);
     if (outcome != GR_READY)
         return GR_AFTER_WAKEUP;
     gr_hold_begin(ahead->acquiring.hold);
@@ -44,7 +44,7 @@ static int attempt(struct gr_member *member, void *request)
     struct gr_ahead *ahead = request;
     struct gr_consumer *consumer = (struct gr_consumer *)member;
     const struct gr_control *control = member->control;
-    int offered = gr_door_shut(control, member->id);
+    int offered = gr_standby_end(control, member->id);
     int result = offered < 0 ? GR_AFTER_WAKEUP : take_offer(ahead, consumer, (uint32_t)offered);
 
     if (result != GR_AFTER_WAKEUP)
@@ -58,12 +58,12 @@ static int attempt(struct gr_member *member, void *request)
     /* Partner: skip_to() in consumer.c, which then wakes the reader. */
     if (next < atomic_load(&consumer->reader.first_wanted))
         return GR_AFTER_WAKEUP;
-    if (!gr_bell_is_quiet(control, member->id))
+    if (!gr_trigger_is_quiet(control, member->id))
         return GR_AFTER_GPU;
     result = ahead->is_queued ? 0 : queue_run(ahead, member);
     if (result)
         return result;
-    gr_door_open(control, member->id, next, ahead->kind, runs);
+    gr_standby_begin(control, member->id, next, ahead->kind, runs);
     return GR_AFTER_WAKEUP;
 }
 
@@ -80,12 +80,12 @@ int gr_acquire_ahead(struct gr_ahead *ahead, struct gr_consumer *consumer, int64
         bool fits =
             !error && gr_offer_kind(control, (*frame)->slot, ahead->kind_has_size) == ahead->kind;
         member->waiter.state.is_queued_ahead = false;
-        gr_door_shut(control, member->id);
+        gr_standby_end(control, member->id);
         ahead->has_run = gr_runs_decide(ahead->runs, fits ? (*frame)->slot + 1 : GR_NO_FRAME);
         if (ahead->has_run && error)
             error =
                 gr_acquire_by(consumer, GPURING_NO_STREAM, 0, attempt, &ahead->acquiring, frame);
-        gr_door_answer(control, member->id);
+        gr_standby_answer(control, member->id);
     }
     gr_cancel_restore(cancel_state);
     return error;

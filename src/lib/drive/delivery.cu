@@ -18,14 +18,14 @@ struct role {
 DEVICE void lead(const gr_delivery &delivery, uint64_t run)
 {
     auto *orders = (volatile gr_orders *)delivery.orders;
-    auto *bell = (const volatile uint64_t *)delivery.bell;
+    auto *trigger = (const volatile uint64_t *)delivery.trigger;
     uint32_t pick = GR_UNDECIDED;
 
     while (pick == GR_UNDECIDED)
-        pick = gr_delivery_pick(orders->order[run % GR_ORDERS], bell ? *bell : 0);
+        pick = gr_delivery_pick(orders->order[run % GR_ORDERS], trigger ? *trigger : 0);
     pick = pick <= delivery.slot_count ? pick : GR_NO_FRAME;
-    ((volatile gr_delivery_state *)delivery.state)->report = GR_BELL(run + 1, pick);
-    orders->report = GR_BELL(run + 1, pick);
+    ((volatile gr_delivery_state *)delivery.state)->report = GR_TRIGGER(run + 1, pick);
+    orders->report = GR_TRIGGER(run + 1, pick);
     if (pick && delivery.cell)
         *(uint64_t *)delivery.cell = delivery.slots + (pick - 1) * delivery.slot_stride;
     if (delivery.has_condition)

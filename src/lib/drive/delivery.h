@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "protocol/bell.h"
+#include "protocol/trigger.h"
 
 #define GR_DELIVERY_KERNEL "gpuring_deliver"
 #define GR_DELIVERY_THREADS 512
@@ -36,7 +36,7 @@ struct gr_stretch {
 
 /* The kernel's parameter. Addresses are the GPU's, and 0 where there is none. */
 struct gr_delivery {
-    uint64_t orders, state, bell;
+    uint64_t orders, state, trigger;
     uint64_t slots, slot_stride, slot_count;
     uint64_t cell, buffer;
     uint64_t condition; /* the handle of the rest of the graph */
@@ -44,18 +44,19 @@ struct gr_delivery {
     struct gr_stretch stretches[8];
 };
 
-/* What a run does, from its order and its bell, read in any order. The CPU's pick wins, and without
- * one a producer has rung. Gives GR_UNDECIDED if they must be read again: the bell has moved on, so
- * the order has been given meanwhile. */
+/* What a run does, from its order and its trigger, read in any order. The CPU's pick wins, and
+ * without one a producer has fired. Gives GR_UNDECIDED if they must be read again: the trigger has
+ * moved on, so the order has been given meanwhile. */
 #ifdef __CUDA__
 __attribute__((device))
 #endif
 static inline uint32_t
-gr_delivery_pick(uint64_t order, uint64_t bell)
+gr_delivery_pick(uint64_t order, uint64_t trigger)
 {
-    bool is_rung = GR_TICKET_OF(bell) == GR_TICKET_OF(order) && GR_PICK_OF(bell) != GR_NO_FRAME;
+    bool is_fired =
+        GR_TICKET_OF(trigger) == GR_TICKET_OF(order) && GR_PICK_OF(trigger) != GR_NO_FRAME;
 
-    return GR_PICK_OF(GR_PICK_OF(order) == GR_UNDECIDED && is_rung ? bell : order);
+    return GR_PICK_OF(GR_PICK_OF(order) == GR_UNDECIDED && is_fired ? trigger : order);
 }
 
 #endif

@@ -18,20 +18,21 @@ static uint64_t report_of(const struct gr_runs *runs)
     return atomic_load((gr_word *)&runs->orders->report); /* partner: the kernel */
 }
 
-/* Gives whether the pick was the first, and what the bell held. It makes no CUDA call.
+/* Gives whether the pick was the first, and what the trigger held. It makes no CUDA call.
  *
- * The order is written before the bell is read, and the kernel reads the order after the bell has
- * rung. So unless a producer had rung by then, the kernel follows the order. */
-static bool give_order(const struct gr_runs *runs, uint64_t run, uint32_t pick, bool *was_rung)
+ * The order is written before the trigger is read, and the kernel reads the order after the trigger
+ * has fired. So unless a producer had fired by then, the kernel follows the order. */
+static bool give_order(const struct gr_runs *runs, uint64_t run, uint32_t pick, bool *was_fired)
 {
     gr_word *order = order_of(runs, run);
-    uint64_t ticket = GR_TICKET_OF(atomic_load(order)), undecided = GR_BELL(ticket, GR_UNDECIDED);
+    uint64_t ticket = GR_TICKET_OF(atomic_load(order)),
+             undecided = GR_TRIGGER(ticket, GR_UNDECIDED);
     /* Partners: the same CAS on the other thread, and gr_delivery_pick(). */
-    bool is_first = atomic_compare_exchange_strong(order, &undecided, GR_BELL(ticket, pick));
-    uint64_t bell =
-        gr_raise(gr_bell(&runs->ring->files.control, runs->reader), GR_BELL(ticket, GR_NO_FRAME));
+    bool is_first = atomic_compare_exchange_strong(order, &undecided, GR_TRIGGER(ticket, pick));
+    uint64_t trigger = gr_raise(gr_trigger(&runs->ring->files.control, runs->reader),
+                                GR_TRIGGER(ticket, GR_NO_FRAME));
 
-    *was_rung = GR_TICKET_OF(bell) == ticket && GR_PICK_OF(bell) != GR_NO_FRAME;
+    *was_fired = GR_TICKET_OF(trigger) == ticket && GR_PICK_OF(trigger) != GR_NO_FRAME;
     return is_first;
 }
 
@@ -40,7 +41,7 @@ static bool give_order(const struct gr_runs *runs, uint64_t run, uint32_t pick, 
 static void watch(void *context)
 {
     struct gr_runs *runs = context;
-    bool was_rung;
+    bool was_fired;
 
     /* Partner: gr_runs_queue_ahead(). Either it sets the timer, or we see its time. */
     atomic_store(&runs->is_watched, false);
@@ -49,7 +50,7 @@ static void watch(void *context)
         atomic_store(&runs->is_watched, true);
         gr_loop_set_timer(&gr_service_thread, &runs->watch, due);
     } else {
-        give_order(runs, atomic_load(&runs->last_to_wait), GR_NO_FRAME, &was_rung);
+        give_order(runs, atomic_load(&runs->last_to_wait), GR_NO_FRAME, &was_fired);
     }
 }
 
@@ -111,8 +112,8 @@ void gr_runs_describe(const struct gr_runs *runs, struct gr_delivery *delivery)
     delivery->orders = (uintptr_t)runs->orders;
     delivery->state = runs->state;
     if (ring->fences.host)
-        delivery->bell =
-            gr_fence_address(&ring->fences, gr_bell_row(&ring->files.control), runs->reader);
+        delivery->trigger =
+            gr_fence_address(&ring->fences, gr_trigger_row(&ring->files.control), runs->reader);
 }
 
 static int launch(struct gr_runs *runs, cu_executable graph)
@@ -125,7 +126,7 @@ static int launch(struct gr_runs *runs, cu_executable graph)
 
 int gr_runs_queue(struct gr_runs *runs, cu_executable graph, uint32_t slot)
 {
-    atomic_store(order_of(runs, runs->count), GR_BELL(0, slot + 1)); /* partner: the kernel */
+    atomic_store(order_of(runs, runs->count), GR_TRIGGER(0, slot + 1)); /* partner: the kernel */
     return launch(runs, graph);
 }
 
@@ -137,32 +138,32 @@ bool gr_runs_have_room(const struct gr_runs *runs)
 int gr_runs_queue_ahead(struct gr_runs *runs, cu_executable graph, int64_t until)
 {
     const struct gr_control *control = &runs->ring->files.control;
-    uint64_t run = runs->count, ticket = gr_bell_new_ticket(control, runs->reader);
-    bool was_rung;
+    uint64_t run = runs->count, ticket = gr_trigger_new_ticket(control, runs->reader);
+    bool was_fired;
 
     /* Partner of all four: watch(). */
     atomic_store(&runs->waits_until, until);
-    atomic_store(order_of(runs, run), GR_BELL(ticket, GR_UNDECIDED));
+    atomic_store(order_of(runs, run), GR_TRIGGER(ticket, GR_UNDECIDED));
     atomic_store(&runs->last_to_wait, run);
     if (!atomic_load(&runs->is_watched))
         set_watch(runs, until + GR_RUNS_SLACK);
 
-    int error = gr_stream_wait_fence(&runs->ring->fences, runs->stream, gr_bell_row(control),
-                                     runs->reader, GR_BELL(ticket, GR_NO_FRAME));
+    int error = gr_stream_wait_fence(&runs->ring->fences, runs->stream, gr_trigger_row(control),
+                                     runs->reader, GR_TRIGGER(ticket, GR_NO_FRAME));
     if (!error)
         error = launch(runs, graph);
     if (error)
-        give_order(runs, run, GR_NO_FRAME, &was_rung);
+        give_order(runs, run, GR_NO_FRAME, &was_fired);
     return error;
 }
 
 bool gr_runs_decide(struct gr_runs *runs, uint32_t pick)
 {
-    bool was_rung;
+    bool was_fired;
 
-    if (give_order(runs, runs->count - 1, pick, &was_rung) && pick != GR_NO_FRAME)
+    if (give_order(runs, runs->count - 1, pick, &was_fired) && pick != GR_NO_FRAME)
         return true;
-    if (!was_rung)
+    if (!was_fired)
         return false;
     /* The frame finished at about the time when we gave up on it, and only the kernel knows. */
     int entered = gr_context_enter(&runs->ring->gpu);

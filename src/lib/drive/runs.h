@@ -16,8 +16,8 @@ struct gr_runs {
     cu_pointer state;
     uint64_t count;
 
-    /* Whose bell they wait on. These change under the service thread's lock. */
-    struct gpuring *ring; /* retained, since a run may read the bell after the reader has left */
+    /* Whose trigger they wait on. These change under the service thread's lock. */
+    struct gpuring *ring; /* retained, since a run may read the trigger after the reader has left */
     uint32_t reader;
 
     struct gr_timer watch;
@@ -26,7 +26,7 @@ struct gr_runs {
     _Atomic int64_t waits_until;
 };
 
-/* Moves to a reader's bell, once the runs so far have ended. */
+/* Moves to a reader's trigger, once the runs so far have ended. */
 int gr_runs_move(struct gr_runs *runs, const struct gr_member *reader);
 
 /* After the first move. */
@@ -49,7 +49,7 @@ bool gr_runs_have_room(const struct gr_runs *runs);
 int gr_runs_queue_ahead(struct gr_runs *runs, cu_executable graph, int64_t until);
 
 /* Frees that run with a pick, and gives whether it runs the graph. That is the other way round if a
- * producer or the service thread came first. The reader's door is not open. */
+ * producer or the service thread came first. The reader is not on standby. */
 bool gr_runs_decide(struct gr_runs *runs, uint32_t pick);
 
 #endif

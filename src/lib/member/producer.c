@@ -7,11 +7,11 @@
 #include "history/label.h"
 #include "member/acquire.h"
 #include "member/context_check.h"
+#include "member/fire_triggers.h"
 #include "member/frame_parts.h"
 #include "member/hold.h"
 #include "member/lifecycle.h"
 #include "member/poll_fd.h"
-#include "member/ring_bells.h"
 #include "member/stall_report.h"
 #include "protocol/offer.h"
 #include "protocol/writer.h"
@@ -227,7 +227,7 @@ int gpuring_publish(struct gpuring_frame *frame, gpuring_stream stream)
         frame->publish_time_ns = gr_slot_fields_publish_time(control, hold->take.slot);
         uint64_t sequence = gr_writer_publish(writer_of(member), hold->take.slot, hold->fence);
         if (gr_offer_readers(control))
-            gr_ring_bells(hold, sequence, stream);
+            gr_fire_triggers(hold, sequence, stream);
         gr_writer_announce(writer_of(member), hold->take.slot, sequence);
         frame->id.sequence = sequence;
         atomic_store_explicit(&((struct gpuring_producer *)member)->after_last, sequence + 1,

@@ -8,7 +8,7 @@
 #include "packets/store.h"
 #include "ring/open.h"
 
-/* Nothing rings the bell when a writer comes or is killed. */
+/* Nothing wakes a reader when a writer comes or is killed. */
 #define LOOK_PERIOD (100 * GR_MS)
 
 struct gpuring_packet_reader {
@@ -185,7 +185,8 @@ static int read_packet(struct gpuring_packet_reader *reader, int64_t deadline,
             continue;
         }
         /* Both come before the look, so that no packet slips between. */
-        uint32_t bell = atomic_load(&reader->store.header->bell); /* partner: the ringing */
+        uint32_t seen =
+            atomic_load(&reader->store.header->changes); /* partner: the writer's waking */
         bool ended = has_ended(reader, now);
         error = take_record(reader, record);
         if (error != -EAGAIN)
@@ -194,7 +195,7 @@ static int read_packet(struct gpuring_packet_reader *reader, int64_t deadline,
             reader->finished_id = reader->carrier->files.control.shape.ring_id;
             leave_carrier(reader);
         } else if (pause > 0) {
-            gr_store_await_bell(&reader->store, bell, pause);
+            gr_store_await_change(&reader->store, seen, pause);
         } else {
             return gr_fail_quickly(ETIMEDOUT, "timed out waiting for a packet");
         }

@@ -161,7 +161,7 @@ static int append(struct gpuring_packet_writer *writer, struct gr_record *record
     atomic_store(&header->head, writer->head); /* partner: take_record() */
     if (gr_record_is_key(record))
         atomic_store(&header->newest_key, position); /* partner: start_reading() */
-    gr_store_ring_bell(&writer->store);
+    gr_store_wake_readers(&writer->store);
     give_back_memory(writer);
     return 0;
 }
@@ -274,7 +274,7 @@ void gpuring_packet_writer_free(struct gpuring_packet_writer *writer)
         return;
     if (writer->store.header && !gr_ring_is_inherited(writer->carrier)) {
         atomic_store(&writer->store.header->ended, 1); /* partner: has_ended() */
-        gr_store_ring_bell(&writer->store);
+        gr_store_wake_readers(&writer->store);
     }
     gpuring_close(writer->carrier);
     free(writer);

@@ -65,15 +65,15 @@ uint64_t gr_store_read_record(const struct gr_store *store, uint64_t position, u
 }
 
 /* Readers cannot write to the memory, so the writer does not know whether any is asleep. */
-void gr_store_ring_bell(const struct gr_store *store)
+void gr_store_wake_readers(const struct gr_store *store)
 {
-    atomic_fetch_add(&store->header->bell, 1); /* partner: the load in read_packet() */
-    syscall(SYS_futex, &store->header->bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    atomic_fetch_add(&store->header->changes, 1); /* partner: the load in read_packet() */
+    syscall(SYS_futex, &store->header->changes, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-void gr_store_await_bell(const struct gr_store *store, uint32_t seen, int64_t timeout_ns)
+void gr_store_await_change(const struct gr_store *store, uint32_t seen, int64_t timeout_ns)
 {
     struct timespec timeout = gr_timespec(timeout_ns);
 
-    syscall(SYS_futex, &store->header->bell, FUTEX_WAIT, seen, &timeout, NULL, 0);
+    syscall(SYS_futex, &store->header->changes, FUTEX_WAIT, seen, &timeout, NULL, 0);
 }

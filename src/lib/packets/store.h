@@ -21,7 +21,7 @@ struct gr_store_header {
     uint64_t ring_id; /* of the ring that has the frames */
 
     _Atomic uint64_t head, tail, newest_key;
-    _Atomic uint32_t bell; /* a futex, which changes after head or ended does */
+    _Atomic uint32_t changes; /* a futex, which rises after head or ended does */
     _Atomic uint32_t ended;
     _Atomic uint32_t table[];
 };
@@ -65,9 +65,9 @@ void gr_store_write(const struct gr_store *store, uint64_t position, const void 
 uint64_t gr_store_read_record(const struct gr_store *store, uint64_t position, uint64_t head,
                               struct gr_record *record);
 
-void gr_store_ring_bell(const struct gr_store *store);
+void gr_store_wake_readers(const struct gr_store *store);
 
-/* Sleeps until the bell is no longer as it was seen, or for less. */
-void gr_store_await_bell(const struct gr_store *store, uint32_t seen, int64_t timeout_ns);
+/* Sleeps until changes is no longer what was seen, or for less. */
+void gr_store_await_change(const struct gr_store *store, uint32_t seen, int64_t timeout_ns);
 
 #endif

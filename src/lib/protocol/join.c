@@ -64,7 +64,7 @@ static void init_entry(const struct gr_control *control, uint32_t member, uint32
         if (atomic_load(&control->slots[slot].holders) & gr_bit(member))
             gr_slot_unpin(control, slot, member);
     gr_wakeup_reset(control, member);
-    gr_door_answer(control, member);
+    gr_standby_answer(control, member);
 
     atomic_store(&entry->role, request->role);
     atomic_store(&entry->cursor, cursor);

@@ -103,7 +103,7 @@ struct gr_cursor {
 };
 
 /* Where a reader takes offers, which offer.h explains. */
-struct gr_door {
+struct gr_standby {
     alignas(GR_LINE) gr_word word;
     gr_word kind, ticket;
 };
@@ -120,7 +120,7 @@ struct gr_header {
     alignas(GR_LINE) gr_word newest;   /* the log entry of the newest frame known to be finished */
     alignas(GR_LINE) gr_word blocking; /* members that the producers wait for */
     gr_word nonblocking;               /* lossy and latest readers */
-    gr_word at_doors;                  /* readers that may have an open door or an offer */
+    gr_word on_standby;                /* readers that may be on standby, or have an offer */
     gr_word joins; /* counts them, so that a scan of the members can tell that it was overtaken */
     gr_word replaced;
     gr_word generation;  /* the latest */
@@ -140,7 +140,7 @@ struct gr_header {
     gr_word group_keys[GR_MAX_GROUPS];
     struct gr_member_entry members[GPURING_MAX_MEMBERS];
     struct gr_cursor cursors[GR_CURSORS];
-    struct gr_door doors[GPURING_MAX_MEMBERS];
+    struct gr_standby standbys[GPURING_MAX_MEMBERS];
 };
 
 #define GR_DECLARE_FACT(type, name) type name;
@@ -222,15 +222,15 @@ void gr_control_format(void *block, const struct gr_shape *shape);
 /* Checks a block from anywhere, and makes a view of it. Gives -EPROTO with a message. */
 int gr_control_bind(struct gr_control *control, void *block, size_t size);
 
-/* The readers' bells follow the signalled fences, as if they were one more slot's. */
-static inline uint32_t gr_bell_row(const struct gr_control *control)
+/* The readers' triggers follow the signalled fences, as if they were one more slot's. */
+static inline uint32_t gr_trigger_row(const struct gr_control *control)
 {
     return control->shape.slots;
 }
 
-static inline gr_word *gr_bell(const struct gr_control *control, uint32_t reader)
+static inline gr_word *gr_trigger(const struct gr_control *control, uint32_t reader)
 {
-    return &control->signalled[gr_bell_row(control)].member[reader];
+    return &control->signalled[gr_trigger_row(control)].member[reader];
 }
 
 static inline uint64_t gr_round_up(uint64_t value, uint64_t step)

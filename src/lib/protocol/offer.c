@@ -9,8 +9,8 @@
 
 _Static_assert(GPURING_MAX_SLOTS < GR_UNDECIDED, "a pick holds a slot's number");
 
-/* A door's word is its state, below a sequence number while open, and else a slot and a writer. */
-enum state { SHUT, OPEN, OFFERED, ANSWERED, STATES };
+/* A standby's word is its state, below a sequence number if open, or else a slot and a writer. */
+enum state { IDLE, OPEN, OFFERED, ANSWERED, STATES };
 
 static uint64_t open_for(uint64_t sequence)
 {
@@ -53,11 +53,12 @@ uint64_t gr_offer_takers(const struct gr_control *control, uint32_t slot, uint64
     /* A frame that has stages to pass is not finished when its producer's fence is. */
     for (uint64_t rest = control->shape.stages ? 0 : gr_offer_readers(control); rest;) {
         uint32_t reader = gr_pop_member(&rest);
-        const struct gr_door *door = &control->header->doors[reader];
-        if (atomic_load(&door->word) != open_for(sequence) ||
+        const struct gr_standby *standby = &control->header->standbys[reader];
+        if (atomic_load(&standby->word) != open_for(sequence) ||
             gr_member_state(control, reader) != GR_LIVE)
             continue;
-        uint64_t kind = atomic_load(&door->kind); /* partner: gr_door_open(), before the word */
+        uint64_t kind =
+            atomic_load(&standby->kind); /* partner: gr_standby_begin(), before the word */
         if (kind == mix(gr_offer_kind(control, slot, true), runs) ||
             kind == mix(gr_offer_kind(control, slot, false), runs))
             takers |= gr_bit(reader);
@@ -68,12 +69,12 @@ uint64_t gr_offer_takers(const struct gr_control *control, uint32_t slot, uint64
 uint64_t gr_offer_make(const struct gr_control *control, uint32_t reader, uint64_t sequence,
                        uint32_t slot, uint32_t writer)
 {
-    struct gr_door *door = &control->header->doors[reader];
-    uint64_t ticket = atomic_load(&door->ticket), word = open_for(sequence);
+    struct gr_standby *standby = &control->header->standbys[reader];
+    uint64_t ticket = atomic_load(&standby->ticket), word = open_for(sequence);
 
-    /* Partner: gr_door_shut(). Success shows that the kind and ticket were this opening's. */
-    return atomic_compare_exchange_strong(&door->word, &word, offer_of(slot, writer))
-               ? GR_BELL(ticket, slot + 1)
+    /* Partner: gr_standby_end(). Success shows that the kind and ticket were this standby's. */
+    return atomic_compare_exchange_strong(&standby->word, &word, offer_of(slot, writer))
+               ? GR_TRIGGER(ticket, slot + 1)
                : 0;
 }
 
@@ -83,61 +84,61 @@ uint64_t gr_offer_holders(const struct gr_control *control, uint32_t slot)
 
     for (uint64_t rest = gr_offer_readers(control); rest;) {
         uint32_t reader = gr_pop_member(&rest);
-        /* Partner: gr_door_answer(), which follows the reader's own pin. */
-        uint64_t word = atomic_load(&control->header->doors[reader].word);
+        /* Partner: gr_standby_answer(), which follows the reader's own pin. */
+        uint64_t word = atomic_load(&control->header->standbys[reader].word);
         if (word % STATES == OFFERED && slot_in(control, word) == slot)
             holders |= gr_bit(reader);
     }
     return holders;
 }
 
-bool gr_bell_is_quiet(const struct gr_control *control, uint32_t reader)
+bool gr_trigger_is_quiet(const struct gr_control *control, uint32_t reader)
 {
-    gr_word *door = &control->header->doors[reader].word;
-    uint64_t word = atomic_load(door);
+    gr_word *standby = &control->header->standbys[reader].word;
+    uint64_t word = atomic_load(standby);
 
     if (word % STATES != ANSWERED)
-        return word % STATES == SHUT;
+        return word % STATES == IDLE;
     if (gr_fence_pending_members(control, slot_in(control, word)) &
         gr_bit(word / STATES % GPURING_MAX_MEMBERS))
         return false;
-    atomic_store(door, SHUT);
+    atomic_store(standby, IDLE);
     return true;
 }
 
-uint64_t gr_bell_new_ticket(const struct gr_control *control, uint32_t reader)
+uint64_t gr_trigger_new_ticket(const struct gr_control *control, uint32_t reader)
 {
-    return atomic_fetch_add(&control->header->doors[reader].ticket, 1) + 1;
+    return atomic_fetch_add(&control->header->standbys[reader].ticket, 1) + 1;
 }
 
-void gr_door_open(const struct gr_control *control, uint32_t reader, uint64_t sequence,
-                  uint64_t kind, uint64_t runs)
+void gr_standby_begin(const struct gr_control *control, uint32_t reader, uint64_t sequence,
+                      uint64_t kind, uint64_t runs)
 {
-    struct gr_door *door = &control->header->doors[reader];
+    struct gr_standby *standby = &control->header->standbys[reader];
 
-    atomic_store(&door->kind, mix(kind, runs));
-    atomic_fetch_or(&control->header->at_doors, gr_bit(reader)); /* partner: gr_offer_readers() */
-    atomic_store(&door->word, open_for(sequence));               /* partner: gr_offer_takers() */
+    atomic_store(&standby->kind, mix(kind, runs));
+    atomic_fetch_or(&control->header->on_standby, gr_bit(reader)); /* partner: gr_offer_readers() */
+    atomic_store(&standby->word, open_for(sequence));              /* partner: gr_offer_takers() */
 }
 
-int gr_door_shut(const struct gr_control *control, uint32_t reader)
+int gr_standby_end(const struct gr_control *control, uint32_t reader)
 {
-    gr_word *door = &control->header->doors[reader].word;
-    uint64_t word = atomic_load(door);
+    gr_word *standby = &control->header->standbys[reader].word;
+    uint64_t word = atomic_load(standby);
 
     /* Partner: gr_offer_make(). */
-    if (word % STATES == OPEN && atomic_compare_exchange_strong(door, &word, SHUT))
+    if (word % STATES == OPEN && atomic_compare_exchange_strong(standby, &word, IDLE))
         return -1;
     return word % STATES == OFFERED ? (int)slot_in(control, word) : -1;
 }
 
-void gr_door_answer(const struct gr_control *control, uint32_t reader)
+void gr_standby_answer(const struct gr_control *control, uint32_t reader)
 {
-    bool has_offer = gr_door_shut(control, reader) >= 0;
+    bool has_offer = gr_standby_end(control, reader) >= 0;
 
     if (has_offer) /* partner: gr_offer_holders() */
-        atomic_fetch_add(&control->header->doors[reader].word, ANSWERED - OFFERED);
-    atomic_fetch_and(&control->header->at_doors, ~gr_bit(reader));
+        atomic_fetch_add(&control->header->standbys[reader].word, ANSWERED - OFFERED);
+    atomic_fetch_and(&control->header->on_standby, ~gr_bit(reader));
     if (has_offer)
         gr_wake(control, GR_PRODUCERS);
 }

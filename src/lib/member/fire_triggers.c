@@ -1,4 +1,4 @@
-#include "member/ring_bells.h"
+#include "member/fire_triggers.h"
 
 #include "base/test_steps.h"
 #include "member/context_check.h"
@@ -32,14 +32,14 @@ static void signal_after_stream(const struct gr_hold *hold, gpuring_stream strea
     gr_context_leave(entered);
 }
 
-/* The frame is published whatever happens here, and its readers can ring for themselves. */
-void gr_ring_bells(const struct gr_hold *hold, uint64_t sequence, gpuring_stream stream)
+/* The frame is published whatever happens here, and its readers can fire their own triggers. */
+void gr_fire_triggers(const struct gr_hold *hold, uint64_t sequence, gpuring_stream stream)
 {
     const struct gr_member *member = hold->member;
     const struct gr_control *control = member->control;
     uint32_t slot = hold->take.slot;
     uint64_t takers = gr_offer_takers(control, slot, sequence);
-    /* A second fence follows the rings. It shows when they have landed, even after a crash. */
+    /* A second fence follows these writes, and shows when they have landed, even after a crash. */
     uint64_t fence = takers && hold->fence ? gr_fence_issue(control, slot, member->id) : 0;
 
     stream = stream == GPURING_ALL_STREAMS ? member->ring->gpu.follower : stream;
@@ -49,9 +49,9 @@ void gr_ring_bells(const struct gr_hold *hold, uint64_t sequence, gpuring_stream
         uint64_t value = gr_offer_make(control, reader, sequence, slot, member->id);
         GR_STEP(OFFER_MADE);
         if (value && fence)
-            queue_write(hold, stream, gr_bell_row(control), reader, value);
+            queue_write(hold, stream, gr_trigger_row(control), reader, value);
         else if (value)
-            gr_raise(gr_bell(control, reader), value); /* partner: the reader's stream */
+            gr_raise(gr_trigger(control, reader), value); /* partner: the reader's stream */
     }
     if (fence && queue_write(hold, stream, slot, member->id, fence))
         signal_after_stream(hold, stream, fence);
