@@ -169,7 +169,8 @@ static const struct command decode_command = {
     .max_operands = INT_MAX,
     .details = "Measures many cameras that each play CLIP into a ring.\n"
                "\n"
-               "Cases: no-ring flat-out peer many gpu cpu neighbour neighbour-tick\n",
+               "Cases: no-ring flat-out peer many gpu cpu neighbour neighbour-tick neighbour-many\n"
+               "       flat-out-cuda many-cuda gpu-cuda neighbour-cuda neighbour-many-cuda\n",
     .examples = "  gpuring-bench decode clip.mp4 gpu cpu\n",
     .flags = {decode_flags, common_flags},
     .run = start_decode,
