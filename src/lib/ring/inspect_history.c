@@ -33,7 +33,7 @@ int gpuring_get_activity(struct gpuring *ring, uint32_t id, struct gpuring_activ
         return error;
     if (!has_history || gr_member_state(reader.control, id) == GR_STANDING_IN ||
         gr_owner(reader.control, id) != reader.history->author.owner)
-        return gr_fail_quickly(ENOENT, "no member with this id has a history");
+        return gr_fail_quickly(ENOENT, "no member with this id keeps its activity");
     gr_history_read_activity(&reader, &found);
     return gr_struct_size_write(activity, &found, sizeof found);
 }
