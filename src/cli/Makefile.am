@@ -18,6 +18,7 @@ stream = \
 	stream/reader.c stream/reader.h stream/reader_json.c stream/reader_json.h \
 	stream/self_test.c stream/self_test.h stream/send_frames.c stream/send_frames.h \
 	stream/camera_threads.c stream/camera_threads.h stream/camera_table.c stream/camera_table.h
+stream += stream/camera_log.c stream/camera_log.h
 stream += stream/history_flags.c stream/history_flags.h stream/live_clip.c stream/live_clip.h
 commands = commands/cameras.c commands/clip.c commands/external.c \
 	commands/commands.h commands/demo.c commands/doctor.c commands/hold.c commands/ls.c \

@@ -20,6 +20,7 @@ enum media_result {
 
 enum media_notice {
     MEDIA_EVENT,   /* something happened that the user should know */
+    MEDIA_MEMORY,  /* which memory the machine allows a new ring, and why */
     MEDIA_WAITING, /* repeated while a wait goes on */
 };
 

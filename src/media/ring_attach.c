@@ -41,7 +41,7 @@ static void say_why_host(struct media_context *context)
 
     snprintf(reason, sizeof reason, "%s", gpuring_error());
     gpuring_probe(NULL, &gpu);
-    media_say(context, MEDIA_EVENT, "using host memory: %s%s", reason,
+    media_say(context, MEDIA_MEMORY, "using host memory: %s%s", reason,
               gpu.memory_total && !gpu.stream_ops ? " (the tool's option is --sync-streams)" : "");
 }
 
@@ -57,7 +57,7 @@ static void say_memory_chosen(struct media_context *context, const char *name, s
         media_say(context, MEDIA_EVENT, "using %s memory, as the existing ring '%s' does",
                   on_device ? "device" : "host", name);
     else if (on_device)
-        media_say(context, MEDIA_EVENT, "using device memory: %s can share it", status.gpu_name);
+        media_say(context, MEDIA_MEMORY, "using device memory: %s can share it", status.gpu_name);
     else
         say_why_host(context);
 }

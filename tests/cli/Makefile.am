@@ -34,7 +34,7 @@ EXTRA_DIST = run.sh conftest.py frames.py harness.py \
 	test_bad_input.py test_camera.py test_completion.py test_endings.py test_ffmpeg.py \
 	test_formats.py test_inspect.py test_memory.py test_selfcheck.py test_sharing.py test_usage.py \
 	test_groups.py test_replacement.py test_stalled_log.py
-EXTRA_DIST += grey_camera.py outages.py test_camera_list.py test_cameras.py
+EXTRA_DIST += grey_camera.py outages.py test_camera_list.py test_camera_log.py test_cameras.py
 EXTRA_DIST += inputs.py mock_cameras.py test_file_input.py test_live_input.py
 EXTRA_DIST += test_counting.py test_growth.py test_output_files.py test_passwords.py
 EXTRA_DIST += chromium.py clips.py clip_trials.py test_clips.py

@@ -141,7 +141,7 @@ def test_histories_keep_none_of_128_cameras_from_starting(host, hard_limit):
         *["cameras", *(f"{name}={source}" for name in range(128)), "--loop", "--fps", 1],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard_limit)),
     )
-    eventually(lambda: cameras.messages.count(": running") == 128)
+    eventually(lambda: len(cameras.cameras_that("running")) == 128)
     expected = 128 if hard_limit > 1024 else 0
     eventually(lambda: len(list(host.rings.glob("gpuring-packets.*"))) == expected)
     assert ("keep no history" in cameras.interrupt()) == (not expected)

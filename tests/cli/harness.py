@@ -68,6 +68,19 @@ class Process(subprocess.Popen):
         eventually(lambda: text in self.messages or self.poll() is not None)
         assert text in self.messages
 
+    def camera_events(self):
+        """What `gpuring cameras` has said, as pairs of a camera's name and a text."""
+        lines = r"^gpuring cameras: (?:\d+ cameras: (.*) \[(.*)\]|(\S+): (.*))\n"
+        return [
+            (name, shared or own)
+            for shared, names, single, own in re.findall(lines, self.messages, re.MULTILINE)
+            for name in (names or single).split(", ")
+        ]
+
+    def cameras_that(self, text):
+        """A camera's name, for each time that this was said of it."""
+        return [name for name, said in self.camera_events() if text in said]
+
     def feed(self, data):
         self.stdin.write(data)
         self.stdin.flush()

@@ -149,7 +149,7 @@ def endure(tool, cameras, size, larger_size, decoder):
     # With small slots to begin with, a camera that is slow to start still outgrows its ring.
     flags = ["--decode", decoder, "--slot-size", size[0] * size[1] * 3 // 2]
     process = tool.start("cameras", "--list", tool.file("list", lines.encode()), *flags)
-    eventually(lambda: process.messages.count(f"decoded on the {decoder.upper()}") == len(cameras))
+    eventually(lambda: len(process.cameras_that(f"on the {decoder.upper()}")) == len(cameras))
     followers = {fate: tool.start("recv", f"{fate}0") for fate in FATES}
     readers = {name: Reader(name, camera.shade) for name, camera in cameras.items()}
     eventually(lambda: all(reader.frames or reader.problem for reader in readers.values()))

@@ -115,7 +115,7 @@ def test_sighup_adds_and_removes_and_leaves_the_rest_alone(host, files):
 
     messages = cameras.interrupt()
     assert "new: added" in messages and "old: removed" in messages and "list, line 2" in messages
-    assert messages.count("cam: running") == messages.count("fixed: running") == 1
+    assert sorted(cameras.cameras_that("running")) == ["cam", "fixed", "new", "old"]
     readers["cam"].finish()
 
 

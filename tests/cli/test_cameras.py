@@ -237,7 +237,7 @@ def test_a_name_lookup_that_hangs_holds_up_neither_other_cameras_nor_the_end(hos
     host.file("a.y4m", clip(3))
     cameras = host.start("cameras", "cam=rtsp://localhost/a", "b=a.y4m", "--loop", env=env)
     cameras.says("looking up localhost")
-    eventually(lambda: "b: running" in cameras.messages and host.stat("b")["published"] > 3)
+    eventually(lambda: "b" in cameras.cameras_that("running") and host.stat("b")["published"] > 3)
     ring_in_state(host, "connecting")
     cameras.interrupt()
     reader.finish()

@@ -48,15 +48,18 @@ def test_cameras_starts_and_obeys_every_hangup(host, full_log):
         cameras.send_signal(signal.SIGHUP)
         eventually(lambda wanted=wanted: names(host) == list(wanted))
     log = read_until(reader, "list: 1 camera")
-    assert log.index("b: added") < log.index("c: added") < log.index("a: removed")
+    assert log.index("b: added") < log.index("c: added") < log.index("removed [a, b]")
     cameras.interrupt()
 
 
 def test_messages_beyond_the_limit_are_counted(host, full_log):
     reader, writer = full_log
-    # Each of these fails with a message or two, and again at every hangup.
+    # Each of these fails with a message of its own, and again at every hangup.
     host.file("a.y4m", clip(3))
-    failing = "".join(f"f{number}=missing.y4m\n" for number in range(500))
+    failing = ""
+    for number in range(1000):
+        source = host.file(f"{number}.y4m", b"YUV4MPEG2 W16 H16 Cx%d\n" % number)
+        failing += f"f{number}={source}\n"
     cameras = None
     for turn in range(12):
         host.file("next", f"{failing}turn{turn}=a.y4m\n".encode())

@@ -57,7 +57,7 @@ def test_a_stream_moves_to_the_cpu_and_back_as_it_grows_and_changes(vulkan):
 def test_streams_beyond_the_limit_go_to_another_decoder(vulkan):
     clip = vulkan.file("a.h264", h264("64x64", *NV12))
     process = vulkan.start("cameras", *(f"cam{n}={clip}" for n in range(66)), "--loop", "--fps", 2)
-    eventually(lambda: process.messages.count("running:") == 66)
+    eventually(lambda: len(process.cameras_that("running:")) == 66)
     assert process.interrupt().count("decoded on the GPU through Vulkan") == 64
 
 

@@ -142,7 +142,7 @@ def test_cameras_make_no_context_until_one_needs_it_and_say_so_once(tool):
         "list", (lines + "".join(f"jpeg{n}={CLIPS / 'mjpeg.avi'}\n" for n in range(3))).encode()
     )
     process.send_signal(signal.SIGHUP)
-    eventually(lambda: process.messages.count("decoded on the GPU through CUDA") == 3)
+    eventually(lambda: len(process.cameras_that("decoded on the GPU through CUDA")) == 3)
     assert has_context(process) and process.interrupt().count("decoding through CUDA") == 1
     assert "H.264, HEVC" in tool.run("doctor").output.decode()
 

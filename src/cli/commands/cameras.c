@@ -1,4 +1,5 @@
 #include "commands/commands.h"
+#include "stream/camera_log.h"
 #include "stream/camera_table.h"
 #include "stream/history_flags.h"
 #include "toolkit/console.h"
@@ -69,6 +70,7 @@ static enum media_result read_cameras(struct camera_list *list, struct media_con
 /* Histories that nobody asked for must not take the descriptors that later cameras need. */
 static void fit_histories(size_t cameras)
 {
+    static bool said;
     struct rlimit limit;
 
     options.history = given_history_options;
@@ -76,6 +78,9 @@ static void fit_histories(size_t cameras)
         limit.rlim_cur >= cameras * DESCRIPTORS_A_CAMERA)
         return;
     options.history.keep_ns = 0;
+    if (said)
+        return;
+    said = true;
     say("cameras that start now keep no history for clips: that takes a limit of %zu descriptors "
         "(ulimit -n), or --history",
         cameras * DESCRIPTORS_A_CAMERA);
@@ -89,11 +94,18 @@ static void reread(struct media_context *context, char **operands)
     if (!result) {
         fit_histories(list.count);
         camera_threads_apply(&threads, &list, true);
+        camera_log_print_all();
         say("reread %s: %s", list_path, text_count(list.count, "camera").chars);
     } else if (result != MEDIA_END) {
         fail("%s; nothing was changed", context->message);
     }
     camera_list_free(&list);
+}
+
+/* Either may be GPURING_FOREVER. */
+static int64_t sooner(int64_t a_ns, int64_t b_ns)
+{
+    return a_ns < 0 || (b_ns >= 0 && b_ns < a_ns) ? b_ns : a_ns;
 }
 
 static enum status watch(struct media_context *context, char **operands)
@@ -107,17 +119,20 @@ static enum status watch(struct media_context *context, char **operands)
             wait_ns = 0;
             continue;
         }
-        if (threads.gpu_failed)
+        if (threads.gpu_failed) {
+            camera_log_print_all();
             return fail("CUDA has failed for the whole process");
+        }
         if (!camera_threads_count(&threads, CAMERA_RUNNING)) {
             bool all_ended = camera_threads_count(&threads, CAMERA_ENDED) &&
                              !camera_threads_count(&threads, CAMERA_FAILED);
 
             return all_ended ? STATUS_END : STATUS_ERROR;
         }
+        wait_ns = sooner(wait_ns, camera_log_print_due());
         if (progress_shown()) {
             camera_table_show(&threads);
-            wait_ns = wait_ns < 0 ? TABLE_PERIOD : wait_ns;
+            wait_ns = sooner(wait_ns, TABLE_PERIOD);
         }
     }
     return STATUS_END;
@@ -150,12 +165,17 @@ static enum status run(char **operands)
         status = media_io_open_gpu(&context, options.source.decode, &given_ring_options, &gpu);
     options.source.gpu = gpu;
     if (!status) {
+        if (!gpu)
+            camera_log_no_gpu(context.message);
         fit_histories(list.count);
         camera_threads_apply(&threads, &list, false);
         status = watch(&context, operands);
     }
+    camera_log_print_all(); /* closing may take long enough for a second Ctrl-C */
+    bool all_stopped = camera_threads_close(&threads);
+    camera_log_print_all();
     /* The streams have ended, and exit() would take the libraries away from under a thread. */
-    if (!camera_threads_close(&threads))
+    if (!all_stopped)
         _exit(program_end(status));
     gpu_close(gpu);
     camera_list_free(&list);

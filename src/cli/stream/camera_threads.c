@@ -1,6 +1,7 @@
 #include "stream/camera_threads.h"
 
 #include "media/url.h"
+#include "stream/camera_log.h"
 #include "toolkit/console.h"
 #include "toolkit/signals.h"
 #include "toolkit/threads.h"
@@ -19,6 +20,7 @@ enum status camera_threads_init(struct camera_threads *threads, const struct fee
 {
     *threads = (struct camera_threads){.shared = shared};
     threads->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    camera_log_init(threads->wake_fd);
     return threads->wake_fd < 0 ? fail("cannot make an eventfd: %s", strerror(errno)) : STATUS_OK;
 }
 
@@ -31,7 +33,10 @@ static void say_notice(void *user, enum media_notice kind, const char *text)
     if (kind == MEDIA_WAITING || strncmp(text, camera->last_notice, compared) == 0)
         return;
     snprintf(camera->last_notice, sizeof camera->last_notice, "%s", text);
-    say("%s: %s", camera->name, text);
+    if (kind == MEDIA_MEMORY)
+        camera_log_memory(camera->name, camera->source, text);
+    else
+        camera_log_add(camera->name, camera->source, "%s", text);
 }
 
 static void *run_camera(void *argument)
@@ -78,7 +83,7 @@ static struct camera *new_camera(struct camera_threads *threads, const struct ca
     struct camera *camera = calloc(1, sizeof *camera);
 
     if (!camera) {
-        fail("%s: failed: out of memory", entry->name);
+        camera_log_add(entry->name, entry->source, "failed: out of memory");
         return NULL;
     }
     camera->threads = threads;
@@ -93,7 +98,7 @@ static struct camera *new_camera(struct camera_threads *threads, const struct ca
     }
     if (!result)
         return camera;
-    fail("%s: failed: %s", entry->name, camera->context.message);
+    camera_log_add(camera->name, camera->source, "failed: %s", camera->context.message);
     free_camera(camera);
     return NULL;
 }
@@ -104,7 +109,8 @@ static void start_thread(struct camera *camera)
 
     if (error) {
         camera->ending = CAMERA_FAILED;
-        fail("%s: failed: cannot start a thread: %s", camera->name, strerror(error));
+        camera_log_add(camera->name, camera->source, "failed: cannot start a thread: %s",
+                       strerror(error));
     }
 }
 
@@ -150,10 +156,10 @@ static void apply_entry(struct camera_threads *threads, const struct camera_entr
     if (!camera)
         return;
     if (say_changes)
-        say("%s: %s", camera->name,
-            same_source ? "started again"
-            : old       ? "its source has changed"
-                        : "added");
+        camera_log_add(camera->name, camera->source, "%s",
+                       same_source ? "started again"
+                       : old       ? "its source has changed"
+                                   : "added");
     if (has_predecessor(threads, camera->name))
         feed_join_ring(&camera->feed, true);
     if (old)
@@ -169,7 +175,7 @@ void camera_threads_apply(struct camera_threads *threads, const struct camera_li
     for (struct camera *camera = threads->first; camera; camera = camera->next) {
         if (!camera->removed_ns && !camera_list_find(list, camera->name)) {
             remove_camera(camera);
-            say("%s: removed", camera->name);
+            camera_log_add(camera->name, camera->source, "removed");
         }
     }
     for (size_t i = 0; i < list->count && !stop_requested; i++)
@@ -186,9 +192,9 @@ static void join_if_done(struct camera *camera)
     if (camera->removed_ns)
         return;
     if (camera->ending == CAMERA_FAILED)
-        fail("%s: failed: %s", camera->name, camera->context.message);
+        camera_log_add(camera->name, camera->source, "failed: %s", camera->context.message);
     else
-        say("%s: ended", camera->name);
+        camera_log_add(camera->name, camera->source, "ended");
 }
 
 size_t camera_threads_reap(struct camera_threads *threads)

@@ -30,7 +30,7 @@ struct camera {
 struct camera_threads {
     const struct feed_options *shared; /* all but the name and the path */
     struct camera *first;
-    int wake_fd; /* an eventfd, readable when camera_threads_reap() has work */
+    int wake_fd; /* an eventfd, readable when camera_threads_reap() or the log has work */
     bool gpu_failed;
 };
 
