@@ -9,7 +9,7 @@ libmedia_base_la_SOURCES = \
 	annex_b.c annex_b.h history.c history.h \
 	atomic_file.c atomic_file.h clock.h context.c context.h file_sync.c file_sync.h \
 	frame_clock.c frame_clock.h gpu.c gpu.h input.c input.h output.c output.h output_file.c output_file.h \
-	picture.c picture.h text.c text.h url.c url.h y4m.h y4m_header.c
+	picture.c picture.h text.c text.h url.c url.h utf8.h y4m.h y4m_header.c
 
 libmedia_la_SOURCES = \
 	camera_list.c camera_list.h \

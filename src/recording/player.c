@@ -387,6 +387,7 @@ static enum media_result begin(struct player *player)
 
     player->reader = (struct recording_reader){.context = player->context,
                                                .only = player->options->only,
+                                               .prefix = player->options->rings.prefix,
                                                .start = player->options->start,
                                                .end = player->options->end,
                                                .limit = RECORDING_MAX_CHUNK,

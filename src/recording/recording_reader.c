@@ -225,7 +225,7 @@ static enum media_result take(struct recording_reader *reader, struct log_file *
         return take_packet(reader, file, message);
     if (file->has_packets && message->channel->ring.name[0])
         return take_lone_message(reader, file, message);
-    if (message->log_time > reader->playlist.span.last || !topic->is_wanted ||
+    if (message->log_time > reader->playlist.span.last || !topic->is_wanted || topic->lacks_ring ||
         (reader->is_surveying && topic->has_frames) || (reader->is_early && !is_video(message)))
         return MEDIA_OK;
     return topic_frames_take(&reader->frames, message);
@@ -237,7 +237,8 @@ static bool is_known(const struct log_file *file, const struct channel *channel)
 {
     if (channel->is_empty || (file->has_packets && (channel->ring.name[0] || channel->messages)))
         return true;
-    return !file->has_packets && (channel->topic->has_frames || !channel->topic->is_wanted);
+    return !file->has_packets &&
+           (channel->topic->has_frames || channel->topic->lacks_ring || !channel->topic->is_wanted);
 }
 
 /* Whether only a message can tell what ring some channel needs. */
@@ -282,7 +283,8 @@ static enum media_result survey(void *user, struct log_file *file)
 
 enum media_result recording_open(struct recording_reader *reader, char *const *paths)
 {
-    reader->topics = (struct topics){.context = reader->context, .only = reader->only};
+    reader->topics =
+        (struct topics){.context = reader->context, .only = reader->only, .prefix = reader->prefix};
     reader->playlist = (struct playlist){.context = reader->context,
                                          .topics = &reader->topics,
                                          .limit = reader->limit,

@@ -18,10 +18,10 @@ struct recording_visitor {
     enum media_result (*on_cut)(void *user, const char *path);
 };
 
-/* Set the first eight fields, and zero the rest. It must not move. */
+/* Set the first nine fields, and zero the rest. It must not move. */
 struct recording_reader {
     struct media_context *context;
-    const char *only; /* as in struct topics */
+    const char *only, *prefix; /* as in struct topics */
     struct moment start, end;
     bool by_time;   /* as in struct playlist */
     uint64_t limit; /* as in struct log_file */

@@ -60,6 +60,10 @@ static struct packet *begin_packet(struct topic_frames *frames, struct topic *to
 static enum media_result give_frame(struct topic_frames *frames, struct topic *topic,
                                     const struct decoded *facts)
 {
+    enum media_result result = topic_take_ring(frames->topics, topic);
+
+    if (result || topic->lacks_ring)
+        return result;
     if (!uncounted(topic))
         topic->messages++; /* one of them had two frames */
 

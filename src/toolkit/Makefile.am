@@ -5,7 +5,7 @@ AM_CFLAGS = $(GPURING_CFLAGS)
 noinst_LTLIBRARIES = libjson.la libtoolkit.la
 
 # For programs that need none of the rest, and so no media code.
-libjson_la_SOURCES = json.c json.h utf8.h
+libjson_la_SOURCES = json.c json.h
 
 libtoolkit_la_LIBADD = libjson.la
 libtoolkit_la_SOURCES = \

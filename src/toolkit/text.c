@@ -1,6 +1,6 @@
 #include "toolkit/text.h"
 
-#include "toolkit/utf8.h"
+#include "media/utf8.h"
 
 #include <inttypes.h>
 

@@ -85,6 +85,44 @@ def test_topics_of_pictures_that_are_left_out_are_named(host):
     )
 
 
+@pytest.mark.parametrize("storage", ["mcap", "db3"])
+@pytest.mark.parametrize(
+    "topic, flags, reason",
+    [
+        ("/" + "x" * 201, [], "longer than 200 bytes"),
+        ("x" * 201, [], "longer than 200 bytes"),
+        ("/" + "x" * 5000, [], "longer than 200 bytes"),
+        ("/" + "x" * 199, ["--prefix", "p."], "longer than 200 bytes"),
+        ("/xxx\ty", [], "control character"),
+    ],
+    ids=["long", "no slash", "very long", "prefix", "tab"],
+)
+def test_a_name_that_no_ring_can_have_costs_only_its_topic(host, storage, topic, flags, reason):
+    messages = [image(n, topic=name) for n in range(3) for name in (topic, "/cam")]
+    bag = mcap(messages) if storage == "mcap" else bags.db3(host.folder, messages)
+    ring = "".join(flags[1:]) + "cam"
+    seen = replay(host, host.file(f"a.{storage}", bag), *flags, rings=[ring])
+    assert hashes(seen, ring) == [hash_of(bytes([n]) * 8) for n in range(3)]
+    (line,) = (line for line in seen.messages.splitlines() if "xxx" in line)
+    assert f"leaving out topic {topic[:4]}" in line and reason in line
+
+
+def test_the_longest_names_are_told_apart_by_their_last_byte(host):
+    rings = ["x" * 199 + last for last in "ab"]
+    seen = play(host, [image(n, topic="/" + ring) for n, ring in enumerate(rings)], rings=rings)
+    assert [hashes(seen, ring) for ring in rings] == [[hash_of(bytes([n]) * 8)] for n in (0, 1)]
+
+
+@pytest.mark.parametrize("second", ["/a.b", "a/b"])
+def test_two_topics_never_share_a_ring(host, second):
+    no_frames = image(0, encoding="cmyk", topic="//a/b")
+    messages = [image(n, topic=second if n % 2 else "/a/b") for n in range(6)]
+    seen = play(host, [no_frames, *messages], rings=["a.b"])
+    assert hashes(seen, "a.b") == [hash_of(bytes([n]) * 8) for n in (0, 2, 4)]
+    said = f"leaving out topic {second}, since its ring's name is taken by topic /a/b\n"
+    assert seen.messages.count(said) == 1
+
+
 def test_planes_of_chroma_come_in_the_rings_order(host):
     luma = bytes(range(8))
     messages = [

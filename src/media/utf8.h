@@ -1,6 +1,6 @@
 /* Reads other people's text one character at a time, in any locale. */
-#ifndef TOOLKIT_UTF8_H
-#define TOOLKIT_UTF8_H
+#ifndef MEDIA_UTF8_H
+#define MEDIA_UTF8_H
 
 #include <stdbool.h>
 #include <stdint.h>
