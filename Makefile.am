@@ -13,6 +13,11 @@ include_HEADERS += $(addprefix include/gpuring,.hpp _frame.hpp _ring.hpp _set.hp
 	_call.hpp _drive.hpp _scope.hpp)
 noinst_HEADERS = include/private/cuda_api.h
 
+# The manual and all that it links to keep their places in the tree, so that its links work.
+manual = README.md NEWS include/*.h include/*.hpp $(addprefix doc/,*.md *.svg *.png) \
+	$(addprefix doc/examples/,*.md *.c *.cu *.h *.sh python/*.py)
+nobase_dist_doc_DATA = $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/,$(manual))))
+
 EXTRA_DIST = quickstart .ci/check .ci/gstreamer .ci/lint .ci/packages .ci/run .clang-format .clang-tidy .gitattributes .gitignore
 EXTRA_DIST += .ci/browser .ci/cycles .ci/conda .ci/ffmpeg .ci/layers .ci/tidy-cuda.h .ci/wheels tests/conftest.py tests/pytest.ini tests/tally tests/tap.sh
 EXTRA_DIST += .ci/bundle tests/wheel/conftest.py tests/wheel/service.py tests/wheel/test_wheel.py

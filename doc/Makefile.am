@@ -1,6 +1,6 @@
 SUBDIRS = examples
 
-dist_doc_DATA = $(wildcard $(srcdir)/*.md $(srcdir)/*.svg $(srcdir)/*.png)
+# ../Makefile.am installs the Markdown pages.
 dist_man1_MANS = $(wildcard $(srcdir)/man/*.1)
 man7_MANS = api/gpuring.7
 EXTRA_DIST = man/api.awk man/gpuring.7.in

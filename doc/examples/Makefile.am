@@ -34,5 +34,5 @@ gl_renderer_CFLAGS = $(AM_CFLAGS) $(EGL_CFLAGS)
 gl_renderer_LDADD = $(LDADD) $(EGL_LIBS)
 
 TESTS = run.sh
-EXTRA_DIST = README.md example.h run.sh $(wildcard $(srcdir)/python/*.py)
+EXTRA_DIST = example.h run.sh
 CLEANFILES = render.ppm
