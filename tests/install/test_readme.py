@@ -1,6 +1,7 @@
-"""The snippets of the README and the tutorial work, as printed, with the installed tarball."""
+"""The snippets of the README and the tutorial work, as printed, after pip installs from git."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -11,22 +12,46 @@ from snippets import save_programs, snippet_with, snippets
 
 
 @pytest.fixture(scope="module")
-def site(sh, source, tmp_path_factory):
+def git_url(sh, source, tmp_path_factory):
+    """A repository of the tarball's files, less those that git ignores, such as configure."""
+    directory = tmp_path_factory.mktemp("repository")
+    script = """
+        tar -C "$1" --strip-components 1 -xf "$GPURING_BUILD/$2.tar.gz"
+        cd "$1"
+        unset $(git rev-parse --local-env-vars)
+        export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
+        git init -q
+        git add -A
+        git -c user.name=test -c user.email=test@localhost commit -qm Test
+        git ls-files
+    """
+    assert "configure" not in sh(script, directory, source.name, needs="git").split()
+    yield "git+" + directory.as_uri()
+    shutil.rmtree(directory)
+
+
+@pytest.fixture(scope="module")
+def site(sh, git_url, tmp_path_factory):
     pytest.importorskip("numpy", "2.1")
     pytest.importorskip("setuptools", "70.1")
     pytest.importorskip("pip")
     directory = tmp_path_factory.mktemp("site")
-    install = 'CFLAGS=-O0 "$1" -m pip install --no-build-isolation --no-index --target "$3" "$2"'
-    sh(install, sys.executable, source, directory)
+    offline = "--no-build-isolation --no-index --no-cache-dir"
+    install = f'CFLAGS=-O0 "$1" -m pip install {offline} --target "$3" "$2"'
+    sh(install, sys.executable, git_url, directory)
     yield directory
     shutil.rmtree(directory)
 
 
 @pytest.fixture
-def bash(sh, site, monkeypatch):
-    """Runs a script whose `python` has the package, and then stops its jobs."""
+def bash(sh, site, prefix, monkeypatch):
+    """Runs a script whose `python` and `gpuring` are pip's, and then stops its jobs."""
+    libraries = os.environ["LD_LIBRARY_PATH"].removeprefix(str(prefix / "lib"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", libraries.removeprefix(":"))
     monkeypatch.setenv("PYTHONPATH", str(site))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    monkeypatch.setenv("PATH", str(site / "bin"), prepend=":")
+    assert shutil.which("gpuring") == str(site / "bin/gpuring")
     tidy = "trap 'kill $(jobs -p) || true; wait' EXIT\n"
     return lambda script, *words: sh('timeout 120 bash -ec "$@"', tidy + script, "bash", *words)
 
