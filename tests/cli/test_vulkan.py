@@ -58,7 +58,8 @@ def test_streams_beyond_the_limit_go_to_another_decoder(vulkan):
     clip = vulkan.file("a.h264", h264("64x64", *NV12))
     process = vulkan.start("cameras", *(f"cam{n}={clip}" for n in range(66)), "--loop", "--fps", 2)
     eventually(lambda: len(process.cameras_that("running:")) == 66)
-    assert process.interrupt().count("decoded on the GPU through Vulkan") == 64
+    process.interrupt()
+    assert len(process.cameras_that("decoded on the GPU through Vulkan")) == 64
 
 
 def test_interlaced_video_is_left_to_another_decoder_whole(vulkan):
