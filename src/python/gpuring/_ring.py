@@ -231,7 +231,7 @@ def create(
     stages, metadata size, GPU and Unix group are an existing ring's unless they are given. A new
     ring's metadata_size is otherwise 256. "auto" takes an existing ring's kind, else the GPU if
     there is a usable one, else host memory. gpu is an ordinal or "GPU-<uuid>", and with it "auto"
-    never falls back. for_gpu is as in open().
+    never falls back. for_gpu and sync_streams are as in open().
     """
     choose("memory", memory, ("device", "host", "auto"))
     if slot_size is not None and max_slot_size is not None and not grow:
@@ -269,7 +269,8 @@ def open(
 
     With a timeout of 0, a ring that does not exist raises FileNotFoundError. for_gpu pins a host
     ring's slots, and orders its frames after this process's GPU work, as on a device ring. gpu is
-    then as in create().
+    then as in create(). With sync_streams, publishing and releasing wait for the GPU, for a driver
+    that has no stream memory operations.
 
     If the call had to wait, the first reader that is made from the ring starts at its first frame.
     """
