@@ -221,12 +221,21 @@ static enum media_result wait_to_decode(struct feed *feed)
                : MEDIA_OK;
 }
 
+static struct frame_moments moments_of_frame(const struct feed *feed)
+{
+    int64_t now = now_ns();
+
+    return feed->source.moments.due_ns ? feed->source.moments : (struct frame_moments){now, now};
+}
+
 /* Carries numbers and times over an outage, as if the frames of it had been lost on the way. */
 static void span_outage(struct feed *feed, const struct picture_facts *next)
 {
     const struct picture_facts *last = &feed->last;
-    int64_t outage_ns = now_ns() - feed->last_taken_ns;
-    double frames = (double)outage_ns / 1e9 * feed->usual_rate - 0.5;
+    struct frame_moments moments = moments_of_frame(feed);
+    int64_t outage_ns = MAX(moments.timed_ns - feed->last_moments.timed_ns, 1);
+    double seconds = (double)(moments.due_ns - feed->last_moments.due_ns) / 1e9;
+    double frames = seconds * feed->usual_rate - 0.5;
     uint64_t gap = (uint64_t)(frames < 1 ? 1 : frames > LONGEST_GAP ? LONGEST_GAP : frames);
 
     feed->missed = gap;
@@ -256,6 +265,7 @@ static void note_picture(struct feed *feed)
 
     if (info->state != GPURING_SOURCE_RUNNING) {
         feed->rate_since_ns = now_ns();
+        feed->rate_since_due_ns = moments_of_frame(feed).due_ns;
         feed->rate_since_taken = feed->taken + 1;
         if (!feed->usual_rate)
             feed->usual_rate = declared_rate(feed);
@@ -272,14 +282,19 @@ static void note_picture(struct feed *feed)
 
 static void count_frame(struct feed *feed)
 {
-    feed->taken++;
-    feed->last_taken_ns = now_ns();
+    int64_t now = now_ns(), elapsed_ns = now - feed->rate_since_ns;
 
-    int64_t elapsed_ns = feed->last_taken_ns - feed->rate_since_ns;
+    feed->taken++;
+    feed->last_moments = moments_of_frame(feed);
     if (elapsed_ns >= RATE_PERIOD) {
-        feed->usual_rate = feed->status.source.rate =
-            (double)(feed->taken - feed->rate_since_taken) * 1e9 / (double)elapsed_ns;
-        feed->rate_since_ns = feed->last_taken_ns;
+        double frames = (double)(feed->taken - feed->rate_since_taken);
+        int64_t due_elapsed_ns = feed->last_moments.due_ns - feed->rate_since_due_ns;
+
+        feed->status.source.rate = frames * 1e9 / (double)elapsed_ns;
+        if (due_elapsed_ns >= RATE_PERIOD / 2)
+            feed->usual_rate = frames * 1e9 / (double)due_elapsed_ns;
+        feed->rate_since_ns = now;
+        feed->rate_since_due_ns = feed->last_moments.due_ns;
         feed->rate_since_taken = feed->taken;
     }
     show_status(feed);

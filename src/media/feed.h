@@ -62,9 +62,9 @@ struct feed {
     uint64_t number_offset;  /* these two keep numbers and times rising across connections */
     uint64_t time_offset_ns;
     struct picture_facts last; /* of the newest frame */
-    int64_t last_taken_ns;
-    double usual_rate;
-    int64_t rate_since_ns;
+    struct frame_moments last_moments;
+    double usual_rate; /* the source's own, which no backlog changes */
+    int64_t rate_since_ns, rate_since_due_ns;
     uint64_t rate_since_taken;
 
     struct feed_status status;

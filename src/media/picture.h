@@ -38,6 +38,12 @@ struct picture_facts {
 #undef DECLARE_FACT
 };
 
+/* When a live frame belongs, on CLOCK_MONOTONIC. One that lay in a backlog is read long after. */
+struct frame_moments {
+    int64_t due_ns;   /* when it would have come with no backlog */
+    int64_t timed_ns; /* what its source time stands for */
+};
+
 /* Lays an image out tightly in a format, keeping what else its description says, and sets size.
  * Gives the library's result. */
 int picture_pack(struct picture *picture, uint32_t format);

@@ -21,7 +21,8 @@ struct source {
     /* The frame that source_next() found. */
     struct picture picture; /* its bytes are for the caller to set */
     struct picture_facts facts;
-    uint64_t missed; /* frames lost just before it; its number has jumped over them */
+    uint64_t missed;              /* frames lost just before it; its number has jumped over them */
+    struct frame_moments moments; /* zero unless the source is live */
     struct packet_mark packet;
     enum gpuring_decoder decoded_by;
     uint32_t decoder_api; /* as in struct gpuring_source_info */

@@ -1,6 +1,9 @@
 """Cameras that bend the rules, and that a browser or a player shows all the same."""
 
+import contextlib
+import signal
 import struct
+import threading
 import time
 
 import pytest
@@ -194,3 +197,57 @@ def test_hls_that_lacks_its_last_segment_is_a_failure(host):
     pages = {"/a.m3u8": playlist(*["1.ts"] * 8, "2.ts"), "/1.ts": encoded("h264", "mpegts")}
     with serving(website(pages)) as port:
         assert host.run("send", "cam", f"http://127.0.0.1:{port}/a.m3u8", code=1).frames == 240
+
+
+@contextlib.contextmanager
+def camera_that_may_hang_up(kind):
+    """It sends 25 frames a second. Gives its URL, and an event that breaks one connection."""
+    hang_up = threading.Event()
+
+    def stays(*_):
+        if hang_up.is_set():
+            hang_up.clear()
+            raise ConnectionError
+        return True
+
+    class Parts:
+        def __iter__(self):
+            return filter(stays, picture * 3000)
+
+    if kind == "rtsp":
+        camera = RtspCamera(access_units("h264") * 100, pause=0.04, lose=lambda *_: not stays())
+        with camera.running() as url:
+            yield url, hang_up
+    else:
+        picture = [part(pictures("mjpeg", 1)[0])]
+        with serving(website({"/": Parts()}, 0.04, MULTIPART)) as port:
+            yield f"http://127.0.0.1:{port}/", hang_up
+
+
+@pytest.mark.parametrize("kind", ["rtsp", "http"])
+def test_a_stop_of_the_process_is_not_the_cameras_silence(host, kind):
+    with camera_that_may_hang_up(kind) as (url, _):
+        process = host.start("cameras", f"cam={url}", "--timeout", 1)
+        # Until it has had some frames, a camera is given longer.
+        before = host.ring_when(lambda ring: ring["published"] > 5)["published"]
+        process.pause()
+        time.sleep(1.5)
+        process.send_signal(signal.SIGCONT)
+        ring = host.ring_when(lambda ring: ring["published"] > before + 50)
+    assert (ring["dropped"], ring["sources"][0]["reconnections"]) == (0, 0)
+
+
+@pytest.mark.parametrize("kind", ["rtsp", "http"])
+def test_an_outage_counts_from_when_the_last_frame_was_due_and_not_read(host, kind):
+    with camera_that_may_hang_up(kind) as (url, hang_up):
+        process = host.start("cameras", f"cam={url}")
+        host.ring_when(lambda ring: ring["published"] > 30)
+        began = time.monotonic()
+        process.pause()
+        time.sleep(0.5)
+        hang_up.set()
+        time.sleep(2.5)
+        process.send_signal(signal.SIGCONT)
+        ring = host.ring_when(lambda ring: ring["dropped"])
+        passed = time.monotonic() - began
+    assert 0.6 * 2.5 * 25 < ring["dropped"] < 1.4 * passed * 25

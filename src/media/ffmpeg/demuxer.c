@@ -18,6 +18,9 @@
 /* For RTSP's TEARDOWN, without which a camera keeps one of its few sessions for a minute. */
 #define TIME_TO_CLOSE (100 * MILLISECOND)
 
+/* FFmpeg asks whether to give up every 100 ms. After longer than this, we were not listening. */
+#define LONGEST_LOOK_AWAY (400 * MILLISECOND)
+
 /* Reading what has come already takes less. */
 #define SHORTEST_WAIT (5 * MILLISECOND)
 
@@ -56,12 +59,17 @@ int demuxer_should_give_up(void *demuxer)
 {
     const struct media_context *context = ((struct demuxer *)demuxer)->source->context;
     struct silence *silence = &((struct demuxer *)demuxer)->silence;
+    int64_t now = now_ns(), away_ns = now - FFMAX(silence->looked_ns, silence->since_ns);
 
+    /* A stop of this process is not the source's silence: its frames may be waiting. */
+    if (away_ns > LONGEST_LOOK_AWAY && !silence->timed_out)
+        silence->since_ns += away_ns;
+    silence->looked_ns = now;
     if (silence->probed_io && silence->probed_io->bytes_read != silence->probed_bytes) {
         silence->probed_bytes = silence->probed_io->bytes_read;
-        silence->since_ns = now_ns();
+        silence->since_ns = now;
     }
-    if (silence->allowed_ns && now_ns() - silence->since_ns > silence->allowed_ns)
+    if (silence->allowed_ns && now - silence->since_ns > silence->allowed_ns)
         silence->timed_out = true;
     return silence->timed_out || (!silence->closing && media_interrupted(context));
 }
@@ -283,6 +291,7 @@ static int read_video(struct demuxer *demuxer, AVPacket *packet)
 static int read_another(struct demuxer *demuxer, struct packet *packet)
 {
     struct silence *silence = &demuxer->silence;
+    int64_t asked_ns = now_ns();
 
     if (!packet->data && !(packet->data = av_packet_alloc()))
         return AVERROR(ENOMEM);
@@ -305,7 +314,7 @@ static int read_another(struct demuxer *demuxer, struct packet *packet)
                                 demuxer_time_ns(demuxer, packet->data->pts));
         /* Silence flushes out the frame that came before it. */
         packet->facts.arrival_ns = silence->timed_out ? silence->since_ns : now_ns();
-        packet->facts.awaited = packet->facts.arrival_ns - silence->since_ns > SHORTEST_WAIT;
+        packet->facts.awaited = packet->facts.arrival_ns - asked_ns > SHORTEST_WAIT;
     }
     if (!silence->timed_out)
         note_packet_came(silence, demuxer->source->spec.patience_ns);

@@ -31,6 +31,7 @@ struct silence {
     int64_t limit_ns;
     int64_t allowed_ns; /* for the present wait: longer at the start */
     int64_t since_ns;
+    int64_t looked_ns;      /* at the deadline, last time */
     int64_t quick_since_ns; /* no wait has been over the limit since then */
     bool timed_out, closing;
     const AVIOContext *probed_io; /* during a probe, which goes on as long as bytes come */

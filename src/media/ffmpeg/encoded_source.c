@@ -141,8 +141,8 @@ static void set_facts(struct source *source, struct encoded *encoded)
     facts->source_time_ns =
         demuxer_time_ns(encoded->demuxer, decoder->frame->best_effort_timestamp);
     if (source->live)
-        live_set_times(&encoded->clock, encoded->demuxer, decoder->codec->framerate,
-                       &damage->packet, facts);
+        source->moments = live_set_times(&encoded->clock, encoded->demuxer,
+                                         decoder->codec->framerate, &damage->packet, facts);
     facts->damaged = damage->damaged;
     source->missed = damage_count_missed(damage, facts->source_time_ns, period_ns);
     source->packet = (struct packet_mark){.serial = damage->packet.serial,

@@ -6,6 +6,7 @@
 
 #define FASTEST_RATE 1000
 #define LONGEST_MEASUREMENT (400 * MILLISECOND)
+#define LARGEST_DRIFT 50 /* one part in this many */
 
 /* A driver's time is on whichever of this machine's clocks it lies so near. */
 #define NEARBY (3600 * SECOND)
@@ -147,8 +148,19 @@ static void set_capture_time(const struct demuxer *demuxer, const struct packet_
     }
 }
 
-void live_set_times(struct live_clock *clock, const struct demuxer *demuxer, AVRational codec_rate,
-                    const struct packet_facts *packet, struct picture_facts *facts)
+/* A frame is late by as much as it came later than its step after the last. Time that was spent
+ * waiting for it shows that the earlier backlog is gone, and a slow clock's drift is none. */
+static void note_lateness(struct live_clock *clock, int64_t seen_ns, int64_t step_ns, bool awaited)
+{
+    int64_t made_up_ns = FFMAX(awaited ? seen_ns : seen_ns / LARGEST_DRIFT, 0);
+    int64_t earlier_ns = FFMAX(clock->late_ns - made_up_ns, 0);
+
+    clock->late_ns = FFMAX(earlier_ns + seen_ns - step_ns, 0);
+}
+
+struct frame_moments live_set_times(struct live_clock *clock, const struct demuxer *demuxer,
+                                    AVRational codec_rate, const struct packet_facts *packet,
+                                    struct picture_facts *facts)
 {
     bool by_arrival = is_timed_by_arrival(demuxer, codec_rate);
     int64_t time_ns = by_arrival ? GPURING_NO_TIME : facts->source_time_ns;
@@ -158,10 +170,19 @@ void live_set_times(struct live_clock *clock, const struct demuxer *demuxer, AVR
             clock->frames.is_camera = demuxer->source->is_camera;
             clock->start_ns = by_arrival ? 0 : time_ns;
         }
-        frame_clock_step(&clock->frames,
-                         (struct frame_times){time_ns, packet->arrival_ns, packet->awaited});
+        int64_t seen_ns =
+            clock->frames.frames ? packet->arrival_ns - clock->frames.last.seen_ns : 0;
+        int64_t step_ns = frame_clock_step(
+            &clock->frames, (struct frame_times){time_ns, packet->arrival_ns, packet->awaited});
+
+        if (by_arrival && is_plausible(clock->rate))
+            step_ns = av_rescale(SECOND, clock->rate.den, clock->rate.num);
+        note_lateness(clock, seen_ns, step_ns, packet->awaited);
         facts->source_time_ns = clock->start_ns + clock->frames.elapsed_ns;
     }
     bool trusted = !clock->frames.doubted && clock->frames.frames >= clock->frames.unsteady_until;
     set_capture_time(demuxer, packet, trusted ? time_ns : GPURING_NO_TIME, facts);
+
+    int64_t due_ns = packet->arrival_ns - clock->late_ns;
+    return (struct frame_moments){due_ns, by_arrival ? packet->arrival_ns : due_ns};
 }
