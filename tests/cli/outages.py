@@ -21,6 +21,7 @@ import gpuring
 
 ROUNDS = 3
 OUTAGE = 4  # seconds; longer than it takes to give a silent camera up
+SETTLING = 4  # seconds; a camera that was silent is given longer, until it has been quick for 3 s
 BACK_WITHIN = 5  # seconds
 FATES = ["steady", "killed", "silenced", "resized"]
 MIB = 1 << 20
@@ -136,7 +137,7 @@ def one_round(cameras, readers, size, other_size):
         return len(delays) == len(readers)
 
     eventually(all_are_back)
-    time.sleep(1)
+    time.sleep(SETTLING)
     for name, reader in readers.items():
         assert reader.size == (other_size if name.startswith("resized") else size), name
     return max(delays.values())

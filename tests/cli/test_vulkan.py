@@ -54,12 +54,14 @@ def test_a_stream_moves_to_the_cpu_and_back_as_it_grows_and_changes(vulkan):
     assert "received 30 frames, 0 skipped" in reader.finish()
 
 
-def test_streams_beyond_the_limit_go_to_another_decoder(vulkan):
+@pytest.mark.parametrize("fails", ["", "cuDevicePrimaryCtxRetain"], ids=["context", "no context"])
+def test_streams_beyond_64_stay_on_vulkan_with_or_without_an_idle_context(vulkan, fails):
+    vulkan.env |= {"TEST_DRIVER_FAIL": fails} if fails else {}
     clip = vulkan.file("a.h264", h264("64x64", *NV12))
     process = vulkan.start("cameras", *(f"cam{n}={clip}" for n in range(66)), "--loop", "--fps", 2)
     eventually(lambda: len(process.cameras_that("running:")) == 66)
     process.interrupt()
-    assert len(process.cameras_that("decoded on the GPU through Vulkan")) == 64
+    assert len(process.cameras_that("decoded on the GPU through Vulkan")) == 66
 
 
 def test_interlaced_video_is_left_to_another_decoder_whole(vulkan):
