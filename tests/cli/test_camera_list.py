@@ -127,7 +127,7 @@ def test_a_camera_that_gets_another_source_keeps_its_ring_and_readers(host, file
     cameras.send_signal(signal.SIGHUP)
     reader.says("16x16")
     host.ring_when(lambda ring: ring["producers"] == 1)
-    assert "cam: its source has changed" in cameras.interrupt()
+    assert "cam: the source has changed" in cameras.interrupt()
     reader.finish()
 
 

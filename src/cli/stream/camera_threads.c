@@ -158,7 +158,7 @@ static void apply_entry(struct camera_threads *threads, const struct camera_entr
     if (say_changes)
         camera_log_add(camera->name, camera->source, "%s",
                        same_source ? "started again"
-                       : old       ? "its source has changed"
+                       : old       ? "the source has changed"
                                    : "added");
     if (has_predecessor(threads, camera->name))
         feed_join_ring(&camera->feed, true);
