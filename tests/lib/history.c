@@ -116,7 +116,7 @@ TEST(workers_count_their_own_frames_and_times, ANYWHERE)
                           gpuring_bucket_end(i - 1) <= ns && ns < gpuring_bucket_end(i));
     }
     ck_assert_int_eq(gpuring_bucket_end(GPURING_HISTOGRAM_BUCKETS - 5), INT64_C(1) << 36);
-    FAILS(gpuring_get_activity(me.ring, 3, &first), -ENOENT, "history");
+    FAILS(gpuring_get_activity(me.ring, 3, &first), -ENOENT, "keeps its activity");
 }
 
 TEST(a_slow_span_outlasts_the_recent_ones_and_a_cursor_counts_what_it_missed, ANYWHERE)
@@ -273,7 +273,7 @@ TEST(a_member_with_no_room_for_a_history_does_without, ANYWHERE)
     SYS(setrlimit(RLIMIT_FSIZE, &limit));
     OK(errors);
     cycle(3);
-    FAILS(gpuring_get_activity(me.ring, 0, &activity), -ENOENT, "history");
+    FAILS(gpuring_get_activity(me.ring, 0, &activity), -ENOENT, "keeps its activity");
 }
 
 #define RACED 20000
