@@ -121,7 +121,7 @@ static enum status watch(struct media_context *context, char **operands)
         }
         if (threads.gpu_failed) {
             camera_log_print_all();
-            return fail("CUDA has failed for the whole process");
+            return fail("the GPU has failed for the whole process");
         }
         if (!camera_threads_count(&threads, CAMERA_RUNNING)) {
             bool all_ended = camera_threads_count(&threads, CAMERA_ENDED) &&

@@ -155,8 +155,9 @@ static enum media_result send_to_codec(struct decoder *decoder, const AVPacket *
         *error = avcodec_send_packet(decoder->codec, packet);
     }
     decoder->last_packet_ns = now_ns();
+    /* A failed GPU refuses everything, and must not pass for one that lacks this decoder. */
     if (*hardware->refusal.chars && hardware_is_required(hardware))
-        return refuse(decoder, hardware->refusal.chars);
+        return hardware_check(hardware) ? MEDIA_ERROR : refuse(decoder, hardware->refusal.chars);
     if (needs_new_codec(decoder)) {
         status = open_codec(decoder, NULL);
         if (!status)
