@@ -73,13 +73,22 @@ void feed_interrupt(struct feed *feed)
     ring_writer_interrupt(&feed->writer);
 }
 
+void feed_fail(struct feed *feed)
+{
+    feed->must_fail = true; /* partner: end_stream() */
+}
+
+static void end_stream(struct feed *feed, bool failed)
+{
+    history_leave_ring(&feed->history);
+    ring_writer_leave(&feed->writer, failed || feed->must_fail); /* partner: feed_fail() */
+}
+
 void feed_abandon(struct feed *feed)
 {
     /* Partner: the store in enter_source(). */
-    if (atomic_compare_exchange_strong(&feed->place, &(int){IN_SOURCE}, ABANDONED)) {
-        history_leave_ring(&feed->history);
-        ring_writer_leave(&feed->writer, false);
-    }
+    if (atomic_compare_exchange_strong(&feed->place, &(int){IN_SOURCE}, ABANDONED))
+        end_stream(feed, false);
 }
 
 bool feed_has_left_ring(struct feed *feed)
@@ -530,8 +539,7 @@ static void leave_ring(struct feed *feed, bool failed)
     feed->status.gpu_failed = feed->writer.error == -EIO || gpu_has_failed(feed->writer.source_gpu);
     feed->status.source.rate = 0;
     report_missed(feed);
-    history_leave_ring(&feed->history);
-    ring_writer_leave(&feed->writer, failed);
+    end_stream(feed, failed);
     show_status(feed);
     feed->place = FINISHED; /* partner: feed_has_left_ring() */
 }

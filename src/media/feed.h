@@ -53,6 +53,7 @@ struct feed {
     struct history history;
     struct gpu *ring_gpu; /* which decodes, if the ring lies elsewhere than on the options' */
     _Atomic int place;    /* enum feed_place */
+    atomic_bool must_fail;
 
     struct pace pace;
     struct thinning thinning;
@@ -93,6 +94,9 @@ enum media_result feed_run(struct feed *feed);
 
 /* Makes feed_run() end cleanly. Safe in a signal handler. */
 void feed_interrupt(struct feed *feed);
+
+/* Makes its stream end as failed, however the feed itself ends. Any thread may call it. */
+void feed_fail(struct feed *feed);
 
 /* Some calls of a source cannot be interrupted, such as looking up a host's name. If an interrupted
  * feed is in one, this ends its stream without waiting for feed_run() to return. */

@@ -2,6 +2,7 @@
 nothing, so tests/gpu judges the pixels."""
 
 import pytest
+from frames import clip as y4m_clip
 from frames import ffmpeg
 from harness import eventually
 from inputs import helper
@@ -80,4 +81,14 @@ def test_a_failed_device_ends_the_process_and_its_streams_as_failed(vulkan, comm
     vulkan.file("vulkan-fails.part", how)
     (vulkan.folder / "vulkan-fails.part").rename(vulkan.folder / "vulkan-fails")
     assert "Vulkan device has failed" in process.finish(1)
+    reader.finish(4)
+
+
+def test_a_failed_device_fails_the_streams_of_cameras_that_do_not_use_it(vulkan):
+    plain, coded = vulkan.file("a.y4m", y4m_clip(10)), vulkan.file("a.h264", h264("64x64", *NV12))
+    process = vulkan.start("cameras", f"cam={plain}", f"other={coded}", "--loop")
+    reader = vulkan.joined_reader()
+    eventually(lambda: process.cameras_that("through Vulkan"))
+    vulkan.file("vulkan-fails", b"")
+    assert "the GPU has failed" in process.finish(1)
     reader.finish(4)

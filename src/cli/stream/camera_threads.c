@@ -241,8 +241,11 @@ bool camera_threads_close(struct camera_threads *threads)
     struct pollfd wake = {.fd = threads->wake_fd, .events = POLLIN};
     int64_t progress_ns = now_ns();
 
-    for (struct camera *camera = threads->first; camera; camera = camera->next)
+    for (struct camera *camera = threads->first; camera; camera = camera->next) {
+        if (threads->gpu_failed && !camera->removed_ns)
+            feed_fail(&camera->feed);
         remove_camera(camera);
+    }
     for (size_t before = SIZE_MAX, left; (left = camera_threads_reap(threads)); before = left) {
         if (left < before)
             progress_ns = now_ns();
