@@ -4,6 +4,7 @@
 #include "media/text.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -51,6 +52,15 @@ enum media_result media_fail_as(struct media_context *context, enum media_result
     vsnprintf(context->message, sizeof context->message, format, arguments);
     va_end(arguments);
     return result;
+}
+
+enum media_result media_fail_at(struct media_context *context, const char *name, const char *unit,
+                                uint64_t place, const char *format, va_list arguments)
+{
+    char problem[1024];
+
+    vsnprintf(problem, sizeof problem, format, arguments);
+    return media_fail(context, "%s, at %s %" PRIu64 ": %s", name, unit, place, problem);
 }
 
 enum media_result media_timed_out(struct media_context *context, const char *name,

@@ -4,6 +4,7 @@
 #ifndef MEDIA_CONTEXT_H
 #define MEDIA_CONTEXT_H
 
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -53,6 +54,10 @@ enum media_result media_fail_as(struct media_context *context, enum media_result
                                 const char *format, ...) __attribute__((format(printf, 3, 4)));
 #define media_fail(context, ...) media_fail_as(context, MEDIA_ERROR, __VA_ARGS__)
 #define media_fail_usage(context, ...) media_fail_as(context, MEDIA_USAGE, __VA_ARGS__)
+/* For a fault at a place in a file, which unit names: "NAME, at byte 12: PROBLEM". */
+enum media_result media_fail_at(struct media_context *context, const char *name, const char *unit,
+                                uint64_t place, const char *format, va_list arguments)
+    __attribute__((format(printf, 5, 0)));
 enum media_result media_timed_out(struct media_context *context, const char *name,
                                   int64_t timeout_ns);
 

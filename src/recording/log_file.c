@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -14,14 +13,13 @@
 
 enum media_result log_file_fail(struct log_file *file, const char *format, ...)
 {
-    char problem[1024];
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(problem, sizeof problem, format, arguments);
+    enum media_result result = media_fail_at(file->context, file->name, file->kind->place_unit,
+                                             file->place, format, arguments);
     va_end(arguments);
-    return media_fail(file->context, "%s, at %s %" PRIu64 ": %s", file->name,
-                      file->kind->place_unit, file->place, problem);
+    return result;
 }
 
 enum media_result log_file_open(struct log_file *file, const struct log_kind *kind)

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -22,14 +21,13 @@
 
 enum media_result mcap_fail(struct mcap_reader *reader, const char *format, ...)
 {
-    char problem[1024];
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(problem, sizeof problem, format, arguments);
+    enum media_result result = media_fail_at(reader->context, reader->name, "byte",
+                                             reader->record_start, format, arguments);
     va_end(arguments);
-    return media_fail(reader->context, "%s, at byte %" PRIu64 ": %s", reader->name,
-                      reader->record_start, problem);
+    return result;
 }
 
 enum media_result mcap_read_at(struct mcap_reader *reader, uint64_t offset, uint64_t size)
