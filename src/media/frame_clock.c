@@ -17,7 +17,6 @@
 #define PERIOD (400 * MILLISECOND)
 #define PERIOD_FRAMES 4
 #define PERIODS_TO_JUDGE 3
-#define LEAST_DRIFT 50 /* one part in this many */
 #define LEAST_ERROR (100 * MILLISECOND)
 
 static int64_t source_step(int64_t from_ns, int64_t to_ns)
@@ -69,7 +68,7 @@ static int64_t follow_source(struct frame_clock *clock, struct frame_times times
 static void judge_speed(struct frame_clock *clock)
 {
     int64_t drift_ns = clock->period.best_ns - clock->period.last_best_ns;
-    int64_t least_ns = clock->period.length_ns / LEAST_DRIFT;
+    int64_t least_ns = clock->period.length_ns / FRAME_CLOCK_DRIFT;
     int direction = (drift_ns > least_ns) - (drift_ns < -least_ns);
 
     clock->period.count = direction == clock->period.direction ? clock->period.count + 1 : 1;

@@ -9,6 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A clock that is off by up to one part in this many runs at the right speed. */
+#define FRAME_CLOCK_DRIFT 50
+
 struct frame_times {
     int64_t source_ns; /* or GPURING_NO_TIME */
     int64_t seen_ns;   /* when it arrived, or was published */

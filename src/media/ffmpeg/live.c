@@ -6,7 +6,6 @@
 
 #define FASTEST_RATE 1000
 #define LONGEST_MEASUREMENT (400 * MILLISECOND)
-#define LARGEST_DRIFT 50 /* one part in this many */
 
 /* A driver's time is on whichever of this machine's clocks it lies so near. */
 #define NEARBY (3600 * SECOND)
@@ -152,7 +151,7 @@ static void set_capture_time(const struct demuxer *demuxer, const struct packet_
  * waiting for it shows that the earlier backlog is gone, and a slow clock's drift is none. */
 static void note_lateness(struct live_clock *clock, int64_t seen_ns, int64_t step_ns, bool awaited)
 {
-    int64_t made_up_ns = FFMAX(awaited ? seen_ns : seen_ns / LARGEST_DRIFT, 0);
+    int64_t made_up_ns = FFMAX(awaited ? seen_ns : seen_ns / FRAME_CLOCK_DRIFT, 0);
     int64_t earlier_ns = FFMAX(clock->late_ns - made_up_ns, 0);
 
     clock->late_ns = FFMAX(earlier_ns + seen_ns - step_ns, 0);
