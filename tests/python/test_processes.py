@@ -65,7 +65,7 @@ def test_importing_starts_nothing_so_a_forked_child_can(memory):
 
 def test_a_forked_child_gets_errors_and_harms_nothing(ring):
     code = """
-        import threading, warnings
+        import threading, time, warnings
         warnings.simplefilter("ignore", DeprecationWarning)
         ring = gpuring.open("ring")
         producer, consumer, idle = ring.producer(), ring.consumer(), ring.consumer()
@@ -74,6 +74,7 @@ def test_a_forked_child_gets_errors_and_harms_nothing(ring):
         view, copy = frame.__dlpack__(), frame.copy()
         idle.acquire()
         threading.Thread(target=list, args=[idle]).start()
+        time.sleep(0.1)  # a fork amid that thread's malloc would leave ASan's allocator locked
         if os.fork() == 0:
             calls = producer.reserve, idle.acquire, frame.copy, frame.__dlpack__, reserved.close
             for call in calls:
