@@ -149,6 +149,7 @@ def endure(tool, cameras, size, larger_size, decoder):
     lines = "".join(f"{name}={camera.url}\n" for name, camera in cameras.items())
     # With small slots to begin with, a camera that is slow to start still outgrows its ring.
     flags = ["--decode", decoder, "--slot-size", size[0] * size[1] * 3 // 2]
+    flags += ["--history", 1]  # a longer one would still be filling, and look like a leak
     process = tool.start("cameras", "--list", tool.file("list", lines.encode()), *flags)
     eventually(lambda: len(process.cameras_that(f"on the {decoder.upper()}")) == len(cameras))
     followers = {fate: tool.start("recv", f"{fate}0") for fate in FATES}
