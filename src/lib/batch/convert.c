@@ -63,6 +63,22 @@ static size_t metadata_size(const struct gr_hold *hold)
     return hold->frame.metadata_used < most ? hold->frame.metadata_used : most;
 }
 
+/* Field by field, since a record is over 1 KB, and the compiler would build it twice. */
+static void describe_row(struct record *record, const struct gr_entry *entry, void *metadata)
+{
+    struct gpuring_frame *frame = &record->copy.frame;
+
+    gr_entry_describe(entry, &record->row);
+    record->row.frame = frame;
+    gr_hold_origin(entry->hold, &record->row.origin);
+
+    atomic_init(&record->copy.held, false);
+    *frame = entry->hold->frame;
+    frame->data = NULL;
+    frame->metadata_used = frame->metadata_capacity = metadata_size(entry->hold);
+    frame->metadata = memcpy(metadata, frame->metadata, frame->metadata_used);
+}
+
 static int describe_rows(struct gr_batch *batch, const struct gr_job *job)
 {
     size_t head =
@@ -79,18 +95,9 @@ static int describe_rows(struct gr_batch *batch, const struct gr_job *job)
     const struct gpuring_batch_row **rows = (void *)(records + job->count);
     char *metadata = batch->rows.address + head;
     for (uint32_t i = 0; i < job->count; i++) {
-        const struct gr_hold *hold = job->entries[i].hold;
-        struct record *record = &records[i];
-        record->row = job->entries[i].row;
-        record->row.frame = &record->copy.frame;
-        record->row.origin = gr_hold_origin(hold);
-        record->copy = (struct gr_hold){.frame = hold->frame};
-        record->copy.frame.data = NULL;
-        record->copy.frame.metadata_used = record->copy.frame.metadata_capacity =
-            metadata_size(hold);
-        record->copy.frame.metadata = memcpy(metadata, hold->frame.metadata, metadata_size(hold));
-        metadata += gr_round_up(metadata_size(hold), METADATA_ALIGN);
-        rows[i] = &record->row;
+        describe_row(&records[i], &job->entries[i], metadata);
+        metadata += gr_round_up(records[i].copy.frame.metadata_used, METADATA_ALIGN);
+        rows[i] = &records[i].row;
     }
     batch->public.rows = rows;
     return 0;

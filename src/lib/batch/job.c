@@ -213,8 +213,8 @@ int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *opti
         struct gr_entry *entry = &job->entries[i];
         struct gpuring_rectangle crop;
         entry->cuts = request->cuts ? entry->cuts : NULL;
-        entry->row = (struct gpuring_batch_row){.index = request->indexes ? request->indexes[i] : i,
-                                                .reason = ""};
+        entry->row = (struct gr_planned_row){.index = request->indexes ? request->indexes[i] : i,
+                                             .reason = ""};
         plan_entry(entry, launch, options, context, crop_of(request, entry, i, &crop), size);
         job->has_boxes_on_gpu |= gr_entry_box_is_on_gpu(entry);
         job->failed += entry->row.error != 0;
@@ -232,6 +232,14 @@ int gr_job_plan(struct gr_job *job, const struct gpuring_converter_options *opti
     job->copied_size = job->staged_size;
     plan_staging(job, GR_UPLOADED, may_repeat);
     return plan_tensor(job, options, size, request->tensor);
+}
+
+void gr_entry_describe(const struct gr_entry *entry, struct gpuring_batch_row *row)
+{
+    row->error = entry->row.error;
+    row->index = entry->row.index;
+    row->reason = entry->row.reason;
+    memcpy(row->to_source, entry->row.to_source, sizeof row->to_source);
 }
 
 /* == Launching == */

@@ -14,11 +14,19 @@ enum gr_route {
     GR_REPEATED, /* an earlier entry uploads the same frame */
 };
 
+/* The part of struct gpuring_batch_row that planning decides. The rest is five times as large. */
+struct gr_planned_row {
+    int32_t error;
+    uint32_t index;
+    const char *reason;
+    double to_source[6];
+};
+
 struct gr_entry {
     const struct gr_hold *hold;
     const struct gpuring_cuts *cuts; /* its frame's, if the request has any */
     uint32_t box;                    /* its place among those */
-    struct gpuring_batch_row row;
+    struct gr_planned_row row;
     struct gr_item item; /* whose addresses count from start */
     struct gr_grids grids;
     enum gr_route route;
@@ -32,6 +40,9 @@ static inline bool gr_entry_box_is_on_gpu(const struct gr_entry *entry)
 {
     return entry->cuts && entry->cuts->on_gpu;
 }
+
+/* Sets all of a row but its frame and its origin. */
+void gr_entry_describe(const struct gr_entry *entry, struct gpuring_batch_row *row);
 
 struct gr_job {
     struct gr_launch launch;

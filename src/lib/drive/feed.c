@@ -136,7 +136,7 @@ static int plan_conversion(struct gr_feed *feed, struct gr_target *target,
         error = fit_staging(target, entry.size, stream);
     if (error)
         return error;
-    target->row = entry.row;
+    gr_entry_describe(&entry, &target->row);
     entry.start = feed->delivery.buffer = target->staging;
     add_block(&feed->delivery, (struct gr_copy_block){.row_size = entry.size, .rows = 1});
     job.launch.output.address = (uintptr_t)request.tensor;

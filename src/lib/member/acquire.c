@@ -349,10 +349,10 @@ int gr_acquire_by(struct gr_consumer *consumer, gpuring_stream stream, int64_t t
     return error;
 }
 
-void gr_give_back_ordered(struct gr_hold *hold)
+void gr_give_back_ordered(struct gr_hold *hold, int64_t now)
 {
     GR_STEP(RELEASE_ORDERED);
-    gr_hold_note_end(hold, gr_now(), false);
+    gr_hold_note_end(hold, now, false);
     gr_reader_release(&consumer_of(hold->member)->reader, hold->take.slot);
     gr_hold_end(hold);
 }

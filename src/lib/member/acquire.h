@@ -52,7 +52,7 @@ int gr_describe_hold(struct gr_hold *hold);
 struct gpuring_stall gr_consumer_stall(const struct gr_consumer *consumer);
 
 /* Releases a reader's frame whose fence, if it needs one, is already queued. */
-void gr_give_back_ordered(struct gr_hold *hold);
+void gr_give_back_ordered(struct gr_hold *hold, int64_t now);
 
 /* Does a stage's part of gr_give_back(), and keeps the slot. */
 int gr_pass_on(struct gr_hold *hold, gpuring_stream stream, enum gr_write_state write_state);

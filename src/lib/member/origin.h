@@ -5,6 +5,6 @@
 #include "member/member.h"
 
 /* All zero for a producer's frame, which has no id yet. */
-struct gpuring_frame_origin gr_hold_origin(const struct gr_hold *hold);
+void gr_hold_origin(const struct gr_hold *hold, struct gpuring_frame_origin *origin);
 
 #endif

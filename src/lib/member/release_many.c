@@ -1,6 +1,7 @@
 /* Releasing a batch of frames. Their fences go to the driver in one call. */
 #include "member/release_many.h"
 
+#include "base/clock.h"
 #include "member/acquire.h"
 #include "member/context_check.h"
 #include "member/hold.h"
@@ -102,8 +103,9 @@ static bool release_together(struct gpuring_frame *const *frames, size_t count,
         return false;
     }
     gr_context_check_expect_fence();
+    int64_t now = gr_now();
     for (size_t i = 0; i < count; i++)
-        gr_give_back_ordered(hold_of(frames[i]));
+        gr_give_back_ordered(hold_of(frames[i]), now);
     return true;
 }
 
