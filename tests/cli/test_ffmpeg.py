@@ -14,7 +14,8 @@ import pytest
 from frames import clip, decoded, ffmpeg, noise, split
 from harness import MEDIA
 
-MEDIA_FILES = sorted(path.name for path in MEDIA.glob("*") if path.suffix != ".md")
+NOT_PICTURES = ".md", ".safetensors"  # notes, and the weights that test_models.py may find there
+MEDIA_FILES = sorted(path.name for path in MEDIA.glob("*") if path.suffix not in NOT_PICTURES)
 
 
 def make(tool, name, *options, size="64x48", frames=10):
