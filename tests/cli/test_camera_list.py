@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from frames import clip
-from harness import eventually
+from harness import eventually, heed_hangups
 
 CLEAN = "# two cameras\ndoor=a.y4m\nhof-süd=b#1.y4m\n"
 
@@ -141,7 +141,6 @@ def test_sighup_starts_a_failed_camera_again(host, files):
 
 
 def test_without_a_list_sighup_stops_it(host, files):
-    default_hangup = {"preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)}
-    cameras = host.start("cameras", "cam=a.y4m", "--loop", **default_hangup)
+    cameras = host.start("cameras", "cam=a.y4m", "--loop", preexec_fn=heed_hangups)
     cameras.says("running")
     cameras.interrupt(signal.SIGHUP)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from frames import clip, noise
-from harness import eventually, files_up_to
+from harness import eventually, files_up_to, heed_hangups
 
 SMALL_PATTERN = ["--pattern", "--size", "16x16"]
 
@@ -57,9 +57,8 @@ def test_a_replaced_ring_is_an_error_without_follow(host):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_stopped_sender_ends_the_stream_cleanly(tool, number):
     reader = tool.start("recv", "cam", "-o", "out.raw")
-    default_hangup = {"preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)}
     paced = ["--fps", 200, "--wait-consumers", 1]
-    sender = tool.start("send", "cam", *SMALL_PATTERN, *paced, **default_hangup)
+    sender = tool.start("send", "cam", *SMALL_PATTERN, *paced, preexec_fn=heed_hangups)
     eventually(lambda: tool.read("out.raw"))
     sender.interrupt(number)
     reader.finish()
