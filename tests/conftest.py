@@ -8,8 +8,11 @@ import sys
 
 import pytest
 
-# A background job starts with SIGINT ignored, and would pass that on to the tests' programs.
+# A background job ignores SIGINT, and nohup SIGHUP. The tests' programs would inherit that. Unlike
+# the default action, a handler lets the run itself go on ignoring a hangup.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 EXIT_SKIPPED = 77
 

@@ -11,7 +11,7 @@ from bridges import (
     check_every_byte_and_field_arrives,
     end,
 )
-from harness import eventually, heed_hangups
+from harness import eventually
 
 # Set where UCX is known to have CUDA, so that quietly staging frames is a failure.
 HAS_CUDA = "GPURING_UCX_HAS_CUDA" in os.environ
@@ -183,4 +183,4 @@ def test_nohup_keeps_an_exporter_through_a_hangup(host, machines):
     exporter.send_signal(signal.SIGHUP)
     far.import_from(exporter.at, "--timeout", 5).says("waiting for the ring")
     assert exporter.poll() is None
-    near.export(preexec_fn=heed_hangups).interrupt(signal.SIGHUP)
+    near.export().interrupt(signal.SIGHUP)

@@ -37,11 +37,6 @@ def files_up_to(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
-def heed_hangups():
-    """A preexec_fn, since under nohup the tests' children would inherit an ignored SIGHUP."""
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
-
-
 def gpu_memory():
     """The bytes in use on the whole card."""
     query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]

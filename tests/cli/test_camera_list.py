@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from frames import clip
-from harness import eventually, heed_hangups
+from harness import eventually
 
 CLEAN = "# two cameras\ndoor=a.y4m\nhof-süd=b#1.y4m\n"
 
@@ -141,6 +141,6 @@ def test_sighup_starts_a_failed_camera_again(host, files):
 
 
 def test_without_a_list_sighup_stops_it(host, files):
-    cameras = host.start("cameras", "cam=a.y4m", "--loop", preexec_fn=heed_hangups)
+    cameras = host.start("cameras", "cam=a.y4m", "--loop")
     cameras.says("running")
     cameras.interrupt(signal.SIGHUP)

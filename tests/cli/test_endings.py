@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from frames import clip, noise
-from harness import eventually, files_up_to, heed_hangups
+from harness import eventually, files_up_to
 
 SMALL_PATTERN = ["--pattern", "--size", "16x16"]
 
@@ -58,7 +58,7 @@ def test_a_replaced_ring_is_an_error_without_follow(host):
 def test_a_stopped_sender_ends_the_stream_cleanly(tool, number):
     reader = tool.start("recv", "cam", "-o", "out.raw")
     paced = ["--fps", 200, "--wait-consumers", 1]
-    sender = tool.start("send", "cam", *SMALL_PATTERN, *paced, preexec_fn=heed_hangups)
+    sender = tool.start("send", "cam", *SMALL_PATTERN, *paced)
     eventually(lambda: tool.read("out.raw"))
     sender.interrupt(number)
     reader.finish()
